@@ -2,8 +2,8 @@
 
 mod cluster;
 mod engine;
+mod executor;
 pub mod inspect;
-mod job;
 mod lease;
 mod ledger;
 mod metrics;

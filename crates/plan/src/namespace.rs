@@ -3,7 +3,7 @@
 
 use nsconfig_api::{AdoptionPolicy, ConfigKind};
 
-use crate::{Digest, Mark, Pair, Problem, Reason, Role, Seen};
+use crate::{Digest, Mark, Observed, Pair, Problem, Reason, Role};
 
 /// What a template says about its right to an existing object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -44,10 +44,11 @@ pub struct Visitor<'a> {
 }
 
 impl Visitor<'_> {
-    pub fn access(&self, name: &str, seen: Option<&Seen>) -> Access {
+    pub fn access(&self, name: &str, observed: Option<&Observed>) -> Access {
         let makers = || {
-            seen.into_iter()
-                .flat_map(Seen::marks)
+            observed
+                .into_iter()
+                .flat_map(Observed::marks)
                 .filter(|mark| mark.is_makers())
         };
         let is_companion = |mark: &&Mark| {
@@ -65,7 +66,7 @@ impl Visitor<'_> {
             )
         };
 
-        if makers().any(|mark| self.is_tenant(mark, seen.map(|seen| seen.uid))) {
+        if makers().any(|mark| self.is_tenant(mark, observed.map(|observed| observed.uid))) {
             return Access::Own;
         }
         if is_subject {

@@ -80,13 +80,13 @@ fn drain(model: &mut Model, environment: &Offline) -> Vec<Planner> {
     planners
 }
 
-fn wishes(model: &mut Model, environment: &Offline) -> BTreeMap<ObjectKey, Vec<Pair>> {
+fn desired_objects(model: &mut Model, environment: &Offline) -> BTreeMap<ObjectKey, Vec<Pair>> {
     model.resync();
     let planners = drain(model, environment);
     let wished = planners
         .iter()
         .map(Planner::goal)
-        .filter(|goal| !goal.wishes.is_empty());
+        .filter(|goal| !goal.desired_objects.is_empty());
     wished
         .map(|goal| (goal.key.clone(), goal.pairs().cloned().collect()))
         .collect()
@@ -143,8 +143,8 @@ fn any_history_ends_where_a_fresh_start_does() {
             drain(model, &environment);
         }
         assert_eq!(
-            wishes(&mut model, &environment),
-            wishes(&mut fresh, &environment),
+            desired_objects(&mut model, &environment),
+            desired_objects(&mut fresh, &environment),
             "seed {seed}"
         );
         for id in CONFIGS.map(|name| ConfigId::new(Namespace, name)) {

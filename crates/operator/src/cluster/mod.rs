@@ -1,14 +1,12 @@
 //! Requests to the API server: each with a deadline, counted, and if it writes, fenced by the lease.
 
+mod discovery;
 mod error;
-mod feed;
 mod fence;
 mod list;
-mod resource;
+mod watch;
 
-use std::fmt;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,17 +16,16 @@ use http::{HeaderValue, Method, Request};
 use http_body_util::{BodyExt, Limited};
 use kube::client::Body;
 use kube::config::{KubeConfigOptions, Kubeconfig};
-use nsconfig_api::is_account_name;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, sleep, timeout_at};
 
 pub use error::ApiError;
-pub use feed::{FeedEvent, follow};
 pub use fence::Fence;
 pub use list::{Detail, Item, Selection, metadata_in};
-pub use resource::{Resource, escape};
+pub use nsconfig_plan::{Account, Resource, escape};
+pub use watch::{WatchEvent, follow};
 
 use crate::metrics::Metrics;
 use crate::pace::backoff;
@@ -44,34 +41,6 @@ const READ_ATTEMPTS: u32 = 3;
 pub struct Connection {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
-}
-
-/// A ServiceAccount.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Account {
-    pub namespace: String,
-    pub name: String,
-}
-
-impl FromStr for Account {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let (namespace, name) = text
-            .split_once('/')
-            .filter(|(namespace, name)| is_account_name(namespace) && is_account_name(name))
-            .ok_or("expected NAMESPACE/NAME")?;
-        Ok(Self {
-            namespace: namespace.into(),
-            name: name.into(),
-        })
-    }
-}
-
-impl fmt::Display for Account {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "system:serviceaccount:{}:{}", self.namespace, self.name)
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

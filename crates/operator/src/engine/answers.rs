@@ -12,8 +12,8 @@ use nsconfig_plan::Priority;
 
 use super::Engine;
 use super::inbox::{Followed, Progress};
-use crate::cluster::{Detail, FeedEvent};
-use crate::sources::lookups::Question;
+use crate::cluster::{Detail, WatchEvent};
+use crate::sources::lookups::LookupKey;
 
 /// For one kind and account. Past twice this, one watch covers all of the kind.
 const NARROW_COVERS: usize = 16;
@@ -25,26 +25,26 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
 pub struct Covers {
-    covers: HashMap<Arc<Question>, Cover>,
-    fetches: HashMap<Arc<Question>, Fetch>,
-    due: HashMap<Arc<Question>, Instant>,
+    covers: HashMap<Arc<LookupKey>, Cover>,
+    fetches: HashMap<Arc<LookupKey>, Fetch>,
+    due: HashMap<Arc<LookupKey>, Instant>,
     /// Wider covers that were not allowed.
-    refused: HashSet<Question>,
+    refused: HashSet<LookupKey>,
 }
 
 struct Cover {
     followed: Followed,
-    questions: HashSet<Arc<Question>>,
+    questions: HashSet<Arc<LookupKey>>,
 }
 
 struct Fetch {
-    cover: Option<Arc<Question>>,
+    cover: Option<Arc<LookupKey>>,
     is_running: bool,
     not_before: Instant,
 }
 
 impl Covers {
-    fn schedule(&mut self, question: &Question, time: Instant) {
+    fn schedule(&mut self, question: &LookupKey, time: Instant) {
         if let Some((question, fetch)) = self.fetches.get_key_value(question) {
             let time = time.max(fetch.not_before);
             self.due
@@ -55,13 +55,13 @@ impl Covers {
     }
 
     /// The watch for a question: one that is there already, or else the narrowest that the numbers allow.
-    fn choose(&self, question: &Question, may_span_namespaces: bool) -> Question {
+    fn choose(&self, question: &LookupKey, may_span_namespaces: bool) -> LookupKey {
         let [all, by_name, by_namespace] = [
             question.about("", ""),
             question.about("", &question.name),
             question.about(&question.namespace, ""),
         ];
-        let is_allowed = |cover: &&Question| {
+        let is_allowed = |cover: &&LookupKey| {
             !self.refused.contains(*cover)
                 && (may_span_namespaces || cover.namespace == question.namespace)
         };
@@ -75,7 +75,7 @@ impl Covers {
                 cover.account == question.account && cover.resource == question.resource
             })
         };
-        let is_shared = |wide: &&Question| {
+        let is_shared = |wide: &&LookupKey| {
             **wide != all
                 && siblings().any(|cover| {
                     (wide.name.is_empty() || cover.name == wide.name)
@@ -133,7 +133,7 @@ impl Engine {
     }
 
     /// An answer is fetched once its cover is open, so that no change falls between the two.
-    fn cover(&mut self, question: &Arc<Question>, now: Instant) {
+    fn cover(&mut self, question: &Arc<LookupKey>, now: Instant) {
         let chosen = Arc::new(
             self.covers
                 .choose(question, self.options.scope.namespaces.is_empty()),
@@ -167,13 +167,13 @@ impl Engine {
         }
     }
 
-    fn on_cover_event(&mut self, key: &Arc<Question>, event: FeedEvent) {
+    fn on_cover_event(&mut self, key: &Arc<LookupKey>, event: WatchEvent) {
         let Some(cover) = self.covers.covers.get_mut(key) else {
             return;
         };
         let (has_progressed, now) = (cover.followed.note(&event, &mut self.model), Instant::now());
         match event {
-            FeedEvent::Put(item) | FeedEvent::Removed(item) => {
+            WatchEvent::Put(item) | WatchEvent::Removed(item) => {
                 for question in [
                     key.about(&item.namespace, &item.name),
                     key.about(&item.namespace, ""),
@@ -182,7 +182,7 @@ impl Engine {
                     self.covers.schedule(&question, now);
                 }
             }
-            FeedEvent::Failed(error) if has_progressed => {
+            WatchEvent::Failed(error) if has_progressed => {
                 if error.code == 404 {
                     self.sources
                         .discovery
@@ -198,7 +198,7 @@ impl Engine {
                     self.covers.covers.remove(key);
                 }
                 self.covers.refused.extend(
-                    (error.code == 403 && !narrower.is_empty()).then(|| Question::clone(key)),
+                    (error.code == 403 && !narrower.is_empty()).then(|| LookupKey::clone(key)),
                 );
                 narrower
                     .iter()
@@ -207,12 +207,12 @@ impl Engine {
                     .iter()
                     .for_each(|question| self.covers.schedule(question, now));
             }
-            FeedEvent::ListEnded(_) => cover
+            WatchEvent::ListEnded(_) => cover
                 .questions
                 .clone()
                 .iter()
                 .for_each(|question| self.covers.schedule(question, now)),
-            FeedEvent::ListBegan | FeedEvent::Failed(_) => {}
+            WatchEvent::ListBegan | WatchEvent::Failed(_) => {}
         }
     }
 

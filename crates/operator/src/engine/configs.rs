@@ -12,7 +12,7 @@ use super::Engine;
 use super::departure::Departure;
 use super::records::Slot;
 use super::reports::Reporter;
-use crate::cluster::{Account, FeedEvent};
+use crate::cluster::{Account, WatchEvent};
 use crate::ledger::{APPROVAL, Offers};
 use crate::record::Record;
 
@@ -71,12 +71,12 @@ impl Tracked {
 }
 
 impl Engine {
-    pub(super) fn on_config_event(&mut self, kind: ConfigKind, event: FeedEvent) {
+    pub(super) fn on_config_event(&mut self, kind: ConfigKind, event: WatchEvent) {
         let feed = &mut self.config_feeds[kind as usize];
         let has_progressed = feed.note(&event, &mut self.model);
         let began = feed.began;
         match event {
-            FeedEvent::Put(item) => match item.value() {
+            WatchEvent::Put(item) => match item.value() {
                 Ok(object) => self.put_config(
                     ConfigId::new(kind, &item.name),
                     &object,
@@ -87,7 +87,7 @@ impl Engine {
                     tracing::warn!(%kind, name = %item.name, %error, "cannot read a config")
                 }
             },
-            FeedEvent::Removed(item) => {
+            WatchEvent::Removed(item) => {
                 // Its last state may be news: suspended, or another installation's.
                 let id = ConfigId::new(kind, &item.name);
                 item.value()
@@ -95,7 +95,7 @@ impl Engine {
                     .for_each(|object| self.put_config(id.clone(), object, item.version(), began));
                 self.remove_config(&id);
             }
-            FeedEvent::ListEnded(_) => {
+            WatchEvent::ListEnded(_) => {
                 let stamps = self
                     .tracked
                     .iter()
@@ -112,7 +112,7 @@ impl Engine {
                 missed.iter().for_each(|id| self.remove_config(id));
                 self.notice_departures();
             }
-            FeedEvent::Failed(error) if has_progressed => {
+            WatchEvent::Failed(error) if has_progressed => {
                 match (kind, error.code) {
                     (ConfigKind::Namespace, 404) => {
                         tracing::warn!("the CRDs are not installed; `nsconfig crds` prints them")

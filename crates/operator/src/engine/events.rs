@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Engine;
 use crate::cluster::{Resource, Write};
-use crate::job::{Drift, Report};
+use crate::executor::{Drift, Report};
 
 impl Engine {
     pub(super) fn announce(&self, key: &ObjectKey, report: &Report) {

@@ -7,7 +7,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::task::AbortHandle;
 
 use super::Engine;
-use crate::cluster::{Cluster, FeedEvent, Selection, follow};
+use crate::cluster::{Cluster, Selection, WatchEvent, follow};
 
 /// Small, so that a list is read no faster than it is taken in.
 const CAPACITY: usize = 128;
@@ -67,7 +67,7 @@ impl Inbox {
         &self,
         cluster: Cluster,
         selection: Selection,
-        handle: impl Fn(&mut Engine, FeedEvent) + Send + Sync + 'static,
+        handle: impl Fn(&mut Engine, WatchEvent) + Send + Sync + 'static,
     ) -> Feed {
         let signals = Arc::<Signals>::default();
         let (sender, shared) = (self.0.clone(), Arc::new((signals.clone(), handle)));
@@ -118,22 +118,22 @@ impl Followed {
     }
 
     /// Returns whether its progress has changed.
-    pub fn note(&mut self, event: &FeedEvent, model: &mut nsconfig_plan::Model) -> bool {
+    pub fn note(&mut self, event: &WatchEvent, model: &mut nsconfig_plan::Model) -> bool {
         let progress = match event {
-            FeedEvent::ListBegan => {
+            WatchEvent::ListBegan => {
                 // A list is in the order of names, so its items say nothing of how far it has come.
                 (self.began, self.version) = (model.begin_list(), 0);
                 return false;
             }
-            FeedEvent::Put(item) | FeedEvent::Removed(item) => {
+            WatchEvent::Put(item) | WatchEvent::Removed(item) => {
                 self.version = if self.version == 0 { 0 } else { item.version() };
                 return false;
             }
-            FeedEvent::ListEnded(version) => {
+            WatchEvent::ListEnded(version) => {
                 self.version = *version;
                 Progress::Synced
             }
-            FeedEvent::Failed(error) => Progress::Failed(error.clone()),
+            WatchEvent::Failed(error) => Progress::Failed(error.clone()),
         };
         std::mem::replace(&mut self.progress, progress) != self.progress
     }

@@ -11,7 +11,7 @@ use super::configs::Tracked;
 use super::departure::{Departure, crd_uid};
 use super::inbox::Progress;
 use super::work::Parked;
-use crate::cluster::{ApiError, Cluster, FeedEvent, Item, Resource, Write, metadata_in};
+use crate::cluster::{ApiError, Cluster, Item, Resource, WatchEvent, Write, metadata_in};
 use crate::ledger::APPROVAL;
 use crate::pace::backoff;
 use crate::record::{Origin, Record};
@@ -97,12 +97,12 @@ impl Slot {
 }
 
 impl Engine {
-    pub(super) fn on_record_event(&mut self, event: FeedEvent) {
+    pub(super) fn on_record_event(&mut self, event: WatchEvent) {
         let has_progressed = self.record_feed.note(&event, &mut self.model);
         let began = self.record_feed.began;
         match event {
-            FeedEvent::ListBegan => {}
-            FeedEvent::Put(item) => match item
+            WatchEvent::ListBegan => {}
+            WatchEvent::Put(item) => match item
                 .value()
                 .map_err(|error| error.message)
                 .and_then(|object| Ok((Record::read(&object)?, object)))
@@ -110,16 +110,16 @@ impl Engine {
                 Ok((record, object)) => self.put_record(record, &object, &item),
                 Err(why) => tracing::warn!(name = %item.name, "cannot read a record: {why}"),
             },
-            FeedEvent::Removed(item) => self.lose_records(|id, slot| {
+            WatchEvent::Removed(item) => self.lose_records(|id, slot| {
                 Record::name_for(id) == item.name && item.version() >= slot.version
             }),
-            FeedEvent::ListEnded(_) => {
+            WatchEvent::ListEnded(_) => {
                 self.lose_records(|_, slot| slot.saved.is_some() && slot.stamp < began)
             }
-            FeedEvent::Failed(error) if has_progressed => {
+            WatchEvent::Failed(error) if has_progressed => {
                 tracing::warn!(%error, "cannot watch records")
             }
-            FeedEvent::Failed(_) => {}
+            WatchEvent::Failed(_) => {}
         }
         if has_progressed {
             self.tracked

@@ -5,7 +5,7 @@ use nsconfig_plan::{Listing, Problem, Reason};
 
 use super::Engine;
 use super::inbox::Followed;
-use crate::cluster::{ApiError, Detail, FeedEvent, Resource, Selection};
+use crate::cluster::{ApiError, Detail, Resource, Selection, WatchEvent};
 
 fn failed(error: &ApiError, what: &str) -> Listing {
     Listing::Failed(if error.code == 404 {
@@ -54,15 +54,15 @@ impl Engine {
         }
     }
 
-    fn on_subject_event(&mut self, kind: ConfigKind, event: FeedEvent) {
+    fn on_subject_event(&mut self, kind: ConfigKind, event: WatchEvent) {
         let Some(feed) = &mut self.subject_feeds[kind as usize] else {
             return;
         };
         feed.note(&event, &mut self.model);
         let (api_version, name) = kind.subject_type();
         match event {
-            FeedEvent::ListBegan => {}
-            FeedEvent::Put(item) => match item.value() {
+            WatchEvent::ListBegan => {}
+            WatchEvent::Put(item) => match item.value() {
                 Ok(mut object) => {
                     // Items of a list leave these out, and a subject must not differ by how it came.
                     (object["apiVersion"], object["kind"]) = (api_version.into(), name.into());
@@ -72,28 +72,30 @@ impl Engine {
                     tracing::warn!(kind = name, name = %item.name, %error, "cannot read a subject")
                 }
             },
-            FeedEvent::Removed(item) => self.model.remove_subject(kind, &item.name, item.version()),
-            FeedEvent::ListEnded(_) => self.model.end_subject_list(kind, feed.began),
-            FeedEvent::Failed(error) => self
+            WatchEvent::Removed(item) => {
+                self.model.remove_subject(kind, &item.name, item.version())
+            }
+            WatchEvent::ListEnded(_) => self.model.end_subject_list(kind, feed.began),
+            WatchEvent::Failed(error) => self
                 .model
                 .set_listing(kind, failed(&error, &format!("{name} in {api_version}"))),
         }
     }
 
-    fn on_identity_event(&mut self, event: FeedEvent) {
+    fn on_identity_event(&mut self, event: WatchEvent) {
         let Some(feed) = &mut self.identity_feed else {
             return;
         };
         feed.note(&event, &mut self.model);
         match event {
-            FeedEvent::ListBegan => {}
-            FeedEvent::Put(item) => item
+            WatchEvent::ListBegan => {}
+            WatchEvent::Put(item) => item
                 .value()
                 .iter()
                 .for_each(|object| self.model.put_identity(object)),
-            FeedEvent::Removed(item) => self.model.remove_identity(&item.name),
-            FeedEvent::ListEnded(_) => self.model.end_identity_list(feed.began),
-            FeedEvent::Failed(error) => self
+            WatchEvent::Removed(item) => self.model.remove_identity(&item.name),
+            WatchEvent::ListEnded(_) => self.model.end_identity_list(feed.began),
+            WatchEvent::Failed(error) => self
                 .model
                 .set_identity_listing(failed(&error, "Identity in user.openshift.io/v1")),
         }

@@ -10,7 +10,7 @@ use super::Engine;
 use super::departure::Departure;
 use super::inbox::{Followed, Progress};
 use super::work::Parked;
-use crate::cluster::{Cluster, Detail, FeedEvent, Resource, Selection};
+use crate::cluster::{Cluster, Detail, Resource, Selection, WatchEvent};
 use crate::record::Written;
 
 /// Each is a connection, here and at the API server.
@@ -122,7 +122,7 @@ impl Engine {
         Ok(feed)
     }
 
-    fn on_object_event(&mut self, kind: &Kind, place: &Name, event: FeedEvent) {
+    fn on_object_event(&mut self, kind: &Kind, place: &Name, event: WatchEvent) {
         let Some(kind_watch) = self.watches.get_mut(kind) else {
             return;
         };
@@ -136,8 +136,8 @@ impl Engine {
             Parked::new()
         };
         match event {
-            FeedEvent::ListBegan => {}
-            FeedEvent::Put(item) => {
+            WatchEvent::ListBegan => {}
+            WatchEvent::Put(item) => {
                 let (key, version) = (
                     ObjectKey::new(kind.clone(), &item.namespace, &item.name),
                     item.version(),
@@ -147,11 +147,11 @@ impl Engine {
                 };
                 self.model.observe_unread(key, version, Box::new(read));
             }
-            FeedEvent::Removed(item) => self.model.lose(
+            WatchEvent::Removed(item) => self.model.lose(
                 &ObjectKey::new(kind.clone(), &item.namespace, &item.name),
                 item.version(),
             ),
-            FeedEvent::ListEnded(_) => {
+            WatchEvent::ListEnded(_) => {
                 self.model.end_list(kind, place, watch.followed.began);
                 kind_watch.is_unserved = false;
                 if place.is_empty() && kind_watch.is_narrow {
@@ -165,7 +165,7 @@ impl Engine {
                     );
                 }
             }
-            FeedEvent::Failed(error)
+            WatchEvent::Failed(error)
                 if error.code == 403
                     && place.is_empty()
                     && kind_watch.resource.namespaced
@@ -180,14 +180,14 @@ impl Engine {
                     .for_each(|namespace| self.watch_if_needed(kind, &resource, namespace, now));
                 self.follow_recorded_kinds(now);
             }
-            FeedEvent::Failed(error) if error.code == 404 && has_progressed => {
+            WatchEvent::Failed(error) if error.code == 404 && has_progressed => {
                 self.sources
                     .discovery
                     .get_mut()
                     .doubt(&kind_watch.resource.api_version);
                 self.relocate(kind.clone(), Duration::ZERO);
             }
-            FeedEvent::Failed(_) => {}
+            WatchEvent::Failed(_) => {}
         }
         if has_progressed {
             self.watch_changes += 1;

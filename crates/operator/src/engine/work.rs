@@ -11,7 +11,7 @@ use super::Engine;
 use super::inbox::Progress;
 use super::running::Running;
 use crate::cluster::Resource;
-use crate::job::{Job, Report};
+use crate::executor::{Job, Report};
 use crate::pace::{Nap, Retries, Window, WriteLog};
 
 /// Objects wait this long, at most, for renders that may dispute them: live ones, then all others.
@@ -189,11 +189,11 @@ impl Engine {
 
     fn gate(&mut self, goal: &Goal, priority: Priority, now: Instant) -> Gate {
         let key = &goal.key;
-        let rendered = goal.wishes.first().and_then(|wish| {
+        let rendered = goal.desired_objects.first().and_then(|desired| {
             self.sources
                 .discovery
                 .get_mut()
-                .resource(&wish.api_version, key.kind.name())
+                .resource(&desired.api_version, key.kind.name())
                 .cloned()
         });
         if let Some(resource) = rendered.as_ref().filter(|_| {

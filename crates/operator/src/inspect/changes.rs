@@ -1,4 +1,4 @@
-//! A forecast's changes and failures, grouped so that what differs only by its subject is told once.
+//! A preview's changes and failures, grouped so that what differs only by its subject is told once.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +8,7 @@ use nsconfig_plan::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::forecast::{Forecast, Planned, parsed};
+use super::preview::{Planned, Preview, parsed};
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -133,10 +133,10 @@ impl Change {
     }
 }
 
-impl Forecast<'_> {
-    /// The failures of all that the forecast followed.
+impl Preview<'_> {
+    /// The failures of all that the preview followed.
     pub fn failures(&self, configs: impl IntoIterator<Item = ConfigId>) -> Vec<Failure> {
-        let (model, mut failures) = (&self.survey.model, Vec::new());
+        let (model, mut failures) = (&self.snapshot.model, Vec::new());
         for config in BTreeSet::from_iter(configs) {
             let deferred = model.deferred(&config).iter().map(|(key, subject, why)| {
                 let why = format!("it is kept, as {why}");

@@ -11,9 +11,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::changes::{Change, Deed, Failure, Member};
-use super::forecast::{Focus, Forecast};
+use super::preview::{Focus, Preview};
 use super::read::{each, list};
-use super::survey::{Survey, marked, runnable};
+use super::snapshot::{Snapshot, marked, runnable};
 use super::{Error, Inspection, runtime};
 use crate::cluster::Resource;
 
@@ -81,34 +81,34 @@ impl Lookup for LookupFor<'_> {
 pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, Error> {
     runtime()?.block_on(async {
         let name = Name::new(namespace);
-        let mut survey = Survey::open(inspection).await?;
-        survey.activate_stored(|_| false).await?;
-        let mut forecast = Forecast::new(survey, Focus::Namespace(name.clone()));
-        forecast.prepare().await?;
-        search_other_kinds(&mut forecast).await?;
-        let parts = parts(&forecast);
-        let survey = &forecast.survey;
-        let subject = survey.model.subject(ConfigKind::Namespace, namespace);
+        let mut snapshot = Snapshot::open(inspection).await?;
+        snapshot.activate_stored(|_| false).await?;
+        let mut preview = Preview::new(snapshot, Focus::Namespace(name.clone()));
+        preview.prepare().await?;
+        search_other_kinds(&mut preview).await?;
+        let parts = parts(&preview);
+        let snapshot = &preview.snapshot;
+        let subject = snapshot.model.subject(ConfigKind::Namespace, namespace);
         if subject.is_none() && parts.is_empty() {
             return Err(Error::Absent(format!("namespace {namespace}")));
         }
         let exists = subject.is_some();
-        let configs = (survey.configs.iter())
+        let configs = (snapshot.configs.iter())
             .filter(|(id, _)| id.kind() == ConfigKind::Namespace)
-            .map(|(id, object)| decide(survey, id, object, &name, subject))
+            .map(|(id, object)| decide(snapshot, id, object, &name, subject))
             .collect();
 
-        forecast.run().await?;
-        let mut tried = forecast.try_changes().await;
-        let survey = &forecast.survey;
-        let mut failures = forecast.failures(survey.configs.keys().cloned());
+        preview.run().await?;
+        let mut tried = preview.try_changes().await;
+        let snapshot = &preview.snapshot;
+        let mut failures = preview.failures(snapshot.configs.keys().cloned());
         failures.append(&mut tried.refused);
         let mut objects: Vec<ObjectState> = (parts.iter())
-            .map(|part| state_of(survey, part, &tried.changes, &failures))
+            .map(|part| state_of(snapshot, part, &tried.changes, &failures))
             .collect();
         // An object of a kind that is not served has no entry.
         let unplaced = failures.iter().filter(|failure| {
-            forecast.focus.has(&failure.pair, failure.key.as_ref())
+            preview.focus.has(&failure.pair, failure.key.as_ref())
                 && (failure.key.as_ref()).is_some_and(|key| parts.iter().all(|p| p.key != *key))
         });
         objects.extend(unplaced.map(|failure| ObjectState {
@@ -122,29 +122,34 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
             exists,
             configs,
             objects,
-            warnings: survey.gaps.iter().cloned().chain(tried.warnings).collect(),
+            warnings: snapshot
+                .gaps
+                .iter()
+                .cloned()
+                .chain(tried.warnings)
+                .collect(),
         })
     })
 }
 
 /// No config and no record names the kind of a retained or orphaned object, so all kinds are searched.
-async fn search_other_kinds(forecast: &mut Forecast<'_>) -> Result<(), Error> {
-    let places: BTreeSet<Name> = (parts(forecast).iter())
+async fn search_other_kinds(preview: &mut Preview<'_>) -> Result<(), Error> {
+    let places: BTreeSet<Name> = (parts(preview).iter())
         .filter_map(|part| part.key.home().cloned())
-        .chain(match &forecast.focus {
+        .chain(match &preview.focus {
             Focus::Namespace(name) => Some(name.clone()),
             _ => None,
         })
         .collect();
-    let survey = &mut forecast.survey;
-    survey.progress.begin("searching other kinds", None);
-    let groups = survey.cluster.get("/apis").await;
+    let snapshot = &mut preview.snapshot;
+    snapshot.progress.begin("searching other kinds", None);
+    let groups = snapshot.cluster.get("/apis").await;
     let groups = groups.map_err(Error::reading("the API groups"))?;
     let versions = (groups["groups"].as_array().into_iter().flatten())
         .flat_map(|group| group["versions"].as_array().into_iter().flatten())
         .filter_map(|version| version["groupVersion"].as_str());
     let discoveries = versions.chain(["v1"]).map(|version| {
-        let (cluster, version) = (survey.cluster.clone(), version.to_owned());
+        let (cluster, version) = (snapshot.cluster.clone(), version.to_owned());
         async move { cluster.discover(&version).await.map_err(|_| version) }
     });
     let (mut kinds, mut missed) = (BTreeMap::<Kind, Resource>::new(), BTreeSet::new());
@@ -156,8 +161,9 @@ async fn search_other_kinds(forecast: &mut Forecast<'_>) -> Result<(), Error> {
         }
     }
     // Listing ComponentStatus has the server probe the control plane.
-    kinds
-        .retain(|kind, _| !survey.resources.contains_key(kind) && kind.name() != "ComponentStatus");
+    kinds.retain(|kind, _| {
+        !snapshot.resources.contains_key(kind) && kind.name() != "ComponentStatus"
+    });
     let everywhere = BTreeSet::from([Name::default()]);
     let mut searches = Vec::new();
     for (kind, resource) in &kinds {
@@ -168,47 +174,47 @@ async fn search_other_kinds(forecast: &mut Forecast<'_>) -> Result<(), Error> {
         } {
             let (kind, listing) = (
                 kind.clone(),
-                list(survey.cluster.clone(), marked(resource, place)),
+                list(snapshot.cluster.clone(), marked(resource, place)),
             );
             searches.push(async move { (kind, listing.await) });
         }
     }
-    for (kind, reply) in each(searches, || survey.progress.advance(1)).await {
+    for (kind, reply) in each(searches, || snapshot.progress.advance(1)).await {
         let is_missed = reply.as_ref().is_err_and(|e| !matches!(e.code, 404 | 405));
         missed.extend(is_missed.then(|| kind.to_string()));
         for item in reply.unwrap_or_default() {
             let metadata = item.metadata().map_err(Error::reading(&kind))?;
-            survey.model.observe(&kind, metadata);
+            snapshot.model.observe(&kind, metadata);
         }
     }
     let searched = kinds.into_iter().map(|(kind, place)| (kind, Some(place)));
-    survey.resources.extend(searched);
+    snapshot.resources.extend(searched);
     if let Some(first) = missed.first() {
         let more = missed.len() - 1;
         let gap = format!("cannot search {first} and {more} more for retained objects");
-        survey.gaps.insert(gap);
+        snapshot.gaps.insert(gap);
     }
     // The operator decides on a missing config's objects; here they are only described.
-    for id in survey.records.keys() {
-        if !survey.configs.contains_key(id) && !survey.foreign.contains(id) {
-            survey.model.set_config(id, Mode::Orphaned);
+    for id in snapshot.records.keys() {
+        if !snapshot.configs.contains_key(id) && !snapshot.foreign.contains(id) {
+            snapshot.model.set_config(id, Mode::Orphaned);
         }
     }
     Ok(())
 }
 
 /// One for each object and config, however many subjects share the object.
-fn parts(forecast: &Forecast) -> Vec<Part> {
-    let (model, mut parts) = (&forecast.survey.model, Vec::new());
-    for (key, seen) in model.objects() {
+fn parts(preview: &Preview) -> Vec<Part> {
+    let (model, mut parts) = (&preview.snapshot.model, Vec::new());
+    for (key, observed) in model.objects() {
         let mut configs = BTreeSet::new();
         let pairs = model.pairs_of(key);
-        for pair in pairs.filter(|pair| forecast.focus.has(pair, Some(key))) {
+        for pair in pairs.filter(|pair| preview.focus.has(pair, Some(key))) {
             if !configs.insert(&pair.config) {
                 continue;
             }
-            let mut marks = seen.into_iter().flat_map(|seen| seen.marks());
-            let mark = (seen.and_then(|seen| seen.mark(pair)))
+            let mut marks = observed.into_iter().flat_map(|observed| observed.marks());
+            let mark = (observed.and_then(|observed| observed.mark(pair)))
                 .or_else(|| marks.find(|mark| mark.pair.config == pair.config));
             parts.push(Part {
                 key: key.clone(),
@@ -222,7 +228,7 @@ fn parts(forecast: &Forecast) -> Vec<Part> {
 }
 
 fn decide(
-    survey: &Survey,
+    snapshot: &Snapshot,
     id: &ConfigId,
     object: &Value,
     name: &Name,
@@ -235,17 +241,19 @@ fn decide(
     let no = |why: &str| (Some(false), why.to_owned());
     let (selected, mut why) = match (runnable(id, object), subject) {
         (Err(why), _) => (None, format!("the config is stalled: {why}")),
-        _ if !survey.model.is_in_scope(&pair) => {
+        _ if !snapshot.model.is_in_scope(&pair) => {
             (None, "the namespace is outside the operator's scope".into())
         }
         (Ok(config), subject) => match (config.bundle_namespace(), subject) {
             (Some(bundle), _) if bundle == name => (Some(true), "it is its bundle".into()),
             (Some(bundle), _) => no(&format!("it is a bundle for {bundle}")),
             (None, None) => no("the namespace does not exist"),
-            _ if survey.model.descends_from(&pair) => no("the namespace descends from this config"),
+            _ if snapshot.model.descends_from(&pair) => {
+                no("the namespace descends from this config")
+            }
             (None, Some(subject)) => {
-                let allows = survey.installation.allow_system_namespaces;
-                let lookup = LookupFor(&survey.sources, pair.clone());
+                let allows = snapshot.installation.allow_system_namespaces;
+                let lookup = LookupFor(&snapshot.sources, pair.clone());
                 match config.matcher.decide(subject, &[], allows, &lookup) {
                     Verdict::Match if config.spec.has_selection() => {
                         (Some(true), "every clause holds".into())
@@ -260,7 +268,7 @@ fn decide(
     if object["spec"]["suspend"] == true {
         why.push_str("; the config is suspended");
     }
-    let failures = (survey.model.problems(id))
+    let failures = (snapshot.model.problems(id))
         .filter(|(subject, key, _)| *subject == name && key.is_none() && selected == Some(true))
         .map(|(.., problem)| format!("{}: {problem}", problem.reason));
     Decision {
@@ -271,14 +279,19 @@ fn decide(
     }
 }
 
-fn state_of(survey: &Survey, part: &Part, changes: &[Change], failures: &[Failure]) -> ObjectState {
+fn state_of(
+    snapshot: &Snapshot,
+    part: &Part,
+    changes: &[Change],
+    failures: &[Failure],
+) -> ObjectState {
     let Part { key, pair, .. } = part;
     let id = &pair.config;
     let failure = (failures.iter()).find(|f| f.key.as_ref() == Some(key) && f.pair == *pair);
     let change = changes
         .iter()
         .find(|c| c.key == *key && c.pair.config == *id);
-    let stored = survey.configs.get(id);
+    let stored = snapshot.configs.get(id);
     let say = |state: State, detail: &str| (state, detail.to_owned());
     let (state, detail) = match (failure, change.map(|change| change.deed), part.role) {
         (Some(Failure { problem, .. }), ..) => {
@@ -303,10 +316,10 @@ fn state_of(survey: &Survey, part: &Part, changes: &[Change], failures: &[Failur
             }
         }
         (.., Some(Role::Retained)) => say(State::Retained, "no longer rendered, and let go"),
-        _ if survey.foreign.contains(id) => {
+        _ if snapshot.foreign.contains(id) => {
             say(State::Kept, "its config is outside --config-selector")
         }
-        _ if stored.is_none() && is_awaiting_clean_up(survey, id) => say(
+        _ if stored.is_none() && is_awaiting_clean_up(snapshot, id) => say(
             State::Orphaned,
             "its config is missing; if a user deleted that, the object is released after the grace period",
         ),
@@ -327,11 +340,11 @@ fn state_of(survey: &Survey, part: &Part, changes: &[Change], failures: &[Failur
     }
 }
 
-fn is_awaiting_clean_up(survey: &Survey, id: &ConfigId) -> bool {
-    let own = survey
+fn is_awaiting_clean_up(snapshot: &Snapshot, id: &ConfigId) -> bool {
+    let own = snapshot
         .model
-        .subject(ConfigKind::Namespace, &survey.own_namespace);
-    survey.records.get(id).is_some_and(|record| {
+        .subject(ConfigKind::Namespace, &snapshot.own_namespace);
+    snapshot.records.get(id).is_some_and(|record| {
         !record.keeps_objects && own.is_some_and(|own| *own.uid == record.origin.namespace)
     })
 }

@@ -12,7 +12,7 @@ use tokio::runtime::Runtime;
 use super::read::{list, typed};
 use super::{Error, connect, runtime};
 use crate::cluster::{Cluster, Connection, Detail, Resource, Selection};
-use crate::sources::lookups::Question;
+use crate::sources::lookups::LookupKey;
 
 type Served = Result<HashMap<String, Resource>, String>;
 type Answer = Result<Option<Arc<Value>>, LookupError>;
@@ -69,7 +69,7 @@ impl LiveCluster {
                 "a {kind} is looked up in a namespace, and none was given"
             ));
         }
-        let question = Question {
+        let question = LookupKey {
             account: None,
             resource,
             kind: Name::new(&query.kind),

@@ -4,12 +4,12 @@
 mod adopt;
 mod changes;
 mod diff;
+mod dry_run;
 mod explain;
-mod forecast;
 mod live;
+mod preview;
 mod read;
-mod survey;
-mod trial;
+mod snapshot;
 
 use std::sync::Arc;
 

@@ -18,7 +18,7 @@ const LINGER: Duration = Duration::from_secs(3);
 
 /// With the account in it, no config is shown what only another could read.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Question {
+pub struct LookupKey {
     pub account: Option<Account>,
     pub resource: Resource,
     pub kind: Name,
@@ -39,9 +39,9 @@ struct Answer {
 
 #[derive(Default)]
 pub struct Lookups {
-    answers: HashMap<Arc<Question>, Answer>,
-    asked_by: HashMap<Pair, HashSet<Arc<Question>>>,
-    new: Vec<Arc<Question>>,
+    answers: HashMap<Arc<LookupKey>, Answer>,
+    asked_by: HashMap<Pair, HashSet<Arc<LookupKey>>>,
+    new: Vec<Arc<LookupKey>>,
     held_bytes: usize,
 }
 
@@ -49,7 +49,7 @@ impl Lookups {
     pub fn ask(
         &mut self,
         pair: &Pair,
-        question: Question,
+        question: LookupKey,
     ) -> Result<Option<Arc<Value>>, LookupError> {
         let question = self
             .answers
@@ -96,11 +96,11 @@ impl Lookups {
     }
 
     /// The questions that were asked for the first time since the last call.
-    pub fn take_new(&mut self) -> Vec<Arc<Question>> {
+    pub fn take_new(&mut self) -> Vec<Arc<LookupKey>> {
         std::mem::take(&mut self.new)
     }
 
-    pub fn take_unused(&mut self, now: Instant) -> Vec<Arc<Question>> {
+    pub fn take_unused(&mut self, now: Instant) -> Vec<Arc<LookupKey>> {
         let unused = self
             .answers
             .extract_if(|_, answer| answer.users.is_empty() && now - answer.last_used > LINGER);
@@ -113,7 +113,7 @@ impl Lookups {
     /// Returns whether the answer is one, and the pairs that must be rendered again.
     pub fn answer(
         &mut self,
-        question: &Question,
+        question: &LookupKey,
         reply: Result<Found, ApiError>,
     ) -> (bool, Vec<Pair>) {
         let Some(answer) = self.answers.get_mut(question) else {
@@ -147,7 +147,7 @@ impl Lookups {
     }
 }
 
-impl Question {
+impl LookupKey {
     pub fn selection(&self, detail: Detail) -> Selection {
         Selection {
             namespace: self.namespace.clone(),

@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use crate::Account;
 use discovery::Discovery;
-use lookups::{Lookups, Question};
+use lookups::{LookupKey, Lookups};
 
 #[derive(Default)]
 pub struct Sources {
@@ -69,7 +69,7 @@ impl Environment for Sources {
         } else {
             Name::default()
         };
-        let question = Question {
+        let question = LookupKey {
             account: self.accounts.get(&pair.config).cloned(),
             resource,
             kind: Name::new(&query.kind),

@@ -3,7 +3,7 @@
 use super::entry::{Entry, Standing};
 use super::{ConfigState, Listing, Mode, Model};
 use crate::config::retains;
-use crate::{ConfigId, Leaver, Mark, ObjectKey, Pair, Role, Seen};
+use crate::{ConfigId, Leaver, Mark, ObjectKey, Observed, Pair, Role};
 
 /// In a pattern, any subject's name.
 const ANY_SUBJECT: &str = "*";
@@ -179,20 +179,20 @@ impl Model {
         let is_missing = self.mode(&pair.config).writable().is_some()
             && self.subject(pair.config.kind(), &pair.subject).is_none();
         let home = key.home().filter(|_| is_missing)?;
-        let is_restored = |seen: &Seen| {
-            let mut marks = seen
+        let is_restored = |observed: &Observed| {
+            let mut marks = observed
                 .marks()
                 .filter(|mark| mark.role == Role::Owner && mark.pair.subject == pair.subject);
             marks.any(|mark| {
                 mark.details()
                     .tenancy
                     .as_ref()
-                    .is_some_and(|tenancy| tenancy.uid.is_some_and(|uid| uid != seen.uid))
+                    .is_some_and(|tenancy| tenancy.uid.is_some_and(|uid| uid != observed.uid))
             })
         };
         let was_restored = self
             .namespace_entries(home)
-            .any(|entry| entry.seen.as_ref().is_some_and(is_restored));
+            .any(|entry| entry.observed.as_ref().is_some_and(is_restored));
         was_restored.then(|| {
             Barrier::Unknown(format!(
                 "Namespace {home} was restored, and {} is not yet",

@@ -13,7 +13,8 @@ use super::{Environment, Mode, Model};
 use crate::config::retains;
 use crate::namespace::{Access, Visitor};
 use crate::{
-    ConfigId, Goal, Kind, Leaver, ObjectKey, Pair, Priority, Problem, Reason, Role, Seen, Wish,
+    ConfigId, DesiredObject, Goal, Kind, Leaver, ObjectKey, Observed, Pair, Priority, Problem,
+    Reason, Role,
 };
 
 /// Each has an annotation and a field manager on the object, whose size the server limits.
@@ -28,7 +29,7 @@ pub struct Flight {
     /// The latest that its watch showed meanwhile. It is read after the outcome, of which it may be an echo.
     pub late: Option<Late>,
     refused: Vec<(Pair, Problem)>,
-    /// Pairs that render the same as one that has a wish, and share its fate.
+    /// Pairs that render the same as one that has a desired object, and share its fate.
     followers: Vec<(Pair, Pair)>,
 }
 
@@ -43,9 +44,9 @@ pub enum Sight {
     #[default]
     Nothing,
     /// None where it does not exist.
-    Certain(Option<Seen>),
+    Certain(Option<Observed>),
     /// A request went unanswered, and this is what was known before.
-    Stale(Option<Seen>),
+    Stale(Option<Observed>),
 }
 
 #[derive(Default)]
@@ -142,9 +143,9 @@ impl Model {
             .flatten();
         let unmarked = listed
             .filter(|_| key.kind == Kind::namespace())
-            .map(|namespace| Seen {
+            .map(|namespace| Observed {
                 terminating: namespace.terminating,
-                ..Seen::unmarked(&namespace.uid)
+                ..Observed::unmarked(&namespace.uid)
             });
         let Admission {
             admitted,
@@ -163,30 +164,31 @@ impl Model {
                 claim.is_forfeited = forfeited.binary_search(&claim.pair).is_ok()
             });
             (entry.awaits_namespace, entry.is_pending) = (awaits_namespace, true);
-            if entry.seen.is_none() && unmarked.is_some() {
-                (entry.seen, entry.stamp) = (unmarked, clock);
+            if entry.observed.is_none() && unmarked.is_some() {
+                (entry.observed, entry.stamp) = (unmarked, clock);
             }
         });
         if is_doomed {
             self.record_sight(key, None, priority);
         }
         let (leaders, followers) = self.leaders(self.entries.get(key)?, admitted, &mut refused);
-        let mut wishes = Vec::with_capacity(leaders.len());
+        let mut desired_objects = Vec::with_capacity(leaders.len());
         for pair in &leaders {
             let rendered = self
                 .renders
                 .get(pair)
                 .unwrap_or_else(|| self.evaluate(pair, priority, environment));
-            wishes.extend(rendered.iter().find(|wish| wish.key == *key).cloned());
+            desired_objects.extend(rendered.iter().find(|desired| desired.key == *key).cloned());
         }
         let entry = self.entries.get(key)?;
-        for wish in &mut wishes {
-            wish.shared = followers.iter().any(|(_, leader)| *leader == wish.pair);
-            wish.recreate &= !self.settings.retain_kinds.contains(&key.kind);
-            wish.owner_uid = self.owner_uid(entry, wish);
+        for desired in &mut desired_objects {
+            desired.shared = followers.iter().any(|(_, leader)| *leader == desired.pair);
+            desired.recreate &= !self.settings.retain_kinds.contains(&key.kind);
+            desired.owner_uid = self.owner_uid(entry, desired);
         }
         let departures = self.departures(key, entry);
-        let releases = !is_unreachable && (!wishes.is_empty() || entry.release >= Release::Started);
+        let releases =
+            !is_unreachable && (!desired_objects.is_empty() || entry.release >= Release::Started);
         let mut goal = self.bare_goal(
             key,
             entry,
@@ -198,21 +200,21 @@ impl Model {
         );
         goal.yielding
             .extend(departures.barred.into_iter().map(|(pair, _)| pair));
-        goal.kept_alive = keeps_alive || wishes.len() < leaders.len();
-        let is_unlimited = |wish: &Wish| {
-            self.mode(&wish.pair.config)
+        goal.kept_alive = keeps_alive || desired_objects.len() < leaders.len();
+        let is_unlimited = |desired: &DesiredObject| {
+            self.mode(&desired.pair.config)
                 .writable()
                 .is_some_and(|config| config.spec.prune_limit.is_none())
         };
         goal.may_delete = entry.release == Release::Approved
-            || (goal.leavers.is_empty() && wishes.iter().all(is_unlimited));
+            || (goal.leavers.is_empty() && desired_objects.iter().all(is_unlimited));
         let has_failed = entry
             .problems
             .iter()
             .any(|(pair, _)| leaders.contains(pair));
         // An object that is there and has no marks is in no watch.
-        goal.must_read = entry.is_unsure || (has_failed && entry.seen.is_some());
-        goal.wishes = wishes;
+        goal.must_read = entry.is_unsure || (has_failed && entry.observed.is_some());
+        goal.desired_objects = desired_objects;
         let flight = self.flights.get_mut(key)?;
         (flight.refused, flight.followers) = (refused, followers);
         (goal.must_read || goal.pairs().next().is_some()).then_some(goal)
@@ -228,11 +230,11 @@ impl Model {
         };
         Goal {
             key: key.clone(),
-            wishes: Vec::new(),
+            desired_objects: Vec::new(),
             leavers,
             yielding: pairs(&|mark| matches!(self.mode(&mark.pair.config), Mode::Orphaned)),
             unmanaged: pairs(&|mark| !self.is_managed(mark)),
-            remembered: entry.seen.clone(),
+            remembered: entry.observed.clone(),
             must_read: false,
             kept_alive: false,
             protected: self.is_protected(key),
@@ -252,7 +254,7 @@ impl Model {
             self.namespace_entries(name).find_map(|entry| {
                 Some(
                     entry
-                        .seen
+                        .observed
                         .as_ref()
                         .filter(|_| !entry.is_unsure)?
                         .terminating,
@@ -286,8 +288,8 @@ impl Model {
             .collect();
         let made = homes
             .iter()
-            .filter_map(|home| home.seen.as_ref())
-            .find(|seen| seen.marks().any(|mark| mark.is_makers()));
+            .filter_map(|home| home.observed.as_ref())
+            .find(|observed| observed.marks().any(|mark| mark.is_makers()));
         let home_is_due = !key.kind.is_namespace()
             && homes
                 .iter()
@@ -332,7 +334,7 @@ impl Model {
         admission
     }
 
-    fn access(&self, key: &ObjectKey, claim: &Claim, made: Option<&Seen>) -> Access {
+    fn access(&self, key: &ObjectKey, claim: &Claim, made: Option<&Observed>) -> Access {
         let Some(home) = key.home() else {
             return Access::Guest;
         };
@@ -348,7 +350,7 @@ impl Model {
         .access(home, made)
     }
 
-    /// The pairs that get a wish, oldest config first, and those that render the same as one of them.
+    /// The pairs that get a desired object, oldest config first, and those that render the same as one of them.
     fn leaders(
         &self,
         entry: &Entry,
@@ -393,15 +395,18 @@ impl Model {
     }
 
     /// Kubernetes deletes a dependent with its last owner, so only what we would delete then may be one.
-    fn owner_uid(&self, entry: &Entry, wish: &Wish) -> Option<String> {
+    fn owner_uid(&self, entry: &Entry, desired: &DesiredObject) -> Option<String> {
         let config = self
-            .mode(&wish.pair.config)
+            .mode(&desired.pair.config)
             .writable()
             .filter(|config| config.spec.owner_references)?;
-        let stays = retains(wish.deletion_policy, &wish.key, &self.settings.retain_kinds)
-            || self.is_undeletable(&wish.key, &wish.pair)
+        let stays = retains(
+            desired.deletion_policy,
+            &desired.key,
+            &self.settings.retain_kinds,
+        ) || self.is_undeletable(&desired.key, &desired.pair)
             || entry.configs().any(|other| *other != config.id)
-            || !self.retaining_marks(&wish.key, &wish.pair).is_empty();
+            || !self.retaining_marks(&desired.key, &desired.pair).is_empty();
         (!stays).then(|| config.uid.clone())
     }
 
@@ -417,9 +422,9 @@ impl Model {
         } = outcome;
         match sight {
             Sight::Nothing => {}
-            Sight::Certain(seen) => self.record_sight(key, seen, flight.priority),
-            Sight::Stale(seen) => {
-                self.record_sight(key, seen, flight.priority);
+            Sight::Certain(observed) => self.record_sight(key, observed, flight.priority),
+            Sight::Stale(observed) => {
+                self.record_sight(key, observed, flight.priority);
                 self.update(key, |entry| entry.is_unsure = true);
             }
         }

@@ -1,7 +1,7 @@
 //! What the model keeps for one object.
 
 use crate::namespace::Entitlement;
-use crate::{ConfigId, Mark, Pair, Problem, Role, Seen};
+use crate::{ConfigId, Mark, Observed, Pair, Problem, Role};
 
 /// A pair's render of an object, as a digest.
 #[derive(Clone, Debug, PartialEq)]
@@ -48,7 +48,7 @@ pub enum Release {
 pub struct Entry {
     /// In the order of their pairs.
     pub claims: Vec<Claim>,
-    pub seen: Option<Seen>,
+    pub observed: Option<Observed>,
     pub problems: Box<[(Pair, Problem)]>,
     /// The config for which the planner last asked to delete the object, and was not allowed to.
     pub asks_deletion: Option<ConfigId>,
@@ -99,7 +99,7 @@ impl Entry {
     }
 
     pub fn marks(&self) -> impl Iterator<Item = &Mark> + Clone {
-        self.seen.iter().flat_map(Seen::marks)
+        self.observed.iter().flat_map(Observed::marks)
     }
 
     /// The marks of pairs that may no longer render the object.
@@ -150,7 +150,7 @@ impl Entry {
             let has_failed = self.problems.iter().any(|(pair, _)| pair.config == *config);
             let counts = Counts {
                 desired: is_desired.into(),
-                ready: (is_desired && !has_failed && !self.is_pending && self.seen.is_some())
+                ready: (is_desired && !has_failed && !self.is_pending && self.observed.is_some())
                     .into(),
                 merged: (is_desired && has_role(Role::Merged)).into(),
                 failed: has_failed.into(),

@@ -13,7 +13,9 @@ use serde_json::Value;
 
 use super::entry::{Standing, Terms};
 use super::{ConfigState, Listing, Mode, Model};
-use crate::{Config, ConfigId, Kind, Name, ObjectKey, Pair, Priority, Problem, Reason, Wish};
+use crate::{
+    Config, ConfigId, DesiredObject, Kind, Name, ObjectKey, Pair, Priority, Problem, Reason,
+};
 
 const MAX_LIVE_BATCH: usize = 100;
 
@@ -86,7 +88,7 @@ impl Trouble {
 #[derive(Default)]
 struct Evaluation {
     is_selected: bool,
-    wishes: Vec<Wish>,
+    desired_objects: Vec<DesiredObject>,
     trouble: Trouble,
 }
 
@@ -250,7 +252,7 @@ impl Model {
         pair: &Pair,
         priority: Priority,
         environment: &dyn Environment,
-    ) -> Arc<[Wish]> {
+    ) -> Arc<[DesiredObject]> {
         let Some(config) = self.renderable(&pair.config) else {
             return Arc::default();
         };
@@ -258,7 +260,7 @@ impl Model {
         let is_in_scope = self.is_in_scope(pair);
         let Evaluation {
             is_selected,
-            wishes,
+            desired_objects,
             trouble,
         } = if is_in_scope {
             self.render_or_report(&config, pair, environment)
@@ -268,24 +270,24 @@ impl Model {
         let may_hide_namespace = (trouble.is_incomplete
             && config.outline.may_render_kind(&Kind::namespace()))
             || trouble.unserved.iter().any(|key| key.kind.is_namespace());
-        let namespaces: BTreeMap<&Name, &Wish> = wishes
+        let namespaces: BTreeMap<&Name, &DesiredObject> = desired_objects
             .iter()
-            .filter(|wish| wish.key.kind.is_namespace())
-            .map(|wish| (&wish.key.name, wish))
+            .filter(|desired| desired.key.kind.is_namespace())
+            .map(|desired| (&desired.key.name, desired))
             .collect();
-        let mut keys = Vec::with_capacity(wishes.len());
-        for wish in &wishes {
-            if self.api_version_of(&wish.key.kind) != Some(&wish.api_version) {
+        let mut keys = Vec::with_capacity(desired_objects.len());
+        for desired in &desired_objects {
+            if self.api_version_of(&desired.key.kind) != Some(&desired.api_version) {
                 self.versions
-                    .insert(wish.key.kind.clone(), Name::new(&wish.api_version));
+                    .insert(desired.key.kind.clone(), Name::new(&desired.api_version));
             }
-            let home = wish.key.home().and_then(|name| namespaces.get(name));
+            let home = desired.key.home().and_then(|name| namespaces.get(name));
             let is_doubtful = may_hide_namespace
                 && home.is_none()
-                && wish.key.home().is_some_and(|name| *name != pair.subject);
+                && desired.key.home().is_some_and(|name| *name != pair.subject);
             let terms = Terms {
-                likeness: likeness(&config, wish),
-                entitlement: home.unwrap_or(&wish).entitlement,
+                likeness: likeness(&config, desired),
+                entitlement: home.unwrap_or(&desired).entitlement,
                 renders_home: home.is_some(),
                 standing: if is_doubtful {
                     Standing::Doubtful
@@ -293,7 +295,7 @@ impl Model {
                     Standing::Rendered
                 },
             };
-            let key = self.interned(&wish.key);
+            let key = self.interned(&desired.key);
             self.stake_claim(&key, pair, terms, priority);
             keys.push(key);
         }
@@ -302,9 +304,9 @@ impl Model {
             .claimed
             .remove(&pair.subject)
             .unwrap_or_default();
-        let rendered: HashSet<&ObjectKey> = wishes
+        let rendered: HashSet<&ObjectKey> = desired_objects
             .iter()
-            .map(|wish| &wish.key)
+            .map(|desired| &desired.key)
             .filter(|_| !earlier.is_empty())
             .collect();
         for key in earlier.into_iter().filter(|key| !rendered.contains(key)) {
@@ -342,11 +344,11 @@ impl Model {
         if trouble != Trouble::default() {
             state.troubles.insert(pair.subject.clone(), trouble);
         }
-        let wishes: Arc<[Wish]> = wishes.into();
+        let desired_objects: Arc<[DesiredObject]> = desired_objects.into();
         if is_selected {
-            self.renders.insert(pair, wishes.clone());
+            self.renders.insert(pair, desired_objects.clone());
         }
-        wishes
+        desired_objects
     }
 
     /// A fault in a template engine is this pair's failure, and no other's.
@@ -439,11 +441,11 @@ impl Model {
         }
         let mut positions: BTreeMap<ObjectKey, usize> = BTreeMap::new();
         for rendered in rendering.objects {
-            let mut wish = Wish::new(config, pair, rendered);
-            let key = wish.key.clone();
+            let mut desired = DesiredObject::new(config, pair, rendered);
+            let key = desired.key.clone();
             if is_selectable(&key.kind) && !key.is_subject_of(pair) {
-                wish.subject_uid = subject.uid.to_string();
-                wish.lineage = known
+                desired.subject_uid = subject.uid.to_string();
+                desired.lineage = known
                     .iter()
                     .flat_map(|known| &known.lineage)
                     .chain([&pair.config])
@@ -461,19 +463,21 @@ impl Model {
                         )
                     };
                     trouble.problems.extend(
-                        evaluation.wishes[position]
-                            .absorb(wish)
+                        evaluation.desired_objects[position]
+                            .absorb(desired)
                             .err()
                             .map(|path| (Some(key), twice(path))),
                     );
                 }
                 None => {
-                    positions.insert(key, evaluation.wishes.len());
-                    evaluation.wishes.push(wish);
+                    positions.insert(key, evaluation.desired_objects.len());
+                    evaluation.desired_objects.push(desired);
                 }
             }
         }
-        evaluation.wishes.sort_by_key(|wish| wish.key.kind.rank());
+        evaluation
+            .desired_objects
+            .sort_by_key(|desired| desired.key.kind.rank());
         evaluation
     }
 }
@@ -486,23 +490,23 @@ fn is_selectable(kind: &Kind) -> bool {
                 .contains(kind))
 }
 
-/// Covers all that the planner reads of a wish, so that a change to any of it reaches the object.
-fn likeness(config: &Config, wish: &Wish) -> u64 {
-    let is_personal = wish.key.is_subject_of(&wish.pair)
-        || (wish.key.kind.is_namespace() && wish.makes_companion());
+/// Covers all that the planner reads of a desired object, so that a change to any of it reaches the object.
+fn likeness(config: &Config, desired: &DesiredObject) -> u64 {
+    let is_personal = desired.key.is_subject_of(&desired.pair)
+        || (desired.key.kind.is_namespace() && desired.makes_companion());
     let policies = (
-        wish.deletion_policy,
-        wish.exact,
-        wish.recreate,
-        wish.entitlement,
-        wish.bare_target,
-        wish.may_create,
-        &wish.excluded,
+        desired.deletion_policy,
+        desired.exact,
+        desired.recreate,
+        desired.entitlement,
+        desired.bare_target,
+        desired.may_create,
+        &desired.excluded,
     );
     let origin = (
-        &wish.lineage,
-        is_personal.then_some(&wish.pair.subject),
+        &desired.lineage,
+        is_personal.then_some(&desired.pair.subject),
         config.spec.owner_references.then_some(&config.uid),
     );
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((wish.digest, policies, origin))
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((desired.digest, policies, origin))
 }

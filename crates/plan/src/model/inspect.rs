@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::entry::Entry;
 use super::{Environment, Model};
-use crate::{ConfigId, Goal, Name, ObjectKey, Pair, Priority, Role, Wish};
+use crate::{ConfigId, DesiredObject, Goal, Name, ObjectKey, Pair, Priority, Role};
 
 impl Model {
     /// The pairs that render the object.
@@ -60,10 +60,10 @@ impl Model {
             });
         }
         let mut goal = self.begin(key, Priority::Rollout, environment)?;
-        let wishes = goal.wishes.iter_mut();
-        wishes
-            .filter(|wish| adopts(&wish.pair, wish.entitlement.adoption))
-            .for_each(Wish::adopt);
+        let desired_objects = goal.desired_objects.iter_mut();
+        desired_objects
+            .filter(|desired| adopts(&desired.pair, desired.entitlement.adoption))
+            .for_each(DesiredObject::adopt);
         Some(goal)
     }
 
@@ -92,7 +92,7 @@ impl Model {
     }
 }
 
-impl Wish {
+impl DesiredObject {
     /// The labels and annotations that the template declares, where `excludedPaths` covers all of `.metadata`.
     pub fn unenforced_metadata(&self) -> Option<&Value> {
         let declared = self.initial.as_ref()?.get("metadata");

@@ -5,7 +5,9 @@ use std::sync::atomic::Ordering;
 use super::dispatch::Late;
 use super::entry::{Claim, Entry, Release, Terms};
 use super::{Mode, Model};
-use crate::{ConfigId, Digest, Kind, Mark, Metadata, Name, ObjectKey, Pair, Priority, Role, Seen};
+use crate::{
+    ConfigId, Digest, Kind, Mark, Metadata, Name, ObjectKey, Observed, Pair, Priority, Role,
+};
 
 pub type ReadMetadata = Box<dyn FnOnce() -> Option<Metadata> + Send + Sync>;
 
@@ -168,7 +170,7 @@ impl Model {
             return;
         }
         let entry = self.entries.get(&key);
-        let known = entry.and_then(|entry| entry.seen.as_ref());
+        let known = entry.and_then(|entry| entry.observed.as_ref());
         if let Some(known) = known.filter(|known| version != 0 && version <= known.version) {
             if version == known.version {
                 let clock = self.clock;
@@ -183,7 +185,7 @@ impl Model {
             .into_iter()
             .flat_map(Entry::marks)
             .filter(|mark| self.is_managed(mark));
-        let seen = Seen::read(
+        let observed = Observed::read(
             &key,
             &metadata,
             known.map_or(Digest::default(), |known| known.uid),
@@ -191,16 +193,16 @@ impl Model {
         );
         // Its lists of secrets are not ours field by field, so their drift does not show in metadata.
         let has_changed =
-            !known.is_some_and(|known| known.is_like(&seen)) || key.kind.is_service_account();
+            !known.is_some_and(|known| known.is_like(&observed)) || key.kind.is_service_account();
         let priority = if known.is_some() {
             Priority::Live
         } else {
             Priority::Rollout
         };
         let is_claimed = entry.is_some_and(|entry| !entry.claims.is_empty());
-        if entry.is_some() || !seen.holdings.is_empty() {
+        if entry.is_some() || !observed.holdings.is_empty() {
             let key = self.interned(&key);
-            self.record_sight(&key, Some(seen), priority);
+            self.record_sight(&key, Some(observed), priority);
             if has_changed && is_claimed {
                 self.touch(&key, priority);
             }
@@ -215,9 +217,9 @@ impl Model {
         }
         let Some(entry) = self.entries.get(key).filter(|entry| {
             entry
-                .seen
+                .observed
                 .as_ref()
-                .is_some_and(|seen| version == 0 || version >= seen.version)
+                .is_some_and(|observed| version == 0 || version >= observed.version)
         }) else {
             return;
         };
@@ -225,7 +227,10 @@ impl Model {
             || entry
                 .marks()
                 .any(|mark| mark.role != Role::Retained && self.is_managed(mark));
-        let is_gone = entry.seen.as_ref().is_some_and(|seen| seen.terminating);
+        let is_gone = entry
+            .observed
+            .as_ref()
+            .is_some_and(|observed| observed.terminating);
         if matters && !is_gone {
             self.update(key, |entry| entry.is_unsure = true);
         } else {
@@ -243,12 +248,12 @@ impl Model {
     pub(super) fn record_sight(
         &mut self,
         key: &ObjectKey,
-        mut seen: Option<Seen>,
+        mut observed: Option<Observed>,
         priority: Priority,
     ) {
-        if let Some(seen) = &mut seen {
-            seen.share_fields(&mut self.field_sets);
-            for holding in &mut seen.holdings {
+        if let Some(observed) = &mut observed {
+            observed.share_fields(&mut self.field_sets);
+            for holding in &mut observed.holdings {
                 if let Some((id, _)) = self.configs.get_key_value(&holding.mark.pair.config) {
                     holding.mark.pair.config = id.clone();
                 }
@@ -256,10 +261,14 @@ impl Model {
         }
         let clock = self.clock;
         let (has_new_makers, has_new_life) = self.update(key, |entry| {
-            let old = std::mem::replace(&mut entry.seen, seen);
-            let life = |seen: &Option<Seen>| seen.as_ref().map(|seen| (seen.uid, seen.terminating));
-            let old_marks = || old.iter().flat_map(Seen::marks);
-            let has_new_life = life(&old) != life(&entry.seen);
+            let old = std::mem::replace(&mut entry.observed, observed);
+            let life = |observed: &Option<Observed>| {
+                observed
+                    .as_ref()
+                    .map(|observed| (observed.uid, observed.terminating))
+            };
+            let old_marks = || old.iter().flat_map(Observed::marks);
+            let has_new_life = life(&old) != life(&entry.observed);
             if has_new_life || !old_marks().eq(entry.marks()) {
                 (entry.release, entry.asks_deletion) = (Release::Fresh, None);
             }
@@ -288,7 +297,7 @@ impl Model {
     pub fn end_list(&mut self, kind: &Kind, namespace: &str, began: u32) {
         let missed = self
             .entries_of(kind, namespace)
-            .filter(|(_, entry)| entry.seen.is_some() && entry.stamp < began);
+            .filter(|(_, entry)| entry.observed.is_some() && entry.stamp < began);
         for key in missed.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
             self.lose(&key, 0);
         }
@@ -338,10 +347,10 @@ impl Model {
     }
 
     /// Every object that is rendered or marked, with its marks where it exists.
-    pub fn objects(&self) -> impl Iterator<Item = (&ObjectKey, Option<&Seen>)> {
+    pub fn objects(&self) -> impl Iterator<Item = (&ObjectKey, Option<&Observed>)> {
         self.entries
             .iter()
-            .map(|(key, entry)| (key, entry.seen.as_ref()))
+            .map(|(key, entry)| (key, entry.observed.as_ref()))
     }
 
     fn entries_of<'a>(

@@ -49,7 +49,11 @@ impl Model {
             .iter()
             .filter_map(|key| self.entries.get_key_value(key))
         {
-            let Some(seen) = entry.seen.as_ref().filter(|seen| !seen.terminating) else {
+            let Some(observed) = entry
+                .observed
+                .as_ref()
+                .filter(|observed| !observed.terminating)
+            else {
                 continue;
             };
             let is_under_way = entry.release >= Release::Started && entry.is_pending;
@@ -70,7 +74,7 @@ impl Model {
                             .is_partial = true;
                         releasing.push(pair.config);
                     }
-                    // Another pair's wish has the object in hand.
+                    // Another pair's desired object has the object in hand.
                     Barrier::Unknown(_) if is_wanted(entry) => {}
                     Barrier::Unknown(why) => deferred.push((pair, key.clone(), why)),
                 }
@@ -79,7 +83,7 @@ impl Model {
             let planned = goal.leavers.iter().find_map(|leaver| {
                 Some((
                     &leaver.pair,
-                    goal.release_of(leaver, seen, is_wanted(entry))?,
+                    goal.release_of(leaver, observed, is_wanted(entry))?,
                 ))
             });
             let deleter = entry.asks_deletion.as_ref().or(planned
@@ -121,7 +125,7 @@ impl Model {
                     releasing.push(config.clone());
                 }
                 (Release::Confirmed | Release::Started, Some(deletions)) => {
-                    deletions.due.push((key.clone(), seen.uid))
+                    deletions.due.push((key.clone(), observed.uid))
                 }
                 (release, _)
                     if release == Release::Confirmed

@@ -1,4 +1,4 @@
-//! The steps that put a wish in place.
+//! The steps that put a desired object in place.
 
 use nsconfig_api::{AdoptionPolicy, GROUP, VERSION, is_system_namespace};
 use serde_json::{Value, json};
@@ -6,27 +6,27 @@ use serde_json::{Value, json};
 use super::edit::{Edit, RELEASED_MANAGER, add_mark};
 use super::{Action, Goal, Live, Purpose, Step, named_lists};
 use crate::fieldset::{Coverage, FieldSet};
-use crate::live::{mark_paths, role_by_manager};
 use crate::mark::{self, Details, Tenancy};
 use crate::namespace::{Access, Visitor};
-use crate::{Digest, Mark, Metadata, Problem, Reason, Role, Seen, Wish, excluded};
+use crate::observed::{mark_paths, role_by_manager};
+use crate::{DesiredObject, Digest, Mark, Metadata, Observed, Problem, Reason, Role, excluded};
 
 /// No object has this version, so an apply that names it can only create. That we made the object is then certain.
 const CREATE_ONLY: &str = "1";
 
 impl Goal {
-    /// The role in which `wish` joins an existing object, or none where it has nothing to add.
+    /// The role in which `desired` joins an existing object, or none where it has nothing to add.
     pub(super) fn role_of(
         &self,
-        wish: &Wish,
-        seen: &Seen,
+        desired: &DesiredObject,
+        observed: &Observed,
         metadata: Option<&Metadata>,
     ) -> Result<Option<Role>, Problem> {
-        match self.role_unless_refused(wish, seen, metadata) {
+        match self.role_unless_refused(desired, observed, metadata) {
             Ok(Some(Role::Merged))
-                if wish.entitlement.adoption == Some(AdoptionPolicy::Refuse)
+                if desired.entitlement.adoption == Some(AdoptionPolicy::Refuse)
                     && !(self.key.is_default_service_account()
-                        && seen.mark(&wish.pair).is_some()) =>
+                        && observed.mark(&desired.pair).is_some()) =>
             {
                 Err(Problem::new(
                     Reason::Conflict,
@@ -39,15 +39,15 @@ impl Goal {
 
     fn role_unless_refused(
         &self,
-        wish: &Wish,
-        seen: &Seen,
+        desired: &DesiredObject,
+        observed: &Observed,
         metadata: Option<&Metadata>,
     ) -> Result<Option<Role>, Problem> {
         let key = &self.key;
-        let adopts = wish.entitlement.adoption == Some(AdoptionPolicy::Adopt);
-        let marks_were_stripped = seen.mark(&wish.pair).is_none()
+        let adopts = desired.entitlement.adoption == Some(AdoptionPolicy::Adopt);
+        let marks_were_stripped = observed.mark(&desired.pair).is_none()
             && metadata.is_some_and(|metadata| {
-                role_by_manager(key, metadata, &wish.pair) == Some(Role::Owner)
+                role_by_manager(key, metadata, &desired.pair) == Some(Role::Owner)
             });
         if key.is_default_service_account() {
             return Ok(Some(Role::Merged));
@@ -57,81 +57,90 @@ impl Goal {
         }
         if key.kind.is_namespace() {
             let visitor = Visitor {
-                pair: &wish.pair,
-                subject_uid: &wish.subject_uid,
+                pair: &desired.pair,
+                subject_uid: &desired.subject_uid,
                 renders_it: true,
-                entitlement: wish.entitlement,
+                entitlement: desired.entitlement,
             };
-            let may_be_owned = !key.is_subject_of(&wish.pair)
+            let may_be_owned = !key.is_subject_of(&desired.pair)
                 && !is_system_namespace(&key.name)
                 && !self.protected;
-            return match visitor.access(&key.name, Some(seen)) {
+            return match visitor.access(&key.name, Some(observed)) {
                 Access::Own => Ok(Some(Role::Owner)),
                 Access::Guest if adopts && may_be_owned => Ok(Some(Role::Owner)),
-                Access::Guest if wish.bare_target && seen.mark(&wish.pair).is_none() => Ok(None),
+                Access::Guest if desired.bare_target && observed.mark(&desired.pair).is_none() => {
+                    Ok(None)
+                }
                 Access::Guest => Ok(Some(Role::Merged)),
                 Access::Conflict(problem) | Access::Forfeited(problem) => Err(problem),
             };
         }
         let is_owned =
-            !key.is_subject_of(&wish.pair) && (adopts || seen.marks().any(Mark::is_makers));
+            !key.is_subject_of(&desired.pair) && (adopts || observed.marks().any(Mark::is_makers));
         Ok(Some(if is_owned { Role::Owner } else { Role::Merged }))
     }
 
-    /// The mark that `wish` should have. Without `live`, what a merge overwrote is taken as already recorded.
+    /// The mark that `desired` should have. Without `live`, what a merge overwrote is taken as already recorded.
     pub(super) fn mark_for(
         &self,
-        wish: &Wish,
+        desired: &DesiredObject,
         role: Role,
-        seen: Option<&Seen>,
+        observed: Option<&Observed>,
         live: Option<&Live>,
     ) -> Mark {
-        let old = seen.and_then(|seen| seen.mark(&wish.pair));
+        let old = observed.and_then(|observed| observed.mark(&desired.pair));
         let mut details = Details {
-            added: named_lists::added(wish, seen, live.map(|live| live.object)),
+            added: named_lists::added(desired, observed, live.map(|live| live.object)),
             ..Details::default()
         };
         match (role, live, old) {
-            (Role::Merged, _, Some(old)) if old.digest == wish.digest => {
+            (Role::Merged, _, Some(old)) if old.digest == desired.digest => {
                 (details.originals, details.signature) = (
                     old.details().originals.clone(),
                     old.details().signature.clone(),
                 );
             }
             (Role::Merged, live, _) => {
-                self.record_originals(&mut details, &wish.pair, self.originals(wish, live))
+                self.record_originals(&mut details, &desired.pair, self.originals(desired, live))
             }
             _ => {
-                details.config_uid = wish.owner_uid.clone();
-                details.lineage = wish.lineage.clone();
+                details.config_uid = desired.owner_uid.clone();
+                details.lineage = desired.lineage.clone();
                 details.tenancy = (self.key.kind.is_namespace()
-                    && !self.key.is_subject_of(&wish.pair))
+                    && !self.key.is_subject_of(&desired.pair))
                 .then(|| Tenancy {
-                    companion: wish.makes_companion(),
-                    subject_uid: wish.subject_uid.clone(),
-                    uid: seen.filter(|_| wish.makes_companion()).map(|seen| seen.uid),
+                    companion: desired.makes_companion(),
+                    subject_uid: desired.subject_uid.clone(),
+                    uid: observed
+                        .filter(|_| desired.makes_companion())
+                        .map(|observed| observed.uid),
                 });
             }
         }
-        let mut mark = Mark::new(wish.pair.clone(), role, wish.deletion_policy, wish.digest)
-            .with_details(details);
-        mark.shared = wish.shared || old.is_some_and(|old| old.shared);
+        let mut mark = Mark::new(
+            desired.pair.clone(),
+            role,
+            desired.deletion_policy,
+            desired.digest,
+        )
+        .with_details(details);
+        mark.shared = desired.shared || old.is_some_and(|old| old.shared);
         mark
     }
 
     fn apply(
         &self,
-        wish: &Wish,
+        desired: &DesiredObject,
         body: Value,
         mark: &Mark,
         resource_version: &str,
         purpose: Purpose,
     ) -> Step {
-        let mut object = wish.with_identity(body);
+        let mut object = desired.with_identity(body);
         add_mark(&mut object, &self.key, mark);
         object["metadata"]["resourceVersion"] = resource_version.into();
         if let Some(uid) = &mark.details().config_uid {
-            let config = &wish.pair.config;
+            let config = &desired.pair.config;
             let owner = json!({"apiVersion": format!("{GROUP}/{VERSION}"), "kind": config.kind(), "name": config.name(), "uid": uid});
             let others = object["metadata"]["ownerReferences"]
                 .as_array()
@@ -140,17 +149,17 @@ impl Goal {
                 .cloned();
             object["metadata"]["ownerReferences"] = others.chain([owner]).collect();
         }
-        let manager = mark::manager(&self.key, &wish.pair, mark.role);
+        let manager = mark::manager(&self.key, &desired.pair, mark.role);
         Step {
-            pair: wish.pair.clone(),
+            pair: desired.pair.clone(),
             manager,
             action: Action::Apply(object),
             purpose,
-            forgets: vec![wish.pair.clone()],
+            forgets: vec![desired.pair.clone()],
         }
     }
 
-    pub(super) fn create(&self, wish: &Wish) -> Step {
+    pub(super) fn create(&self, desired: &DesiredObject) -> Step {
         let role = if self.key.is_default_service_account() {
             Role::Merged
         } else {
@@ -159,13 +168,16 @@ impl Goal {
         let was_in_place = self
             .remembered
             .as_ref()
-            .and_then(|seen| seen.mark(&wish.pair))
-            .is_some_and(|mark| mark.digest == wish.digest && mark.role != Role::Retained);
-        let body = wish.initial.clone().unwrap_or_else(|| wish.body.clone());
+            .and_then(|observed| observed.mark(&desired.pair))
+            .is_some_and(|mark| mark.digest == desired.digest && mark.role != Role::Retained);
+        let body = desired
+            .initial
+            .clone()
+            .unwrap_or_else(|| desired.body.clone());
         self.apply(
-            wish,
+            desired,
             body,
-            &self.mark_for(wish, role, None, None),
+            &self.mark_for(desired, role, None, None),
             CREATE_ONLY,
             if was_in_place {
                 Purpose::Repair
@@ -176,31 +188,35 @@ impl Goal {
     }
 
     /// A changed template's apply, for an object that is ours alone and has nothing to carry over.
-    pub(super) fn update_unread(&self, wish: &Wish, seen: &Seen) -> Option<Step> {
-        let [holding] = &*seen.holdings else {
+    pub(super) fn update_unread(
+        &self,
+        desired: &DesiredObject,
+        observed: &Observed,
+    ) -> Option<Step> {
+        let [holding] = &*observed.holdings else {
             return None;
         };
-        let is_plain = holding.mark.pair == wish.pair
+        let is_plain = holding.mark.pair == desired.pair
             && holding.mark.role == Role::Owner
-            && holding.mark.digest != wish.digest
+            && holding.mark.digest != desired.digest
             && holding.intact
-            && !(seen.overlapped
-                || seen.terminating
-                || seen.version == 0
+            && !(observed.overlapped
+                || observed.terminating
+                || observed.version == 0
                 || self.key.kind.is_namespace())
-            && (wish.initial.is_none()
-                && wish.named.is_empty()
+            && (desired.initial.is_none()
+                && desired.named.is_empty()
                 && holding.mark.details().added.is_empty())
-            && !wish
+            && !desired
                 .excluded
                 .iter()
                 .any(|path| excluded::needs_carrying(path, &holding.fields));
         is_plain.then(|| {
             self.apply(
-                wish,
-                wish.body.clone(),
-                &self.mark_for(wish, Role::Owner, Some(seen), None),
-                &seen.version.to_string(),
+                desired,
+                desired.body.clone(),
+                &self.mark_for(desired, Role::Owner, Some(observed), None),
+                &observed.version.to_string(),
                 Purpose::Update,
             )
         })
@@ -208,70 +224,70 @@ impl Goal {
 
     pub(super) fn contribute(
         &self,
-        wish: &Wish,
+        desired: &DesiredObject,
         role: Role,
         live: &Live,
         has_applied: bool,
     ) -> Option<Step> {
-        let manager = mark::manager(&self.key, &wish.pair, role);
+        let manager = mark::manager(&self.key, &desired.pair, role);
         let edit = || Edit::of(&self.key, live);
-        (self.take_over(wish, role, live))
+        (self.take_over(desired, role, live))
             .or_else(|| {
-                self.put_back_dropped(wish, live, edit()).into_step(
-                    &wish.pair,
+                self.put_back_dropped(desired, live, edit()).into_step(
+                    &desired.pair,
                     RELEASED_MANAGER,
                     Purpose::Update,
                 )
             })
             .or_else(|| {
-                self.end_sharing(wish, role, live)?.into_step(
-                    &wish.pair,
+                self.end_sharing(desired, role, live)?.into_step(
+                    &desired.pair,
                     &manager,
                     Purpose::Bookkeeping,
                 )
             })
-            .or_else(|| self.enforce(wish, role, live, has_applied))
+            .or_else(|| self.enforce(desired, role, live, has_applied))
             .or_else(|| {
                 let purpose = if has_applied {
                     Purpose::Update
                 } else {
                     Purpose::Repair
                 };
-                named_lists::add_missing(wish, edit()).into_step(
-                    &wish.pair,
+                named_lists::add_missing(desired, edit()).into_step(
+                    &desired.pair,
                     RELEASED_MANAGER,
                     purpose,
                 )
             })
     }
 
-    /// Moves the marks and fields of those who are leaving to `wish`, whose apply then changes the
+    /// Moves the marks and fields of those who are leaving to `desired`, whose apply then changes the
     /// object in place. It also renames the pair's own manager when its role changes.
-    fn take_over(&self, wish: &Wish, role: Role, live: &Live) -> Option<Step> {
+    fn take_over(&self, desired: &DesiredObject, role: Role, live: &Live) -> Option<Step> {
         let is_new = live
-            .seen
-            .mark(&wish.pair)
+            .observed
+            .mark(&desired.pair)
             .is_none_or(|mark| mark.role == Role::Retained);
-        let predecessors: Vec<&Mark> = (live.seen.marks())
+        let predecessors: Vec<&Mark> = (live.observed.marks())
             .filter(|mark| {
-                is_new && mark.pair != wish.pair && mark.is_makers() == (role == Role::Owner)
+                is_new && mark.pair != desired.pair && mark.is_makers() == (role == Role::Owner)
             })
             .filter(|mark| mark.role == Role::Retained || self.leaver(&mark.pair).is_some())
             .collect();
-        let has_changed_role = role_by_manager(&self.key, &live.metadata, &wish.pair)
+        let has_changed_role = role_by_manager(&self.key, &live.metadata, &desired.pair)
             .is_some_and(|named| named != role);
         if predecessors.is_empty() && !has_changed_role {
             return None;
         }
-        let manager = mark::manager(&self.key, &wish.pair, role);
+        let manager = mark::manager(&self.key, &desired.pair, role);
         let mut edit = Edit::of(&self.key, live);
-        if let Some(own) = edit.take_fields(&wish.pair) {
+        if let Some(own) = edit.take_fields(&desired.pair) {
             edit.give_fields(own, &manager, "Apply");
         }
-        let mut mark = self.mark_for(wish, role, Some(&live.seen), Some(live));
+        let mut mark = self.mark_for(desired, role, Some(&live.observed), Some(live));
         let mut details = mark.details().clone();
         for predecessor in predecessors {
-            let same_config = predecessor.pair.config == wish.pair.config;
+            let same_config = predecessor.pair.config == desired.pair.config;
             let is_retained = predecessor.role == Role::Retained
                 || self
                     .leaver(&predecessor.pair)
@@ -280,7 +296,7 @@ impl Goal {
             match edit.take_fields(&predecessor.pair) {
                 // Another config may render only part of it, and the rest is data that was to stay.
                 Some(fields)
-                    if is_retained && role == Role::Owner && !same_config && !wish.exact =>
+                    if is_retained && role == Role::Owner && !same_config && !desired.exact =>
                 {
                     edit.give_fields(fields, RELEASED_MANAGER, "Update")
                 }
@@ -288,21 +304,26 @@ impl Goal {
                 None => {}
             }
             mark.shared |= same_config && predecessor.shared;
-            self.inherit(&mut details, &wish.pair, predecessor);
+            self.inherit(&mut details, &desired.pair, predecessor);
         }
-        // The object is not yet as the wish has it.
+        // The object is not yet as the desired object has it.
         mark.digest = Digest::default();
         edit.write_mark(&mark.with_details(details));
-        edit.into_step(&wish.pair, &manager, Purpose::Bookkeeping)
+        edit.into_step(&desired.pair, &manager, Purpose::Bookkeeping)
     }
 
     /// Whoever first created an adopted or restored object still shares its fields, and would keep
     /// a field that the template drops.
-    fn end_sharing<'a>(&'a self, wish: &Wish, role: Role, live: &'a Live) -> Option<Edit<'a>> {
+    fn end_sharing<'a>(
+        &'a self,
+        desired: &DesiredObject,
+        role: Role,
+        live: &'a Live,
+    ) -> Option<Edit<'a>> {
         let ours = &live
-            .seen
-            .holding(&wish.pair)
-            .filter(|_| role == Role::Owner && live.seen.overlapped)?
+            .observed
+            .holding(&desired.pair)
+            .filter(|_| role == Role::Owner && live.observed.overlapped)?
             .fields;
         let mut edit = Edit::of(&self.key, live);
         edit.change_managers(
@@ -317,9 +338,15 @@ impl Goal {
         Some(edit)
     }
 
-    fn enforce(&self, wish: &Wish, role: Role, live: &Live, has_applied: bool) -> Option<Step> {
-        let mark = self.mark_for(wish, role, Some(&live.seen), Some(live));
-        let holding = live.seen.holding(&wish.pair);
+    fn enforce(
+        &self,
+        desired: &DesiredObject,
+        role: Role,
+        live: &Live,
+        has_applied: bool,
+    ) -> Option<Step> {
+        let mark = self.mark_for(desired, role, Some(&live.observed), Some(live));
+        let holding = live.observed.holding(&desired.pair);
         let is_unchanged = holding.is_some_and(|holding| holding.mark == mark);
         if let Some(holding) = holding.filter(|_| is_unchanged) {
             let all = || {
@@ -332,10 +359,12 @@ impl Goal {
             };
             let is_covered = || match holding
                 .fields
-                .covers(&wish.body, self.key.kind.is_built_in())
+                .covers(&desired.body, self.key.kind.is_built_in())
             {
                 Coverage::Whole => true,
-                Coverage::Unsure => holding.fields.covers_live(&wish.body, live.object, &all()),
+                Coverage::Unsure => holding
+                    .fields
+                    .covers_live(&desired.body, live.object, &all()),
                 Coverage::Broken => false,
             };
             let has_owner =
@@ -346,21 +375,27 @@ impl Goal {
                 return None;
             }
         }
-        let mut ours = live.metadata.fields_of(&self.key, &wish.pair);
-        for path in mark_paths(&self.key, &wish.pair) {
+        let mut ours = live.metadata.fields_of(&self.key, &desired.pair);
+        for path in mark_paths(&self.key, &desired.pair) {
             ours.remove(&path);
         }
         ours.remove(&["f:metadata".into(), "f:ownerReferences".into()]);
-        let mut body = wish.body.clone();
-        excluded::carry(&mut body, &wish.excluded, live.object, &ours);
+        let mut body = desired.body.clone();
+        excluded::carry(&mut body, &desired.excluded, live.object, &ours);
         let purpose = match holding {
             _ if is_unchanged => Purpose::Repair,
-            Some(holding) if holding.mark.digest == wish.digest && holding.mark.role == role => {
+            Some(holding) if holding.mark.digest == desired.digest && holding.mark.role == role => {
                 Purpose::Bookkeeping
             }
             _ => Purpose::Update,
         };
-        let mut step = self.apply(wish, body, &mark, &live.metadata.resource_version, purpose);
+        let mut step = self.apply(
+            desired,
+            body,
+            &mark,
+            &live.metadata.resource_version,
+            purpose,
+        );
         if let Action::Apply(object) = &mut step.action {
             // With only a version, an apply would make the object again if it had just been deleted.
             object["metadata"]["uid"] = live.metadata.uid.as_str().into();
@@ -369,16 +404,29 @@ impl Goal {
     }
 
     /// What `Exact` removes.
-    pub(super) fn foreign_fields(&self, wish: &Wish, role: Role, seen: &Seen) -> Option<FieldSet> {
-        let mut foreign = seen
+    pub(super) fn foreign_fields(
+        &self,
+        desired: &DesiredObject,
+        role: Role,
+        observed: &Observed,
+    ) -> Option<FieldSet> {
+        let mut foreign = observed
             .foreign
             .as_deref()
-            .filter(|_| wish.exact && role == Role::Owner)?
+            .filter(|_| desired.exact && role == Role::Owner)?
             .clone();
-        for path in self.wishes.iter().flat_map(|wish| &wish.excluded) {
+        for path in self
+            .desired_objects
+            .iter()
+            .flat_map(|desired| &desired.excluded)
+        {
             foreign.remove(&excluded::fields_of(path));
         }
-        for list in self.wishes.iter().flat_map(|wish| wish.named.keys()) {
+        for list in self
+            .desired_objects
+            .iter()
+            .flat_map(|desired| desired.named.keys())
+        {
             foreign.remove(&[crate::fieldset::field(list)]);
         }
         (!foreign.is_empty()).then_some(foreign)
@@ -386,22 +434,27 @@ impl Goal {
 
     pub(super) fn remove_foreign_fields(
         &self,
-        wish: &Wish,
+        desired: &DesiredObject,
         role: Role,
         live: &Live,
     ) -> Option<Step> {
-        let foreign = self.foreign_fields(wish, role, &live.seen)?;
+        let foreign = self.foreign_fields(desired, role, &live.observed)?;
         let mut edit = Edit::of(&self.key, live);
         foreign.erase(
             &mut edit.object,
-            &FieldSet::union(live.seen.holdings.iter().map(|holding| &*holding.fields)),
+            &FieldSet::union(
+                live.observed
+                    .holdings
+                    .iter()
+                    .map(|holding| &*holding.fields),
+            ),
         );
         // The server puts a defaulted field straight back, and would leave it with its manager.
         edit.change_managers(
             |entry| !entry.is_ours() && !entry.is_status(),
             |fields| fields.minus(&foreign),
         );
-        edit.into_step(&wish.pair, RELEASED_MANAGER, Purpose::Repair)
+        edit.into_step(&desired.pair, RELEASED_MANAGER, Purpose::Repair)
     }
 }
 

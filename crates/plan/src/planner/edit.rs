@@ -3,8 +3,8 @@
 use serde_json::{Map, Value, json};
 
 use super::{Action, Live, Purpose, Step};
+use crate::desired_object::{map_at, merge};
 use crate::fieldset::FieldSet;
-use crate::wish::{map_at, merge};
 use crate::{MANAGED_LABEL, ManagedFields, Mark, ObjectKey, Pair, Role, mark};
 
 /// Holds the values that nsconfig put back or left behind. It is not one of our managers: they are no longer ours.

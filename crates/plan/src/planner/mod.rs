@@ -18,22 +18,24 @@ use serde_json::Value;
 
 pub use foresee::{PLANNED_UID, patch_between};
 
+use crate::desired_object::dispute;
 use crate::fieldset::Coverage;
-use crate::wish::dispute;
-use crate::{ConfigId, Digest, Metadata, ObjectKey, Pair, Problem, Reason, Role, Seen, Wish};
+use crate::{
+    ConfigId, DesiredObject, Digest, Metadata, ObjectKey, Observed, Pair, Problem, Reason, Role,
+};
 
 /// All that is wanted of one object.
 #[derive(Clone, Debug)]
 pub struct Goal {
     pub key: ObjectKey,
     /// Oldest config first, then by subject name.
-    pub wishes: Vec<Wish>,
+    pub desired_objects: Vec<DesiredObject>,
     pub leavers: Vec<Leaver>,
-    /// Marks that stay, but whose fields a wish may take. Any other mark holds its fields.
+    /// Marks that stay, but whose fields a desired object may take. Any other mark holds its fields.
     pub(crate) yielding: Vec<Pair>,
     /// Marks of configs that are not ours. Their own operator may remove them.
     pub(crate) unmanaged: Vec<Pair>,
-    pub(crate) remembered: Option<Seen>,
+    pub(crate) remembered: Option<Observed>,
     /// What is remembered is not enough to act on.
     pub must_read: bool,
     /// Someone who cannot write now still renders the object.
@@ -101,7 +103,7 @@ pub struct Step {
 struct Live<'a> {
     object: &'a Value,
     metadata: Metadata,
-    seen: Seen,
+    observed: Observed,
 }
 
 pub struct Planner {
@@ -130,21 +132,21 @@ impl Planner {
 
     /// A step that is safe without reading the object: the server refuses it if the guess is wrong.
     pub fn shortcut(&self) -> Option<Step> {
-        let [wish] = self.goal.wishes.as_slice() else {
+        let [desired] = self.goal.desired_objects.as_slice() else {
             return None;
         };
         if self.goal.must_read || !self.goal.leavers.is_empty() {
             return None;
         }
         match &self.goal.remembered {
-            None => wish.may_create.then(|| self.goal.create(wish)),
-            Some(seen) => self.goal.update_unread(wish, seen),
+            None => desired.may_create.then(|| self.goal.create(desired)),
+            Some(observed) => self.goal.update_unread(desired, observed),
         }
     }
 
     /// Whether the metadata in the reply to a shortcut shows that no step is left.
     pub fn is_settled_by(&mut self, metadata: &Metadata) -> bool {
-        self.goal.remembered = Some(Seen::read(
+        self.goal.remembered = Some(Observed::read(
             &self.goal.key,
             metadata,
             Digest::default(),
@@ -159,10 +161,10 @@ impl Planner {
         let Some(object) = live else {
             let creator = self
                 .goal
-                .wishes
+                .desired_objects
                 .iter()
-                .find(|wish| wish.may_create && !self.has_failed(&wish.pair));
-            let step = creator.map(|wish| self.goal.create(wish));
+                .find(|desired| desired.may_create && !self.has_failed(&desired.pair));
+            let step = creator.map(|desired| self.goal.create(desired));
             self.goal.remembered = None;
             return step;
         };
@@ -170,32 +172,32 @@ impl Planner {
         let remembered = self.goal.remembered.take();
         let remembered_uid = remembered
             .as_ref()
-            .map_or(Digest::default(), |seen| seen.uid);
+            .map_or(Digest::default(), |observed| observed.uid);
         let marks = remembered
             .iter()
-            .flat_map(Seen::marks)
+            .flat_map(Observed::marks)
             .filter(|mark| !self.goal.unmanaged.contains(&mark.pair));
         let live = Live {
             object,
-            seen: Seen::read(&self.goal.key, &metadata, remembered_uid, marks),
+            observed: Observed::read(&self.goal.key, &metadata, remembered_uid, marks),
             metadata,
         };
         let step = self.step_for(&live);
-        self.goal.remembered = Some(live.seen);
+        self.goal.remembered = Some(live.observed);
         step
     }
 
     fn step_for(&mut self, live: &Live) -> Option<Step> {
-        if live.seen.terminating {
+        if live.observed.terminating {
             let problem = Problem::new(
                 Reason::Terminating,
                 "the object is being deleted, and is made again once it has gone",
             );
             self.refused = self
                 .goal
-                .wishes
+                .desired_objects
                 .iter()
-                .map(|wish| (wish.pair.clone(), problem.clone()))
+                .map(|desired| (desired.pair.clone(), problem.clone()))
                 .collect();
             return None;
         }
@@ -204,14 +206,15 @@ impl Planner {
         let working = || {
             winners
                 .iter()
-                .filter(|(wish, _)| !self.has_failed(&wish.pair))
+                .filter(|(desired, _)| !self.has_failed(&desired.pair))
         };
-        let contribution = working().find_map(|(wish, role)| {
+        let contribution = working().find_map(|(desired, role)| {
             self.goal
-                .contribute(wish, *role, live, self.applied.contains(&wish.pair))
+                .contribute(desired, *role, live, self.applied.contains(&desired.pair))
         });
         let step = contribution.or_else(|| {
-            working().find_map(|(wish, role)| self.goal.remove_foreign_fields(wish, *role, live))
+            working()
+                .find_map(|(desired, role)| self.goal.remove_foreign_fields(desired, *role, live))
         });
         if step.is_some() {
             return step;
@@ -219,7 +222,7 @@ impl Planner {
         let is_wanted = self.goal.kept_alive
             || winners
                 .iter()
-                .any(|(wish, _)| !wish.key.is_subject_of(&wish.pair));
+                .any(|(desired, _)| !desired.key.is_subject_of(&desired.pair));
         let mut leavers = self
             .goal
             .leavers
@@ -240,25 +243,35 @@ impl Planner {
     /// After the server refused to change an immutable field: the deletion that makes way, where
     /// the policies allow it, and the object that is to follow.
     pub fn recreation(&mut self, pair: &Pair, live: &Value) -> Option<(Step, Value)> {
-        let wish = self.goal.wishes.iter().find(|wish| wish.pair == *pair)?;
-        let seen = self.goal.remembered.as_ref()?;
-        let is_sole_owner = seen
+        let desired = self
+            .goal
+            .desired_objects
+            .iter()
+            .find(|desired| desired.pair == *pair)?;
+        let observed = self.goal.remembered.as_ref()?;
+        let is_sole_owner = observed
             .marks()
             .all(|mark| mark.role == Role::Owner && mark.pair == *pair)
-            && seen.mark(pair).is_some();
-        let is_alike_for_all = seen.marks().all(|mark| {
+            && observed.mark(pair).is_some();
+        let is_alike_for_all = observed.marks().all(|mark| {
             mark.role == Role::Owner
                 && self
                     .goal
-                    .wishes
+                    .desired_objects
                     .iter()
-                    .any(|other| other.pair == mark.pair && other.digest == wish.digest)
+                    .any(|other| other.pair == mark.pair && other.digest == desired.digest)
         });
-        if !wish.recreate || !(is_sole_owner || (is_alike_for_all && seen.mark(pair).is_some())) {
+        if !desired.recreate
+            || !(is_sole_owner || (is_alike_for_all && observed.mark(pair).is_some()))
+        {
             return None;
         }
-        let successor =
-            wish.with_identity(wish.initial.clone().unwrap_or_else(|| wish.body.clone()));
+        let successor = desired.with_identity(
+            desired
+                .initial
+                .clone()
+                .unwrap_or_else(|| desired.body.clone()),
+        );
         let step = self
             .goal
             .deletion(pair, &Metadata::of(live), Purpose::Recreate)?;
@@ -269,8 +282,8 @@ impl Planner {
         if matches!(step.action, Action::Apply(_)) {
             self.applied.push(step.pair.clone());
         }
-        if let Some(seen) = &mut self.goal.remembered {
-            seen.holdings = seen
+        if let Some(observed) = &mut self.goal.remembered {
+            observed.holdings = observed
                 .holdings
                 .iter()
                 .filter(|holding| !step.forgets.contains(&holding.mark.pair))
@@ -294,7 +307,7 @@ impl Planner {
     }
 
     /// The object as last read, with any stripped marks remembered.
-    pub fn seen(&self) -> Option<&Seen> {
+    pub fn observed(&self) -> Option<&Observed> {
         self.goal.remembered.as_ref()
     }
 
@@ -308,7 +321,7 @@ impl Planner {
     }
 }
 
-type Winners<'a> = Vec<(&'a Wish, Role)>;
+type Winners<'a> = Vec<(&'a DesiredObject, Role)>;
 
 impl Goal {
     /// Whether what is remembered proves that there is nothing to do.
@@ -316,24 +329,24 @@ impl Goal {
         if !self.leavers.is_empty() || self.must_read {
             return false;
         }
-        let Some(seen) = &self.remembered else {
-            return self.wishes.is_empty();
+        let Some(observed) = &self.remembered else {
+            return self.desired_objects.is_empty();
         };
-        !seen.terminating
-            && self.wishes.iter().all(|wish| {
-                let Some(holding) = seen.holding(&wish.pair) else {
-                    return self.role_of(wish, seen, None) == Ok(None);
+        !observed.terminating
+            && self.desired_objects.iter().all(|desired| {
+                let Some(holding) = observed.holding(&desired.pair) else {
+                    return self.role_of(desired, observed, None) == Ok(None);
                 };
                 let role = holding.mark.role;
                 holding.intact
-                    && wish.named.is_empty()
-                    && self.role_of(wish, seen, None) == Ok(Some(role))
-                    && self.mark_for(wish, role, Some(seen), None) == holding.mark
+                    && desired.named.is_empty()
+                    && self.role_of(desired, observed, None) == Ok(Some(role))
+                    && self.mark_for(desired, role, Some(observed), None) == holding.mark
                     && holding
                         .fields
-                        .covers(&wish.body, self.key.kind.is_built_in())
+                        .covers(&desired.body, self.key.kind.is_built_in())
                         == Coverage::Whole
-                    && self.foreign_fields(wish, role, seen).is_none()
+                    && self.foreign_fields(desired, role, observed).is_none()
             })
     }
 
@@ -343,7 +356,7 @@ impl Goal {
     }
 
     /// The object as it was last seen.
-    pub fn remembered(&self) -> Option<&Seen> {
+    pub fn remembered(&self) -> Option<&Observed> {
         self.remembered.as_ref()
     }
 
@@ -353,9 +366,9 @@ impl Goal {
     }
 
     pub fn pairs(&self) -> impl Iterator<Item = &Pair> {
-        self.wishes
+        self.desired_objects
             .iter()
-            .map(|wish| &wish.pair)
+            .map(|desired| &desired.pair)
             .chain(self.leavers.iter().map(|leaver| &leaver.pair))
     }
 
@@ -363,64 +376,68 @@ impl Goal {
         self.leavers.iter().find(|leaver| leaver.pair == *pair)
     }
 
-    /// The wishes that may be applied, each in its role, and why the others may not.
+    /// The desired objects that may be applied, each in its role, and why the others may not.
     fn winners(&self, live: &Live) -> (Winners<'_>, Vec<(Pair, Problem)>) {
-        let mut wishes: Vec<&Wish> = self.wishes.iter().collect();
-        wishes.sort_by_key(|wish| {
+        let mut desired_objects: Vec<&DesiredObject> = self.desired_objects.iter().collect();
+        desired_objects.sort_by_key(|desired| {
             match live
-                .seen
-                .mark(&wish.pair)
+                .observed
+                .mark(&desired.pair)
                 .filter(|mark| mark.role != Role::Retained)
             {
-                Some(mark) if mark.digest == wish.digest => 0,
+                Some(mark) if mark.digest == desired.digest => 0,
                 Some(_) => 1,
                 None => 2,
             }
         });
         let (mut winners, mut refused) = (Winners::new(), Vec::new());
-        for wish in wishes {
-            let rival = winners
-                .iter()
-                .find_map(|(winner, _)| Some((&winner.pair, dispute(&wish.body, &winner.body)?)));
+        for desired in desired_objects {
+            let rival = winners.iter().find_map(|(winner, _)| {
+                Some((&winner.pair, dispute(&desired.body, &winner.body)?))
+            });
             match (
-                self.role_of(wish, &live.seen, Some(&live.metadata)),
-                rival.or_else(|| self.absent_holder(wish, live)),
+                self.role_of(desired, &live.observed, Some(&live.metadata)),
+                rival.or_else(|| self.absent_holder(desired, live)),
             ) {
-                (Err(problem), _) => refused.push((wish.pair.clone(), problem)),
+                (Err(problem), _) => refused.push((desired.pair.clone(), problem)),
                 (Ok(None), _) => {}
                 (Ok(Some(_)), Some((holder, path))) => {
                     refused.push((
-                        wish.pair.clone(),
+                        desired.pair.clone(),
                         Problem::new(
                             Reason::Conflict,
                             format!("{path} is held by {holder}, with another value"),
                         ),
                     ));
                 }
-                (Ok(Some(role)), None) => winners.push((wish, role)),
+                (Ok(Some(role)), None) => winners.push((desired, role)),
             }
         }
         (winners, refused)
     }
 
     /// A holder that has no render to compare with, being suspended, failing or someone else's, keeps its fields.
-    fn absent_holder<'a>(&self, wish: &Wish, live: &'a Live) -> Option<(&'a Pair, String)> {
+    fn absent_holder<'a>(
+        &self,
+        desired: &DesiredObject,
+        live: &'a Live,
+    ) -> Option<(&'a Pair, String)> {
         if live
-            .seen
-            .mark(&wish.pair)
-            .is_some_and(|mark| mark.digest == wish.digest)
+            .observed
+            .mark(&desired.pair)
+            .is_some_and(|mark| mark.digest == desired.digest)
         {
             return None;
         }
-        let mut holdings = live.seen.holdings.iter().filter(|holding| {
+        let mut holdings = live.observed.holdings.iter().filter(|holding| {
             let pair = &holding.mark.pair;
             holding.mark.role != Role::Retained
-                && holding.mark.digest != wish.digest
+                && holding.mark.digest != desired.digest
                 && !self.yielding.contains(pair)
                 && !self.pairs().any(|known| known == pair)
         });
         holdings.find_map(|holding| {
-            let mut leaves = holding.fields.leaves(&wish.body).into_iter();
+            let mut leaves = holding.fields.leaves(&desired.body).into_iter();
             let is_held = |path: &[crate::Name]| {
                 holding
                     .fields

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::edit::Edit;
-use crate::{Mark, Seen, Wish};
+use crate::{DesiredObject, Mark, Observed};
 
 fn names(entries: &[Value]) -> impl Iterator<Item = &str> {
     entries.iter().filter_map(|entry| entry["name"].as_str())
@@ -26,18 +26,18 @@ fn has_added(mark: &Mark, list: &str, name: &str) -> bool {
 
 /// The names that are there because of nsconfig. One that someone else had put there is never removed.
 pub fn added(
-    wish: &Wish,
-    seen: Option<&Seen>,
+    desired: &DesiredObject,
+    observed: Option<&Observed>,
     live: Option<&Value>,
 ) -> BTreeMap<String, BTreeSet<String>> {
     let is_ours = |list: &str, name: &str| {
         live.is_none_or(|object| !has(object, list, name))
-            || seen
+            || observed
                 .into_iter()
-                .flat_map(Seen::marks)
+                .flat_map(Observed::marks)
                 .any(|mark| has_added(mark, list, name))
     };
-    let lists = wish.named.iter().map(|(list, entries)| {
+    let lists = desired.named.iter().map(|(list, entries)| {
         (
             list.clone(),
             names(entries)
@@ -51,8 +51,8 @@ pub fn added(
         .collect()
 }
 
-pub fn add_missing<'a>(wish: &Wish, mut edit: Edit<'a>) -> Edit<'a> {
-    for (list, entries) in &wish.named {
+pub fn add_missing<'a>(desired: &DesiredObject, mut edit: Edit<'a>) -> Edit<'a> {
+    for (list, entries) in &desired.named {
         for entry in entries {
             if !has(
                 &edit.object,
@@ -67,13 +67,19 @@ pub fn add_missing<'a>(wish: &Wish, mut edit: Edit<'a>) -> Edit<'a> {
     edit
 }
 
-/// Removes the names that `mark` added and that neither `wish` nor another pair still wants.
-pub fn remove_dropped(mark: &Mark, wish: Option<&Wish>, seen: &Seen, edit: &mut Edit) {
+/// Removes the names that `mark` added and that neither `desired` nor another pair still wants.
+pub fn remove_dropped(
+    mark: &Mark,
+    desired: Option<&DesiredObject>,
+    observed: &Observed,
+    edit: &mut Edit,
+) {
     for list in mark.details().added.keys() {
         let is_wanted = |name: &str| {
-            wish.and_then(|wish| wish.named.get(list))
+            desired
+                .and_then(|desired| desired.named.get(list))
                 .is_some_and(|entries| names(entries).any(|wanted| wanted == name))
-                || seen
+                || observed
                     .marks()
                     .any(|other| other.pair != mark.pair && has_added(other, list, name))
         };

@@ -8,18 +8,18 @@ use super::edit::Edit;
 use super::{Goal, Live, named_lists};
 use crate::fieldset::{FieldSet, field, value_at, value_at_mut};
 use crate::mark::{self, Before, Details, Original};
-use crate::{Mark, Name, Pair, Role, Wish, excluded};
+use crate::{DesiredObject, Mark, Name, Pair, Role, excluded};
 
 impl Goal {
-    /// Each field of `wish`, and what it was before nsconfig first set it.
-    pub(super) fn originals(&self, wish: &Wish, live: Option<&Live>) -> Vec<Original> {
+    /// Each field of `desired`, and what it was before nsconfig first set it.
+    pub(super) fn originals(&self, desired: &DesiredObject, live: Option<&Live>) -> Vec<Original> {
         let schema = FieldSet::union(
             live.iter()
                 .flat_map(|live| &live.metadata.managed_fields)
                 .map(|entry| &entry.fields),
         );
-        let mut marks: Vec<&Mark> = live.iter().flat_map(|live| live.seen.marks()).collect();
-        marks.sort_by_key(|mark| mark.pair != wish.pair);
+        let mut marks: Vec<&Mark> = live.iter().flat_map(|live| live.observed.marks()).collect();
+        marks.sort_by_key(|mark| mark.pair != desired.pair);
         let recorded: Vec<Original> = marks
             .iter()
             .flat_map(|mark| self.trusted_originals(mark))
@@ -30,7 +30,7 @@ impl Goal {
             Some(value) => Before::Value(value.clone()),
         };
         let mut originals: Vec<Original> = Vec::new();
-        for (path, wanted) in schema.leaves(&wish.body) {
+        for (path, wanted) in schema.leaves(&desired.body) {
             // A list that was recorded whole is split into items once we hold some.
             let earlier = recorded
                 .iter()
@@ -122,7 +122,7 @@ impl Goal {
     ) -> FieldSet {
         let mut paths = FieldSet::default();
         let Some(holding) = live
-            .seen
+            .observed
             .holding(pair)
             .filter(|holding| holding.mark.role == Role::Merged)
         else {
@@ -137,7 +137,7 @@ impl Goal {
                 continue;
             };
             let is_wanted_by_another =
-                live.seen.holdings.iter().any(|other| {
+                live.observed.holdings.iter().any(|other| {
                     other.mark.pair != *pair && other.fields.at(&original.path).is_some()
                 });
             let is_whole_value = held.is_empty();
@@ -157,31 +157,32 @@ impl Goal {
     /// Undoes the parts of a merge that the template no longer has.
     pub(super) fn put_back_dropped<'a>(
         &self,
-        wish: &Wish,
+        desired: &DesiredObject,
         live: &Live,
         mut edit: Edit<'a>,
     ) -> Edit<'a> {
         let Some(mark) = live
-            .seen
-            .mark(&wish.pair)
-            .filter(|mark| mark.digest != wish.digest)
+            .observed
+            .mark(&desired.pair)
+            .filter(|mark| mark.digest != desired.digest)
         else {
             return edit;
         };
         let is_excluded = |path: &[Name]| {
-            wish.excluded
+            desired
+                .excluded
                 .iter()
                 .any(|excluded| path.starts_with(&excluded::fields_of(excluded)))
         };
-        let dropped = self.put_back(&wish.pair, live, &mut edit, |original| {
-            value_at(&wish.body, &original.path).is_none() && !is_excluded(&original.path)
+        let dropped = self.put_back(&desired.pair, live, &mut edit, |original| {
+            value_at(&desired.body, &original.path).is_none() && !is_excluded(&original.path)
         });
-        let manager = mark::manager(&self.key, &wish.pair, Role::Owner);
+        let manager = mark::manager(&self.key, &desired.pair, Role::Owner);
         edit.change_managers(
             |entry| entry.is(&manager) && !dropped.is_empty(),
             |fields| fields.minus(&dropped),
         );
-        named_lists::remove_dropped(mark, Some(wish), &live.seen, &mut edit);
+        named_lists::remove_dropped(mark, Some(desired), &live.observed, &mut edit);
         edit
     }
 }

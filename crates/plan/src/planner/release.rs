@@ -6,14 +6,14 @@ use super::contribute::owner_references;
 use super::edit::{Edit, RELEASED_MANAGER};
 use super::{Action, Goal, Leaver, Live, Purpose, Step, named_lists};
 use crate::mark::{self, Details};
-use crate::{Mark, Metadata, Pair, Role, Seen};
+use crate::{Mark, Metadata, Observed, Pair, Role};
 
 impl Goal {
     /// Delete, Retain or Withdraw; none where the mark stays for now, or is not there.
     pub(crate) fn release_of(
         &self,
         leaver: &Leaver,
-        seen: &Seen,
+        observed: &Observed,
         is_wanted: bool,
     ) -> Option<Purpose> {
         let retains = |mark: &Mark| {
@@ -21,8 +21,8 @@ impl Goal {
                 || self.leaver(&mark.pair).is_some_and(|leaver| leaver.retain)
                 || self.is_undeletable(&mark.pair)
         };
-        let mark = seen.mark(&leaver.pair)?;
-        let others = || seen.marks().filter(|other| other.pair != leaver.pair);
+        let mark = observed.mark(&leaver.pair)?;
+        let others = || observed.marks().filter(|other| other.pair != leaver.pair);
         match mark.role {
             Role::Retained => None,
             Role::Merged => Some(Purpose::Withdraw),
@@ -50,8 +50,8 @@ impl Goal {
     }
 
     pub(super) fn release(&self, leaver: &Leaver, live: &Live, is_wanted: bool) -> Option<Step> {
-        let mark = live.seen.mark(&leaver.pair)?;
-        match self.release_of(leaver, &live.seen, is_wanted)? {
+        let mark = live.observed.mark(&leaver.pair)?;
+        match self.release_of(leaver, &live.observed, is_wanted)? {
             Purpose::Delete => self.deletion(&leaver.pair, &live.metadata, Purpose::Delete),
             Purpose::Retain => self.retain(mark, live),
             _ => self.withdraw(mark, live),
@@ -119,9 +119,9 @@ impl Goal {
             })
         });
         ours.erase(&mut edit.object, &keep);
-        named_lists::remove_dropped(mark, None, &live.seen, &mut edit);
+        named_lists::remove_dropped(mark, None, &live.observed, &mut edit);
         edit.remove_mark(&mark.pair);
-        if live.seen.holdings.len() == 1 {
+        if live.observed.holdings.len() == 1 {
             edit.remove_label();
         }
         edit.into_step(&mark.pair, RELEASED_MANAGER, Purpose::Withdraw)

@@ -8,12 +8,15 @@ use crate::cluster::{Detail, Resource, Selection, Write};
 use crate::engine::INCUMBENTS_FINALIZERS;
 use crate::inspect::Error;
 use crate::inspect::read::list;
-use crate::inspect::survey::{Survey, is_held_by_incumbent};
+use crate::inspect::snapshot::{Snapshot, is_held_by_incumbent};
 
 const INCUMBENTS_LEASE: &str = "b0b2f089.redhat.io";
 const FREEING_ATTEMPTS: usize = 3;
 
-pub async fn check_incumbent(survey: &Survey<'_>, ids: &BTreeSet<ConfigId>) -> Result<(), Error> {
+pub async fn check_incumbent(
+    snapshot: &Snapshot<'_>,
+    ids: &BTreeSet<ConfigId>,
+) -> Result<(), Error> {
     let leases = Resource::new("coordination.k8s.io/v1", "leases", true);
     let selection = Selection {
         name: INCUMBENTS_LEASE.into(),
@@ -21,8 +24,8 @@ pub async fn check_incumbent(survey: &Survey<'_>, ids: &BTreeSet<ConfigId>) -> R
     };
     let is_migration = ids
         .iter()
-        .any(|id| is_held_by_incumbent(&survey.configs[id]));
-    let items = match list(survey.cluster.clone(), selection).await {
+        .any(|id| is_held_by_incumbent(&snapshot.configs[id]));
+    let items = match list(snapshot.cluster.clone(), selection).await {
         Err(error) if error.code == 403 && !is_migration => Vec::new(),
         reply => reply.map_err(Error::reading("namespace-configuration-operator's lease"))?,
     };
@@ -45,14 +48,14 @@ pub async fn check_incumbent(survey: &Survey<'_>, ids: &BTreeSet<ConfigId>) -> R
 }
 
 /// The config is read again, as the operator writes its status meanwhile.
-pub async fn free(survey: &Survey<'_>, id: &ConfigId) -> Result<(), String> {
+pub async fn free(snapshot: &Snapshot<'_>, id: &ConfigId) -> Result<(), String> {
     let path = Resource::of_configs(id.kind()).path("", id.name());
     let (stored, query) = (
-        &survey.configs[id],
+        &snapshot.configs[id],
         format!("&fieldManager={ADOPTION_MANAGER}"),
     );
     for _ in 0..FREEING_ATTEMPTS {
-        let config = survey
+        let config = snapshot
             .cluster
             .get(&path)
             .await
@@ -65,7 +68,7 @@ pub async fn free(survey: &Survey<'_>, id: &ConfigId) -> Result<(), String> {
         let Some(patch) = freeing_patch(&config, &INCUMBENTS_FINALIZERS) else {
             return Ok(());
         };
-        match survey
+        match snapshot
             .cluster
             .write(Write::MergePatch, &path, &query, &patch)
             .await

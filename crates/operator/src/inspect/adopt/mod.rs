@@ -13,8 +13,8 @@ use nsconfig_plan::{
 use serde::Serialize;
 
 use super::changes::{ChangeGroup, Deed, Failure, FailureGroup, group_changes, group_failures};
-use super::forecast::{Focus, Forecast};
-use super::survey::{Survey, is_being_deleted, is_held_by_incumbent};
+use super::preview::{Focus, Preview};
+use super::snapshot::{Snapshot, is_being_deleted, is_held_by_incumbent};
 use super::{Error, Inspection, runtime};
 use crate::engine::INCUMBENTS_FINALIZERS;
 use incumbent::{check_incumbent, free};
@@ -64,23 +64,23 @@ pub enum Standing {
 
 pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adoption, Error> {
     runtime()?.block_on(async {
-        let mut survey = Survey::open(inspection).await?;
-        let named = request.configs.iter().map(|name| survey.find_config(name));
+        let mut snapshot = Snapshot::open(inspection).await?;
+        let named = request.configs.iter().map(|name| snapshot.find_config(name));
         let mut ids: BTreeSet<ConfigId> = named.collect::<Result<_, _>>()?;
         if ids.is_empty() {
-            ids.extend(survey.configs.keys().cloned());
+            ids.extend(snapshot.configs.keys().cloned());
         }
         let mut adoption = Adoption::default();
-        match check_incumbent(&survey, &ids).await {
+        match check_incumbent(&snapshot, &ids).await {
             Err(error) if !request.is_confirmed => adoption.warnings.push(error.to_string()),
             result => result?,
         }
-        survey.activate_stored(|id| ids.contains(id)).await?;
+        snapshot.activate_stored(|id| ids.contains(id)).await?;
         let mut unfinished = BTreeSet::new();
         for id in &ids {
-            let obstacle = activate(&mut survey, id).await?;
+            let obstacle = activate(&mut snapshot, id).await?;
             // A suspended config is no fault, unless it was asked for or waits to be freed.
-            let matters = !request.configs.is_empty() || is_held_by_incumbent(&survey.configs[id]);
+            let matters = !request.configs.is_empty() || is_held_by_incumbent(&snapshot.configs[id]);
             if let Some(why) = obstacle {
                 unfinished.insert(id.clone());
                 let list = if matters { &mut adoption.errors } else { &mut adoption.warnings };
@@ -88,19 +88,19 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             }
         }
         if let Some(name) = &request.subject
-            && (ids.iter()).all(|id| survey.model.subject(id.kind(), name).is_none())
+            && (ids.iter()).all(|id| snapshot.model.subject(id.kind(), name).is_none())
         {
             return Err(Error::Absent(format!("subject {name}")));
         }
         let focus = Focus::Adoption { configs: ids.clone(), subject: request.subject.clone(), overrules: !request.configs.is_empty() };
-        let mut forecast = Forecast::new(survey, focus);
-        forecast.run().await?;
-        let tried = forecast.try_changes().await;
-        let mut failures = forecast.failures(ids.iter().cloned());
+        let mut preview = Preview::new(snapshot, focus);
+        preview.run().await?;
+        let tried = preview.try_changes().await;
+        let mut failures = preview.failures(ids.iter().cloned());
         adoption.warnings.extend(tried.warnings);
-        adoption.errors.extend(forecast.survey.gaps.iter().cloned());
+        adoption.errors.extend(preview.snapshot.gaps.iter().cloned());
 
-        let is_adoption = |key: &ObjectKey| forecast.planned[key].adoption.is_some();
+        let is_adoption = |key: &ObjectKey| preview.planned[key].adoption.is_some();
         let (mut adopted, afterwards): (Vec<_>, Vec<_>) =
             (tried.changes.into_iter()).partition(|change| is_adoption(&change.key));
         let mut refused = tried.refused;
@@ -121,7 +121,7 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             .collect();
         if request.is_confirmed {
             let keys = adopted.iter().map(|change| change.key.clone()).collect();
-            let failed = take_over(&forecast, keys).await;
+            let failed = take_over(&preview, keys).await;
             let failed_keys: BTreeSet<_> = failed.iter().flat_map(|f| &f.key).collect();
             adopted.retain(|change| !failed_keys.contains(&change.key));
             blocked.extend(failed.iter().map(|failure| failure.pair.config.clone()));
@@ -134,22 +134,22 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
         unfinished.extend(blocked);
         adoption.adopted = group_changes(adopted);
         adoption.afterwards = group_changes(afterwards);
-        adoption.once_enforced = group_changes(unenforced_metadata(&forecast));
+        adoption.once_enforced = group_changes(unenforced_metadata(&preview));
         adoption.failures = group_failures(failures);
 
-        let may_free = request.is_confirmed && request.subject.is_none() && forecast.survey.gaps.is_empty();
+        let may_free = request.is_confirmed && request.subject.is_none() && preview.snapshot.gaps.is_empty();
         for id in ids {
-            let mut standing = match freeing_patch(&forecast.survey.configs[&id], &INCUMBENTS_FINALIZERS) {
+            let mut standing = match freeing_patch(&preview.snapshot.configs[&id], &INCUMBENTS_FINALIZERS) {
                 Some(_) => Standing::Held,
                 None => Standing::Free,
             };
             if standing == Standing::Held && may_free && !unfinished.contains(&id) {
-                match free(&forecast.survey, &id).await {
+                match free(&preview.snapshot, &id).await {
                     Ok(()) => standing = Standing::Freed,
                     Err(why) => adoption.errors.push(format!("cannot free {id}: {why}")),
                 }
             }
-            let notes = notes(&forecast, &id, &adoption);
+            let notes = notes(&preview, &id, &adoption);
             adoption.configs.push(ConfigAdoption { config: id, standing, notes });
         }
         Ok(adoption)
@@ -157,16 +157,16 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
 }
 
 /// Gives the model a config as if it were free, and returns what stands in the way of freeing it.
-async fn activate(survey: &mut Survey<'_>, id: &ConfigId) -> Result<Option<String>, Error> {
-    let stored = &survey.configs[id];
+async fn activate(snapshot: &mut Snapshot<'_>, id: &ConfigId) -> Result<Option<String>, Error> {
+    let stored = &snapshot.configs[id];
     let obstacle = match Config::compile(id.kind(), stored) {
         // Once freed it goes, and its objects stay, as none is marked.
         _ if is_being_deleted(stored) => None,
         Err(invalid) => Some(invalid.problem.message),
         Ok(config) if config.spec.suspend => Some("it is suspended".into()),
         Ok(config) => {
-            survey.activate(Arc::new(config)).await?;
-            return Ok(survey
+            snapshot.activate(Arc::new(config)).await?;
+            return Ok(snapshot
                 .model
                 .tally(id)
                 .unlisted
@@ -174,6 +174,6 @@ async fn activate(survey: &mut Survey<'_>, id: &ConfigId) -> Result<Option<Strin
         }
     };
     let mode = Mode::Unrendered(Outline::of(stored));
-    survey.model.set_config(id, mode);
+    snapshot.model.set_config(id, mode);
     Ok(obstacle)
 }

@@ -7,17 +7,17 @@ use serde_json::{Value, json};
 
 use super::Adoption;
 use crate::inspect::changes::{Change, Deed, Ownership};
-use crate::inspect::forecast::Forecast;
-use crate::inspect::survey::{is_being_deleted, is_held_by_incumbent};
+use crate::inspect::preview::Preview;
+use crate::inspect::snapshot::{is_being_deleted, is_held_by_incumbent};
 
-pub fn unenforced_metadata(forecast: &Forecast) -> Vec<Change> {
+pub fn unenforced_metadata(preview: &Preview) -> Vec<Change> {
     let mut changes = Vec::new();
-    for (key, planned) in &forecast.planned {
+    for (key, planned) in &preview.planned {
         let Some((goal, live)) = planned.adoption.as_deref() else {
             continue;
         };
-        for wish in &goal.wishes {
-            let Some(declared) = wish.unenforced_metadata() else {
+        for desired in &goal.desired_objects {
+            let Some(declared) = desired.unenforced_metadata() else {
                 continue;
             };
             let [old, new] = [&live["metadata"], declared].map(|m| json!({"metadata": m}));
@@ -29,7 +29,7 @@ pub fn unenforced_metadata(forecast: &Forecast) -> Vec<Change> {
                 .for_each(|field| field.hide(is_secret, is_secret));
             changes.extend((!fields.is_empty()).then(|| Change {
                 key: key.clone(),
-                pair: wish.pair.clone(),
+                pair: desired.pair.clone(),
                 deed: Deed::Change,
                 ownership: None,
                 fields,
@@ -40,24 +40,28 @@ pub fn unenforced_metadata(forecast: &Forecast) -> Vec<Change> {
     changes
 }
 
-pub fn notes(forecast: &Forecast, id: &ConfigId, adoption: &Adoption) -> BTreeSet<String> {
-    let (survey, mut notes) = (&forecast.survey, BTreeSet::new());
-    let stored = &survey.configs[id];
+pub fn notes(preview: &Preview, id: &ConfigId, adoption: &Adoption) -> BTreeSet<String> {
+    let (snapshot, mut notes) = (&preview.snapshot, BTreeSet::new());
+    let stored = &snapshot.configs[id];
     let is_held = is_held_by_incumbent(stored);
-    for (key, planned) in &forecast.planned {
+    for (key, planned) in &preview.planned {
         let Some((goal, live)) = planned.adoption.as_deref() else {
             continue;
         };
-        for wish in goal.wishes.iter().filter(|wish| wish.pair.config == *id) {
+        for desired in goal
+            .desired_objects
+            .iter()
+            .filter(|desired| desired.pair.config == *id)
+        {
             let kind = &key.kind;
             let is_custom = !kind.is_built_in() && !kind.group().ends_with(".k8s.io");
             if is_custom
-                && wish.deletion_policy.is_none()
-                && !survey.installation.retain_kinds.contains(kind)
+                && desired.deletion_policy.is_none()
+                && !snapshot.installation.retain_kinds.contains(kind)
             {
                 notes.insert(format!("a {kind} is deleted once it is no longer rendered; if it holds data, set deletionPolicy: Retain or --retain-kinds"));
             }
-            if is_held && wish.unenforced_metadata().is_some() {
+            if is_held && desired.unenforced_metadata().is_some() {
                 notes.insert("the labels and annotations that it declares are enforced once its spec drops .metadata from excludedPaths, as a sync from Git does".into());
             }
             let is_strangers = planned.ownership == Some(Ownership::Adopted)

@@ -4,25 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_plan::{ConfigId, Goal, Name, ObjectKey, Problem, Reason, Role, Sight};
 
+use crate::executor::Job;
 use crate::inspect::changes::Failure;
-use crate::inspect::forecast::{Focus, Forecast};
+use crate::inspect::preview::{Focus, Preview};
 use crate::inspect::read::each;
-use crate::job::Job;
 
 /// Runs the operator's own job for each object: namespaces first, as they give the right to what is in them.
-pub async fn take_over(forecast: &Forecast<'_>, keys: Vec<ObjectKey>) -> Vec<Failure> {
-    let survey = &forecast.survey;
-    survey.progress.begin("adopting", Some(keys.len()));
+pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<Failure> {
+    let snapshot = &preview.snapshot;
+    snapshot.progress.begin("adopting", Some(keys.len()));
     let (homes, others): (Vec<_>, Vec<_>) =
         keys.into_iter().partition(|key| key.kind.is_namespace());
-    let wanted_homes = (forecast.planned.iter())
+    let wanted_homes = (preview.planned.iter())
         .filter(|(key, planned)| key.kind.is_namespace() && planned.adoption.is_some());
     let mut closed: BTreeSet<&Name> = wanted_homes.map(|(key, _)| &key.name).collect();
     let mut failures = Vec::new();
     for keys in [&homes, &others] {
         let (mut jobs, mut started) = (Vec::new(), Vec::new());
         for key in keys {
-            let planned = &forecast.planned[key];
+            let planned = &preview.planned[key];
             let Some((goal, _)) = planned.adoption.as_deref() else {
                 continue;
             };
@@ -35,13 +35,13 @@ pub async fn take_over(forecast: &Forecast<'_>, keys: Vec<ObjectKey>) -> Vec<Fai
                 });
                 continue;
             }
-            let goal = narrowed(goal.clone(), &forecast.focus);
+            let goal = narrowed(goal.clone(), &preview.focus);
             let account =
-                |id: &ConfigId| Some((id.clone(), survey.sources.accounts.get(id)?.clone()));
+                |id: &ConfigId| Some((id.clone(), snapshot.sources.accounts.get(id)?.clone()));
             let accounts: BTreeMap<_, _> = goal.configs().filter_map(account).collect();
             jobs.push(
                 Job::new(
-                    survey.cluster.clone(),
+                    snapshot.cluster.clone(),
                     planned.resource.clone(),
                     goal,
                     accounts,
@@ -50,10 +50,10 @@ pub async fn take_over(forecast: &Forecast<'_>, keys: Vec<ObjectKey>) -> Vec<Fai
             );
             started.push((key, &planned.pair));
         }
-        let reports = each(jobs, || survey.progress.advance(1)).await;
+        let reports = each(jobs, || snapshot.progress.advance(1)).await;
         for ((key, pair), report) in started.into_iter().zip(reports) {
-            let is_owned = matches!(&report.outcome.sight, Sight::Certain(Some(seen))
-                if seen.marks().any(|mark| mark.role == Role::Owner));
+            let is_owned = matches!(&report.outcome.sight, Sight::Certain(Some(observed))
+                if observed.marks().any(|mark| mark.role == Role::Owner));
             // A dispute between its renderers is reported already.
             let mut problems = report
                 .outcome
@@ -76,7 +76,8 @@ pub async fn take_over(forecast: &Forecast<'_>, keys: Vec<ObjectKey>) -> Vec<Fai
 
 /// Writes for other configs, and every deletion, are the operator's.
 fn narrowed(mut goal: Goal, focus: &Focus) -> Goal {
-    goal.wishes.retain(|wish| focus.has(&wish.pair, None));
+    goal.desired_objects
+        .retain(|desired| focus.has(&desired.pair, None));
     goal.leavers.clear();
     (goal.must_read, goal.may_delete) = (true, false);
     goal

@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use super::Error;
 use super::changes::Ownership;
 use super::read::Batch;
-use super::survey::Survey;
+use super::snapshot::Snapshot;
 use crate::cluster::Resource;
-use crate::job::STEPS_PER_PAIR;
+use crate::executor::STEPS_PER_PAIR;
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
@@ -78,8 +78,8 @@ pub struct Planned {
     pub adoption: Option<Box<(Goal, Value)>>,
 }
 
-pub struct Forecast<'a> {
-    pub survey: Survey<'a>,
+pub struct Preview<'a> {
+    pub snapshot: Snapshot<'a>,
     pub focus: Focus,
     pub planned: BTreeMap<ObjectKey, Planned>,
     /// Subjects that planned writes make or change, and pairs whose lookups they change.
@@ -92,15 +92,15 @@ pub fn parsed(json: &str) -> Value {
     serde_json::from_str(json).unwrap_or_default()
 }
 
-impl<'a> Forecast<'a> {
-    pub fn new(survey: Survey<'a>, focus: Focus) -> Self {
-        let exposures = survey.configs.iter().filter_map(|(id, object)| {
+impl<'a> Preview<'a> {
+    pub fn new(snapshot: Snapshot<'a>, focus: Focus) -> Self {
+        let exposures = snapshot.configs.iter().filter_map(|(id, object)| {
             let spec = parse_spec(id.kind(), object).ok()?;
             Some((id.clone(), Exposure::of(&spec)))
         });
         Self {
             exposures: exposures.collect(),
-            survey,
+            snapshot,
             focus,
             planned: BTreeMap::new(),
             stirred_subjects: HashSet::new(),
@@ -115,22 +115,23 @@ impl<'a> Forecast<'a> {
     }
 
     fn follows_object(&self, key: &ObjectKey) -> bool {
-        let mut pairs = self.survey.model.pairs_of(key);
+        let mut pairs = self.snapshot.model.pairs_of(key);
         pairs.any(|pair| self.follows(pair, Some(key)))
     }
 
     /// Renders, and lists every kind that the question bears on.
     pub async fn prepare(&mut self) -> Result<(), Error> {
         let is_stirred = !self.stirred_subjects.is_empty() || !self.stirred_pairs.is_empty();
-        let mut kinds = (self.survey).recorded_kinds(|id| is_stirred || self.focus.has_config(id));
-        self.survey.start_lists(&kinds);
-        self.survey.evaluate().await;
-        for (key, _) in self.survey.model.objects() {
+        let mut kinds =
+            (self.snapshot).recorded_kinds(|id| is_stirred || self.focus.has_config(id));
+        self.snapshot.start_lists(&kinds);
+        self.snapshot.evaluate().await;
+        for (key, _) in self.snapshot.model.objects() {
             if !kinds.contains(&key.kind) && self.follows_object(key) {
                 kinds.insert(key.kind.clone());
             }
         }
-        self.survey.list_kinds(&kinds).await
+        self.snapshot.list_kinds(&kinds).await
     }
 
     pub async fn run(&mut self) -> Result<(), Error> {
@@ -138,7 +139,7 @@ impl<'a> Forecast<'a> {
         for _ in 0..MAX_ROUNDS {
             self.prepare().await?;
             has_released &= !self.take_turns().await;
-            let model = &self.survey.model;
+            let model = &self.snapshot.model;
             if model.has_work() || model.has_evaluations(false) {
                 continue;
             }
@@ -149,13 +150,13 @@ impl<'a> Forecast<'a> {
             has_released = true;
         }
         let gap = "the objects do not settle: a template may read its own output";
-        self.survey.gaps.insert(gap.into());
+        self.snapshot.gaps.insert(gap.into());
         Ok(())
     }
 
     /// Lists are never behind, so every stray that a review finds is confirmed.
     fn release(&mut self) {
-        let model = &mut self.survey.model;
+        let model = &mut self.snapshot.model;
         let review = model.review(|_| true);
         model.begin_check(&review);
         model.end_check(true);
@@ -172,10 +173,10 @@ impl<'a> Forecast<'a> {
                 continue;
             };
             let stage = format!("comparing {}", resource.plural);
-            self.survey.progress.begin(&stage, Some(goals.len()));
+            self.snapshot.progress.begin(&stage, Some(goals.len()));
             let keys = goals.iter().map(|goal| goal.key.clone());
             let keys = keys.filter(|key| self.may_exist_unread(key)).collect();
-            let (cluster, may_span) = (self.survey.cluster.clone(), self.survey.may_span());
+            let (cluster, may_span) = (self.snapshot.cluster.clone(), self.snapshot.may_span());
             let mut batch = Batch::read(cluster, resource.clone(), kind, keys, may_span).await;
             for goal in goals {
                 let key = goal.key.clone();
@@ -187,30 +188,30 @@ impl<'a> Forecast<'a> {
                     Ok(live) => has_written |= self.take_turn(goal, &resource, live),
                     Err(error) => self.fail(&goal, error.problem()),
                 }
-                self.survey.progress.advance(1);
+                self.snapshot.progress.advance(1);
             }
         }
         has_written
     }
 
     fn may_exist_unread(&self, key: &ObjectKey) -> bool {
-        let home = (self.survey.model).subject(ConfigKind::Namespace, &key.namespace);
+        let home = (self.snapshot.model).subject(ConfigKind::Namespace, &key.namespace);
         !self.planned.contains_key(key)
-            && matches!(self.survey.resources.get(&key.kind), Some(Some(_)))
+            && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
             && home.is_none_or(|home| *home.uid != *PLANNED_UID)
     }
 
     /// The goals of the queued objects that are not known to be met, by where they are read.
     fn goals(&mut self) -> Vec<(Resource, Vec<Goal>)> {
         let mut unmet = BTreeMap::<(Kind, Name), (Resource, Vec<Goal>)>::new();
-        self.survey.progress.begin("planning", None);
-        while let Some((key, ..)) = self.survey.model.next_object(false) {
-            self.survey.progress.advance(1);
+        self.snapshot.progress.begin("planning", None);
+        while let Some((key, ..)) = self.snapshot.model.next_object(false) {
+            self.snapshot.progress.advance(1);
             if !self.follows_object(&key) {
-                self.survey.model.pass_over(&key);
+                self.snapshot.model.pass_over(&key);
                 continue;
             }
-            let Survey { model, sources, .. } = &mut self.survey;
+            let Snapshot { model, sources, .. } = &mut self.snapshot;
             let goal = match &self.focus {
                 focus @ Focus::Adoption { overrules, .. } => {
                     model.begin_adoption(&key, sources, *overrules, |pair| focus.has(pair, None))
@@ -224,12 +225,12 @@ impl<'a> Forecast<'a> {
                 model.finish(&key, Outcome::default());
                 continue;
             }
-            let rendered = goal.wishes.first().and_then(|wish| {
+            let rendered = goal.desired_objects.first().and_then(|desired| {
                 let discovery = sources.discovery.get_mut();
-                let resource = discovery.resource(&wish.api_version, key.kind.name());
+                let resource = discovery.resource(&desired.api_version, key.kind.name());
                 resource.cloned()
             });
-            match rendered.or_else(|| self.survey.resources.get(&key.kind)?.clone()) {
+            match rendered.or_else(|| self.snapshot.resources.get(&key.kind)?.clone()) {
                 Some(resource) => {
                     let place = (key.kind.clone(), resource.api_version.clone());
                     let (_, goals) = unmet.entry(place).or_insert((resource, Vec::new()));
@@ -250,12 +251,12 @@ impl<'a> Forecast<'a> {
             problems: problems.collect(),
             ..Outcome::default()
         };
-        self.survey.model.finish(&goal.key, outcome);
+        self.snapshot.model.finish(&goal.key, outcome);
     }
 
     fn take_turn(&mut self, mut goal: Goal, resource: &Resource, live: Option<Value>) -> bool {
         let key = goal.key.clone();
-        let records = (goal.configs()).filter_map(|id| self.survey.records.get_key_value(id));
+        let records = (goal.configs()).filter_map(|id| self.snapshot.records.get_key_value(id));
         goal.signing_keys = records
             .filter(|_| key.kind.is_rbac())
             .map(|(id, record)| (id.clone(), record.signing_key.clone()))
@@ -278,17 +279,17 @@ impl<'a> Forecast<'a> {
             next = planner.next(object.as_ref());
         }
         let outcome = Outcome {
-            sight: Sight::Certain(planner.seen().cloned()),
+            sight: Sight::Certain(planner.observed().cloned()),
             problems: planner.problems(),
             ..Outcome::default()
         };
-        self.survey.model.finish(&key, outcome);
+        self.snapshot.model.finish(&key, outcome);
         let Some(main) = steps.iter().max_by_key(|step| weight(step.purpose)) else {
             return false;
         };
 
-        let mut wishes = planner.goal().wishes.iter();
-        let is_secret = key.kind.is_secret() || wishes.any(|wish| wish.secret);
+        let mut desired_objects = planner.goal().desired_objects.iter();
+        let is_secret = key.kind.is_secret() || desired_objects.any(|desired| desired.secret);
         // Of a config that has gone or does not compile, nothing is known.
         let was_secret = old_marks.iter().any(|mark| {
             let exposure = self.exposures.get(&mark.pair.config);
@@ -329,7 +330,7 @@ impl<'a> Forecast<'a> {
 
     /// Shows a planned write to whatever selects the object, looks it up, or is of the kind that it defines.
     fn set_in_motion(&mut self, key: &ObjectKey, before: Option<&Value>, after: Option<&Value>) {
-        let users = self.survey.revise_answers(key, after);
+        let users = self.snapshot.revise_answers(key, after);
         self.stirred_pairs.extend(users);
         if let Some(crd) = after.filter(|_| key.kind.is_crd()) {
             self.plan_kind(&crd["spec"]);
@@ -342,12 +343,12 @@ impl<'a> Forecast<'a> {
             self.stirred_subjects.insert((kind, key.name.clone()));
         }
         let Some(mut subject) = after.cloned() else {
-            return self.survey.model.remove_subject(kind, &key.name, 0);
+            return self.snapshot.model.remove_subject(kind, &key.name, 0);
         };
         if kind == ConfigKind::Namespace && Metadata::of(&subject).uid == PLANNED_UID {
             subject["metadata"]["labels"]["kubernetes.io/metadata.name"] = json!(key.name);
         }
-        self.survey.model.put_subject(kind, subject);
+        self.snapshot.model.put_subject(kind, subject);
     }
 
     fn plan_kind(&mut self, crd: &Value) {
@@ -356,16 +357,22 @@ impl<'a> Forecast<'a> {
             let api_version = format!("{}/{}", text(&crd["group"]), text(&version["name"]));
             let plural = text(&crd["names"]["plural"]);
             let resource = Resource::new(&api_version, &plural, crd["scope"] != "Cluster");
-            self.survey.sources.discovery.get_mut().doubt(&api_version);
-            let kinds = self.survey.planned_kinds.entry(api_version).or_default();
+            self.snapshot
+                .sources
+                .discovery
+                .get_mut()
+                .doubt(&api_version);
+            let kinds = self.snapshot.planned_kinds.entry(api_version).or_default();
             kinds.insert(text(&crd["names"]["kind"]), resource);
         }
     }
 }
 
 fn marks_in(planner: &Planner) -> Vec<Mark> {
-    let seen = planner.seen().into_iter();
-    seen.flat_map(|seen| seen.marks().cloned()).collect()
+    let observed = planner.observed().into_iter();
+    observed
+        .flat_map(|observed| observed.marks().cloned())
+        .collect()
 }
 
 /// The step that weighs most names the pair that a change is told under.

@@ -7,12 +7,12 @@ use std::time::Instant;
 use nsconfig_plan::{Kind, ObjectKey, Pair, remove_marks};
 use serde_json::Value;
 
-use super::Survey;
+use super::Snapshot;
 use crate::cluster::ApiError;
 use crate::inspect::read::{Batch, each};
-use crate::sources::lookups::{Found, Question};
+use crate::sources::lookups::{Found, LookupKey};
 
-impl Survey<'_> {
+impl Snapshot<'_> {
     /// Matches and renders all that is queued, with the answers that this needs.
     pub async fn evaluate(&mut self) {
         if self.model.has_evaluations(false) {
@@ -49,7 +49,7 @@ impl Survey<'_> {
     }
 
     async fn look_up(&mut self) {
-        let mut by_kind = HashMap::<Question, HashMap<ObjectKey, Arc<Question>>>::new();
+        let mut by_kind = HashMap::<LookupKey, HashMap<ObjectKey, Arc<LookupKey>>>::new();
         let mut lists = Vec::new();
         for question in self.sources.lookups.get_mut().take_new() {
             if question.name.is_empty() {
@@ -82,11 +82,11 @@ impl Survey<'_> {
     pub fn revise_answers(&mut self, key: &ObjectKey, object: Option<&Value>) -> Vec<Pair> {
         let questions = self.questions.get(key).cloned().unwrap_or_default();
         let revise =
-            |question: &Arc<Question>| self.answer(question, Ok(as_answer(object.cloned())));
+            |question: &Arc<LookupKey>| self.answer(question, Ok(as_answer(object.cloned())));
         questions.iter().flat_map(revise).collect()
     }
 
-    fn answer(&mut self, question: &Question, reply: Result<Found, ApiError>) -> Vec<Pair> {
+    fn answer(&mut self, question: &LookupKey, reply: Result<Found, ApiError>) -> Vec<Pair> {
         let (_, users) = self.sources.lookups.get_mut().answer(question, reply);
         self.model.reconsider_all(users.clone());
         users

@@ -20,11 +20,11 @@ use crate::cluster::{Account, Cluster, Detail, Item, Resource, Selection};
 use crate::engine::INCUMBENTS_FINALIZERS;
 use crate::record::Record;
 use crate::sources::Sources;
-use crate::sources::lookups::Question;
+use crate::sources::lookups::LookupKey;
 use objects::Marked;
 pub use objects::marked;
 
-pub struct Survey<'a> {
+pub struct Snapshot<'a> {
     pub cluster: Cluster,
     pub installation: &'a Installation,
     pub progress: &'a dyn Progress,
@@ -43,7 +43,7 @@ pub struct Survey<'a> {
     /// The kinds of CRDs that are planned, by `apiVersion`.
     pub planned_kinds: HashMap<String, HashMap<String, Resource>>,
     /// The lookups of single objects, and the answers that planned writes give them.
-    questions: HashMap<ObjectKey, Vec<Arc<Question>>>,
+    questions: HashMap<ObjectKey, Vec<Arc<LookupKey>>>,
     lists_under_way: HashMap<Kind, JoinHandle<Marked>>,
     /// Namespaces, Groups, Users and Identities.
     listed_subjects: [bool; 4],
@@ -76,7 +76,7 @@ pub fn runnable(id: &ConfigId, object: &Value) -> Result<Arc<Config>, String> {
         .map_err(|invalid| invalid.problem.message)
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Snapshot<'a> {
     /// Reads configs and records. The model gets none of them yet.
     pub async fn open(inspection: &'a Inspection<'a>) -> Result<Self, Error> {
         let (installation, progress) = (&inspection.installation, inspection.progress);

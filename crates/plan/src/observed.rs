@@ -106,7 +106,7 @@ pub struct Holding {
 
 /// A digest of a live object: enough to notice drift, and small enough to keep for every object.
 #[derive(Clone, Debug)]
-pub struct Seen {
+pub struct Observed {
     pub uid: Digest,
     /// Zero where the server's versions are not numbers.
     pub version: u64,
@@ -129,7 +129,7 @@ pub fn mark_paths(key: &ObjectKey, pair: &Pair) -> [Path; 2] {
     ]
 }
 
-impl Seen {
+impl Observed {
     /// `remembered` are the marks last known on the object with `remembered_uid`. They stand in for
     /// any that someone else has since stripped or edited.
     pub fn read<'a>(

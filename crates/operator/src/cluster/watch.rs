@@ -22,7 +22,7 @@ const LONGEST_PAUSE_WHILE_DOWN: Duration = Duration::from_secs(5);
 /// A server that has just started refuses for a moment what it will then allow.
 const FAILURES_BEFORE_NEWS: u32 = 4;
 
-pub enum FeedEvent {
+pub enum WatchEvent {
     ListBegan,
     Put(Item),
     Removed(Item),
@@ -39,7 +39,7 @@ enum State {
     Refused(u16),
 }
 
-struct Feed<'a, S> {
+struct Watcher<'a, S> {
     cluster: &'a Cluster,
     selection: &'a Selection,
     reconnect: &'a Notify,
@@ -54,9 +54,9 @@ pub async fn follow<F: Future<Output = ()>>(
     cluster: &Cluster,
     selection: &Selection,
     reconnect: &Notify,
-    sink: impl Fn(FeedEvent) -> F,
+    sink: impl Fn(WatchEvent) -> F,
 ) {
-    let mut feed = Feed {
+    let mut watcher = Watcher {
         cluster,
         selection,
         reconnect,
@@ -67,18 +67,18 @@ pub async fn follow<F: Future<Output = ()>>(
     };
     loop {
         let start = Instant::now();
-        match feed.advance().await {
+        match watcher.advance().await {
             // A server that ends every watch at once must not be asked in a tight loop.
-            Ok(()) if matches!(feed.state, State::Watching(_)) => {
+            Ok(()) if matches!(watcher.state, State::Watching(_)) => {
                 sleep(Duration::from_millis(200).saturating_sub(start.elapsed())).await
             }
             Ok(()) => {}
-            Err(error) => feed.recover(error).await,
+            Err(error) => watcher.recover(error).await,
         }
     }
 }
 
-impl<F: Future<Output = ()>, S: Fn(FeedEvent) -> F> Feed<'_, S> {
+impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
     async fn advance(&mut self) -> Result<(), ApiError> {
         let body = match &self.state {
             State::Refused(_) => {
@@ -88,18 +88,18 @@ impl<F: Future<Output = ()>, S: Fn(FeedEvent) -> F> Feed<'_, S> {
             }
             State::Watching(version) => self.open(version).await?,
             State::Listing => {
-                (self.sink)(FeedEvent::ListBegan).await;
+                (self.sink)(WatchEvent::ListBegan).await;
                 let mut pages = self.cluster.list(self.selection);
                 while let Some(items) = pages.next().await? {
                     for item in items
                         .into_iter()
                         .filter(|_| self.selection.detail != Detail::Changes)
                     {
-                        (self.sink)(FeedEvent::Put(item)).await;
+                        (self.sink)(WatchEvent::Put(item)).await;
                     }
                 }
                 let body = self.open(&pages.resource_version).await?;
-                (self.sink)(FeedEvent::ListEnded(
+                (self.sink)(WatchEvent::ListEnded(
                     pages.resource_version.parse().unwrap_or(0),
                 ))
                 .await;
@@ -139,7 +139,7 @@ impl<F: Future<Output = ()>, S: Fn(FeedEvent) -> F> Feed<'_, S> {
             } else {
                 State::Listing
             };
-            (self.sink)(FeedEvent::Failed(error)).await;
+            (self.sink)(WatchEvent::Failed(error)).await;
         }
         timeout(pause, self.reconnect.notified()).await.ok();
     }
@@ -206,7 +206,7 @@ impl<F: Future<Output = ()>, S: Fn(FeedEvent) -> F> Feed<'_, S> {
         }
     }
 
-    fn read_event(&mut self, line: &[u8]) -> Result<Option<FeedEvent>, ApiError> {
+    fn read_event(&mut self, line: &[u8]) -> Result<Option<WatchEvent>, ApiError> {
         #[derive(Deserialize)]
         struct Event<'a> {
             r#type: &'a str,
@@ -221,8 +221,8 @@ impl<F: Future<Output = ()>, S: Fn(FeedEvent) -> F> Feed<'_, S> {
         (self.state, self.failures) = (State::Watching(item.resource_version.clone()), 0);
         Ok(match event.r#type {
             "BOOKMARK" => None,
-            "DELETED" => Some(FeedEvent::Removed(item)),
-            _ => Some(FeedEvent::Put(item)),
+            "DELETED" => Some(WatchEvent::Removed(item)),
+            _ => Some(WatchEvent::Put(item)),
         })
     }
 }

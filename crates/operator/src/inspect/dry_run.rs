@@ -14,7 +14,7 @@ use nsconfig_plan::{
 use serde_json::{Value, json};
 
 use super::changes::{Change, Deed, Failure};
-use super::forecast::{Forecast, Planned, parsed};
+use super::preview::{Planned, Preview, parsed};
 use super::read::each;
 use crate::cluster::{ApiError, Cluster, Write, escape, parse};
 
@@ -33,7 +33,7 @@ enum Verdict {
 }
 
 /// With the fields that change, where the server showed them.
-type Trial = (Verdict, Option<Vec<FieldChange>>);
+type DryRunResult = (Verdict, Option<Vec<FieldChange>>);
 
 #[derive(Default)]
 pub struct Tried {
@@ -42,7 +42,7 @@ pub struct Tried {
     pub warnings: Vec<String>,
 }
 
-impl Forecast<'_> {
+impl Preview<'_> {
     /// The planned changes as the server would take them, with Secrets hidden.
     pub async fn try_changes(&self) -> Tried {
         let mut sorts = BTreeMap::<_, Vec<(Change, Digest)>>::new();
@@ -57,15 +57,15 @@ impl Forecast<'_> {
             let likeness = Digest::of(&change.likeness());
             sorts.entry(sort).or_default().push((change, likeness));
         }
-        self.survey.progress.begin("dry runs", None);
+        self.snapshot.progress.begin("dry runs", None);
         let (mut tried, mut untried) = (Tried::default(), None);
         for ((_, (_, can_be_tried), _), sort) in sorts {
-            let trials = if can_be_tried {
+            let results = if can_be_tried {
                 self.try_sort(&sort).await
             } else {
                 BTreeMap::new()
             };
-            untried = untried.or(self.conclude(sort, &trials, &mut tried));
+            untried = untried.or(self.conclude(sort, &results, &mut tried));
         }
         let warning = untried.map(|why| format!("not every change was validated: {why}"));
         tried.warnings.extend(warning);
@@ -73,61 +73,61 @@ impl Forecast<'_> {
     }
 
     fn can_be_tried(&self, key: &ObjectKey) -> bool {
-        let home = (self.survey.model).subject(ConfigKind::Namespace, &key.namespace);
+        let home = (self.snapshot.model).subject(ConfigKind::Namespace, &key.namespace);
         home.is_none_or(|home| *home.uid != *PLANNED_UID)
-            && matches!(self.survey.resources.get(&key.kind), Some(Some(_)))
+            && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
     }
 
-    async fn try_sort(&self, sort: &[(Change, Digest)]) -> BTreeMap<usize, Trial> {
+    async fn try_sort(&self, sort: &[(Change, Digest)]) -> BTreeMap<usize, DryRunResult> {
         let mut known = HashSet::new();
         let (distinct, repeated): (Vec<usize>, Vec<usize>) =
             (0..sort.len()).partition(|index| known.insert(sort[*index].1));
         let spread = (repeated.iter()).step_by((repeated.len() / SAMPLE_SIZE).max(1));
         let sample = distinct.iter().chain(spread).take(SAMPLE_SIZE).copied();
-        let mut trials = self.try_each(sort, sample.collect()).await;
-        let verdicts: HashSet<_> = trials.values().map(|(v, _)| discriminant(v)).collect();
-        let mut more = match trials.values().next() {
+        let mut results = self.try_each(sort, sample.collect()).await;
+        let verdicts: HashSet<_> = results.values().map(|(v, _)| discriminant(v)).collect();
+        let mut more = match results.values().next() {
             _ if verdicts.len() > 1 => (0..sort.len()).collect(),
-            // Only a trial of the same values may take a change off the list.
+            // Only a result of the same values may take a change off the list.
             Some((Verdict::NoChange | Verdict::Refused(_), _)) => distinct,
             _ => Vec::new(),
         };
-        more.retain(|index| !trials.contains_key(index));
-        trials.extend(self.try_each(sort, more).await);
-        trials
+        more.retain(|index| !results.contains_key(index));
+        results.extend(self.try_each(sort, more).await);
+        results
     }
 
     async fn try_each(
         &self,
         sort: &[(Change, Digest)],
         chosen: Vec<usize>,
-    ) -> BTreeMap<usize, Trial> {
+    ) -> BTreeMap<usize, DryRunResult> {
         let requests = chosen.iter().map(|index| {
             let (change, _) = &sort[*index];
-            let account = self.survey.sources.accounts.get(&change.pair.config);
-            let cluster = self.survey.cluster.acting_as(account);
+            let account = self.snapshot.sources.accounts.get(&change.pair.config);
+            let cluster = self.snapshot.cluster.acting_as(account);
             DryRun::new(&change.key, &self.planned[&change.key], account.is_some()).send(cluster)
         });
-        let trials = each(requests, || self.survey.progress.advance(1)).await;
-        chosen.iter().copied().zip(trials).collect()
+        let results = each(requests, || self.snapshot.progress.advance(1)).await;
+        chosen.iter().copied().zip(results).collect()
     }
 
     /// Adds one sort's changes to `tried`, and returns why any could not be tried.
     fn conclude(
         &self,
         sort: Vec<(Change, Digest)>,
-        trials: &BTreeMap<usize, Trial>,
+        results: &BTreeMap<usize, DryRunResult>,
         tried: &mut Tried,
     ) -> Option<String> {
         let mut models = HashMap::new();
-        for (index, trial) in trials {
+        for (index, result) in results {
             let (change, likeness) = &sort[*index];
-            (models.entry(*likeness)).or_insert((trial, change.pair.subject.clone()));
+            (models.entry(*likeness)).or_insert((result, change.pair.subject.clone()));
         }
         let mut untried = None;
         for (index, (mut change, likeness)) in sort.into_iter().enumerate() {
-            let (own, model) = (trials.get(&index), models.get(&likeness));
-            let trial = own.or(model.map(|(trial, _)| *trial));
+            let (own, model) = (results.get(&index), models.get(&likeness));
+            let result = own.or(model.map(|(result, _)| *result));
             match (own, model) {
                 (Some((_, Some(fields))), _) => change.fields = fields.clone(),
                 (None, Some(((_, Some(fields)), subject))) => {
@@ -137,7 +137,10 @@ impl Forecast<'_> {
             }
             let planned = &self.planned[&change.key];
             change.was_tried = own.is_some();
-            match trial.or(trials.values().next()).map(|(verdict, _)| verdict) {
+            match result
+                .or(results.values().next())
+                .map(|(verdict, _)| verdict)
+            {
                 Some(Verdict::Refused(problem)) => {
                     let message = match (own, model) {
                         (None, Some((_, subject))) => {
@@ -255,7 +258,7 @@ impl DryRun {
         }
     }
 
-    async fn send(self, cluster: Cluster) -> Trial {
+    async fn send(self, cluster: Cluster) -> DryRunResult {
         let reply = cluster.write(self.write, &self.path, &self.query, &self.body);
         let error = match (reply.await.and_then(|reply| parse(&reply)), &self.before) {
             (Ok(after), Some(before)) if self.write != Write::Delete => {

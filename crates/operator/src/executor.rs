@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use nsconfig_plan::{
-    Action, ConfigId, Goal, Metadata, Outcome, Pair, Planner, Problem, Purpose, Reason, Seen,
+    Action, ConfigId, Goal, Metadata, Observed, Outcome, Pair, Planner, Problem, Purpose, Reason,
     Sight, Step,
 };
 use serde_json::{Value, json};
@@ -68,9 +68,9 @@ impl Job {
         goal: Goal,
         accounts: BTreeMap<ConfigId, Account>,
     ) -> Self {
-        let resource = goal.wishes.first().map_or_else(
+        let resource = goal.desired_objects.first().map_or_else(
             || resource.clone(),
-            |wish| resource.in_version(&wish.api_version),
+            |desired| resource.in_version(&desired.api_version),
         );
         Self {
             cluster,
@@ -83,9 +83,9 @@ impl Job {
 
     pub async fn run(mut self) -> Report {
         let result = self.work().await;
-        let seen = self.planner.seen().cloned();
+        let observed = self.planner.observed().cloned();
         self.report.outcome.sight = match result {
-            Ok(true) => Sight::Certain(seen),
+            Ok(true) => Sight::Certain(observed),
             Ok(false) => Sight::Nothing,
             Err(error) => {
                 let (problem, pairs) = (
@@ -96,7 +96,7 @@ impl Job {
                     .iter()
                     .for_each(|pair| self.planner.fail(pair, problem.clone()));
                 self.report.interruption = Some(error);
-                Sight::Stale(seen)
+                Sight::Stale(observed)
             }
         };
         self.report.outcome.problems = self.planner.problems();
@@ -286,10 +286,18 @@ impl Job {
     fn problem(&self, error: &ApiError) -> Problem {
         let goal = self.planner.goal();
         // A mark whose render is not at hand, as that of a pair that is leaving, may stand for a Secret's values.
-        let mut marks = self.planner.seen().into_iter().flat_map(Seen::marks);
+        let mut marks = self
+            .planner
+            .observed()
+            .into_iter()
+            .flat_map(Observed::marks);
         let may_hold_secrets = goal.key.kind.is_secret()
-            || goal.wishes.iter().any(|wish| wish.secret)
-            || marks.any(|mark| goal.wishes.iter().all(|wish| wish.pair != mark.pair))
+            || goal.desired_objects.iter().any(|desired| desired.secret)
+            || marks.any(|mark| {
+                goal.desired_objects
+                    .iter()
+                    .all(|desired| desired.pair != mark.pair)
+            })
             || !goal.leavers.is_empty();
         let problem = if may_hold_secrets {
             error.concealed_problem()

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use nsconfig_api::ConfigKind;
 use nsconfig_plan::{ConfigId, Kind, MANAGED_LABEL, Name};
 
-use super::Survey;
+use super::Snapshot;
 use crate::cluster::{ApiError, Detail, Item, Resource, Selection};
 use crate::inspect::Error;
 use crate::inspect::read::{each, list};
@@ -13,7 +13,7 @@ use crate::inspect::read::{each, list};
 /// None where the kind is not served.
 pub type Marked = Result<Option<(Resource, Result<Vec<Item>, ApiError>)>, ApiError>;
 
-impl Survey<'_> {
+impl Snapshot<'_> {
     pub fn recorded_kinds(&self, is_chosen: impl Fn(&ConfigId) -> bool) -> HashSet<Kind> {
         let records = self.records.iter().filter(|(id, _)| is_chosen(id));
         records

@@ -1,13 +1,10 @@
-//! Where the API server keeps a kind, and how to find out.
-
-use std::collections::HashMap;
+//! Where the API server keeps a kind.
 
 use nsconfig_api::{ConfigKind, GROUP, VERSION};
-use nsconfig_plan::{Kind, Name};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::{ApiError, Cluster};
+use crate::Name;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -15,7 +12,7 @@ pub fn escape(text: &str) -> impl std::fmt::Display {
     utf8_percent_encode(text, ESCAPED)
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Resource {
     pub api_version: Name,
@@ -62,7 +59,7 @@ impl Resource {
 
     /// An empty name gives the collection, and an empty namespace all of them.
     pub fn path(&self, namespace: &str, name: &str) -> String {
-        let mut path = root(&self.api_version);
+        let mut path = api_root(&self.api_version);
         if self.namespaced && !namespace.is_empty() {
             path += &format!("/namespaces/{}", escape(namespace));
         }
@@ -74,54 +71,9 @@ impl Resource {
     }
 }
 
-fn root(api_version: &str) -> String {
+pub fn api_root(api_version: &str) -> String {
     match api_version.split_once('/') {
         Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
         None => format!("/api/{}", escape(api_version)),
-    }
-}
-
-impl Cluster {
-    /// The kinds that are served in one group and version, by name.
-    pub async fn discover(&self, api_version: &str) -> Result<HashMap<String, Resource>, ApiError> {
-        let served = match self.get(&root(api_version)).await {
-            Err(error) if error.code == 404 => return Ok(HashMap::new()),
-            reply => reply?,
-        };
-        let resources = served["resources"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|resource| {
-                let plural = resource["name"]
-                    .as_str()
-                    .filter(|name| !name.contains('/'))?;
-                Some((
-                    resource["kind"].as_str()?.to_owned(),
-                    Resource::new(api_version, plural, resource["namespaced"] == true),
-                ))
-            });
-        Ok(resources.collect())
-    }
-
-    /// The kind in whichever version serves it.
-    pub async fn find(&self, kind: &Kind) -> Result<Option<Resource>, ApiError> {
-        if kind.group().is_empty() {
-            return Ok(self.discover("v1").await?.remove(kind.name()));
-        }
-        let group = match self.get(&format!("/apis/{}", escape(kind.group()))).await {
-            Err(error) if error.code == 404 => return Ok(None),
-            reply => reply?,
-        };
-        for version in group["versions"].as_array().into_iter().flatten() {
-            if let Some(resource) = self
-                .discover(version["groupVersion"].as_str().unwrap_or_default())
-                .await?
-                .remove(kind.name())
-            {
-                return Ok(Some(resource));
-            }
-        }
-        Ok(None)
     }
 }

@@ -25,7 +25,7 @@ const SERVER_SET_METADATA: [&str; 7] = [
 ];
 
 #[derive(Clone, Debug)]
-pub struct Wish {
+pub struct DesiredObject {
     pub key: ObjectKey,
     pub pair: Pair,
     pub api_version: String,
@@ -55,7 +55,7 @@ pub struct Wish {
     pub(crate) owner_uid: Option<String>,
 }
 
-impl Wish {
+impl DesiredObject {
     pub(crate) fn new(config: &Config, pair: &Pair, rendered: Rendered) -> Self {
         let Rendered {
             source,
@@ -101,7 +101,7 @@ impl Wish {
                 && config.spec.literal_target() == Some(&key.name),
             literal_name: key.kind.is_namespace() && config.outline.names_literally(&key.name),
         };
-        let mut wish = Self {
+        let mut desired = Self {
             pair: pair.clone(),
             api_version,
             body,
@@ -127,8 +127,8 @@ impl Wish {
             owner_uid: None,
             key,
         };
-        wish.update_digest();
-        wish
+        desired.update_digest();
+        desired
     }
 
     fn update_digest(&mut self) {

@@ -1,0 +1,52 @@
+//! Finding out where the API server keeps a kind.
+
+use std::collections::HashMap;
+
+use nsconfig_plan::{Kind, Resource, api_root, escape};
+
+use super::{ApiError, Cluster};
+
+impl Cluster {
+    /// The kinds that are served in one group and version, by name.
+    pub async fn discover(&self, api_version: &str) -> Result<HashMap<String, Resource>, ApiError> {
+        let served = match self.get(&api_root(api_version)).await {
+            Err(error) if error.code == 404 => return Ok(HashMap::new()),
+            reply => reply?,
+        };
+        let resources = served["resources"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|resource| {
+                let plural = resource["name"]
+                    .as_str()
+                    .filter(|name| !name.contains('/'))?;
+                Some((
+                    resource["kind"].as_str()?.to_owned(),
+                    Resource::new(api_version, plural, resource["namespaced"] == true),
+                ))
+            });
+        Ok(resources.collect())
+    }
+
+    /// The kind in whichever version serves it.
+    pub async fn find(&self, kind: &Kind) -> Result<Option<Resource>, ApiError> {
+        if kind.group().is_empty() {
+            return Ok(self.discover("v1").await?.remove(kind.name()));
+        }
+        let group = match self.get(&format!("/apis/{}", escape(kind.group()))).await {
+            Err(error) if error.code == 404 => return Ok(None),
+            reply => reply?,
+        };
+        for version in group["versions"].as_array().into_iter().flatten() {
+            if let Some(resource) = self
+                .discover(version["groupVersion"].as_str().unwrap_or_default())
+                .await?
+                .remove(kind.name())
+            {
+                return Ok(Some(resource));
+            }
+        }
+        Ok(None)
+    }
+}
