@@ -66,6 +66,7 @@ fn sound_configs_pass_the_policy() {
     let many = vec![json!({"objectTemplate": "", "recreate": true, "excludedPaths": []}); 500];
     for spec in [
         json!(null),
+        json!({"values": {"a": null}, "anyOf": [{"labelSelector": {"matchLabels": {"a": "b"}}}]}),
         json!({"labelSelector": null, "matchRegex": {"labels": null}, "templates": null}),
         json!({"templates": many, "targetNamespace": {"name": "a", "create": true}}),
     ] {

@@ -12,8 +12,16 @@ pub fn config(name: &str, spec: &Value) -> String {
 }
 
 /// Specs that would select more if the server dropped a part, each with the field at fault.
-pub fn widening_mistakes() -> [(Value, &'static str); 11] {
+pub fn widening_mistakes() -> [(Value, &'static str); 13] {
     [
+        (
+            json!({"anyOf": [{"matchRegex": {"name": "a"}}, {"labelSelector": {"matchExpressions": [{"key": "a", "operator": "Exists", "value": "b"}]}}]}),
+            "spec.anyOf[].labelSelector.matchExpressions[].value",
+        ),
+        (
+            json!({"rollout": {"waves": [{"selector": {"env": "dev"}}]}}),
+            "spec.rollout.waves[].selector.env",
+        ),
         (json!({"matchLabels": {"a": "b"}}), "spec.matchLabels"),
         (json!({"providerName": "ldap"}), "spec.providerName"),
         (
@@ -131,6 +139,7 @@ fn a_spec_is_stored_as_written() {
     let s = Sandbox::new();
     let specs = [
         json!({}),
+        json!({"values": {"a": [{"b": null}]}, "rollout": {"waves": [{"size": 1}, {"size": "5%"}]}}),
         json!({"labelSelector": {}, "annotationSelector": {}, "templates": [{"objectTemplate": "", "excludedPaths": [".metadata", ".status"]}]}),
         json!({"pruneLimit": u32::MAX, "targetNamespace": {"name": "{{ .Name }}"}}),
         json!({"labelSelector": {"matchExpressions": [{"key": "a", "operator": "Exists", "values": []}]}}),

@@ -39,6 +39,10 @@ fn rows(prefix: &str, schema: &Value) -> String {
         table += &format!("\n| `{prefix}{name}` | {kind} | {} |", escape(meaning));
         if own_section.is_none() {
             table += &rows(&format!("{prefix}{name}."), field);
+            table += &rows(
+                &format!("{prefix}{name}.KEY."),
+                &field["additionalProperties"],
+            );
             table += &rows(&format!("{prefix}{name}[]."), &field["items"]);
         }
     }
@@ -48,6 +52,8 @@ fn rows(prefix: &str, schema: &Value) -> String {
 fn own_section(field: &str) -> Option<&'static str> {
     match field {
         "templates" => Some("list of [templates](#template)"),
+        "anyOf" => Some("list of selections"),
+        "selector" => Some("[selector](#selector)"),
         _ => field
             .ends_with("Selector")
             .then_some("[selector](#selector)"),
@@ -62,6 +68,10 @@ fn type_name(schema: &Value) -> String {
     }
     match schema["type"].as_str().unwrap_or_default() {
         "array" => format!("list of {}s", type_name(&schema["items"])),
+        "" => "integer or string".to_owned(),
+        "object" if schema["additionalProperties"]["type"] == "object" => {
+            "map of objects".to_owned()
+        }
         "object" if schema["additionalProperties"].is_object() => "map of strings".to_owned(),
         name => name.to_owned(),
     }

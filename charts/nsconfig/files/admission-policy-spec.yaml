@@ -19,28 +19,62 @@ matchConstraints:
 validations:
 - expression: "!variables.at_.exists(o, o.exists(k, !(k in [\"apiVersion\",\"kind\",\"metadata\",\"spec\",\"status\"])))"
   messageExpression: "'unknown field ' + variables.at_.map(o, o.filter(k, !(k in [\"apiVersion\",\"kind\",\"metadata\",\"spec\",\"status\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"providerName\",\"pruneLimit\",\"serviceAccountRef\",\"suspend\",\"targetNamespace\",\"templateEngine\",\"templates\"])))"
-  messageExpression: "'unknown field spec.' + variables.at_spec.map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"providerName\",\"pruneLimit\",\"serviceAccountRef\",\"suspend\",\"targetNamespace\",\"templateEngine\",\"templates\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"])))"
+  messageExpression: "'unknown field spec.' + variables.at_spec.map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec.exists(o, o.exists(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"]))"
+  messageExpression: "'only a UserConfig has the field spec.' + variables.at_spec.map(o, o.filter(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"])).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_annotationMatchTemplate.exists(o, o.exists(k, o[k] == null))"
   messageExpression: "'no value for spec.annotationMatchTemplate.' + variables.at_spec_annotationMatchTemplate.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_annotationSelector.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"])))"
   messageExpression: "'unknown field spec.annotationSelector.' + variables.at_spec_annotationSelector.map(o, o.filter(k, !(k in [\"matchExpressions\",\"matchLabels\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec_annotationSelector_matchExpressions.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))"
-  messageExpression: "'unknown field spec.annotationSelector.matchExpressions[].' + variables.at_spec_annotationSelector_matchExpressions.map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_annotationSelector_matchExpressions.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))"
+  messageExpression: "'unknown field spec.annotationSelector.matchExpressions[].' + variables.at_spec_annotationSelector_matchExpressions.filter(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_annotationSelector_matchLabels.exists(o, o.exists(k, o[k] == null))"
   messageExpression: "'no value for spec.annotationSelector.matchLabels.' + variables.at_spec_annotationSelector_matchLabels.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf.exists(l0, l0.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"providerName\"]))))"
+  messageExpression: "'unknown field spec.anyOf[].' + variables.at_spec_anyOf.filter(l0, l0.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"providerName\"]))))[0].map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"providerName\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf.exists(l0, l0.exists(o, o.exists(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"])))"
+  messageExpression: "'only a UserConfig has the field spec.anyOf[].' + variables.at_spec_anyOf.filter(l0, l0.exists(o, o.exists(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"])))[0].map(o, o.filter(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"])).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_annotationMatchTemplate.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.anyOf[].annotationMatchTemplate.' + variables.at_spec_anyOf_annotationMatchTemplate.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_annotationSelector.exists(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))"
+  messageExpression: "'unknown field spec.anyOf[].annotationSelector.' + variables.at_spec_anyOf_annotationSelector.filter(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))[0].map(o, o.filter(k, !(k in [\"matchExpressions\",\"matchLabels\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_annotationSelector_matchExpressions.exists(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))"
+  messageExpression: "'unknown field spec.anyOf[].annotationSelector.matchExpressions[].' + variables.at_spec_anyOf_annotationSelector_matchExpressions.filter(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))[0].filter(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_annotationSelector_matchLabels.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.anyOf[].annotationSelector.matchLabels.' + variables.at_spec_anyOf_annotationSelector_matchLabels.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_identityExtraFieldSelector.exists(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))"
+  messageExpression: "'unknown field spec.anyOf[].identityExtraFieldSelector.' + variables.at_spec_anyOf_identityExtraFieldSelector.filter(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))[0].map(o, o.filter(k, !(k in [\"matchExpressions\",\"matchLabels\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_identityExtraFieldSelector_matchExpressions.exists(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))"
+  messageExpression: "'unknown field spec.anyOf[].identityExtraFieldSelector.matchExpressions[].' + variables.at_spec_anyOf_identityExtraFieldSelector_matchExpressions.filter(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))[0].filter(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_identityExtraFieldSelector_matchLabels.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.anyOf[].identityExtraFieldSelector.matchLabels.' + variables.at_spec_anyOf_identityExtraFieldSelector_matchLabels.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_labelMatchTemplate.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.anyOf[].labelMatchTemplate.' + variables.at_spec_anyOf_labelMatchTemplate.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_labelSelector.exists(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))"
+  messageExpression: "'unknown field spec.anyOf[].labelSelector.' + variables.at_spec_anyOf_labelSelector.filter(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))[0].map(o, o.filter(k, !(k in [\"matchExpressions\",\"matchLabels\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_labelSelector_matchExpressions.exists(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))"
+  messageExpression: "'unknown field spec.anyOf[].labelSelector.matchExpressions[].' + variables.at_spec_anyOf_labelSelector_matchExpressions.filter(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))[0].filter(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_labelSelector_matchLabels.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.anyOf[].labelSelector.matchLabels.' + variables.at_spec_anyOf_labelSelector_matchLabels.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_matchRegex.exists(l0, l0.exists(o, o.exists(k, !(k in [\"annotations\",\"labels\",\"name\"]))))"
+  messageExpression: "'unknown field spec.anyOf[].matchRegex.' + variables.at_spec_anyOf_matchRegex.filter(l0, l0.exists(o, o.exists(k, !(k in [\"annotations\",\"labels\",\"name\"]))))[0].map(o, o.filter(k, !(k in [\"annotations\",\"labels\",\"name\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_matchRegex_annotations.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.anyOf[].matchRegex.annotations.' + variables.at_spec_anyOf_matchRegex_annotations.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_anyOf_matchRegex_labels.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.anyOf[].matchRegex.labels.' + variables.at_spec_anyOf_matchRegex_labels.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_identityExtraFieldSelector.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"])))"
   messageExpression: "'unknown field spec.identityExtraFieldSelector.' + variables.at_spec_identityExtraFieldSelector.map(o, o.filter(k, !(k in [\"matchExpressions\",\"matchLabels\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec_identityExtraFieldSelector_matchExpressions.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))"
-  messageExpression: "'unknown field spec.identityExtraFieldSelector.matchExpressions[].' + variables.at_spec_identityExtraFieldSelector_matchExpressions.map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_identityExtraFieldSelector_matchExpressions.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))"
+  messageExpression: "'unknown field spec.identityExtraFieldSelector.matchExpressions[].' + variables.at_spec_identityExtraFieldSelector_matchExpressions.filter(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_identityExtraFieldSelector_matchLabels.exists(o, o.exists(k, o[k] == null))"
   messageExpression: "'no value for spec.identityExtraFieldSelector.matchLabels.' + variables.at_spec_identityExtraFieldSelector_matchLabels.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_labelMatchTemplate.exists(o, o.exists(k, o[k] == null))"
   messageExpression: "'no value for spec.labelMatchTemplate.' + variables.at_spec_labelMatchTemplate.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_labelSelector.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"])))"
   messageExpression: "'unknown field spec.labelSelector.' + variables.at_spec_labelSelector.map(o, o.filter(k, !(k in [\"matchExpressions\",\"matchLabels\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec_labelSelector_matchExpressions.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))"
-  messageExpression: "'unknown field spec.labelSelector.matchExpressions[].' + variables.at_spec_labelSelector_matchExpressions.map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_labelSelector_matchExpressions.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))"
+  messageExpression: "'unknown field spec.labelSelector.matchExpressions[].' + variables.at_spec_labelSelector_matchExpressions.filter(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_labelSelector_matchLabels.exists(o, o.exists(k, o[k] == null))"
   messageExpression: "'no value for spec.labelSelector.matchLabels.' + variables.at_spec_labelSelector_matchLabels.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_matchRegex.exists(o, o.exists(k, !(k in [\"annotations\",\"labels\",\"name\"])))"
@@ -49,50 +83,106 @@ validations:
   messageExpression: "'no value for spec.matchRegex.annotations.' + variables.at_spec_matchRegex_annotations.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_matchRegex_labels.exists(o, o.exists(k, o[k] == null))"
   messageExpression: "'no value for spec.matchRegex.labels.' + variables.at_spec_matchRegex_labels.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_rollout.exists(o, o.exists(k, !(k in [\"waves\"])))"
+  messageExpression: "'unknown field spec.rollout.' + variables.at_spec_rollout.map(o, o.filter(k, !(k in [\"waves\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_rollout_waves.exists(l0, l0.exists(o, o.exists(k, !(k in [\"approval\",\"selector\",\"size\",\"soak\"]))))"
+  messageExpression: "'unknown field spec.rollout.waves[].' + variables.at_spec_rollout_waves.filter(l0, l0.exists(o, o.exists(k, !(k in [\"approval\",\"selector\",\"size\",\"soak\"]))))[0].map(o, o.filter(k, !(k in [\"approval\",\"selector\",\"size\",\"soak\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_rollout_waves_selector.exists(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))"
+  messageExpression: "'unknown field spec.rollout.waves[].selector.' + variables.at_spec_rollout_waves_selector.filter(l0, l0.exists(o, o.exists(k, !(k in [\"matchExpressions\",\"matchLabels\"]))))[0].map(o, o.filter(k, !(k in [\"matchExpressions\",\"matchLabels\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_rollout_waves_selector_matchExpressions.exists(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))"
+  messageExpression: "'unknown field spec.rollout.waves[].selector.matchExpressions[].' + variables.at_spec_rollout_waves_selector_matchExpressions.filter(l1, l1.exists(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"])))))[0].filter(l0, l0.exists(o, o.exists(k, !(k in [\"key\",\"operator\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"key\",\"operator\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_rollout_waves_selector_matchLabels.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.rollout.waves[].selector.matchLabels.' + variables.at_spec_rollout_waves_selector_matchLabels.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_serviceAccountRef.exists(o, o.exists(k, !(k in [\"name\",\"namespace\"])))"
   messageExpression: "'unknown field spec.serviceAccountRef.' + variables.at_spec_serviceAccountRef.map(o, o.filter(k, !(k in [\"name\",\"namespace\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec_targetNamespace.exists(o, o.exists(k, !(k in [\"create\",\"deletionPolicy\",\"name\"])))"
-  messageExpression: "'unknown field spec.targetNamespace.' + variables.at_spec_targetNamespace.map(o, o.filter(k, !(k in [\"create\",\"deletionPolicy\",\"name\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec_templates.exists(o, o.exists(k, !(k in [\"adoptionPolicy\",\"deletionPolicy\",\"enforcement\",\"excludedPaths\",\"objectTemplate\",\"recreate\"])))"
-  messageExpression: "'unknown field spec.templates[].' + variables.at_spec_templates.map(o, o.filter(k, !(k in [\"adoptionPolicy\",\"deletionPolicy\",\"enforcement\",\"excludedPaths\",\"objectTemplate\",\"recreate\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec.exists(o, o.exists(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"]))"
-  messageExpression: "'only a UserConfig has the field spec.' + variables.at_spec.map(o, o.filter(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"])).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_suspendFor.exists(l0, l0.exists(o, o.exists(k, !(k in [\"name\",\"until\"]))))"
+  messageExpression: "'unknown field spec.suspendFor[].' + variables.at_spec_suspendFor.filter(l0, l0.exists(o, o.exists(k, !(k in [\"name\",\"until\"]))))[0].map(o, o.filter(k, !(k in [\"name\",\"until\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_targetNamespace.exists(o, o.exists(k, !(k in [\"create\",\"deletionPolicy\",\"name\",\"override\"])))"
+  messageExpression: "'unknown field spec.targetNamespace.' + variables.at_spec_targetNamespace.map(o, o.filter(k, !(k in [\"create\",\"deletionPolicy\",\"name\",\"override\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_templates.exists(l0, l0.exists(o, o.exists(k, !(k in [\"adoptionPolicy\",\"after\",\"deletionPolicy\",\"enforcement\",\"excludedPaths\",\"generate\",\"name\",\"objectTemplate\",\"raw\",\"readyWhen\",\"recreate\",\"scope\"]))))"
+  messageExpression: "'unknown field spec.templates[].' + variables.at_spec_templates.filter(l0, l0.exists(o, o.exists(k, !(k in [\"adoptionPolicy\",\"after\",\"deletionPolicy\",\"enforcement\",\"excludedPaths\",\"generate\",\"name\",\"objectTemplate\",\"raw\",\"readyWhen\",\"recreate\",\"scope\"]))))[0].map(o, o.filter(k, !(k in [\"adoptionPolicy\",\"after\",\"deletionPolicy\",\"enforcement\",\"excludedPaths\",\"generate\",\"name\",\"objectTemplate\",\"raw\",\"readyWhen\",\"recreate\",\"scope\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_templates_generate.exists(l0, l0.exists(o, o.exists(k, o[k] == null)))"
+  messageExpression: "'no value for spec.templates[].generate.' + variables.at_spec_templates_generate.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
 variables:
 - expression: "[dyn(object)]"
   name: at_
-- expression: variables.at_.filter(o, 'spec' in o).map(o, o.spec)
+- expression: variables.at_.filter(o, 'spec' in o && o['spec'] != null).map(o, o['spec'])
   name: at_spec
-- expression: variables.at_spec.filter(o, 'annotationMatchTemplate' in o).map(o, o.annotationMatchTemplate)
+- expression: variables.at_spec.filter(o, 'annotationMatchTemplate' in o && o['annotationMatchTemplate'] != null).map(o, o['annotationMatchTemplate'])
   name: at_spec_annotationMatchTemplate
-- expression: variables.at_spec.filter(o, 'annotationSelector' in o).map(o, o.annotationSelector)
+- expression: variables.at_spec.filter(o, 'annotationSelector' in o && o['annotationSelector'] != null).map(o, o['annotationSelector'])
   name: at_spec_annotationSelector
-- expression: "size(variables.at_spec_annotationSelector.filter(o, 'matchExpressions' in o)) == 0 ? [] : variables.at_spec_annotationSelector.filter(o, 'matchExpressions' in o)[0].matchExpressions"
+- expression: variables.at_spec_annotationSelector.filter(o, 'matchExpressions' in o && o['matchExpressions'] != null).map(o, o['matchExpressions'])
   name: at_spec_annotationSelector_matchExpressions
-- expression: variables.at_spec_annotationSelector.filter(o, 'matchLabels' in o).map(o, o.matchLabels)
+- expression: variables.at_spec_annotationSelector.filter(o, 'matchLabels' in o && o['matchLabels'] != null).map(o, o['matchLabels'])
   name: at_spec_annotationSelector_matchLabels
-- expression: variables.at_spec.filter(o, 'identityExtraFieldSelector' in o).map(o, o.identityExtraFieldSelector)
+- expression: variables.at_spec.filter(o, 'anyOf' in o && o['anyOf'] != null).map(o, o['anyOf'])
+  name: at_spec_anyOf
+- expression: variables.at_spec_anyOf.map(l0, l0.filter(o, 'annotationMatchTemplate' in o && o['annotationMatchTemplate'] != null).map(o, o['annotationMatchTemplate']))
+  name: at_spec_anyOf_annotationMatchTemplate
+- expression: variables.at_spec_anyOf.map(l0, l0.filter(o, 'annotationSelector' in o && o['annotationSelector'] != null).map(o, o['annotationSelector']))
+  name: at_spec_anyOf_annotationSelector
+- expression: variables.at_spec_anyOf_annotationSelector.map(l0, l0.filter(o, 'matchExpressions' in o && o['matchExpressions'] != null).map(o, o['matchExpressions']))
+  name: at_spec_anyOf_annotationSelector_matchExpressions
+- expression: variables.at_spec_anyOf_annotationSelector.map(l0, l0.filter(o, 'matchLabels' in o && o['matchLabels'] != null).map(o, o['matchLabels']))
+  name: at_spec_anyOf_annotationSelector_matchLabels
+- expression: variables.at_spec_anyOf.map(l0, l0.filter(o, 'identityExtraFieldSelector' in o && o['identityExtraFieldSelector'] != null).map(o, o['identityExtraFieldSelector']))
+  name: at_spec_anyOf_identityExtraFieldSelector
+- expression: variables.at_spec_anyOf_identityExtraFieldSelector.map(l0, l0.filter(o, 'matchExpressions' in o && o['matchExpressions'] != null).map(o, o['matchExpressions']))
+  name: at_spec_anyOf_identityExtraFieldSelector_matchExpressions
+- expression: variables.at_spec_anyOf_identityExtraFieldSelector.map(l0, l0.filter(o, 'matchLabels' in o && o['matchLabels'] != null).map(o, o['matchLabels']))
+  name: at_spec_anyOf_identityExtraFieldSelector_matchLabels
+- expression: variables.at_spec_anyOf.map(l0, l0.filter(o, 'labelMatchTemplate' in o && o['labelMatchTemplate'] != null).map(o, o['labelMatchTemplate']))
+  name: at_spec_anyOf_labelMatchTemplate
+- expression: variables.at_spec_anyOf.map(l0, l0.filter(o, 'labelSelector' in o && o['labelSelector'] != null).map(o, o['labelSelector']))
+  name: at_spec_anyOf_labelSelector
+- expression: variables.at_spec_anyOf_labelSelector.map(l0, l0.filter(o, 'matchExpressions' in o && o['matchExpressions'] != null).map(o, o['matchExpressions']))
+  name: at_spec_anyOf_labelSelector_matchExpressions
+- expression: variables.at_spec_anyOf_labelSelector.map(l0, l0.filter(o, 'matchLabels' in o && o['matchLabels'] != null).map(o, o['matchLabels']))
+  name: at_spec_anyOf_labelSelector_matchLabels
+- expression: variables.at_spec_anyOf.map(l0, l0.filter(o, 'matchRegex' in o && o['matchRegex'] != null).map(o, o['matchRegex']))
+  name: at_spec_anyOf_matchRegex
+- expression: variables.at_spec_anyOf_matchRegex.map(l0, l0.filter(o, 'annotations' in o && o['annotations'] != null).map(o, o['annotations']))
+  name: at_spec_anyOf_matchRegex_annotations
+- expression: variables.at_spec_anyOf_matchRegex.map(l0, l0.filter(o, 'labels' in o && o['labels'] != null).map(o, o['labels']))
+  name: at_spec_anyOf_matchRegex_labels
+- expression: variables.at_spec.filter(o, 'identityExtraFieldSelector' in o && o['identityExtraFieldSelector'] != null).map(o, o['identityExtraFieldSelector'])
   name: at_spec_identityExtraFieldSelector
-- expression: "size(variables.at_spec_identityExtraFieldSelector.filter(o, 'matchExpressions' in o)) == 0 ? [] : variables.at_spec_identityExtraFieldSelector.filter(o, 'matchExpressions' in o)[0].matchExpressions"
+- expression: variables.at_spec_identityExtraFieldSelector.filter(o, 'matchExpressions' in o && o['matchExpressions'] != null).map(o, o['matchExpressions'])
   name: at_spec_identityExtraFieldSelector_matchExpressions
-- expression: variables.at_spec_identityExtraFieldSelector.filter(o, 'matchLabels' in o).map(o, o.matchLabels)
+- expression: variables.at_spec_identityExtraFieldSelector.filter(o, 'matchLabels' in o && o['matchLabels'] != null).map(o, o['matchLabels'])
   name: at_spec_identityExtraFieldSelector_matchLabels
-- expression: variables.at_spec.filter(o, 'labelMatchTemplate' in o).map(o, o.labelMatchTemplate)
+- expression: variables.at_spec.filter(o, 'labelMatchTemplate' in o && o['labelMatchTemplate'] != null).map(o, o['labelMatchTemplate'])
   name: at_spec_labelMatchTemplate
-- expression: variables.at_spec.filter(o, 'labelSelector' in o).map(o, o.labelSelector)
+- expression: variables.at_spec.filter(o, 'labelSelector' in o && o['labelSelector'] != null).map(o, o['labelSelector'])
   name: at_spec_labelSelector
-- expression: "size(variables.at_spec_labelSelector.filter(o, 'matchExpressions' in o)) == 0 ? [] : variables.at_spec_labelSelector.filter(o, 'matchExpressions' in o)[0].matchExpressions"
+- expression: variables.at_spec_labelSelector.filter(o, 'matchExpressions' in o && o['matchExpressions'] != null).map(o, o['matchExpressions'])
   name: at_spec_labelSelector_matchExpressions
-- expression: variables.at_spec_labelSelector.filter(o, 'matchLabels' in o).map(o, o.matchLabels)
+- expression: variables.at_spec_labelSelector.filter(o, 'matchLabels' in o && o['matchLabels'] != null).map(o, o['matchLabels'])
   name: at_spec_labelSelector_matchLabels
-- expression: variables.at_spec.filter(o, 'matchRegex' in o).map(o, o.matchRegex)
+- expression: variables.at_spec.filter(o, 'matchRegex' in o && o['matchRegex'] != null).map(o, o['matchRegex'])
   name: at_spec_matchRegex
-- expression: variables.at_spec_matchRegex.filter(o, 'annotations' in o).map(o, o.annotations)
+- expression: variables.at_spec_matchRegex.filter(o, 'annotations' in o && o['annotations'] != null).map(o, o['annotations'])
   name: at_spec_matchRegex_annotations
-- expression: variables.at_spec_matchRegex.filter(o, 'labels' in o).map(o, o.labels)
+- expression: variables.at_spec_matchRegex.filter(o, 'labels' in o && o['labels'] != null).map(o, o['labels'])
   name: at_spec_matchRegex_labels
-- expression: variables.at_spec.filter(o, 'serviceAccountRef' in o).map(o, o.serviceAccountRef)
+- expression: variables.at_spec.filter(o, 'rollout' in o && o['rollout'] != null).map(o, o['rollout'])
+  name: at_spec_rollout
+- expression: variables.at_spec_rollout.filter(o, 'waves' in o && o['waves'] != null).map(o, o['waves'])
+  name: at_spec_rollout_waves
+- expression: variables.at_spec_rollout_waves.map(l0, l0.filter(o, 'selector' in o && o['selector'] != null).map(o, o['selector']))
+  name: at_spec_rollout_waves_selector
+- expression: variables.at_spec_rollout_waves_selector.map(l0, l0.filter(o, 'matchExpressions' in o && o['matchExpressions'] != null).map(o, o['matchExpressions']))
+  name: at_spec_rollout_waves_selector_matchExpressions
+- expression: variables.at_spec_rollout_waves_selector.map(l0, l0.filter(o, 'matchLabels' in o && o['matchLabels'] != null).map(o, o['matchLabels']))
+  name: at_spec_rollout_waves_selector_matchLabels
+- expression: variables.at_spec.filter(o, 'serviceAccountRef' in o && o['serviceAccountRef'] != null).map(o, o['serviceAccountRef'])
   name: at_spec_serviceAccountRef
-- expression: variables.at_spec.filter(o, 'targetNamespace' in o).map(o, o.targetNamespace)
+- expression: variables.at_spec.filter(o, 'suspendFor' in o && o['suspendFor'] != null).map(o, o['suspendFor'])
+  name: at_spec_suspendFor
+- expression: variables.at_spec.filter(o, 'targetNamespace' in o && o['targetNamespace'] != null).map(o, o['targetNamespace'])
   name: at_spec_targetNamespace
-- expression: "size(variables.at_spec.filter(o, 'templates' in o)) == 0 ? [] : variables.at_spec.filter(o, 'templates' in o)[0].templates"
+- expression: variables.at_spec.filter(o, 'templates' in o && o['templates'] != null).map(o, o['templates'])
   name: at_spec_templates
+- expression: variables.at_spec_templates.map(l0, l0.filter(o, 'generate' in o && o['generate'] != null).map(o, o['generate']))
+  name: at_spec_templates_generate

@@ -95,6 +95,137 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
+              anyOf:
+                description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
+                items:
+                  description: Selection fields, all of which must hold.
+                  properties:
+                    annotationMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        type: string
+                      description: Each annotation must exist and equal its template, rendered for the subject.
+                      type: object
+                    annotationSelector:
+                      description: Selects subjects by their annotations. Values may be any text.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: The key that the condition is about.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each key must exist with this value.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    labelMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        type: string
+                      description: Each label must exist and equal its template, rendered for the subject.
+                      type: object
+                    labelSelector:
+                      description: Selects subjects by their labels.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: The key that the condition is about.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each key must exist with this value.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    matchRegex:
+                      description: Selects subjects by regular expressions, each of which must match a whole value.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each annotation must exist and match.
+                          type: object
+                        labels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each label must exist and match.
+                          type: object
+                        name:
+                          description: Must match the subject's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                type: array
+              deletionGrace:
+                description: How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+                type: string
+              helpers:
+                description: Defines (Go) or macros (Jinja) for every template.
+                type: string
               labelMatchTemplate:
                 additionalProperties:
                   nullable: true
@@ -166,11 +297,78 @@ spec:
               ownerReferences:
                 description: When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
                 type: boolean
+              priority:
+                description: Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+                type: integer
               pruneLimit:
-                description: More deletions than this in 10 minutes wait for approval. Unset by default.
+                description: More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
                 maximum: 4294967295
                 minimum: 0
                 type: integer
+              rollout:
+                description: Stages every change of what the config selects or renders in waves of subjects.
+                properties:
+                  waves:
+                    description: A subject is in the first wave that takes it. The rest follow last.
+                    items:
+                      description: Subjects that get a change together. With neither selector nor size, all that are left.
+                      properties:
+                        approval:
+                          description: When true, the wave waits for `nsconfig approve`.
+                          type: boolean
+                        selector:
+                          description: Takes subjects by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Each requirement must hold.
+                              items:
+                                description: A condition on one key.
+                                properties:
+                                  key:
+                                    description: The key that the condition is about.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-validations:
+                                - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                                  rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                nullable: true
+                                type: string
+                              description: Each key must exist with this value.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        size:
+                          description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
+                          x-kubernetes-int-or-string: true
+                        soak:
+                          description: How long the wave must stay well before the next begins, as 10m.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               serviceAccountRef:
                 description: Writes, deletions and lookups for this config have only this account's rights.
                 properties:
@@ -194,6 +392,22 @@ spec:
               suspend:
                 description: While true, nothing is written or deleted for this config.
                 type: boolean
+              suspendFor:
+                description: Like suspend, for these subjects only.
+                items:
+                  description: A subject for which nothing is written or deleted.
+                  properties:
+                    name:
+                      description: The subject's name, or namespace/name where it has a namespace.
+                      type: string
+                    until:
+                      description: When the suspension ends by itself, as 2030-01-01T00:00:00Z.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               targetNamespace:
                 description: Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
                 properties:
@@ -212,6 +426,9 @@ spec:
                     x-kubernetes-validations:
                     - message: must not be empty
                       rule: self.trim() != ''
+                  override:
+                    description: When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+                    type: boolean
                 required:
                 - name
                 type: object
@@ -234,6 +451,11 @@ spec:
                       - Adopt
                       - Refuse
                       type: string
+                    after:
+                      description: Names of templates. This one's objects are written for a subject once theirs are healthy for it.
+                      items:
+                        type: string
+                      type: array
                     deletionPolicy:
                       description: "What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
                       enum:
@@ -241,30 +463,74 @@ spec:
                       - Retain
                       type: string
                     enforcement:
-                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds.
+                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       enum:
                       - Declared
                       - Exact
+                      - Once
                       type: string
                     excludedPaths:
                       description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
                       items:
                         type: string
                       type: array
+                    generate:
+                      additionalProperties:
+                        description: A random value.
+                        nullable: true
+                        properties:
+                          charset:
+                            description: The characters to choose from, spelt out. The default is letters and digits.
+                            type: string
+                          length:
+                            description: The number of characters, from 1 to 4096. The default is 32.
+                            minimum: 0
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Keys of this template's Secret that get a random value when it is first made, and keep it.
+                      type: object
+                    name:
+                      description: What `after` calls this template.
+                      type: string
                     objectTemplate:
                       description: Renders one object, a YAML list, a v1 List, several documents, or nothing.
+                      type: string
+                    raw:
+                      description: "When true, objectTemplate is plain YAML: braces are text."
+                      type: boolean
+                    readyWhen:
+                      description: A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
                       type: string
                     recreate:
                       description: When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
                       type: boolean
+                    scope:
+                      description: Subject (the default) renders for each selected subject. Config renders once, from all of them.
+                      enum:
+                      - Subject
+                      - Config
+                      type: string
                   required:
                   - objectTemplate
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              timeout:
+                description: How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+                type: string
+              values:
+                description: "Data for every template: .Values in Go, values in Jinja."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              wait:
+                description: When true, Ready also needs every object to be healthy.
+                type: boolean
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
+            default:
+              observedGeneration: -1
             description: What the operator last observed.
             properties:
               conditions:
@@ -330,6 +596,10 @@ spec:
                     description: "Rendered objects that existed before: they get the template's fields, and are not owned."
                     minimum: 0
                     type: integer
+                  pending:
+                    description: Objects that would be created, changed or deleted but for a suspension, a wave, a dependency or the grace period.
+                    minimum: 0
+                    type: integer
                   ready:
                     description: Rendered objects that are in place.
                     minimum: 0
@@ -342,6 +612,47 @@ spec:
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 type: integer
+              rollout:
+                description: How far the latest revision has come, where the spec has waves.
+                properties:
+                  progress:
+                    description: Counts for each wave, in order.
+                    items:
+                      description: Counts for one wave.
+                      properties:
+                        ready:
+                          description: Those that have the revision in place.
+                          minimum: 0
+                          type: integer
+                        subjects:
+                          description: Subjects in the wave.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  revision:
+                    description: Identifies what the spec selects and renders.
+                    type: string
+                  total:
+                    description: Subjects in all waves.
+                    minimum: 0
+                    type: integer
+                  updated:
+                    description: Subjects that have the revision.
+                    minimum: 0
+                    type: integer
+                  waitingFor:
+                    description: What the roll-out waits for. Absent once it is complete.
+                    type: string
+                  wave:
+                    description: The wave under way, from 1.
+                    minimum: 0
+                    type: integer
+                  waves:
+                    description: The number of waves, with the last one that takes the rest.
+                    minimum: 0
+                    type: integer
+                type: object
               subjects:
                 description: Counts of subjects.
                 properties:
@@ -354,6 +665,11 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              warnings:
+                description: Up to 10 things that deserve a look and do not end Ready.
+                items:
+                  type: string
+                type: array
             type: object
         type: object
         x-kubernetes-preserve-unknown-fields: true
@@ -458,6 +774,137 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
+              anyOf:
+                description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
+                items:
+                  description: Selection fields, all of which must hold.
+                  properties:
+                    annotationMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        type: string
+                      description: Each annotation must exist and equal its template, rendered for the subject.
+                      type: object
+                    annotationSelector:
+                      description: Selects subjects by their annotations. Values may be any text.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: The key that the condition is about.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each key must exist with this value.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    labelMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        type: string
+                      description: Each label must exist and equal its template, rendered for the subject.
+                      type: object
+                    labelSelector:
+                      description: Selects subjects by their labels.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: The key that the condition is about.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each key must exist with this value.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    matchRegex:
+                      description: Selects subjects by regular expressions, each of which must match a whole value.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each annotation must exist and match.
+                          type: object
+                        labels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each label must exist and match.
+                          type: object
+                        name:
+                          description: Must match the subject's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                type: array
+              deletionGrace:
+                description: How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+                type: string
+              helpers:
+                description: Defines (Go) or macros (Jinja) for every template.
+                type: string
               labelMatchTemplate:
                 additionalProperties:
                   nullable: true
@@ -529,11 +976,78 @@ spec:
               ownerReferences:
                 description: When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
                 type: boolean
+              priority:
+                description: Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+                type: integer
               pruneLimit:
-                description: More deletions than this in 10 minutes wait for approval. Unset by default.
+                description: More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
                 maximum: 4294967295
                 minimum: 0
                 type: integer
+              rollout:
+                description: Stages every change of what the config selects or renders in waves of subjects.
+                properties:
+                  waves:
+                    description: A subject is in the first wave that takes it. The rest follow last.
+                    items:
+                      description: Subjects that get a change together. With neither selector nor size, all that are left.
+                      properties:
+                        approval:
+                          description: When true, the wave waits for `nsconfig approve`.
+                          type: boolean
+                        selector:
+                          description: Takes subjects by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Each requirement must hold.
+                              items:
+                                description: A condition on one key.
+                                properties:
+                                  key:
+                                    description: The key that the condition is about.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-validations:
+                                - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                                  rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                nullable: true
+                                type: string
+                              description: Each key must exist with this value.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        size:
+                          description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
+                          x-kubernetes-int-or-string: true
+                        soak:
+                          description: How long the wave must stay well before the next begins, as 10m.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               serviceAccountRef:
                 description: Writes, deletions and lookups for this config have only this account's rights.
                 properties:
@@ -557,6 +1071,22 @@ spec:
               suspend:
                 description: While true, nothing is written or deleted for this config.
                 type: boolean
+              suspendFor:
+                description: Like suspend, for these subjects only.
+                items:
+                  description: A subject for which nothing is written or deleted.
+                  properties:
+                    name:
+                      description: The subject's name, or namespace/name where it has a namespace.
+                      type: string
+                    until:
+                      description: When the suspension ends by itself, as 2030-01-01T00:00:00Z.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               targetNamespace:
                 description: Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
                 properties:
@@ -575,6 +1105,9 @@ spec:
                     x-kubernetes-validations:
                     - message: must not be empty
                       rule: self.trim() != ''
+                  override:
+                    description: When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+                    type: boolean
                 required:
                 - name
                 type: object
@@ -597,6 +1130,11 @@ spec:
                       - Adopt
                       - Refuse
                       type: string
+                    after:
+                      description: Names of templates. This one's objects are written for a subject once theirs are healthy for it.
+                      items:
+                        type: string
+                      type: array
                     deletionPolicy:
                       description: "What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
                       enum:
@@ -604,30 +1142,74 @@ spec:
                       - Retain
                       type: string
                     enforcement:
-                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds.
+                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       enum:
                       - Declared
                       - Exact
+                      - Once
                       type: string
                     excludedPaths:
                       description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
                       items:
                         type: string
                       type: array
+                    generate:
+                      additionalProperties:
+                        description: A random value.
+                        nullable: true
+                        properties:
+                          charset:
+                            description: The characters to choose from, spelt out. The default is letters and digits.
+                            type: string
+                          length:
+                            description: The number of characters, from 1 to 4096. The default is 32.
+                            minimum: 0
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Keys of this template's Secret that get a random value when it is first made, and keep it.
+                      type: object
+                    name:
+                      description: What `after` calls this template.
+                      type: string
                     objectTemplate:
                       description: Renders one object, a YAML list, a v1 List, several documents, or nothing.
+                      type: string
+                    raw:
+                      description: "When true, objectTemplate is plain YAML: braces are text."
+                      type: boolean
+                    readyWhen:
+                      description: A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
                       type: string
                     recreate:
                       description: When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
                       type: boolean
+                    scope:
+                      description: Subject (the default) renders for each selected subject. Config renders once, from all of them.
+                      enum:
+                      - Subject
+                      - Config
+                      type: string
                   required:
                   - objectTemplate
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              timeout:
+                description: How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+                type: string
+              values:
+                description: "Data for every template: .Values in Go, values in Jinja."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              wait:
+                description: When true, Ready also needs every object to be healthy.
+                type: boolean
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
+            default:
+              observedGeneration: -1
             description: What the operator last observed.
             properties:
               conditions:
@@ -693,6 +1275,10 @@ spec:
                     description: "Rendered objects that existed before: they get the template's fields, and are not owned."
                     minimum: 0
                     type: integer
+                  pending:
+                    description: Objects that would be created, changed or deleted but for a suspension, a wave, a dependency or the grace period.
+                    minimum: 0
+                    type: integer
                   ready:
                     description: Rendered objects that are in place.
                     minimum: 0
@@ -705,6 +1291,47 @@ spec:
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 type: integer
+              rollout:
+                description: How far the latest revision has come, where the spec has waves.
+                properties:
+                  progress:
+                    description: Counts for each wave, in order.
+                    items:
+                      description: Counts for one wave.
+                      properties:
+                        ready:
+                          description: Those that have the revision in place.
+                          minimum: 0
+                          type: integer
+                        subjects:
+                          description: Subjects in the wave.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  revision:
+                    description: Identifies what the spec selects and renders.
+                    type: string
+                  total:
+                    description: Subjects in all waves.
+                    minimum: 0
+                    type: integer
+                  updated:
+                    description: Subjects that have the revision.
+                    minimum: 0
+                    type: integer
+                  waitingFor:
+                    description: What the roll-out waits for. Absent once it is complete.
+                    type: string
+                  wave:
+                    description: The wave under way, from 1.
+                    minimum: 0
+                    type: integer
+                  waves:
+                    description: The number of waves, with the last one that takes the rest.
+                    minimum: 0
+                    type: integer
+                type: object
               subjects:
                 description: Counts of subjects.
                 properties:
@@ -717,6 +1344,11 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              warnings:
+                description: Up to 10 things that deserve a look and do not end Ready.
+                items:
+                  type: string
+                type: array
             type: object
         type: object
         x-kubernetes-preserve-unknown-fields: true
@@ -821,6 +1453,182 @@ spec:
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
+              anyOf:
+                description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
+                items:
+                  description: Selection fields, all of which must hold.
+                  properties:
+                    annotationMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        type: string
+                      description: Each annotation must exist and equal its template, rendered for the subject.
+                      type: object
+                    annotationSelector:
+                      description: Selects subjects by their annotations. Values may be any text.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: The key that the condition is about.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each key must exist with this value.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    identityExtraFieldSelector:
+                      description: Selects users with an identity whose extra fields match.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: The key that the condition is about.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each key must exist with this value.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    labelMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        type: string
+                      description: Each label must exist and equal its template, rendered for the subject.
+                      type: object
+                    labelSelector:
+                      description: Selects subjects by their labels.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: The key that the condition is about.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-validations:
+                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each key must exist with this value.
+                          type: object
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    matchRegex:
+                      description: Selects subjects by regular expressions, each of which must match a whole value.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each annotation must exist and match.
+                          type: object
+                        labels:
+                          additionalProperties:
+                            nullable: true
+                            type: string
+                          description: Each label must exist and match.
+                          type: object
+                        name:
+                          description: Must match the subject's name.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    providerName:
+                      description: Selects users with an identity from this provider.
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                type: array
+              deletionGrace:
+                description: How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+                type: string
+              helpers:
+                description: Defines (Go) or macros (Jinja) for every template.
+                type: string
               identityExtraFieldSelector:
                 description: Selects users with an identity whose extra fields match.
                 properties:
@@ -934,14 +1742,81 @@ spec:
               ownerReferences:
                 description: When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
                 type: boolean
+              priority:
+                description: Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+                type: integer
               providerName:
                 description: Selects users with an identity from this provider.
                 type: string
               pruneLimit:
-                description: More deletions than this in 10 minutes wait for approval. Unset by default.
+                description: More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
                 maximum: 4294967295
                 minimum: 0
                 type: integer
+              rollout:
+                description: Stages every change of what the config selects or renders in waves of subjects.
+                properties:
+                  waves:
+                    description: A subject is in the first wave that takes it. The rest follow last.
+                    items:
+                      description: Subjects that get a change together. With neither selector nor size, all that are left.
+                      properties:
+                        approval:
+                          description: When true, the wave waits for `nsconfig approve`.
+                          type: boolean
+                        selector:
+                          description: Takes subjects by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Each requirement must hold.
+                              items:
+                                description: A condition on one key.
+                                properties:
+                                  key:
+                                    description: The key that the condition is about.
+                                    type: string
+                                  operator:
+                                    description: In, NotIn, Exists or DoesNotExist.
+                                    enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                    type: string
+                                  values:
+                                    description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-validations:
+                                - message: In and NotIn need at least one value; Exists and DoesNotExist take none
+                                  rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                nullable: true
+                                type: string
+                              description: Each key must exist with this value.
+                              type: object
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        size:
+                          description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
+                          x-kubernetes-int-or-string: true
+                        soak:
+                          description: How long the wave must stay well before the next begins, as 10m.
+                          type: string
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    type: array
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               serviceAccountRef:
                 description: Writes, deletions and lookups for this config have only this account's rights.
                 properties:
@@ -965,6 +1840,22 @@ spec:
               suspend:
                 description: While true, nothing is written or deleted for this config.
                 type: boolean
+              suspendFor:
+                description: Like suspend, for these subjects only.
+                items:
+                  description: A subject for which nothing is written or deleted.
+                  properties:
+                    name:
+                      description: The subject's name, or namespace/name where it has a namespace.
+                      type: string
+                    until:
+                      description: When the suspension ends by itself, as 2030-01-01T00:00:00Z.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
               targetNamespace:
                 description: Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
                 properties:
@@ -983,6 +1874,9 @@ spec:
                     x-kubernetes-validations:
                     - message: must not be empty
                       rule: self.trim() != ''
+                  override:
+                    description: When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+                    type: boolean
                 required:
                 - name
                 type: object
@@ -1005,6 +1899,11 @@ spec:
                       - Adopt
                       - Refuse
                       type: string
+                    after:
+                      description: Names of templates. This one's objects are written for a subject once theirs are healthy for it.
+                      items:
+                        type: string
+                      type: array
                     deletionPolicy:
                       description: "What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
                       enum:
@@ -1012,30 +1911,74 @@ spec:
                       - Retain
                       type: string
                     enforcement:
-                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds.
+                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       enum:
                       - Declared
                       - Exact
+                      - Once
                       type: string
                     excludedPaths:
                       description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
                       items:
                         type: string
                       type: array
+                    generate:
+                      additionalProperties:
+                        description: A random value.
+                        nullable: true
+                        properties:
+                          charset:
+                            description: The characters to choose from, spelt out. The default is letters and digits.
+                            type: string
+                          length:
+                            description: The number of characters, from 1 to 4096. The default is 32.
+                            minimum: 0
+                            type: integer
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Keys of this template's Secret that get a random value when it is first made, and keep it.
+                      type: object
+                    name:
+                      description: What `after` calls this template.
+                      type: string
                     objectTemplate:
                       description: Renders one object, a YAML list, a v1 List, several documents, or nothing.
+                      type: string
+                    raw:
+                      description: "When true, objectTemplate is plain YAML: braces are text."
+                      type: boolean
+                    readyWhen:
+                      description: A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
                       type: string
                     recreate:
                       description: When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
                       type: boolean
+                    scope:
+                      description: Subject (the default) renders for each selected subject. Config renders once, from all of them.
+                      enum:
+                      - Subject
+                      - Config
+                      type: string
                   required:
                   - objectTemplate
                   type: object
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
+              timeout:
+                description: How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+                type: string
+              values:
+                description: "Data for every template: .Values in Go, values in Jinja."
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              wait:
+                description: When true, Ready also needs every object to be healthy.
+                type: boolean
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
+            default:
+              observedGeneration: -1
             description: What the operator last observed.
             properties:
               conditions:
@@ -1101,6 +2044,10 @@ spec:
                     description: "Rendered objects that existed before: they get the template's fields, and are not owned."
                     minimum: 0
                     type: integer
+                  pending:
+                    description: Objects that would be created, changed or deleted but for a suspension, a wave, a dependency or the grace period.
+                    minimum: 0
+                    type: integer
                   ready:
                     description: Rendered objects that are in place.
                     minimum: 0
@@ -1113,6 +2060,47 @@ spec:
               observedGeneration:
                 description: The generation of the spec that this status describes.
                 type: integer
+              rollout:
+                description: How far the latest revision has come, where the spec has waves.
+                properties:
+                  progress:
+                    description: Counts for each wave, in order.
+                    items:
+                      description: Counts for one wave.
+                      properties:
+                        ready:
+                          description: Those that have the revision in place.
+                          minimum: 0
+                          type: integer
+                        subjects:
+                          description: Subjects in the wave.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  revision:
+                    description: Identifies what the spec selects and renders.
+                    type: string
+                  total:
+                    description: Subjects in all waves.
+                    minimum: 0
+                    type: integer
+                  updated:
+                    description: Subjects that have the revision.
+                    minimum: 0
+                    type: integer
+                  waitingFor:
+                    description: What the roll-out waits for. Absent once it is complete.
+                    type: string
+                  wave:
+                    description: The wave under way, from 1.
+                    minimum: 0
+                    type: integer
+                  waves:
+                    description: The number of waves, with the last one that takes the rest.
+                    minimum: 0
+                    type: integer
+                type: object
               subjects:
                 description: Counts of subjects.
                 properties:
@@ -1125,6 +2113,11 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              warnings:
+                description: Up to 10 things that deserve a look and do not end Ready.
+                items:
+                  type: string
+                type: array
             type: object
         type: object
         x-kubernetes-preserve-unknown-fields: true

@@ -1,96 +1,10 @@
-//! The three config kinds, and the strict reading of a config's spec.
+//! The strict reading of a config's spec.
 
-use std::fmt;
-
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{FieldPath, Spec};
-
-pub const GROUP: &str = "redhatcop.redhat.io";
-pub const VERSION: &str = "v1alpha1";
-
-/// A config's kind, named for the subjects that it selects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum ConfigKind {
-    #[serde(rename = "NamespaceConfig")]
-    Namespace,
-    #[serde(rename = "GroupConfig")]
-    Group,
-    #[serde(rename = "UserConfig")]
-    User,
-}
-
-impl ConfigKind {
-    pub const ALL: [Self; 3] = [Self::Namespace, Self::Group, Self::User];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Namespace => "NamespaceConfig",
-            Self::Group => "GroupConfig",
-            Self::User => "UserConfig",
-        }
-    }
-
-    pub fn plural(self) -> &'static str {
-        match self {
-            Self::Namespace => "namespaceconfigs",
-            Self::Group => "groupconfigs",
-            Self::User => "userconfigs",
-        }
-    }
-
-    pub fn crd_name(self) -> String {
-        format!("{}.{GROUP}", self.plural())
-    }
-
-    /// The `apiVersion` and `kind` of the subjects.
-    pub fn subject_type(self) -> (&'static str, &'static str) {
-        match self {
-            Self::Namespace => ("v1", "Namespace"),
-            Self::Group => ("user.openshift.io/v1", "Group"),
-            Self::User => ("user.openshift.io/v1", "User"),
-        }
-    }
-
-    /// The kind of `object`, where it is a config.
-    pub fn of_config(object: &Value) -> Option<Self> {
-        let (group, _) = object["apiVersion"].as_str()?.split_once('/')?;
-        Self::ALL
-            .into_iter()
-            .find(|kind| group == GROUP && object["kind"] == kind.name())
-    }
-
-    /// The kind of config that selects `object`, where it is a subject.
-    pub fn of_subject(object: &Value) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| {
-            let (api_version, name) = kind.subject_type();
-            object["apiVersion"] == api_version && object["kind"] == name
-        })
-    }
-}
-
-impl fmt::Display for ConfigKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.name())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-#[error("{field}: {problem}")]
-pub struct SpecError {
-    pub field: String,
-    pub problem: String,
-}
-
-impl SpecError {
-    pub fn new(field: impl Into<String>, problem: impl ToString) -> Self {
-        Self {
-            field: field.into(),
-            problem: problem.to_string(),
-        }
-    }
-}
+use crate::kind::ConfigKind;
+use crate::spec::Spec;
+use crate::validate::{SpecError, validate};
 
 /// Reads the spec of a whole config object. Anything unknown is an error: a field that was
 /// silently dropped could widen the selection.
@@ -111,30 +25,44 @@ pub fn parse_spec(kind: ConfigKind, config: &Value) -> Result<Spec, SpecError> {
     }
     let mut spec = config["spec"].clone();
     drop_unset_fields(&mut spec);
+    // A list that a generator left with no entries must not turn into no condition.
+    if let Some(unset @ Value::Null) = spec.get_mut("anyOf") {
+        *unset = Value::Array(Vec::new());
+    }
     let spec: Spec = serde_path_to_error::deserialize(spec).map_err(|error| {
         let field = format!("spec.{}", error.path());
         SpecError::new(field.trim_end_matches('.'), error.inner())
     })?;
-    check(kind, &spec)?;
+    validate(kind, &spec)?;
     Ok(spec)
 }
 
 /// `key:` with no value leaves a field unset. In a map of users' own keys it stays, to be refused.
 fn drop_unset_fields(value: &mut Value) {
-    const USER_MAPS: [&str; 5] = [
+    const USER_MAPS: [&str; 7] = [
+        "values",
+        "generate",
         "matchLabels",
         "labelMatchTemplate",
         "annotationMatchTemplate",
         "labels",
         "annotations",
     ];
-    const OPTIONAL_WITH_DEFAULT: [&str; 8] = [
+    const OPTIONAL_WITH_DEFAULT: [&str; 16] = [
         "templates",
         "templateEngine",
         "suspend",
         "ownerReferences",
         "matchExpressions",
-        "values",
+        "suspendFor",
+        "priority",
+        "wait",
+        "waves",
+        "approval",
+        "override",
+        "after",
+        "scope",
+        "raw",
         "create",
         "excludedPaths",
     ];
@@ -149,59 +77,6 @@ fn drop_unset_fields(value: &mut Value) {
         }),
         _ => {}
     }
-}
-
-/// Whether this can be a ServiceAccount's name or namespace. Both go into an impersonation header.
-pub fn is_account_name(name: &str) -> bool {
-    !name.is_empty()
-        && name
-            .bytes()
-            .all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-}
-
-fn check(kind: ConfigKind, spec: &Spec) -> Result<(), SpecError> {
-    let user_fields = [
-        ("providerName", spec.provider_name.is_some()),
-        (
-            "identityExtraFieldSelector",
-            spec.identity_extra_field_selector.is_some(),
-        ),
-    ];
-    if let Some((field, _)) = user_fields
-        .iter()
-        .find(|(_, given)| *given && kind != ConfigKind::User)
-    {
-        return Err(SpecError::new(
-            format!("spec.{field}"),
-            "only a UserConfig has this field",
-        ));
-    }
-    if spec
-        .target_namespace
-        .as_ref()
-        .is_some_and(|target| target.name.trim().is_empty())
-    {
-        return Err(SpecError::new(
-            "spec.targetNamespace.name",
-            "must not be empty",
-        ));
-    }
-    if let Some(account) = &spec.service_account_ref
-        && (!is_account_name(&account.name) || !is_account_name(&account.namespace))
-    {
-        return Err(SpecError::new(
-            "spec.serviceAccountRef",
-            "name and namespace must be Kubernetes names",
-        ));
-    }
-    for (index, template) in spec.templates.iter().enumerate() {
-        for (position, path) in template.excluded_paths.iter().enumerate() {
-            let field = || format!("spec.templates[{index}].excludedPaths[{position}]");
-            path.parse::<FieldPath>()
-                .map_err(|error| SpecError::new(field(), error))?;
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]
@@ -252,5 +127,81 @@ mod tests {
     fn a_bad_excluded_path_names_its_place() {
         let spec = json!({"templates": [{"objectTemplate": "", "excludedPaths": [".a", ".b["]}]});
         assert!(error_of(spec).starts_with("spec.templates[0].excludedPaths[1]"));
+    }
+
+    #[test]
+    fn a_bad_value_is_refused_by_name() {
+        let wave = |wave: Value| json!({"rollout": {"waves": [{}, wave]}});
+        let template = |mut fields: Value| {
+            fields["objectTemplate"] = "".into();
+            json!({"templates": [{"objectTemplate": "", "name": "a", "after": ["b"]}, fields]})
+        };
+        let generate = |value: Value| template(json!({"name": "b", "generate": {"k": value}}));
+        let cases = [
+            (
+                json!({"deletionGrace": "soon"}),
+                "spec.deletionGrace: \"soon\" is not a duration",
+            ),
+            (json!({"timeout": "-5m"}), "spec.timeout"),
+            (json!({"timeout": "9999999h"}), "longer than a year"),
+            (
+                json!({"suspendFor": [{"name": "a", "until": "2030-01-01"}]}),
+                "spec.suspendFor[0].until",
+            ),
+            (json!({"anyOf": []}), "spec.anyOf: must not be empty"),
+            (json!({"anyOf": null}), "spec.anyOf: must not be empty"),
+            (
+                json!({"anyOf": [{"labelSelector": {}}]}),
+                "spec.anyOf[0]: must not",
+            ),
+            (
+                json!({"anyOf": [{"matchLabels": {}}]}),
+                "spec.anyOf[0].matchLabels",
+            ),
+            (
+                json!({"anyOf": [{"providerName": "a"}]}),
+                "only a UserConfig",
+            ),
+            (wave(json!({"soak": "10"})), "spec.rollout.waves[1].soak"),
+            (wave(json!({"size": "101%"})), "spec.rollout.waves[1].size"),
+            (wave(json!({"size": 0})), "spec.rollout.waves[1].size"),
+            (wave(json!({"size": 1, "selector": {}})), "not both"),
+            (
+                template(json!({})),
+                "[0].after: no template is called \"b\"",
+            ),
+            (template(json!({"name": "a"})), "[1].name: another"),
+            (
+                template(json!({"name": "b", "after": ["a"]})),
+                "cycle: a after b after a",
+            ),
+            (
+                template(json!({"name": "b", "after": ["b"]})),
+                "[1].after: forms a cycle: b after b",
+            ),
+            (generate(json!({"length": 0})), "generate['k'].length"),
+            (generate(json!({"charset": "a-z"})), "generate['k'].charset"),
+            (generate(json!({"charset": "a"})), "generate['k'].charset"),
+        ];
+        for (spec, expected) in cases {
+            let error = error_of(spec);
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+
+    #[test]
+    fn values_are_typed_and_a_users_own_stay_as_written() {
+        let spec = json!({
+            "deletionGrace": "1h30m",
+            "values": {"create": null},
+            "rollout": {"waves": [{"size": "10%"}, {"size": 3}]},
+            "templates": [{"objectTemplate": "", "after": ["a"]}, {"objectTemplate": "", "name": "a"}],
+        });
+        let spec = parse_spec(ConfigKind::Namespace, &json!({"spec": spec})).unwrap();
+        assert_eq!(spec.deletion_grace.unwrap().as_secs(), 5400);
+        assert_eq!(spec.values["create"], Value::Null);
+        let sizes = spec.waves().iter().map(|wave| wave.size.unwrap().of(11));
+        assert_eq!(Vec::from_iter(sizes), [2, 3]);
+        assert_eq!(spec.dependencies(), [vec![1], vec![]]);
     }
 }

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use crate::{ConfigKind, GROUP, Spec, Status, VERSION};
 
 pub(crate) const USER_FIELDS: [&str; 2] = ["providerName", "identityExtraFieldSelector"];
+const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const KEEP_UNKNOWN_FIELDS: &str = "x-kubernetes-preserve-unknown-fields";
 
 pub fn crd(kind: ConfigKind) -> Value {
@@ -60,22 +61,28 @@ pub(crate) fn config_schema(kind: ConfigKind) -> Value {
             "kind": {"type": "string", "description": kind.name()},
             "metadata": {"type": "object"},
             "spec": spec_schema(kind),
-            "status": schema_of::<Status>(),
+            "status": status_schema(),
         },
     })
+}
+
+/// kstatus takes an object with no `observedGeneration` for healthy, even if no operator has seen it.
+fn status_schema() -> Value {
+    let mut status = schema_of::<Status>();
+    status["default"] = json!({"observedGeneration": -1});
+    status
 }
 
 fn spec_schema(kind: ConfigKind) -> Value {
     let mut spec = schema_of::<Spec>();
     keep_mistakes(&mut spec);
+    constrain_selection(kind, &mut spec);
     let fields = &mut spec["properties"];
-    for name in [
-        "labelSelector",
-        "annotationSelector",
-        "identityExtraFieldSelector",
-    ] {
-        constrain_selector(&mut fields[name]);
-    }
+    constrain_selection(kind, &mut fields["anyOf"]["items"]);
+    fields["anyOf"]["nullable"] = true.into();
+    let wave = &mut fields["rollout"]["properties"]["waves"]["items"];
+    constrain_selector(&mut wave["properties"]["selector"]);
+    fields["values"][KEEP_UNKNOWN_FIELDS] = true.into();
     fields["pruneLimit"]["maximum"] = u32::MAX.into();
     fields["targetNamespace"]["properties"]["name"]["x-kubernetes-validations"] =
         json!([{"rule": "self.trim() != ''", "message": "must not be empty"}]);
@@ -85,9 +92,21 @@ fn spec_schema(kind: ConfigKind) -> Value {
         ]);
     }
     if let Some(fields) = fields.as_object_mut() {
-        fields.retain(|name, _| kind == ConfigKind::User || !USER_FIELDS.contains(&name.as_str()));
+        fields.remove("subject");
     }
     spec
+}
+
+fn constrain_selection(kind: ConfigKind, selection: &mut Value) {
+    let Some(fields) = selection["properties"].as_object_mut() else {
+        return;
+    };
+    fields.retain(|name, _| kind == ConfigKind::User || !USER_FIELDS.contains(&name.as_str()));
+    for (name, field) in fields {
+        if name.ends_with("Selector") {
+            constrain_selector(field);
+        }
+    }
 }
 
 fn constrain_selector(selector: &mut Value) {
@@ -109,6 +128,7 @@ fn keep_mistakes(schema: &mut Value) {
         keep_mistakes(items);
     }
     if let Some(values) = schema.get_mut("additionalProperties") {
+        keep_mistakes(values);
         values["nullable"] = true.into();
     }
 }
@@ -124,7 +144,7 @@ fn structural(schema: &Value) -> Value {
     let keywords = schema.as_object().into_iter().flatten();
     let kept = keywords.filter_map(|(keyword, value)| {
         let value = match keyword.as_str() {
-            "type" | "description" | "required" | "minimum" => value.clone(),
+            "type" | "description" | "required" | "minimum" | INT_OR_STRING => value.clone(),
             "enum" => {
                 let choices = value.as_array()?.iter();
                 choices.filter(|name| !name.is_null()).cloned().collect()
@@ -161,13 +181,16 @@ mod tests {
     }
 
     #[test]
-    fn every_field_has_a_type_and_a_description_and_no_default() {
+    fn every_field_has_a_type_and_a_description_and_only_status_a_default() {
         let fields = fields("", &config_schema(ConfigKind::User));
         assert!(fields.len() > 60, "{}", fields.len());
         for (path, field) in fields.iter().filter(|(path, _)| path != ".metadata") {
-            assert!(field["type"].is_string(), "{path}");
+            assert!(
+                field["type"].is_string() || field[INT_OR_STRING] == true,
+                "{path}"
+            );
             assert!(field["description"].is_string(), "{path}");
-            assert_eq!(field.get("default"), None, "{path}");
+            assert_eq!(field.get("default").is_some(), path == ".status", "{path}");
         }
     }
 

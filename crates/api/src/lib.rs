@@ -3,15 +3,27 @@
 mod admission;
 mod config;
 mod crd;
+mod kind;
 mod path;
+mod rollout;
+mod scalars;
+mod selection;
 mod spec;
 mod status;
 mod subject;
+mod template;
+mod validate;
 
 pub use admission::admission_policy_spec;
-pub use config::{ConfigKind, GROUP, SpecError, VERSION, is_account_name, parse_spec};
+pub use config::parse_spec;
 pub use crd::crd;
+pub use kind::{ConfigKind, GROUP, VERSION};
 pub use path::{FieldPath, PathError, Segment};
+pub use rollout::*;
+pub use scalars::WaveSize;
+pub use selection::*;
 pub use spec::*;
 pub use status::*;
 pub use subject::{Identity, Subject, TextMap, is_system_namespace};
+pub use template::*;
+pub use validate::{SpecError, is_account_name};

@@ -1,14 +1,25 @@
 //! A config's spec. Doc comments here are the text of `kubectl explain`.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::rollout::{Rollout, Suspension, Wave};
+use crate::scalars;
+use crate::selection::{MatchRegex, Selection, Selector};
+use crate::template::{DeletionPolicy, Template};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Which subjects are selected, and which objects each gets. Every selection field given must hold; none given selects every subject.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Spec {
+    /// The kind of object that the config selects.
+    pub subject: Option<SubjectType>,
     /// Selects subjects by their labels.
     pub label_selector: Option<Selector>,
     /// Selects subjects by their annotations. Values may be any text.
@@ -23,6 +34,12 @@ pub struct Spec {
     pub provider_name: Option<String>,
     /// Selects users with an identity whose extra fields match.
     pub identity_extra_field_selector: Option<Selector>,
+    /// At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
+    pub any_of: Option<Vec<Selection>>,
+    /// Data for every template: .Values in Go, values in Jinja.
+    pub values: Map<String, Value>,
+    /// Defines (Go) or macros (Jinja) for every template.
+    pub helpers: Option<String>,
     /// The language of every template in this config: Go (the default) or Jinja.
     pub template_engine: TemplateEngine,
     /// Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
@@ -31,7 +48,23 @@ pub struct Spec {
     pub service_account_ref: Option<ServiceAccountRef>,
     /// While true, nothing is written or deleted for this config.
     pub suspend: bool,
-    /// More deletions than this in 10 minutes wait for approval. Unset by default.
+    /// Like suspend, for these subjects only.
+    pub suspend_for: Vec<Suspension>,
+    /// Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+    pub priority: i32,
+    /// How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+    #[serde(deserialize_with = "scalars::duration")]
+    #[schemars(with = "Option<String>")]
+    pub deletion_grace: Option<Duration>,
+    /// When true, Ready also needs every object to be healthy.
+    pub wait: bool,
+    /// How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+    #[serde(deserialize_with = "scalars::duration")]
+    #[schemars(with = "Option<String>")]
+    pub timeout: Option<Duration>,
+    /// Stages every change of what the config selects or renders in waves of subjects.
+    pub rollout: Option<Rollout>,
+    /// More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
     pub prune_limit: Option<u32>,
     /// When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
     pub owner_references: bool,
@@ -40,27 +73,59 @@ pub struct Spec {
 }
 
 impl Spec {
-    /// Whether any field narrows the selection. The incumbent stores empty selectors, which do not.
+    /// The selection fields that stand beside `anyOf`.
+    pub fn selection(&self) -> Selection {
+        Selection {
+            label_selector: self.label_selector.clone(),
+            annotation_selector: self.annotation_selector.clone(),
+            label_match_template: self.label_match_template.clone(),
+            annotation_match_template: self.annotation_match_template.clone(),
+            match_regex: self.match_regex.clone(),
+            provider_name: self.provider_name.clone(),
+            identity_extra_field_selector: self.identity_extra_field_selector.clone(),
+        }
+    }
+
+    /// Whether any field narrows the selection.
     pub fn has_selection(&self) -> bool {
-        let selectors = [
-            &self.label_selector,
-            &self.annotation_selector,
-            &self.identity_extra_field_selector,
-        ];
-        selectors
-            .into_iter()
-            .flatten()
-            .any(|selector| !selector.is_empty())
-            || !self.label_match_template.is_empty()
-            || !self.annotation_match_template.is_empty()
+        self.any_of.is_some() || !self.selection().is_empty()
+    }
+
+    pub fn needs_identities(&self) -> bool {
+        self.provider_name.iter().any(|name| !name.is_empty())
             || self
-                .match_regex
-                .as_ref()
-                .is_some_and(|regex| *regex != MatchRegex::default())
+                .identity_extra_field_selector
+                .iter()
+                .any(|selector| !selector.is_empty())
             || self
-                .provider_name
-                .as_ref()
-                .is_some_and(|name| !name.is_empty())
+                .any_of
+                .iter()
+                .flatten()
+                .any(Selection::needs_identities)
+    }
+
+    pub fn health_timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
+    }
+
+    /// The waves that are stated. Subjects that none takes follow last.
+    pub fn waves(&self) -> &[Wave] {
+        self.rollout.as_ref().map_or(&[], |rollout| &rollout.waves)
+    }
+
+    /// For each template, the positions of those that its `after` names.
+    pub fn dependencies(&self) -> Vec<Vec<usize>> {
+        let templates = self.templates.iter().enumerate();
+        let positions: BTreeMap<&String, usize> = templates
+            .filter_map(|(index, template)| Some((template.name.as_ref()?, index)))
+            .collect();
+        let named_by = |template: &Template| {
+            let names = template.after.iter();
+            names
+                .filter_map(|name| positions.get(name).copied())
+                .collect()
+        };
+        self.templates.iter().map(named_by).collect()
     }
 
     /// The target namespace's name, where no subject can influence it.
@@ -79,55 +144,6 @@ impl Spec {
     }
 }
 
-/// A Kubernetes label selector. Every part given must hold.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, default)]
-pub struct Selector {
-    /// Each key must exist with this value.
-    pub match_labels: BTreeMap<String, String>,
-    /// Each requirement must hold.
-    pub match_expressions: Vec<Requirement>,
-}
-
-impl Selector {
-    pub fn is_empty(&self) -> bool {
-        self.match_labels.is_empty() && self.match_expressions.is_empty()
-    }
-}
-
-/// A condition on one key.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Requirement {
-    /// The key that the condition is about.
-    pub key: String,
-    /// In, NotIn, Exists or DoesNotExist.
-    pub operator: Operator,
-    /// At least one value for In and NotIn; none for Exists and DoesNotExist.
-    #[serde(default)]
-    pub values: Vec<String>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
-pub enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
-
-/// Regular expressions, each of which must match a whole value.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct MatchRegex {
-    /// Must match the subject's name.
-    pub name: Option<String>,
-    /// Each label must exist and match.
-    pub labels: BTreeMap<String, String>,
-    /// Each annotation must exist and match.
-    pub annotations: BTreeMap<String, String>,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum TemplateEngine {
     #[default]
@@ -144,6 +160,9 @@ pub struct TargetNamespace {
     /// When true, the namespace is created first where it is absent.
     #[serde(default)]
     pub create: bool,
+    /// When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+    #[serde(default)]
+    pub r#override: bool,
     /// What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete.
     pub deletion_policy: Option<DeletionPolicy>,
 }
@@ -158,40 +177,14 @@ pub struct ServiceAccountRef {
     pub namespace: String,
 }
 
-/// A template, and the policies for the objects that it renders.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+/// A kind of object.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct Template {
-    /// Renders one object, a YAML list, a v1 List, several documents, or nothing.
-    pub object_template: String,
-    /// Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
-    #[serde(default)]
-    pub excluded_paths: Vec<String>,
-    /// What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete.
-    pub deletion_policy: Option<DeletionPolicy>,
-    /// What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict.
-    pub adoption_policy: Option<AdoptionPolicy>,
-    /// Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds.
-    pub enforcement: Option<Enforcement>,
-    /// When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
-    pub recreate: Option<bool>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum DeletionPolicy {
-    Delete,
-    Retain,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum AdoptionPolicy {
-    Merge,
-    Adopt,
-    Refuse,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
-pub enum Enforcement {
-    Declared,
-    Exact,
+pub struct SubjectType {
+    /// The group and version, as apps/v1.
+    pub api_version: String,
+    /// The kind, as Deployment.
+    pub kind: String,
+    /// Only objects in this namespace are subjects. The default is every namespace.
+    pub namespace: Option<String>,
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// Status lists at most this many failures, so that its size does not grow with the cluster.
 pub const MAX_LISTED_FAILURES: usize = 20;
+pub const MAX_LISTED_WARNINGS: usize = 10;
 
 /// What the operator last observed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -20,6 +21,43 @@ pub struct Status {
     pub objects: ObjectCounts,
     /// Up to 20 failures.
     pub failures: Vec<Failure>,
+    /// Up to 10 things that deserve a look and do not end Ready.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// How far the latest revision has come, where the spec has waves.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rollout: Option<RolloutStatus>,
+}
+
+/// How far the latest revision has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RolloutStatus {
+    /// Identifies what the spec selects and renders.
+    pub revision: String,
+    /// The wave under way, from 1.
+    pub wave: u32,
+    /// The number of waves, with the last one that takes the rest.
+    pub waves: u32,
+    /// Subjects that have the revision.
+    pub updated: u32,
+    /// Subjects in all waves.
+    pub total: u32,
+    /// What the roll-out waits for. Absent once it is complete.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
+    /// Counts for each wave, in order.
+    pub progress: Vec<WaveProgress>,
+}
+
+/// Counts for one wave.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct WaveProgress {
+    /// Subjects in the wave.
+    pub subjects: u32,
+    /// Those that have the revision in place.
+    pub ready: u32,
 }
 
 /// One aspect of a config's state.
@@ -66,6 +104,8 @@ pub struct ObjectCounts {
     pub retained: u32,
     /// Deletions that wait for approval.
     pub held: u32,
+    /// Objects that would be created, changed or deleted but for a suspension, a wave, a dependency or the grace period.
+    pub pending: u32,
 }
 
 /// Something that went wrong for one subject or object.

@@ -122,6 +122,7 @@ impl Situation {
             subjects,
             objects,
             failures,
+            ..Status::default()
         }
     }
 }

@@ -65,14 +65,7 @@ impl Config {
     }
 
     pub fn needs_identities(&self) -> bool {
-        let spec = &self.spec;
-        spec.provider_name
-            .as_ref()
-            .is_some_and(|name| !name.is_empty())
-            || spec
-                .identity_extra_field_selector
-                .as_ref()
-                .is_some_and(|selector| !selector.is_empty())
+        self.spec.needs_identities()
     }
 
     pub fn bundle_namespace(&self) -> Option<&str> {

@@ -134,6 +134,7 @@ impl Model {
                 failed: failed.len() as u32,
             },
             objects: ObjectCounts {
+                pending: 0,
                 desired: counts.desired,
                 ready: counts.ready,
                 merged: counts.merged,
