@@ -8,7 +8,9 @@ use nsconfig_plan::{
 };
 use serde_json::{Value, json};
 
-use crate::cluster::{Account, ApiError, Cluster, Resource, Write, escape, metadata_in, parse};
+use crate::cluster::{
+    Account, ApiError, Cluster, Path, Resource, Validation, Write, WriteOptions, metadata_in, parse,
+};
 
 /// Enough for every step of every contributor, and for a few races.
 pub const STEPS_PER_PAIR: usize = 12;
@@ -157,9 +159,7 @@ impl Job {
                 Err(error) => self.planner.fail(&step.pair, self.problem(&error)),
             }
         }
-        Err(ApiError::local(
-            "the object changes faster than it can be written",
-        ))
+        Err(ApiError::Contended)
     }
 
     /// Deletes an object whose immutable field is to change, once it is sure that its successor will be accepted.
@@ -181,34 +181,29 @@ impl Job {
         else {
             return Err(refusal);
         };
-        let collection = self
-            .resource_of(&successor)
-            .path(&self.planner.goal().key.namespace, "");
+        let path = self.path(&self.resource_of(&successor));
         match self
             .acting_for(pair)
             .write(
                 Write::Create,
-                &collection,
-                "&dryRun=All&fieldValidation=Strict",
+                &path,
+                &WriteOptions::default()
+                    .dry_run()
+                    .validation(Validation::Strict),
                 &successor,
             )
             .await
         {
-            Err(error)
-                if error.reason == "AlreadyExists" && !self.planner.goal().is_superseded() =>
-            {
+            Err(error) if error.is_already_exists() && !self.planner.goal().is_superseded() => {
                 self.send(&deletion, live).await.map(|_| Live::Absent)
             }
-            Err(error) if error.reason != "AlreadyExists" => Err(error),
+            Err(error) if !error.is_already_exists() => Err(error),
             _ => Err(refusal),
         }
     }
 
     async fn send(&mut self, step: &Step, live: &Live) -> Result<bytes::Bytes, ApiError> {
-        let (cluster, manager) = (
-            self.acting_for(&step.pair),
-            format!("&fieldManager={}", escape(&step.manager)),
-        );
+        let (cluster, manager) = (self.acting_for(&step.pair), WriteOptions::by(&step.manager));
         let reply = match &step.action {
             Action::Apply(object) => {
                 cluster
@@ -240,7 +235,12 @@ impl Job {
             } => {
                 let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": uid, "resourceVersion": resource_version}});
                 cluster
-                    .write(Write::Delete, &self.path(&self.resource), "", &options)
+                    .write(
+                        Write::Delete,
+                        &self.path(&self.resource),
+                        &WriteOptions::default(),
+                        &options,
+                    )
                     .await
             }
         }?;
@@ -273,7 +273,7 @@ impl Job {
         )
     }
 
-    fn path(&self, resource: &Resource) -> String {
+    fn path(&self, resource: &Resource) -> Path {
         let key = &self.planner.goal().key;
         resource.path(&key.namespace, &key.name)
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
-use crate::cluster::{ApiError, Cluster, Fence, Resource, Write, parse};
+use crate::cluster::{ApiError, Cluster, Fence, Path, Resource, Write, WriteOptions, parse};
 
 const DURATION: Duration = Duration::from_secs(15);
 /// Writes end this long after the last renewal was sent, well before anyone may take over.
@@ -48,15 +48,15 @@ impl Lease {
 
     /// Returns once the lease is ours. `on_answer` is called whenever it could be read.
     pub async fn acquire(&mut self, on_answer: impl Fn()) {
-        let mut last_error = String::new();
+        let mut last_error = None;
         loop {
             match self.attempt(true).await {
                 Ok(true) => return tracing::info!(identity = self.identity, "holding the lease"),
                 Ok(false) => on_answer(),
-                Err(error) if error.code == 409 || error.message == last_error => {}
+                Err(error) if error.is_conflict() || last_error.as_ref() == Some(&error) => {}
                 Err(error) => {
                     tracing::warn!(%error, "cannot take the lease; trying again");
-                    last_error = error.message;
+                    last_error = Some(error);
                 }
             }
             sleep(POLL_PERIOD).await;
@@ -90,21 +90,26 @@ impl Lease {
         let release = async {
             let mut lease = self
                 .cluster
-                .get(&self.path(&self.name))
+                .get(&self.path())
                 .await
                 .ok()
                 .filter(|lease| lease["spec"]["holderIdentity"] == self.identity)?;
             lease["spec"]["holderIdentity"] = "".into();
             self.cluster
-                .write(Write::Replace, &self.path(&self.name), "", &lease)
+                .write(
+                    Write::Replace,
+                    &self.path(),
+                    &WriteOptions::default(),
+                    &lease,
+                )
                 .await
                 .ok()
         };
         timeout(ATTEMPT_TIME_LIMIT, release).await.ok();
     }
 
-    fn path(&self, name: &str) -> String {
-        Resource::new("coordination.k8s.io/v1", "leases", true).path(&self.namespace, name)
+    fn path(&self) -> Path {
+        Resource::new("coordination.k8s.io/v1", "leases", true).path(&self.namespace, &self.name)
     }
 
     async fn attempt(&mut self, must_read: bool) -> Result<bool, ApiError> {
@@ -116,7 +121,7 @@ impl Lease {
     async fn take_or_renew(&mut self, must_read: bool) -> Result<bool, ApiError> {
         let mut is_absent = false;
         if must_read {
-            match self.cluster.get_if_present(&self.path(&self.name)).await? {
+            match self.cluster.get_if_present(&self.path()).await? {
                 Some(lease)
                     if self
                         .observed
@@ -155,10 +160,10 @@ impl Lease {
             *spec = json!({"holderIdentity": self.identity, "acquireTime": now(), "leaseDurationSeconds": DURATION.as_secs(), "leaseTransitions": transitions});
         }
         spec["renewTime"] = now().into();
-        let (write, name) = if is_absent {
-            (Write::Create, "")
+        let write = if is_absent {
+            Write::Create
         } else {
-            (Write::Replace, self.name.as_str())
+            Write::Replace
         };
         if is_absent {
             lease["metadata"] = json!({"name": self.name});
@@ -168,7 +173,7 @@ impl Lease {
             parse(
                 &self
                     .cluster
-                    .write(write, &self.path(name), "", &lease)
+                    .write(write, &self.path(), &WriteOptions::default(), &lease)
                     .await?,
             )?,
             sent,

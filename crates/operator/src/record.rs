@@ -77,8 +77,8 @@ impl Record {
 
     pub fn selection(namespace: &str) -> Selection {
         Selection {
-            namespace: namespace.into(),
-            label: LABEL,
+            namespace: Some(namespace.into()),
+            label: Some(LABEL),
             ..Selection::all(Self::resource(), Detail::Whole)
         }
     }

@@ -10,7 +10,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
 use crate::Options;
-use crate::cluster::{Cluster, Fence};
+use crate::cluster::{Cluster, Fence, Http};
 use crate::engine::Engine;
 use crate::lease::Lease;
 use crate::metrics::Metrics;
@@ -55,13 +55,13 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
         Arc::<Health>::default(),
         Arc::<Fence>::default(),
     );
-    let cluster = Cluster::connect(&options.connection, metrics.clone(), Arc::default())
+    let http = Http::connect(&options.connection, metrics.clone(), Arc::default())
         .await
         .map_err(RunError::Connect)?;
     let namespace = options
         .namespace
         .clone()
-        .unwrap_or_else(|| cluster.default_namespace().to_owned());
+        .unwrap_or_else(|| http.default_namespace().to_owned());
     let mut addresses = vec![&options.metrics_address, &options.probe_address];
     addresses.dedup();
     for address in addresses.into_iter().filter(|address| !address.is_empty()) {
@@ -79,10 +79,14 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     }
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace, "starting");
 
-    let mut lease = options
-        .lease
-        .as_ref()
-        .map(|name| Lease::new(cluster, fence.clone(), &namespace, name));
+    let mut lease = options.lease.as_ref().map(|name| {
+        Lease::new(
+            Cluster::new(Arc::new(http)),
+            fence.clone(),
+            &namespace,
+            name,
+        )
+    });
     if let Some(lease) = &mut lease {
         tokio::select! {
             () = lease.acquire(|| health.set_ready()) => {}
@@ -101,9 +105,10 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
             .enable_all()
             .build()?
             .block_on(async {
-                let cluster = Cluster::connect(&options.connection, metrics.clone(), fence)
+                let http = Http::connect(&options.connection, metrics.clone(), fence)
                     .await
                     .map_err(RunError::Connect)?;
+                let cluster = Cluster::new(Arc::new(http));
                 Engine::run(cluster, options, &namespace, metrics, health, nap, stopped).await;
                 Ok(())
             })

@@ -12,6 +12,7 @@ mod excluded;
 mod fieldset;
 mod incumbent;
 mod key;
+mod kstatus;
 mod mark;
 mod model;
 mod namespace;
@@ -31,6 +32,7 @@ pub use desired_object::DesiredObject;
 pub use digest::Digest;
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
 pub use key::{ConfigId, Kind, Name, ObjectKey, Pair, RetainKinds};
+pub use kstatus::{Health, health};
 pub use mark::{MANAGED_LABEL, Mark, Role, remove_marks};
 pub use model::{
     Deletions, Environment, Listing, Mode, Model, Outcome, Review, Settings, Sight, Tally,
@@ -40,6 +42,6 @@ pub use planner::{Action, Goal, Leaver, Planner, Purpose, Step};
 pub use planner::{PLANNED_UID, patch_between};
 pub use problem::{Problem, Reason};
 pub use queue::{FairQueue, Priority};
-pub use resource::{Resource, api_root, escape};
+pub use resource::{Path, Resource, api_root, escape};
 pub use rights::{Grantee, Rights, Setup};
 pub use scope::{LabelSelector, Scope};

@@ -57,17 +57,55 @@ impl Resource {
         }
     }
 
-    /// An empty name gives the collection, and an empty namespace all of them.
-    pub fn path(&self, namespace: &str, name: &str) -> String {
-        let mut path = api_root(&self.api_version);
-        if self.namespaced && !namespace.is_empty() {
-            path += &format!("/namespaces/{}", escape(namespace));
+    /// One object. The namespace counts only for a namespaced resource.
+    pub fn path(&self, namespace: &str, name: &str) -> Path {
+        Path {
+            resource: self.clone(),
+            namespace: self.namespaced.then(|| namespace.into()),
+            name: name.into(),
+            subresource: None,
         }
-        path += &format!("/{}", self.plural);
-        if !name.is_empty() {
-            path += &format!("/{}", escape(name));
+    }
+
+    /// The URL path of the objects in one namespace, or in all.
+    pub fn collection(&self, namespace: Option<&str>) -> String {
+        let root = api_root(&self.api_version);
+        match namespace.filter(|_| self.namespaced) {
+            Some(namespace) => format!("{root}/namespaces/{}/{}", escape(namespace), self.plural),
+            None => format!("{root}/{}", self.plural),
         }
-        path
+    }
+}
+
+/// Where the API server keeps one object. It prints as the path of its URL.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Path {
+    pub resource: Resource,
+    pub namespace: Option<Name>,
+    pub name: Name,
+    pub subresource: Option<&'static str>,
+}
+
+impl Path {
+    pub fn status(self) -> Self {
+        Self {
+            subresource: Some("status"),
+            ..self
+        }
+    }
+
+    pub fn collection(&self) -> String {
+        self.resource.collection(self.namespace.as_deref())
+    }
+}
+
+impl std::fmt::Display for Path {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}/{}", self.collection(), escape(&self.name))?;
+        match self.subresource {
+            Some(subresource) => write!(f, "/{subresource}"),
+            None => Ok(()),
+        }
     }
 }
 

@@ -2,15 +2,25 @@
 
 use std::collections::HashMap;
 
-use nsconfig_plan::{Kind, Resource, api_root, escape};
+use nsconfig_plan::{Kind, Resource};
+use serde_json::Value;
 
-use super::{ApiError, Cluster};
+use super::{ApiError, Cluster, Discovery, Request, parse};
 
 impl Cluster {
+    async fn ask(&self, about: Discovery<'_>) -> Result<Value, ApiError> {
+        parse(&self.send(Request::Discover(about)).await?)
+    }
+
+    /// The server's `APIGroupList`.
+    pub async fn groups(&self) -> Result<Value, ApiError> {
+        self.ask(Discovery::Groups).await
+    }
+
     /// The kinds that are served in one group and version, by name.
     pub async fn discover(&self, api_version: &str) -> Result<HashMap<String, Resource>, ApiError> {
-        let served = match self.get(&api_root(api_version)).await {
-            Err(error) if error.code == 404 => return Ok(HashMap::new()),
+        let served = match self.ask(Discovery::Resources { api_version }).await {
+            Err(error) if error.code() == Some(404) => return Ok(HashMap::new()),
             reply => reply?,
         };
         let resources = served["resources"]
@@ -34,8 +44,13 @@ impl Cluster {
         if kind.group().is_empty() {
             return Ok(self.discover("v1").await?.remove(kind.name()));
         }
-        let group = match self.get(&format!("/apis/{}", escape(kind.group()))).await {
-            Err(error) if error.code == 404 => return Ok(None),
+        let group = match self
+            .ask(Discovery::Versions {
+                group: kind.group(),
+            })
+            .await
+        {
+            Err(error) if error.code() == Some(404) => return Ok(None),
             reply => reply?,
         };
         for version in group["versions"].as_array().into_iter().flatten() {

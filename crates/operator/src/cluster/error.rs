@@ -8,15 +8,36 @@ use serde::Deserialize;
 /// The server answers a body that does not fit the schema with a 500 that starts so.
 const UNFIT_FOR_SCHEMA: &str = "failed to create typed patch object";
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, thiserror::Error)]
-#[error("{message}")]
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
+
+/// Why a request, or a series of them, came to nothing.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ApiError {
+    #[error("{}", .0.message)]
+    Status(Box<Status>),
+    /// A write may have been carried out all the same.
+    #[error("no answer from the API server: {0}")]
+    Unanswered(String),
+    #[error("the API server's reply cannot be read at column {column}")]
+    Unreadable { column: usize },
+    #[error("the lease is not held")]
+    LeaseNotHeld,
+    #[error("the list is larger than {} MiB", .limit >> 20)]
+    TooLarge { limit: usize },
+    #[error("the object changes faster than it can be written")]
+    Contended,
+    #[error("the config or its CRD is being replaced")]
+    Replaced,
+}
+
+/// The server's own answer.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct ApiError {
-    /// Zero where no answer came.
-    pub code: u16,
-    pub reason: String,
-    pub message: String,
-    details: Box<Details>,
+pub struct Status {
+    code: u16,
+    reason: String,
+    message: String,
+    details: Details,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -37,50 +58,138 @@ struct Cause {
 
 impl ApiError {
     pub fn from_reply(code: u16, body: &[u8]) -> Self {
-        let error: Self = serde_json::from_slice(body).unwrap_or_default();
-        let is_plain = error.message.is_empty();
-        Self {
-            code,
-            message: if is_plain {
-                format!("{code} {}", String::from_utf8_lossy(body).trim())
-            } else {
-                error.message
-            },
-            ..error
+        let mut status: Status = serde_json::from_slice(body).unwrap_or_default();
+        status.code = code;
+        if status.message.is_empty() {
+            status.message = format!("{code} {}", String::from_utf8_lossy(body).trim());
         }
+        Self::Status(Box::new(status))
+    }
+
+    pub fn with_retry_after(mut self, seconds: Option<u64>) -> Self {
+        if let (Self::Status(status), Some(seconds)) = (&mut self, seconds) {
+            status.details.retry_after_seconds = seconds;
+        }
+        self
     }
 
     pub fn unanswered(cause: &(dyn std::error::Error + 'static)) -> Self {
         let root = std::iter::successors(Some(cause), |error| error.source())
             .last()
             .unwrap_or(cause);
-        Self::local(format!("no answer from the API server: {root}"))
+        Self::Unanswered(root.to_string())
     }
 
-    pub fn local(message: impl Into<String>) -> Self {
-        Self {
-            message: message.into(),
-            ..Self::default()
+    fn status(&self) -> Option<&Status> {
+        match self {
+            Self::Status(status) => Some(status),
+            _ => None,
         }
     }
 
-    /// Whether the object named is absent. A kind that is not served gives a 404 that names none.
+    fn is(&self, test: impl FnOnce(&Status) -> bool) -> bool {
+        self.status().is_some_and(test)
+    }
+
+    /// The HTTP code, where the server answered.
+    pub fn code(&self) -> Option<u16> {
+        self.status().map(|status| status.code)
+    }
+
+    /// Whether the object named is absent.
     pub fn is_absence(&self) -> bool {
-        self.code == 404 && !self.details.name.is_empty()
+        self.is(Status::is_absence)
+    }
+
+    /// A kind that is not served gives a 404 that names no object.
+    pub fn is_unserved(&self) -> bool {
+        self.is(|status| status.code == 404 && !status.is_absence())
+    }
+
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some(403)
+    }
+
+    pub fn is_conflict(&self) -> bool {
+        self.code() == Some(409)
+    }
+
+    pub fn is_already_exists(&self) -> bool {
+        self.is(|status| status.reason == "AlreadyExists")
+    }
+
+    pub fn is_throttled(&self) -> bool {
+        self.code() == Some(429)
+    }
+
+    /// Whether the version asked for is too old for the server or, as after a restore of etcd, too new.
+    pub fn is_expired(&self) -> bool {
+        self.is(|status| {
+            status.code == 410
+                || status.has_cause(|cause| cause.reason == "ResourceVersionTooLarge")
+        })
     }
 
     /// Whether asking again is pointless until someone grants a right or installs a kind.
     pub fn is_refusal(&self) -> bool {
-        matches!(self.code, 403..=405)
+        matches!(self.code(), Some(403..=405))
     }
 
     pub fn is_transient(&self) -> bool {
-        matches!(self.code, 0 | 401 | 408 | 410 | 429 | 500..)
-            && !self.message.contains(UNFIT_FOR_SCHEMA)
+        self.kind_of_problem() == Reason::Unavailable
     }
 
     /// Whether the object named was made, changed or deleted since it was read.
     pub fn is_race(&self, name: &str) -> bool {
+        self.is(|status| status.is_race(name))
+    }
+
+    pub fn is_immutable_field(&self) -> bool {
+        self.is(Status::is_immutable_field)
+    }
+
+    /// Whether an admission webhook has side effects, and so refuses every dry run.
+    pub fn forbids_dry_run(&self) -> bool {
+        self.is(|status| status.message.contains("does not support dry run"))
+    }
+
+    pub fn retry_after(&self) -> Duration {
+        let seconds = self
+            .status()
+            .map_or(0, |status| status.details.retry_after_seconds);
+        Duration::from_secs(seconds).min(LONGEST_RETRY_AFTER)
+    }
+
+    fn kind_of_problem(&self) -> Reason {
+        match self {
+            Self::Status(status) => status.kind_of_problem(),
+            Self::TooLarge { .. } => Reason::Rejected,
+            _ => Reason::Unavailable,
+        }
+    }
+
+    pub fn problem(&self) -> Problem {
+        Problem::new(self.kind_of_problem(), self.to_string())
+    }
+
+    /// The same without the server's words, which may quote a Secret.
+    pub fn concealed_problem(&self) -> Problem {
+        self.status()
+            .map_or_else(|| self.problem(), Status::concealed_problem)
+    }
+}
+
+impl Status {
+    fn is_absence(&self) -> bool {
+        self.code == 404 && !self.details.name.is_empty()
+    }
+
+    fn is_transient(&self) -> bool {
+        matches!(self.code, 401 | 408 | 410 | 429 | 500..)
+            && !self.message.contains(UNFIT_FOR_SCHEMA)
+    }
+
+    fn is_race(&self, name: &str) -> bool {
         self.code == 409
             || (self.is_absence()
                 && self.details.name == name
@@ -94,7 +203,7 @@ impl ApiError {
         self.message.starts_with("role.") || self.message.starts_with("clusterrole.")
     }
 
-    pub fn is_immutable_field(&self) -> bool {
+    fn is_immutable_field(&self) -> bool {
         const SIGNS: [&str; 4] = [
             "immutable",
             "cannot change roleRef",
@@ -102,10 +211,6 @@ impl ApiError {
             "updates to statefulset spec",
         ];
         self.code == 422 && SIGNS.iter().any(|sign| self.message.contains(sign))
-    }
-
-    pub fn retry_after(&self) -> Duration {
-        Duration::from_secs(self.details.retry_after_seconds.min(30))
     }
 
     fn has_cause(&self, test: impl Fn(&Cause) -> bool) -> bool {
@@ -134,19 +239,11 @@ impl ApiError {
         }
     }
 
-    pub fn problem(&self) -> Problem {
-        Problem::new(self.kind_of_problem(), &self.message)
-    }
-
-    /// The same without the server's words, which may quote a Secret.
-    pub fn concealed_problem(&self) -> Problem {
+    fn concealed_problem(&self) -> Problem {
         let reason = self.kind_of_problem();
         // A refused escalation goes on to list the rules of the role.
         if let Some(right) = self.missing_right() {
             return Problem::new(reason, right.lines().next().unwrap_or_default());
-        }
-        if self.code == 0 {
-            return self.problem();
         }
         let is_word = |text: &str| text.chars().all(char::is_alphanumeric);
         let causes = self

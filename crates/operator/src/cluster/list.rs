@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{ApiError, Cluster, JSON, Resource, escape, parse};
+use super::{ApiError, Cluster, Request, Resource, parse};
 
 const PAGE_SIZE: usize = 500;
 
@@ -17,14 +17,14 @@ pub enum Detail {
     Changes,
 }
 
-/// What to list or watch. Whatever is empty does not narrow it.
-#[derive(Clone, Debug)]
+/// What to list or watch. What is None does not narrow it.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Selection {
     pub resource: Resource,
     pub detail: Detail,
-    pub namespace: Name,
-    pub name: Name,
-    pub label: &'static str,
+    pub namespace: Option<Name>,
+    pub name: Option<Name>,
+    pub label: Option<&'static str>,
 }
 
 impl Selection {
@@ -32,30 +32,15 @@ impl Selection {
         Self {
             resource,
             detail,
-            namespace: Name::default(),
-            name: Name::default(),
-            label: "",
+            namespace: None,
+            name: None,
+            label: None,
         }
-    }
-
-    pub(super) fn uri(&self, query: &str) -> String {
-        let mut uri = format!("{}?{query}", self.resource.path(&self.namespace, ""));
-        if !self.name.is_empty() {
-            let name = self
-                .name
-                .replace('\\', r"\\")
-                .replace(',', r"\,")
-                .replace('=', r"\=");
-            uri += &format!("&fieldSelector=metadata.name%3D{}", escape(&name));
-        }
-        if !self.label.is_empty() {
-            uri += &format!("&labelSelector={}", escape(self.label));
-        }
-        uri
     }
 }
 
 /// An object that is read no further than its name and version until someone needs more.
+#[derive(Clone)]
 pub struct Item {
     pub namespace: Name,
     pub name: Name,
@@ -69,7 +54,7 @@ struct Envelope<T> {
 }
 
 impl Item {
-    pub(super) fn read(json: &RawValue) -> Result<Self, ApiError> {
+    pub fn read(json: &RawValue) -> Result<Self, ApiError> {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
         struct Header {
@@ -116,12 +101,22 @@ pub fn metadata_in(json: &[u8]) -> Result<Metadata, ApiError> {
 pub struct Pages<'a> {
     cluster: &'a Cluster,
     selection: &'a Selection,
-    /// None after the last page.
     token: Option<String>,
+    has_ended: bool,
     pub resource_version: Name,
 }
 
-impl Pages<'_> {
+impl<'c> Pages<'c> {
+    pub(super) fn new(cluster: &'c Cluster, selection: &'c Selection) -> Self {
+        Self {
+            cluster,
+            selection,
+            token: None,
+            has_ended: false,
+            resource_version: Name::default(),
+        }
+    }
+
     pub async fn next(&mut self) -> Result<Option<Vec<Item>>, ApiError> {
         #[derive(Deserialize)]
         struct Page<'a> {
@@ -133,32 +128,22 @@ impl Pages<'_> {
         #[serde(default, rename_all = "camelCase")]
         struct Position {
             resource_version: Name,
-            r#continue: String,
+            r#continue: Option<String>,
         }
-        let Some(token) = self.token.take() else {
+        if self.has_ended {
             return Ok(None);
+        }
+        let wants_items = self.selection.detail != Detail::Changes;
+        let request = Request::List {
+            selection: self.selection,
+            limit: if wants_items { PAGE_SIZE } else { 1 },
+            token: self.token.as_deref(),
         };
-        let detail = self.selection.detail;
-        let uri = self.selection.uri(&format!(
-            "limit={}&continue={}",
-            if detail == Detail::Changes {
-                1
-            } else {
-                PAGE_SIZE
-            },
-            escape(&token)
-        ));
-        let accept = if detail == Detail::Whole {
-            JSON
-        } else {
-            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
-        };
-        let _turn = self.cluster.background_reads.acquire().await;
-        let reply = self.cluster.read("list", &uri, accept).await?;
+        let reply = self.cluster.send(request).await?;
         let page: Page = parse(&reply)?;
         self.resource_version = page.metadata.resource_version;
-        self.token = Some(page.metadata.r#continue)
-            .filter(|token| !token.is_empty() && detail != Detail::Changes);
+        self.token = page.metadata.r#continue.filter(|token| !token.is_empty());
+        self.has_ended = self.token.is_none() || !wants_items;
         page.items
             .into_iter()
             .flatten()
@@ -168,22 +153,13 @@ impl Pages<'_> {
     }
 }
 
-impl Cluster {
-    pub fn list<'a>(&'a self, selection: &'a Selection) -> Pages<'a> {
-        Pages {
-            cluster: self,
-            selection,
-            token: Some(String::new()),
-            resource_version: Name::default(),
-        }
-    }
-
-    /// The version of the latest change to any of these objects.
-    pub async fn latest_version(&self, selection: &Selection) -> Result<u64, ApiError> {
-        let (mut pages, mut latest) = (self.list(selection), 0);
-        while let Some(items) = pages.next().await? {
-            latest = items.iter().map(Item::version).fold(latest, u64::max);
-        }
-        Ok(latest)
+/// Objects may be Secrets, so only their names are shown.
+impl std::fmt::Debug for Item {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{}/{}@{}",
+            self.namespace, self.name, self.resource_version
+        )
     }
 }

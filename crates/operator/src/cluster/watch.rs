@@ -2,17 +2,12 @@
 
 use std::time::Duration;
 
-use http::Request;
-use http::header::ACCEPT;
-use http_body_util::BodyExt;
-use kube::client::Body;
 use nsconfig_plan::Name;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{ApiError, Cluster, Detail, Item, JSON, REQUEST_TIME_LIMIT, Selection, escape, parse};
+use super::changes::{Change, Changes};
+use super::{ApiError, Cluster, Detail, Item, Selection};
 use crate::pace::backoff;
 
 /// The server sends a bookmark every minute, so a watch that is silent for longer may be cut off.
@@ -22,6 +17,7 @@ const LONGEST_PAUSE_WHILE_DOWN: Duration = Duration::from_secs(5);
 /// A server that has just started refuses for a moment what it will then allow.
 const FAILURES_BEFORE_NEWS: u32 = 4;
 
+#[derive(Clone, Debug)]
 pub enum WatchEvent {
     ListBegan,
     Put(Item),
@@ -36,7 +32,7 @@ enum State {
     Listing,
     Watching(Name),
     /// Only watch requests are sent until one is allowed, so that an idle operator stays quiet.
-    Refused(u16),
+    Refused(Option<u16>),
 }
 
 struct Watcher<'a, S> {
@@ -107,7 +103,6 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
                 body
             }
         };
-        let _open = self.cluster.metrics.count_watch();
         self.watch(body).await
     }
 
@@ -125,17 +120,15 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         let is_news =
             self.failures >= FAILURES_BEFORE_NEWS || (error.is_refusal() && !self.has_listed);
         let is_watching = matches!(self.state, State::Watching(_));
-        let is_told =
-            matches!(self.state, State::Refused(code) if code == error.code || !error.is_refusal());
+        let is_told = matches!(self.state, State::Refused(code) if code == error.code() || !error.is_refusal());
         if self.failures == FAILURES_BEFORE_NEWS && !error.is_refusal() {
-            tracing::warn!(resource = %self.selection.resource.plural, namespace = %self.selection.namespace, %error, "cannot watch; trying again");
+            tracing::warn!(resource = %self.selection.resource.plural, namespace = self.selection.namespace.as_deref(), %error, "cannot watch; trying again");
         }
-        // After a restore of etcd, our version is in the server's future.
-        if error.code == 410 || error.message.contains("Too large resource version") {
+        if error.is_expired() {
             self.state = State::Listing;
         } else if is_news && !is_told && (error.is_refusal() || !is_watching) {
             self.state = if error.is_refusal() {
-                State::Refused(error.code)
+                State::Refused(error.code())
             } else {
                 State::Listing
             };
@@ -144,85 +137,37 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         timeout(pause, self.reconnect.notified()).await.ok();
     }
 
-    async fn open(&self, version: &str) -> Result<Body, ApiError> {
+    async fn open(&self, version: &str) -> Result<Changes, ApiError> {
         // Rights are checked only when a watch opens, and another account's may be revoked.
         let seconds = if self.cluster.account.is_some() {
-            fastrand::u32(15..20)
+            fastrand::u64(15..20)
         } else {
-            fastrand::u32(300..600)
+            fastrand::u64(300..600)
         };
-        let uri = self.selection.uri(&format!(
-            "watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
-            escape(version)
-        ));
-        let accept = if self.selection.detail == Detail::Whole {
-            JSON
-        } else {
-            "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json"
-        };
-        let _turn = self.cluster.background_reads.acquire().await;
+        let duration = Duration::from_secs(seconds);
         self.cluster
-            .open(
-                "watch",
-                Request::get(uri).header(ACCEPT, accept),
-                Vec::new(),
-                Instant::now() + REQUEST_TIME_LIMIT,
-            )
+            .changes(self.selection, version, duration)
             .await
     }
 
-    async fn watch(&mut self, mut body: Body) -> Result<(), ApiError> {
-        let mut unread = Vec::new();
+    async fn watch(&mut self, mut changes: Changes) -> Result<(), ApiError> {
         loop {
-            let frame = tokio::select! {
-                frame = timeout(SILENCE_LIMIT, body.frame()) => frame,
+            let change = tokio::select! {
+                change = timeout(SILENCE_LIMIT, changes.next()) => change,
                 () = self.reconnect.notified() => return Ok(()),
             };
-            let Ok(Some(frame)) = frame else {
-                self.failures = 0;
+            let change = change.unwrap_or(Ok(None))?;
+            self.failures = 0;
+            let Some(change) = change else {
                 return Ok(());
             };
-            let Ok(data) = frame
-                .map_err(|error| ApiError::unanswered(&error))?
-                .into_data()
-            else {
-                continue;
-            };
-            let whole = data
-                .iter()
-                .rposition(|byte| *byte == b'\n')
-                .map(|end| unread.len() + end);
-            unread.extend_from_slice(&data);
-            let Some(end) = whole else { continue };
-            let rest = unread.split_off(end + 1);
-            for line in std::mem::replace(&mut unread, rest)
-                .split(|byte| *byte == b'\n')
-                .filter(|line| !line.is_empty())
-            {
-                if let Some(event) = self.read_event(line)? {
-                    (self.sink)(event).await;
-                }
+            let (Change::Put(item) | Change::Removed(item) | Change::Bookmark(item)) = &change;
+            self.state = State::Watching(item.resource_version.clone());
+            match change {
+                Change::Put(item) => (self.sink)(WatchEvent::Put(item)).await,
+                Change::Removed(item) => (self.sink)(WatchEvent::Removed(item)).await,
+                Change::Bookmark(_) => {}
             }
         }
-    }
-
-    fn read_event(&mut self, line: &[u8]) -> Result<Option<WatchEvent>, ApiError> {
-        #[derive(Deserialize)]
-        struct Event<'a> {
-            r#type: &'a str,
-            #[serde(borrow)]
-            object: &'a RawValue,
-        }
-        let event: Event = parse(line)?;
-        if event.r#type == "ERROR" {
-            return Err(parse(event.object.get().as_bytes())?);
-        }
-        let item = Item::read(event.object)?;
-        (self.state, self.failures) = (State::Watching(item.resource_version.clone()), 0);
-        Ok(match event.r#type {
-            "BOOKMARK" => None,
-            "DELETED" => Some(WatchEvent::Removed(item)),
-            _ => Some(WatchEvent::Put(item)),
-        })
     }
 }

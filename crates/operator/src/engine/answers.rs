@@ -183,7 +183,7 @@ impl Engine {
                 }
             }
             WatchEvent::Failed(error) if has_progressed => {
-                if error.code == 404 {
+                if error.is_unserved() {
                     self.sources
                         .discovery
                         .get_mut()
@@ -191,14 +191,14 @@ impl Engine {
                 }
                 let narrower: Vec<_> = cover
                     .questions
-                    .extract_if(|question| question != key && error.code == 403)
+                    .extract_if(|question| question != key && error.is_forbidden())
                     .collect();
                 let staying: Vec<_> = cover.questions.iter().cloned().collect();
                 if staying.is_empty() {
                     self.covers.covers.remove(key);
                 }
                 self.covers.refused.extend(
-                    (error.code == 403 && !narrower.is_empty()).then(|| LookupKey::clone(key)),
+                    (error.is_forbidden() && !narrower.is_empty()).then(|| LookupKey::clone(key)),
                 );
                 narrower
                     .iter()

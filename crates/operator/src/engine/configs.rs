@@ -113,11 +113,11 @@ impl Engine {
                 self.notice_departures();
             }
             WatchEvent::Failed(error) if has_progressed => {
-                match (kind, error.code) {
-                    (ConfigKind::Namespace, 404) => {
+                match (kind, error.is_unserved()) {
+                    (ConfigKind::Namespace, true) => {
                         tracing::warn!("the CRDs are not installed; `nsconfig crds` prints them")
                     }
-                    (_, 404) => {}
+                    (_, true) => {}
                     _ => tracing::warn!(%kind, %error, "cannot watch configs"),
                 }
                 self.notice_departures();

@@ -101,7 +101,10 @@ impl Engine {
             Resource::new("v1", "events", true).path(namespace.unwrap_or("default"), ""),
         );
         tokio::spawn(async move {
-            if let Err(error) = cluster.write(Write::Create, &path, "", &event).await {
+            if let Err(error) = cluster
+                .write(Write::Create, &path, &Default::default(), &event)
+                .await
+            {
                 tracing::debug!(%error, "cannot write an Event");
             }
         });

@@ -143,7 +143,7 @@ impl Followed {
     }
 
     pub fn is_unserved(&self) -> bool {
-        matches!(&self.progress, Progress::Failed(error) if error.code == 404)
+        matches!(&self.progress, Progress::Failed(error) if error.is_unserved())
     }
 
     pub fn is_refused(&self) -> bool {

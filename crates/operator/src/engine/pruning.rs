@@ -89,7 +89,7 @@ impl Engine {
                     (
                         Watched::Subjects(kind),
                         Selection {
-                            name: pair.subject.clone(),
+                            name: Some(pair.subject.clone()),
                             ..all.clone()
                         },
                     )

@@ -11,7 +11,9 @@ use super::configs::Tracked;
 use super::departure::{Departure, crd_uid};
 use super::inbox::Progress;
 use super::work::Parked;
-use crate::cluster::{ApiError, Cluster, Item, Resource, WatchEvent, Write, metadata_in};
+use crate::cluster::{
+    ApiError, Cluster, Item, Resource, WatchEvent, Write, WriteOptions, metadata_in,
+};
 use crate::ledger::APPROVAL;
 use crate::pace::backoff;
 use crate::record::{Origin, Record};
@@ -104,7 +106,7 @@ impl Engine {
             WatchEvent::ListBegan => {}
             WatchEvent::Put(item) => match item
                 .value()
-                .map_err(|error| error.message)
+                .map_err(|error| error.to_string())
                 .and_then(|object| Ok((Record::read(&object)?, object)))
             {
                 Ok((record, object)) => self.put_record(record, &object, &item),
@@ -401,7 +403,11 @@ impl Engine {
             self.cluster.clone(),
             Record::resource().path(&self.namespace, &Record::name_for(&id)),
         );
-        let work = async move { cluster.write(Write::Delete, &path, "", &json!({})).await };
+        let work = async move {
+            cluster
+                .write(Write::Delete, &path, &WriteOptions::default(), &json!({}))
+                .await
+        };
         self.inbox.after(work, move |engine, result| {
             let Some(slot) = engine.tracked.get_mut(&id).map(|tracked| &mut tracked.slot) else {
                 return;
@@ -435,7 +441,7 @@ async fn save(
             .await?;
         let crd = crd
             .filter(|_| config["metadata"]["uid"] == origin.config)
-            .ok_or_else(|| ApiError::local("the config or its CRD is being replaced"))?;
+            .ok_or(ApiError::Replaced)?;
         record.origin = Origin { crd, ..origin };
     }
     let path = Record::resource().path(&namespace, &Record::name_for(&record.config));
@@ -443,7 +449,7 @@ async fn save(
         .write(
             Write::Apply,
             &path,
-            "&fieldManager=nsconfig",
+            &WriteOptions::by("nsconfig"),
             &record.config_map(),
         )
         .await?;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Engine;
-use crate::cluster::{ApiError, Resource, Write, parse};
+use crate::cluster::{ApiError, Resource, Validation, Write, WriteOptions, parse};
 use crate::ledger::APPROVAL;
 use crate::pace::backoff;
 use crate::record::Record;
@@ -187,7 +187,7 @@ impl Engine {
         let patch = json!([{"op": "test", "path": "/metadata/uid", "value": uid}, {"op": "add", "path": "/status", "value": status}]);
         let (cluster, path) = (
             self.cluster.clone(),
-            Resource::of_configs(id.kind()).path("", id.name()) + "/status",
+            Resource::of_configs(id.kind()).path("", id.name()).status(),
         );
         let work = async move {
             parse(
@@ -195,7 +195,7 @@ impl Engine {
                     .write(
                         Write::JsonPatch,
                         &path,
-                        "&fieldManager=nsconfig&fieldValidation=Ignore",
+                        &WriteOptions::by("nsconfig").validation(Validation::Ignore),
                         &patch,
                     )
                     .await?,

@@ -8,7 +8,7 @@ use super::inbox::Followed;
 use crate::cluster::{ApiError, Detail, Resource, Selection, WatchEvent};
 
 fn failed(error: &ApiError, what: &str) -> Listing {
-    Listing::Failed(if error.code == 404 {
+    Listing::Failed(if error.is_unserved() {
         Problem::new(
             Reason::KindNotServed,
             format!("the cluster does not serve {what}"),

@@ -62,8 +62,8 @@ impl KindWatch {
 
 fn marked(resource: &Resource, namespace: &str, detail: Detail) -> Selection {
     Selection {
-        namespace: namespace.into(),
-        label: MANAGED_LABEL,
+        namespace: (!namespace.is_empty()).then(|| namespace.into()),
+        label: Some(MANAGED_LABEL),
         ..Selection::all(resource.clone(), detail)
     }
 }
@@ -166,7 +166,7 @@ impl Engine {
                 }
             }
             WatchEvent::Failed(error)
-                if error.code == 403
+                if error.is_forbidden()
                     && place.is_empty()
                     && kind_watch.resource.namespaced
                     && !kind_watch.is_narrow =>
@@ -180,7 +180,7 @@ impl Engine {
                     .for_each(|namespace| self.watch_if_needed(kind, &resource, namespace, now));
                 self.follow_recorded_kinds(now);
             }
-            WatchEvent::Failed(error) if error.code == 404 && has_progressed => {
+            WatchEvent::Failed(error) if error.is_unserved() && has_progressed => {
                 self.sources
                     .discovery
                     .get_mut()

@@ -306,7 +306,7 @@ impl Engine {
             }
         }
         match &interruption {
-            Some(error) if error.code == 429 => self.work.window.narrow(now),
+            Some(error) if error.is_throttled() => self.work.window.narrow(now),
             _ => self.work.window.widen(),
         }
         let next_write = self.work.writes.next_write(key);

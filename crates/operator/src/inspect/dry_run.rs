@@ -16,10 +16,9 @@ use serde_json::{Value, json};
 use super::changes::{Change, Deed, Failure};
 use super::preview::{Planned, Preview, parsed};
 use super::read::each;
-use crate::cluster::{ApiError, Cluster, Write, escape, parse};
+use crate::cluster::{ApiError, Cluster, Path, Validation, Write, WriteOptions, parse};
 
 const SAMPLE_SIZE: usize = 20;
-const DRY_RUN: &str = "&dryRun=All";
 
 #[derive(Clone)]
 enum Verdict {
@@ -206,9 +205,8 @@ fn renamed(fields: &[FieldChange], from: &str, to: &str) -> Vec<FieldChange> {
 
 struct DryRun {
     write: Write,
-    path: String,
-    collection: String,
-    query: String,
+    path: Path,
+    query: WriteOptions,
     body: Value,
     before: Option<Value>,
     successor: Option<Value>,
@@ -238,17 +236,12 @@ impl DryRun {
                 metadata.remove(name);
             }
         }
-        let query = match write {
-            Write::Delete => DRY_RUN.to_owned(),
-            _ => format!(
-                "{DRY_RUN}&fieldValidation=Strict&fieldManager={}",
-                escape(manager)
-            ),
-        };
+        let query = WriteOptions::by(manager)
+            .dry_run()
+            .validation(Validation::Strict);
         Self {
             write,
             path: planned.resource.path(&key.namespace, &key.name),
-            collection: planned.resource.path(&key.namespace, ""),
             query,
             body,
             before,
@@ -277,9 +270,9 @@ impl DryRun {
         else {
             return (self.verdict_on(&error), None);
         };
-        let reply = cluster.write(Write::Create, &self.collection, &self.query, successor);
+        let reply = cluster.write(Write::Create, &self.path, &self.query, successor);
         match reply.await {
-            Err(error) if error.reason != "AlreadyExists" => (self.verdict_on(&error), None),
+            Err(error) if !error.is_already_exists() => (self.verdict_on(&error), None),
             _ => (Verdict::Recreated, None),
         }
     }
@@ -295,10 +288,8 @@ impl DryRun {
         match problem.reason {
             Reason::Forbidden if is_callers => Verdict::Untried(Some(problem.message)),
             Reason::Unavailable => Verdict::Untried(Some(problem.message)),
-            _ if error.code == 404 => Verdict::Untried(None),
-            _ if error.message.contains("does not support dry run") => {
-                Verdict::Untried(Some(problem.message))
-            }
+            _ if error.code() == Some(404) => Verdict::Untried(None),
+            _ if error.forbids_dry_run() => Verdict::Untried(Some(problem.message)),
             _ => Verdict::Refused(problem),
         }
     }

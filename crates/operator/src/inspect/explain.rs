@@ -143,7 +143,7 @@ async fn search_other_kinds(preview: &mut Preview<'_>) -> Result<(), Error> {
         .collect();
     let snapshot = &mut preview.snapshot;
     snapshot.progress.begin("searching other kinds", None);
-    let groups = snapshot.cluster.get("/apis").await;
+    let groups = snapshot.cluster.groups().await;
     let groups = groups.map_err(Error::reading("the API groups"))?;
     let versions = (groups["groups"].as_array().into_iter().flatten())
         .flat_map(|group| group["versions"].as_array().into_iter().flatten())
@@ -180,7 +180,9 @@ async fn search_other_kinds(preview: &mut Preview<'_>) -> Result<(), Error> {
         }
     }
     for (kind, reply) in each(searches, || snapshot.progress.advance(1)).await {
-        let is_missed = reply.as_ref().is_err_and(|e| !matches!(e.code, 404 | 405));
+        let is_missed = reply
+            .as_ref()
+            .is_err_and(|e| !matches!(e.code(), Some(404 | 405)));
         missed.extend(is_missed.then(|| kind.to_string()));
         for item in reply.unwrap_or_default() {
             let metadata = item.metadata().map_err(Error::reading(&kind))?;

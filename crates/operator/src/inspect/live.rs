@@ -55,7 +55,7 @@ impl LiveCluster {
         let mut kinds = self.kinds.borrow_mut();
         let served = kinds.entry(api_version.to_owned()).or_insert_with(|| {
             let reply = self.runtime.block_on(self.cluster.discover(api_version));
-            reply.map_err(|error| error.message)
+            reply.map_err(|error| error.to_string())
         });
         let resource = served.as_ref().map_err(String::clone)?.get(kind).cloned();
         resource.ok_or_else(|| format!("the cluster does not serve {kind} in {api_version}"))
@@ -78,7 +78,7 @@ impl LiveCluster {
         };
         let found = self.runtime.block_on(question.fetch(&self.cluster));
         Ok(found
-            .map_err(|error| error.message)?
+            .map_err(|error| error.to_string())?
             .map(|(object, _)| Arc::new(object)))
     }
 }

@@ -21,7 +21,7 @@ pub use diff::{ConfigDiff, Diff, diff};
 pub use explain::{Decision, Explanation, ObjectState, State, explain};
 pub use live::LiveCluster;
 
-use crate::cluster::{Account, ApiError, Cluster, Connection};
+use crate::cluster::{Account, ApiError, Cluster, Connection, Http};
 
 /// The settings of the operator whose work is foreseen.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +71,7 @@ pub enum Error {
 
 impl Error {
     fn reading(what: impl ToString) -> impl FnOnce(ApiError) -> Self {
-        move |error| Self::Read(what.to_string(), error.message)
+        move |error| Self::Read(what.to_string(), error.to_string())
     }
 }
 
@@ -84,7 +84,8 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 }
 
 async fn connect(connection: &Connection) -> Result<Cluster, Error> {
-    Cluster::connect(connection, Arc::default(), Arc::default())
+    Http::connect(connection, Arc::default(), Arc::default())
         .await
+        .map(|http| Cluster::new(Arc::new(http)))
         .map_err(Error::Connect)
 }

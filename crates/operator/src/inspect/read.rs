@@ -128,7 +128,7 @@ async fn by_lists(
     let mut objects = HashMap::new();
     for name in names {
         let selection = Selection {
-            name,
+            name: Some(name).filter(|name| !name.is_empty()),
             ..Selection::all(resource.clone(), Detail::Whole)
         };
         for item in list_where(cluster, &selection, |item| keys.contains(&key_of(item))).await? {

@@ -150,8 +150,8 @@ impl Lookups {
 impl LookupKey {
     pub fn selection(&self, detail: Detail) -> Selection {
         Selection {
-            namespace: self.namespace.clone(),
-            name: self.name.clone(),
+            namespace: Some(self.namespace.clone()).filter(|name| !name.is_empty()),
+            name: Some(self.name.clone()).filter(|name| !name.is_empty()),
             ..Selection::all(self.resource.clone(), detail)
         }
     }
@@ -181,10 +181,9 @@ impl LookupKey {
             for item in page {
                 size += item.size();
                 if size > MAX_LIST_BYTES {
-                    return Err(ApiError::from_reply(
-                        413,
-                        format!("the list is larger than {} MiB", MAX_LIST_BYTES >> 20).as_bytes(),
-                    ));
+                    return Err(ApiError::TooLarge {
+                        limit: MAX_LIST_BYTES,
+                    });
                 }
                 items.push(self.tidy(item.value()?));
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use nsconfig_plan::{ADOPTION_MANAGER, ConfigId, freeing_patch};
 
-use crate::cluster::{Detail, Resource, Selection, Write};
+use crate::cluster::{Detail, Resource, Selection, Write, WriteOptions};
 use crate::engine::INCUMBENTS_FINALIZERS;
 use crate::inspect::Error;
 use crate::inspect::read::list;
@@ -19,14 +19,14 @@ pub async fn check_incumbent(
 ) -> Result<(), Error> {
     let leases = Resource::new("coordination.k8s.io/v1", "leases", true);
     let selection = Selection {
-        name: INCUMBENTS_LEASE.into(),
+        name: Some(INCUMBENTS_LEASE.into()),
         ..Selection::all(leases, Detail::Whole)
     };
     let is_migration = ids
         .iter()
         .any(|id| is_held_by_incumbent(&snapshot.configs[id]));
     let items = match list(snapshot.cluster.clone(), selection).await {
-        Err(error) if error.code == 403 && !is_migration => Vec::new(),
+        Err(error) if error.is_forbidden() && !is_migration => Vec::new(),
         reply => reply.map_err(Error::reading("namespace-configuration-operator's lease"))?,
     };
     for item in items {
@@ -50,16 +50,13 @@ pub async fn check_incumbent(
 /// The config is read again, as the operator writes its status meanwhile.
 pub async fn free(snapshot: &Snapshot<'_>, id: &ConfigId) -> Result<(), String> {
     let path = Resource::of_configs(id.kind()).path("", id.name());
-    let (stored, query) = (
-        &snapshot.configs[id],
-        format!("&fieldManager={ADOPTION_MANAGER}"),
-    );
+    let (stored, query) = (&snapshot.configs[id], WriteOptions::by(ADOPTION_MANAGER));
     for _ in 0..FREEING_ATTEMPTS {
         let config = snapshot
             .cluster
             .get(&path)
             .await
-            .map_err(|error| error.message)?;
+            .map_err(|error| error.to_string())?;
         if (&config["metadata"]["uid"], &config["spec"])
             != (&stored["metadata"]["uid"], &stored["spec"])
         {
@@ -73,8 +70,8 @@ pub async fn free(snapshot: &Snapshot<'_>, id: &ConfigId) -> Result<(), String> 
             .write(Write::MergePatch, &path, &query, &patch)
             .await
         {
-            Err(error) if error.code == 409 => {}
-            reply => return reply.map(drop).map_err(|error| error.message),
+            Err(error) if error.is_conflict() => {}
+            reply => return reply.map(drop).map_err(|error| error.to_string()),
         }
     }
     Err("it changed meanwhile; run this again".into())

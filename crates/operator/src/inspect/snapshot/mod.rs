@@ -86,7 +86,7 @@ impl<'a> Snapshot<'a> {
         for kind in ConfigKind::ALL {
             let selection = Selection::all(Resource::of_configs(kind), Detail::Whole);
             let items = match list(cluster.clone(), selection).await {
-                Err(error) if error.code == 404 => Vec::new(),
+                Err(error) if error.is_unserved() => Vec::new(),
                 reply => reply.map_err(Error::reading(kind.plural()))?,
             };
             for item in items {
@@ -224,7 +224,7 @@ impl<'a> Snapshot<'a> {
         self.progress.begin(&format!("reading {plural}"), None);
         let selection = Selection::all(resource.clone(), Detail::Whole);
         match list(self.cluster.clone(), selection).await {
-            Err(error) if error.code == 404 && kind != "Namespace" => {
+            Err(error) if error.is_unserved() && kind != "Namespace" => {
                 let version = &resource.api_version;
                 let why = format!("the cluster does not serve {kind} in {version}");
                 let problem = Problem::new(Reason::KindNotServed, why);
@@ -254,7 +254,7 @@ async fn records(
 ) -> Result<(BTreeMap<ConfigId, Record>, Name), Error> {
     let given = installation.namespace.as_deref().unwrap_or_default();
     let items = match list(cluster.clone(), Record::selection(given)).await {
-        Err(error) if error.code == 403 => Vec::new(),
+        Err(error) if error.is_forbidden() => Vec::new(),
         reply => reply.map_err(Error::reading("the operator's records"))?,
     };
     let mut by_namespace = BTreeMap::<Name, BTreeMap<ConfigId, Record>>::new();

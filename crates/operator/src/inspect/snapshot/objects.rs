@@ -11,7 +11,7 @@ use crate::inspect::Error;
 use crate::inspect::read::{each, list};
 
 /// None where the kind is not served.
-pub type Marked = Result<Option<(Resource, Result<Vec<Item>, ApiError>)>, ApiError>;
+pub type Marked = Result<Option<(Resource, Option<Result<Vec<Item>, ApiError>>)>, ApiError>;
 
 impl Snapshot<'_> {
     pub fn recorded_kinds(&self, is_chosen: impl Fn(&ConfigId) -> bool) -> HashSet<Kind> {
@@ -36,9 +36,9 @@ impl Snapshot<'_> {
                     return Ok(None);
                 };
                 let items = if may_span || !resource.namespaced {
-                    list(cluster, marked(&resource, "")).await
+                    Some(list(cluster, marked(&resource, "")).await)
                 } else {
-                    Err(ApiError::from_reply(403, b""))
+                    None
                 };
                 Ok(Some((resource, items)))
             });
@@ -60,12 +60,17 @@ impl Snapshot<'_> {
                 continue;
             };
             let replies = match items {
-                Err(error) if error.code == 403 && resource.namespaced => {
+                Some(items)
+                    if !(resource.namespaced
+                        && items.as_ref().is_err_and(ApiError::is_forbidden)) =>
+                {
+                    vec![items]
+                }
+                _ => {
                     let list_in =
                         |place: Name| list(self.cluster.clone(), marked(&resource, &place));
                     each(self.places_of(&kind).into_iter().map(list_in), || ()).await
                 }
-                items => vec![items],
             };
             let failure = replies.iter().find_map(|reply| reply.as_ref().err());
             self.gaps
@@ -96,8 +101,8 @@ impl Snapshot<'_> {
 
 pub fn marked(resource: &Resource, namespace: &str) -> Selection {
     Selection {
-        namespace: namespace.into(),
-        label: MANAGED_LABEL,
+        namespace: (!namespace.is_empty()).then(|| namespace.into()),
+        label: Some(MANAGED_LABEL),
         ..Selection::all(resource.clone(), Detail::Metadata)
     }
 }
