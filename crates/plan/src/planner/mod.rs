@@ -451,3 +451,6 @@ impl Goal {
         })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,176 @@
+//! The planner's decisions, with no cluster: its steps are carried out by [`Step::foresee`].
+
+mod ownership;
+
+use nsconfig_api::{ConfigKind, Subject};
+use nsconfig_renderer::{GivenObjects, OfflineScopes};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{Config, Mark};
+
+const SETTINGS: &str =
+    "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: small} }";
+const COMPANION: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Name }}-argo'} }";
+const ITSELF: &str =
+    "{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Name }}', labels: {a: b} } }";
+const DEFAULT_ACCOUNT: &str =
+    "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, labels: {a: b} } }";
+
+fn pair(config: &str, subject: &str) -> Pair {
+    Pair {
+        config: ConfigId::new(ConfigKind::Namespace, config),
+        subject: subject.into(),
+    }
+}
+
+/// What the config `a` renders for the namespace `shop`.
+fn desired(template: &str) -> DesiredObject {
+    desired_with(template, json!({}))
+}
+
+fn desired_with(template: &str, policies: Value) -> DesiredObject {
+    desired_by(&pair("a", "shop"), template, policies)
+}
+
+fn desired_by(pair: &Pair, template: &str, mut policies: Value) -> DesiredObject {
+    policies["objectTemplate"] = template.into();
+    let object =
+        json!({"metadata": {"name": pair.config.name()}, "spec": {"templates": [policies]}});
+    let config = Config::compile(pair.config.kind(), &object);
+    let config = config.unwrap_or_else(|invalid| panic!("{}", invalid.problem));
+    let uid = format!("uid-{}", pair.subject);
+    let subject = json!({"metadata": {"name": pair.subject, "uid": uid}});
+    let subject = Subject::new(pair.config.kind(), &subject);
+    let scopes = OfflineScopes::default();
+    let lookups = GivenObjects::new(Vec::new(), &scopes);
+    let mut rendering = config.renderer.render(&subject, &lookups, &scopes);
+    assert_eq!(rendering.errors, []);
+    let rendered = rendering.objects.pop().or(rendering.unplaced.pop());
+    let mut desired = DesiredObject::new(&config, pair, rendered.unwrap());
+    desired.subject_uid = uid;
+    desired
+}
+
+fn goal_for(key: &ObjectKey) -> Goal {
+    Goal {
+        key: key.clone(),
+        desired_objects: Vec::new(),
+        leavers: Vec::new(),
+        yielding: Vec::new(),
+        unmanaged: Vec::new(),
+        remembered: None,
+        must_read: false,
+        kept_alive: false,
+        protected: false,
+        may_delete: true,
+        signing_keys: BTreeMap::new(),
+        superseded: Arc::default(),
+    }
+}
+
+fn wanting(desired_objects: &[&DesiredObject]) -> Goal {
+    let mut goal = goal_for(&desired_objects[0].key);
+    goal.desired_objects = desired_objects.iter().copied().cloned().collect();
+    goal
+}
+
+fn leaving(leavers: &[&DesiredObject]) -> Goal {
+    goal_for(&leavers[0].key).without(leavers)
+}
+
+trait Without {
+    fn without(self, leavers: &[&DesiredObject]) -> Self;
+}
+
+impl Without for Goal {
+    fn without(mut self, leavers: &[&DesiredObject]) -> Self {
+        self.leavers.extend(leavers.iter().map(|desired| Leaver {
+            pair: desired.pair.clone(),
+            retain: desired.key.kind.holds_data() && desired.deletion_policy.is_none(),
+        }));
+        self
+    }
+}
+
+/// What came of one turn.
+struct Turn {
+    object: Option<Value>,
+    purposes: Vec<Purpose>,
+    problems: Vec<(Pair, Problem)>,
+    planner: Planner,
+}
+
+impl Turn {
+    fn take(goal: Goal, mut object: Option<Value>) -> Self {
+        let mut planner = Planner::new(goal);
+        let mut purposes = Vec::new();
+        while let Some(step) = planner.next(object.as_ref()) {
+            object = step.foresee(object);
+            planner.succeeded(&step);
+            purposes.push(step.purpose);
+            assert!(purposes.len() < 20, "no end of steps: {purposes:?}");
+        }
+        Self {
+            object,
+            purposes,
+            problems: planner.problems(),
+            planner,
+        }
+    }
+
+    fn then(&self, goal: Goal) -> Self {
+        Self::take(goal, self.object.clone())
+    }
+
+    fn object(&self) -> &Value {
+        self.object.as_ref().expect("the object exists")
+    }
+
+    fn marks(&self) -> Vec<&Mark> {
+        let observed = self.planner.observed().into_iter();
+        observed.flat_map(Observed::marks).collect()
+    }
+
+    /// The roles in the object's marks, then the reasons of the problems.
+    fn summary(&self) -> String {
+        if self.object.is_none() && self.problems.is_empty() {
+            return "absent".into();
+        }
+        let roles = self
+            .marks()
+            .into_iter()
+            .map(|mark| format!("{:?}", mark.role));
+        let reasons = self
+            .problems
+            .iter()
+            .map(|(_, problem)| problem.reason.to_string());
+        roles.chain(reasons).collect::<Vec<_>>().join(" ")
+    }
+}
+
+fn created(desired: &DesiredObject) -> Turn {
+    Turn::take(wanting(&[desired]), None)
+}
+
+/// The object after another manager has applied `body` to it.
+fn applied_by(
+    manager: &str,
+    like: &DesiredObject,
+    body: Value,
+    live: Option<Value>,
+) -> Option<Value> {
+    let step = Step {
+        pair: like.pair.clone(),
+        manager: manager.into(),
+        action: Action::Apply(like.with_identity(body)),
+        purpose: Purpose::Update,
+        forgets: Vec::new(),
+    };
+    step.foresee(live)
+}
+
+/// An object of the same name that someone else made.
+fn theirs(like: &DesiredObject, body: Value) -> Option<Value> {
+    applied_by("them", like, body, None)
+}

@@ -1,0 +1,154 @@
+//! Who gets an object, and what becomes of it afterwards, row by row.
+
+use super::*;
+
+fn adoption(policy: Option<&str>) -> Value {
+    policy.map_or(json!({}), |policy| json!({"adoptionPolicy": policy}))
+}
+
+#[test]
+fn an_existing_object_is_joined_as_its_policy_says() {
+    let system = "{apiVersion: v1, kind: Namespace, metadata: {name: kube-system} }";
+    let rows = [
+        (SETTINGS, None, "Merged"),
+        (SETTINGS, Some("Merge"), "Merged"),
+        (SETTINGS, Some("Adopt"), "Owner"),
+        (SETTINGS, Some("Refuse"), "Conflict"),
+        (COMPANION, None, "Conflict"),
+        (COMPANION, Some("Merge"), "Merged"),
+        (COMPANION, Some("Adopt"), "Owner"),
+        (ITSELF, None, "Merged"),
+        (ITSELF, Some("Adopt"), "Merged"),
+        (ITSELF, Some("Refuse"), "Conflict"),
+        (DEFAULT_ACCOUNT, None, "Merged"),
+        (DEFAULT_ACCOUNT, Some("Adopt"), "Merged"),
+        (DEFAULT_ACCOUNT, Some("Refuse"), "Conflict"),
+        (system, Some("Adopt"), "Merged"),
+    ];
+    for (template, policy, expected) in rows {
+        let desired = desired_with(template, adoption(policy));
+        let turn = Turn::take(wanting(&[&desired]), theirs(&desired, json!({})));
+        assert_eq!(turn.summary(), expected, "{template} under {policy:?}");
+        assert_eq!(turn.purposes.is_empty(), expected == "Conflict");
+    }
+}
+
+#[test]
+fn what_was_created_goes_as_its_policy_says() {
+    let system = "{apiVersion: v1, kind: Namespace, metadata: {name: kube-extra} }";
+    let rows = [
+        (SETTINGS, None, "Owner", "absent"),
+        (SETTINGS, Some("Retain"), "Owner", "Retained"),
+        (COMPANION, None, "Owner", "Retained"),
+        (COMPANION, Some("Delete"), "Owner", "absent"),
+        (system, Some("Delete"), "Owner", "Retained"),
+        (DEFAULT_ACCOUNT, Some("Delete"), "Merged", ""),
+        (ITSELF, Some("Delete"), "absent", "absent"),
+    ];
+    for (template, policy, at_first, at_last) in rows {
+        let desired = desired_with(template, json!({"deletionPolicy": policy}));
+        let turn = created(&desired);
+        assert_eq!(turn.summary(), at_first, "{template} under {policy:?}");
+        let turn = turn.then(leaving(&[&desired]));
+        assert_eq!(turn.summary(), at_last, "{template} under {policy:?}");
+    }
+}
+
+#[test]
+fn nothing_is_deleted_that_is_protected_wanted_or_unapproved() {
+    let desired = desired(SETTINGS);
+    let rows: [(fn(&mut Goal), &str); 3] = [
+        (|goal| goal.protected = true, "Retained"),
+        (|goal| goal.kept_alive = true, "Owner"),
+        (|goal| goal.may_delete = false, "Owner"),
+    ];
+    for (change, expected) in rows {
+        let mut goal = leaving(&[&desired]);
+        change(&mut goal);
+        assert_eq!(created(&desired).then(goal).summary(), expected);
+    }
+}
+
+#[test]
+fn a_shared_object_goes_with_its_last_owner_unless_one_retains_it() {
+    let a = desired(SETTINGS);
+    let b = desired_by(&pair("b", "shop"), SETTINGS, json!({}));
+    let shared = Turn::take(wanting(&[&a, &b]), None);
+    assert_eq!(shared.summary(), "Owner Owner");
+    assert_eq!(shared.then(leaving(&[&a, &b])).purposes, [Purpose::Delete]);
+    let one_left = shared.then(wanting(&[&b]).without(&[&a]));
+    assert_eq!(one_left.purposes, [Purpose::Withdraw]);
+    assert_eq!(one_left.object()["data"], json!({"size": "small"}));
+
+    let keeper = desired_by(&b.pair, SETTINGS, json!({"deletionPolicy": "Retain"}));
+    let shared = Turn::take(wanting(&[&a, &keeper]), None);
+    assert_eq!(shared.then(leaving(&[&a, &keeper])).summary(), "Retained");
+}
+
+#[test]
+fn a_disputed_field_stays_with_its_holder_and_passes_on_in_place() {
+    let a = desired(SETTINGS);
+    let b = desired_by(
+        &pair("b", "shop"),
+        &SETTINGS.replace("small", "large"),
+        json!({}),
+    );
+    let disputed = created(&b).then(wanting(&[&a, &b]));
+    assert_eq!(disputed.summary(), "Owner Conflict");
+    assert_eq!(disputed.problems[0].0, a.pair);
+    // A holder that is suspended or failing has no render, and keeps its fields all the same.
+    assert_eq!(created(&b).then(wanting(&[&a])).summary(), "Owner Conflict");
+
+    let passed = disputed.then(wanting(&[&a]).without(&[&b]));
+    assert_eq!(passed.summary(), "Owner");
+    assert_eq!(passed.object()["data"]["size"], "small");
+    assert!(!passed.purposes.contains(&Purpose::Delete));
+}
+
+#[test]
+fn a_merge_is_withdrawn_to_what_was_there() {
+    let desired = desired(&SETTINGS.replace("size: small", "size: small, ours: x"));
+    let before = json!({"size": "huge", "theirs": "x"});
+    let merged = Turn::take(
+        wanting(&[&desired]),
+        theirs(&desired, json!({"data": before})),
+    );
+    assert_eq!(merged.object()["data"]["size"], "small");
+    let after = merged.then(leaving(&[&desired]));
+    assert_eq!(
+        (after.summary().as_str(), &after.object()["data"]),
+        ("", &before)
+    );
+}
+
+#[test]
+fn a_companion_belongs_to_its_subject_alone() {
+    let literal = "{apiVersion: v1, kind: Namespace, metadata: {name: shop-argo} }";
+    let companion = desired(COMPANION);
+    let made = created(&companion);
+    let retained = made.then(leaving(&[&companion]));
+    let mut namesake = companion.clone();
+    namesake.subject_uid = "another".into();
+    let by =
+        |config, subject, policy| desired_by(&pair(config, subject), literal, adoption(policy));
+    let rows = [
+        (&made, by("b", "shop", None), "Owner Owner"),
+        (&made, by("a", "bank", None), "Owner Conflict"),
+        (&made, by("a", "bank", Some("Merge")), "Owner Merged"),
+        (&made, by("b", "shop-argo", None), "Owner Merged"),
+        (&made, namesake.clone(), "Owner Conflict"),
+        (&retained, companion.clone(), "Owner"),
+        (&retained, namesake, "Retained Conflict"),
+        (&retained, by("a", "bank", None), "Retained Conflict"),
+        (&retained, by("a", "bank", Some("Adopt")), "Owner"),
+    ];
+    for (row, (before, visitor, expected)) in rows.into_iter().enumerate() {
+        let mut words: Vec<String> = Vec::new();
+        let turn = before.then(wanting(&[&visitor]));
+        words.extend(turn.summary().split(' ').map(str::to_owned));
+        let mut expected: Vec<&str> = expected.split(' ').collect();
+        words.sort();
+        expected.sort();
+        assert_eq!(words, expected, "row {row}");
+    }
+}
