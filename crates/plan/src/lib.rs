@@ -17,6 +17,7 @@ mod mark;
 mod model;
 mod namespace;
 mod observed;
+pub mod ownership;
 mod planner;
 mod problem;
 mod queue;

@@ -1,0 +1,71 @@
+//! An object's turn on a copy of it, for previews.
+#![allow(dead_code)]
+
+use futures::FutureExt;
+use nsconfig_plan::{Action, Goal, Mark, Observed, Pair, Planner, Step};
+use serde_json::Value;
+
+use super::report::Report;
+use super::server::Server;
+use super::turn::Turn;
+use crate::cluster::ApiError;
+
+pub struct Simulation {
+    /// Its `object` is the object afterwards.
+    pub report: Report,
+    pub steps: Vec<Step>,
+    pub marks_before: Vec<Mark>,
+    /// What would be made in the object's place, should the server find a changed field immutable.
+    pub successor: Option<Value>,
+}
+
+/// Takes the turn that the operator would take on `live`, if the server accepted every step.
+pub fn simulate(mut goal: Goal, live: Option<Value>) -> Simulation {
+    goal.must_read = true;
+    let mut reader = Planner::new(goal.clone());
+    reader.next(live.as_ref());
+    let marks_before = reader.observed().into_iter().flat_map(Observed::marks);
+    let marks_before = marks_before.cloned().collect();
+
+    let mut server = SimulatedServer {
+        object: live.clone(),
+        steps: Vec::new(),
+    };
+    let (report, mut planner) = Turn::new(&mut server, goal)
+        .run()
+        .now_or_never()
+        .expect("a simulated server never waits");
+    let mut steps = server.steps.iter();
+    let apply = steps.find(|step| matches!(step.action, Action::Apply(_)));
+    let successor = apply.zip(live).and_then(|(step, live)| {
+        let (_, successor) = planner.recreation(&step.pair, &live)?;
+        Some(successor)
+    });
+    Simulation {
+        report,
+        steps: server.steps,
+        marks_before,
+        successor,
+    }
+}
+
+struct SimulatedServer {
+    object: Option<Value>,
+    steps: Vec<Step>,
+}
+
+impl Server for SimulatedServer {
+    async fn read(&mut self) -> Result<Option<Value>, ApiError> {
+        Ok(self.object.clone())
+    }
+
+    async fn write(&mut self, step: &Step) -> Result<Option<Value>, ApiError> {
+        self.object = step.foresee(self.object.take());
+        self.steps.push(step.clone());
+        Ok(self.object.clone())
+    }
+
+    async fn try_create(&mut self, _: &Pair, _: &Value) -> Result<(), ApiError> {
+        Ok(())
+    }
+}
