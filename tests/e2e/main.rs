@@ -6,6 +6,7 @@ mod bad_input;
 mod chart;
 mod chart_operator;
 mod companions;
+mod connection;
 mod control_plane;
 mod deletion;
 mod diff;

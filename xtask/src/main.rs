@@ -26,6 +26,9 @@ enum Task {
     },
     /// Runs every test, the end-to-end ones included
     Test {
+        /// The version of Kubernetes to test against, such as 1.30
+        #[arg(long, value_name = "VERSION")]
+        kubernetes: Option<String>,
         /// Passed to `cargo test`, such as a part of a test's name
         #[arg(allow_hyphen_values = true)]
         arguments: Vec<String>,
@@ -59,8 +62,12 @@ enum Task {
 fn main() -> Result<()> {
     match Task::parse() {
         Task::Demo { keep } => demo::run(keep),
-        Task::Test { arguments } => {
+        Task::Test {
+            kubernetes,
+            arguments,
+        } => {
             let mut test = shell::cargo(&["test", "--workspace", "--no-fail-fast"]);
+            test.envs(kubernetes.map(|version| (nsconfig_testkit::KUBERNETES_VERSION, version)));
             shell::run(test.args(arguments))
         }
         Task::Chaos(arguments) => chaos::run(&arguments),

@@ -119,6 +119,19 @@ impl Lease {
     }
 
     async fn take_or_renew(&mut self, must_read: bool) -> Result<bool, ApiError> {
+        let version = self.version();
+        let is_ours = self.try_to_hold(must_read).await;
+        self.cluster.check_order(version, self.version());
+        is_ours
+    }
+
+    fn version(&self) -> u64 {
+        let read =
+            |(lease, _): &(Value, _)| lease["metadata"]["resourceVersion"].as_str()?.parse().ok();
+        self.observed.as_ref().and_then(read).unwrap_or(0)
+    }
+
+    async fn try_to_hold(&mut self, must_read: bool) -> Result<bool, ApiError> {
         let mut is_absent = false;
         if must_read {
             match self.cluster.get_if_present(&self.path()).await? {
@@ -130,10 +143,9 @@ impl Lease {
                 {
                     self.observed = Some((lease, Instant::now()))
                 }
-                Some(lease) => self
-                    .observed
-                    .iter_mut()
-                    .for_each(|(old, _)| *old = lease.clone()),
+                Some(lease) => {
+                    self.observed = self.observed.take().map(|(_, since)| (lease, since))
+                }
                 // Whoever held it when it was deleted still believes so.
                 None => is_absent = true,
             }

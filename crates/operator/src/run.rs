@@ -4,32 +4,37 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::oneshot;
+use tokio::sync::{Notify, oneshot};
 
 use crate::Options;
-use crate::cluster::{Cluster, Fence, Http};
+use crate::cluster::{Cluster, ConnectError, Fence, Http, Protocol, Server};
 use crate::engine::Engine;
 use crate::lease::Lease;
 use crate::metrics::Metrics;
 use crate::pace::Nap;
 use crate::probes::{Endpoints, Health};
 
-/// Each watch is a connection, and there is one for each namespace and kind where rights are narrow.
+/// Without HTTP/2 each watch is a connection, and there is one for each namespace and kind where rights are narrow.
 const WANTED_OPEN_FILES: u64 = 16_384;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error("cannot find the cluster: {0}")]
-    Connect(Box<dyn std::error::Error + Send + Sync>),
+    Connect(#[from] ConnectError),
     #[error("cannot listen on {0}: {1}")]
     Listen(SocketAddr, io::Error),
     #[error("cannot start: {0}")]
     Start(#[from] io::Error),
     #[error("the lease was lost")]
     LeaseLost,
+    #[error(
+        "the cluster has gone back to an earlier state, as after a restore of etcd; stopping, to start afresh"
+    )]
+    Restored,
 }
 
 /// Runs until SIGTERM or SIGINT. The engine has a thread to itself, so that no amount of rendering
@@ -50,18 +55,21 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     let mut signalled = Box::pin(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     });
-    let (metrics, health, fence) = (
-        Arc::<Metrics>::default(),
-        Arc::<Health>::default(),
-        Arc::<Fence>::default(),
-    );
-    let http = Http::connect(&options.connection, metrics.clone(), Arc::default())
-        .await
-        .map_err(RunError::Connect)?;
+    let metrics = Arc::<Metrics>::default();
+    let health = Arc::<Health>::default();
+    let fence = Arc::<Fence>::default();
+    let restored = Arc::<Notify>::default();
+    let server = Arc::new(Server::find(&options.connection).await?);
+    let http = |protocol| {
+        Http::new(server.clone(), protocol, metrics.clone()).on_restore(restored.clone())
+    };
+    // With HTTP/1, an attempt that times out drops its connection, and the next gets a new one.
+    let for_lease = Cluster::new(Arc::new(http(Protocol::Http1)));
+    let cluster = Cluster::new(Arc::new(http(Protocol::Http2).behind(fence.clone())));
     let namespace = options
         .namespace
         .clone()
-        .unwrap_or_else(|| http.default_namespace().to_owned());
+        .unwrap_or_else(|| server.default_namespace().to_owned());
     let mut addresses = vec![&options.metrics_address, &options.probe_address];
     addresses.dedup();
     for address in addresses.into_iter().filter(|address| !address.is_empty()) {
@@ -79,20 +87,18 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     }
     tracing::info!(version = env!("CARGO_PKG_VERSION"), namespace, "starting");
 
-    let mut lease = options.lease.as_ref().map(|name| {
-        Lease::new(
-            Cluster::new(Arc::new(http)),
-            fence.clone(),
-            &namespace,
-            name,
-        )
-    });
+    let mut lease = options
+        .lease
+        .as_ref()
+        .map(|name| Lease::new(for_lease, fence.clone(), &namespace, name));
     if let Some(lease) = &mut lease {
         tokio::select! {
             () = lease.acquire(|| health.set_ready()) => {}
             () = &mut signalled => return Ok(()),
         }
     }
+    // A restore while standing by has cost nothing.
+    restored.notified().now_or_never();
     metrics.leader.set(1);
     let (stop, stopped) = oneshot::channel();
     let options = options.clone();
@@ -105,10 +111,6 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
             .enable_all()
             .build()?
             .block_on(async {
-                let http = Http::connect(&options.connection, metrics.clone(), fence)
-                    .await
-                    .map_err(RunError::Connect)?;
-                let cluster = Cluster::new(Arc::new(http));
                 Engine::run(cluster, options, &namespace, metrics, health, nap, stopped).await;
                 Ok(())
             })
@@ -134,6 +136,7 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     let result = tokio::select! {
         result = work => result.unwrap_or_else(|_| Err(io::Error::other("the engine ended unexpectedly").into())),
         () = lost => return Err(RunError::LeaseLost),
+        () = restored.notified() => return Err(RunError::Restored),
     };
     if let Some(lease) = &mut lease {
         lease.release().await;

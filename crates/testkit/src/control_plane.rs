@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::kinds::SERVICE_ACCOUNT;
 use crate::process::tail;
-use crate::{Audit, Client, ProcessGroup, audit, eventually_within, free_port, program};
+use crate::{Audit, Client, ProcessGroup, audit, eventually_within, free_port, program, run};
 
 const ETCD: &str = "etcd";
 const API_SERVER: &str = "kube-apiserver";
@@ -109,10 +109,51 @@ impl ControlPlane {
 
     /// Kills the API server. etcd keeps the data.
     pub fn stop_api_server(&self) {
-        let mut processes = self.processes();
-        for (_, child) in processes.extract_if(.., |(name, _)| *name == API_SERVER) {
+        self.stop(API_SERVER);
+    }
+
+    fn stop(&self, program: &str) {
+        for (_, child) in self
+            .processes()
+            .extract_if(.., |(name, _)| *name == program)
+        {
             end(child);
         }
+    }
+
+    /// Copies etcd's data as it is now, for [`Self::restore`].
+    pub fn back_up(&self) {
+        run(
+            Command::new("cp")
+                .args(["-R", "etcd", "backup"])
+                .current_dir(self.folder()),
+            "",
+        )
+        .ok();
+    }
+
+    /// Goes back to the backup, resource versions included.
+    pub fn restore(&self) {
+        for program in [CONTROLLER_MANAGER, API_SERVER, ETCD] {
+            self.stop(program);
+        }
+        let data = self.folder().join("etcd");
+        fs::remove_dir_all(&data).expect("remove etcd's data");
+        fs::rename(self.folder().join("backup"), data).expect("a backup");
+        self.start_etcd();
+        self.start_api_server();
+        self.start_controller_manager();
+    }
+
+    /// The 34 of Kubernetes 1.34.
+    pub fn minor_version(&self) -> u32 {
+        let version = self
+            .request("GET", "/version", "", &Value::Null)
+            .expect("the version");
+        let minor = version["gitVersion"]
+            .as_str()
+            .and_then(|text| text.split('.').nth(1)?.parse().ok());
+        minor.expect("a version such as v1.34.3")
     }
 
     pub fn restart_api_server(&self) {
@@ -171,7 +212,11 @@ impl ControlPlane {
             CONTROLLER_MANAGER,
             &[
                 &format!("--kubeconfig={kubeconfig}"),
-                "--controllers=namespace,garbagecollector,serviceaccount,clusterrole-aggregation",
+                // All that are on by default. Those that need a node find nothing to do.
+                "--controllers=*",
+                "--service-account-private-key-file=server.key",
+                "--root-ca-file=server.crt",
+                "--flex-volume-plugin-dir=volume-plugins",
                 "--leader-elect=false",
                 "--secure-port=0",
                 "--kube-api-qps=500",
@@ -186,6 +231,9 @@ impl ControlPlane {
         command.args(arguments).current_dir(self.folder());
         // Trades memory for CPU, which tests have less of.
         command.env_clear().env("GOGC", "300");
+        if cfg!(target_arch = "aarch64") {
+            command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+        }
         let child = self.group.spawn(&mut command, &self.log(name));
         self.processes().push((name, child));
     }

@@ -4,11 +4,13 @@ use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
 
 use crate::download::Download;
 
+#[derive(Clone, Copy)]
 struct Package {
     name: &'static str,
     version: &'static str,
@@ -17,6 +19,7 @@ struct Package {
 }
 
 /// Without the source's client on `PATH`, the project's own release is downloaded.
+#[derive(Clone, Copy)]
 enum Source {
     /// All of these packages, at the pinned version.
     CondaForge(&'static [&'static str]),
@@ -70,8 +73,22 @@ pub fn program(name: &str) -> PathBuf {
     try_program(name).unwrap_or_else(|error| panic!("{error:#}"))
 }
 
+/// Names the version of Kubernetes to test against, such as `1.30`, whatever else is installed.
+pub const KUBERNETES_VERSION: &str = "NSCONFIG_TEST_KUBERNETES";
+
 /// Looks in `KUBEBUILDER_ASSETS`, then `PATH`, then the user's cache, where it installs on demand.
 pub fn try_program(name: &str) -> Result<PathBuf> {
+    static VERSION: LazyLock<Option<String>> = LazyLock::new(|| env::var(KUBERNETES_VERSION).ok());
+    let [kubernetes, ..] = PACKAGES;
+    if let Some(version) = VERSION.as_deref()
+        && kubernetes.programs.contains(&name)
+    {
+        return Package {
+            version,
+            ..kubernetes
+        }
+        .provide(name);
+    }
     let assets = env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from);
     // kubectl supports only servers within one minor version, so the server's own comes first.
     let beside_server = match name {
@@ -85,10 +102,7 @@ pub fn try_program(name: &str) -> Result<PathBuf> {
         .iter()
         .find(|package| package.programs.contains(&name))
         .with_context(|| format!("{name} is not on PATH"))?;
-    let prefix = cache()?.join(format!("{}-{}", package.name, package.version));
-    install_once(&prefix, || package.install(&prefix))
-        .with_context(|| format!("{name} is not on PATH, and installing it failed"))?;
-    Ok(prefix.join("bin").join(name))
+    package.provide(name)
 }
 
 fn path() -> Vec<PathBuf> {
@@ -131,6 +145,13 @@ fn succeed(command: &mut Command) -> Result<()> {
 }
 
 impl Package {
+    fn provide(&self, program: &str) -> Result<PathBuf> {
+        let prefix = cache()?.join(format!("{}-{}", self.name, self.version));
+        install_once(&prefix, || self.install(&prefix))
+            .with_context(|| format!("cannot install {program} {}", self.version))?;
+        Ok(prefix.join("bin").join(program))
+    }
+
     fn install(&self, prefix: &Path) -> Result<()> {
         eprintln!("Installing {} in {}", self.name, prefix.display());
         let has = |client| find(client, path()).is_some();

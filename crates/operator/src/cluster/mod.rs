@@ -15,7 +15,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::http::{Connection, Http};
+pub use self::http::{ConnectError, Connection, Http, Protocol, Server};
 pub use error::ApiError;
 pub use fence::Fence;
 use list::Pages;
@@ -44,6 +44,14 @@ impl Cluster {
         Self {
             transport: self.transport.clone(),
             account: account.cloned().map(Arc::new),
+        }
+    }
+
+    /// Compares two versions in the order that the server showed them. After a restore of etcd the
+    /// later is lower, and nothing that this process has learnt can be trusted.
+    pub fn check_order(&self, earlier: u64, later: u64) {
+        if 0 < later && later < earlier {
+            self.transport.report_restore();
         }
     }
 

@@ -29,6 +29,9 @@ pub trait Transport: Send + Sync {
         duration: Duration,
         account: Option<&'a Account>,
     ) -> BoxFuture<'a, Result<Events, ApiError>>;
+
+    /// The server has shown a version lower than one that it showed before.
+    fn report_restore(&self);
 }
 
 #[derive(Clone, Copy, Debug)]

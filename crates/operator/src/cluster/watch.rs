@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use nsconfig_api::GROUP;
 use nsconfig_plan::Name;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
@@ -10,8 +11,8 @@ use super::changes::{Change, Changes};
 use super::{ApiError, Cluster, Detail, Item, Selection};
 use crate::pace::backoff;
 
-/// The server sends a bookmark every minute, so a watch that is silent for longer may be cut off.
-const SILENCE_LIMIT: Duration = Duration::from_secs(100);
+/// Something between us and the server may have lost a watch and kept its connection.
+const SILENCE_LIMIT: Duration = Duration::from_secs(70);
 const LONGEST_PAUSE: Duration = Duration::from_secs(12);
 const LONGEST_PAUSE_WHILE_DOWN: Duration = Duration::from_secs(5);
 /// A server that has just started refuses for a moment what it will then allow.
@@ -31,6 +32,8 @@ pub enum WatchEvent {
 enum State {
     Listing,
     Watching(Name),
+    /// The server ended the watch before its time, as it does when it stops.
+    Interrupted(Name),
     /// Only watch requests are sent until one is allowed, so that an idle operator stays quiet.
     Refused(Option<u16>),
 }
@@ -43,6 +46,8 @@ struct Watcher<'a, S> {
     state: State,
     failures: u32,
     has_listed: bool,
+    /// The latest that the server has shown.
+    version: u64,
 }
 
 /// Never returns. `reconnect` replaces a watch that is known to be behind.
@@ -60,12 +65,13 @@ pub async fn follow<F: Future<Output = ()>>(
         state: State::Listing,
         failures: 0,
         has_listed: false,
+        version: 0,
     };
     loop {
         let start = Instant::now();
         match watcher.advance().await {
             // A server that ends every watch at once must not be asked in a tight loop.
-            Ok(()) if matches!(watcher.state, State::Watching(_)) => {
+            Ok(()) if matches!(watcher.state, State::Watching(_) | State::Interrupted(_)) => {
                 sleep(Duration::from_millis(200).saturating_sub(start.elapsed())).await
             }
             Ok(()) => {}
@@ -76,34 +82,79 @@ pub async fn follow<F: Future<Output = ()>>(
 
 impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
     async fn advance(&mut self) -> Result<(), ApiError> {
-        let body = match &self.state {
+        // Rights are checked only when a watch opens, and another account's may be revoked.
+        let seconds = if self.cluster.account.is_some() {
+            15..20
+        } else {
+            300..600
+        };
+        let duration = Duration::from_secs(fastrand::u64(seconds));
+        let (cluster, selection) = (self.cluster, self.selection);
+        let end = Instant::now() + duration;
+        let changes = match &self.state {
             State::Refused(_) => {
-                self.open("0").await?;
+                cluster.changes(selection, "0", duration).await?;
                 self.state = State::Listing;
                 return Ok(());
             }
-            State::Watching(version) => self.open(version).await?,
+            State::Interrupted(version) => {
+                self.state = self.resume(version.clone()).await?;
+                return Ok(());
+            }
+            State::Watching(version) => cluster.changes(selection, version, duration).await?,
             State::Listing => {
-                (self.sink)(WatchEvent::ListBegan).await;
-                let mut pages = self.cluster.list(self.selection);
-                while let Some(items) = pages.next().await? {
-                    for item in items
-                        .into_iter()
-                        .filter(|_| self.selection.detail != Detail::Changes)
-                    {
-                        (self.sink)(WatchEvent::Put(item)).await;
-                    }
-                }
-                let body = self.open(&pages.resource_version).await?;
-                (self.sink)(WatchEvent::ListEnded(
-                    pages.resource_version.parse().unwrap_or(0),
-                ))
-                .await;
-                (self.state, self.has_listed) = (State::Watching(pages.resource_version), true);
-                body
+                let version = self.list().await?;
+                let changes = cluster.changes(selection, &version, duration).await?;
+                (self.sink)(WatchEvent::ListEnded(self.version)).await;
+                self.state = State::Watching(version);
+                self.has_listed = true;
+                changes
             }
         };
-        self.watch(body).await
+        self.watch(changes, end).await
+    }
+
+    async fn list(&mut self) -> Result<Name, ApiError> {
+        (self.sink)(WatchEvent::ListBegan).await;
+        let mut pages = self.cluster.list(self.selection);
+        while let Some(items) = pages.next().await? {
+            self.note_listed(&pages.resource_version);
+            if self.selection.detail != Detail::Changes {
+                for item in items {
+                    (self.sink)(WatchEvent::Put(item)).await;
+                }
+            }
+        }
+        Ok(pages.resource_version)
+    }
+
+    /// A watch from a version in the server's future would wait in silence, so a list of one item asks first.
+    async fn resume(&mut self, version: Name) -> Result<State, ApiError> {
+        let first_item = Selection {
+            detail: Detail::Changes,
+            ..self.selection.clone()
+        };
+        let mut pages = self.cluster.list(&first_item);
+        pages.next().await?;
+        let is_ahead = pages
+            .resource_version
+            .parse()
+            .is_ok_and(|now: u64| now < self.version);
+        Ok(if is_ahead {
+            State::Listing
+        } else {
+            State::Watching(version)
+        })
+    }
+
+    fn note_listed(&mut self, version: &str) {
+        let version = version.parse().unwrap_or(0);
+        // Other groups may be served by an extension, whose versions need not rise.
+        let group = self.selection.resource.api_version.split_once('/');
+        if group.is_none_or(|(group, _)| group == GROUP || !group.contains('.')) {
+            self.cluster.check_order(self.version, version);
+        }
+        self.version = version;
     }
 
     async fn recover(&mut self, error: ApiError) {
@@ -119,12 +170,14 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         .max(error.retry_after());
         let is_news =
             self.failures >= FAILURES_BEFORE_NEWS || (error.is_refusal() && !self.has_listed);
-        let is_watching = matches!(self.state, State::Watching(_));
+        let is_watching = matches!(self.state, State::Watching(_) | State::Interrupted(_));
         let is_told = matches!(self.state, State::Refused(code) if code == error.code() || !error.is_refusal());
         if self.failures == FAILURES_BEFORE_NEWS && !error.is_refusal() {
             tracing::warn!(resource = %self.selection.resource.plural, namespace = self.selection.namespace.as_deref(), %error, "cannot watch; trying again");
         }
-        if error.is_expired() {
+        // While the server was out of reach it may have been restored, and have passed our version again.
+        let was_cut_off = is_watching && error.is_transient() && !error.is_throttled();
+        if error.is_expired() || was_cut_off {
             self.state = State::Listing;
         } else if is_news && !is_told && (error.is_refusal() || !is_watching) {
             self.state = if error.is_refusal() {
@@ -137,32 +190,29 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         timeout(pause, self.reconnect.notified()).await.ok();
     }
 
-    async fn open(&self, version: &str) -> Result<Changes, ApiError> {
-        // Rights are checked only when a watch opens, and another account's may be revoked.
-        let seconds = if self.cluster.account.is_some() {
-            fastrand::u64(15..20)
-        } else {
-            fastrand::u64(300..600)
-        };
-        let duration = Duration::from_secs(seconds);
-        self.cluster
-            .changes(self.selection, version, duration)
-            .await
-    }
-
-    async fn watch(&mut self, mut changes: Changes) -> Result<(), ApiError> {
+    async fn watch(&mut self, mut changes: Changes, end: Instant) -> Result<(), ApiError> {
         loop {
             let change = tokio::select! {
                 change = timeout(SILENCE_LIMIT, changes.next()) => change,
                 () = self.reconnect.notified() => return Ok(()),
             };
-            let change = change.unwrap_or(Ok(None))?;
+            let Ok(change) = change else {
+                self.failures = 0;
+                return Ok(());
+            };
+            let change = change?;
             self.failures = 0;
             let Some(change) = change else {
+                if let State::Watching(version) = &self.state
+                    && Instant::now() + Duration::from_secs(1) < end
+                {
+                    self.state = State::Interrupted(version.clone());
+                }
                 return Ok(());
             };
             let (Change::Put(item) | Change::Removed(item) | Change::Bookmark(item)) = &change;
             self.state = State::Watching(item.resource_version.clone());
+            self.version = item.version();
             match change {
                 Change::Put(item) => (self.sink)(WatchEvent::Put(item)).await,
                 Change::Removed(item) => (self.sink)(WatchEvent::Removed(item)).await,

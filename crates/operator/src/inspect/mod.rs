@@ -21,7 +21,7 @@ pub use diff::{ConfigDiff, Diff, diff};
 pub use explain::{Decision, Explanation, ObjectState, State, explain};
 pub use live::LiveCluster;
 
-use crate::cluster::{Account, ApiError, Cluster, Connection, Http};
+use crate::cluster::{Account, ApiError, Cluster, Connection, Http, Protocol, Server};
 
 /// The settings of the operator whose work is foreseen.
 #[derive(Clone, Debug, Default)]
@@ -84,8 +84,9 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 }
 
 async fn connect(connection: &Connection) -> Result<Cluster, Error> {
-    Http::connect(connection, Arc::default(), Arc::default())
+    let server = Server::find(connection)
         .await
-        .map(|http| Cluster::new(Arc::new(http)))
-        .map_err(Error::Connect)
+        .map_err(|error| Error::Connect(error.into()))?;
+    let http = Http::new(Arc::new(server), Protocol::Http2, Arc::default());
+    Ok(Cluster::new(Arc::new(http)))
 }

@@ -1,24 +1,32 @@
 //! The transport to a real API server. Each request has a deadline, is counted, and if it writes,
 //! is fenced by the lease.
 
+mod credentials;
 mod encode;
+mod kubeconfig;
+mod pool;
+mod proxy;
+mod server;
 mod turns;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
-use http::HeaderValue;
-use http::header::{RETRY_AFTER, USER_AGENT};
+use http::header::RETRY_AFTER;
 use http_body_util::{BodyExt, Limited};
-use kube::client::Body;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use hyper::body::Incoming;
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
+use tower::BoxError;
 
 use self::encode::Encoded;
+pub use self::kubeconfig::Connection;
+use self::pool::Pool;
+use self::server::Client;
+pub use self::server::{ConnectError, Protocol, Server};
 use self::turns::Turns;
 use super::{Account, ApiError, Events, Fence, Request, Selection, Transport};
 use crate::metrics::Metrics;
@@ -27,80 +35,57 @@ use crate::pace::backoff;
 const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(35);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 const READ_ATTEMPTS: u32 = 3;
+const REPLY_WINDOW: u32 = 2 << 20;
+/// Small, since events that the engine has no time for yet take our memory up to this.
+const WATCH_WINDOW: u32 = 256 << 10;
 
-/// Where to find the cluster, beyond what kubectl would find by itself.
-#[derive(Clone, Debug, Default)]
-pub struct Connection {
-    pub kubeconfig: Option<PathBuf>,
-    pub context: Option<String>,
-}
-
+/// Its connections are driven by the runtime that first uses them, so each thread has its own.
 pub struct Http {
-    client: kube::Client,
+    server: Arc<Server>,
+    requests: Pool,
+    watches: Pool,
     metrics: Arc<Metrics>,
     fence: Arc<Fence>,
     turns: Turns,
+    restored: Arc<Notify>,
 }
 
 impl Http {
-    pub async fn connect(
-        connection: &Connection,
-        metrics: Arc<Metrics>,
-        fence: Arc<Fence>,
-    ) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
-        let options = KubeConfigOptions {
-            context: connection.context.clone(),
-            ..KubeConfigOptions::default()
-        };
-        let mut config = match connection {
-            Connection {
-                kubeconfig: Some(path),
-                ..
-            } => {
-                kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?
-            }
-            Connection {
-                context: Some(_), ..
-            } => kube::Config::from_kubeconfig(&options).await?,
-            _ => kube::Config::infer().await?,
-        };
-        // Its retries would outlast the lease, and hide the server's requests to slow down.
-        config.default_retry = false;
-        config.headers.push((
-            USER_AGENT,
-            HeaderValue::from_static(concat!("nsconfig/", env!("CARGO_PKG_VERSION"))),
-        ));
-        Ok(Self {
-            client: config.try_into()?,
+    pub fn new(server: Arc<Server>, protocol: Protocol, metrics: Arc<Metrics>) -> Self {
+        Self {
+            requests: Pool::new(server.connector(protocol), REPLY_WINDOW),
+            watches: Pool::new(server.connector(protocol), WATCH_WINDOW),
+            server,
             metrics,
-            fence,
+            fence: Arc::default(),
             turns: Turns::default(),
-        })
+            restored: Arc::default(),
+        }
     }
 
-    pub fn default_namespace(&self) -> &str {
-        self.client.default_namespace()
+    /// Writes only while the fence is open.
+    pub fn behind(self, fence: Arc<Fence>) -> Self {
+        Self { fence, ..self }
+    }
+
+    /// Notifies when the cluster is found to have gone back to an earlier state.
+    pub fn on_restore(self, restored: Arc<Notify>) -> Self {
+        Self { restored, ..self }
     }
 
     /// Sends a request, and returns the body of a successful reply unread.
     async fn open(
         &self,
+        client: &Client,
         request: Encoded,
         account: Option<&Account>,
         deadline: Instant,
-    ) -> Result<Body, ApiError> {
-        let Encoded {
-            verb,
-            mut head,
-            body,
-        } = request;
-        if let Some(account) = account {
-            head = head.header("Impersonate-User", account.to_string());
-        }
+    ) -> Result<Incoming, ApiError> {
+        let Encoded { verb, head, body } = request;
         let request = head
             .body(body.into())
             .map_err(|error| ApiError::unanswered(&error))?;
-        let reply = within(deadline, self.client.send(request)).await;
+        let reply = within(deadline, self.server.send(client, request, account)).await;
         let code = reply.as_ref().map_or(0, |reply| reply.status().as_u16());
         self.metrics.count_request(verb, code);
         let reply = reply?;
@@ -123,7 +108,12 @@ impl Http {
     ) -> Result<Bytes, ApiError> {
         let deadline = Instant::now() + time_limit;
         let request = encode::request(request, time_limit);
-        read_all(self.open(request, account, deadline).await?, deadline).await
+        let client = self.requests.take();
+        read_all(
+            self.open(&client, request, account, deadline).await?,
+            deadline,
+        )
+        .await
     }
 
     /// A read, tried again a few times where that may help.
@@ -190,10 +180,11 @@ impl Transport for Http {
         let open = async move {
             let request = encode::watch(selection, version, duration);
             let deadline = Instant::now() + REQUEST_TIME_LIMIT;
-            let body = self.open(request, account, deadline).await?;
+            let client = self.watches.take();
+            let body = self.open(&client, request, account, deadline).await?;
             let counted = self.metrics.count_watch();
             let events = body.into_data_stream().map(move |piece| {
-                let _while_open = &counted;
+                let _while_open = (&counted, &client);
                 piece.map_err(|error| ApiError::unanswered(&error))
             });
             // The server should have ended it by then.
@@ -202,25 +193,23 @@ impl Transport for Http {
         };
         self.turns.take(&selection.resource, account, open).boxed()
     }
+
+    fn report_restore(&self) {
+        self.restored.notify_one();
+    }
 }
 
-async fn within<T, E: std::error::Error + 'static>(
+async fn within<T>(
     deadline: Instant,
-    work: impl Future<Output = Result<T, E>>,
+    work: impl Future<Output = Result<T, BoxError>>,
 ) -> Result<T, ApiError> {
     timeout_at(deadline, work)
         .await
         .map_err(|error| ApiError::unanswered(&error))?
-        .map_err(|error| ApiError::unanswered(&error))
+        .map_err(|error| ApiError::unanswered(&*error))
 }
 
-async fn read_all(body: Body, deadline: Instant) -> Result<Bytes, ApiError> {
-    within(deadline, async {
-        Limited::new(body, MAX_REPLY_BYTES)
-            .collect()
-            .await
-            .map_err(std::io::Error::other)
-    })
-    .await
-    .map(|body| body.to_bytes())
+async fn read_all(body: Incoming, deadline: Instant) -> Result<Bytes, ApiError> {
+    let body = within(deadline, Limited::new(body, MAX_REPLY_BYTES).collect()).await?;
+    Ok(body.to_bytes())
 }
