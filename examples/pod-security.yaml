@@ -1,5 +1,6 @@
-# Holds every team's namespace to the `restricted` Pod Security level. The namespaces are not
-# owned: when the config goes, the labels return to what they were.
+# Holds every namespace to the `restricted` Pod Security level, but for those that are listed here.
+# No label of a tenant's choosing exempts it. The namespaces are not owned: when the config goes, the
+# labels return to what they were.
 apiVersion: redhatcop.redhat.io/v1alpha1
 kind: NamespaceConfig
 metadata:
@@ -7,7 +8,7 @@ metadata:
 spec:
   labelSelector:
     matchExpressions:
-      - {key: example.com/team, operator: Exists}
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: [infra]}
   templates:
     - objectTemplate: |
         apiVersion: v1

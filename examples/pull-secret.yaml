@@ -11,13 +11,14 @@ spec:
     - objectTemplate: |
         {{- $original := lookup "v1" "Secret" "default" "registry" }}
         {{- $data := required "the Secret default/registry is missing" $original.data }}
+        {{- $login := required "the Secret default/registry has no .dockerconfigjson" (index $data ".dockerconfigjson") }}
         apiVersion: v1
         kind: Secret
         metadata:
           name: registry
         type: kubernetes.io/dockerconfigjson
         data:
-          .dockerconfigjson: {{ index $data ".dockerconfigjson" }}
+          .dockerconfigjson: {{ $login }}
     - objectTemplate: |
         apiVersion: v1
         kind: ServiceAccount

@@ -1,16 +1,15 @@
-# A quota by the namespace's size label, in Jinja. A new size updates the quota in place.
+# A quota by the namespace's size label, in Jinja. A new size updates the quota in place. Every
+# namespace gets one: a missing or unknown size counts as the smallest.
 apiVersion: redhatcop.redhat.io/v1alpha1
 kind: NamespaceConfig
 metadata:
   name: quota
 spec:
-  matchRegex:
-    labels:
-      example.com/size: small|large
   templateEngine: Jinja
   templates:
     - objectTemplate: |
-        {% set cores = {"small": 4, "large": 16}[labels["example.com/size"]] %}
+        {% set size = labels["example.com/size"] | default("") %}
+        {% set cores = {"medium": 8, "large": 16}[size] | default(4) %}
         apiVersion: v1
         kind: ResourceQuota
         metadata:

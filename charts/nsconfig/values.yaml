@@ -22,8 +22,9 @@ allowSystemNamespaces: false
 # NAMESPACE/NAME of the account for configs that have no serviceAccountRef.
 defaultServiceAccount: ""
 
-# How long a deleted config may take to return before its objects go.
-deletionGrace: 30s
+# How long an object must have been unwanted before it is deleted, such as 2m. The default is 30s, and
+# 10m for a deleted config with more than 10 subjects.
+deletionGrace: ""
 # Kinds that are kept as namespaces, volumes and CRDs are.
 retainKinds: []
 # text or json.
@@ -37,7 +38,8 @@ crds:
   # Installed and upgraded with the chart, and never removed by it. Turn off in a second installation.
   enabled: true
 admissionPolicy:
-  # Refuses a config with an unknown field when it is applied. Left out before Kubernetes 1.30.
+  # Lets people write only configs whose rights they hold, and names the mistakes in a config when it
+  # is applied. Left out before Kubernetes 1.30.
   enabled: true
 
 serviceAccount:

@@ -40,7 +40,12 @@ fn files_in(folder: &str) -> Vec<String> {
 
 #[test]
 fn no_example_lacks_a_test_or_a_line_in_the_index() {
-    let tests = [include_str!("examples.rs"), include_str!("argocd.rs")].concat();
+    let tests = [
+        include_str!("examples.rs"),
+        include_str!("argocd.rs"),
+        include_str!("authors.rs"),
+    ]
+    .concat();
     for name in files_in("") {
         assert!(tests.contains(&format!("\"{name}")), "{name}");
         assert!(name == "README.md" || example("README.md").contains(&format!("({name})")));
@@ -91,7 +96,7 @@ fn pull_secret() {
 fn pod_security() {
     const ENFORCE: &str = "pod-security.kubernetes.io/enforce";
     let (s, _operator) = start();
-    let before = s.namespace("$ID", &[("example.com/team", "a"), (ENFORCE, "baseline")]);
+    let before = s.namespace("$ID", &[(ENFORCE, "baseline")]);
     apply_until_ready(&s, "pod-security.yaml");
     let level = |name| s.get(NAMESPACE, name)["metadata"]["labels"][ENFORCE].take();
     assert_eq!(
@@ -114,9 +119,13 @@ fn quota_jinja() {
         large["spec"]["hard"],
         json!({"requests.cpu": "16", "requests.memory": "64Gi"})
     );
-    assert!(!s.exists(RESOURCE_QUOTA, "infra/compute"));
+    let smallest = json!({"requests.cpu": "4", "requests.memory": "16Gi"});
+    assert_eq!(
+        s.get(RESOURCE_QUOTA, "infra/compute")["spec"]["hard"],
+        smallest
+    );
 
-    let relabel = json!({"metadata": {"labels": {"example.com/size": "small"}}});
+    let relabel = json!({"metadata": {"labels": {"example.com/size": "misspelt"}}});
     s.merge_patch(NAMESPACE, "shop", relabel);
     let small = s.wait_until(RESOURCE_QUOTA, "shop/compute", |quota| {
         quota["spec"]["hard"]["requests.cpu"] == "4"
@@ -206,6 +215,12 @@ fn gitops_layout() {
     assert_eq!(binding["subjects"][0]["name"], "team-finance");
     assert!(
         s.exists(NETWORK_POLICY, "catalog/same-team") && s.exists(LIMIT_RANGE, "catalog/defaults")
+    );
+    s.namespace("no-team", &[]);
+    let policy = s.wait_for(NETWORK_POLICY, "no-team/same-team");
+    assert_eq!(
+        policy["spec"]["ingress"],
+        json!([{"from": [{"podSelector": {}}]}])
     );
     for crd in s.list(CRD, "", "") {
         let options = &crd["metadata"]["annotations"]["argocd.argoproj.io/sync-options"];

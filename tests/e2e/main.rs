@@ -2,6 +2,7 @@
 
 mod admission;
 mod argocd;
+mod authors;
 mod bad_input;
 mod chart;
 mod chart_operator;

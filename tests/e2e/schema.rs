@@ -99,38 +99,83 @@ fn a_mistake_that_would_widen_a_selection_is_never_dropped() {
     assert_eq!(beside_spec["labelSelector"], json!({}));
 }
 
-#[test]
-fn the_server_refuses_what_can_never_work() {
-    let s = Sandbox::new();
+/// Specs that can never work, each with the end of the admission policy's message.
+pub fn impossible_specs() -> Vec<(Value, &'static str)> {
     let expression = |requirement| json!({"labelSelector": {"matchExpressions": [requirement]}});
-    let cases = [
-        (
-            expression(json!({"key": "a", "operator": "In"})),
-            "at least one value",
-        ),
+    let template =
+        |field: &str, value: Value| json!({"templates": [{"objectTemplate": "", field: value}]});
+    let operator = "take none: spec.labelSelector.matchExpressions[].operator";
+    vec![
+        (expression(json!({"key": "a", "operator": "In"})), operator),
         (
             expression(json!({"key": "a", "operator": "Exists", "values": ["b"]})),
-            "take none",
+            operator,
         ),
         (
             expression(json!({"key": "a", "operator": "Is"})),
-            "\"NotIn\"",
+            "DoesNotExist: spec.labelSelector.matchExpressions[].operator",
         ),
-        (json!({"targetNamespace": {"name": " "}}), "not be empty"),
+        (
+            expression(json!({"key": "a", "operator": "In", "values": [1]})),
+            "list of text: spec.labelSelector.matchExpressions[].values",
+        ),
+        (
+            json!({"labelSelector": {"matchLabels": {"a": true}}}),
+            "must be text: spec.labelSelector.matchLabels.a",
+        ),
+        (
+            json!({"targetNamespace": {"name": " "}}),
+            "not be empty: spec.targetNamespace.name",
+        ),
+        (
+            json!({"targetNamespace": "tools"}),
+            "a map: spec.targetNamespace",
+        ),
         (
             json!({"serviceAccountRef": {"name": "a:b", "namespace": "c"}}),
-            "Kubernetes name",
+            "Kubernetes name: spec.serviceAccountRef.name",
         ),
-        (json!({"pruneLimit": -1}), "spec.pruneLimit"),
-        (json!({"templates": [{}]}), "objectTemplate: Required"),
         (
-            json!({"templates": [{"objectTemplate": "", "deletionPolicy": "Keep"}]}),
-            "\"Retain\"",
+            json!({"serviceAccountRef": {"name": "a"}}),
+            "missing field spec.serviceAccountRef.namespace",
         ),
-    ];
-    for (spec, hint) in cases {
-        let error = s.try_create(&config("$ID", &spec)).unwrap_err();
-        assert!(error.code == 422 && error.message.contains(hint), "{error}");
+        (json!({"pruneLimit": -1}), "a count: spec.pruneLimit"),
+        (json!({"suspend": "yes"}), "true or false: spec.suspend"),
+        (
+            json!({"templates": {"objectTemplate": ""}}),
+            "list of maps: spec.templates",
+        ),
+        (
+            json!({"templates": ["text"]}),
+            "list of maps: spec.templates",
+        ),
+        (
+            json!({"templates": [{}]}),
+            "missing field spec.templates[].objectTemplate",
+        ),
+        (
+            template("objectTemplate", json!({"kind": "Secret"})),
+            "text: spec.templates[].objectTemplate",
+        ),
+        (
+            template("deletionPolicy", json!("Keep")),
+            "Retain: spec.templates[].deletionPolicy",
+        ),
+    ]
+}
+
+#[test]
+fn what_can_never_work_is_stored_and_stalls() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    for (index, (spec, _)) in impossible_specs().iter().enumerate() {
+        let applied = format!("$ID-applied-{index}");
+        assert_eq!(
+            &s.create(&config(&format!("$ID-created-{index}"), spec))["spec"],
+            spec
+        );
+        assert_eq!(&s.apply(&config(&applied, spec))["spec"], spec);
+        s.wait_condition(NAMESPACE_CONFIG, &applied, "Stalled");
     }
 }
 

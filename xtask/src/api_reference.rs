@@ -1,13 +1,13 @@
 //! docs/api.md: the prose beside this file, with tables of fields from the CRD schema.
 
-use nsconfig_api::{ConfigKind, crd};
+use nsconfig_api::{ConfigKind, config_schema};
 use serde_json::Value;
 
 const PROSE: &str = include_str!("api_reference.md");
 
 pub fn page() -> String {
-    let crd = crd(ConfigKind::User);
-    let root = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    let schema = config_schema(ConfigKind::User);
+    let root = &schema["properties"];
     let spec = &root["spec"];
     let fields = &spec["properties"];
     [

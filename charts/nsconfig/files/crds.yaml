@@ -50,9 +50,9 @@ spec:
               annotationMatchTemplate:
                 additionalProperties:
                   nullable: true
-                  type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Each annotation must exist and equal its template, rendered for the subject.
-                type: object
+                x-kubernetes-preserve-unknown-fields: true
               annotationSelector:
                 description: Selects subjects by their annotations. Values may be any text.
                 properties:
@@ -62,36 +62,24 @@ spec:
                       description: A condition on one key.
                       properties:
                         key:
-                          description: The key that the condition is about.
-                          type: string
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                          type: string
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
                         values:
                           description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                           items:
-                            type: string
-                          type: array
-                      required:
-                      - key
-                      - operator
-                      type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
                   matchLabels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -103,9 +91,9 @@ spec:
                     annotationMatchTemplate:
                       additionalProperties:
                         nullable: true
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       description: Each annotation must exist and equal its template, rendered for the subject.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     annotationSelector:
                       description: Selects subjects by their annotations. Values may be any text.
                       properties:
@@ -115,45 +103,33 @@ spec:
                             description: A condition on one key.
                             properties:
                               key:
-                                description: The key that the condition is about.
-                                type: string
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
-                                enum:
-                                - In
-                                - NotIn
-                                - Exists
-                                - DoesNotExist
-                                type: string
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
                               values:
                                 description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                 items:
-                                  type: string
-                                type: array
-                            required:
-                            - key
-                            - operator
-                            type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations:
-                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                          type: array
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     labelMatchTemplate:
                       additionalProperties:
                         nullable: true
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       description: Each label must exist and equal its template, rendered for the subject.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     labelSelector:
                       description: Selects subjects by their labels.
                       properties:
@@ -163,36 +139,24 @@ spec:
                             description: A condition on one key.
                             properties:
                               key:
-                                description: The key that the condition is about.
-                                type: string
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
-                                enum:
-                                - In
-                                - NotIn
-                                - Exists
-                                - DoesNotExist
-                                type: string
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
                               values:
                                 description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                 items:
-                                  type: string
-                                type: array
-                            required:
-                            - key
-                            - operator
-                            type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations:
-                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                          type: array
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -202,36 +166,34 @@ spec:
                         annotations:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each annotation must exist and match.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         labels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each label must exist and match.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         name:
-                          description: Must match the subject's name.
-                          type: string
-                      type: object
+                          description: (string) Must match the subject's name.
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                  type: object
                   x-kubernetes-preserve-unknown-fields: true
                 nullable: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               deletionGrace:
-                description: How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
-                type: string
+                description: (string) How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+                x-kubernetes-preserve-unknown-fields: true
               helpers:
-                description: Defines (Go) or macros (Jinja) for every template.
-                type: string
+                description: (string) Defines (Go) or macros (Jinja) for every template.
+                x-kubernetes-preserve-unknown-fields: true
               labelMatchTemplate:
                 additionalProperties:
                   nullable: true
-                  type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Each label must exist and equal its template, rendered for the subject.
-                type: object
+                x-kubernetes-preserve-unknown-fields: true
               labelSelector:
                 description: Selects subjects by their labels.
                 properties:
@@ -241,36 +203,24 @@ spec:
                       description: A condition on one key.
                       properties:
                         key:
-                          description: The key that the condition is about.
-                          type: string
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                          type: string
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
                         values:
                           description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                           items:
-                            type: string
-                          type: array
-                      required:
-                      - key
-                      - operator
-                      type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
                   matchLabels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -280,31 +230,28 @@ spec:
                   annotations:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each annotation must exist and match.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   labels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each label must exist and match.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   name:
-                    description: Must match the subject's name.
-                    type: string
-                type: object
+                    description: (string) Must match the subject's name.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               ownerReferences:
-                description: When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
-                type: boolean
+                description: (boolean) When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
+                x-kubernetes-preserve-unknown-fields: true
               priority:
-                description: Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
-                type: integer
+                description: (integer) Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+                x-kubernetes-preserve-unknown-fields: true
               pruneLimit:
-                description: More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
-                maximum: 4294967295
-                minimum: 0
-                type: integer
+                description: (integer) More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
+                x-kubernetes-preserve-unknown-fields: true
               rollout:
                 description: Stages every change of what the config selects or renders in waves of subjects.
                 properties:
@@ -314,8 +261,8 @@ spec:
                       description: Subjects that get a change together. With neither selector nor size, all that are left.
                       properties:
                         approval:
-                          description: When true, the wave waits for `nsconfig approve`.
-                          type: boolean
+                          description: (boolean) When true, the wave waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Takes subjects by their labels.
                           properties:
@@ -325,207 +272,148 @@ spec:
                                 description: A condition on one key.
                                 properties:
                                   key:
-                                    description: The key that the condition is about.
-                                    type: string
+                                    description: (string) The key that the condition is about.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   operator:
-                                    description: In, NotIn, Exists or DoesNotExist.
-                                    enum:
-                                    - In
-                                    - NotIn
-                                    - Exists
-                                    - DoesNotExist
-                                    type: string
+                                    description: (string) In, NotIn, Exists or DoesNotExist.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   values:
                                     description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                     items:
-                                      type: string
-                                    type: array
-                                required:
-                                - key
-                                - operator
-                                type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-preserve-unknown-fields: true
-                                x-kubernetes-validations:
-                                - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                                  rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                              type: array
+                              x-kubernetes-preserve-unknown-fields: true
                             matchLabels:
                               additionalProperties:
                                 nullable: true
-                                type: string
+                                x-kubernetes-preserve-unknown-fields: true
                               description: Each key must exist with this value.
-                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         soak:
-                          description: How long the wave must stay well before the next begins, as 10m.
-                          type: string
-                      type: object
+                          description: (string) How long the wave must stay well before the next begins, as 10m.
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                    type: array
-                type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               serviceAccountRef:
                 description: Writes, deletions and lookups for this config have only this account's rights.
                 properties:
                   name:
-                    description: The account's name.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must be a Kubernetes name
-                      rule: self.matches('^[a-z0-9.-]+$')
+                    description: (string) The account's name.
+                    x-kubernetes-preserve-unknown-fields: true
                   namespace:
-                    description: The account's namespace.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must be a Kubernetes name
-                      rule: self.matches('^[a-z0-9.-]+$')
-                required:
-                - name
-                - namespace
-                type: object
+                    description: (string) The account's namespace.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               suspend:
-                description: While true, nothing is written or deleted for this config.
-                type: boolean
+                description: (boolean) While true, nothing is written or deleted for this config.
+                x-kubernetes-preserve-unknown-fields: true
               suspendFor:
                 description: Like suspend, for these subjects only.
                 items:
                   description: A subject for which nothing is written or deleted.
                   properties:
                     name:
-                      description: The subject's name, or namespace/name where it has a namespace.
-                      type: string
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
                     until:
-                      description: When the suspension ends by itself, as 2030-01-01T00:00:00Z.
-                      type: string
-                  required:
-                  - name
-                  type: object
+                      description: (string) When the suspension ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               targetNamespace:
                 description: Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
                 properties:
                   create:
-                    description: When true, the namespace is created first where it is absent.
-                    type: boolean
+                    description: (boolean) When true, the namespace is created first where it is absent.
+                    x-kubernetes-preserve-unknown-fields: true
                   deletionPolicy:
-                    description: "What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete."
-                    enum:
-                    - Delete
-                    - Retain
-                    type: string
+                    description: "(string) What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete."
+                    x-kubernetes-preserve-unknown-fields: true
                   name:
-                    description: The namespace's name, or a template for it.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must not be empty
-                      rule: self.trim() != ''
+                    description: (string) The namespace's name, or a template for it.
+                    x-kubernetes-preserve-unknown-fields: true
                   override:
-                    description: When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
-                    type: boolean
-                required:
-                - name
-                type: object
+                    description: (boolean) When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               templateEngine:
-                description: "The language of every template in this config: Go (the default) or Jinja."
-                enum:
-                - Go
-                - Jinja
-                type: string
+                description: "(string) The language of every template in this config: Go (the default) or Jinja."
+                x-kubernetes-preserve-unknown-fields: true
               templates:
                 description: The objects that each selected subject gets.
                 items:
                   description: A template, and the policies for the objects that it renders.
                   properties:
                     adoptionPolicy:
-                      description: "What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict."
-                      enum:
-                      - Merge
-                      - Adopt
-                      - Refuse
-                      type: string
+                      description: "(string) What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict."
+                      x-kubernetes-preserve-unknown-fields: true
                     after:
                       description: Names of templates. This one's objects are written for a subject once theirs are healthy for it.
                       items:
-                        type: string
-                      type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     deletionPolicy:
-                      description: "What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
-                      enum:
-                      - Delete
-                      - Retain
-                      type: string
+                      description: "(string) What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
+                      x-kubernetes-preserve-unknown-fields: true
                     enforcement:
-                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
-                      enum:
-                      - Declared
-                      - Exact
-                      - Once
-                      type: string
+                      description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
+                      x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
                       description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
                       items:
-                        type: string
-                      type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     generate:
                       additionalProperties:
                         description: A random value.
                         nullable: true
                         properties:
                           charset:
-                            description: The characters to choose from, spelt out. The default is letters and digits.
-                            type: string
+                            description: (string) The characters to choose from, spelt out. The default is letters and digits.
+                            x-kubernetes-preserve-unknown-fields: true
                           length:
-                            description: The number of characters, from 1 to 4096. The default is 32.
-                            minimum: 0
-                            type: integer
-                        type: object
+                            description: (integer) The number of characters, from 1 to 4096. The default is 32.
+                            x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: Keys of this template's Secret that get a random value when it is first made, and keep it.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: What `after` calls this template.
-                      type: string
+                      description: (string) What `after` calls this template.
+                      x-kubernetes-preserve-unknown-fields: true
                     objectTemplate:
-                      description: Renders one object, a YAML list, a v1 List, several documents, or nothing.
-                      type: string
+                      description: (string) Renders one object, a YAML list, a v1 List, several documents, or nothing.
+                      x-kubernetes-preserve-unknown-fields: true
                     raw:
-                      description: "When true, objectTemplate is plain YAML: braces are text."
-                      type: boolean
+                      description: "(boolean) When true, objectTemplate is plain YAML: braces are text."
+                      x-kubernetes-preserve-unknown-fields: true
                     readyWhen:
-                      description: A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
-                      type: string
+                      description: (string) A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
+                      x-kubernetes-preserve-unknown-fields: true
                     recreate:
-                      description: When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
-                      type: boolean
+                      description: (boolean) When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
+                      x-kubernetes-preserve-unknown-fields: true
                     scope:
-                      description: Subject (the default) renders for each selected subject. Config renders once, from all of them.
-                      enum:
-                      - Subject
-                      - Config
-                      type: string
-                  required:
-                  - objectTemplate
-                  type: object
+                      description: (string) Subject (the default) renders for each selected subject. Config renders once, from all of them.
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               timeout:
-                description: How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
-                type: string
+                description: (string) How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+                x-kubernetes-preserve-unknown-fields: true
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
-                type: object
                 x-kubernetes-preserve-unknown-fields: true
               wait:
-                description: When true, Ready also needs every object to be healthy.
-                type: boolean
+                description: (boolean) When true, Ready also needs every object to be healthy.
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
@@ -729,9 +617,9 @@ spec:
               annotationMatchTemplate:
                 additionalProperties:
                   nullable: true
-                  type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Each annotation must exist and equal its template, rendered for the subject.
-                type: object
+                x-kubernetes-preserve-unknown-fields: true
               annotationSelector:
                 description: Selects subjects by their annotations. Values may be any text.
                 properties:
@@ -741,36 +629,24 @@ spec:
                       description: A condition on one key.
                       properties:
                         key:
-                          description: The key that the condition is about.
-                          type: string
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                          type: string
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
                         values:
                           description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                           items:
-                            type: string
-                          type: array
-                      required:
-                      - key
-                      - operator
-                      type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
                   matchLabels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -782,9 +658,9 @@ spec:
                     annotationMatchTemplate:
                       additionalProperties:
                         nullable: true
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       description: Each annotation must exist and equal its template, rendered for the subject.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     annotationSelector:
                       description: Selects subjects by their annotations. Values may be any text.
                       properties:
@@ -794,45 +670,33 @@ spec:
                             description: A condition on one key.
                             properties:
                               key:
-                                description: The key that the condition is about.
-                                type: string
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
-                                enum:
-                                - In
-                                - NotIn
-                                - Exists
-                                - DoesNotExist
-                                type: string
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
                               values:
                                 description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                 items:
-                                  type: string
-                                type: array
-                            required:
-                            - key
-                            - operator
-                            type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations:
-                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                          type: array
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     labelMatchTemplate:
                       additionalProperties:
                         nullable: true
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       description: Each label must exist and equal its template, rendered for the subject.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     labelSelector:
                       description: Selects subjects by their labels.
                       properties:
@@ -842,36 +706,24 @@ spec:
                             description: A condition on one key.
                             properties:
                               key:
-                                description: The key that the condition is about.
-                                type: string
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
-                                enum:
-                                - In
-                                - NotIn
-                                - Exists
-                                - DoesNotExist
-                                type: string
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
                               values:
                                 description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                 items:
-                                  type: string
-                                type: array
-                            required:
-                            - key
-                            - operator
-                            type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations:
-                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                          type: array
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -881,36 +733,34 @@ spec:
                         annotations:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each annotation must exist and match.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         labels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each label must exist and match.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         name:
-                          description: Must match the subject's name.
-                          type: string
-                      type: object
+                          description: (string) Must match the subject's name.
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                  type: object
                   x-kubernetes-preserve-unknown-fields: true
                 nullable: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               deletionGrace:
-                description: How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
-                type: string
+                description: (string) How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+                x-kubernetes-preserve-unknown-fields: true
               helpers:
-                description: Defines (Go) or macros (Jinja) for every template.
-                type: string
+                description: (string) Defines (Go) or macros (Jinja) for every template.
+                x-kubernetes-preserve-unknown-fields: true
               labelMatchTemplate:
                 additionalProperties:
                   nullable: true
-                  type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Each label must exist and equal its template, rendered for the subject.
-                type: object
+                x-kubernetes-preserve-unknown-fields: true
               labelSelector:
                 description: Selects subjects by their labels.
                 properties:
@@ -920,36 +770,24 @@ spec:
                       description: A condition on one key.
                       properties:
                         key:
-                          description: The key that the condition is about.
-                          type: string
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                          type: string
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
                         values:
                           description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                           items:
-                            type: string
-                          type: array
-                      required:
-                      - key
-                      - operator
-                      type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
                   matchLabels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -959,31 +797,28 @@ spec:
                   annotations:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each annotation must exist and match.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   labels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each label must exist and match.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   name:
-                    description: Must match the subject's name.
-                    type: string
-                type: object
+                    description: (string) Must match the subject's name.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               ownerReferences:
-                description: When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
-                type: boolean
+                description: (boolean) When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
+                x-kubernetes-preserve-unknown-fields: true
               priority:
-                description: Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
-                type: integer
+                description: (integer) Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+                x-kubernetes-preserve-unknown-fields: true
               pruneLimit:
-                description: More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
-                maximum: 4294967295
-                minimum: 0
-                type: integer
+                description: (integer) More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
+                x-kubernetes-preserve-unknown-fields: true
               rollout:
                 description: Stages every change of what the config selects or renders in waves of subjects.
                 properties:
@@ -993,8 +828,8 @@ spec:
                       description: Subjects that get a change together. With neither selector nor size, all that are left.
                       properties:
                         approval:
-                          description: When true, the wave waits for `nsconfig approve`.
-                          type: boolean
+                          description: (boolean) When true, the wave waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Takes subjects by their labels.
                           properties:
@@ -1004,207 +839,148 @@ spec:
                                 description: A condition on one key.
                                 properties:
                                   key:
-                                    description: The key that the condition is about.
-                                    type: string
+                                    description: (string) The key that the condition is about.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   operator:
-                                    description: In, NotIn, Exists or DoesNotExist.
-                                    enum:
-                                    - In
-                                    - NotIn
-                                    - Exists
-                                    - DoesNotExist
-                                    type: string
+                                    description: (string) In, NotIn, Exists or DoesNotExist.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   values:
                                     description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                     items:
-                                      type: string
-                                    type: array
-                                required:
-                                - key
-                                - operator
-                                type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-preserve-unknown-fields: true
-                                x-kubernetes-validations:
-                                - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                                  rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                              type: array
+                              x-kubernetes-preserve-unknown-fields: true
                             matchLabels:
                               additionalProperties:
                                 nullable: true
-                                type: string
+                                x-kubernetes-preserve-unknown-fields: true
                               description: Each key must exist with this value.
-                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         soak:
-                          description: How long the wave must stay well before the next begins, as 10m.
-                          type: string
-                      type: object
+                          description: (string) How long the wave must stay well before the next begins, as 10m.
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                    type: array
-                type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               serviceAccountRef:
                 description: Writes, deletions and lookups for this config have only this account's rights.
                 properties:
                   name:
-                    description: The account's name.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must be a Kubernetes name
-                      rule: self.matches('^[a-z0-9.-]+$')
+                    description: (string) The account's name.
+                    x-kubernetes-preserve-unknown-fields: true
                   namespace:
-                    description: The account's namespace.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must be a Kubernetes name
-                      rule: self.matches('^[a-z0-9.-]+$')
-                required:
-                - name
-                - namespace
-                type: object
+                    description: (string) The account's namespace.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               suspend:
-                description: While true, nothing is written or deleted for this config.
-                type: boolean
+                description: (boolean) While true, nothing is written or deleted for this config.
+                x-kubernetes-preserve-unknown-fields: true
               suspendFor:
                 description: Like suspend, for these subjects only.
                 items:
                   description: A subject for which nothing is written or deleted.
                   properties:
                     name:
-                      description: The subject's name, or namespace/name where it has a namespace.
-                      type: string
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
                     until:
-                      description: When the suspension ends by itself, as 2030-01-01T00:00:00Z.
-                      type: string
-                  required:
-                  - name
-                  type: object
+                      description: (string) When the suspension ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               targetNamespace:
                 description: Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
                 properties:
                   create:
-                    description: When true, the namespace is created first where it is absent.
-                    type: boolean
+                    description: (boolean) When true, the namespace is created first where it is absent.
+                    x-kubernetes-preserve-unknown-fields: true
                   deletionPolicy:
-                    description: "What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete."
-                    enum:
-                    - Delete
-                    - Retain
-                    type: string
+                    description: "(string) What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete."
+                    x-kubernetes-preserve-unknown-fields: true
                   name:
-                    description: The namespace's name, or a template for it.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must not be empty
-                      rule: self.trim() != ''
+                    description: (string) The namespace's name, or a template for it.
+                    x-kubernetes-preserve-unknown-fields: true
                   override:
-                    description: When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
-                    type: boolean
-                required:
-                - name
-                type: object
+                    description: (boolean) When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               templateEngine:
-                description: "The language of every template in this config: Go (the default) or Jinja."
-                enum:
-                - Go
-                - Jinja
-                type: string
+                description: "(string) The language of every template in this config: Go (the default) or Jinja."
+                x-kubernetes-preserve-unknown-fields: true
               templates:
                 description: The objects that each selected subject gets.
                 items:
                   description: A template, and the policies for the objects that it renders.
                   properties:
                     adoptionPolicy:
-                      description: "What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict."
-                      enum:
-                      - Merge
-                      - Adopt
-                      - Refuse
-                      type: string
+                      description: "(string) What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict."
+                      x-kubernetes-preserve-unknown-fields: true
                     after:
                       description: Names of templates. This one's objects are written for a subject once theirs are healthy for it.
                       items:
-                        type: string
-                      type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     deletionPolicy:
-                      description: "What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
-                      enum:
-                      - Delete
-                      - Retain
-                      type: string
+                      description: "(string) What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
+                      x-kubernetes-preserve-unknown-fields: true
                     enforcement:
-                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
-                      enum:
-                      - Declared
-                      - Exact
-                      - Once
-                      type: string
+                      description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
+                      x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
                       description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
                       items:
-                        type: string
-                      type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     generate:
                       additionalProperties:
                         description: A random value.
                         nullable: true
                         properties:
                           charset:
-                            description: The characters to choose from, spelt out. The default is letters and digits.
-                            type: string
+                            description: (string) The characters to choose from, spelt out. The default is letters and digits.
+                            x-kubernetes-preserve-unknown-fields: true
                           length:
-                            description: The number of characters, from 1 to 4096. The default is 32.
-                            minimum: 0
-                            type: integer
-                        type: object
+                            description: (integer) The number of characters, from 1 to 4096. The default is 32.
+                            x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: Keys of this template's Secret that get a random value when it is first made, and keep it.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: What `after` calls this template.
-                      type: string
+                      description: (string) What `after` calls this template.
+                      x-kubernetes-preserve-unknown-fields: true
                     objectTemplate:
-                      description: Renders one object, a YAML list, a v1 List, several documents, or nothing.
-                      type: string
+                      description: (string) Renders one object, a YAML list, a v1 List, several documents, or nothing.
+                      x-kubernetes-preserve-unknown-fields: true
                     raw:
-                      description: "When true, objectTemplate is plain YAML: braces are text."
-                      type: boolean
+                      description: "(boolean) When true, objectTemplate is plain YAML: braces are text."
+                      x-kubernetes-preserve-unknown-fields: true
                     readyWhen:
-                      description: A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
-                      type: string
+                      description: (string) A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
+                      x-kubernetes-preserve-unknown-fields: true
                     recreate:
-                      description: When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
-                      type: boolean
+                      description: (boolean) When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
+                      x-kubernetes-preserve-unknown-fields: true
                     scope:
-                      description: Subject (the default) renders for each selected subject. Config renders once, from all of them.
-                      enum:
-                      - Subject
-                      - Config
-                      type: string
-                  required:
-                  - objectTemplate
-                  type: object
+                      description: (string) Subject (the default) renders for each selected subject. Config renders once, from all of them.
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               timeout:
-                description: How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
-                type: string
+                description: (string) How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+                x-kubernetes-preserve-unknown-fields: true
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
-                type: object
                 x-kubernetes-preserve-unknown-fields: true
               wait:
-                description: When true, Ready also needs every object to be healthy.
-                type: boolean
+                description: (boolean) When true, Ready also needs every object to be healthy.
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
@@ -1408,9 +1184,9 @@ spec:
               annotationMatchTemplate:
                 additionalProperties:
                   nullable: true
-                  type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Each annotation must exist and equal its template, rendered for the subject.
-                type: object
+                x-kubernetes-preserve-unknown-fields: true
               annotationSelector:
                 description: Selects subjects by their annotations. Values may be any text.
                 properties:
@@ -1420,36 +1196,24 @@ spec:
                       description: A condition on one key.
                       properties:
                         key:
-                          description: The key that the condition is about.
-                          type: string
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                          type: string
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
                         values:
                           description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                           items:
-                            type: string
-                          type: array
-                      required:
-                      - key
-                      - operator
-                      type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
                   matchLabels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -1461,9 +1225,9 @@ spec:
                     annotationMatchTemplate:
                       additionalProperties:
                         nullable: true
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       description: Each annotation must exist and equal its template, rendered for the subject.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     annotationSelector:
                       description: Selects subjects by their annotations. Values may be any text.
                       properties:
@@ -1473,36 +1237,24 @@ spec:
                             description: A condition on one key.
                             properties:
                               key:
-                                description: The key that the condition is about.
-                                type: string
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
-                                enum:
-                                - In
-                                - NotIn
-                                - Exists
-                                - DoesNotExist
-                                type: string
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
                               values:
                                 description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                 items:
-                                  type: string
-                                type: array
-                            required:
-                            - key
-                            - operator
-                            type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations:
-                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                          type: array
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -1515,45 +1267,33 @@ spec:
                             description: A condition on one key.
                             properties:
                               key:
-                                description: The key that the condition is about.
-                                type: string
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
-                                enum:
-                                - In
-                                - NotIn
-                                - Exists
-                                - DoesNotExist
-                                type: string
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
                               values:
                                 description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                 items:
-                                  type: string
-                                type: array
-                            required:
-                            - key
-                            - operator
-                            type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations:
-                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                          type: array
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     labelMatchTemplate:
                       additionalProperties:
                         nullable: true
-                        type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       description: Each label must exist and equal its template, rendered for the subject.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     labelSelector:
                       description: Selects subjects by their labels.
                       properties:
@@ -1563,36 +1303,24 @@ spec:
                             description: A condition on one key.
                             properties:
                               key:
-                                description: The key that the condition is about.
-                                type: string
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
                               operator:
-                                description: In, NotIn, Exists or DoesNotExist.
-                                enum:
-                                - In
-                                - NotIn
-                                - Exists
-                                - DoesNotExist
-                                type: string
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
                               values:
                                 description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                 items:
-                                  type: string
-                                type: array
-                            required:
-                            - key
-                            - operator
-                            type: object
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-validations:
-                            - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                              rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                          type: array
+                          x-kubernetes-preserve-unknown-fields: true
                         matchLabels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                       type: object
                       x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
@@ -1602,33 +1330,31 @@ spec:
                         annotations:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each annotation must exist and match.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         labels:
                           additionalProperties:
                             nullable: true
-                            type: string
+                            x-kubernetes-preserve-unknown-fields: true
                           description: Each label must exist and match.
-                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         name:
-                          description: Must match the subject's name.
-                          type: string
-                      type: object
+                          description: (string) Must match the subject's name.
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
                     providerName:
-                      description: Selects users with an identity from this provider.
-                      type: string
-                  type: object
+                      description: (string) Selects users with an identity from this provider.
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 nullable: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               deletionGrace:
-                description: How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
-                type: string
+                description: (string) How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+                x-kubernetes-preserve-unknown-fields: true
               helpers:
-                description: Defines (Go) or macros (Jinja) for every template.
-                type: string
+                description: (string) Defines (Go) or macros (Jinja) for every template.
+                x-kubernetes-preserve-unknown-fields: true
               identityExtraFieldSelector:
                 description: Selects users with an identity whose extra fields match.
                 properties:
@@ -1638,45 +1364,33 @@ spec:
                       description: A condition on one key.
                       properties:
                         key:
-                          description: The key that the condition is about.
-                          type: string
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                          type: string
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
                         values:
                           description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                           items:
-                            type: string
-                          type: array
-                      required:
-                      - key
-                      - operator
-                      type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
                   matchLabels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               labelMatchTemplate:
                 additionalProperties:
                   nullable: true
-                  type: string
+                  x-kubernetes-preserve-unknown-fields: true
                 description: Each label must exist and equal its template, rendered for the subject.
-                type: object
+                x-kubernetes-preserve-unknown-fields: true
               labelSelector:
                 description: Selects subjects by their labels.
                 properties:
@@ -1686,36 +1400,24 @@ spec:
                       description: A condition on one key.
                       properties:
                         key:
-                          description: The key that the condition is about.
-                          type: string
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist.
-                          enum:
-                          - In
-                          - NotIn
-                          - Exists
-                          - DoesNotExist
-                          type: string
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
                         values:
                           description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                           items:
-                            type: string
-                          type: array
-                      required:
-                      - key
-                      - operator
-                      type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                      x-kubernetes-validations:
-                      - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                        rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                    type: array
+                    x-kubernetes-preserve-unknown-fields: true
                   matchLabels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
                 x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
@@ -1725,34 +1427,31 @@ spec:
                   annotations:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each annotation must exist and match.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   labels:
                     additionalProperties:
                       nullable: true
-                      type: string
+                      x-kubernetes-preserve-unknown-fields: true
                     description: Each label must exist and match.
-                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   name:
-                    description: Must match the subject's name.
-                    type: string
-                type: object
+                    description: (string) Must match the subject's name.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               ownerReferences:
-                description: When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
-                type: boolean
+                description: (boolean) When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
+                x-kubernetes-preserve-unknown-fields: true
               priority:
-                description: Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
-                type: integer
+                description: (integer) Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+                x-kubernetes-preserve-unknown-fields: true
               providerName:
-                description: Selects users with an identity from this provider.
-                type: string
+                description: (string) Selects users with an identity from this provider.
+                x-kubernetes-preserve-unknown-fields: true
               pruneLimit:
-                description: More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
-                maximum: 4294967295
-                minimum: 0
-                type: integer
+                description: (integer) More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
+                x-kubernetes-preserve-unknown-fields: true
               rollout:
                 description: Stages every change of what the config selects or renders in waves of subjects.
                 properties:
@@ -1762,8 +1461,8 @@ spec:
                       description: Subjects that get a change together. With neither selector nor size, all that are left.
                       properties:
                         approval:
-                          description: When true, the wave waits for `nsconfig approve`.
-                          type: boolean
+                          description: (boolean) When true, the wave waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Takes subjects by their labels.
                           properties:
@@ -1773,207 +1472,148 @@ spec:
                                 description: A condition on one key.
                                 properties:
                                   key:
-                                    description: The key that the condition is about.
-                                    type: string
+                                    description: (string) The key that the condition is about.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   operator:
-                                    description: In, NotIn, Exists or DoesNotExist.
-                                    enum:
-                                    - In
-                                    - NotIn
-                                    - Exists
-                                    - DoesNotExist
-                                    type: string
+                                    description: (string) In, NotIn, Exists or DoesNotExist.
+                                    x-kubernetes-preserve-unknown-fields: true
                                   values:
                                     description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                     items:
-                                      type: string
-                                    type: array
-                                required:
-                                - key
-                                - operator
-                                type: object
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    x-kubernetes-preserve-unknown-fields: true
                                 x-kubernetes-preserve-unknown-fields: true
-                                x-kubernetes-validations:
-                                - message: In and NotIn need at least one value; Exists and DoesNotExist take none
-                                  rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
-                              type: array
+                              x-kubernetes-preserve-unknown-fields: true
                             matchLabels:
                               additionalProperties:
                                 nullable: true
-                                type: string
+                                x-kubernetes-preserve-unknown-fields: true
                               description: Each key must exist with this value.
-                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
                           type: object
                           x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
-                          x-kubernetes-int-or-string: true
+                          x-kubernetes-preserve-unknown-fields: true
                         soak:
-                          description: How long the wave must stay well before the next begins, as 10m.
-                          type: string
-                      type: object
+                          description: (string) How long the wave must stay well before the next begins, as 10m.
+                          x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
-                    type: array
-                type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               serviceAccountRef:
                 description: Writes, deletions and lookups for this config have only this account's rights.
                 properties:
                   name:
-                    description: The account's name.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must be a Kubernetes name
-                      rule: self.matches('^[a-z0-9.-]+$')
+                    description: (string) The account's name.
+                    x-kubernetes-preserve-unknown-fields: true
                   namespace:
-                    description: The account's namespace.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must be a Kubernetes name
-                      rule: self.matches('^[a-z0-9.-]+$')
-                required:
-                - name
-                - namespace
-                type: object
+                    description: (string) The account's namespace.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               suspend:
-                description: While true, nothing is written or deleted for this config.
-                type: boolean
+                description: (boolean) While true, nothing is written or deleted for this config.
+                x-kubernetes-preserve-unknown-fields: true
               suspendFor:
                 description: Like suspend, for these subjects only.
                 items:
                   description: A subject for which nothing is written or deleted.
                   properties:
                     name:
-                      description: The subject's name, or namespace/name where it has a namespace.
-                      type: string
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
                     until:
-                      description: When the suspension ends by itself, as 2030-01-01T00:00:00Z.
-                      type: string
-                  required:
-                  - name
-                  type: object
+                      description: (string) When the suspension ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               targetNamespace:
                 description: Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
                 properties:
                   create:
-                    description: When true, the namespace is created first where it is absent.
-                    type: boolean
+                    description: (boolean) When true, the namespace is created first where it is absent.
+                    x-kubernetes-preserve-unknown-fields: true
                   deletionPolicy:
-                    description: "What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete."
-                    enum:
-                    - Delete
-                    - Retain
-                    type: string
+                    description: "(string) What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete."
+                    x-kubernetes-preserve-unknown-fields: true
                   name:
-                    description: The namespace's name, or a template for it.
-                    type: string
-                    x-kubernetes-validations:
-                    - message: must not be empty
-                      rule: self.trim() != ''
+                    description: (string) The namespace's name, or a template for it.
+                    x-kubernetes-preserve-unknown-fields: true
                   override:
-                    description: When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
-                    type: boolean
-                required:
-                - name
-                type: object
+                    description: (boolean) When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+                    x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
               templateEngine:
-                description: "The language of every template in this config: Go (the default) or Jinja."
-                enum:
-                - Go
-                - Jinja
-                type: string
+                description: "(string) The language of every template in this config: Go (the default) or Jinja."
+                x-kubernetes-preserve-unknown-fields: true
               templates:
                 description: The objects that each selected subject gets.
                 items:
                   description: A template, and the policies for the objects that it renders.
                   properties:
                     adoptionPolicy:
-                      description: "What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict."
-                      enum:
-                      - Merge
-                      - Adopt
-                      - Refuse
-                      type: string
+                      description: "(string) What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict."
+                      x-kubernetes-preserve-unknown-fields: true
                     after:
                       description: Names of templates. This one's objects are written for a subject once theirs are healthy for it.
                       items:
-                        type: string
-                      type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     deletionPolicy:
-                      description: "What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
-                      enum:
-                      - Delete
-                      - Retain
-                      type: string
+                      description: "(string) What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
+                      x-kubernetes-preserve-unknown-fields: true
                     enforcement:
-                      description: Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
-                      enum:
-                      - Declared
-                      - Exact
-                      - Once
-                      type: string
+                      description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
+                      x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
                       description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
                       items:
-                        type: string
-                      type: array
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
                     generate:
                       additionalProperties:
                         description: A random value.
                         nullable: true
                         properties:
                           charset:
-                            description: The characters to choose from, spelt out. The default is letters and digits.
-                            type: string
+                            description: (string) The characters to choose from, spelt out. The default is letters and digits.
+                            x-kubernetes-preserve-unknown-fields: true
                           length:
-                            description: The number of characters, from 1 to 4096. The default is 32.
-                            minimum: 0
-                            type: integer
-                        type: object
+                            description: (integer) The number of characters, from 1 to 4096. The default is 32.
+                            x-kubernetes-preserve-unknown-fields: true
                         x-kubernetes-preserve-unknown-fields: true
                       description: Keys of this template's Secret that get a random value when it is first made, and keep it.
-                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     name:
-                      description: What `after` calls this template.
-                      type: string
+                      description: (string) What `after` calls this template.
+                      x-kubernetes-preserve-unknown-fields: true
                     objectTemplate:
-                      description: Renders one object, a YAML list, a v1 List, several documents, or nothing.
-                      type: string
+                      description: (string) Renders one object, a YAML list, a v1 List, several documents, or nothing.
+                      x-kubernetes-preserve-unknown-fields: true
                     raw:
-                      description: "When true, objectTemplate is plain YAML: braces are text."
-                      type: boolean
+                      description: "(boolean) When true, objectTemplate is plain YAML: braces are text."
+                      x-kubernetes-preserve-unknown-fields: true
                     readyWhen:
-                      description: A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
-                      type: string
+                      description: (string) A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
+                      x-kubernetes-preserve-unknown-fields: true
                     recreate:
-                      description: When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
-                      type: boolean
+                      description: (boolean) When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
+                      x-kubernetes-preserve-unknown-fields: true
                     scope:
-                      description: Subject (the default) renders for each selected subject. Config renders once, from all of them.
-                      enum:
-                      - Subject
-                      - Config
-                      type: string
-                  required:
-                  - objectTemplate
-                  type: object
+                      description: (string) Subject (the default) renders for each selected subject. Config renders once, from all of them.
+                      x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
-                type: array
+                x-kubernetes-preserve-unknown-fields: true
               timeout:
-                description: How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
-                type: string
+                description: (string) How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+                x-kubernetes-preserve-unknown-fields: true
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
-                type: object
                 x-kubernetes-preserve-unknown-fields: true
               wait:
-                description: When true, Ready also needs every object to be healthy.
-                type: boolean
+                description: (boolean) When true, Ready also needs every object to be healthy.
+                x-kubernetes-preserve-unknown-fields: true
             type: object
             x-kubernetes-preserve-unknown-fields: true
           status:

@@ -6,6 +6,12 @@ cluster:
   - apiGroups: [redhatcop.redhat.io]
     resources: [namespaceconfigs/status, groupconfigs/status, userconfigs/status]
     verbs: [patch]
+  - apiGroups: [nsconfig.io]
+    resources: [resourceconfigs]
+    verbs: [get, list, watch]
+  - apiGroups: [nsconfig.io]
+    resources: [resourceconfigs/status]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch]
@@ -18,10 +24,16 @@ cluster:
       - namespaceconfigs.redhatcop.redhat.io
       - groupconfigs.redhatcop.redhat.io
       - userconfigs.redhatcop.redhat.io
+      - resourceconfigs.nsconfig.io
     verbs: [get]
-ownNamespace:
+  # To see whether an object owns a volume, before it is deleted.
   - apiGroups: [""]
-    resources: [configmaps]
+    resources: [persistentvolumeclaims]
+    verbs: [list]
+ownNamespace:
+  # Records are ConfigMaps. The signing key and the revisions of roll-outs are Secrets.
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -29,7 +41,7 @@ ownNamespace:
 events:
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
 
 # The defaults of `rbac.rules`.
 everything:

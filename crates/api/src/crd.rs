@@ -7,7 +7,8 @@ use serde_json::{Map, Value, json};
 use crate::{ConfigKind, GROUP, Spec, Status, VERSION};
 
 pub(crate) const USER_FIELDS: [&str; 2] = ["providerName", "identityExtraFieldSelector"];
-const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+pub(crate) const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
+const MAP_TYPE: &str = "x-kubernetes-map-type";
 const KEEP_UNKNOWN_FIELDS: &str = "x-kubernetes-preserve-unknown-fields";
 
 pub fn crd(kind: ConfigKind) -> Value {
@@ -44,13 +45,58 @@ pub fn crd(kind: ConfigKind) -> Value {
                     {"name": "Objects", "type": "integer", "jsonPath": ".status.objects.desired"},
                     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
                 ],
-                "schema": {"openAPIV3Schema": config_schema(kind)},
+                "schema": {"openAPIV3Schema": stored_schema(kind)},
             }],
         },
     })
 }
 
-pub(crate) fn config_schema(kind: ConfigKind) -> Value {
+/// A forced sync deletes a config before it creates the next, so a refusal would leave none. The
+/// server therefore stores almost any spec, and the operator and the admission policy judge it.
+fn stored_schema(kind: ConfigKind) -> Value {
+    let mut schema = config_schema(kind);
+    for_each_child(&mut schema["properties"]["spec"], admit_anything);
+    if let Some(spec) = schema["properties"]["spec"].as_object_mut() {
+        spec.remove("required");
+    }
+    schema
+}
+
+fn admit_anything(schema: &mut Value) {
+    for_each_child(schema, admit_anything);
+    let Some(keywords) = schema.as_object_mut() else {
+        return;
+    };
+    for constraint in ["enum", "required", "minimum", "maximum", INT_OR_STRING] {
+        keywords.remove(constraint);
+    }
+    keywords.insert(KEEP_UNKNOWN_FIELDS.into(), true.into());
+    // A selector must stay atomic to server-side apply, and only an object can be.
+    if keywords.contains_key(MAP_TYPE) {
+        return;
+    }
+    // `kubectl explain` would show a scalar without a type as an object.
+    if let Some(Value::String(name)) = keywords.remove("type")
+        && !["object", "array"].contains(&name.as_str())
+        && let Some(Value::String(description)) = keywords.get_mut("description")
+    {
+        description.insert_str(0, &format!("({name}) "));
+    }
+}
+
+fn for_each_child(schema: &mut Value, change: fn(&mut Value)) {
+    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
+        fields.values_mut().for_each(change);
+    }
+    for keyword in ["items", "additionalProperties"] {
+        if let Some(child) = schema.get_mut(keyword) {
+            change(child);
+        }
+    }
+}
+
+/// The schema of a sound config.
+pub fn config_schema(kind: ConfigKind) -> Value {
     let (_, subject) = kind.subject_type();
     json!({
         "type": "object",
@@ -81,16 +127,9 @@ fn spec_schema(kind: ConfigKind) -> Value {
     constrain_selection(kind, &mut fields["anyOf"]["items"]);
     fields["anyOf"]["nullable"] = true.into();
     let wave = &mut fields["rollout"]["properties"]["waves"]["items"];
-    constrain_selector(&mut wave["properties"]["selector"]);
+    wave["properties"]["selector"][MAP_TYPE] = "atomic".into();
     fields["values"][KEEP_UNKNOWN_FIELDS] = true.into();
     fields["pruneLimit"]["maximum"] = u32::MAX.into();
-    fields["targetNamespace"]["properties"]["name"]["x-kubernetes-validations"] =
-        json!([{"rule": "self.trim() != ''", "message": "must not be empty"}]);
-    for name in ["name", "namespace"] {
-        fields["serviceAccountRef"]["properties"][name]["x-kubernetes-validations"] = json!([
-            {"rule": "self.matches('^[a-z0-9.-]+$')", "message": "must be a Kubernetes name"},
-        ]);
-    }
     if let Some(fields) = fields.as_object_mut() {
         fields.remove("subject");
     }
@@ -104,31 +143,19 @@ fn constrain_selection(kind: ConfigKind, selection: &mut Value) {
     fields.retain(|name, _| kind == ConfigKind::User || !USER_FIELDS.contains(&name.as_str()));
     for (name, field) in fields {
         if name.ends_with("Selector") {
-            constrain_selector(field);
+            field[MAP_TYPE] = "atomic".into();
         }
     }
-}
-
-fn constrain_selector(selector: &mut Value) {
-    selector["x-kubernetes-map-type"] = "atomic".into();
-    selector["properties"]["matchExpressions"]["items"]["x-kubernetes-validations"] = json!([{
-        "rule": "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
-        "message": "In and NotIn need at least one value; Exists and DoesNotExist take none",
-    }]);
 }
 
 /// The server drops unknown fields and null map values without a word, and a selector that loses
 /// a clause selects more. Stored as written, they reach the operator, which refuses them by name.
 fn keep_mistakes(schema: &mut Value) {
-    if let Some(Value::Object(fields)) = schema.get_mut("properties") {
-        fields.values_mut().for_each(keep_mistakes);
+    for_each_child(schema, keep_mistakes);
+    if schema.get("properties").is_some() {
         schema[KEEP_UNKNOWN_FIELDS] = true.into();
     }
-    if let Some(items) = schema.get_mut("items") {
-        keep_mistakes(items);
-    }
     if let Some(values) = schema.get_mut("additionalProperties") {
-        keep_mistakes(values);
         values["nullable"] = true.into();
     }
 }

@@ -1,4 +1,5 @@
-# A team's pods take traffic only from that team's namespaces, and get default requests.
+# A team's pods take traffic only from that team's namespaces, and get default requests. A namespace
+# that names no team takes traffic only from itself.
 apiVersion: redhatcop.redhat.io/v1alpha1
 kind: NamespaceConfig
 metadata:
@@ -6,8 +7,7 @@ metadata:
 spec:
   labelSelector:
     matchExpressions:
-      - {key: example.com/team, operator: Exists}
-  pruneLimit: 20
+      - {key: kubernetes.io/metadata.name, operator: NotIn, values: [argocd, nsconfig]}
   templates:
     - objectTemplate: |
         apiVersion: networking.k8s.io/v1
@@ -18,9 +18,12 @@ spec:
           podSelector: {}
           ingress:
             - from:
+                - podSelector: {}
+                {{- with index .Labels "example.com/team" }}
                 - namespaceSelector:
                     matchLabels:
-                      example.com/team: {{ index .Labels "example.com/team" | quote }}
+                      example.com/team: {{ quote . }}
+                {{- end }}
     - objectTemplate: |
         apiVersion: v1
         kind: LimitRange
