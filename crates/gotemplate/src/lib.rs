@@ -23,7 +23,7 @@ mod format;
 mod functions;
 mod host;
 mod pattern;
-mod syntax;
+pub mod syntax;
 mod template;
 mod text;
 mod time;
@@ -32,7 +32,7 @@ mod value;
 
 pub use budget::{Budget, Limits};
 pub use error::{Error, ErrorKind};
-pub use functions::{call, function_names};
+pub use functions::{Function, call, function_names};
 pub use host::{Host, HostError, NoHost, YamlError};
 pub use template::{Output, Template};
 pub use text::{Text, TextBuf};

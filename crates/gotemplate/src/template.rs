@@ -19,6 +19,10 @@ impl Template {
         syntax::parse(&Text::from(source), limits).map(Self)
     }
 
+    pub fn program(&self) -> &syntax::Program {
+        &self.0
+    }
+
     /// Afterwards, [`Budget::missing_key`] tells whether an absent key was read.
     pub fn execute(&self, data: &Value, host: &dyn Host, budget: &mut Budget) -> Result<Output> {
         let (bytes, mut marks) = exec::run(&self.0, data, host, budget)?.into_parts();

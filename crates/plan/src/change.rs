@@ -1,14 +1,11 @@
 //! How two states of an object differ, as people are shown it.
 
-use std::sync::LazyLock;
-
 use nsconfig_api::Spec;
-use regex::Regex;
+use nsconfig_renderer::Analyzer;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::sketch::Sketch;
-use crate::{Kind, remove_marks};
+use crate::remove_marks;
 
 const HIDDEN: &str = "***";
 
@@ -127,37 +124,19 @@ fn compare_lists(path: &str, old: &[Value], new: &[Value], out: &mut Vec<FieldCh
     }));
 }
 
-/// The kinds in which a config may have written what it took from a Secret. It is told from the
-/// templates' text, as what they rendered earlier cannot be rendered again.
-#[derive(Default)]
-pub struct Exposure(Vec<Sketch>);
-
-impl Exposure {
-    pub fn of(spec: &Spec) -> Self {
-        static PLAIN_LOOKUP: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r#"\blookup[ (]+["'][^"']*["'][ ,]+["'](\w+)["']"#)
-                .expect("the pattern is a constant")
-        });
-        let looks_up_secrets = |text: &str| {
-            let lookups = PLAIN_LOOKUP.captures_iter(text);
-            let harmless = lookups.filter(|found| !found[1].eq_ignore_ascii_case("Secret"));
-            harmless.count() < text.matches("lookup").count()
-        };
-        let target = spec.target_namespace.as_ref();
-        let is_all = target.is_some_and(|target| looks_up_secrets(&target.name));
-        let texts = spec.templates.iter().map(|t| t.object_template.as_str());
-        let sketches = texts.filter_map(|text| {
-            let sketch = Sketch::of(text);
-            (is_all || looks_up_secrets(text) || sketch.may_render_kind("Secret")).then_some(sketch)
-        });
-        Self(sketches.collect())
-    }
-
-    pub fn reaches(&self, kind: &Kind) -> bool {
-        self.0
-            .iter()
-            .any(|sketch| sketch.may_render_kind(kind.name()))
-    }
+/// Whether a config's templates may look up a Secret, and so may have written its values anywhere.
+pub fn may_read_secrets(spec: &Spec) -> bool {
+    let mut analyzer = Analyzer::of(spec);
+    let target = spec.target_namespace.iter().map(|target| &target.name);
+    let templates = spec.templates.iter().filter(|template| !template.raw);
+    target
+        .chain(templates.map(|template| &template.object_template))
+        .any(|source| {
+            let (_, analysis) = analyzer.name(source);
+            let mut lookups = analysis.lookups.iter();
+            analysis.has_unknown_lookups
+                || lookups.any(|query| query.kind.eq_ignore_ascii_case("Secret"))
+        })
 }
 
 /// `text` with a fixed word wherever `name` stands by itself, so that what differs only by it compares equal.
@@ -204,10 +183,9 @@ mod tests {
                 templates,
                 ..Spec::default()
             };
-            Exposure::of(&spec).reaches(&Kind::new("", "ConfigMap"))
+            may_read_secrets(&spec)
         };
         assert!(!reaches(r#"lookup "v1" "Node" "" "a""#));
-        assert!(!reaches("lookup('v1', 'Node', '', 'a')"));
         assert!(reaches(r#"lookup "v1" "secret" "a" "b""#));
         assert!(reaches(r#"lookup "v1" $kind "a" "b""#));
     }

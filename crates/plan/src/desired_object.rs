@@ -99,7 +99,8 @@ impl DesiredObject {
             adoption: template.adoption_policy,
             literal_target: key.kind.is_namespace()
                 && config.spec.literal_target() == Some(&key.name),
-            literal_name: key.kind.is_namespace() && config.outline.names_literally(&key.name),
+            literal_name: key.kind.is_namespace()
+                && config.outline.renders(Some(source), &key, Some("")) == crate::Answer::Yes,
         };
         let mut desired = Self {
             pair: pair.clone(),

@@ -17,6 +17,7 @@ mod mark;
 mod model;
 mod namespace;
 mod observed;
+mod outline;
 pub mod ownership;
 mod planner;
 mod problem;
@@ -24,11 +25,10 @@ mod queue;
 mod resource;
 mod rights;
 mod scope;
-mod sketch;
 
 pub use account::Account;
-pub use change::{Exposure, FieldChange, content, without_name};
-pub use config::{Config, InvalidConfig, Outline};
+pub use change::{FieldChange, content, may_read_secrets, without_name};
+pub use config::{Config, InvalidConfig};
 pub use desired_object::DesiredObject;
 pub use digest::Digest;
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
@@ -39,6 +39,7 @@ pub use model::{
     Deletions, Environment, Listing, Mode, Model, Outcome, Review, Settings, Sight, Tally,
 };
 pub use observed::{ManagedFields, Metadata, Observed};
+pub use outline::{Answer, Candidates, Outline};
 pub use planner::{Action, Goal, Leaver, Planner, Purpose, Step};
 pub use planner::{PLANNED_UID, patch_between};
 pub use problem::{Problem, Reason};

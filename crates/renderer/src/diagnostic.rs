@@ -39,6 +39,7 @@ pub(crate) enum Cause {
 
 #[derive(Clone, Debug, PartialEq)]
 struct Place {
+    offset: usize,
     line: usize,
     column: usize,
     in_output: bool,
@@ -112,6 +113,10 @@ impl Diagnostic {
             place.snippet = None;
         }
         self
+    }
+
+    pub(crate) fn offset(&self) -> Option<usize> {
+        self.0.place.as_ref().map(|place| place.offset)
     }
 
     /// Whether a lookup's answer has not arrived yet. Rendering again later can succeed.
@@ -218,6 +223,7 @@ impl Place {
         let to = text.floor_char_boundary((start + SNIPPET_MARGIN).min(line_end));
         let end = text.floor_char_boundary(span.end.clamp(start, to));
         Self {
+            offset: start,
             line,
             column,
             in_output,

@@ -3,6 +3,7 @@
 //! An engine gives text, and says which bytes of it came from the subject or a lookup. The text
 //! is read as YAML on the condition that those bytes decide nothing about its structure.
 
+mod analysis;
 mod diagnostic;
 mod given;
 mod go;
@@ -17,6 +18,7 @@ mod renderer;
 mod scopes;
 mod template;
 
+pub use analysis::{Analysis, Analyzer, SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
 pub use diagnostic::Diagnostic;
 pub use given::GivenObjects;
 pub use lookup::{Lookup, LookupError, Query};

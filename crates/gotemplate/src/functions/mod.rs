@@ -30,12 +30,12 @@ type Native = fn(&mut Call) -> Result<Value>;
 /// As the most arguments that a function takes: no limit.
 const MANY: usize = usize::MAX;
 
-pub(crate) struct Function {
+pub struct Function {
     pub name: &'static str,
     alias: Option<&'static str>,
     min_args: usize,
     max_args: usize,
-    pub body: Body,
+    pub(crate) body: Body,
 }
 
 #[derive(Clone, Copy)]

@@ -11,20 +11,20 @@ pub(crate) use parse::parse;
 
 use crate::{Text, Value, functions::Function};
 
-pub(crate) type Span = Range<usize>;
+pub type Span = Range<usize>;
 
-pub(crate) struct Program {
+pub struct Program {
     pub main: Tree,
     pub defined: HashMap<Vec<u8>, Tree>,
 }
 
-pub(crate) struct Tree {
+pub struct Tree {
     pub body: Vec<Node>,
     /// How many variables it has. Slot 0 is `$`.
     pub slots: usize,
 }
 
-pub(crate) enum Node {
+pub enum Node {
     Text(Text, Span),
     /// Prints its value, unless it sets a variable.
     Action(Pipeline),
@@ -48,19 +48,19 @@ pub(crate) enum Node {
     Continue,
 }
 
-pub(crate) struct Pipeline {
+pub struct Pipeline {
     /// Slots that receive the value.
     pub targets: Vec<usize>,
     pub commands: Vec<Expr>,
     pub span: Span,
 }
 
-pub(crate) struct Expr {
+pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
 }
 
-pub(crate) enum ExprKind {
+pub enum ExprKind {
     Constant(Value),
     Dot,
     Variable(usize),
@@ -79,7 +79,7 @@ pub(crate) enum ExprKind {
     Invalid(&'static str),
 }
 
-pub(crate) struct Field {
+pub struct Field {
     pub name: Box<str>,
     /// The name again, ready to be a [`Value::Missing`].
     pub key: Text,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use nsconfig_api::{ConfigKind, parse_spec};
 use nsconfig_plan::{
-    Action, ConfigId, Exposure, Goal, Kind, Mark, Metadata, Name, ObjectKey, Outcome, PLANNED_UID,
-    Pair, Planner, Priority, Problem, Purpose, Reason, Role, Sight, Step, content,
+    Action, ConfigId, Goal, Kind, Mark, Metadata, Name, ObjectKey, Outcome, PLANNED_UID, Pair,
+    Planner, Priority, Problem, Purpose, Reason, Role, Sight, Step, content, may_read_secrets,
 };
 use serde_json::{Value, json};
 
@@ -85,7 +85,7 @@ pub struct Preview<'a> {
     /// Subjects that planned writes make or change, and pairs whose lookups they change.
     stirred_subjects: HashSet<(ConfigKind, Name)>,
     stirred_pairs: HashSet<Pair>,
-    exposures: HashMap<ConfigId, Exposure>,
+    exposures: HashMap<ConfigId, bool>,
 }
 
 pub fn parsed(json: &str) -> Value {
@@ -96,7 +96,7 @@ impl<'a> Preview<'a> {
     pub fn new(snapshot: Snapshot<'a>, focus: Focus) -> Self {
         let exposures = snapshot.configs.iter().filter_map(|(id, object)| {
             let spec = parse_spec(id.kind(), object).ok()?;
-            Some((id.clone(), Exposure::of(&spec)))
+            Some((id.clone(), may_read_secrets(&spec)))
         });
         Self {
             exposures: exposures.collect(),
@@ -293,7 +293,7 @@ impl<'a> Preview<'a> {
         // Of a config that has gone or does not compile, nothing is known.
         let was_secret = old_marks.iter().any(|mark| {
             let exposure = self.exposures.get(&mark.pair.config);
-            exposure.is_none_or(|exposure| exposure.reaches(&key.kind))
+            exposure.is_none_or(|exposure| *exposure)
         });
         let is_first_turn = !self.planned.contains_key(&key);
         let ownership = ownership(&old_marks, &marks_in(&planner)).filter(|_| live.is_some());

@@ -2,11 +2,10 @@
 
 use super::entry::{Entry, Standing};
 use super::{ConfigState, Listing, Mode, Model};
-use crate::config::retains;
+use crate::outline::retains;
 use crate::{ConfigId, Leaver, Mark, ObjectKey, Observed, Pair, Role};
 
 /// In a pattern, any subject's name.
-const ANY_SUBJECT: &str = "*";
 
 #[derive(Clone)]
 pub enum Barrier {
@@ -89,7 +88,7 @@ impl Model {
             return None;
         }
         if matches!(listing, None | Some(Listing::Failed(_))) {
-            return outline.likely_renders(key, ANY_SUBJECT).then(|| {
+            return (outline.renders(None, key, None) != crate::Answer::No).then(|| {
                 Barrier::Unknown(format!(
                     "{id} may render it too, and cannot be rendered now"
                 ))
@@ -115,7 +114,8 @@ impl Model {
                     });
                     !trouble.is_waiting
                         && (is_unserved
-                            || (trouble.is_incomplete && outline.likely_renders(key, subject)))
+                            || (trouble.is_incomplete
+                                && outline.renders(None, key, Some(subject)) != crate::Answer::No))
                 })
         };
         let nearest = [mark.pair.subject.as_str(), key.namespace.as_str()]
@@ -126,7 +126,7 @@ impl Model {
             mark.shared
         } else {
             !key.namespace.contains(mark.pair.subject.as_str())
-                && outline.names_literally(&key.name)
+                && outline.subjects_for(key) == crate::Candidates::Any
         };
         let any = || {
             state.troubles.iter().find(|(subject, trouble)| {

@@ -10,8 +10,8 @@ use nsconfig_api::ConfigKind;
 use super::entry::{Claim, Entry, Release, Standing};
 use super::objects::ReadMetadata;
 use super::{Environment, Mode, Model};
-use crate::config::retains;
 use crate::namespace::{Access, Visitor};
+use crate::outline::retains;
 use crate::{
     ConfigId, DesiredObject, Goal, Kind, Leaver, ObjectKey, Observed, Pair, Priority, Problem,
     Reason, Role,

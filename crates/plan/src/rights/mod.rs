@@ -1,19 +1,19 @@
 //! The rights that an operator, and the accounts that it acts as, need for a set of configs.
 
 mod needs;
-mod reading;
 mod roles;
 
 use std::collections::BTreeSet;
 
 use nsconfig_api::{ConfigKind, GROUP, Template};
-use nsconfig_renderer::{GivenObjects, OfflineScopes, Scopes, usual_plural};
+use nsconfig_renderer::{
+    GivenObjects, OfflineScopes, SUBJECT_NAME, Scopes, UNKNOWN, is_literal, usual_plural,
+};
 use serde_json::Value;
 
-use crate::config::retains;
+use crate::outline::retains;
 use crate::{Config, Kind, Name, ObjectKey, RetainKinds};
 use needs::Needs;
-use reading::{ANYTHING, SUBJECT, is_literal};
 use roles::Grant;
 pub use roles::Grantee;
 
@@ -282,10 +282,10 @@ impl Granting<'_> {
         if watch_list.is_empty() {
             return vec![ALL.into()];
         }
-        if !is_made && !name.contains(ANYTHING) && needs.config.id.kind() == ConfigKind::Namespace {
+        if !is_made && !name.contains(UNKNOWN) && needs.config.id.kind() == ConfigKind::Namespace {
             return watch_list
                 .iter()
-                .map(|subject| name.replace(SUBJECT, subject))
+                .map(|subject| name.replace(SUBJECT_NAME, subject))
                 .collect();
         }
         self.rights.warnings.insert(format!(

@@ -5,13 +5,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use nsconfig_api::{Subject, Template};
-use nsconfig_renderer::{GivenObjects, Lookup, LookupError, Query, Scopes, Source};
+use nsconfig_renderer::{
+    Analysis, Analyzer, GivenObjects, Lookup, LookupError, Query, SUBJECT_NAME, Scopes, Source,
+    UNKNOWN, is_literal,
+};
 use serde_json::{Value, json};
 
-use super::reading::{ANYTHING, Reading, SUBJECT};
 use crate::{Config, Kind, ObjectKey};
 
-/// Names may hold [`SUBJECT`] and [`ANYTHING`].
+/// Names may hold [`SUBJECT_NAME`] and [`UNKNOWN`].
 pub struct Needs<'a> {
     pub config: &'a Config,
     /// Where objects that name no namespace go.
@@ -37,15 +39,16 @@ impl<'a> Needs<'a> {
         given: &GivenObjects,
         errors: &mut Vec<String>,
     ) -> Self {
-        let (spec, engine) = (&config.spec, config.spec.template_engine);
+        let spec = &config.spec;
+        let mut analyzer = Analyzer::of(spec);
         let mut needs = Self {
             config,
-            home: SUBJECT.into(),
+            home: SUBJECT_NAME.into(),
             objects: Vec::new(),
             lookups: Vec::new(),
         };
         if let Some(target) = &spec.target_namespace {
-            let (name, reading) = Reading::of_name(engine, &target.name);
+            let (name, analysis) = analyzer.name(&target.name);
             let namespace =
                 json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}});
             let policies = Template {
@@ -55,45 +58,53 @@ impl<'a> Needs<'a> {
             needs
                 .objects
                 .extend(target.create.then_some((namespace, policies)));
-            (needs.home, needs.lookups) = (name, reading.lookups);
+            needs.home = name;
+            needs.lookups = analysis.lookups;
         }
-        for text in spec
-            .label_match_template
-            .values()
-            .chain(spec.annotation_match_template.values())
+        for selection in [&spec.selection()]
+            .into_iter()
+            .chain(spec.any_of.iter().flatten())
         {
-            needs
-                .lookups
-                .extend(Reading::of_name(engine, text).1.lookups);
-        }
-        for (index, template) in spec.templates.iter().enumerate() {
-            let mut reading = Reading::of(engine, &template.object_template);
-            if reading.is_partial && !needs.render_into(&mut reading, index, scopes, given) {
-                errors.push(format!(
-                    "{}: the kinds of spec.templates[{index}] cannot be told from its text; add a subject that it renders for, and what it looks up, with -f",
-                    config.id
-                ));
+            let labels = selection.label_match_template.values();
+            for text in labels.chain(selection.annotation_match_template.values()) {
+                needs.lookups.extend(analyzer.name(text).1.lookups);
             }
-            needs.lookups.append(&mut reading.lookups);
-            needs.objects.extend(
-                reading
-                    .objects
-                    .into_iter()
-                    .map(|object| (object, template.clone())),
-            );
+        }
+        let analyses: Vec<Analysis> = (spec.templates.iter())
+            .map(|template| analyzer.objects(&template.object_template, template.raw))
+            .collect();
+        needs.lookups.extend(
+            analyses
+                .iter()
+                .flat_map(|analysis| analysis.lookups.clone()),
+        );
+        for (index, (template, analysis)) in spec.templates.iter().zip(&analyses).enumerate() {
+            let is_known = |value: &Value| value.as_str().is_some_and(is_literal);
+            let has_type =
+                |object: &Value| is_known(&object["apiVersion"]) && is_known(&object["kind"]);
+            let (mut objects, untyped): (Vec<_>, Vec<_>) =
+                analysis.objects().cloned().partition(has_type);
+            if analysis.has_unknown_objects || analysis.has_unknown_lookups || !untyped.is_empty() {
+                let rendered = needs.render(index, scopes, given);
+                if rendered.is_empty() {
+                    errors.push(format!(
+                        "{}: the kinds of spec.templates[{index}] cannot be told from its text; add a subject that it renders for, and what it looks up, with -f",
+                        config.id
+                    ));
+                }
+                objects.extend(rendered);
+            }
+            needs
+                .objects
+                .extend(objects.into_iter().map(|object| (object, template.clone())));
         }
         needs
     }
 
-    /// Adds what a template gives the subjects in the files, and returns whether it gave any an object.
-    fn render_into(
-        &self,
-        reading: &mut Reading,
-        index: usize,
-        scopes: &dyn Scopes,
-        given: &GivenObjects,
-    ) -> bool {
-        let (config, known) = (self.config, reading.objects.len());
+    /// What a template gives the subjects in the files. Its lookups are noted.
+    fn render(&mut self, index: usize, scopes: &dyn Scopes, given: &GivenObjects) -> Vec<Value> {
+        let config = self.config;
+        let mut objects = Vec::new();
         let (api_version, kind) = config.id.kind().subject_type();
         let subjects: Vec<Subject> = match config.bundle_namespace() {
             Some(name) => vec![Subject::absent_namespace(name)],
@@ -103,21 +114,15 @@ impl<'a> Needs<'a> {
             .collect(),
         };
         // A render does not tell which template asked, and the text of others gives narrower rights.
-        let others = (config.spec.templates.iter())
-            .map(|t| Reading::of(config.spec.template_engine, &t.object_template));
-        let plain = BTreeSet::from_iter(
-            others
-                .flat_map(|other| other.lookups)
-                .map(|query| query.kind),
-        );
+        let plain = BTreeSet::from_iter(self.lookups.iter().map(|query| query.kind.clone()));
         for subject in subjects {
             let recorder = Recorder(given, RefCell::default());
             let rendering = config.renderer.render(&subject, &recorder, scopes);
             // Another subject may be given other names.
             let general = |name: &str| match name {
                 "" => String::new(),
-                _ if name == &*subject.name => SUBJECT.to_owned(),
-                _ => ANYTHING.to_owned(),
+                _ if name == &*subject.name => SUBJECT_NAME.to_owned(),
+                _ => UNKNOWN.to_owned(),
             };
             let rendered = rendering.objects.into_iter().chain(rendering.unplaced);
             for mut rendered in rendered.filter(|r| r.source == Source::Template(index)) {
@@ -126,7 +131,7 @@ impl<'a> Needs<'a> {
                         *name = general(name);
                     }
                 }
-                reading.objects.push(rendered.object);
+                objects.push(rendered.object);
             }
             for query in recorder
                 .1
@@ -135,24 +140,27 @@ impl<'a> Needs<'a> {
                 .filter(|query| !plain.contains(&query.kind))
             {
                 let (namespace, name) = (general(&query.namespace), general(&query.name));
-                reading.lookups.push(Query {
+                self.lookups.push(Query {
                     namespace,
                     name,
                     ..query
                 });
             }
         }
-        reading.objects.len() > known
+        objects
     }
 
     /// A bundle has one subject, whose name is known.
     pub fn resolved(&self, name: &str) -> String {
-        name.replace(SUBJECT, self.config.bundle_namespace().unwrap_or(SUBJECT))
+        name.replace(
+            SUBJECT_NAME,
+            self.config.bundle_namespace().unwrap_or(SUBJECT_NAME),
+        )
     }
 
     /// Whether it is a selected subject, which is never made or deleted.
     pub fn is_subject(&self, key: &ObjectKey) -> bool {
-        key.name == SUBJECT
+        key.name == SUBJECT_NAME
             && key.kind == Kind::of_subjects(self.config.id.kind())
             && self.config.bundle_namespace().is_none()
     }

@@ -13,6 +13,7 @@ mod operands;
 mod run;
 mod shift;
 mod source;
+pub(crate) mod tree;
 
 use std::sync::{Arc, mpsc};
 

@@ -1,0 +1,222 @@
+//! The shape of a Go template.
+
+use std::collections::{HashMap, HashSet};
+
+use nsconfig_gotemplate::syntax::{Expr, ExprKind, Node, Pipeline, Tree};
+use nsconfig_gotemplate::{Error, Template};
+
+use super::known::{Evaluator, Known};
+use super::shape::Shape;
+use crate::limits::engine_limits;
+
+pub(super) fn compile(source: &str) -> Result<Template, Error> {
+    Template::compile(source, &engine_limits())
+}
+
+pub(super) fn shape(
+    source: &str,
+    helpers: Option<&Template>,
+    evaluator: &mut Evaluator,
+) -> Option<Shape> {
+    let template = compile(source).ok()?;
+    let mut walker = Walker {
+        evaluator,
+        definitions: [&template].into_iter().chain(helpers).collect(),
+        reassigned: HashSet::new(),
+    };
+    let shape = walker.tree(&template.program().main, Known::Subject)?;
+    if walker.reassigned.is_empty() {
+        return Some(shape);
+    }
+    // A loop can carry a later assignment back to an earlier use.
+    walker.evaluator.forget_lookups();
+    walker.tree(&template.program().main, Known::Subject)
+}
+
+struct Walker<'a, 'b> {
+    evaluator: &'a mut Evaluator<'b>,
+    definitions: Vec<&'a Template>,
+    /// Variables that have more than one value, by their tree and slot.
+    reassigned: HashSet<(*const Tree, usize)>,
+}
+
+struct Variables {
+    tree: *const Tree,
+    slots: HashMap<usize, Known>,
+}
+
+impl Walker<'_, '_> {
+    fn tree(&mut self, tree: &Tree, dot: Known) -> Option<Shape> {
+        let mut variables = Variables {
+            tree,
+            slots: HashMap::new(),
+        };
+        self.assign(&mut variables, 0, &dot);
+        self.nodes(&tree.body, &dot, &mut variables)
+    }
+
+    fn assign(&mut self, variables: &mut Variables, slot: usize, value: &Known) {
+        let variable = (variables.tree, slot);
+        if variables.slots.contains_key(&slot) {
+            self.reassigned.insert(variable);
+        }
+        let value = match self.reassigned.contains(&variable) {
+            true => Known::Unknown,
+            false => value.clone(),
+        };
+        variables.slots.insert(slot, value);
+    }
+
+    fn nodes(&mut self, nodes: &[Node], dot: &Known, variables: &mut Variables) -> Option<Shape> {
+        let mut shape = Shape::default();
+        for node in nodes {
+            shape.push(self.node(node, dot, variables)?);
+        }
+        Some(shape)
+    }
+
+    fn node(&mut self, node: &Node, dot: &Known, variables: &mut Variables) -> Option<Shape> {
+        match node {
+            Node::Text(text, _) => {
+                self.evaluator.spend(text.len())?;
+                Some(Shape::text(text.to_str_lossy()))
+            }
+            Node::Action(pipeline) => {
+                let value = self.pipeline(pipeline, dot, variables)?;
+                match pipeline.targets.is_empty() {
+                    true => self.evaluator.print(&value),
+                    false => Some(Shape::default()),
+                }
+            }
+            Node::Choice {
+                sets_dot,
+                branches,
+                otherwise,
+            } => {
+                let mut shapes = Vec::new();
+                for (condition, body) in branches {
+                    let value = self.pipeline(condition, dot, variables)?;
+                    shapes.push(self.nodes(
+                        body,
+                        if *sets_dot { &value } else { dot },
+                        variables,
+                    )?);
+                }
+                shapes.push(self.nodes(otherwise, dot, variables)?);
+                Some(Shape::one_of(shapes))
+            }
+            Node::Range {
+                over,
+                body,
+                otherwise,
+            } => {
+                self.commands(over, dot, variables)?;
+                for slot in &over.targets {
+                    self.assign(variables, *slot, &Known::Unknown);
+                }
+                let body = self.nodes(body, &Known::Unknown, variables)?;
+                Some(Shape::repeated(
+                    body,
+                    self.nodes(otherwise, dot, variables)?,
+                ))
+            }
+            Node::Template { name, data, .. } => {
+                let data = match data {
+                    Some(pipeline) => self.pipeline(pipeline, dot, variables)?,
+                    None => Known::Unknown,
+                };
+                let printed = self.include(Some(name.as_bytes()), data)?;
+                self.evaluator.print(&printed)
+            }
+            Node::Break | Node::Continue => Some(Shape::default()),
+        }
+    }
+
+    fn include(&mut self, name: Option<&[u8]>, dot: Known) -> Option<Known> {
+        let mut templates = self.definitions.iter().copied();
+        let tree = templates.find_map(|template| template.program().defined.get(name?));
+        let Some(tree) = tree.filter(|_| self.evaluator.enter()) else {
+            return Some(self.evaluator.lose_track());
+        };
+        let shape = self.tree(tree, dot);
+        self.evaluator.leave();
+        shape.map(Known::text)
+    }
+
+    fn pipeline(
+        &mut self,
+        pipeline: &Pipeline,
+        dot: &Known,
+        variables: &mut Variables,
+    ) -> Option<Known> {
+        let value = self.commands(pipeline, dot, variables)?;
+        for slot in &pipeline.targets {
+            self.assign(variables, *slot, &value);
+        }
+        Some(value)
+    }
+
+    fn commands(
+        &mut self,
+        pipeline: &Pipeline,
+        dot: &Known,
+        variables: &mut Variables,
+    ) -> Option<Known> {
+        let mut piped = None;
+        for command in &pipeline.commands {
+            piped = Some(self.expr(command, piped, dot, variables)?);
+        }
+        piped
+    }
+
+    fn expr(
+        &mut self,
+        expr: &Expr,
+        piped: Option<Known>,
+        dot: &Known,
+        variables: &mut Variables,
+    ) -> Option<Known> {
+        self.evaluator.spend(0)?;
+        match &expr.kind {
+            ExprKind::Constant(value) => Some(Known::Constant(value.clone())),
+            ExprKind::Dot => Some(dot.clone()),
+            ExprKind::Variable(slot) => {
+                Some(variables.slots.get(slot).cloned().unwrap_or(Known::Unknown))
+            }
+            ExprKind::Fields {
+                receiver,
+                names,
+                args,
+            } => {
+                self.arguments(args, dot, variables)?;
+                let receiver = self.expr(receiver, None, dot, variables)?;
+                let field = |holder: Known, name: &str| self.evaluator.field(&holder, name);
+                Some(names.iter().map(|field| &*field.name).fold(receiver, field))
+            }
+            ExprKind::Call { function, args } => {
+                let mut args = self.arguments(args, dot, variables)?;
+                args.extend(piped);
+                match (function.name, &args[..]) {
+                    ("include", [name, data]) => {
+                        self.include(name.as_str().map(str::as_bytes), data.clone())
+                    }
+                    ("tpl", _) => Some(self.evaluator.lose_track()),
+                    (name, _) => self.evaluator.call(name, &args),
+                }
+            }
+            ExprKind::Group(pipeline) => self.pipeline(pipeline, dot, variables),
+            ExprKind::Invalid(_) => Some(Known::Unknown),
+        }
+    }
+
+    fn arguments(
+        &mut self,
+        args: &[Expr],
+        dot: &Known,
+        variables: &mut Variables,
+    ) -> Option<Vec<Known>> {
+        args.iter()
+            .map(|arg| self.expr(arg, None, dot, variables))
+            .collect()
+    }
+}

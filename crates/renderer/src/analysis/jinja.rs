@@ -1,0 +1,231 @@
+//! The shape of a Jinja template.
+
+use std::collections::{HashMap, HashSet};
+
+use minijinja::machinery::ast::{BinOpKind, Call, CallArg, Expr, Filter, Macro, Stmt};
+use nsconfig_gotemplate::Value;
+
+use super::known::{Evaluator, Known};
+use super::shape::Shape;
+use crate::jinja::tree::{self, argument, operands, targets};
+
+/// Filters that mean what Go's function of that name means.
+const SHARED_FILTERS: [&str; 9] = [
+    "lookup", "lower", "nindent", "quote", "toString", "toYaml", "trim", "trunc", "upper",
+];
+
+pub(super) fn shape(source: &str, helpers: &str, evaluator: &mut Evaluator) -> Option<Shape> {
+    evaluator.spend(helpers.len())?;
+    let helpers = tree::parse(helpers).unwrap_or_default();
+    let template = tree::parse(source).ok()?;
+    let mut walker = Walker {
+        evaluator,
+        macros: HashMap::new(),
+        variables: HashMap::new(),
+        assigned_at: HashMap::new(),
+        reassigned: HashSet::new(),
+    };
+    walker.statements(&helpers)?;
+    let shape = walker.statements(&template)?;
+    if walker.reassigned.is_empty() {
+        return Some(shape);
+    }
+    // A loop or a macro can carry a later assignment back to an earlier use.
+    walker.evaluator.forget_lookups();
+    walker.statements(&template)
+}
+
+struct Walker<'a, 'b> {
+    evaluator: &'a mut Evaluator<'b>,
+    macros: HashMap<&'a str, &'a Macro<'a>>,
+    variables: HashMap<&'a str, Known>,
+    assigned_at: HashMap<&'a str, *const Expr<'a>>,
+    /// Names that have more than one value, in whatever scope.
+    reassigned: HashSet<&'a str>,
+}
+
+impl<'a> Walker<'a, '_> {
+    fn statements(&mut self, statements: &'a [Stmt<'a>]) -> Option<Shape> {
+        let mut shape = Shape::default();
+        for statement in statements {
+            shape.push(self.statement(statement)?);
+        }
+        Some(shape)
+    }
+
+    fn statement(&mut self, statement: &'a Stmt<'a>) -> Option<Shape> {
+        match statement {
+            Stmt::Template(template) => return self.statements(&template.children),
+            Stmt::EmitRaw(text) => {
+                self.evaluator.spend(text.raw.len())?;
+                return Some(Shape::text(text.raw));
+            }
+            Stmt::EmitExpr(emit) => {
+                let value = self.expr(&emit.expr)?;
+                return self.evaluator.print(&value);
+            }
+            Stmt::IfCond(choice) => {
+                self.expr(&choice.expr)?;
+                let branches = vec![
+                    self.statements(&choice.true_body)?,
+                    self.statements(&choice.false_body)?,
+                ];
+                return Some(Shape::one_of(branches));
+            }
+            Stmt::ForLoop(turns) => {
+                self.expr(&turns.iter)?;
+                self.assign(&turns.target, Known::Unknown);
+                if let Some(condition) = &turns.filter_expr {
+                    self.expr(condition)?;
+                }
+                let body = self.statements(&turns.body)?;
+                return Some(Shape::repeated(body, self.statements(&turns.else_body)?));
+            }
+            Stmt::WithBlock(block) => {
+                for (target, value) in &block.assignments {
+                    let value = self.expr(value)?;
+                    self.assign(target, value);
+                }
+                return self.statements(&block.body);
+            }
+            Stmt::AutoEscape(block) => return self.statements(&block.body),
+            Stmt::Set(set) => {
+                let value = self.expr(&set.expr)?;
+                self.assign(&set.target, value);
+            }
+            Stmt::SetBlock(set) => {
+                let body = Known::text(self.statements(&set.body)?);
+                let value = match &set.filter {
+                    Some(filter) => self.expr(filter)?,
+                    None => body,
+                };
+                self.assign(&set.target, value);
+            }
+            Stmt::Macro(definition) => {
+                let earlier = self.macros.insert(definition.name, definition);
+                if earlier.is_some_and(|earlier| !std::ptr::eq(earlier, &**definition)) {
+                    return None;
+                }
+            }
+            Stmt::Do(action) => _ = self.call(&action.call)?,
+            Stmt::Break(_) | Stmt::Continue(_) => {}
+            // Filter blocks and call blocks.
+            _ => {
+                self.evaluator.lose_track();
+                return Some(Shape::unknown());
+            }
+        }
+        Some(Shape::default())
+    }
+
+    fn assign(&mut self, target: &'a Expr<'a>, value: Known) {
+        let value = if matches!(target, Expr::Var(_)) {
+            value
+        } else {
+            Known::Unknown
+        };
+        for name in targets(target) {
+            let is_given = !matches!(self.evaluator.field(&Known::Subject, name), Known::Unknown);
+            let place = *self.assigned_at.entry(name).or_insert(target);
+            if is_given || !std::ptr::eq(place, target) {
+                self.reassigned.insert(name);
+            }
+            self.variables.insert(name, value.clone());
+        }
+    }
+
+    fn variable(&mut self, name: &str) -> Known {
+        if name == "lookup" || self.macros.contains_key(name) {
+            return self.evaluator.lose_track();
+        }
+        match self.variables.get(name) {
+            _ if self.reassigned.contains(name) => Known::Unknown,
+            Some(value) => value.clone(),
+            None => self.evaluator.field(&Known::Subject, name),
+        }
+    }
+
+    fn expr(&mut self, expr: &'a Expr<'a>) -> Option<Known> {
+        self.evaluator.spend(0)?;
+        match expr {
+            Expr::Var(variable) => return Some(self.variable(variable.id)),
+            Expr::Call(call) => return self.call(call),
+            _ => {}
+        }
+        let values = self.all(operands(expr))?;
+        match (expr, &values[..]) {
+            (Expr::Const(constant), _) => Some(match constant.value.as_str() {
+                Some(text) => Known::Constant(text.into()),
+                None if constant.value.is_integer() => {
+                    Known::Constant(Value::Int(constant.value.as_i64()?))
+                }
+                None => Known::Unknown,
+            }),
+            (Expr::GetAttr(attribute), [holder]) => {
+                Some(self.evaluator.field(holder, attribute.name))
+            }
+            (Expr::GetItem(_), [holder, key]) if let Some(key) = key.as_str() => {
+                Some(self.evaluator.field(holder, key))
+            }
+            (Expr::BinOp(operation), _) if matches!(operation.op, BinOpKind::Concat) => {
+                self.evaluator.concatenate(&values)
+            }
+            (Expr::Filter(filter), [value, args @ ..]) if filter.expr.is_some() => {
+                self.filter(filter, value, args)
+            }
+            _ => Some(Known::Unknown),
+        }
+    }
+
+    fn all(&mut self, exprs: impl IntoIterator<Item = &'a Expr<'a>>) -> Option<Vec<Known>> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    fn filter(&mut self, filter: &Filter, value: &Known, args: &[Known]) -> Option<Known> {
+        match (filter.name, args) {
+            ("indent", [width]) => Some(self.evaluator.indent(value, width)?.0),
+            ("indent", [width, _, ..]) => self
+                .evaluator
+                .call("indent", &[width.clone(), Known::Unknown]),
+            ("tojson", []) if matches!(value, Known::Text(_)) => {
+                self.evaluator.call("quote", std::slice::from_ref(value))
+            }
+            ("required", [_]) | ("safe", []) => Some(value.clone()),
+            (name, _) if SHARED_FILTERS.contains(&name) => self
+                .evaluator
+                .call(name, &[args, std::slice::from_ref(value)].concat()),
+            _ => Some(Known::Unknown),
+        }
+    }
+
+    fn call(&mut self, call: &'a Call<'a>) -> Option<Known> {
+        let args = self.all(call.args.iter().map(argument))?;
+        let Expr::Var(function) = &call.expr else {
+            return self.expr(&call.expr).map(|_| Known::Unknown);
+        };
+        let is_positional = call.args.iter().all(|arg| matches!(arg, CallArg::Pos(_)));
+        let args = if is_positional { args } else { Vec::new() };
+        let Some(definition) = self.macros.get(function.id).copied() else {
+            return self.evaluator.call(function.id, &args);
+        };
+        if !self.evaluator.enter() {
+            return Some(self.evaluator.lose_track());
+        }
+        self.all(&definition.defaults)?;
+        self.evaluator.spend(self.variables.len())?;
+        let outer = self.variables.clone();
+        let mut args = args.into_iter();
+        for name in definition.args.iter().flat_map(targets) {
+            // A name that is also set elsewhere would reach the macros that this one calls.
+            if self.assigned_at.contains_key(name) {
+                self.reassigned.insert(name);
+            }
+            self.variables
+                .insert(name, args.next().unwrap_or(Known::Unknown));
+        }
+        let shape = self.statements(&definition.body);
+        self.variables = outer;
+        self.evaluator.leave();
+        shape.map(Known::text)
+    }
+}

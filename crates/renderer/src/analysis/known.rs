@@ -1,0 +1,232 @@
+//! What is known of a value without a subject, and what the functions of both engines make of that.
+
+use nsconfig_gotemplate::{Budget, Limits, NoHost, Value};
+use serde_json::Value as Json;
+
+use super::shape::{SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal};
+use crate::lookup::Query;
+
+/// Of calls to defines and macros, which may be recursive.
+const MAX_CALL_DEPTH: usize = 4;
+/// What one evaluated expression counts for, in bytes.
+const STEP_BYTES: usize = 32;
+const WIDEST_INDENT: usize = 64;
+
+#[derive(Clone)]
+pub(super) enum Known {
+    /// The subject, or a part of it that leads to its name.
+    Subject,
+    Constant(Value),
+    Text(std::rc::Rc<Shape>),
+    Unknown,
+}
+
+impl Known {
+    pub(super) fn constant(json: &Json) -> Self {
+        Self::Constant(Value::from_json(json, false))
+    }
+
+    pub(super) fn text(shape: Shape) -> Self {
+        Self::Text(shape.into())
+    }
+
+    pub(super) fn as_str(&self) -> Option<&str> {
+        match self {
+            Self::Constant(Value::String(text)) => str::from_utf8(text).ok(),
+            _ => None,
+        }
+    }
+
+    fn shape(&self) -> Shape {
+        match self {
+            Self::Text(shape) => Shape::clone(shape),
+            Self::Constant(Value::String(text)) => Shape::text(text.to_str_lossy()),
+            Self::Constant(Value::Int(number) | Value::Int64(number)) => {
+                Shape::text(number.to_string())
+            }
+            _ => Shape::unknown(),
+        }
+    }
+}
+
+pub(super) struct Evaluator<'a> {
+    values: Known,
+    lookups: Vec<Query>,
+    has_all_lookups: bool,
+    call_depth: usize,
+    bytes_left: &'a mut usize,
+    /// For functions whose arguments are all constants.
+    budget: Budget,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn new(values: Known, bytes_left: &'a mut usize) -> Self {
+        Self {
+            values,
+            lookups: Vec::new(),
+            has_all_lookups: true,
+            call_depth: 0,
+            bytes_left,
+            budget: Budget::new(Limits {
+                steps: 20_000,
+                ..Limits::default()
+            }),
+        }
+    }
+
+    /// Also whether there can be no others.
+    pub(super) fn into_lookups(self) -> (Vec<Query>, bool) {
+        (self.lookups, self.has_all_lookups)
+    }
+
+    pub(super) fn forget_lookups(&mut self) {
+        self.lookups.clear();
+    }
+
+    /// `None` ends the analysis, with nothing known.
+    pub(super) fn spend(&mut self, bytes: usize) -> Option<()> {
+        *self.bytes_left = self.bytes_left.checked_sub(bytes + STEP_BYTES)?;
+        Some(())
+    }
+
+    /// For a call that cannot be followed.
+    pub(super) fn lose_track(&mut self) -> Known {
+        self.has_all_lookups = false;
+        Known::Unknown
+    }
+
+    /// Whether a define or macro may be followed. If so, [`Self::leave`] must come after it.
+    pub(super) fn enter(&mut self) -> bool {
+        let may_enter = self.call_depth < MAX_CALL_DEPTH;
+        self.call_depth += usize::from(may_enter);
+        may_enter
+    }
+
+    pub(super) fn leave(&mut self) {
+        self.call_depth -= 1;
+    }
+
+    pub(super) fn print(&mut self, value: &Known) -> Option<Shape> {
+        let shape = value.shape();
+        self.spend(shape.size()).map(|()| shape)
+    }
+
+    /// By Go's names and by Jinja's.
+    pub(super) fn field(&self, holder: &Known, name: &str) -> Known {
+        match (holder, name) {
+            (Known::Subject, "Name" | "name") => Known::text(Shape::text(SUBJECT_NAME)),
+            (Known::Subject, "Namespace" | "namespace") => {
+                Known::text(Shape::text(SUBJECT_NAMESPACE))
+            }
+            (Known::Subject, "ObjectMeta" | "Object" | "object" | "metadata") => Known::Subject,
+            (Known::Subject, "Values" | "values") => self.values.clone(),
+            (Known::Constant(Value::Map(map)), _) => map
+                .get(name.as_bytes())
+                .map_or(Known::Unknown, Known::Constant),
+            _ => Known::Unknown,
+        }
+    }
+
+    pub(super) fn concatenate(&mut self, values: &[Known]) -> Option<Known> {
+        let mut shape = Shape::default();
+        for value in values {
+            shape.push(self.print(value)?);
+        }
+        Some(Known::text(shape))
+    }
+
+    /// With `margin` after each line break.
+    pub(super) fn indent(&mut self, value: &Known, width: &Known) -> Option<(Known, String)> {
+        let Known::Constant(Value::Int(width) | Value::Int64(width)) = width else {
+            // It may stand at any depth, the object's own included.
+            return Some((Known::Unknown, String::new()));
+        };
+        let margin = " ".repeat(
+            usize::try_from(*width)
+                .ok()
+                .filter(|width| *width <= WIDEST_INDENT)?,
+        );
+        let shape = self.print(value)?.indented(&margin);
+        Some((Known::text(shape), margin))
+    }
+
+    /// One of Go's functions, with the arguments in Go's order.
+    pub(super) fn call(&mut self, name: &str, args: &[Known]) -> Option<Known> {
+        if let Some(result) = self.fold(name, args) {
+            return Some(result);
+        }
+        let text = |text: &str| Known::text(Shape::text(text));
+        let is_word = |value: &Known| !value.shape().holds(&['\n', '\\', '"', ' ']);
+        match (name, args) {
+            ("lookup", [_, _, _, _]) => Some(self.lookup(args)),
+            ("lookup", _) => Some(self.lose_track()),
+            ("required", [_, value]) => Some(value.clone()),
+            ("toString" | "trim", [value @ Known::Text(_)]) if is_word(value) => {
+                Some(value.clone())
+            }
+            ("quote", [value]) if is_word(value) => {
+                self.concatenate(&[text("\""), value.clone(), text("\"")])
+            }
+            ("print", _)
+                if args
+                    .iter()
+                    .all(|arg| matches!(arg, Known::Text(_)) || arg.as_str().is_some()) =>
+            {
+                self.concatenate(args)
+            }
+            ("printf", [format, rest @ ..]) => {
+                match format.as_str().and_then(|format| formatted(format, rest)) {
+                    Some(pieces) => self.concatenate(&pieces),
+                    None => Some(Known::Unknown),
+                }
+            }
+            ("indent" | "nindent", [width, value]) => {
+                let (indented, margin) = self.indent(value, width)?;
+                let line_break = if name == "nindent" { "\n" } else { "" };
+                self.concatenate(&[text(line_break), text(&margin), indented])
+            }
+            ("fail", _) => Some(text("")),
+            _ => Some(Known::Unknown),
+        }
+    }
+
+    fn fold(&mut self, name: &str, args: &[Known]) -> Option<Known> {
+        let constants = args.iter().map(|arg| match arg {
+            Known::Constant(value) => Some(value.clone()),
+            _ => None,
+        });
+        let constants: Vec<Value> = constants.collect::<Option<_>>()?;
+        match nsconfig_gotemplate::call(name, &constants, &NoHost, &mut self.budget).ok()? {
+            // A template may change a dict later.
+            Value::Map(_) | Value::List(_) => None,
+            value => Some(Known::Constant(value)),
+        }
+    }
+
+    fn lookup(&mut self, args: &[Known]) -> Known {
+        let pattern = |index: usize| args[index].shape().pattern();
+        let query = Query {
+            api_version: pattern(0),
+            kind: pattern(1),
+            namespace: pattern(2),
+            name: pattern(3),
+        };
+        if !is_literal(&query.api_version) || !is_literal(&query.kind) {
+            return self.lose_track();
+        }
+        self.lookups.push(query);
+        Known::Unknown
+    }
+}
+
+/// The pieces of `printf`'s result, where it has only plain verbs.
+fn formatted(format: &str, args: &[Known]) -> Option<Vec<Known>> {
+    let mut texts = format.split('%');
+    let mut pieces = vec![Known::text(Shape::text(texts.next()?))];
+    let mut args = args.iter();
+    for text in texts {
+        let rest = text.strip_prefix(['s', 'v', 'd'])?;
+        pieces.extend([args.next()?.clone(), Known::text(Shape::text(rest))]);
+    }
+    args.next().is_none().then_some(pieces)
+}

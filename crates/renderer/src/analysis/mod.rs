@@ -1,0 +1,159 @@
+//! What a template may render and look up, told from its syntax tree so that every branch counts.
+//!
+//! Each engine's tree becomes a [`shape::Shape`]: text with placeholders and alternatives. Its
+//! variants are then read as YAML. Whatever cannot be followed is reported as unknown.
+
+mod go;
+mod jinja;
+mod known;
+mod recover;
+mod shape;
+mod variants;
+
+use nsconfig_api::{Spec, TemplateEngine};
+use serde_json::{Map, Value};
+
+use crate::lookup::Query;
+use crate::objects::is_list;
+use known::{Evaluator, Known};
+use shape::Shape;
+pub use shape::{SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
+
+/// The text that all variants of one config's templates may add up to.
+const MAX_BYTES: usize = 16 << 20;
+
+/// Texts in it may hold [`SUBJECT_NAME`], [`SUBJECT_NAMESPACE`] and [`UNKNOWN`].
+#[derive(Debug, Default)]
+pub struct Analysis {
+    /// For each way through the template that was tried, its objects.
+    pub variants: Vec<Vec<Value>>,
+    /// Every branch was tried, but not every combination of branches.
+    pub is_sampled: bool,
+    /// It does not compile, so nothing here is certain.
+    pub is_faulty: bool,
+    pub lookups: Vec<Query>,
+    /// It may render objects beyond these.
+    pub has_unknown_objects: bool,
+    /// It may look up kinds beyond these.
+    pub has_unknown_lookups: bool,
+}
+
+/// For the templates of one config.
+pub struct Analyzer<'a> {
+    engine: TemplateEngine,
+    helpers: &'a str,
+    go_helpers: Option<nsconfig_gotemplate::Template>,
+    values: Known,
+    bytes_left: usize,
+}
+
+impl<'a> Analyzer<'a> {
+    pub fn new(engine: TemplateEngine, helpers: &'a str, values: &Map<String, Value>) -> Self {
+        Self {
+            engine,
+            helpers,
+            go_helpers: go::compile(helpers)
+                .ok()
+                .filter(|_| engine == TemplateEngine::Go),
+            values: Known::constant(&Value::Object(values.clone())),
+            bytes_left: MAX_BYTES,
+        }
+    }
+
+    pub fn of(spec: &'a Spec) -> Self {
+        let helpers = spec.helpers.as_deref().unwrap_or_default();
+        Self::new(spec.template_engine, helpers, &spec.values)
+    }
+
+    /// For an `objectTemplate`.
+    pub fn objects(&mut self, source: &str, is_raw: bool) -> Analysis {
+        let (shape, mut analysis) = match is_raw {
+            true => (Shape::text(source), Analysis::default()),
+            false => self.shape(source),
+        };
+        let Some(variants) = variants::of(&shape, &mut self.bytes_left) else {
+            analysis.has_unknown_objects = true;
+            return analysis;
+        };
+        analysis.is_sampled = variants.is_sampled;
+        for text in variants.texts {
+            let mut objects = Vec::new();
+            let documents = nsconfig_yaml::parse_documents(&variants::as_yaml(&text));
+            let is_known = documents.is_ok_and(|all| collect(all.into(), &mut objects));
+            analysis.has_unknown_objects |= !is_known;
+            analysis.variants.push(objects);
+        }
+        analysis
+    }
+
+    /// For a template that gives one name, such as that of `targetNamespace`.
+    pub fn name(&mut self, source: &str) -> (String, Analysis) {
+        let (shape, analysis) = self.shape(source);
+        (shape.pattern().trim().to_owned(), analysis)
+    }
+
+    /// The source, or what is left of it once its faulty tags stand for unknown text.
+    fn parsable(&mut self, source: &str) -> Option<String> {
+        let mut source = source.to_owned();
+        for _ in 0..recover::MAX_REPAIRS {
+            self.bytes_left = self.bytes_left.checked_sub(source.len())?;
+            let fault = match self.engine {
+                TemplateEngine::Go => go::compile(&source)
+                    .err()
+                    .map(|error| Some(error.span()?.start)),
+                TemplateEngine::Jinja => crate::jinja::tree::parse(&source).err(),
+            };
+            match fault {
+                None => return Some(source),
+                Some(offset) => source = recover::repaired(self.engine, &source, offset?)?,
+            }
+        }
+        None
+    }
+
+    fn shape(&mut self, given: &str) -> (Shape, Analysis) {
+        let source = self.parsable(given).unwrap_or_else(|| UNKNOWN.to_owned());
+        let mut evaluator = Evaluator::new(self.values.clone(), &mut self.bytes_left);
+        let shape = match self.engine {
+            TemplateEngine::Go => go::shape(&source, self.go_helpers.as_ref(), &mut evaluator),
+            TemplateEngine::Jinja => jinja::shape(&source, self.helpers, &mut evaluator),
+        };
+        let (lookups, has_all_lookups) = evaluator.into_lookups();
+        let analysis = Analysis {
+            lookups,
+            has_unknown_lookups: shape.is_none() || !has_all_lookups || source != given,
+            is_faulty: source != given,
+            ..Analysis::default()
+        };
+        (shape.unwrap_or_else(Shape::unknown), analysis)
+    }
+}
+
+impl Analysis {
+    pub fn objects(&self) -> impl Iterator<Item = &Value> {
+        self.variants.iter().flatten()
+    }
+}
+
+/// Returns whether `value` can give no objects but those that were added.
+fn collect(mut value: Value, objects: &mut Vec<Value>) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Array(items) => {
+            let mut is_known = true;
+            for item in items {
+                is_known &= collect(item, objects);
+            }
+            is_known
+        }
+        Value::Object(_) if is_list(&value) => collect(value["items"].take(), objects),
+        Value::Object(ref fields) => {
+            // Unknown text among an object's own fields may as well begin another document.
+            let is_closed = fields.keys().all(|key| !key.contains(UNKNOWN));
+            let has_kind = value["kind"].as_str().is_some_and(is_literal);
+            objects.push(value);
+            is_closed && has_kind
+        }
+        _ => false,
+    }
+}
