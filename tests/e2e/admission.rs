@@ -87,17 +87,14 @@ fn sound_configs_pass_the_policy() {
         return;
     }
     enforce_policy(&s);
-    assert_eq!(
-        warnings(&s, config("$ID", &json!(null)).parse().unwrap()),
-        ""
-    );
     let many = vec![json!({"objectTemplate": "", "recreate": true, "excludedPaths": []}); 500];
     for spec in [
+        json!(null),
         json!({"values": {"a": null}, "anyOf": [{"labelSelector": {"matchLabels": {"a": "b"}}}]}),
         json!({"labelSelector": null, "matchRegex": {"labels": null}, "templates": null}),
         json!({"templates": many, "targetNamespace": {"name": "a", "create": true}}),
     ] {
-        s.apply(&config("$ID-good", &spec));
+        assert_eq!(warnings(&s, config("$ID", &spec).parse().unwrap()), "");
     }
     s.apply("{apiVersion: redhatcop.redhat.io/v1alpha1, kind: UserConfig, metadata: {name: $ID}}");
     s.apply(

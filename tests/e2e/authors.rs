@@ -65,12 +65,14 @@ fn an_author_needs_the_rights_that_the_config_had_and_will_have() {
     author.apply(&config("$ID-mine", &acting_as("mine")));
     assert!(refusal("$ID-mine", acting_as("theirs")).contains("/theirs, so"));
     for spec in [
-        json!({}),
+        json!({"suspend": true}),
         json!({"serviceAccountRef": "mine"}),
         json!({"serviceAccountRef": {"name": "mine", "namespace": ""}}),
     ] {
-        assert!(refusal("$ID-mine", spec.clone()).contains("escalate"));
-        assert!(refusal("$ID-new", spec).contains("escalate"));
+        for name in ["$ID-mine", "$ID-new"] {
+            let message = refusal(name, spec.clone());
+            assert!(message.contains("escalate"), "{spec}: {message}");
+        }
     }
 
     s.create(&config("$ID-theirs", &acting_as("theirs")));
