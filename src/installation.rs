@@ -2,8 +2,8 @@
 
 use clap::builder::BoolishValueParser;
 use nsconfig_operator::Account;
-use nsconfig_operator::inspect::{Inspection, Installation};
-use nsconfig_plan::{LabelSelector, Name, RetainKinds, Scope};
+use nsconfig_operator::inspect::Inspection;
+use nsconfig_plan::{LabelSelector, Name, RetainKinds, Scope, Settings};
 
 use crate::connection::ConnectionArgs;
 use crate::progress::ProgressBar;
@@ -56,8 +56,8 @@ impl InspectionArgs {
     pub fn inspect<T>(self, question: impl FnOnce(&Inspection) -> T) -> T {
         question(&Inspection {
             connection: self.connection.into(),
-            installation: Installation {
-                namespace: self.namespace,
+            installation: Settings {
+                own_namespace: self.namespace.map(Into::into),
                 default_account: self.default_service_account,
                 ..self.installation.into()
             },
@@ -66,11 +66,10 @@ impl InspectionArgs {
     }
 }
 
-impl From<InstallationArgs> for Installation {
+impl From<InstallationArgs> for Settings {
     fn from(args: InstallationArgs) -> Self {
         let listed = args.watch_namespaces.into_iter();
         Self {
-            namespace: None,
             scope: Scope {
                 namespaces: listed.filter(|name| !name.is_empty()).collect(),
                 selector: args.namespace_selector.unwrap_or_default(),
@@ -78,7 +77,7 @@ impl From<InstallationArgs> for Installation {
             config_selector: args.config_selector.unwrap_or_default(),
             allow_system_namespaces: args.allow_system_namespaces,
             retain_kinds: RetainKinds::new(&args.retain_kinds),
-            default_account: None,
+            ..Self::default()
         }
     }
 }

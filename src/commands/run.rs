@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::ArgAction;
-use nsconfig_operator::inspect::Installation;
 use nsconfig_operator::{Account, Options};
+use nsconfig_plan::Settings;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
@@ -32,9 +32,9 @@ pub struct Args {
     #[command(flatten)]
     installation: InstallationArgs,
 
-    /// How long a deleted config has to return before its objects go
-    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = humantime::parse_duration)]
-    deletion_grace: Duration,
+    /// How long an object must be unwanted before it goes [default: 30s, and 10m for a deleted config with more than 10 subjects]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    deletion_grace: Option<Duration>,
 
     /// Write and look up with this account's rights, for configs that name none
     #[arg(long, value_name = "NAMESPACE/NAME")]
@@ -127,16 +127,18 @@ impl Args {
             .with(lines)
             .with(Targets::new().with_target("nsconfig", self.log_level))
             .init();
-        let installation = Installation::from(self.installation);
-        let options = Options {
-            connection: self.connection.into(),
-            namespace: self.namespace.filter(|name| !name.is_empty()),
-            scope: installation.scope,
-            config_selector: installation.config_selector,
-            allow_system_namespaces: installation.allow_system_namespaces,
-            retain_kinds: installation.retain_kinds,
+        let settings = Settings {
+            own_namespace: self
+                .namespace
+                .filter(|name| !name.is_empty())
+                .map(Into::into),
             deletion_grace: self.deletion_grace,
             default_account: self.default_service_account,
+            ..self.installation.into()
+        };
+        let options = Options {
+            connection: self.connection.into(),
+            settings,
             lease: self.leader_elect.then_some(self.leader_election_id),
             metrics_address: self.metrics_bind_address.0,
             probe_address: self.health_probe_bind_address.0,

@@ -98,7 +98,7 @@ fn an_object_in_a_fight_is_reported_and_slowed() {
             json!({"data": {"size": "theirs"}}),
         )
     };
-    for _ in 0..10 {
+    for _ in 0..11 {
         drift();
         s.wait_until(CONFIG_MAP, "$ID-shop/settings", |object| {
             object["data"]["size"] == "small"

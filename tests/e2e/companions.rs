@@ -69,7 +69,7 @@ fn a_tenant_that_takes_a_companions_name_first_gets_nothing_of_it() {
         .stalled(&s, "Conflict");
     s.wait_for(NETWORK_POLICY, "$ID-shop/deny-all");
     config("a")
-        .template("{{ .Labels.broken }} kind: Namespace")
+        .template("{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Labels.broken }}'}}")
         .template(&inside)
         .apply(&s)
         .stalled(&s, "RenderFailed");

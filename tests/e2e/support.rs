@@ -195,6 +195,7 @@ pub fn wait_for_a_prune(s: &Sandbox) {
     tenant(s, "canary", &["canary"]);
     config("canary")
         .template(&config_map("name: canary", ""))
+        .with("deletionGrace", "2s")
         .apply(s);
     s.wait_for(CONFIG_MAP, "$ID-canary/canary");
     tenant(s, "canary", &[]);

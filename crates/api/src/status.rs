@@ -60,6 +60,18 @@ pub struct WaveProgress {
     pub ready: u32,
 }
 
+impl Status {
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        let mut conditions = self.conditions.iter();
+        conditions.find(|condition| condition.r#type == name)
+    }
+
+    pub fn is_true(&self, name: &str) -> bool {
+        self.condition(name)
+            .is_some_and(|condition| condition.status == "True")
+    }
+}
+
 /// One aspect of a config's state.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]

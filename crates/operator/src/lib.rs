@@ -1,19 +1,27 @@
 //! The part of nsconfig that talks to a cluster. What to do is decided in `nsconfig-plan`.
 
+mod checks;
 mod cluster;
+mod dispatch;
+mod driver;
 mod engine;
 mod executor;
 pub mod inspect;
 mod lease;
-mod ledger;
+mod lookup_watches;
 mod metrics;
+mod notices;
+mod object_watches;
 mod options;
 mod pace;
 mod probes;
-mod record;
+mod records;
 mod run;
 mod sources;
 mod status;
+mod subject_watches;
+mod tasks;
+mod watches;
 
 pub use cluster::{Account, Connection};
 pub use options::Options;

@@ -3,14 +3,12 @@
 use std::time::Duration;
 
 use nsconfig_api::Status;
-use nsconfig_plan::{ConfigId, Priority};
+use nsconfig_plan::{ConfigId, Mode, Model, Priority};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
-
-use crate::status::is_true;
 
 type Label = [(&'static str, &'static str); 1];
 type Code = [(&'static str, u16); 1];
@@ -26,7 +24,8 @@ pub struct Metrics {
     pub deletions: Counter,
     pub conflicts: Counter,
     pub leader: Gauge,
-    pub orphaned_objects: Gauge,
+    orphaned_objects: Gauge,
+    held_deletions: Family<Labels, Gauge>,
     watches: Gauge,
     ready: Family<Labels, Gauge>,
     stalled: Family<Labels, Gauge>,
@@ -95,6 +94,11 @@ impl Default for Metrics {
                 "orphaned_objects",
                 "Objects that are kept although their config is missing",
             ),
+            held_deletions: add(
+                all,
+                "held_deletions",
+                "Deletions that wait for approval, also of a config that is gone",
+            ),
             watches: add(all, "watches", "Open watches"),
             ready: add(all, "config_ready", "1 where the config is Ready"),
             stalled: add(all, "config_stalled", "1 where the config is Stalled"),
@@ -111,6 +115,13 @@ impl Default for Metrics {
             registry,
         }
     }
+}
+
+fn of_config(id: &ConfigId) -> Labels {
+    vec![
+        ("kind", id.kind().to_string()),
+        ("config", id.name().to_owned()),
+    ]
 }
 
 fn of_priority(priority: Priority) -> Label {
@@ -147,13 +158,30 @@ impl Metrics {
             .observe(wait.as_secs_f64());
     }
 
+    /// What a config's status cannot tell, as it may be gone.
+    pub fn show_departed(&self, model: &Model) {
+        let view = model.view();
+        let marked = view.inventory.configs();
+        let orphaned = marked.filter(|(id, _)| matches!(view.configs.mode(id), Mode::Orphaned));
+        self.orphaned_objects.set(
+            orphaned
+                .map(|(_, counts)| i64::from(counts.enforced()))
+                .sum(),
+        );
+        self.held_deletions.clear();
+        for record in view.configs.records() {
+            if let Some(hold) = &record.hold {
+                self.held_deletions
+                    .get_or_create(&of_config(&record.config))
+                    .set(hold.count as i64);
+            }
+        }
+    }
+
     /// None removes the config's series.
     pub fn show_config(&self, id: &ConfigId, status: Option<&Status>) {
         let set = |family: &Family<Labels, Gauge>, state: &str, value: u32| {
-            let mut labels = vec![
-                ("kind", id.kind().to_string()),
-                ("config", id.name().to_owned()),
-            ];
+            let mut labels = of_config(id);
             labels.extend((!state.is_empty()).then(|| ("state", state.to_owned())));
             match status {
                 Some(_) => drop(family.get_or_create(&labels).set(value.into())),
@@ -166,13 +194,13 @@ impl Metrics {
         set(
             &self.ready,
             "",
-            status.is_some_and(|status| is_true(status, "Ready")).into(),
+            status.is_some_and(|status| status.is_true("Ready")).into(),
         );
         set(
             &self.stalled,
             "",
             status
-                .is_some_and(|status| is_true(status, "Stalled"))
+                .is_some_and(|status| status.is_true("Stalled"))
                 .into(),
         );
         set(&self.subjects, "selected", subjects.selected);
@@ -184,6 +212,7 @@ impl Metrics {
             ("failed", objects.failed),
             ("retained", objects.retained),
             ("held", objects.held),
+            ("pending", objects.pending),
         ];
         counts
             .into_iter()

@@ -3,22 +3,15 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use nsconfig_plan::{LabelSelector, RetainKinds, Scope};
+use nsconfig_plan::Settings;
 
-use crate::{Account, Connection};
+use crate::Connection;
 
 #[derive(Clone, Debug)]
 pub struct Options {
     pub connection: Connection,
-    /// Where records and the lease are kept. None for the context's namespace.
-    pub namespace: Option<String>,
-    pub scope: Scope,
-    pub config_selector: LabelSelector,
-    pub allow_system_namespaces: bool,
-    pub retain_kinds: RetainKinds,
-    pub deletion_grace: Duration,
-    /// For configs that name no account.
-    pub default_account: Option<Account>,
+    /// Where it names no namespace of its own, the context's is used.
+    pub settings: Settings,
     /// The lease to hold while working, if any.
     pub lease: Option<String>,
     /// Of each list, the first that can be bound is used.

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures::FutureExt;
+use nsconfig_plan::Settings;
 use tokio::net::TcpListener;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,6 +13,7 @@ use tokio::sync::{Notify, oneshot};
 
 use crate::Options;
 use crate::cluster::{Cluster, ConnectError, Fence, Http, Protocol, Server};
+use crate::driver::drive;
 use crate::engine::Engine;
 use crate::lease::Lease;
 use crate::metrics::Metrics;
@@ -67,8 +69,10 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     let for_lease = Cluster::new(Arc::new(http(Protocol::Http1)));
     let cluster = Cluster::new(Arc::new(http(Protocol::Http2).behind(fence.clone())));
     let namespace = options
-        .namespace
-        .clone()
+        .settings
+        .own_namespace
+        .as_ref()
+        .map(ToString::to_string)
         .unwrap_or_else(|| server.default_namespace().to_owned());
     let mut addresses = vec![&options.metrics_address, &options.probe_address];
     addresses.dedup();
@@ -111,7 +115,13 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
             .enable_all()
             .build()?
             .block_on(async {
-                Engine::run(cluster, options, &namespace, metrics, health, nap, stopped).await;
+                let settings = Settings {
+                    own_namespace: Some(namespace.into()),
+                    ..options.settings
+                };
+                let engine =
+                    Engine::new(settings, options.concurrency, options.sync_period, metrics);
+                drive(engine, cluster, health, nap, stopped).await;
                 Ok(())
             })
     };

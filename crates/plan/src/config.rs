@@ -62,6 +62,14 @@ impl Config {
         })
     }
 
+    /// Whether the same claims call for the same writes under both.
+    pub(crate) fn is_written_like(&self, other: &Self) -> bool {
+        let (ours, theirs) = (&self.spec, &other.spec);
+        ours.suspend == theirs.suspend
+            && ours.suspend_for == theirs.suspend_for
+            && ours.priority == theirs.priority
+    }
+
     pub fn needs_identities(&self) -> bool {
         self.spec.needs_identities()
     }

@@ -1,6 +1,7 @@
 //! The names of kinds, objects, configs and (config, subject) pairs. All are cheap to clone.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -285,6 +286,29 @@ impl fmt::Display for ObjectKey {
     }
 }
 
+/// The entries of one kind, in one namespace or all.
+pub(crate) fn of_kind<'a, T>(
+    map: &'a BTreeMap<ObjectKey, T>,
+    kind: &'a Kind,
+    namespace: Option<&'a Name>,
+) -> impl Iterator<Item = (&'a ObjectKey, &'a T)> {
+    let first = ObjectKey::new(kind.clone(), namespace.map_or("", Name::as_str), "");
+    map.range(first..)
+        .take_while(move |(key, _)| {
+            namespace.is_none_or(|name| key.namespace == *name && key.kind == *kind)
+        })
+        .filter(move |(key, _)| key.kind == *kind)
+}
+
+/// The entries in one namespace.
+pub(crate) fn within<'a, T>(
+    map: &'a BTreeMap<ObjectKey, T>,
+    namespace: &'a str,
+) -> impl Iterator<Item = (&'a ObjectKey, &'a T)> {
+    map.range(ObjectKey::new(Kind::new("", ""), namespace, "")..)
+        .take_while(move |(key, _)| key.namespace == namespace)
+}
+
 /// A config's kind and name. It has no UID, so a config that is made again is the same config.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -334,6 +358,13 @@ impl TryFrom<String> for ConfigId {
 pub struct Pair {
     pub config: ConfigId,
     pub subject: Name,
+}
+
+impl Pair {
+    /// The namespace that the subject is.
+    pub fn namespace(&self) -> Option<&str> {
+        (self.config.kind() == ConfigKind::Namespace).then_some(&self.subject)
+    }
 }
 
 impl fmt::Display for Pair {

@@ -11,6 +11,7 @@ pub enum Reason {
     InvalidSpec,
     NeedsAdoption,
     PruneLimitExceeded,
+    RolloutHalted,
     Forbidden,
     MatchFailed,
     RenderFailed,
@@ -21,8 +22,23 @@ pub enum Reason {
     Terminating,
     Rejected,
     WriteLoop,
+    NotReady,
     DeletionDeferred,
     Unavailable,
+}
+
+impl Reason {
+    /// What was written alongside, such as a role or a quota, may take a moment to count.
+    pub(crate) fn may_pass(self) -> bool {
+        matches!(
+            self,
+            Self::Unavailable
+                | Self::Forbidden
+                | Self::Rejected
+                | Self::NamespaceMissing
+                | Self::Terminating
+        )
+    }
 }
 
 impl fmt::Display for Reason {
@@ -45,6 +61,13 @@ impl Problem {
             message.push('…');
         }
         Self { reason, message }
+    }
+
+    pub(crate) fn engine_fault(reason: Reason) -> Self {
+        Self::new(
+            reason,
+            "the template engine failed; this is a fault in nsconfig",
+        )
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+
+use crate::Time;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Priority {
@@ -19,22 +21,25 @@ impl Priority {
 /// A lower priority gets one turn in this many.
 const COURTESY: u64 = 8;
 
-/// A group keeps its turn for this much, so that the objects of one render go together.
-const BURST: u64 = 16;
-
 struct Lane<G, K> {
     group: G,
-    spent: u64,
-    keys: VecDeque<(K, Instant)>,
+    spent: Duration,
+    keys: VecDeque<(K, Time)>,
 }
 
-/// Holds each key once. Within a priority, the group that has spent least goes next.
+pub struct Popped<G, K> {
+    pub group: G,
+    pub key: K,
+    pub priority: Priority,
+    pub queued_at: Time,
+}
+
+/// Holds each key once. Within a priority, the group that has spent the least time goes next.
 pub struct FairQueue<G, K> {
     lanes: [Vec<Lane<G, K>>; 3],
     queued: HashMap<K, Priority>,
     depths: [usize; 3],
     turn: u64,
-    last_wait: Duration,
 }
 
 impl<G, K> Default for FairQueue<G, K> {
@@ -44,17 +49,15 @@ impl<G, K> Default for FairQueue<G, K> {
             queued: HashMap::new(),
             depths: [0; 3],
             turn: 0,
-            last_wait: Duration::ZERO,
         }
     }
 }
 
 impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
-    /// Adds `key`, or raises its priority. Returns whether it was new.
-    pub fn push(&mut self, group: &G, key: K, priority: Priority) -> bool {
-        let earlier = self.queued.get(&key).copied();
-        match earlier {
-            Some(earlier) if earlier <= priority => return false,
+    /// Adds `key`, or raises its priority.
+    pub fn push(&mut self, group: &G, key: K, priority: Priority, now: Time) {
+        match self.queued.get(&key).copied() {
+            Some(earlier) if earlier <= priority => return,
             Some(earlier) => self.depths[earlier as usize] -= 1,
             None => {}
         }
@@ -62,36 +65,43 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
         self.depths[priority as usize] += 1;
         let lanes = &mut self.lanes[priority as usize];
         match lanes.iter_mut().find(|lane| lane.group == *group) {
-            Some(lane) => lane.keys.push_back((key, Instant::now())),
+            Some(lane) => lane.keys.push_back((key, now)),
             None => {
-                let spent = lanes.iter().map(|lane| lane.spent).min().unwrap_or(0);
+                let spent = lanes.iter().map(|lane| lane.spent).min();
                 lanes.push(Lane {
                     group: group.clone(),
-                    spent,
-                    keys: VecDeque::from([(key, Instant::now())]),
+                    spent: spent.unwrap_or_default(),
+                    keys: VecDeque::from([(key, now)]),
                 });
             }
         }
-        earlier.is_none()
     }
 
-    pub fn pop(&mut self) -> Option<(K, Priority)> {
-        self.turn += 1;
+    /// The next key among the groups that `has_room` lets in.
+    pub fn pop(&mut self, has_room: impl Fn(&G, Priority) -> bool) -> Option<Popped<G, K>> {
         let first = [COURTESY, COURTESY * COURTESY]
             .iter()
-            .filter(|every| self.turn.is_multiple_of(**every))
+            .filter(|every| (self.turn + 1).is_multiple_of(**every))
             .count();
-        (0..3).find_map(|offset| self.pop_from(Priority::ALL[(first + offset) % 3]))
+        let mut order = (0..3).map(|offset| Priority::ALL[(first + offset) % 3]);
+        let popped = order.find_map(|priority| self.pop_from(priority, &has_room))?;
+        self.turn += 1;
+        Some(popped)
     }
 
-    pub fn pop_from(&mut self, priority: Priority) -> Option<(K, Priority)> {
+    fn pop_from(
+        &mut self,
+        priority: Priority,
+        has_room: impl Fn(&G, Priority) -> bool,
+    ) -> Option<Popped<G, K>> {
         let lanes = &mut self.lanes[priority as usize];
         loop {
             let (index, lane) = lanes
                 .iter_mut()
                 .enumerate()
-                .min_by_key(|(_, lane)| lane.spent / BURST)?;
-            let Some((key, since)) = lane.keys.pop_front() else {
+                .filter(|(_, lane)| has_room(&lane.group, priority))
+                .min_by_key(|(_, lane)| lane.spent)?;
+            let Some((key, queued_at)) = lane.keys.pop_front() else {
                 lanes.remove(index);
                 continue;
             };
@@ -99,32 +109,25 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
             if self.queued.get(&key) == Some(&priority) {
                 self.queued.remove(&key);
                 self.depths[priority as usize] -= 1;
-                self.last_wait = since.elapsed();
                 if self.queued.is_empty() {
                     self.queued.shrink_to(64);
                 }
-                return Some((key, priority));
+                return Some(Popped {
+                    group: lane.group.clone(),
+                    key,
+                    priority,
+                    queued_at,
+                });
             }
         }
     }
 
-    /// Counts work against a group. Until it is charged, the same group keeps its turn.
-    pub fn charge(&mut self, group: &G, priority: Priority, cost: u64) {
-        if let Some(lane) = self.lanes[priority as usize]
-            .iter_mut()
-            .find(|lane| lane.group == *group)
-        {
+    /// Counts time against a group. Until it is charged, the same group keeps its turn.
+    pub fn charge(&mut self, group: &G, priority: Priority, cost: Duration) {
+        let mut lanes = self.lanes[priority as usize].iter_mut();
+        if let Some(lane) = lanes.find(|lane| lane.group == *group) {
             lane.spent += cost;
         }
-    }
-
-    /// How long the key that was popped last had waited.
-    pub fn last_wait(&self) -> Duration {
-        self.last_wait
-    }
-
-    pub fn contains(&self, key: &K) -> bool {
-        self.queued.contains_key(key)
     }
 
     pub fn depth(&self, priority: Priority) -> usize {
@@ -140,25 +143,36 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
 mod tests {
     use super::*;
 
+    fn queue_of(
+        entries: impl Iterator<Item = (usize, usize, Priority)>,
+    ) -> FairQueue<usize, usize> {
+        let mut queue = FairQueue::default();
+        for (group, key, priority) in entries {
+            queue.push(&group, key, priority, Time::default());
+        }
+        queue
+    }
+
     #[test]
     fn live_work_goes_first_and_a_key_is_held_once() {
-        let mut queue = FairQueue::default();
-        queue.push(&'a', 1, Priority::Rollout);
-        queue.push(&'a', 2, Priority::Rollout);
-        queue.push(&'a', 2, Priority::Live);
-        queue.push(&'a', 2, Priority::Resync);
-        let order: Vec<_> = std::iter::from_fn(|| queue.pop()).collect();
-        assert_eq!(order, [(2, Priority::Live), (1, Priority::Rollout)]);
+        use Priority::*;
+        let pushes = [
+            (0, 1, Rollout),
+            (0, 2, Rollout),
+            (0, 2, Live),
+            (0, 2, Resync),
+        ];
+        let mut queue = queue_of(pushes.into_iter());
+        let order = std::iter::from_fn(|| queue.pop(|_, _| true));
+        let order: Vec<_> = order.map(|next| (next.key, next.priority)).collect();
+        assert_eq!(order, [(2, Live), (1, Rollout)]);
         assert_eq!(Priority::ALL.map(|priority| queue.depth(priority)), [0; 3]);
     }
 
     #[test]
     fn no_priority_starves() {
-        let mut queue = FairQueue::default();
-        for key in 0..900 {
-            queue.push(&'a', key, Priority::ALL[key % 3]);
-        }
-        let served: Vec<_> = (0..64).map(|_| queue.pop().unwrap().1).collect();
+        let mut queue = queue_of((0..900).map(|key| (0, key, Priority::ALL[key % 3])));
+        let served = Vec::from_iter((0..64).map(|_| queue.pop(|_, _| true).unwrap().priority));
         assert_eq!(
             Priority::ALL.map(|priority| served.iter().filter(|p| **p == priority).count()),
             [56, 7, 1]
@@ -167,15 +181,20 @@ mod tests {
 
     #[test]
     fn a_costly_group_waits_for_a_cheap_one() {
-        let mut queue = FairQueue::default();
-        for key in 0..20 {
-            queue.push(&(key / 10), key, Priority::Rollout);
-        }
+        let mut queue = queue_of((0..20).map(|key| (key / 10, key, Priority::Rollout)));
         let mut order = Vec::new();
-        while let Some((key, priority)) = queue.pop() {
-            queue.charge(&(key / 10), priority, if key < 10 { 100 } else { 1 });
-            order.push(key);
+        while let Some(next) = queue.pop(|_, _| true) {
+            let cost = Duration::from_millis([100, 1][next.group]);
+            queue.charge(&next.group, next.priority, cost);
+            order.push(next.key);
         }
         assert_eq!(order[..12], [0, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 1]);
+    }
+
+    #[test]
+    fn a_group_without_room_is_passed_over() {
+        let mut queue = queue_of((0..2).map(|key| (key, key, Priority::Rollout)));
+        assert_eq!(queue.pop(|group, _| *group == 1).unwrap().key, 1);
+        assert!(queue.pop(|group, _| *group == 1).is_none());
     }
 }

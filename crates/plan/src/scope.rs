@@ -18,6 +18,10 @@ pub struct Scope {
 }
 
 impl Scope {
+    pub(crate) fn is_everything(&self) -> bool {
+        self.namespaces.is_empty() && self.selector.is_empty()
+    }
+
     /// `namespace` is none where it does not exist.
     pub(crate) fn contains(&self, name: &str, namespace: Option<&Subject>) -> bool {
         (self.namespaces.is_empty() || self.namespaces.contains(name))

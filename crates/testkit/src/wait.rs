@@ -123,7 +123,12 @@ impl Client {
     /// Waits until the config's current generation is Ready, and returns the config.
     #[track_caller]
     pub fn wait_ready(&self, kind: Kind, name: &str) -> Value {
-        self.wait_condition(kind, name, "Ready")
+        self.wait_until(kind, name, |config| {
+            let status = &config["status"];
+            status["observedGeneration"] == config["metadata"]["generation"]
+                && condition(config, "Ready")["status"] == "True"
+                && status["objects"]["pending"].as_u64().unwrap_or(0) == 0
+        })
     }
 
     /// Waits until this condition is True for the config's current generation.

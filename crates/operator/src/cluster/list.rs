@@ -1,6 +1,6 @@
 //! Paged lists.
 
-use nsconfig_plan::{Metadata, Name};
+use nsconfig_plan::{Metadata, Name, Sighting, Time};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -80,16 +80,20 @@ impl Item {
         self.resource_version.parse().unwrap_or(0)
     }
 
+    pub fn into_sighting(self, list_began: Time) -> Sighting {
+        Sighting::Present {
+            version: self.version(),
+            json: self.json,
+            list_began,
+        }
+    }
+
     pub fn size(&self) -> usize {
         self.json.get().len()
     }
 
     pub fn value(&self) -> Result<Value, ApiError> {
         parse(self.json.get().as_bytes())
-    }
-
-    pub fn metadata(&self) -> Result<Metadata, ApiError> {
-        metadata_in(self.json.get().as_bytes())
     }
 }
 

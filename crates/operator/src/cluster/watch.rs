@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::changes::{Change, Changes};
 use super::{ApiError, Cluster, Detail, Item, Selection};
-use crate::pace::backoff;
+use nsconfig_plan::backoff;
 
 /// Something between us and the server may have lost a watch and kept its connection.
 const SILENCE_LIMIT: Duration = Duration::from_secs(70);

@@ -1,261 +1,364 @@
-//! The operator's one loop. It owns all state, so nothing is locked, and it never waits for a request.
+//! Routes events to the parts, and what they ask for to I/O. It reads no clock and waits for nothing.
 
-mod answers;
-mod configs;
-mod departure;
-mod events;
-mod inbox;
-mod pruning;
-mod records;
-mod reports;
-mod running;
-mod subjects;
-mod watches;
-mod work;
+mod routes;
 
-use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
-use nsconfig_plan::{ConfigId, Kind, Model, Name, Priority, Settings};
-use tokio::sync::oneshot;
-use tokio::time::{sleep_until, timeout};
+use nsconfig_plan::{
+    ConfigId, Mode, Model, Name, Priority, Settings, SubjectType, Surroundings, Time,
+};
 
-use crate::Options;
-use crate::cluster::{Cluster, Detail, Resource, Selection};
+use crate::checks::Checks;
+use crate::cluster::{Detail, Resource, Selection};
+use crate::dispatch::{Dispatcher, Gate};
+use crate::lookup_watches::LookupWatches;
 use crate::metrics::Metrics;
-use crate::pace::Nap;
-use crate::probes::Health;
-use crate::record::Record;
+use crate::object_watches::ObjectWatches;
+use crate::records::RecordTidier;
 use crate::sources::Sources;
-use answers::Covers;
-pub use configs::INCUMBENTS_FINALIZERS;
-use configs::{Foreign, Tracked};
-use inbox::{Followed, Inbox};
-use pruning::Pruning;
-use watches::KindWatch;
-use work::Work;
+use crate::status::{StatusWriter, hold, situation};
+use crate::tasks::Task;
+use crate::watches::{self, WatchEffect, Watched, Watches};
+use crate::{notices, subject_watches};
 
-/// How long the loop computes before it lets I/O run.
-const SLICE: Duration = Duration::from_millis(4);
 const TICK: Duration = Duration::from_millis(50);
 const IDLE_TICK: Duration = Duration::from_millis(500);
-const TIDY_PERIOD: Duration = Duration::from_millis(500);
-const SHUTDOWN_TIME_LIMIT: Duration = Duration::from_secs(5);
+/// The engine counts as idle this long after its last event.
+const ALERT_TIME: Duration = Duration::from_secs(2);
+/// Evaluations and turns alternate in slices of this length.
+const SLICE: Duration = Duration::from_millis(4);
+const SHORTEST_CHARGE: Duration = Duration::from_micros(1);
+
+#[derive(Debug)]
+pub enum Effect {
+    Watch(WatchEffect),
+    Run(Task),
+}
+
+/// The piece of work that the last step did. The next step's time tells what it cost.
+enum Work {
+    Evaluation(ConfigId, Priority),
+    Turn(ConfigId, Priority),
+}
+
+#[derive(Default)]
+struct Clock {
+    last_event: Time,
+    last_tick: Time,
+    last_tidying: Time,
+    last_resync: Time,
+    last_work: Option<(Work, Time)>,
+}
 
 pub struct Engine {
-    cluster: Cluster,
-    options: Options,
     namespace: Name,
+    sync_period: Option<Duration>,
     metrics: Arc<Metrics>,
-    health: Arc<Health>,
-    inbox: Inbox,
     model: Model,
     sources: Sources,
-    covers: Covers,
-    config_feeds: [Followed; 3],
-    record_feed: Followed,
-    subject_feeds: [Option<Followed>; 3],
-    identity_feed: Option<Followed>,
-    tracked: BTreeMap<ConfigId, Tracked>,
-    foreign: BTreeMap<ConfigId, Foreign>,
-    watches: HashMap<Kind, KindWatch>,
-    /// Counts whatever may change which watches a record needs.
-    watch_changes: u64,
-    work: Work,
-    pruning: Pruning,
-    /// When a config may next tell that its work has begun, and post an Event that it has ended well.
-    next_aside: Instant,
-    next_event: Instant,
+    watches: Watches,
+    objects: ObjectWatches,
+    lookups: LookupWatches,
+    dispatcher: Dispatcher,
+    checks: Checks,
+    records: RecordTidier,
+    status: StatusWriter,
+    tasks: Vec<Task>,
+    clock: Clock,
     /// Every first list has been answered, so what is not known does not exist.
     has_started: bool,
 }
 
 impl Engine {
-    pub async fn run(
-        cluster: Cluster,
-        options: Options,
-        namespace: &str,
+    /// `settings` must name the operator's own namespace.
+    pub fn new(
+        settings: Settings,
+        concurrency: usize,
+        sync_period: Option<Duration>,
         metrics: Arc<Metrics>,
-        health: Arc<Health>,
-        nap: Arc<Nap>,
-        mut stop: oneshot::Receiver<()>,
-    ) {
-        let (inbox, mut messages) = Inbox::new();
-        let mut engine = Self::new(cluster, options, namespace, metrics, health, nap, inbox);
-        let (mut tended, mut tidied, mut resynced, mut last_message) = (
-            Instant::now(),
-            Instant::now(),
-            Instant::now(),
-            Instant::now(),
-        );
-        loop {
-            let has_more = engine.take_turn();
-            let now = Instant::now();
-            let tick = if now - last_message < 4 * IDLE_TICK
-                || engine.work.has_retries()
-                || engine.model.has_work()
-            {
-                TICK
-            } else {
-                IDLE_TICK
-            };
-            if now >= tended + tick {
-                engine.tend(now);
-                tended = now;
-                if now >= tidied + TIDY_PERIOD {
-                    engine.tidy(now);
-                    tidied = now;
-                }
-                if engine
-                    .options
-                    .sync_period
-                    .is_some_and(|period| now - resynced >= period)
-                {
-                    engine.model.resync();
-                    resynced = now;
-                }
-                continue;
-            }
-            let first = tokio::select! {
-                biased;
-                _ = &mut stop => break,
-                () = tokio::task::yield_now(), if has_more => None,
-                message = messages.recv(), if !has_more => message,
-                () = sleep_until((tended + tick).into()), if !has_more => None,
-            };
-            let waiting = messages.len();
-            for message in first
-                .into_iter()
-                .chain(std::iter::from_fn(|| messages.try_recv().ok()).take(waiting))
-            {
-                message(&mut engine);
-                last_message = now;
-            }
-        }
-        // An object that is being made again must not be left deleted.
-        let drain = async {
-            while engine.work.is_running()
-                && let Some(message) = messages.recv().await
-            {
-                message(&mut engine);
-            }
-        };
-        timeout(SHUTDOWN_TIME_LIMIT, drain).await.ok();
-    }
-
-    fn new(
-        cluster: Cluster,
-        options: Options,
-        namespace: &str,
-        metrics: Arc<Metrics>,
-        health: Arc<Health>,
-        nap: Arc<Nap>,
-        inbox: Inbox,
     ) -> Self {
-        let settings = Settings {
-            retain_kinds: options.retain_kinds.clone(),
-            allow_system_namespaces: options.allow_system_namespaces,
-            own_namespace: namespace.into(),
-            scope: options.scope.clone(),
-            shares_cluster: !options.config_selector.is_empty(),
-        };
-        let follow_configs = |kind: ConfigKind| {
-            let selection = Selection::all(Resource::of_configs(kind), Detail::Whole);
-            Followed::new(
-                inbox.follow(cluster.clone(), selection, move |engine, event| {
-                    engine.on_config_event(kind, event)
-                }),
-            )
-        };
-        let mut engine = Self {
-            config_feeds: ConfigKind::ALL.map(follow_configs),
-            record_feed: Followed::new(inbox.follow(
-                cluster.clone(),
-                Record::selection(namespace),
-                Self::on_record_event,
-            )),
-            subject_feeds: Default::default(),
-            identity_feed: None,
-            namespace: namespace.into(),
-            model: Model::new(settings),
-            sources: Sources::default(),
-            covers: Covers::default(),
-            tracked: BTreeMap::new(),
-            foreign: BTreeMap::new(),
-            watches: HashMap::new(),
-            watch_changes: 0,
-            work: Work::new(options.concurrency, nap),
-            pruning: Pruning::default(),
-            next_aside: Instant::now(),
-            next_event: Instant::now(),
-            has_started: false,
-            cluster,
-            options,
+        let namespace = settings.own_namespace.clone().unwrap_or_default();
+        let mut model = Model::new(settings, concurrency);
+        let mut watches = Watches::default();
+        for kind in ConfigKind::ALL {
+            watches.start(
+                Watched::Configs(kind),
+                || Selection::all(Resource::of_configs(kind), Detail::Whole),
+                None,
+            );
+        }
+        watches.start(
+            Watched::Records,
+            || watches::records(Some(&namespace)),
+            None,
+        );
+        subject_watches::follow(&mut model, &mut watches);
+        Self {
+            namespace,
+            sync_period,
             metrics,
-            health,
-            inbox,
-        };
-        engine.follow_subjects();
-        engine
+            model,
+            sources: Sources::default(),
+            watches,
+            objects: ObjectWatches::default(),
+            lookups: LookupWatches::default(),
+            dispatcher: Dispatcher::default(),
+            checks: Checks::default(),
+            records: RecordTidier::default(),
+            status: StatusWriter::default(),
+            tasks: Vec::new(),
+            clock: Clock::default(),
+            has_started: false,
+        }
     }
 
-    /// Does a slice of work, and returns whether more could be done at once.
-    fn take_turn(&mut self) -> bool {
-        if !self.has_started && !self.start() {
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub fn has_started(&self) -> bool {
+        self.has_started
+    }
+
+    /// Does one piece of work, and returns false where there was none. Call it again at once while
+    /// it returns true, and otherwise after the next event or at [`Self::next_step`].
+    pub fn step(&mut self, now: Time) -> bool {
+        let now = self.advance(now);
+        if !self.has_started && !self.start(now) {
             return false;
         }
-        let start = Instant::now();
-        while start.elapsed() < SLICE
-            && let Some(has_succeeded) = self.model.evaluate_next(&self.sources)
-        {
-            self.metrics.count_reconcile(has_succeeded);
+        if now >= self.next_step() {
+            self.tick(now);
+            return true;
         }
-        let has_more = self.dispatch(Instant::now() + SLICE);
-        self.fetch_answers(start);
-        self.save_records(start);
-        has_more || self.model.has_evaluations(false)
+        let is_slice_of_turns = now.since(Time::default()).as_nanos() / SLICE.as_nanos() % 2 == 1;
+        if is_slice_of_turns {
+            self.take_turn(now) || self.evaluate(now)
+        } else {
+            self.evaluate(now) || self.take_turn(now)
+        }
     }
 
-    fn start(&mut self) -> bool {
-        let namespaces = &self.subject_feeds[ConfigKind::Namespace as usize];
-        self.has_started = self
-            .config_feeds
-            .iter()
-            .chain([&self.record_feed])
-            .chain(namespaces)
-            .all(|feed| feed.is_synced() || feed.is_refused());
+    pub fn next_step(&self) -> Time {
+        let view = self.model.view();
+        let timers = [view.schedule.next_due(), self.model.prune().next_review()];
+        let soon = view.now + IDLE_TICK;
+        let is_alert = view.now.since(self.clock.last_event) < ALERT_TIME
+            || view.schedule.has_queued()
+            || !self.checks.is_empty()
+            || timers.into_iter().flatten().any(|time| time < soon);
+        match is_alert {
+            _ if !self.has_started => soon,
+            true => self.clock.last_tick + TICK,
+            false => self.clock.last_tick + IDLE_TICK,
+        }
+    }
+
+    /// What must be done for the events and steps so far.
+    pub fn take_effects(&mut self, now: Time) -> impl Iterator<Item = Effect> + use<> {
+        self.advance(now);
         if self.has_started {
-            self.health.set_ready();
-            self.notice_departures();
-            self.follow_recorded_kinds(Instant::now());
-            tracing::info!(configs = self.tracked.len(), "watching");
+            self.ask_sources();
+            self.write_records();
+        }
+        let watches = self.watches.take_effects().into_iter().map(Effect::Watch);
+        watches.chain(std::mem::take(&mut self.tasks).into_iter().map(Effect::Run))
+    }
+
+    fn advance(&mut self, now: Time) -> Time {
+        if let Some((work, began)) = self.clock.last_work.take() {
+            let cost = now.since(began).max(SHORTEST_CHARGE);
+            match work {
+                Work::Evaluation(id, priority) => self.model.charge_evaluation(&id, priority, cost),
+                Work::Turn(id, priority) => self.model.charge_turn(&id, priority, cost),
+            }
+        }
+        self.model.advance(now)
+    }
+
+    fn start(&mut self, now: Time) -> bool {
+        let others = [
+            Watched::Records,
+            Watched::Subjects(SubjectType::namespaces().clone()),
+        ];
+        let mut first_lists = ConfigKind::ALL
+            .map(Watched::Configs)
+            .into_iter()
+            .chain(others);
+        self.has_started = first_lists.all(|watched| self.watches.is_answered(&watched));
+        if self.has_started {
+            self.clock.last_resync = now;
+            tracing::info!(
+                configs = self.model.view().configs.records().count(),
+                "watching"
+            );
         }
         self.has_started
     }
 
-    fn tend(&mut self, now: Instant) {
-        self.health.beat();
-        if self.has_started {
-            self.retry_due(now);
-            self.refresh_answers(now);
-            self.prune(now);
-            self.report(now);
-        }
-        Priority::ALL.into_iter().for_each(|priority| {
-            self.metrics
-                .set_queue_depth(priority, self.model.queue_depth(priority))
-        });
+    fn evaluate(&mut self, now: Time) -> bool {
+        let Some((pair, priority)) = self.model.evaluate_next(&self.sources) else {
+            return false;
+        };
+        let trouble = self
+            .model
+            .view()
+            .desired
+            .trouble(&pair.config, &pair.subject);
+        self.metrics
+            .count_reconcile(trouble.is_none_or(|trouble| trouble.problems.is_empty()));
+        self.clock.last_work = Some((Work::Evaluation(pair.config, priority), now));
+        true
     }
 
-    fn tidy(&mut self, now: Instant) {
-        if self.has_started {
-            self.tidy_records();
-            self.follow_recorded_kinds(now);
-            self.stop_idle_watches(now);
-            self.drop_unused_answers(now);
-            self.report_orphans();
+    fn take_turn(&mut self, now: Time) -> bool {
+        let Some(turn) = self.dispatcher.next_turn(&mut self.model) else {
+            return false;
+        };
+        self.metrics.observe_wait(turn.priority, turn.waited);
+        let gate = Gate {
+            model: &mut self.model,
+            sources: &mut self.sources,
+            watches: &mut self.watches,
+            objects: &mut self.objects,
+        };
+        self.tasks.extend(self.dispatcher.take_up(&turn, gate));
+        self.clock.last_work = turn.lane.map(|id| (Work::Turn(id, turn.priority), now));
+        true
+    }
+
+    fn ask_sources(&mut self) {
+        let view = self.model.view();
+        let due = self.sources.discovery.get_mut().take_due(view.now);
+        self.tasks.extend(due.into_iter().map(Task::Discover));
+        let new = self.sources.lookups.get_mut().take_new();
+        for key in &new {
+            self.lookups.add(
+                key,
+                view.settings.may_span_namespaces(),
+                &mut self.watches,
+                view.now,
+            );
+        }
+        if !new.is_empty() && view.desired.queue().is_empty() {
+            self.lookups.fetch_due(false, &mut self.tasks, view.now);
+        }
+    }
+
+    fn write_records(&mut self) {
+        if self.watches.is_synced(&Watched::Records) {
+            // Removing a CRD removes its configs first. So all configs that one watch shows together share a CRD.
+            let is_watching = |kind| {
+                self.watches
+                    .get(&Watched::Configs(kind))
+                    .is_some_and(|watch| watch.version.is_some())
+            };
+            for (config, write) in self.model.take_record_writes(is_watching) {
+                self.tasks.push(Task::WriteRecord {
+                    config,
+                    namespace: self.namespace.clone(),
+                    write,
+                });
+            }
+        }
+    }
+
+    fn tick(&mut self, now: Time) {
+        self.clock.last_tick = now;
+        self.model.tick();
+        if now.since(self.clock.last_tidying) >= IDLE_TICK {
+            self.tidy(now);
+        }
+        let inquiries = self
+            .model
+            .take_inquiries(|kind| self.watches.is_answered(&Watched::Configs(kind)));
+        self.tasks.extend(inquiries.into_iter().map(Task::Inquire));
+        self.prune(now);
+        let view = self.model.view();
+        self.lookups.fetch_due(
+            view.desired.queue().depth(Priority::Rollout) > 0,
+            &mut self.tasks,
+            now,
+        );
+        let situation = |id: &ConfigId| situation(id, &self.model, &self.objects, &self.watches);
+        self.status
+            .report(view, situation, &self.metrics, &mut self.tasks);
+        for priority in Priority::ALL {
+            let depth = view.schedule.depth(priority) + view.desired.queue().depth(priority);
+            self.metrics.set_queue_depth(priority, depth);
+        }
+    }
+
+    fn prune(&mut self, now: Time) {
+        self.checks
+            .conclude(&mut self.model, &mut self.watches, &self.lookups);
+        let view = self.model.view();
+        if self
+            .model
+            .prune()
+            .next_review()
+            .is_some_and(|time| time <= now)
+        {
+            let modes = view.configs.modes();
+            let listed = modes.filter(|(id, _)| self.objects.listing(id, view, &self.watches).0);
+            let listed = Vec::from_iter(listed.map(|(id, _)| id.clone()));
+            let review = self.model.review(&Surroundings {
+                is_listed: &|id| listed.binary_search(id).is_ok(),
+                has_lookups: &|id| self.sources.lookups.borrow().is_used_by(id),
+            });
+            let view = self.model.view();
+            review
+                .checks
+                .into_iter()
+                .for_each(|(id, check)| self.checks.begin(id, check, now));
+            self.tasks.extend(
+                review
+                    .announcements
+                    .iter()
+                    .flat_map(|it| notices::of_grace(it, view)),
+            );
+            // A config that has gone has no status to say so in.
+            for id in review
+                .new_holds
+                .iter()
+                .filter(|id| matches!(view.configs.mode(id), Mode::Gone(_)))
+            {
+                hold(id, view).inspect(
+                    |problem| tracing::warn!(config = %id, reason = %problem.reason, "{problem}"),
+                );
+            }
+        }
+        self.checks.start_reads(
+            self.model.view(),
+            &self.watches,
+            &self.sources,
+            &mut self.lookups,
+            &mut self.tasks,
+        );
+    }
+
+    fn tidy(&mut self, now: Time) {
+        self.clock.last_tidying = now;
+        self.records
+            .tidy(&mut self.model, &self.objects, &self.watches);
+        self.objects
+            .follow_records(self.model.view(), &mut self.watches, &mut self.tasks);
+        self.objects.stop_idle(&mut self.model, &mut self.watches);
+        // A sweep that is still on its way may ask again.
+        if self.model.view().desired.queue().is_empty() {
+            for key in self.sources.lookups.get_mut().take_unused(now) {
+                self.lookups.remove(&key, &mut self.watches);
+            }
+        }
+        self.metrics.show_departed(&self.model);
+        if self
+            .sync_period
+            .is_some_and(|period| now.since(self.clock.last_resync) >= period)
+        {
+            self.clock.last_resync = now;
+            self.model.resync();
         }
     }
 }

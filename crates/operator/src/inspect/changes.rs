@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_plan::{
-    ConfigId, FieldChange, Name, ObjectKey, Pair, Problem, Purpose, Reason, content, without_name,
+    ConfigId, FieldChange, Name, ObjectKey, Pair, Problem, Purpose, Reason, content, problems,
+    without_name,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -138,17 +139,8 @@ impl Preview<'_> {
     pub fn failures(&self, configs: impl IntoIterator<Item = ConfigId>) -> Vec<Failure> {
         let (model, mut failures) = (&self.snapshot.model, Vec::new());
         for config in BTreeSet::from_iter(configs) {
-            let deferred = model.deferred(&config).iter().map(|(key, subject, why)| {
-                let why = format!("it is kept, as {why}");
-                (
-                    subject,
-                    Some(key),
-                    Problem::new(Reason::DeletionDeferred, why),
-                )
-            });
-            let problems = model.problems(&config);
-            let problems = problems.map(|(subject, key, problem)| (subject, key, problem.clone()));
-            for (subject, key, problem) in problems.chain(deferred) {
+            for (subject, key, problem) in problems(model, &config) {
+                let problem = problem.clone();
                 let pair = Pair {
                     config: config.clone(),
                     subject: subject.clone(),

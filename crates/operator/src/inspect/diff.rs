@@ -1,17 +1,17 @@
 //! What applying and deleting configs would do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use nsconfig_plan::{Config, ConfigId, Deletions, Digest, Kind, Mode, Name, Outline, PLANNED_UID};
+use nsconfig_plan::{
+    Budget, ConfigId, Expense, Kind, Limit, Mode, Name, PLANNED_UID, problems, tally,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::changes::{Change, ChangeGroup, Deed, FailureGroup, group_changes, group_failures};
 use super::preview::{Focus, Preview};
-use super::snapshot::{Snapshot, is_being_deleted, is_held_by_incumbent, is_ours, runnable};
+use super::snapshot::{Snapshot, is_held_by_incumbent};
 use super::{Error, Inspection, runtime};
-use crate::ledger::Offers;
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
@@ -85,17 +85,22 @@ async fn compare(
         .await?;
     for id in edits.keys() {
         if let Some(config) = earlier_config(&snapshot, id) {
-            snapshot.activate(config).await?;
+            snapshot.activate(id, config).await?;
         }
     }
     snapshot.evaluate().await;
     let selected = |snapshot: &Snapshot, id: &ConfigId| -> BTreeSet<Name> {
-        let subjects = snapshot.model.selected(id);
+        let subjects = snapshot.model.view().desired.selected(id);
         subjects.map(|(subject, _)| subject.clone()).collect()
     };
     let earlier: Vec<_> = edits.keys().map(|id| selected(&snapshot, id)).collect();
     for id in edits.keys() {
-        let keys = snapshot.model.selected(id).flat_map(|(_, keys)| keys);
+        let keys = snapshot
+            .model
+            .view()
+            .desired
+            .selected(id)
+            .flat_map(|(_, keys)| keys);
         kinds.extend(keys.map(|key| Kind::clone(&key.kind)));
     }
     snapshot.start_lists(&kinds);
@@ -113,11 +118,12 @@ async fn compare(
     let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
     let mut configs = Vec::new();
     for ((id, edit), earlier) in edits.iter().zip(earlier) {
-        let unlisted = snapshot.model.tally(id).unlisted;
+        let unlisted = tally(&snapshot.model, id).unlisted;
         errors.extend(unlisted.map(|problem| format!("{id}: {problem}")));
         // A subject whose match fails is neither selected nor lost.
-        let undecided: BTreeSet<&Name> =
-            snapshot.model.problems(id).map(|(name, ..)| name).collect();
+        let undecided: BTreeSet<&Name> = problems(&snapshot.model, id)
+            .map(|(name, ..)| name)
+            .collect();
         let later = selected(snapshot, id);
         let lost = earlier.difference(&later);
         configs.push(ConfigDiff {
@@ -153,12 +159,12 @@ async fn compare(
 }
 
 /// The stored config, for whom it selects. Its templates are needed only where no record tells their kinds.
-fn earlier_config(snapshot: &Snapshot, id: &ConfigId) -> Option<Arc<Config>> {
+fn earlier_config(snapshot: &Snapshot, id: &ConfigId) -> Option<Value> {
     let mut stored = snapshot.configs.get(id)?.clone();
     if snapshot.records.contains_key(id) {
         stored["spec"]["templates"] = json!([]);
     }
-    runnable(id, &stored).ok()
+    Some(stored)
 }
 
 /// Returns why the operator would do nothing for the config.
@@ -167,33 +173,23 @@ async fn make_edit(
     id: &ConfigId,
     edit: Option<&Value>,
 ) -> Result<Option<String>, Error> {
-    let (mode, why) = match (edit, snapshot.configs.get(id)) {
-        (Some(object), _) if !is_ours(snapshot.installation, object) => (
-            Mode::Foreign,
-            Some("it is outside --config-selector".into()),
-        ),
-        (Some(object), _) => match runnable(id, object) {
-            Ok(config) => {
-                let why = config.spec.suspend.then(|| "it is suspended".into());
-                snapshot.activate(config).await?;
-                return Ok(why);
-            }
-            Err(why) => (Mode::Unrendered(Outline::of(object)), Some(why)),
-        },
-        (None, Some(stored)) if stored["spec"]["suspend"] == true => {
-            (Mode::Orphaned, Some("it is suspended".into()))
-        }
-        (None, Some(stored)) if is_held_by_incumbent(stored) && !is_being_deleted(stored) => {
-            let why = "namespace-configuration-operator holds it. If that is running, it deletes all that the config renders";
-            (Mode::Orphaned, Some(why.into()))
-        }
-        (None, stored) => (
-            Mode::Gone(stored.map(Outline::of).unwrap_or_default()),
-            None,
-        ),
+    let Some(object) = edit.or(snapshot.configs.get(id)).cloned() else {
+        return Ok(None);
     };
-    snapshot.model.set_config(id, mode);
-    Ok(why)
+    let is_held = is_held_by_incumbent(&object);
+    snapshot.activate(id, object).await?;
+    if edit.is_some() {
+        return Ok(match snapshot.runnable(id) {
+            Ok(config) => config.spec.suspend.then(|| "it is suspended".into()),
+            Err(why) => Some(why),
+        });
+    }
+    snapshot.model.assume_deleted(id);
+    Ok(match snapshot.model.view().configs.mode(id) {
+        Mode::Orphaned if is_held => Some("namespace-configuration-operator holds it. If that is running, it deletes all that the config renders".into()),
+        Mode::Orphaned => Some("it is suspended".into()),
+        _ => None,
+    })
 }
 
 /// Says so where the config's `pruneLimit` would hold its deletions.
@@ -202,17 +198,27 @@ fn hold(snapshot: &Snapshot, id: &ConfigId, config: &Value, changes: &[Change]) 
     let deletions = changes.iter().filter(|change| {
         change.pair.config == *id && matches!(change.deed, Deed::Delete | Deed::Recreate)
     });
-    let due = deletions.map(|change| (change.key.clone(), Digest::default()));
-    let deletions = Deletions {
-        due: due.collect(),
-        ..Deletions::default()
-    };
-    let (count, record) = (deletions.due.len(), snapshot.records.get(id));
-    let mut ledger = record.map(|r| r.ledger.clone()).unwrap_or_default();
-    ledger.is_held &= record.is_some_and(|record| record.prune_limit == Some(limit));
-    let now = jiff::Timestamp::now().as_second();
-    let admitted = ledger.admit(deletions, limit, &[], &mut Offers::default(), now);
-    (admitted.len() < count).then(|| {
+    let count = deletions.count();
+    let record = snapshot.model.view().configs.slot(id)?.record();
+    let expenses = vec![
+        Expense {
+            subject: Name::default(),
+            is_due: true
+        };
+        count
+    ];
+    let mut spending = record.spending.clone();
+    spending.is_held &= snapshot
+        .records
+        .get(id)
+        .is_some_and(|saved| saved.prune_limit == Some(limit));
+    let fits = Budget::default().spend(
+        &mut spending,
+        Limit::Deletions(limit),
+        &expenses,
+        snapshot.clock.now(),
+    );
+    (count > 0 && !fits).then(|| {
         format!("{id}: its pruneLimit of {limit} would hold these deletions ({count}) until they are approved")
     })
 }

@@ -6,7 +6,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::discriminant;
 
-use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
     Digest, FieldChange, ObjectKey, PLANNED_UID, Problem, Reason, content, patch_between,
     without_name,
@@ -72,7 +71,12 @@ impl Preview<'_> {
     }
 
     fn can_be_tried(&self, key: &ObjectKey) -> bool {
-        let home = (self.snapshot.model).subject(ConfigKind::Namespace, &key.namespace);
+        let home = self
+            .snapshot
+            .model
+            .view()
+            .subjects
+            .namespace(&key.namespace);
         home.is_none_or(|home| *home.uid != *PLANNED_UID)
             && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
     }

@@ -1,21 +1,22 @@
 //! Why a namespace has what it has.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
-use nsconfig_api::{ConfigKind, Subject};
-use nsconfig_matcher::Verdict;
-use nsconfig_plan::{ConfigId, Environment, Kind, Mode, Name, ObjectKey, Pair, Role};
-use nsconfig_renderer::{Lookup, LookupError, Query};
+use nsconfig_api::ConfigKind;
+use nsconfig_plan::{
+    ConfigId, Kind, LookupFor, Name, ObjectKey, Pair, Role, Selection, problems, select,
+};
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::changes::{Change, Deed, Failure, Member};
 use super::preview::{Focus, Preview};
 use super::read::{each, list};
-use super::snapshot::{Snapshot, marked, runnable};
+use super::snapshot::Snapshot;
 use super::{Error, Inspection, runtime};
 use crate::cluster::Resource;
+use crate::watches::marked;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -70,14 +71,6 @@ struct Part {
     is_rendered: bool,
 }
 
-struct LookupFor<'a>(&'a dyn Environment, Pair);
-
-impl Lookup for LookupFor<'_> {
-    fn lookup(&self, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
-        self.0.lookup(&self.1, query)
-    }
-}
-
 pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, Error> {
     runtime()?.block_on(async {
         let name = Name::new(namespace);
@@ -88,14 +81,14 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
         search_other_kinds(&mut preview).await?;
         let parts = parts(&preview);
         let snapshot = &preview.snapshot;
-        let subject = snapshot.model.subject(ConfigKind::Namespace, namespace);
+        let subject = snapshot.model.view().subjects.namespace(namespace);
         if subject.is_none() && parts.is_empty() {
             return Err(Error::Absent(format!("namespace {namespace}")));
         }
         let exists = subject.is_some();
         let configs = (snapshot.configs.iter())
             .filter(|(id, _)| id.kind() == ConfigKind::Namespace)
-            .map(|(id, object)| decide(snapshot, id, object, &name, subject))
+            .map(|(id, object)| decide(snapshot, id, object, &name))
             .collect();
 
         preview.run().await?;
@@ -164,17 +157,17 @@ async fn search_other_kinds(preview: &mut Preview<'_>) -> Result<(), Error> {
     kinds.retain(|kind, _| {
         !snapshot.resources.contains_key(kind) && kind.name() != "ComponentStatus"
     });
-    let everywhere = BTreeSet::from([Name::default()]);
+    let places = Vec::from_iter(places.iter().map(Some));
     let mut searches = Vec::new();
     for (kind, resource) in &kinds {
         for place in if resource.namespaced {
-            &places
+            &places[..]
         } else {
-            &everywhere
+            &[None]
         } {
             let (kind, listing) = (
                 kind.clone(),
-                list(snapshot.cluster.clone(), marked(resource, place)),
+                list(snapshot.cluster.clone(), marked(resource, *place)),
             );
             searches.push(async move { (kind, listing.await) });
         }
@@ -185,8 +178,7 @@ async fn search_other_kinds(preview: &mut Preview<'_>) -> Result<(), Error> {
             .is_err_and(|e| !matches!(e.code(), Some(404 | 405)));
         missed.extend(is_missed.then(|| kind.to_string()));
         for item in reply.unwrap_or_default() {
-            let metadata = item.metadata().map_err(Error::reading(&kind))?;
-            snapshot.model.observe(&kind, metadata);
+            snapshot.observe(&kind, item);
         }
     }
     let searched = kinds.into_iter().map(|(kind, place)| (kind, Some(place)));
@@ -196,19 +188,14 @@ async fn search_other_kinds(preview: &mut Preview<'_>) -> Result<(), Error> {
         let gap = format!("cannot search {first} and {more} more for retained objects");
         snapshot.gaps.insert(gap);
     }
-    // The operator decides on a missing config's objects; here they are only described.
-    for id in snapshot.records.keys() {
-        if !snapshot.configs.contains_key(id) && !snapshot.foreign.contains(id) {
-            snapshot.model.set_config(id, Mode::Orphaned);
-        }
-    }
     Ok(())
 }
 
 /// One for each object and config, however many subjects share the object.
 fn parts(preview: &Preview) -> Vec<Part> {
-    let (model, mut parts) = (&preview.snapshot.model, Vec::new());
-    for (key, observed) in model.objects() {
+    let (model, mut parts) = (preview.snapshot.model.view(), Vec::new());
+    for key in model.objects() {
+        let observed = model.inventory.get(key);
         let mut configs = BTreeSet::new();
         let pairs = model.pairs_of(key);
         for pair in pairs.filter(|pair| preview.focus.has(pair, Some(key))) {
@@ -222,55 +209,49 @@ fn parts(preview: &Preview) -> Vec<Part> {
                 key: key.clone(),
                 pair: pair.clone(),
                 role: mark.map(|mark| mark.role),
-                is_rendered: model.claimants(key).any(|claimant| claimant == pair),
+                is_rendered: model.desired.claims().get(key, pair).is_some(),
             });
         }
     }
     parts
 }
 
-fn decide(
-    snapshot: &Snapshot,
-    id: &ConfigId,
-    object: &Value,
-    name: &Name,
-    subject: Option<&Subject>,
-) -> Decision {
+fn decide(snapshot: &Snapshot, id: &ConfigId, object: &Value, name: &Name) -> Decision {
     let pair = Pair {
         config: id.clone(),
         subject: name.clone(),
     };
     let no = |why: &str| (Some(false), why.to_owned());
-    let (selected, mut why) = match (runnable(id, object), subject) {
-        (Err(why), _) => (None, format!("the config is stalled: {why}")),
-        _ if !snapshot.model.is_in_scope(&pair) => {
-            (None, "the namespace is outside the operator's scope".into())
-        }
-        (Ok(config), subject) => match (config.bundle_namespace(), subject) {
-            (Some(bundle), _) if bundle == name => (Some(true), "it is its bundle".into()),
-            (Some(bundle), _) => no(&format!("it is a bundle for {bundle}")),
-            (None, None) => no("the namespace does not exist"),
-            _ if snapshot.model.descends_from(&pair) => {
-                no("the namespace descends from this config")
+    let view = snapshot.model.view();
+    let lookup = LookupFor::new(&snapshot.sources, &pair);
+    let (selected, mut why) = match snapshot.runnable(id) {
+        Err(why) => (None, format!("the config is stalled: {why}")),
+        Ok(config) => match (
+            select(config, &pair, view.subjects, view.settings, &lookup),
+            config.bundle_namespace(),
+        ) {
+            (Selection::Selected(_), Some(_)) => (Some(true), "it is its bundle".into()),
+            (Selection::Selected(_), _) if config.spec.has_selection() => {
+                (Some(true), "every clause holds".into())
             }
-            (None, Some(subject)) => {
-                let allows = snapshot.installation.allow_system_namespaces;
-                let lookup = LookupFor(&snapshot.sources, pair.clone());
-                match config.matcher.decide(subject, &[], allows, &lookup) {
-                    Verdict::Match if config.spec.has_selection() => {
-                        (Some(true), "every clause holds".into())
-                    }
-                    Verdict::Match => (Some(true), "it selects every namespace".into()),
-                    Verdict::NoMatch(mismatch) => no(&mismatch.to_string()),
-                    Verdict::Undecided(error) => (None, error.to_string()),
-                }
+            (Selection::Selected(_), _) => (Some(true), "it selects every namespace".into()),
+            (Selection::OutOfScope, _) => {
+                (None, "the namespace is outside the operator's scope".into())
             }
+            (Selection::Undecided(error), _) => (None, error.to_string()),
+            (Selection::Mismatch(mismatch), _) => no(&mismatch.to_string()),
+            (Selection::OtherBundle, bundle) => no(&format!(
+                "it is a bundle for {}",
+                bundle.unwrap_or_default()
+            )),
+            (Selection::Absent, _) => no("the namespace does not exist"),
+            (Selection::Descendant, _) => no("the namespace descends from this config"),
         },
     };
     if object["spec"]["suspend"] == true {
         why.push_str("; the config is suspended");
     }
-    let failures = (snapshot.model.problems(id))
+    let failures = problems(&snapshot.model, id)
         .filter(|(subject, key, _)| *subject == name && key.is_none() && selected == Some(true))
         .map(|(.., problem)| format!("{}: {problem}", problem.reason));
     Decision {
@@ -343,10 +324,8 @@ fn state_of(
 }
 
 fn is_awaiting_clean_up(snapshot: &Snapshot, id: &ConfigId) -> bool {
-    let own = snapshot
-        .model
-        .subject(ConfigKind::Namespace, &snapshot.own_namespace);
+    let own = snapshot.model.view().own_namespace_uid();
     snapshot.records.get(id).is_some_and(|record| {
-        !record.keeps_objects && own.is_some_and(|own| *own.uid == record.origin.namespace)
+        !record.keeps_objects && own.is_some_and(|own| own == record.origin.namespace)
     })
 }

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nsconfig_plan::{Name, remove_marks};
+use nsconfig_plan::remove_marks;
 use nsconfig_renderer::{Lookup, LookupError, Query, Scopes};
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -63,19 +63,10 @@ impl LiveCluster {
 
     fn fetch(&self, query: &Query) -> Result<Option<Arc<Value>>, String> {
         let resource = self.resource(&query.api_version, &query.kind)?;
-        if resource.namespaced && query.namespace.is_empty() && !query.name.is_empty() {
-            let kind = &query.kind;
-            return Err(format!(
-                "a {kind} is looked up in a namespace, and none was given"
-            ));
-        }
-        let question = LookupKey {
-            account: None,
-            resource,
-            kind: Name::new(&query.kind),
-            namespace: Name::new(&query.namespace),
-            name: Name::new(&query.name),
-        };
+        let question = LookupKey::new(None, resource, query).map_err(|error| match error {
+            LookupError::Failed(why) => why,
+            other => format!("{other:?}"),
+        })?;
         let found = self.runtime.block_on(question.fetch(&self.cluster));
         Ok(found
             .map_err(|error| error.to_string())?

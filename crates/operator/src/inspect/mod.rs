@@ -13,7 +13,7 @@ mod snapshot;
 
 use std::sync::Arc;
 
-use nsconfig_plan::{ConfigId, LabelSelector, RetainKinds, Scope};
+use nsconfig_plan::{ConfigId, Settings};
 
 pub use adopt::{Adoption, AdoptionRequest, ConfigAdoption, Standing, adopt};
 pub use changes::{ChangeGroup, Deed, FailureGroup, Member, Ownership};
@@ -21,19 +21,7 @@ pub use diff::{ConfigDiff, Diff, diff};
 pub use explain::{Decision, Explanation, ObjectState, State, explain};
 pub use live::LiveCluster;
 
-use crate::cluster::{Account, ApiError, Cluster, Connection, Http, Protocol, Server};
-
-/// The settings of the operator whose work is foreseen.
-#[derive(Clone, Debug, Default)]
-pub struct Installation {
-    /// None to look for its records in every namespace.
-    pub namespace: Option<String>,
-    pub scope: Scope,
-    pub config_selector: LabelSelector,
-    pub allow_system_namespaces: bool,
-    pub retain_kinds: RetainKinds,
-    pub default_account: Option<Account>,
-}
+use crate::cluster::{ApiError, Cluster, Connection, Http, Protocol, Server};
 
 pub trait Progress {
     /// `total` is none where it is not known.
@@ -43,7 +31,8 @@ pub trait Progress {
 
 pub struct Inspection<'a> {
     pub connection: Connection,
-    pub installation: Installation,
+    /// Of the operator whose work is foreseen. With no namespace, its records are looked for in all.
+    pub installation: Settings,
     pub progress: &'a dyn Progress,
 }
 

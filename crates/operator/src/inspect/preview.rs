@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use nsconfig_api::{ConfigKind, parse_spec};
 use nsconfig_plan::{
-    Action, ConfigId, Goal, Kind, Mark, Metadata, Name, ObjectKey, Outcome, PLANNED_UID, Pair,
-    Planner, Priority, Problem, Purpose, Reason, Role, Sight, Step, content, may_read_secrets,
+    Action, Adoption, ConfigId, Goal, Kind, Mark, Metadata, Name, ObjectKey, Outcome, PLANNED_UID,
+    Pair, Planner, Priority, Problem, Purpose, Reason, Role, Sight, Step, SubjectType, Time, View,
+    content, may_adopt, may_read_secrets,
 };
 use serde_json::{Value, json};
 
@@ -48,6 +49,23 @@ impl Focus {
                     || key.and_then(ObjectKey::home) == Some(name)
             }
         }
+    }
+
+    fn adoption(&self, view: View, key: &ObjectKey) -> Option<Adoption> {
+        let Self::Adoption { overrules, .. } = self else {
+            return None;
+        };
+        let pairs = view
+            .desired
+            .claims()
+            .on(key)
+            .iter()
+            .map(|claim| &claim.pair);
+        let pairs = pairs.filter(|pair| self.has(pair, None) && may_adopt(view, key, pair));
+        Some(Adoption {
+            pairs: pairs.cloned().collect(),
+            overrules: *overrules,
+        })
     }
 
     fn has_config(&self, id: &ConfigId) -> bool {
@@ -115,7 +133,7 @@ impl<'a> Preview<'a> {
     }
 
     fn follows_object(&self, key: &ObjectKey) -> bool {
-        let mut pairs = self.snapshot.model.pairs_of(key);
+        let mut pairs = self.snapshot.model.view().pairs_of(key);
         pairs.any(|pair| self.follows(pair, Some(key)))
     }
 
@@ -126,7 +144,7 @@ impl<'a> Preview<'a> {
             (self.snapshot).recorded_kinds(|id| is_stirred || self.focus.has_config(id));
         self.snapshot.start_lists(&kinds);
         self.snapshot.evaluate().await;
-        for (key, _) in self.snapshot.model.objects() {
+        for key in self.snapshot.model.view().objects() {
             if !kinds.contains(&key.kind) && self.follows_object(key) {
                 kinds.insert(key.kind.clone());
             }
@@ -140,29 +158,19 @@ impl<'a> Preview<'a> {
             self.prepare().await?;
             has_released &= !self.take_turns().await;
             let model = &self.snapshot.model;
-            if model.has_work() || model.has_evaluations(false) {
+            if model.view().schedule.has_queued() || model.has_evaluations() {
                 continue;
             }
             if has_released {
                 return Ok(());
             }
-            self.release();
+            // Lists are never behind, so every stray is confirmed.
+            self.snapshot.model.release_all();
             has_released = true;
         }
         let gap = "the objects do not settle: a template may read its own output";
         self.snapshot.gaps.insert(gap.into());
         Ok(())
-    }
-
-    /// Lists are never behind, so every stray that a review finds is confirmed.
-    fn release(&mut self) {
-        let model = &mut self.snapshot.model;
-        let review = model.review(|_| true);
-        model.begin_check(&review);
-        model.end_check(true);
-        for deletions in model.review(|_| true).deletions.into_values() {
-            deletions.due.iter().for_each(|(key, _)| model.approve(key));
-        }
     }
 
     /// Gives every queued object its turn, and returns whether any was written.
@@ -195,7 +203,12 @@ impl<'a> Preview<'a> {
     }
 
     fn may_exist_unread(&self, key: &ObjectKey) -> bool {
-        let home = (self.snapshot.model).subject(ConfigKind::Namespace, &key.namespace);
+        let home = self
+            .snapshot
+            .model
+            .view()
+            .subjects
+            .namespace(&key.namespace);
         !self.planned.contains_key(key)
             && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
             && home.is_none_or(|home| *home.uid != *PLANNED_UID)
@@ -205,20 +218,16 @@ impl<'a> Preview<'a> {
     fn goals(&mut self) -> Vec<(Resource, Vec<Goal>)> {
         let mut unmet = BTreeMap::<(Kind, Name), (Resource, Vec<Goal>)>::new();
         self.snapshot.progress.begin("planning", None);
-        while let Some((key, ..)) = self.snapshot.model.next_object(false) {
+        while let Some(turn) = self.snapshot.model.next_turn(Priority::Resync) {
+            let key = turn.key.clone();
             self.snapshot.progress.advance(1);
             if !self.follows_object(&key) {
-                self.snapshot.model.pass_over(&key);
+                self.snapshot.model.finish(&key, Outcome::default());
                 continue;
             }
             let Snapshot { model, sources, .. } = &mut self.snapshot;
-            let goal = match &self.focus {
-                focus @ Focus::Adoption { overrules, .. } => {
-                    model.begin_adoption(&key, sources, *overrules, |pair| focus.has(pair, None))
-                }
-                _ => model.begin(&key, Priority::Rollout, sources),
-            };
-            let Some(goal) = goal else {
+            let adoption = self.focus.adoption(model.view(), &key);
+            let Some(goal) = model.begin(&turn, adoption.as_ref(), sources) else {
                 continue;
             };
             if goal.is_met() {
@@ -246,21 +255,15 @@ impl<'a> Preview<'a> {
     }
 
     fn fail(&mut self, goal: &Goal, problem: Problem) {
-        let problems = goal.pairs().map(|pair| (pair.clone(), problem.clone()));
         let outcome = Outcome {
-            problems: problems.collect(),
-            ..Outcome::default()
+            is_final: true,
+            ..Outcome::failure(goal, &problem)
         };
         self.snapshot.model.finish(&goal.key, outcome);
     }
 
     fn take_turn(&mut self, mut goal: Goal, resource: &Resource, live: Option<Value>) -> bool {
         let key = goal.key.clone();
-        let records = (goal.configs()).filter_map(|id| self.snapshot.records.get_key_value(id));
-        goal.signing_keys = records
-            .filter(|_| key.kind.is_rbac())
-            .map(|(id, record)| (id.clone(), record.signing_key.clone()))
-            .collect();
         goal.may_delete = true;
         let first_goal = matches!(self.focus, Focus::Adoption { .. }).then(|| goal.clone());
         let step_limit = STEPS_PER_PAIR * (1 + goal.pairs().count());
@@ -281,6 +284,7 @@ impl<'a> Preview<'a> {
         let outcome = Outcome {
             sight: Sight::Certain(planner.observed().cloned()),
             problems: planner.problems(),
+            is_final: true,
             ..Outcome::default()
         };
         self.snapshot.model.finish(&key, outcome);
@@ -343,12 +347,21 @@ impl<'a> Preview<'a> {
             self.stirred_subjects.insert((kind, key.name.clone()));
         }
         let Some(mut subject) = after.cloned() else {
-            return self.snapshot.model.remove_subject(kind, &key.name, 0);
+            return self.snapshot.model.observe_subject_deletion(
+                &SubjectType::built_in(kind),
+                &key.name,
+                0,
+            );
         };
         if kind == ConfigKind::Namespace && Metadata::of(&subject).uid == PLANNED_UID {
             subject["metadata"]["labels"]["kubernetes.io/metadata.name"] = json!(key.name);
         }
-        self.snapshot.model.put_subject(kind, subject);
+        self.snapshot.model.observe_subject(
+            &SubjectType::built_in(kind),
+            &key.name,
+            subject,
+            Time::default(),
+        );
     }
 
     fn plan_kind(&mut self, crd: &Value) {

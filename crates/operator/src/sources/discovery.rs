@@ -1,10 +1,10 @@
 //! Which kinds are served. Only the groups that templates name are asked for, and asked again only
 //! while some template waits for a kind.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::time::Duration;
 
-use nsconfig_plan::{ConfigId, Pair, Problem, Reason};
+use nsconfig_plan::{ConfigId, Pair, Problem, Reason, Time};
 
 use crate::cluster::{ApiError, Resource};
 
@@ -21,11 +21,11 @@ struct GroupVersion {
     asking: Option<HashSet<String>>,
     missing: HashSet<String>,
     waiting: BTreeSet<Pair>,
-    fetched: Option<Instant>,
+    fetched: Option<Time>,
 }
 
 #[derive(Default)]
-pub struct Discovery(HashMap<String, GroupVersion>);
+pub struct Discovery(BTreeMap<String, GroupVersion>);
 
 #[derive(Default)]
 pub struct News {
@@ -89,12 +89,12 @@ impl Discovery {
     }
 
     /// The versions to fetch now. Each must be given to [`Self::learn`].
-    pub fn take_due(&mut self, now: Instant) -> Vec<String> {
+    pub fn take_due(&mut self, now: Time) -> Vec<String> {
         let mut due = Vec::new();
         self.0.retain(|api_version, group| {
             let is_old = group
                 .fetched
-                .is_none_or(|fetched| now - fetched > POLL_PERIOD);
+                .is_none_or(|fetched| now.since(fetched) > POLL_PERIOD);
             if group.asking.is_none()
                 && (!group.asked.is_empty()
                     || group.fetched.is_none()
@@ -114,7 +114,7 @@ impl Discovery {
         &mut self,
         api_version: &str,
         reply: Result<HashMap<String, Resource>, ApiError>,
-        now: Instant,
+        now: Time,
     ) -> News {
         let Some(group) = self.0.get_mut(api_version) else {
             return News::default();

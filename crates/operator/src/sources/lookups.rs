@@ -1,11 +1,11 @@
 //! The answers to `lookup`, and who depends on each. Only what was asked for is held.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use nsconfig_plan::{ConfigId, Name, Pair, remove_marks};
-use nsconfig_renderer::LookupError;
+use nsconfig_plan::{ConfigId, Name, Names, Pair, Time, remove_marks};
+use nsconfig_renderer::{LookupError, Query};
 use serde_json::{Value, json};
 
 use crate::cluster::{Account, ApiError, Cluster, Detail, Resource, Selection};
@@ -17,13 +17,15 @@ const MAX_HELD_BYTES: usize = 64 << 20;
 const LINGER: Duration = Duration::from_secs(3);
 
 /// With the account in it, no config is shown what only another could read.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct LookupKey {
     pub account: Option<Account>,
     pub resource: Resource,
     pub kind: Name,
-    pub namespace: Name,
-    pub name: Name,
+    /// None for all namespaces, or a cluster-scoped kind.
+    pub namespace: Option<Name>,
+    /// None for a list.
+    pub name: Option<Name>,
 }
 
 /// What was found, with its size as JSON.
@@ -34,41 +36,34 @@ struct Answer {
     value: Option<Result<Option<Arc<Value>>, String>>,
     size: usize,
     users: BTreeSet<Pair>,
-    last_used: Instant,
+    unused_since: Option<Time>,
 }
 
 #[derive(Default)]
 pub struct Lookups {
-    answers: HashMap<Arc<LookupKey>, Answer>,
-    asked_by: HashMap<Pair, HashSet<Arc<LookupKey>>>,
+    answers: BTreeMap<Arc<LookupKey>, Answer>,
+    asked_by: BTreeMap<Pair, BTreeSet<Arc<LookupKey>>>,
     new: Vec<Arc<LookupKey>>,
     held_bytes: usize,
 }
 
 impl Lookups {
-    pub fn ask(
-        &mut self,
-        pair: &Pair,
-        question: LookupKey,
-    ) -> Result<Option<Arc<Value>>, LookupError> {
-        let question = self
+    pub fn ask(&mut self, pair: &Pair, key: LookupKey) -> Result<Option<Arc<Value>>, LookupError> {
+        let key = self
             .answers
-            .get_key_value(&question)
-            .map_or_else(|| Arc::new(question.clone()), |(known, _)| known.clone());
-        let answer = self.answers.entry(question.clone()).or_insert_with(|| {
-            self.new.push(question.clone());
+            .get_key_value(&key)
+            .map_or_else(|| Arc::new(key.clone()), |(known, _)| known.clone());
+        let answer = self.answers.entry(key.clone()).or_insert_with(|| {
+            self.new.push(key.clone());
             Answer {
                 value: None,
                 size: 0,
                 users: BTreeSet::new(),
-                last_used: Instant::now(),
+                unused_since: None,
             }
         });
         answer.users.insert(pair.clone());
-        self.asked_by
-            .entry(pair.clone())
-            .or_default()
-            .insert(question);
+        self.asked_by.entry(pair.clone()).or_default().insert(key);
         answer
             .value
             .clone()
@@ -77,46 +72,77 @@ impl Lookups {
     }
 
     pub fn forget(&mut self, pair: &Pair) {
-        for question in self.asked_by.remove(pair).into_iter().flatten() {
-            if let Some(answer) = self.answers.get_mut(&question) {
+        for key in self.asked_by.remove(pair).into_iter().flatten() {
+            if let Some(answer) = self.answers.get_mut(&key) {
                 answer.users.remove(pair);
-                answer.last_used = Instant::now();
+                answer.unused_since = None;
             }
         }
     }
 
     pub fn forget_config(&mut self, config: &ConfigId) {
-        let pairs: Vec<Pair> = self
-            .asked_by
-            .keys()
-            .filter(|pair| pair.config == *config)
-            .cloned()
-            .collect();
+        let pairs = Vec::from_iter(self.of_config(config).map(|(pair, _)| pair.clone()));
         pairs.iter().for_each(|pair| self.forget(pair));
     }
 
-    /// The questions that were asked for the first time since the last call.
+    fn of_config(
+        &self,
+        config: &ConfigId,
+    ) -> impl Iterator<Item = (&Pair, &BTreeSet<Arc<LookupKey>>)> {
+        let first = Pair {
+            config: config.clone(),
+            subject: Name::default(),
+        };
+        self.asked_by
+            .range(first..)
+            .take_while(move |(pair, _)| pair.config == *config)
+    }
+
+    pub fn is_used_by(&self, config: &ConfigId) -> bool {
+        self.of_config(config).next().is_some()
+    }
+
+    /// The lookups of these subjects of these configs.
+    pub fn keys_of(&self, users: &BTreeMap<ConfigId, Names>) -> Vec<Arc<LookupKey>> {
+        let mut keys = BTreeSet::new();
+        for (config, subjects) in users {
+            match subjects {
+                Names::All => keys.extend(self.of_config(config).flat_map(|(_, keys)| keys)),
+                Names::Only(subjects) => {
+                    let pair = |subject: &Name| Pair {
+                        config: config.clone(),
+                        subject: subject.clone(),
+                    };
+                    keys.extend(
+                        subjects
+                            .iter()
+                            .filter_map(|name| self.asked_by.get(&pair(name)))
+                            .flatten(),
+                    );
+                }
+            }
+        }
+        keys.into_iter().cloned().collect()
+    }
+
+    /// The lookups that were asked for the first time since the last call.
     pub fn take_new(&mut self) -> Vec<Arc<LookupKey>> {
         std::mem::take(&mut self.new)
     }
 
-    pub fn take_unused(&mut self, now: Instant) -> Vec<Arc<LookupKey>> {
-        let unused = self
-            .answers
-            .extract_if(|_, answer| answer.users.is_empty() && now - answer.last_used > LINGER);
+    pub fn take_unused(&mut self, now: Time) -> Vec<Arc<LookupKey>> {
+        let unused = self.answers.extract_if(.., |_, answer| {
+            answer.users.is_empty() && now.since(*answer.unused_since.get_or_insert(now)) > LINGER
+        });
         unused
             .inspect(|(_, answer)| self.held_bytes -= answer.size)
-            .map(|(question, _)| question)
+            .map(|(key, _)| key)
             .collect()
     }
 
     /// Returns whether the answer is one, and the pairs that must be rendered again.
-    pub fn answer(
-        &mut self,
-        question: &LookupKey,
-        reply: Result<Found, ApiError>,
-    ) -> (bool, Vec<Pair>) {
-        let Some(answer) = self.answers.get_mut(question) else {
+    pub fn answer(&mut self, key: &LookupKey, reply: Result<Found, ApiError>) -> (bool, Vec<Pair>) {
+        let Some(answer) = self.answers.get_mut(key) else {
             return (true, Vec::new());
         };
         self.held_bytes -= std::mem::take(&mut answer.size);
@@ -148,43 +174,62 @@ impl Lookups {
 }
 
 impl LookupKey {
+    pub fn new(
+        account: Option<Account>,
+        resource: Resource,
+        query: &Query,
+    ) -> Result<Self, LookupError> {
+        let given = |text: &str| (!text.is_empty()).then(|| Name::new(text));
+        let namespace = given(&query.namespace).filter(|_| resource.namespaced);
+        let name = given(&query.name);
+        if resource.namespaced && namespace.is_none() && name.is_some() {
+            let kind = &query.kind;
+            return Err(LookupError::Failed(format!(
+                "a {kind} is looked up in a namespace, and none was given"
+            )));
+        }
+        Ok(Self {
+            account,
+            resource,
+            kind: Name::new(&query.kind),
+            namespace,
+            name,
+        })
+    }
+
     pub fn selection(&self, detail: Detail) -> Selection {
         Selection {
-            namespace: Some(self.namespace.clone()).filter(|name| !name.is_empty()),
-            name: Some(self.name.clone()).filter(|name| !name.is_empty()),
+            namespace: self.namespace.clone(),
+            name: self.name.clone(),
             ..Selection::all(self.resource.clone(), detail)
         }
     }
 
-    pub fn about(&self, namespace: &str, name: &str) -> Self {
+    pub fn about(&self, namespace: Option<&Name>, name: Option<&Name>) -> Self {
         Self {
-            namespace: namespace.into(),
-            name: name.into(),
+            namespace: namespace.cloned(),
+            name: name.cloned(),
             ..self.clone()
         }
     }
 
     pub async fn fetch(&self, cluster: &Cluster) -> Result<Found, ApiError> {
         let cluster = cluster.acting_as(self.account.as_ref());
-        if !self.name.is_empty() {
-            let found = cluster
-                .get_in_turn(&self.resource.path(&self.namespace, &self.name))
-                .await?;
-            return Ok(found.map(|object| self.tidy(object)).map(|object| {
-                let size = object.to_string().len();
-                (object, size)
-            }));
+        if let Some(name) = &self.name {
+            let path = self
+                .resource
+                .path(self.namespace.as_deref().unwrap_or_default(), name);
+            return Ok(cluster
+                .get_in_turn(&path)
+                .await?
+                .and_then(|object| self.answer_from(object)));
         }
         let selection = self.selection(Detail::Whole);
         let (mut pages, mut items, mut size) = (cluster.list(&selection), Vec::new(), 0);
         while let Some(page) = pages.next().await? {
             for item in page {
                 size += item.size();
-                if size > MAX_LIST_BYTES {
-                    return Err(ApiError::TooLarge {
-                        limit: MAX_LIST_BYTES,
-                    });
-                }
+                Self::check_size(size)?;
                 items.push(self.tidy(item.value()?));
             }
         }
@@ -192,6 +237,21 @@ impl LookupKey {
             json!({"apiVersion": self.resource.api_version, "kind": format!("{}List", self.kind), "metadata": {}, "items": items}),
             size,
         )))
+    }
+
+    pub fn check_size(size: usize) -> Result<(), ApiError> {
+        if size > MAX_LIST_BYTES {
+            return Err(ApiError::TooLarge {
+                limit: MAX_LIST_BYTES,
+            });
+        }
+        Ok(())
+    }
+
+    pub fn answer_from(&self, object: Value) -> Found {
+        let object = self.tidy(object);
+        let size = object.to_string().len();
+        Some((object, size))
     }
 
     fn tidy(&self, mut object: Value) -> Value {

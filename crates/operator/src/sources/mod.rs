@@ -8,7 +8,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use nsconfig_plan::{ConfigId, Environment, Name, Pair, Problem};
+use nsconfig_plan::{ConfigId, Environment, Pair, Problem};
 use nsconfig_renderer::{LookupError, Query, Scopes};
 use serde_json::Value;
 
@@ -25,7 +25,12 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn forget_config(&mut self, config: &ConfigId) {
+    /// The config has changed, and no longer depends on earlier answers.
+    pub fn reset_config(&mut self, config: &ConfigId, account: Option<&Account>) {
+        match account {
+            Some(account) => self.accounts.insert(config.clone(), account.clone()),
+            None => self.accounts.remove(config),
+        };
         self.discovery.get_mut().forget_config(config);
         self.lookups.get_mut().forget_config(config);
     }
@@ -58,25 +63,8 @@ impl Environment for Sources {
                 LookupError::Failed(problem.message)
             }));
         };
-        if resource.namespaced && query.namespace.is_empty() && !query.name.is_empty() {
-            return Err(LookupError::Failed(format!(
-                "a {} is looked up in a namespace, and none was given",
-                query.kind
-            )));
-        }
-        let namespace = if resource.namespaced {
-            Name::new(&query.namespace)
-        } else {
-            Name::default()
-        };
-        let question = LookupKey {
-            account: self.accounts.get(&pair.config).cloned(),
-            resource,
-            kind: Name::new(&query.kind),
-            namespace,
-            name: Name::new(&query.name),
-        };
-        self.lookups.borrow_mut().ask(pair, question)
+        let key = LookupKey::new(self.accounts.get(&pair.config).cloned(), resource, query)?;
+        self.lookups.borrow_mut().ask(pair, key)
     }
 
     fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem> {

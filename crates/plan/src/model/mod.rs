@@ -1,235 +1,337 @@
-//! All that is known of configs, subjects and marked objects, and the work that follows from it.
+//! The parts of the model, and what a change in one sets in motion in the others.
 //!
 //! Evaluating a (config, subject) pair turns it into claims on objects. An object whose claims or
-//! live state changed is queued, and its [`Goal`](crate::Goal) is worked out when its turn comes.
-//! A mark that no claim backs is a stray, which [`Model::review`] lets go once that is certain.
+//! observed state changed is enqueued, and its [`Goal`](crate::Goal) is worked out when its turn
+//! comes. A mark that no claim backs is a stray, which [`Prune`] lets go once that is certain.
 
-mod barrier;
-mod dispatch;
-mod entry;
-mod evaluate;
-mod inspect;
-mod objects;
-mod renders;
-mod review;
-mod subjects;
-mod tally;
+mod observe;
+mod turn;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-pub use dispatch::{Outcome, Sight};
-pub use evaluate::Environment;
-pub use review::{Deletions, Review};
-pub use subjects::Listing;
-pub use tally::Tally;
+use nsconfig_api::ConfigKind;
+use serde_json::Value;
 
-use crate::fieldset::FieldSet;
+pub use turn::{Adoption, Outcome, Sight};
+
+use crate::configs::MANY_SUBJECTS;
+use crate::goal::Admission;
+use crate::prune::{CheckId, ClaimOwners, Review, Surroundings};
 use crate::{
-    Config, ConfigId, FairQueue, Kind, Name, ObjectKey, Outline, Priority, RetainKinds, Scope,
+    Config, ConfigId, Configs, Desired, Finding, Inquiry, Inventory, Kind, Name, ObjectKey,
+    Priority, Problem, Prune, Record, RecordError, RecordWrite, Resource, Schedule, Settings,
+    Subjects, Time, View, Waiting,
 };
-use dispatch::Flight;
-use entry::{Counts, Entry, Release};
-use evaluate::{Sweep, Task, Trouble};
-use renders::Renders;
-use subjects::Subjects;
 
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub retain_kinds: RetainKinds,
-    pub allow_system_namespaces: bool,
-    pub own_namespace: Name,
-    pub scope: Scope,
-    /// Other installations have configs of their own, so one that we do not know need not be an orphan.
-    pub shares_cluster: bool,
-}
-
-/// What a config means for the objects that carry its marks.
-#[derive(Clone)]
-pub enum Mode {
-    /// It is rendered, and written for unless it is suspended.
-    Active(Arc<Config>),
-    /// It cannot be rendered, or was deleted only just now. All that it may want stays.
-    Unrendered(Outline),
-    /// Its deletion is confirmed, and its objects go.
-    Gone(Outline),
-    /// It is missing, and its objects stay until another config takes them over.
-    Orphaned,
-    /// It belongs to another installation.
-    Foreign,
-}
-
-impl Mode {
-    fn outline(&self) -> Option<&Outline> {
-        match self {
-            Self::Active(config) => Some(&config.outline),
-            Self::Unrendered(outline) | Self::Gone(outline) => Some(outline),
-            Self::Orphaned | Self::Foreign => None,
+/// A [`View`] that leaves `prune` free to be changed.
+macro_rules! view {
+    ($model:ident) => {
+        crate::View {
+            settings: &$model.settings,
+            configs: &$model.configs,
+            subjects: &$model.subjects,
+            desired: &$model.desired,
+            inventory: &$model.inventory,
+            schedule: &$model.schedule,
+            now: $model.now,
         }
-    }
-
-    fn writable(&self) -> Option<&Arc<Config>> {
-        match self {
-            Self::Active(config) if !config.spec.suspend => Some(config),
-            _ => None,
-        }
-    }
+    };
 }
+use view;
 
-struct ConfigState {
-    mode: Mode,
-    /// False for a config that only marks tell of.
-    is_declared: bool,
-    /// What each selected subject claims.
-    claimed: BTreeMap<Name, Box<[ObjectKey]>>,
-    troubles: BTreeMap<Name, Trouble>,
-    sweep: Option<Sweep>,
-    /// Pairs that are queued, or that wait for a lookup or for discovery.
-    unevaluated: usize,
-    counts: Counts,
-    failing: BTreeSet<ObjectKey>,
-    /// As of the last review: strays whose release is under way, and those that must wait.
-    releasing: usize,
-    deferred: Vec<(ObjectKey, Name, String)>,
-}
-
-#[derive(Default)]
 pub struct Model {
-    settings: Settings,
-    configs: BTreeMap<ConfigId, ConfigState>,
+    settings: Arc<Settings>,
+    configs: Configs,
     subjects: Subjects,
-    entries: BTreeMap<ObjectKey, Entry>,
-    strays: BTreeSet<ObjectKey>,
-    needs_review: bool,
-    evaluations: FairQueue<ConfigId, Task>,
-    renders: Renders,
-    work: FairQueue<Option<ConfigId>, ObjectKey>,
-    flights: HashMap<ObjectKey, Flight>,
-    /// The `apiVersion` in which each kind was last rendered.
-    versions: HashMap<Kind, Name>,
-    field_sets: HashSet<Arc<FieldSet>>,
-    /// Advances with each list, so that its end shows what it left out.
-    clock: u32,
+    desired: Desired,
+    inventory: Inventory,
+    schedule: Schedule,
+    prune: Prune,
+    /// Of the turns under way.
+    admissions: HashMap<ObjectKey, Admission>,
+    /// Configs whose mode has changed, for those who keep something for each.
+    changed: Vec<ConfigId>,
+    now: Time,
 }
 
 impl Model {
-    pub fn new(settings: Settings) -> Self {
+    /// `concurrency` is how many objects may be worked on at once.
+    pub fn new(settings: Settings, concurrency: usize) -> Self {
+        let settings = Arc::new(settings);
         Self {
+            configs: Configs::new(settings.clone()),
             settings,
-            ..Self::default()
+            subjects: Subjects::default(),
+            desired: Desired::default(),
+            inventory: Inventory::default(),
+            schedule: Schedule::new(concurrency),
+            prune: Prune::default(),
+            admissions: HashMap::new(),
+            changed: Vec::new(),
+            now: Time::default(),
         }
     }
 
-    pub fn set_config(&mut self, id: &ConfigId, mode: Mode) {
-        let state = self.state(id);
-        let was_writable = state.mode.writable().is_some();
-        let is_edit = was_writable && mode.writable().is_some();
-        let keeps_claims = matches!(mode, Mode::Active(_) | Mode::Unrendered(_));
-        (state.mode, state.is_declared, state.sweep) = (mode, true, None);
-        state.unevaluated -= std::mem::take(&mut state.troubles)
-            .values()
-            .filter(|trouble| trouble.is_waiting)
-            .count();
-        let dropped = if keeps_claims {
-            BTreeMap::new()
-        } else {
-            std::mem::take(&mut state.claimed)
-        };
-        let failing: Vec<ObjectKey> = state.failing.iter().cloned().collect();
-        self.renders.clear();
-        for (subject, keys) in dropped {
-            let pair = crate::Pair {
-                config: id.clone(),
-                subject,
-            };
-            keys.iter()
-                .for_each(|key| self.withdraw_claim(key, &pair, Priority::Rollout));
-        }
-        for key in self.keys_of(id, self.strays.iter()) {
-            self.update(&key, |entry| entry.release = Release::Fresh);
-            self.supersede(&key);
-        }
-        // An edit reaches the objects that it changes through their claims.
-        let affected = if is_edit {
-            failing
-        } else {
-            self.keys_of(id, self.entries.keys())
-        };
-        self.touch_all(&affected, Priority::Rollout);
-        self.sweep(id, Priority::Rollout);
-        self.needs_review = true;
+    pub fn view(&self) -> View<'_> {
+        view!(self)
     }
 
-    /// The config is neither in the cluster nor on record.
-    pub fn remove_config(&mut self, id: &ConfigId) {
-        self.set_config(id, self.mode_of_strangers());
-        self.state(id).is_declared = false;
+    pub fn prune(&self) -> &Prune {
+        &self.prune
+    }
+
+    /// Tells the time. It always moves on, so that it also tells the order of events.
+    pub fn advance(&mut self, now: Time) -> Time {
+        self.now = now.max(self.now + Duration::from_nanos(1));
+        self.now
+    }
+
+    /// Ends the waiting whose time has come.
+    pub fn tick(&mut self) {
+        self.schedule.tick(self.now);
+        self.inventory.tidy();
+        if !self.schedule.has_queued() {
+            self.desired.drop_renders();
+        }
+        let active = Vec::from_iter(self.configs.active().map(|config| config.id.clone()));
+        active.iter().for_each(|id| self.note_size(id));
+    }
+
+    pub fn wake(&mut self, waiting: &Waiting) {
+        self.schedule.wake(waiting, self.now);
+    }
+
+    pub fn wake_where(&mut self, is_over: impl Fn(&Waiting) -> bool) {
+        self.schedule.wake_where(is_over, self.now);
     }
 
     /// Renders everything again and reads every object, behind all other work.
     pub fn resync(&mut self) {
         self.sweep_all(Priority::Resync);
-        let claimed = self
-            .entries
-            .iter()
-            .filter(|(_, entry)| !entry.claims.is_empty());
-        for key in claimed.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
-            self.update(&key, |entry| entry.is_unsure = true);
-            self.touch(&key, Priority::Resync);
+        for key in Vec::from_iter(self.desired.claims().keys().cloned()) {
+            self.inventory.doubt(&key);
+            self.enqueue(&key, Priority::Resync);
         }
     }
 
-    pub fn queue_depth(&self, priority: Priority) -> usize {
-        self.work.depth(priority) + self.evaluations.depth(priority)
+    fn enqueue(&mut self, key: &ObjectKey, priority: Priority) {
+        let stakeholders = self.view().stakeholders(key);
+        self.schedule.enqueue(key, stakeholders, priority, self.now);
     }
 
-    pub fn api_version_of(&self, kind: &Kind) -> Option<&str> {
-        self.versions.get(kind).map(Name::as_str)
+    fn enqueue_all(&mut self, keys: Vec<ObjectKey>, priority: Priority) {
+        keys.iter().for_each(|key| self.enqueue(key, priority));
     }
 
-    fn keys_of<'a>(
-        &self,
-        id: &ConfigId,
-        keys: impl Iterator<Item = &'a ObjectKey>,
-    ) -> Vec<ObjectKey> {
-        keys.filter(|key| {
-            self.entries
-                .get(key)
-                .is_some_and(|entry| entry.concerns(id))
+    fn keys_claimed_by(&self, id: &ConfigId) -> Vec<ObjectKey> {
+        self.desired
+            .selected(id)
+            .flat_map(|(_, keys)| keys)
+            .cloned()
+            .collect()
+    }
+}
+
+/// Configs and their records.
+impl Model {
+    pub fn observe_config(&mut self, id: &ConfigId, object: &Value) {
+        self.change_configs(|configs, now| configs.observe(id, object, now));
+        if self.configs.prune_approvals(id).next().is_some() {
+            self.prune.request_review(None);
+        }
+    }
+
+    pub fn observe_config_deletion(&mut self, id: &ConfigId, last_state: &Value) {
+        self.change_configs(|configs, now| configs.observe_deletion(id, last_state, now));
+    }
+
+    pub fn end_config_list(&mut self, kind: ConfigKind, began: Time) {
+        self.change_configs(|configs, now| configs.end_list(kind, began, now));
+    }
+
+    pub fn observe_record(
+        &mut self,
+        config_map: &Value,
+        version: u64,
+        list_began: Time,
+    ) -> Result<(), RecordError> {
+        self.prune.request_review(None);
+        self.change_configs(|configs, now| {
+            configs.observe_record(config_map, version, list_began, now)
         })
-        .cloned()
-        .collect()
     }
 
-    fn mode_of_strangers(&self) -> Mode {
-        if self.settings.shares_cluster {
-            Mode::Foreign
-        } else {
-            Mode::Orphaned
+    pub fn observe_record_deletion(&mut self, name: &str, version: u64) {
+        self.change_configs(|configs, _| configs.observe_record_deletion(name, version));
+    }
+
+    pub fn end_record_list(&mut self, began: Time) {
+        self.change_configs(|configs, _| configs.end_record_list(began));
+    }
+
+    /// `crd_is_known` tells the kinds whose present configs all come from one watch, and so share a CRD.
+    pub fn take_record_writes(
+        &mut self,
+        crd_is_known: impl Fn(ConfigKind) -> bool,
+    ) -> Vec<(ConfigId, RecordWrite)> {
+        let own = self
+            .settings
+            .own_namespace
+            .as_ref()
+            .and_then(|name| self.subjects.namespace(name));
+        let uid = own.map_or("", |namespace| &namespace.uid);
+        self.configs.take_record_writes(uid, crd_is_known, self.now)
+    }
+
+    /// Takes what is stored now, with its version.
+    pub fn finish_record_write(
+        &mut self,
+        id: &ConfigId,
+        result: Result<Option<(Record, u64)>, Problem>,
+    ) {
+        if self.change_configs(|configs, now| configs.finish_record_write(id, result, now)) {
+            self.schedule.wake(&Waiting::Record(id.clone()), self.now);
         }
     }
 
-    fn mode(&self, id: &ConfigId) -> &Mode {
-        self.configs
-            .get(id)
-            .map_or(&Mode::Foreign, |state| &state.mode)
+    /// Has the config's record say that such objects are written, in one namespace or anywhere.
+    pub fn record_kind(
+        &mut self,
+        id: &ConfigId,
+        kind: &Kind,
+        resource: &Resource,
+        namespace: Option<&Name>,
+        subject: &Name,
+    ) {
+        self.note_size(id);
+        if let Some(record) = self.configs.edit_record(id) {
+            record.include(kind, resource, namespace, subject);
+        }
     }
 
-    fn state(&mut self, id: &ConfigId) -> &mut ConfigState {
-        let mode = self.mode_of_strangers();
-        self.configs
-            .entry(id.clone())
-            .or_insert_with(|| ConfigState {
-                mode,
-                is_declared: false,
-                claimed: BTreeMap::new(),
-                troubles: BTreeMap::new(),
-                sweep: None,
-                unevaluated: 0,
-                counts: Counts::default(),
-                failing: BTreeSet::new(),
-                releasing: 0,
-                deferred: Vec::new(),
-            })
+    pub fn edit_record(&mut self, id: &ConfigId) -> Option<&mut Record> {
+        self.configs.edit_record(id)
+    }
+
+    /// The size must be on record by the time that the config is gone.
+    fn note_size(&mut self, id: &ConfigId) {
+        let has_many = self.desired.selected_count(id) > MANY_SUBJECTS;
+        let is_settled = || {
+            self.view().renderable(id).is_some()
+                && !self.desired.is_evaluating(id)
+                && self.prune.summary(id).is_none()
+        };
+        let differs = self
+            .configs
+            .slot(id)
+            .is_some_and(|slot| slot.record().has_many_subjects != has_many);
+        if differs
+            && (has_many || is_settled())
+            && let Some(record) = self.configs.edit_record(id)
+        {
+            record.has_many_subjects = has_many;
+        }
+    }
+
+    /// `is_listed` tells the kinds whose list has been answered, so that what is not known is missing.
+    pub fn take_inquiries(&mut self, is_listed: impl Fn(ConfigKind) -> bool) -> Vec<Inquiry> {
+        self.configs.take_inquiries(is_listed, self.now)
+    }
+
+    /// `finding` is none where the reads failed, or the records are not known.
+    pub fn conclude(&mut self, inquiry: &Inquiry, finding: Option<Finding>) {
+        let uid = self.view().own_namespace_uid().map(str::to_owned);
+        self.change_configs(|configs, now| configs.conclude(inquiry, finding, uid.as_deref(), now));
+    }
+
+    /// For a preview: the config is deleted now, and its grace period is over.
+    pub fn assume_deleted(&mut self, id: &ConfigId) {
+        self.change_configs(|configs, _| configs.assume_deleted(id));
+    }
+
+    /// The configs whose mode has changed since the last call.
+    pub fn take_changed_configs(&mut self) -> Vec<ConfigId> {
+        std::mem::take(&mut self.changed)
+    }
+
+    fn change_configs<T>(&mut self, change: impl FnOnce(&mut Configs, Time) -> T) -> T {
+        let result = change(&mut self.configs, self.now);
+        for (id, old) in self.configs.take_changed() {
+            self.follow_mode(&id, old.as_deref());
+            self.changed.push(id);
+        }
+        result
+    }
+
+    fn follow_mode(&mut self, id: &ConfigId, old: Option<&Config>) {
+        let mode = self.configs.mode(id).clone();
+        // An edit reaches the objects that it changes through their claims.
+        let is_plain_edit = old
+            .zip(mode.active())
+            .is_some_and(|(old, new)| old.is_written_like(new));
+        let mut affected = if is_plain_edit {
+            self.schedule.failing(id).cloned().collect()
+        } else {
+            self.keys_claimed_by(id)
+        };
+        self.desired.forget_troubles(id);
+        if !mode.keeps_claims() {
+            affected.clear();
+            for (key, pair) in self.desired.drop_config(id) {
+                self.follow_withdrawal(&key, &pair, Priority::Rollout);
+            }
+            self.schedule.forget_config(id);
+        }
+        for key in self.prune.unconfirm_config(id) {
+            self.schedule.supersede(&key);
+            if !self.desired.claims().on(&key).is_empty() {
+                affected.push(key);
+            }
+        }
+        self.enqueue_all(affected, Priority::Rollout);
+        self.schedule.wake(&Waiting::Record(id.clone()), self.now);
+        self.sweep(id, Priority::Rollout);
+    }
+}
+
+/// Strays.
+impl Model {
+    pub fn request_review(&mut self) {
+        self.prune.request_review(None);
+    }
+
+    /// Looks at the strays, where that is due.
+    pub fn review(&mut self, surroundings: &Surroundings) -> Review {
+        if self.prune.next_review().is_none_or(|time| self.now < time) {
+            return Review::default();
+        }
+        let mut review = self.prune.review(view!(self), surroundings);
+        for (id, spending, hold) in std::mem::take(&mut review.accounts) {
+            let known = self.configs.slot(&id).map(|slot| slot.record());
+            if known.is_some_and(|record| record.spending != spending || record.hold != hold)
+                && let Some(record) = self.configs.edit_record(&id)
+            {
+                if record.hold != hold {
+                    review.new_holds.push(id);
+                }
+                record.spending = spending;
+                record.hold = hold;
+            }
+        }
+        self.enqueue_all(std::mem::take(&mut review.released), Priority::Rollout);
+        review
+    }
+
+    /// `owners` is none where the reads failed, or a watch stayed behind them.
+    pub fn end_check(&mut self, id: &CheckId, owners: Option<&ClaimOwners>) {
+        self.prune.end_check(id, owners, self.now);
+    }
+
+    /// For a preview, which looks past grace periods and budgets: every stray that can go is released.
+    pub fn release_all(&mut self) {
+        let released = self.prune.release_all(view!(self));
+        self.enqueue_all(released, Priority::Rollout);
     }
 }

@@ -30,7 +30,7 @@ pub use self::server::{ConnectError, Protocol, Server};
 use self::turns::Turns;
 use super::{Account, ApiError, Events, Fence, Request, Selection, Transport};
 use crate::metrics::Metrics;
-use crate::pace::backoff;
+use nsconfig_plan::backoff;
 
 const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(35);
 const MAX_REPLY_BYTES: usize = 256 << 20;

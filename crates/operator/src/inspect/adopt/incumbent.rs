@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use nsconfig_plan::{ADOPTION_MANAGER, ConfigId, freeing_patch};
 
 use crate::cluster::{Detail, Resource, Selection, Write, WriteOptions};
-use crate::engine::INCUMBENTS_FINALIZERS;
 use crate::inspect::Error;
 use crate::inspect::read::list;
 use crate::inspect::snapshot::{Snapshot, is_held_by_incumbent};
+use nsconfig_plan::INCUMBENTS_FINALIZERS;
 
 const INCUMBENTS_LEASE: &str = "b0b2f089.redhat.io";
 const FREEING_ATTEMPTS: usize = 3;

@@ -5,20 +5,17 @@ mod notes;
 mod take_over;
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use nsconfig_plan::{
-    Config, ConfigId, Mode, Name, ObjectKey, Outline, Problem, Reason, freeing_patch,
-};
+use nsconfig_plan::{ConfigId, Name, ObjectKey, Pair, Problem, Reason, freeing_patch, tally};
 use serde::Serialize;
 
 use super::changes::{ChangeGroup, Deed, Failure, FailureGroup, group_changes, group_failures};
 use super::preview::{Focus, Preview};
 use super::snapshot::{Snapshot, is_being_deleted, is_held_by_incumbent};
 use super::{Error, Inspection, runtime};
-use crate::engine::INCUMBENTS_FINALIZERS;
 use incumbent::{check_incumbent, free};
 use notes::{notes, unenforced_metadata};
+use nsconfig_plan::INCUMBENTS_FINALIZERS;
 use take_over::take_over;
 
 pub struct AdoptionRequest {
@@ -88,7 +85,7 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             }
         }
         if let Some(name) = &request.subject
-            && (ids.iter()).all(|id| snapshot.model.subject(id.kind(), name).is_none())
+            && (ids.iter()).all(|id| snapshot.model.view().subject(&Pair { config: id.clone(), subject: name.clone() }).is_none())
         {
             return Err(Error::Absent(format!("subject {name}")));
         }
@@ -158,22 +155,17 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
 
 /// Gives the model a config as if it were free, and returns what stands in the way of freeing it.
 async fn activate(snapshot: &mut Snapshot<'_>, id: &ConfigId) -> Result<Option<String>, Error> {
-    let stored = &snapshot.configs[id];
-    let obstacle = match Config::compile(id.kind(), stored) {
-        // Once freed it goes, and its objects stay, as none is marked.
-        _ if is_being_deleted(stored) => None,
-        Err(invalid) => Some(invalid.problem.message),
+    let mut object = snapshot.configs[id].clone();
+    // Once freed it goes, and its objects stay, as none is marked.
+    let is_leaving = is_being_deleted(&object);
+    object["metadata"]["finalizers"] = serde_json::Value::Null;
+    snapshot.activate(id, object).await?;
+    Ok(match snapshot.runnable(id) {
+        _ if is_leaving => None,
+        Err(why) => Some(why),
         Ok(config) if config.spec.suspend => Some("it is suspended".into()),
-        Ok(config) => {
-            snapshot.activate(Arc::new(config)).await?;
-            return Ok(snapshot
-                .model
-                .tally(id)
-                .unlisted
-                .map(|problem| problem.message));
-        }
-    };
-    let mode = Mode::Unrendered(Outline::of(stored));
-    snapshot.model.set_config(id, mode);
-    Ok(obstacle)
+        Ok(_) => tally(&snapshot.model, id)
+            .unlisted
+            .map(|problem| problem.message),
+    })
 }

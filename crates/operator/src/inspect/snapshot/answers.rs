@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Instant;
 
 use nsconfig_plan::{Kind, ObjectKey, Pair, remove_marks};
 use serde_json::Value;
@@ -15,20 +14,21 @@ use crate::sources::lookups::{Found, LookupKey};
 impl Snapshot<'_> {
     /// Matches and renders all that is queued, with the answers that this needs.
     pub async fn evaluate(&mut self) {
-        if self.model.has_evaluations(false) {
+        if self.model.has_evaluations() {
             self.progress.begin("rendering", None);
         }
         loop {
             let mut count = 0;
             // Early on, nearly every render would only wait for discovery.
             while count < 64 && self.model.evaluate_next(&self.sources).is_some() {
+                self.model.advance(self.clock.now());
                 count += 1;
             }
             self.progress.advance(count);
             self.discover().await;
-            if !self.model.has_evaluations(false) {
+            if !self.model.has_evaluations() {
                 self.look_up().await;
-                if !self.model.has_evaluations(false) {
+                if !self.model.has_evaluations() {
                     return;
                 }
             }
@@ -36,7 +36,7 @@ impl Snapshot<'_> {
     }
 
     async fn discover(&mut self) {
-        let now = Instant::now();
+        let now = self.model.advance(self.clock.now());
         for api_version in self.sources.discovery.get_mut().take_due(now) {
             let planned = self.planned_kinds.get(&api_version).cloned();
             let reply = self.cluster.discover(&api_version).await;
@@ -52,16 +52,20 @@ impl Snapshot<'_> {
         let mut by_kind = HashMap::<LookupKey, HashMap<ObjectKey, Arc<LookupKey>>>::new();
         let mut lists = Vec::new();
         for question in self.sources.lookups.get_mut().take_new() {
-            if question.name.is_empty() {
+            let Some(name) = &question.name else {
                 let cluster = self.cluster.clone();
                 lists.push(async move { (question.fetch(&cluster).await, question) });
                 continue;
-            }
+            };
             let kind = Kind::of(&question.resource.api_version, &question.kind);
-            let key = ObjectKey::new(kind, &question.namespace, &question.name);
+            let key = ObjectKey::new(
+                kind,
+                question.namespace.as_deref().unwrap_or_default(),
+                name,
+            );
             let asked = self.questions.entry(key.clone()).or_default();
             asked.push(question.clone());
-            let alike = by_kind.entry(question.about("", "")).or_default();
+            let alike = by_kind.entry(question.about(None, None)).or_default();
             alike.insert(key, question);
         }
         for (reply, question) in each(lists, || ()).await {

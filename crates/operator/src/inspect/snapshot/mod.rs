@@ -8,25 +8,23 @@ use std::sync::Arc;
 
 use nsconfig_api::{ConfigKind, TextMap};
 use nsconfig_plan::{
-    Config, ConfigId, Kind, Listing, Mode, Model, Name, ObjectKey, Outline, Problem, Reason,
-    Settings,
+    Config, ConfigId, Edition, Kind, Listing, Model, Name, ObjectKey, Problem, Reason, Record,
+    Settings, StoredConfig, SubjectType, Time,
 };
 use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use super::read::{list, typed};
-use super::{Error, Inspection, Installation, Progress, connect};
-use crate::cluster::{Account, Cluster, Detail, Item, Resource, Selection};
-use crate::engine::INCUMBENTS_FINALIZERS;
-use crate::record::Record;
+use super::{Error, Inspection, Progress, connect};
+use crate::cluster::{Cluster, Detail, Item, Resource, Selection};
+use crate::driver::Clock;
 use crate::sources::Sources;
 use crate::sources::lookups::LookupKey;
 use objects::Marked;
-pub use objects::marked;
 
 pub struct Snapshot<'a> {
     pub cluster: Cluster,
-    pub installation: &'a Installation,
+    pub installation: &'a Settings,
     pub progress: &'a dyn Progress,
     pub model: Model,
     pub sources: Sources,
@@ -34,8 +32,7 @@ pub struct Snapshot<'a> {
     pub configs: BTreeMap<ConfigId, Value>,
     pub foreign: BTreeSet<ConfigId>,
     pub records: BTreeMap<ConfigId, Record>,
-    /// Empty where it is not known.
-    pub own_namespace: Name,
+    pub clock: Clock,
     /// What could not be read, and may be missing from the answer.
     pub gaps: BTreeSet<String>,
     /// The kinds whose marked objects the model has been shown.
@@ -50,30 +47,11 @@ pub struct Snapshot<'a> {
 }
 
 pub fn is_held_by_incumbent(config: &Value) -> bool {
-    let finalizers = config["metadata"]["finalizers"].as_array();
-    (finalizers.into_iter().flatten())
-        .any(|finalizer| INCUMBENTS_FINALIZERS.iter().any(|name| finalizer == name))
+    Edition::of(config).needs_adoption
 }
 
 pub fn is_being_deleted(config: &Value) -> bool {
-    !config["metadata"]["deletionTimestamp"].is_null()
-}
-
-/// The config as the operator would run it, or why it would not.
-pub fn runnable(id: &ConfigId, object: &Value) -> Result<Arc<Config>, String> {
-    if is_being_deleted(object) {
-        return Err("it is being deleted".into());
-    }
-    if is_held_by_incumbent(object) {
-        return Err(format!(
-            "namespace-configuration-operator still holds it; stop that, then run `nsconfig adopt {}`",
-            id.name()
-        ));
-    }
-    let compiled = Config::compile(id.kind(), object);
-    compiled
-        .map(Arc::new)
-        .map_err(|invalid| invalid.problem.message)
+    Edition::of(config).is_being_deleted
 }
 
 impl<'a> Snapshot<'a> {
@@ -82,7 +60,7 @@ impl<'a> Snapshot<'a> {
         let (installation, progress) = (&inspection.installation, inspection.progress);
         let cluster = connect(&inspection.connection).await?;
         progress.begin("reading configs", None);
-        let (mut configs, mut foreign) = (BTreeMap::new(), BTreeSet::new());
+        let (mut configs, mut foreign) = (BTreeMap::new(), BTreeMap::new());
         for kind in ConfigKind::ALL {
             let selection = Selection::all(Resource::of_configs(kind), Detail::Whole);
             let items = match list(cluster.clone(), selection).await {
@@ -95,20 +73,27 @@ impl<'a> Snapshot<'a> {
                 if is_ours(installation, &object) {
                     configs.insert(id, object);
                 } else {
-                    foreign.insert(id);
+                    foreign.insert(id, object);
                 }
             }
         }
-        let (records, own_namespace) = records(&cluster, installation, &configs).await?;
-        let mut model = Model::new(Settings {
-            retain_kinds: installation.retain_kinds.clone(),
-            allow_system_namespaces: installation.allow_system_namespaces,
-            own_namespace: own_namespace.clone(),
-            scope: installation.scope.clone(),
-            shares_cluster: !installation.config_selector.is_empty(),
-        });
-        for id in &foreign {
-            model.set_config(id, Mode::Foreign);
+        let (config_maps, own_namespace) = records(&cluster, installation, &configs).await?;
+        let mut model = Model::new(
+            Settings {
+                own_namespace,
+                ..installation.clone()
+            },
+            1,
+        );
+        let clock = Clock::start();
+        model.advance(clock.now());
+        let mut records = BTreeMap::new();
+        for (record, config_map) in config_maps {
+            model.observe_record(&config_map, 0, Time::default()).ok();
+            records.insert(record.config.clone(), record);
+        }
+        for (id, object) in &foreign {
+            model.observe_config(id, object);
         }
         Ok(Self {
             cluster,
@@ -117,9 +102,9 @@ impl<'a> Snapshot<'a> {
             model,
             sources: Sources::default(),
             configs,
-            foreign,
+            foreign: foreign.into_keys().collect(),
             records,
-            own_namespace,
+            clock,
             gaps: BTreeSet::new(),
             resources: HashMap::new(),
             planned_kinds: HashMap::new(),
@@ -154,33 +139,50 @@ impl<'a> Snapshot<'a> {
     ) -> Result<(), Error> {
         self.list_subjects(ConfigKind::Namespace).await?;
         for (id, object) in self.configs.clone() {
-            match runnable(&id, &object) {
-                _ if is_excepted(&id) => {}
-                Ok(config) => self.activate(config).await?,
-                Err(_) => (self.model).set_config(&id, Mode::Unrendered(Outline::of(&object))),
+            if !is_excepted(&id) {
+                self.activate(&id, object).await?;
             }
         }
         Ok(())
     }
 
-    pub async fn activate(&mut self, config: Arc<Config>) -> Result<(), Error> {
-        self.list_subjects(config.id.kind()).await?;
-        if config.needs_identities() {
-            self.list_identities().await?;
+    /// Shows the model a config as if it had just been stored so.
+    pub async fn activate(&mut self, id: &ConfigId, mut object: Value) -> Result<(), Error> {
+        let earlier = self
+            .model
+            .view()
+            .configs
+            .stored(id)
+            .map(|stored| stored.edition.generation);
+        object["metadata"]["generation"] = earlier.map_or(1, |generation| generation + 1).into();
+        self.model.advance(self.clock.now());
+        self.model.observe_config(id, &object);
+        let configs = self.model.view().configs;
+        self.sources.reset_config(id, configs.account(id));
+        if let Some(config) = configs.mode(id).active().cloned() {
+            self.list_subjects(id.kind()).await?;
+            if config.needs_identities() {
+                self.list_identities().await?;
+            }
         }
-        let id = config.id.clone();
-        let named = config.spec.service_account_ref.as_ref();
-        let named = named.map(|account| Account {
-            namespace: account.namespace.clone(),
-            name: account.name.clone(),
-        });
-        self.sources.forget_config(&id);
-        match named.or_else(|| self.installation.default_account.clone()) {
-            Some(account) => self.sources.accounts.insert(id.clone(), account),
-            None => self.sources.accounts.remove(&id),
-        };
-        self.model.set_config(&id, Mode::Active(config));
         Ok(())
+    }
+
+    /// The config as the operator would run it, or why it would not.
+    pub fn runnable(&self, id: &ConfigId) -> Result<&Arc<Config>, String> {
+        let configs = self.model.view().configs;
+        configs
+            .mode(id)
+            .active()
+            .ok_or_else(|| match configs.stored(id) {
+                None => "it is outside --config-selector".into(),
+                Some(StoredConfig {
+                    edition,
+                    compiled: Err(problem),
+                    ..
+                }) if !edition.is_being_deleted => problem.message.clone(),
+                Some(_) => "it is being deleted".into(),
+            })
     }
 
     async fn list_subjects(&mut self, kind: ConfigKind) -> Result<(), Error> {
@@ -192,9 +194,15 @@ impl<'a> Snapshot<'a> {
         let (items, listing) = self.list_selectable(&resource, name).await?;
         for item in items {
             let object = typed(&item, api_version, name).map_err(Error::reading(name))?;
-            self.model.put_subject(kind, object);
+            self.model.observe_subject(
+                &SubjectType::built_in(kind),
+                &item.name,
+                object,
+                Time::default(),
+            );
         }
-        self.model.set_listing(kind, listing);
+        self.model
+            .set_listing(&SubjectType::built_in(kind), listing);
         if kind == ConfigKind::Namespace {
             self.resources.insert(Kind::namespace(), Some(resource));
         }
@@ -209,7 +217,7 @@ impl<'a> Snapshot<'a> {
         let (items, listing) = self.list_selectable(&resource, "Identity").await?;
         for item in items {
             let object = item.value().map_err(Error::reading("Identity"))?;
-            self.model.put_identity(&object);
+            self.model.observe_identity(&item.name, &object);
         }
         self.model.set_identity_listing(listing);
         Ok(())
@@ -236,11 +244,11 @@ impl<'a> Snapshot<'a> {
 
     /// Whether a request may reach into every namespace.
     pub fn may_span(&self) -> bool {
-        self.installation.scope.namespaces.is_empty()
+        self.installation.may_span_namespaces()
     }
 }
 
-pub fn is_ours(installation: &Installation, config: &Value) -> bool {
+pub fn is_ours(installation: &Settings, config: &Value) -> bool {
     let labels = TextMap::from_json(&config["metadata"]["labels"]);
     installation.config_selector.matches(&labels)
 }
@@ -249,28 +257,36 @@ pub fn is_ours(installation: &Installation, config: &Value) -> bool {
 /// fit the most configs. One who may not read records does without them.
 async fn records(
     cluster: &Cluster,
-    installation: &Installation,
+    installation: &Settings,
     configs: &BTreeMap<ConfigId, Value>,
-) -> Result<(BTreeMap<ConfigId, Record>, Name), Error> {
-    let given = installation.namespace.as_deref().unwrap_or_default();
-    let items = match list(cluster.clone(), Record::selection(given)).await {
+) -> Result<(Vec<(Record, Value)>, Option<Name>), Error> {
+    let given = installation.own_namespace.as_ref();
+    let items = match list(cluster.clone(), crate::watches::records(given)).await {
         Err(error) if error.is_forbidden() => Vec::new(),
         reply => reply.map_err(Error::reading("the operator's records"))?,
     };
-    let mut by_namespace = BTreeMap::<Name, BTreeMap<ConfigId, Record>>::new();
+    let mut by_namespace = BTreeMap::<Name, Vec<(Record, Value)>>::new();
     for item in items {
-        let record = item.value().ok().and_then(|map| Record::read(&map).ok());
-        let is_ours = |record: &Record| installation.config_selector.matches(&record.label_map());
-        if let Some(record) = record.filter(is_ours) {
-            let records = by_namespace.entry(item.namespace).or_default();
-            records.insert(record.config.clone(), record);
+        if let Ok(config_map) = item.value()
+            && let Ok(record) = Record::read(&config_map)
+            && installation.config_selector.matches(&record.label_map())
+        {
+            by_namespace
+                .entry(item.namespace)
+                .or_default()
+                .push((record, config_map));
         }
     }
-    let fits = |record: &&Record| {
+    let fits = |(record, _): &&(Record, Value)| {
         let config = configs.get(&record.config);
         config.is_some_and(|config| config["metadata"]["uid"] == record.origin.config)
     };
-    let best = (by_namespace.into_iter()).max_by_key(|(_, all)| all.values().filter(fits).count());
-    let (namespace, records) = best.unwrap_or_else(|| (given.into(), BTreeMap::new()));
-    Ok((records, namespace))
+    let best = by_namespace
+        .into_iter()
+        .max_by_key(|(_, all)| all.iter().filter(fits).count());
+    Ok(
+        best.map_or((Vec::new(), given.cloned()), |(namespace, records)| {
+            (records, Some(namespace))
+        }),
+    )
 }

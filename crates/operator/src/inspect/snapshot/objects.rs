@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use nsconfig_api::ConfigKind;
-use nsconfig_plan::{ConfigId, Kind, MANAGED_LABEL, Name};
+use nsconfig_plan::{ConfigId, Kind, Name, ObjectKey, SubjectType, Time};
 
 use super::Snapshot;
-use crate::cluster::{ApiError, Detail, Item, Resource, Selection};
+use crate::cluster::{ApiError, Item, Resource};
 use crate::inspect::Error;
 use crate::inspect::read::{each, list};
+use crate::watches::marked;
 
 /// None where the kind is not served.
 pub type Marked = Result<Option<(Resource, Option<Result<Vec<Item>, ApiError>>)>, ApiError>;
@@ -36,7 +36,7 @@ impl Snapshot<'_> {
                     return Ok(None);
                 };
                 let items = if may_span || !resource.namespaced {
-                    Some(list(cluster, marked(&resource, "")).await)
+                    Some(list(cluster, marked(&resource, None)).await)
                 } else {
                     None
                 };
@@ -68,7 +68,7 @@ impl Snapshot<'_> {
                 }
                 _ => {
                     let list_in =
-                        |place: Name| list(self.cluster.clone(), marked(&resource, &place));
+                        |place: Name| list(self.cluster.clone(), marked(&resource, Some(&place)));
                     each(self.places_of(&kind).into_iter().map(list_in), || ()).await
                 }
             };
@@ -76,8 +76,7 @@ impl Snapshot<'_> {
             self.gaps
                 .extend(failure.map(|error| format!("cannot list {kind}: {error}")));
             for item in replies.into_iter().flatten().flatten() {
-                let metadata = item.metadata().map_err(Error::reading(&kind))?;
-                self.model.observe(&kind, metadata);
+                self.observe(&kind, item);
             }
             self.resources.insert(kind, Some(resource));
             self.progress.advance(1);
@@ -85,24 +84,22 @@ impl Snapshot<'_> {
         Ok(())
     }
 
+    pub fn observe(&mut self, kind: &Kind, item: Item) {
+        let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
+        self.model
+            .observe(&key, item.into_sighting(Time::default()));
+    }
+
     /// The namespaces that may hold our objects of a kind that cannot be listed in all at once.
     fn places_of(&self, kind: &Kind) -> BTreeSet<Name> {
         let written = self.records.values().filter_map(|r| r.kinds.get(kind));
-        let all = self.model.subjects(ConfigKind::Namespace);
-        let mut places: BTreeSet<Name> = (all.map(|namespace| Name::new(&namespace.name)))
-            .filter(|name| self.model.is_namespace_in_scope(name))
+        let all = self.model.view().subjects.all(SubjectType::namespaces());
+        let mut places: BTreeSet<Name> = (all.map(|(name, _)| name.clone()))
+            .filter(|name| self.model.view().is_namespace_in_scope(name))
             .collect();
         places.extend(written.flat_map(|written| written.namespaces.keys().cloned()));
-        places.extend(self.model.namespaces_with(kind));
-        places.retain(|name| self.model.subject(ConfigKind::Namespace, name).is_some());
+        places.extend(self.model.view().namespaces_with(kind));
+        places.retain(|name| self.model.view().subjects.namespace(name).is_some());
         places
-    }
-}
-
-pub fn marked(resource: &Resource, namespace: &str) -> Selection {
-    Selection {
-        namespace: (!namespace.is_empty()).then(|| namespace.into()),
-        label: Some(MANAGED_LABEL),
-        ..Selection::all(resource.clone(), Detail::Metadata)
     }
 }

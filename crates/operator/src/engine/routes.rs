@@ -1,0 +1,262 @@
+//! Which part hears of which event.
+
+use nsconfig_api::ConfigKind;
+use nsconfig_plan::{
+    ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Priority, Purpose, Reason, Time, Waiting,
+};
+
+use super::Engine;
+use crate::cluster::{ApiError, WatchEvent};
+use crate::executor::Report;
+use crate::notices::Severity;
+use crate::tasks::Event;
+use crate::watches::{Origin, Watched};
+use crate::{dispatch, notices, subject_watches};
+
+impl Engine {
+    pub fn handle(&mut self, event: Event, now: Time) {
+        let now = self.advance(now);
+        self.clock.last_event = now;
+        match event {
+            Event::Watch(id, event) => {
+                if let Some(origin) = self.watches.note(id, &event, now) {
+                    self.handle_watch(&origin, event, now);
+                }
+            }
+            Event::Reconciled(key, report) => self.handle_report(&key, *report),
+            Event::Discovered(api_version, reply) => {
+                let news = self
+                    .sources
+                    .discovery
+                    .get_mut()
+                    .learn(&api_version, reply, now);
+                self.model
+                    .reconsider_all(news.waiting.into_iter().collect());
+                if news.affects_all {
+                    self.model.sweep_all(Priority::Rollout);
+                }
+            }
+            Event::Located(kind, found) => {
+                self.objects
+                    .located(&kind, found, &mut self.model, &mut self.watches)
+            }
+            Event::Searched(kind, occupied) => {
+                self.objects
+                    .searched(&kind, &occupied, &mut self.model, &mut self.watches)
+            }
+            Event::LookedUp(answers, asked_at) => {
+                let mut users = Vec::new();
+                for (key, reply) in answers {
+                    let (is_answered, pairs) = self.sources.lookups.get_mut().answer(&key, reply);
+                    self.lookups
+                        .fetched(&key, is_answered, asked_at, &self.watches, now);
+                    users.extend(pairs);
+                }
+                self.model.reconsider_all(users);
+            }
+            Event::Checked(id, result) => self.checks.read(&id, result, &mut self.model),
+            Event::Inquired(inquiry, finding) => self.handle_finding(&inquiry, finding),
+            Event::RecordWritten(id, result) => {
+                let stored =
+                    result.map(|stored| stored.map(|(record, version)| (*record, version)));
+                self.model
+                    .finish_record_write(&id, stored.map_err(|error| error.problem()));
+            }
+            Event::StatusWritten {
+                config,
+                uid,
+                status,
+                reply,
+            } => {
+                self.tasks.extend(self.status.written(
+                    &config,
+                    &uid,
+                    *status,
+                    reply,
+                    self.model.view(),
+                ));
+            }
+            Event::Posted(path, Err(error)) => {
+                tracing::debug!(%path, %error, "cannot write an Event")
+            }
+            Event::Posted(_, Ok(())) => {}
+        }
+        self.follow_modes();
+    }
+
+    fn handle_watch(&mut self, origin: &Origin, event: WatchEvent, now: Time) {
+        if let (WatchEvent::Failed(error), Some(watch)) =
+            (&event, self.watches.get(&origin.watched))
+            && error.is_unserved()
+            && origin.is_news
+        {
+            self.sources
+                .discovery
+                .get_mut()
+                .doubt(&watch.resource.api_version);
+        }
+        let (model, watches) = (&mut self.model, &mut self.watches);
+        match &origin.watched {
+            Watched::Configs(kind) => self.handle_config(*kind, origin, event),
+            Watched::Records => self.handle_record(origin, event),
+            Watched::Subjects(of) => {
+                subject_watches::handle_subject(of, event, origin.list_began, model)
+            }
+            Watched::Identities => {
+                subject_watches::handle_identity(event, origin.list_began, model)
+            }
+            Watched::Objects(kind, place) => {
+                self.objects
+                    .handle((kind, place.as_ref()), origin, event, model, watches)
+            }
+            Watched::Sources(key) => {
+                let may_span = model.view().settings.may_span_namespaces();
+                self.lookups
+                    .handle(key, event, origin.is_news, may_span, watches, now);
+            }
+        }
+    }
+
+    fn handle_config(&mut self, kind: ConfigKind, origin: &Origin, event: WatchEvent) {
+        let is_listing = self
+            .watches
+            .get(&origin.watched)
+            .is_some_and(|watch| watch.version.is_none());
+        match &event {
+            WatchEvent::Put(item) | WatchEvent::Removed(item) => {
+                let id = ConfigId::new(kind, &item.name);
+                match item.value() {
+                    Ok(object) if matches!(event, WatchEvent::Put(_)) => {
+                        self.model.observe_config(&id, &object);
+                        self.status.observe(&id, &object, is_listing);
+                    }
+                    Ok(object) => self.model.observe_config_deletion(&id, &object),
+                    Err(error) => tracing::warn!(config = %id, %error, "cannot read a config"),
+                }
+            }
+            WatchEvent::ListEnded(_) => self.model.end_config_list(kind, origin.list_began),
+            WatchEvent::Failed(error) if origin.is_news => match kind {
+                _ if !error.is_unserved() => tracing::warn!(%kind, %error, "cannot watch configs"),
+                ConfigKind::Namespace => {
+                    tracing::warn!("the CRDs are not installed; `nsconfig crds` prints them")
+                }
+                _ => {}
+            },
+            WatchEvent::ListBegan | WatchEvent::Failed(_) => {}
+        }
+    }
+
+    fn handle_record(&mut self, origin: &Origin, event: WatchEvent) {
+        match event {
+            WatchEvent::Put(item) => {
+                let config_map = item.value().unwrap_or_default();
+                if let Err(error) =
+                    self.model
+                        .observe_record(&config_map, item.version(), origin.list_began)
+                {
+                    tracing::warn!(name = %item.name, "cannot read a record: {error}");
+                }
+            }
+            WatchEvent::Removed(item) => self
+                .model
+                .observe_record_deletion(&item.name, item.version()),
+            WatchEvent::ListEnded(_) => self.model.end_record_list(origin.list_began),
+            WatchEvent::Failed(error) if origin.is_news => {
+                tracing::warn!(%error, "cannot watch records")
+            }
+            WatchEvent::ListBegan | WatchEvent::Failed(_) => {}
+        }
+        if origin.is_news {
+            self.model
+                .wake_where(|waiting| matches!(waiting, Waiting::Record(_)));
+        }
+    }
+
+    fn handle_report(&mut self, key: &ObjectKey, report: Report) {
+        let repair = notices::of_writes(key, &report, self.model.view());
+        self.metrics.drift_repairs.inc_by(repair.is_some().into());
+        self.tasks.extend(repair);
+        for written in &report.writes {
+            let is_deletion = matches!(written.purpose, Purpose::Delete | Purpose::Recreate);
+            self.metrics.deletions.inc_by(is_deletion.into());
+            self.status.note_write(&written.pair.config);
+        }
+        if report
+            .outcome
+            .problems
+            .iter()
+            .any(|(_, problem)| problem.reason == Reason::KindNotServed)
+        {
+            let watched = self
+                .objects
+                .resource(&key.kind)
+                .map(|resource| resource.api_version.as_str());
+            if let Some(api_version) = self
+                .model
+                .view()
+                .desired
+                .api_version_of(&key.kind)
+                .or(watched)
+            {
+                self.sources.discovery.get_mut().doubt(api_version);
+            }
+        }
+        for (pair, problem) in dispatch::conclude(key, report, &mut self.model) {
+            self.metrics
+                .conflicts
+                .inc_by((problem.reason == Reason::Conflict).into());
+            tracing::warn!(config = %pair.config, subject = %pair.subject, object = %key, reason = %problem.reason, "{problem}");
+        }
+    }
+
+    fn handle_finding(&mut self, inquiry: &Inquiry, finding: Result<Finding, ApiError>) {
+        let id = &inquiry.config;
+        match &finding {
+            Ok(Finding::Present) => self.watches.reconnect(&Watched::Configs(id.kind())),
+            Ok(_) => {}
+            Err(error) => {
+                tracing::warn!(config = %id, %error, "cannot confirm that the config was deleted; its objects stay for now")
+            }
+        }
+        let knows_records = self.watches.is_synced(&Watched::Records);
+        self.model
+            .conclude(inquiry, finding.ok().filter(|_| knows_records));
+    }
+
+    fn follow_modes(&mut self) {
+        let changed = self.model.take_changed_configs();
+        let view = self.model.view();
+        for id in &changed {
+            self.sources.reset_config(id, view.configs.account(id));
+            self.records.forget(id);
+            match (view.configs.mode(id), view.configs.manner(id)) {
+                (_, Some(Manner::Orphaned(why))) => {
+                    tracing::warn!(config = %id, "the config is missing and its objects are kept: {why}")
+                }
+                (_, Some(Manner::Deleted)) => {
+                    tracing::info!(config = %id, "the config was deleted; releasing its objects")
+                }
+                (Mode::Missing(_), _) if self.has_started && view.configs.stored(id).is_none() => {
+                    let due_at = view.now + view.configs.grace(id);
+                    let message = format!(
+                        "{id} is gone; unless it returns or was meant to leave its objects, they go at {due_at}"
+                    );
+                    tracing::info!(config = %id, "{message}");
+                    if view.inventory.counts(id).enforced() > 0 {
+                        self.tasks.push(notices::about_config(
+                            id,
+                            Severity::Normal,
+                            "DeletionPending",
+                            &message,
+                            view,
+                        ));
+                    }
+                }
+                _ => {}
+            }
+        }
+        if !changed.is_empty() {
+            subject_watches::follow(&mut self.model, &mut self.watches);
+        }
+    }
+}

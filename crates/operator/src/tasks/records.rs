@@ -1,0 +1,95 @@
+//! Writing a config's record, and finding out what became of a config that is missing.
+
+use nsconfig_api::ConfigKind;
+use nsconfig_plan::{ConfigId, Finding, Inquiry, Origin, Record, RecordWrite};
+use serde_json::{Value, json};
+
+use crate::cluster::{
+    ApiError, Cluster, Detail, Path, Resource, Selection, Write, WriteOptions, metadata_in,
+};
+
+fn path_of(id: &ConfigId) -> Path {
+    Resource::of_configs(id.kind()).path("", id.name())
+}
+
+/// Returns what is stored afterwards, with its version.
+pub async fn write(
+    cluster: &Cluster,
+    id: &ConfigId,
+    namespace: &str,
+    write: RecordWrite,
+) -> Result<Option<(Box<Record>, u64)>, ApiError> {
+    let path = Record::resource().path(namespace, &Record::name_for(id));
+    let RecordWrite::Save(mut record, origin) = write else {
+        return match cluster
+            .write(Write::Delete, &path, &WriteOptions::default(), &json!({}))
+            .await
+        {
+            Err(error) if !error.is_absence() => Err(error),
+            _ => Ok(None),
+        };
+    };
+    if let Some(origin) = origin {
+        record.origin = with_crd(cluster, id, origin).await?;
+    }
+    let options = WriteOptions::by("nsconfig");
+    let reply = cluster
+        .write(Write::Apply, &path, &options, &record.config_map())
+        .await?;
+    Ok(Some((record, metadata_in(&reply)?.version())))
+}
+
+async fn with_crd(cluster: &Cluster, id: &ConfigId, origin: Origin) -> Result<Origin, ApiError> {
+    if !origin.crd.is_empty() {
+        return Ok(origin);
+    }
+    let crd = crd_uid(cluster, id.kind()).await?;
+    // The config is read last: if it stands then, this CRD is the one that it is stored under.
+    let config = cluster.get(&path_of(id)).await?;
+    let crd = crd.filter(|_| config["metadata"]["uid"] == origin.config);
+    Ok(Origin {
+        crd: crd.ok_or(ApiError::Replaced)?,
+        ..origin
+    })
+}
+
+/// The UID of a config kind's CRD, unless that is absent or being removed.
+async fn crd_uid(cluster: &Cluster, kind: ConfigKind) -> Result<Option<String>, ApiError> {
+    let crd = cluster
+        .get_if_present(&Resource::crds().path("", &kind.crd_name()))
+        .await?;
+    let standing = crd.filter(|crd| crd["metadata"]["deletionTimestamp"].is_null());
+    Ok(standing.and_then(|crd| Some(crd["metadata"]["uid"].as_str()?.to_owned())))
+}
+
+/// The CRD is read last: if it stands then, it stood when the config was found absent.
+pub async fn inquire(cluster: &Cluster, inquiry: &Inquiry) -> Result<Finding, ApiError> {
+    let id = &inquiry.config;
+    let last_states = replay(cluster, inquiry).await;
+    let config = cluster.get_if_present(&path_of(id)).await;
+    let Some(crd_uid) = crd_uid(cluster, id.kind()).await? else {
+        return Ok(Finding::CrdRemoved);
+    };
+    Ok(match config? {
+        Some(_) => Finding::Present,
+        None => Finding::Absent {
+            crd_uid,
+            last_states: last_states?,
+        },
+    })
+}
+
+/// Nothing, unless the replay ends in a deletion.
+async fn replay(cluster: &Cluster, inquiry: &Inquiry) -> Result<Vec<Value>, ApiError> {
+    let selection = Selection {
+        name: Some(inquiry.config.name().into()),
+        ..Selection::all(Resource::of_configs(inquiry.config.kind()), Detail::Whole)
+    };
+    match cluster.replay(&selection, inquiry.replay_from).await {
+        Ok(history) if history.last().is_some_and(|(is_deletion, _)| *is_deletion) => {
+            history.iter().map(|(_, item)| item.value()).collect()
+        }
+        Err(error) if !error.is_expired() => Err(error),
+        _ => Ok(Vec::new()),
+    }
+}

@@ -1,0 +1,202 @@
+//! The lists and watches that are wanted, and how far each has come.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use nsconfig_api::ConfigKind;
+use nsconfig_plan::{Kind, MANAGED_LABEL, Name, RECORD_LABEL, Record, SubjectType, Time};
+
+use crate::cluster::{Account, ApiError, Detail, Resource, Selection, WatchEvent};
+use crate::sources::lookups::LookupKey;
+
+/// Never used twice, so that nothing is heard of a watch once it is stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct WatchId(u64);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Watched {
+    Configs(ConfigKind),
+    Records,
+    Subjects(SubjectType),
+    Identities,
+    /// The marked objects of a kind, in one namespace or all.
+    Objects(Kind, Option<Name>),
+    /// Changes of what is looked up. It carries no content.
+    Sources(Arc<LookupKey>),
+}
+
+#[derive(Debug)]
+pub enum WatchEffect {
+    /// List and then watch, through any failure, until it is stopped.
+    Start(WatchId, Selection, Option<Account>),
+    Stop(WatchId),
+    /// It is known to be behind.
+    Reconnect(WatchId),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress {
+    Listing,
+    Synced,
+    Failed(ApiError),
+}
+
+pub struct Watch {
+    id: WatchId,
+    pub resource: Resource,
+    pub progress: Progress,
+    /// When its latest list began.
+    pub began: Time,
+    /// Every change up to this version has been observed. None while it lists.
+    pub version: Option<u64>,
+}
+
+impl Watch {
+    pub fn is_synced(&self) -> bool {
+        self.progress == Progress::Synced
+    }
+
+    pub fn failure(&self) -> Option<&ApiError> {
+        match &self.progress {
+            Progress::Failed(error) => Some(error),
+            _ => None,
+        }
+    }
+
+    pub fn is_unserved(&self) -> bool {
+        self.failure().is_some_and(ApiError::is_unserved)
+    }
+
+    pub fn is_refused(&self) -> bool {
+        self.failure().is_some_and(ApiError::is_refusal)
+    }
+}
+
+/// What a watch event is about.
+pub struct Origin {
+    pub watched: Watched,
+    pub list_began: Time,
+    /// Its progress has changed.
+    pub is_news: bool,
+}
+
+#[derive(Default)]
+pub struct Watches {
+    watches: BTreeMap<Watched, Watch>,
+    by_id: HashMap<WatchId, Watched>,
+    started: u64,
+    effects: Vec<WatchEffect>,
+}
+
+impl Watches {
+    pub fn get(&self, watched: &Watched) -> Option<&Watch> {
+        self.watches.get(watched)
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Watched> {
+        self.watches.keys()
+    }
+
+    pub fn is_synced(&self, watched: &Watched) -> bool {
+        self.get(watched).is_some_and(Watch::is_synced)
+    }
+
+    /// Whether what it has not shown does not exist, or cannot be known.
+    pub fn is_answered(&self, watched: &Watched) -> bool {
+        self.get(watched)
+            .is_some_and(|watch| watch.is_synced() || watch.is_refused())
+    }
+
+    /// Does nothing where it is watched already.
+    pub fn start(
+        &mut self,
+        watched: Watched,
+        selection: impl FnOnce() -> Selection,
+        account: Option<&Account>,
+    ) -> &Watch {
+        self.watches.entry(watched).or_insert_with_key(|watched| {
+            self.started += 1;
+            let id = WatchId(self.started);
+            let selection = selection();
+            let resource = selection.resource.clone();
+            self.by_id.insert(id, watched.clone());
+            self.effects
+                .push(WatchEffect::Start(id, selection, account.cloned()));
+            Watch {
+                id,
+                resource,
+                progress: Progress::Listing,
+                began: Time::default(),
+                version: None,
+            }
+        })
+    }
+
+    /// Returns whether it was watched.
+    pub fn stop(&mut self, watched: &Watched) -> bool {
+        let Some(watch) = self.watches.remove(watched) else {
+            return false;
+        };
+        self.by_id.remove(&watch.id);
+        self.effects.push(WatchEffect::Stop(watch.id));
+        true
+    }
+
+    pub fn reconnect(&mut self, watched: &Watched) {
+        let watch = self.watches.get(watched);
+        self.effects
+            .extend(watch.map(|watch| WatchEffect::Reconnect(watch.id)));
+    }
+
+    /// None where the watch has been stopped.
+    pub fn note(&mut self, id: WatchId, event: &WatchEvent, now: Time) -> Option<Origin> {
+        let watched = self.by_id.get(&id)?.clone();
+        let watch = self.watches.get_mut(&watched)?;
+        let progress = match event {
+            WatchEvent::ListBegan => {
+                watch.began = now;
+                watch.version = None;
+                None
+            }
+            // A list is in the order of names, so its items say nothing of how far it has come.
+            WatchEvent::Put(item) | WatchEvent::Removed(item) => {
+                watch.version = watch.version.map(|_| item.version());
+                None
+            }
+            WatchEvent::ListEnded(version) => {
+                watch.version = Some(*version);
+                Some(Progress::Synced)
+            }
+            WatchEvent::Failed(error) => Some(Progress::Failed(error.clone())),
+        };
+        let is_news = progress
+            .is_some_and(|new| std::mem::replace(&mut watch.progress, new) != watch.progress);
+        Some(Origin {
+            watched,
+            list_began: watch.began,
+            is_news,
+        })
+    }
+
+    pub fn take_effects(&mut self) -> Vec<WatchEffect> {
+        std::mem::take(&mut self.effects)
+    }
+}
+
+/// No namespace means all.
+pub fn marked(resource: &Resource, namespace: Option<&Name>) -> Selection {
+    Selection {
+        namespace: namespace.cloned(),
+        label: Some(MANAGED_LABEL),
+        ..Selection::all(resource.clone(), Detail::Metadata)
+    }
+}
+
+/// No namespace means all.
+pub fn records(namespace: Option<&Name>) -> Selection {
+    Selection {
+        namespace: namespace.cloned(),
+        label: Some(RECORD_LABEL),
+        ..Selection::all(Record::resource(), Detail::Whole)
+    }
+}

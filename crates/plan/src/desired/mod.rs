@@ -1,0 +1,308 @@
+//! What the configs want: pairs are matched and rendered, and their renders leave claims on objects.
+
+mod cache;
+mod claims;
+mod pairs;
+mod render;
+mod select;
+mod subjects;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use nsconfig_api::AdoptionPolicy;
+
+pub use cache::Render;
+pub use claims::{Claim, ClaimChange, Claims, Standing};
+pub use pairs::{PairQueue, Trigger};
+pub use render::{Environment, Evaluation, LookupFor, Trouble, evaluate};
+pub use select::{Selection, select};
+pub use subjects::{Listing, SubjectChange, SubjectType, Subjects};
+
+use crate::{Config, ConfigId, Inventory, Kind, Name, ObjectKey, Pair, Priority, Time};
+use cache::RenderCache;
+
+/// What the latest evaluations of a config's pairs gave.
+#[derive(Default)]
+struct Results {
+    /// What each selected subject claims.
+    claimed: BTreeMap<Name, Box<[ObjectKey]>>,
+    troubles: BTreeMap<Name, Trouble>,
+    /// How many of those wait for a lookup or for discovery.
+    waiting: usize,
+    may_lack_source: BTreeSet<Name>,
+}
+
+#[derive(Default)]
+pub struct Desired {
+    results: BTreeMap<ConfigId, Results>,
+    claims: Claims,
+    queue: PairQueue,
+    cache: RenderCache,
+    /// The `apiVersion` in which each kind was last rendered.
+    versions: HashMap<Kind, Name>,
+}
+
+/// Reading.
+impl Desired {
+    pub fn claims(&self) -> &Claims {
+        &self.claims
+    }
+
+    pub fn queue(&self) -> &PairQueue {
+        &self.queue
+    }
+
+    /// Whether any of the config's pairs is queued, or waits for an answer.
+    pub fn is_evaluating(&self, id: &ConfigId) -> bool {
+        self.queue.has_work_for(id)
+            || self
+                .results
+                .get(id)
+                .is_some_and(|results| results.waiting > 0)
+    }
+
+    /// Each selected subject, with the objects that it claims.
+    pub fn selected(&self, id: &ConfigId) -> impl Iterator<Item = (&Name, &[ObjectKey])> + use<'_> {
+        let claimed = self
+            .results
+            .get(id)
+            .into_iter()
+            .flat_map(|results| &results.claimed);
+        claimed.map(|(subject, keys)| (subject, &**keys))
+    }
+
+    pub fn selected_count(&self, id: &ConfigId) -> usize {
+        self.results
+            .get(id)
+            .map_or(0, |results| results.claimed.len())
+    }
+
+    /// None where the subject is not selected.
+    pub fn claimed_by(&self, pair: &Pair) -> Option<&[ObjectKey]> {
+        let keys = self.results.get(&pair.config)?.claimed.get(&pair.subject)?;
+        Some(keys)
+    }
+
+    pub fn troubles(&self, id: &ConfigId) -> impl Iterator<Item = (&Name, &Trouble)> + use<'_> {
+        self.results
+            .get(id)
+            .into_iter()
+            .flat_map(|results| &results.troubles)
+    }
+
+    pub fn trouble(&self, id: &ConfigId, subject: &str) -> Option<&Trouble> {
+        self.results.get(id)?.troubles.get(subject)
+    }
+
+    /// Whether the pair may have lost objects because something that it looks up has gone.
+    pub fn may_lack_source(&self, pair: &Pair) -> bool {
+        let results = self.results.get(&pair.config);
+        results.is_some_and(|results| results.may_lack_source.contains(&pair.subject))
+    }
+
+    pub fn api_version_of(&self, kind: &Kind) -> Option<&str> {
+        self.versions.get(kind).map(Name::as_str)
+    }
+}
+
+/// Changing.
+impl Desired {
+    /// Queues a pair to be matched and rendered again.
+    pub(crate) fn enqueue(&mut self, pair: Pair, trigger: Trigger, priority: Priority, now: Time) {
+        self.cache.remove(&pair);
+        self.queue.push(pair, trigger, priority, now);
+    }
+
+    /// Queues all of a config's pairs.
+    pub(crate) fn sweep(
+        &mut self,
+        config: &Config,
+        subjects: &Subjects,
+        priority: Priority,
+        now: Time,
+    ) {
+        self.cache.clear();
+        let of = SubjectType::of(config);
+        let results = self.results.entry(config.id.clone()).or_default();
+        let known = results.claimed.keys().chain(results.troubles.keys());
+        let unlisted = known
+            .filter(|name| subjects.get(&of, name).is_none())
+            .cloned();
+        for subject in unlisted.chain(config.bundle_namespace().map(Name::new)) {
+            let pair = Pair {
+                config: config.id.clone(),
+                subject,
+            };
+            self.queue.push(pair, Trigger::Subject, priority, now);
+        }
+        self.queue.begin_sweep(&config.id, priority, now);
+    }
+
+    /// `renderable` gives a config where it is active and its subjects are known.
+    pub(crate) fn next_pair<'a>(
+        &mut self,
+        subjects: &Subjects,
+        renderable: impl Fn(&ConfigId) -> Option<&'a Arc<Config>>,
+    ) -> Option<(Pair, Priority)> {
+        self.queue.pop(|id, done| {
+            subjects
+                .after(&SubjectType::of(renderable(id)?), done)
+                .cloned()
+        })
+    }
+
+    pub(crate) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration) {
+        self.queue.charge(id, priority, cost);
+    }
+
+    pub(crate) fn cached_render(&mut self, pair: &Pair) -> Option<Render> {
+        self.cache.take_into_use(pair)
+    }
+
+    pub(crate) fn drop_renders(&mut self) {
+        self.cache.clear();
+    }
+
+    /// The config's failures were those of its earlier edition.
+    pub(crate) fn forget_troubles(&mut self, id: &ConfigId) {
+        self.cache.clear();
+        if let Some(results) = self.results.get_mut(id) {
+            results.troubles.clear();
+            results.waiting = 0;
+        }
+    }
+
+    /// Withdraws all of a config's claims, and returns them.
+    pub(crate) fn drop_config(&mut self, id: &ConfigId) -> Vec<(ObjectKey, Pair)> {
+        let mut withdrawn = Vec::new();
+        for (subject, keys) in self.results.remove(id).unwrap_or_default().claimed {
+            let pair = Pair {
+                config: id.clone(),
+                subject,
+            };
+            for key in keys {
+                self.claims.withdraw(&key, &pair);
+                withdrawn.push((key, pair.clone()));
+            }
+        }
+        withdrawn
+    }
+
+    /// Brings a pair's claims up to date with its evaluation, and returns how they changed.
+    pub(crate) fn take_in(
+        &mut self,
+        config: &Config,
+        pair: &Pair,
+        evaluation: Evaluation,
+        inventory: &Inventory,
+        now: Time,
+    ) -> Vec<(ObjectKey, ClaimChange)> {
+        let mut changes = Vec::new();
+        let mut keys = Vec::with_capacity(evaluation.objects.len());
+        for ((desired, _), terms) in evaluation
+            .objects
+            .iter()
+            .zip(evaluation.terms(config, pair))
+        {
+            if self.api_version_of(&desired.key.kind) != Some(&desired.api_version) {
+                self.versions
+                    .insert(desired.key.kind.clone(), Name::new(&desired.api_version));
+            }
+            let key = self.interned(&desired.key, inventory);
+            let change = self.claims.stake(&key, pair, terms, now);
+            changes.extend(change.map(|change| (key.clone(), change)));
+            keys.push(key);
+        }
+        for key in self.no_longer_rendered(pair, &keys) {
+            // A subject that left the scope has no mark of its own on an object that it shares.
+            let is_kept = evaluation.trouble.is_incomplete()
+                || (evaluation.is_out_of_scope && self.claims.on(&key).len() > 1);
+            match self.claims.terms_mut(&key, pair).filter(|_| is_kept) {
+                Some(terms) => {
+                    if std::mem::replace(&mut terms.standing, Standing::Kept) != Standing::Kept {
+                        changes.push((key.clone(), ClaimChange::Altered));
+                    }
+                    keys.push(key);
+                }
+                None => {
+                    self.claims.withdraw(&key, pair);
+                    changes.push((key, ClaimChange::Withdrawn));
+                }
+            }
+        }
+        self.cache.remove(pair);
+        if evaluation.is_selected {
+            let mut render =
+                Vec::from_iter(evaluation.objects.into_iter().map(|(desired, _)| desired));
+            render.sort_by(|a, b| a.key.cmp(&b.key));
+            self.cache.insert(pair, render.into());
+        }
+        let results = self.results.entry(pair.config.clone()).or_default();
+        let subject = &pair.subject;
+        if evaluation.is_selected || !keys.is_empty() {
+            results.claimed.insert(subject.clone(), keys.into());
+        } else {
+            results.claimed.remove(subject);
+        }
+        if evaluation.is_selected && evaluation.may_lack_source {
+            results.may_lack_source.insert(subject.clone());
+        } else {
+            results.may_lack_source.remove(subject);
+        }
+        results.set_trouble(subject, evaluation.trouble);
+        changes
+    }
+
+    fn no_longer_rendered(&self, pair: &Pair, rendered: &[ObjectKey]) -> Vec<ObjectKey> {
+        match self.claimed_by(pair) {
+            Some(earlier) if earlier != rendered => {
+                let rendered: HashSet<&ObjectKey> = rendered.iter().collect();
+                earlier
+                    .iter()
+                    .filter(|key| !rendered.contains(key))
+                    .cloned()
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// One copy of each key and kind serves all parts.
+    pub(crate) fn interned(&self, key: &ObjectKey, inventory: &Inventory) -> ObjectKey {
+        let known = self
+            .claims
+            .interned(key)
+            .or_else(|| inventory.interned(key));
+        match (known, self.versions.get_key_value(&key.kind)) {
+            (Some(known), _) => known.clone(),
+            (None, Some((kind, _))) => ObjectKey::new(kind.clone(), &key.namespace, &key.name),
+            (None, None) => key.clone(),
+        }
+    }
+
+    /// `forfeited` is sorted. Returns whether any claim changed.
+    pub(crate) fn forfeit(&mut self, key: &ObjectKey, forfeited: &[Pair]) -> bool {
+        self.claims.forfeit(key, forfeited)
+    }
+
+    /// As if the pair's template said `adoptionPolicy: Adopt`.
+    pub(crate) fn adopt(&mut self, key: &ObjectKey, pair: &Pair) {
+        if let Some(terms) = self.claims.terms_mut(key, pair) {
+            terms.entitlement.adoption = Some(AdoptionPolicy::Adopt);
+        }
+    }
+}
+
+impl Results {
+    fn set_trouble(&mut self, subject: &Name, trouble: Trouble) {
+        self.waiting += usize::from(trouble.is_waiting);
+        let old = if trouble == Trouble::default() {
+            self.troubles.remove(subject)
+        } else {
+            self.troubles.insert(subject.clone(), trouble)
+        };
+        self.waiting -= usize::from(old.is_some_and(|old| old.is_waiting));
+    }
+}

@@ -1,0 +1,302 @@
+//! Matching and rendering one pair.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use nsconfig_api::{ConfigKind, Subject};
+use nsconfig_renderer::{
+    Diagnostic, Lookup, LookupError, Query, Rendered, Rendering, Scopes, Source,
+};
+use serde_json::Value;
+
+use super::claims::{Standing, Terms};
+use super::select::{Selection, select};
+use super::subjects::{SubjectType, Subjects};
+use crate::{
+    Answer, Config, DesiredObject, Kind, ObjectKey, Outline, Pair, Problem, Reason, Settings,
+};
+
+/// What rendering needs from the cluster. Whoever gives an answer that may change must have the
+/// pair rendered again when it does.
+pub trait Environment: Scopes {
+    /// The pair is about to be rendered, and no longer depends on earlier answers.
+    fn forget(&self, pair: &Pair);
+
+    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Arc<Value>>, LookupError>;
+
+    /// Why a kind has no known scope, or none while that is being found out.
+    fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem>;
+}
+
+/// One pair's lookups.
+pub struct LookupFor<'a> {
+    environment: &'a dyn Environment,
+    pair: &'a Pair,
+    may_lack_source: Cell<bool>,
+}
+
+impl<'a> LookupFor<'a> {
+    pub fn new(environment: &'a dyn Environment, pair: &'a Pair) -> Self {
+        Self {
+            environment,
+            pair,
+            may_lack_source: Cell::new(false),
+        }
+    }
+}
+
+impl Lookup for LookupFor<'_> {
+    fn lookup(&self, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+        let answer = self.environment.lookup(self.pair, query);
+        if query.name.is_empty() || matches!(answer, Ok(None)) {
+            self.may_lack_source.set(true);
+        }
+        answer
+    }
+}
+
+/// What is wrong with a pair's render.
+#[derive(Default, PartialEq)]
+pub struct Trouble {
+    pub problems: Vec<(Option<ObjectKey>, Problem)>,
+    /// The parts that gave no result. None stands for all of them.
+    unknown: Vec<Option<Source>>,
+    /// An answer is still to come.
+    pub is_waiting: bool,
+    /// Any of these may be an object of ours with a mistyped `apiVersion` or `kind`.
+    pub unserved: Vec<ObjectKey>,
+}
+
+impl Trouble {
+    /// Whether the pair may render more than it claims.
+    pub fn is_incomplete(&self) -> bool {
+        !self.unknown.is_empty()
+    }
+
+    /// Whether the object may be among that.
+    pub fn may_hide(&self, key: &ObjectKey, outline: &Outline, subject: &str) -> bool {
+        let is_alike =
+            |other: &ObjectKey| other.kind.name() == key.kind.name() && other.name == key.name;
+        let may_render =
+            |source: &Option<Source>| outline.renders(*source, key, Some(subject)) != Answer::No;
+        self.unserved.iter().any(is_alike) || self.unknown.iter().any(may_render)
+    }
+
+    fn note(&mut self, source: Option<Source>, diagnostic: &Diagnostic, otherwise: Reason) {
+        self.unknown.push(source);
+        if diagnostic.is_pending() {
+            self.is_waiting = true;
+            return;
+        }
+        let reason =
+            if diagnostic.is_lookup_failure() && diagnostic.to_string().contains("Forbidden") {
+                Reason::Forbidden
+            } else if diagnostic.is_lookup_failure() {
+                Reason::LookupFailed
+            } else {
+                otherwise
+            };
+        self.problems.push((None, Problem::new(reason, diagnostic)));
+    }
+}
+
+#[derive(Default)]
+pub struct Evaluation {
+    pub is_selected: bool,
+    pub is_out_of_scope: bool,
+    /// In the order in which they are best written.
+    pub objects: Vec<(DesiredObject, Source)>,
+    pub trouble: Trouble,
+    /// A lookup found nothing, or gave a list, from which something may have gone.
+    pub may_lack_source: bool,
+}
+
+/// A fault in a template engine is this pair's failure, and no other's.
+pub fn evaluate(
+    config: &Config,
+    pair: &Pair,
+    subjects: &Subjects,
+    settings: &Settings,
+    environment: &dyn Environment,
+) -> Evaluation {
+    environment.forget(pair);
+    let work = || match_and_render(config, pair, subjects, settings, environment);
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Evaluation {
+        trouble: Trouble {
+            problems: vec![(None, Problem::engine_fault(Reason::RenderFailed))],
+            unknown: vec![None],
+            ..Trouble::default()
+        },
+        ..Evaluation::default()
+    })
+}
+
+fn match_and_render(
+    config: &Config,
+    pair: &Pair,
+    subjects: &Subjects,
+    settings: &Settings,
+    environment: &dyn Environment,
+) -> Evaluation {
+    let mut evaluation = Evaluation::default();
+    let lookup = LookupFor::new(environment, pair);
+    match select(config, pair, subjects, settings, &lookup) {
+        Selection::Selected(subject) => {
+            let rendering = config.renderer.render(&subject, &lookup, environment);
+            evaluation.take_in(rendering, config, pair, environment);
+            evaluation.note_descent(config, pair, &subject, subjects);
+        }
+        Selection::Undecided(diagnostic) => {
+            evaluation
+                .trouble
+                .note(None, &diagnostic, Reason::MatchFailed);
+        }
+        Selection::OutOfScope => evaluation.is_out_of_scope = true,
+        _ => {}
+    }
+    evaluation.may_lack_source = lookup.may_lack_source.get();
+    evaluation
+}
+
+impl Evaluation {
+    fn take_in(
+        &mut self,
+        rendering: Rendering,
+        config: &Config,
+        pair: &Pair,
+        environment: &dyn Environment,
+    ) {
+        self.is_selected = true;
+        for (source, diagnostic) in &rendering.errors {
+            // Objects that name no namespace have nowhere to go without the target.
+            let part = Some(*source).filter(|source| *source != Source::TargetNamespace);
+            self.trouble.note(part, diagnostic, Reason::RenderFailed);
+        }
+        for unplaced in &rendering.unplaced {
+            self.note_unplaced(unplaced, pair, environment);
+        }
+        let mut positions: BTreeMap<ObjectKey, usize> = BTreeMap::new();
+        for rendered in rendering.objects {
+            let source = rendered.source;
+            let desired = DesiredObject::new(config, pair, rendered);
+            let key = desired.key.clone();
+            let Some(&position) = positions.get(&key) else {
+                positions.insert(key, self.objects.len());
+                self.objects.push((desired, source));
+                continue;
+            };
+            let (first, first_source) = &mut self.objects[position];
+            if *first_source == Source::TargetNamespace {
+                *first_source = source;
+            }
+            if let Err(path) = first.absorb(desired) {
+                let message =
+                    format!("the config renders this object twice, with two values for {path}");
+                self.trouble
+                    .problems
+                    .push((Some(key), Problem::new(Reason::Conflict, message)));
+            }
+        }
+        self.objects
+            .sort_by_key(|(desired, _)| desired.key.kind.rank());
+    }
+
+    fn note_unplaced(&mut self, unplaced: &Rendered, pair: &Pair, environment: &dyn Environment) {
+        let key = ObjectKey::of(&unplaced.object);
+        let api_version = unplaced.object["apiVersion"].as_str().unwrap_or_default();
+        let problem = environment.why_unserved(pair, api_version, key.kind.name());
+        let trouble = &mut self.trouble;
+        trouble.is_waiting |= problem.is_none();
+        if problem
+            .as_ref()
+            .is_none_or(|problem| problem.reason != Reason::KindNotServed)
+        {
+            trouble.unknown.push(Some(unplaced.source));
+        }
+        trouble
+            .problems
+            .extend(problem.map(|problem| (Some(key.clone()), problem)));
+        trouble.unserved.push(key);
+    }
+
+    /// Tells the objects that may become subjects whom they descend from.
+    fn note_descent(
+        &mut self,
+        config: &Config,
+        pair: &Pair,
+        subject: &Subject,
+        subjects: &Subjects,
+    ) {
+        let known = subjects.get(&SubjectType::of(config), &pair.subject);
+        for (desired, _) in &mut self.objects {
+            if is_selectable(&desired.key.kind) && !desired.key.is_subject_of(pair) {
+                let inherited = known.iter().flat_map(|known| &known.lineage);
+                desired.subject_uid = subject.uid.to_string();
+                desired.lineage = inherited.chain([&pair.config]).cloned().collect();
+            }
+        }
+    }
+
+    /// The terms of each object's claim.
+    pub(super) fn terms(&self, config: &Config, pair: &Pair) -> Vec<Terms> {
+        let may_hide_namespace = self
+            .trouble
+            .unserved
+            .iter()
+            .any(|key| key.kind.is_namespace())
+            || (self.trouble.is_incomplete() && config.outline.may_render_kind(&Kind::namespace()));
+        let objects = self.objects.iter().map(|(desired, _)| desired);
+        let namespaces = objects.filter(|desired| desired.key.kind.is_namespace());
+        let namespaces =
+            BTreeMap::from_iter(namespaces.map(|desired| (&desired.key.name, desired)));
+        let terms = |(desired, source): &(DesiredObject, Source)| {
+            let home = desired.key.home().and_then(|name| namespaces.get(name));
+            let is_away = desired
+                .key
+                .home()
+                .is_some_and(|name| Some(name.as_str()) != pair.namespace());
+            let is_doubtful = may_hide_namespace && home.is_none() && is_away;
+            Terms {
+                likeness: likeness(config, desired),
+                template: Terms::template_of(*source),
+                entitlement: home.unwrap_or(&desired).entitlement,
+                renders_home: home.is_some(),
+                standing: if is_doubtful {
+                    Standing::Doubtful
+                } else {
+                    Standing::Rendered
+                },
+            }
+        };
+        self.objects.iter().map(terms).collect()
+    }
+}
+
+fn is_selectable(kind: &Kind) -> bool {
+    let of_openshift = || [ConfigKind::Group, ConfigKind::User].map(Kind::of_subjects);
+    kind.is_namespace() || (kind.group() == "user.openshift.io" && of_openshift().contains(kind))
+}
+
+/// Covers all that the planner reads of a desired object, so that a change to any of it reaches the object.
+fn likeness(config: &Config, desired: &DesiredObject) -> u64 {
+    let is_personal = desired.key.is_subject_of(&desired.pair)
+        || (desired.key.kind.is_namespace() && desired.makes_companion());
+    let policies = (
+        desired.deletion_policy,
+        desired.exact,
+        desired.recreate,
+        desired.entitlement,
+        desired.bare_target,
+        desired.may_create,
+        &desired.excluded,
+    );
+    let origin = (
+        &desired.lineage,
+        is_personal.then_some(&desired.pair.subject),
+        config.spec.owner_references.then_some(&config.uid),
+    );
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((desired.digest, policies, origin))
+}

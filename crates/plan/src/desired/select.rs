@@ -1,0 +1,67 @@
+//! The one answer to "is this subject selected?".
+
+use std::borrow::Cow;
+
+use nsconfig_api::Subject;
+use nsconfig_matcher::{Mismatch, Verdict};
+use nsconfig_renderer::{Diagnostic, Lookup};
+
+use super::subjects::{SubjectType, Subjects};
+use crate::{Config, Pair, Settings};
+
+pub enum Selection<'a> {
+    Selected(Cow<'a, Subject>),
+    /// Neither selected nor unmatched: its objects stay as they are.
+    OutOfScope,
+    Undecided(Diagnostic),
+    Mismatch(Mismatch),
+    /// The config is a bundle for another namespace.
+    OtherBundle,
+    Absent,
+    /// The config made it, through some chain of configs.
+    Descendant,
+}
+
+pub fn select<'a>(
+    config: &'a Config,
+    pair: &Pair,
+    subjects: &'a Subjects,
+    settings: &Settings,
+    lookup: &dyn Lookup,
+) -> Selection<'a> {
+    if !subjects.is_in_scope(pair, &settings.scope) {
+        return Selection::OutOfScope;
+    }
+    let known = subjects.get(&SubjectType::of(config), &pair.subject);
+    match (config.bundle_namespace(), known) {
+        (Some(bundle), _) if bundle != pair.subject => Selection::OtherBundle,
+        (Some(_), Some(known)) => Selection::Selected(Cow::Borrowed(&known.subject)),
+        (Some(bundle), None) => {
+            let absent = Subject::absent_namespace(bundle);
+            if settings.scope.contains(bundle, Some(&absent)) {
+                Selection::Selected(Cow::Owned(absent))
+            } else {
+                Selection::Absent
+            }
+        }
+        (None, None) => Selection::Absent,
+        (None, Some(known)) if known.lineage.contains(&pair.config) => Selection::Descendant,
+        (None, Some(known)) => {
+            let subject = &known.subject;
+            let identities = if config.needs_identities() {
+                subjects.identities_of(subject)
+            } else {
+                Vec::new()
+            };
+            let allows_system = settings.allow_system_namespaces;
+            match config
+                .matcher
+                .decide(subject, &identities, allows_system, lookup)
+            {
+                Verdict::Match => Selection::Selected(Cow::Borrowed(subject)),
+                Verdict::NoMatch(mismatch) => Selection::Mismatch(mismatch),
+                Verdict::Undecided(diagnostic) => Selection::Undecided(diagnostic),
+            }
+        }
+    }
+}

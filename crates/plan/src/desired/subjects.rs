@@ -1,0 +1,245 @@
+//! The objects that configs select from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+use std::sync::LazyLock;
+
+use nsconfig_api::{ConfigKind, Identity, Subject};
+use serde_json::Value;
+
+use crate::{
+    Config, ConfigId, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Scope, Time,
+    remove_marks,
+};
+
+/// Where a config's subjects come from: one list and watch.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SubjectType {
+    pub config_kind: ConfigKind,
+    pub api_version: Name,
+    pub kind: Name,
+    pub namespace: Option<Name>,
+}
+
+impl SubjectType {
+    pub fn built_in(config_kind: ConfigKind) -> Self {
+        let (api_version, kind) = config_kind.subject_type();
+        Self {
+            config_kind,
+            api_version: api_version.into(),
+            kind: kind.into(),
+            namespace: None,
+        }
+    }
+
+    pub fn of(config: &Config) -> Self {
+        Self::built_in(config.id.kind())
+    }
+
+    pub fn namespaces() -> &'static Self {
+        static TYPE: LazyLock<SubjectType> =
+            LazyLock::new(|| SubjectType::built_in(ConfigKind::Namespace));
+        &TYPE
+    }
+}
+
+/// Whether all objects of a kind are known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Listing {
+    #[default]
+    Pending,
+    Failed(Problem),
+    Complete,
+}
+
+pub struct KnownSubject {
+    pub subject: Subject,
+    /// The configs that it descends from. They are remembered even if its marks are stripped.
+    pub lineage: BTreeSet<ConfigId>,
+    observed_at: Time,
+}
+
+/// How a subject differs from what was known under its name.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum SubjectChange {
+    None,
+    Content,
+    /// It is new, or has begun to terminate.
+    Life,
+    /// It has the name of an earlier one.
+    Replacement,
+}
+
+#[derive(Default)]
+struct List {
+    known: BTreeMap<Name, KnownSubject>,
+    listing: Listing,
+}
+
+#[derive(Default)]
+pub struct Subjects {
+    lists: BTreeMap<SubjectType, List>,
+    /// By user, then by the identity's own name.
+    identities: BTreeMap<(Name, Name), (Identity, Time)>,
+    identity_users: BTreeMap<Name, Name>,
+    identity_listing: Listing,
+}
+
+impl Subjects {
+    pub fn get(&self, of: &SubjectType, name: &str) -> Option<&KnownSubject> {
+        self.lists.get(of)?.known.get(name)
+    }
+
+    pub fn all(&self, of: &SubjectType) -> impl Iterator<Item = (&Name, &Subject)> + use<'_> {
+        let known = self.lists.get(of).into_iter().flat_map(|list| &list.known);
+        known.map(|(name, known)| (name, &known.subject))
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<&Subject> {
+        let known = self.get(SubjectType::namespaces(), name);
+        known.map(|known| &known.subject)
+    }
+
+    pub fn is_namespace_in_scope(&self, name: &str, scope: &Scope) -> bool {
+        scope.is_everything() || scope.contains(name, self.namespace(name))
+    }
+
+    pub fn is_in_scope(&self, pair: &Pair, scope: &Scope) -> bool {
+        pair.namespace()
+            .is_none_or(|name| self.is_namespace_in_scope(name, scope))
+    }
+
+    /// The first subject whose name comes after this one, or the first of all.
+    pub(super) fn after(&self, of: &SubjectType, name: Option<&Name>) -> Option<&Name> {
+        let start = name.map_or(Bound::Unbounded, Bound::Excluded);
+        let mut rest = self
+            .lists
+            .get(of)?
+            .known
+            .range::<Name, _>((start, Bound::Unbounded));
+        rest.next().map(|(name, _)| name)
+    }
+
+    /// Of all that the config selects from.
+    pub fn listing(&self, config: &Config) -> &Listing {
+        match self
+            .lists
+            .get(&SubjectType::of(config))
+            .map(|list| &list.listing)
+        {
+            Some(Listing::Complete) if config.needs_identities() => &self.identity_listing,
+            Some(listing) => listing,
+            None => &Listing::Pending,
+        }
+    }
+
+    pub fn identities_of(&self, user: &Subject) -> Vec<Identity> {
+        self.identities
+            .range((Name::new(&user.name), Name::default())..)
+            .take_while(|((name, _), _)| *name == *user.name)
+            .map(|(_, (identity, _))| identity)
+            .filter(|identity| user.kind == ConfigKind::User && identity.belongs_to(user))
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn put(
+        &mut self,
+        of: &SubjectType,
+        name: &Name,
+        mut object: Value,
+        now: Time,
+    ) -> SubjectChange {
+        let mut lineage = lineage_in(of, &Metadata::of(&object));
+        remove_marks(&mut object);
+        let subject = Subject::new(of.config_kind, &object);
+        let known = &mut self.lists.entry(of.clone()).or_default().known;
+        let change = match known.get(name) {
+            None => SubjectChange::Life,
+            Some(old) if old.subject.uid != subject.uid => SubjectChange::Replacement,
+            Some(old) => {
+                lineage.extend(old.lineage.iter().cloned());
+                if old.subject.terminating != subject.terminating {
+                    SubjectChange::Life
+                } else if old.subject != subject || old.lineage != lineage {
+                    SubjectChange::Content
+                } else {
+                    SubjectChange::None
+                }
+            }
+        };
+        known.insert(
+            name.clone(),
+            KnownSubject {
+                subject,
+                lineage,
+                observed_at: now,
+            },
+        );
+        change
+    }
+
+    pub(crate) fn remove(&mut self, of: &SubjectType, name: &Name) {
+        if let Some(list) = self.lists.get_mut(of) {
+            list.known.remove(name);
+        }
+    }
+
+    /// They are no longer watched.
+    pub(crate) fn forget(&mut self, of: &SubjectType) {
+        self.lists.remove(of);
+    }
+
+    pub(crate) fn missed_by_list(&self, of: &SubjectType, began: Time) -> Vec<Name> {
+        let known = self.lists.get(of).into_iter().flat_map(|list| &list.known);
+        let missed = known.filter(|(_, known)| known.observed_at < began);
+        missed.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Returns whether that is a change.
+    pub(crate) fn set_listing(&mut self, of: &SubjectType, listing: Listing) -> bool {
+        let known = &mut self.lists.entry(of.clone()).or_default().listing;
+        std::mem::replace(known, listing) != *known
+    }
+
+    /// Returns its user.
+    pub(crate) fn put_identity(&mut self, name: &Name, object: &Value, now: Time) -> Name {
+        let identity = Identity::from_json(object);
+        let user = Name::new(&identity.user_name);
+        self.identities
+            .insert((user.clone(), name.clone()), (identity, now));
+        self.identity_users.insert(name.clone(), user.clone());
+        user
+    }
+
+    /// Returns its user.
+    pub(crate) fn remove_identity(&mut self, name: &Name) -> Option<Name> {
+        let user = self.identity_users.remove(name)?;
+        self.identities.remove(&(user.clone(), name.clone()));
+        Some(user)
+    }
+
+    pub(crate) fn identities_missed_by_list(&self, began: Time) -> Vec<Name> {
+        let missed = self
+            .identities
+            .iter()
+            .filter(|(_, (_, time))| *time < began);
+        missed.map(|((_, name), _)| name.clone()).collect()
+    }
+
+    /// Returns whether that is a change.
+    pub(crate) fn set_identity_listing(&mut self, listing: Listing) -> bool {
+        std::mem::replace(&mut self.identity_listing, listing) != self.identity_listing
+    }
+}
+
+/// A Project's marks appear on its Namespace.
+fn lineage_in(of: &SubjectType, metadata: &Metadata) -> BTreeSet<ConfigId> {
+    let keys = [Kind::of(&of.api_version, &of.kind), Kind::project()]
+        .map(|kind| ObjectKey::new(kind, &metadata.namespace, &metadata.name));
+    let annotations = metadata.annotations.iter();
+    annotations
+        .filter_map(|(name, value)| keys.iter().find_map(|key| Mark::read(key, name, value)))
+        .flat_map(|mark| mark.details().lineage.clone())
+        .collect()
+}

@@ -1,0 +1,223 @@
+//! Marked objects as they were last observed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::fieldset::FieldSet;
+use crate::{ConfigId, Kind, Mark, Name, ObjectKey, Observed, Role, Time, key};
+
+/// What a watch showed of an object.
+pub enum Sighting {
+    /// The JSON is not parsed where it is only the echo of our own write.
+    Present {
+        version: u64,
+        json: Box<RawValue>,
+        list_began: Time,
+    },
+    /// It left its watch: it was deleted, or its label was stripped.
+    Lost { version: u64 },
+}
+
+impl Sighting {
+    pub fn of(object: &Value, list_began: Time) -> Self {
+        let version = object["metadata"]["resourceVersion"].as_str();
+        Self::Present {
+            version: version.and_then(|text| text.parse().ok()).unwrap_or(0),
+            json: serde_json::value::to_raw_value(object).unwrap_or_default(),
+            list_began,
+        }
+    }
+}
+
+/// Objects with a mark of one config.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct MarkCounts {
+    pub owned: u32,
+    pub merged: u32,
+    pub retained: u32,
+}
+
+impl MarkCounts {
+    pub fn enforced(self) -> u32 {
+        self.owned + self.merged
+    }
+
+    fn of(&mut self, role: Role) -> &mut u32 {
+        match role {
+            Role::Owner => &mut self.owned,
+            Role::Merged => &mut self.merged,
+            Role::Retained => &mut self.retained,
+        }
+    }
+}
+
+#[derive(Default)]
+struct Entry {
+    observed: Option<Observed>,
+    observed_at: Time,
+    /// It left its watch, or a write went unanswered, so `observed` is only a memory.
+    is_unsure: bool,
+}
+
+#[derive(Default)]
+pub struct Inventory {
+    entries: BTreeMap<ObjectKey, Entry>,
+    counts: BTreeMap<ConfigId, MarkCounts>,
+    /// The latest sightings of objects that are being worked on. Each may be an echo of that work.
+    postponed: HashMap<ObjectKey, Sighting>,
+    field_sets: HashSet<Arc<FieldSet>>,
+}
+
+impl Inventory {
+    pub fn get(&self, key: &ObjectKey) -> Option<&Observed> {
+        self.entries.get(key)?.observed.as_ref()
+    }
+
+    pub fn marks(&self, key: &ObjectKey) -> impl Iterator<Item = &Mark> + Clone + use<'_> {
+        self.get(key).into_iter().flat_map(Observed::marks)
+    }
+
+    pub fn is_unsure(&self, key: &ObjectKey) -> bool {
+        self.entries.get(key).is_some_and(|entry| entry.is_unsure)
+    }
+
+    pub fn counts(&self, id: &ConfigId) -> MarkCounts {
+        self.counts.get(id).copied().unwrap_or_default()
+    }
+
+    /// The configs that have any mark.
+    pub fn configs(&self) -> impl Iterator<Item = (&ConfigId, MarkCounts)> {
+        self.counts.iter().map(|(id, counts)| (id, *counts))
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = (&ObjectKey, &Observed)> {
+        let entries = self.entries.iter();
+        entries.filter_map(|(key, entry)| Some((key, entry.observed.as_ref()?)))
+    }
+
+    /// Those that are observed or in doubt. No namespace means all.
+    pub fn keys_of<'a>(
+        &'a self,
+        kind: &'a Kind,
+        namespace: Option<&'a Name>,
+    ) -> impl Iterator<Item = &'a ObjectKey> {
+        key::of_kind(&self.entries, kind, namespace).map(|(key, _)| key)
+    }
+
+    /// The inventory's own copy of a key, so that each is stored once.
+    pub(crate) fn interned(&self, key: &ObjectKey) -> Option<&ObjectKey> {
+        self.entries.get_key_value(key).map(|(key, _)| key)
+    }
+
+    /// Whether this version or a later one is known already.
+    pub(crate) fn confirm(
+        &mut self,
+        key: &ObjectKey,
+        version: u64,
+        list_began: Time,
+        now: Time,
+    ) -> bool {
+        let Some(entry) = self.entries.get_mut(key).filter(|_| version != 0) else {
+            return false;
+        };
+        match entry.observed.as_ref().map(|observed| observed.version) {
+            Some(known) if known == version => {
+                entry.observed_at = now;
+                true
+            }
+            // After a restore of etcd, a list shows an earlier version than the one that we know.
+            Some(known) => known > version && entry.observed_at >= list_began,
+            None => false,
+        }
+    }
+
+    /// Sets what is certain of the object, and returns what was known before.
+    pub(crate) fn record(
+        &mut self,
+        key: &ObjectKey,
+        mut observed: Option<Observed>,
+        now: Time,
+    ) -> Option<Observed> {
+        if let Some(observed) = &mut observed {
+            observed.share_fields(&mut self.field_sets);
+            for holding in &mut observed.holdings {
+                if let Some((id, _)) = self.counts.get_key_value(&holding.mark.pair.config) {
+                    holding.mark.pair.config = id.clone();
+                }
+            }
+            for (config, role) in roles(observed) {
+                *self.counts.entry(config.clone()).or_default().of(role) += 1;
+            }
+        }
+        let old = if observed.is_some() {
+            let entry = Entry {
+                observed,
+                observed_at: now,
+                is_unsure: false,
+            };
+            self.entries.insert(key.clone(), entry)
+        } else {
+            self.entries.remove(key)
+        };
+        let old = old?.observed?;
+        for (config, role) in roles(&old) {
+            let counts = self.counts.entry(config.clone()).or_default();
+            *counts.of(role) -= 1;
+            if *counts == MarkCounts::default() {
+                self.counts.remove(config);
+            }
+        }
+        Some(old)
+    }
+
+    pub(crate) fn doubt(&mut self, key: &ObjectKey) {
+        self.entries.entry(key.clone()).or_default().is_unsure = true;
+    }
+
+    /// An object without marks is of interest only while something renders it.
+    pub(crate) fn forget_if_unmarked(&mut self, key: &ObjectKey) {
+        if !self.is_unsure(key) && self.marks(key).next().is_none() {
+            self.entries.remove(key);
+        }
+    }
+
+    /// What a finished list did not show.
+    pub(crate) fn missed_by_list(
+        &self,
+        kind: &Kind,
+        namespace: Option<&Name>,
+        began: Time,
+    ) -> Vec<ObjectKey> {
+        key::of_kind(&self.entries, kind, namespace)
+            .filter(|(_, entry)| entry.observed.is_some() && entry.observed_at < began)
+            .map(|(key, _)| key.clone())
+            .collect()
+    }
+
+    pub(crate) fn postpone(&mut self, key: &ObjectKey, sighting: Sighting) {
+        self.postponed.insert(key.clone(), sighting);
+    }
+
+    pub(crate) fn take_postponed(&mut self, key: &ObjectKey) -> Option<Sighting> {
+        self.postponed.remove(key)
+    }
+
+    pub(crate) fn tidy(&mut self) {
+        self.field_sets
+            .retain(|fields| Arc::strong_count(fields) > 1);
+    }
+}
+
+/// Each config's roles on an object, once each.
+fn roles(observed: &Observed) -> Vec<(&ConfigId, Role)> {
+    let mut roles = Vec::with_capacity(1);
+    for role in observed.marks().map(|mark| (&mark.pair.config, mark.role)) {
+        if !roles.contains(&role) {
+            roles.push(role);
+        }
+    }
+    roles
+}

@@ -1,0 +1,269 @@
+//! Taking in what the watches of subjects and marked objects show.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Model, view};
+use crate::desired::{SubjectChange, Trigger};
+use crate::{
+    ConfigId, Digest, Kind, Listing, Mark, Metadata, Name, ObjectKey, Observed, Pair, Priority,
+    Role, Sighting, SubjectType, Time,
+};
+use nsconfig_api::ConfigKind;
+
+/// Subjects.
+impl Model {
+    /// Namespaces' own marks are read here too, as all of them are watched.
+    pub fn observe_subject(
+        &mut self,
+        of: &SubjectType,
+        name: &Name,
+        object: Value,
+        list_began: Time,
+    ) {
+        let is_namespace = of == SubjectType::namespaces();
+        let sighting = is_namespace.then(|| Sighting::of(&object, list_began));
+        let change = self.subjects.put(of, name, object, self.now);
+        if let Some(sighting) = sighting {
+            let key = ObjectKey::new(Kind::namespace(), "", name);
+            let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
+            self.observe(&key, sighting);
+            if change >= SubjectChange::Life {
+                self.enqueue_within(name, priority, |_, _| true);
+            }
+        }
+        if change == SubjectChange::Replacement {
+            // Its claims may be the same, but not its right to its predecessor's namespaces.
+            let pairs = self.pairs_of(of, name);
+            let keys = pairs
+                .iter()
+                .filter_map(|pair| self.desired.claimed_by(pair))
+                .flatten();
+            self.enqueue_all(keys.cloned().collect(), Priority::Live);
+        }
+        if change > SubjectChange::None {
+            self.reconsider_subject(of, name);
+        }
+    }
+
+    pub fn observe_subject_deletion(&mut self, of: &SubjectType, name: &Name, version: u64) {
+        self.subjects.remove(of, name);
+        if of == SubjectType::namespaces() {
+            self.observe(
+                &ObjectKey::new(Kind::namespace(), "", name),
+                Sighting::Lost { version },
+            );
+            self.enqueue_within(name, Priority::Live, |_, _| true);
+        }
+        self.reconsider_subject(of, name);
+    }
+
+    pub fn end_subject_list(&mut self, of: &SubjectType, began: Time) {
+        for name in self.subjects.missed_by_list(of, began) {
+            self.observe_subject_deletion(of, &name, 0);
+        }
+        if of == SubjectType::namespaces() {
+            self.end_list(&Kind::namespace(), None, began);
+        }
+        self.set_listing(of, Listing::Complete);
+    }
+
+    pub fn set_listing(&mut self, of: &SubjectType, listing: Listing) {
+        if self.subjects.set_listing(of, listing) {
+            self.follow_listing(of);
+        }
+    }
+
+    /// They are no longer watched.
+    pub fn forget_subjects(&mut self, of: &SubjectType) {
+        self.subjects.forget(of);
+    }
+
+    pub fn observe_identity(&mut self, name: &Name, object: &Value) {
+        self.observe_identity_deletion(name);
+        let user = self.subjects.put_identity(name, object, self.now);
+        self.reconsider_subject(&SubjectType::built_in(ConfigKind::User), &user);
+    }
+
+    pub fn observe_identity_deletion(&mut self, name: &Name) {
+        if let Some(user) = self.subjects.remove_identity(name) {
+            self.reconsider_subject(&SubjectType::built_in(ConfigKind::User), &user);
+        }
+    }
+
+    pub fn end_identity_list(&mut self, began: Time) {
+        for name in self.subjects.identities_missed_by_list(began) {
+            self.observe_identity_deletion(&name);
+        }
+        self.set_identity_listing(Listing::Complete);
+    }
+
+    pub fn set_identity_listing(&mut self, listing: Listing) {
+        if self.subjects.set_identity_listing(listing) {
+            self.follow_listing(&SubjectType::built_in(ConfigKind::User));
+        }
+    }
+
+    fn configs_of(&self, of: &SubjectType) -> Vec<ConfigId> {
+        let selecting = self
+            .configs
+            .active()
+            .filter(|config| SubjectType::of(config) == *of);
+        selecting.map(|config| config.id.clone()).collect()
+    }
+
+    fn pairs_of(&self, of: &SubjectType, name: &Name) -> Vec<Pair> {
+        let pair = |config| Pair {
+            config,
+            subject: name.clone(),
+        };
+        self.configs_of(of).into_iter().map(pair).collect()
+    }
+
+    fn follow_listing(&mut self, of: &SubjectType) {
+        for id in self.configs_of(of) {
+            self.sweep(&id, Priority::Rollout);
+            // Turns that came while the subjects were not known did nothing.
+            self.enqueue_all(self.keys_claimed_by(&id), Priority::Rollout);
+        }
+    }
+
+    fn reconsider_subject(&mut self, of: &SubjectType, name: &Name) {
+        for pair in self.pairs_of(of, name) {
+            self.reconsider(pair, Trigger::Subject, Priority::Live);
+        }
+        self.prune.request_review(None);
+    }
+}
+
+/// Marked objects.
+impl Model {
+    pub fn observe(&mut self, key: &ObjectKey, sighting: Sighting) {
+        if self.schedule.flight(key).is_some() {
+            return self.inventory.postpone(key, sighting);
+        }
+        match sighting {
+            Sighting::Lost { version } => self.lose(key, version),
+            Sighting::Present {
+                version,
+                json,
+                list_began,
+            } => {
+                #[derive(Deserialize)]
+                struct Envelope {
+                    metadata: Metadata,
+                }
+                if !self.inventory.confirm(key, version, list_began, self.now)
+                    && let Ok(Envelope { metadata }) = serde_json::from_str(json.get())
+                {
+                    self.observe_change(key, &metadata);
+                }
+            }
+        }
+    }
+
+    fn observe_change(&mut self, key: &ObjectKey, metadata: &Metadata) {
+        let view = self.view();
+        let known = self.inventory.get(key);
+        let remembered = self
+            .inventory
+            .marks(key)
+            .filter(|mark| view.is_managed(mark));
+        let uid = known.map_or(Digest::default(), |known| known.uid);
+        let observed = Observed::read(key, metadata, uid, remembered);
+        // Its lists of secrets are not ours field by field, so their drift does not show in metadata.
+        let has_changed =
+            !known.is_some_and(|known| known.is_like(&observed)) || key.kind.is_service_account();
+        let priority = if known.is_some() {
+            Priority::Live
+        } else {
+            Priority::Rollout
+        };
+        let is_claimed = !self.desired.claims().on(key).is_empty();
+        if known.is_some() || is_claimed || !observed.holdings.is_empty() {
+            let key = self.desired.interned(key, &self.inventory);
+            self.record(&key, Some(observed), priority);
+            if has_changed && is_claimed {
+                self.enqueue(&key, priority);
+            }
+        }
+    }
+
+    fn lose(&mut self, key: &ObjectKey, version: u64) {
+        let known = self.inventory.get(key);
+        let Some(known) = known.filter(|known| version == 0 || version >= known.version) else {
+            return;
+        };
+        let view = self.view();
+        let matters = !self.desired.claims().on(key).is_empty()
+            || known
+                .marks()
+                .any(|mark| mark.role != Role::Retained && view.is_managed(mark));
+        if matters && !known.terminating {
+            self.inventory.doubt(key);
+        } else {
+            self.record(key, None, Priority::Live);
+        }
+        if matters {
+            self.enqueue(key, Priority::Live);
+        }
+    }
+
+    /// Whatever of this kind the finished list did not show has left its watch. No namespace means all.
+    pub fn end_list(&mut self, kind: &Kind, namespace: Option<&Name>, began: Time) {
+        for key in self.inventory.missed_by_list(kind, namespace, began) {
+            self.observe(&key, Sighting::Lost { version: 0 });
+        }
+        self.prune.request_review(None);
+    }
+
+    /// These objects are no longer watched.
+    pub fn forget(&mut self, kind: &Kind, namespace: Option<&Name>) {
+        for key in Vec::from_iter(self.inventory.keys_of(kind, namespace).cloned()) {
+            self.record(&key, None, Priority::Resync);
+        }
+    }
+
+    /// Sets what is certain of an object.
+    pub(super) fn record(
+        &mut self,
+        key: &ObjectKey,
+        observed: Option<Observed>,
+        priority: Priority,
+    ) {
+        let old = self.inventory.record(key, observed, self.now);
+        let new = self.inventory.get(key);
+        let life = |observed: Option<&Observed>| observed.map(|it| (it.uid, it.terminating));
+        let has_new_life = life(old.as_ref()) != life(new);
+        let differ = |is_compared: fn(&&Mark) -> bool| {
+            let old_marks = old.iter().flat_map(Observed::marks).filter(is_compared);
+            !old_marks.eq(self.inventory.marks(key).filter(is_compared))
+        };
+        let has_new_marks = differ(|_| true);
+        let has_new_makers = differ(|mark| mark.is_makers());
+        if self.desired.claims().on(key).is_empty() {
+            self.inventory.forget_if_unmarked(key);
+        }
+        if has_new_life || has_new_marks {
+            self.prune.reconsider(view!(self), key);
+        }
+        if key.kind.is_namespace() && (has_new_makers || has_new_life) {
+            self.enqueue_within(&key.name, priority, |model, inside| {
+                has_new_makers || !model.schedule.problems(inside).is_empty()
+            });
+        }
+    }
+
+    fn enqueue_within(
+        &mut self,
+        namespace: &str,
+        priority: Priority,
+        is_chosen: impl Fn(&Self, &ObjectKey) -> bool,
+    ) {
+        let inside = self.desired.claims().keys_within(namespace);
+        let mut keys = Vec::from_iter(inside.filter(|key| is_chosen(self, key)).cloned());
+        keys.sort_by_key(|key| key.kind.rank());
+        self.enqueue_all(keys, priority);
+        self.prune.request_review(None);
+    }
+}

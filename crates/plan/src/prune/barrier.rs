@@ -1,0 +1,295 @@
+//! Unknown is not unwanted: which marks are certain to be no longer backed by a render.
+
+use crate::desired::{Standing, Trouble};
+use crate::retention::{Guarding, guarding, is_retained};
+use crate::{
+    Answer, Candidates, Config, ConfigId, Leaver, Listing, Mark, Mode, Name, ObjectKey, Pair, Role,
+    Time, View,
+};
+
+/// Past this many failing subjects, one of them is taken to render whatever their config may.
+const MAX_TROUBLES_READ: usize = 64;
+
+/// Why a pair that does not render an object may not leave it yet. The firmest comes last.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Barrier {
+    /// Work that is under way will tell.
+    Evaluating,
+    /// A suspension, or another config's grace period.
+    Paused,
+    /// It stays until someone mends what the text names, or approves the deletion.
+    Doubt(String),
+    /// It stays until what the text names changes.
+    Firm(String),
+}
+
+/// What is known of a stray beyond the model's other parts.
+#[derive(Clone, Copy, Default)]
+pub struct Circumstances {
+    /// All that was known at this time must have been rendered.
+    pub horizon: Time,
+    /// When its last claim was withdrawn, unless that was before this process began.
+    pub withdrawn_at: Option<Time>,
+    pub is_approved: bool,
+    pub owns_volume_claim: bool,
+}
+
+#[derive(Default)]
+pub struct Departures {
+    pub leavers: Vec<Leaver>,
+    pub barred: Vec<(Pair, Barrier)>,
+}
+
+/// The only source of [`Leaver`]s.
+pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departures {
+    let mut departures = Departures::default();
+    for mark in view
+        .stray_marks(key)
+        .filter(|mark| may_have_left(view, key, &mark.pair))
+    {
+        let pair = mark.pair.clone();
+        let barriers = view
+            .configs
+            .modes()
+            .filter_map(|(id, _)| of_config(view, id, key, mark, facts.horizon));
+        let barrier = barriers
+            .chain(view.suspension(&pair).map(|_| Barrier::Paused))
+            .chain(of_successor(view, key, &pair, facts.withdrawn_at))
+            .chain(of_namespace(view, key, mark))
+            .chain(of_restore(view, key, &pair))
+            .filter(|barrier| !(facts.is_approved && matches!(barrier, Barrier::Doubt(_))))
+            .max();
+        match barrier {
+            Some(barrier) => departures.barred.push((pair, barrier)),
+            None => {
+                let retain = is_retained(view, key, mark)
+                    || guarding(view, key, &pair) == Guarding::Retained
+                    || facts.owns_volume_claim;
+                departures.leavers.push(Leaver { pair, retain });
+            }
+        }
+    }
+    departures
+}
+
+/// False where the pair's own failure, its config's or the scope leave open what it wants.
+fn may_have_left(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    let may_be_mistyped =
+        |other: &ObjectKey| other.kind.name() == key.kind.name() || other.name == key.name;
+    let is_open =
+        |trouble: &Trouble| trouble.is_incomplete() || trouble.unserved.iter().any(may_be_mistyped);
+    let is_rendered = || {
+        view.renderable(&pair.config).is_some()
+            && !view
+                .desired
+                .trouble(&pair.config, &pair.subject)
+                .is_some_and(is_open)
+    };
+    view.is_in_scope(pair)
+        && (matches!(view.configs.mode(&pair.config), Mode::Gone(_)) || is_rendered())
+}
+
+/// Whose render, under the config `id`, could give the object.
+pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Candidates {
+    let mode = view.configs.mode(id);
+    let Some(outline) = mode.outline().filter(|_| mode.keeps_claims()) else {
+        return Candidates::None;
+    };
+    let own = || mark.pair.subject.clone();
+    match outline.subjects_for(key) {
+        others if *id != mark.pair.config => others,
+        // Another subject of its own config that had rendered it would show in the mark.
+        Candidates::Any if mark.shared => Candidates::Any,
+        Candidates::Only(names) => Candidates::Only(names.into_iter().chain([own()]).collect()),
+        _ => Candidates::Only(vec![own()]),
+    }
+}
+
+/// Why the config `id` might yet render the object that `mark` is to leave.
+fn of_config(
+    view: View,
+    id: &ConfigId,
+    key: &ObjectKey,
+    mark: &Mark,
+    horizon: Time,
+) -> Option<Barrier> {
+    let queue = view.desired.queue();
+    // A config's deletions are counted together.
+    if *id == mark.pair.config && queue.is_behind(id, horizon) {
+        return Some(Barrier::Evaluating);
+    }
+    let candidates = candidates(view, id, key, mark);
+    let unrendered = || {
+        Barrier::Doubt(format!(
+            "{id} may render it too, and cannot be rendered now"
+        ))
+    };
+    let config = match (view.configs.mode(id), &candidates) {
+        (_, Candidates::None) => return None,
+        (Mode::Active(config), _) => config,
+        (Mode::Missing(_), _) => return Some(Barrier::Paused),
+        _ => return Some(unrendered()),
+    };
+    match view.subjects.listing(config) {
+        Listing::Pending => return Some(Barrier::Evaluating),
+        Listing::Failed(_) => return Some(unrendered()),
+        Listing::Complete => {}
+    }
+    if let Candidates::Only(subjects) = candidates {
+        let of_subject = |subject: &Name| {
+            let trouble = view.desired.trouble(id, subject);
+            let is_behind = queue.is_behind_for(id, subject, horizon);
+            let barrier =
+                trouble.and_then(|trouble| of_trouble(view, config, subject, trouble, key));
+            barrier.or(is_behind.then_some(Barrier::Evaluating))
+        };
+        return subjects.iter().filter_map(of_subject).max();
+    }
+    let mut troubles = view.desired.troubles(id);
+    let first = troubles.by_ref().take(MAX_TROUBLES_READ);
+    let barrier = first
+        .filter_map(|(subject, trouble)| of_trouble(view, config, subject, trouble, key))
+        .max();
+    barrier
+        .or_else(|| {
+            troubles
+                .next()
+                .map(|(subject, trouble)| undecided(id, subject, trouble))
+        })
+        .or(queue.is_behind(id, horizon).then_some(Barrier::Evaluating))
+}
+
+fn of_trouble(
+    view: View,
+    config: &Config,
+    subject: &str,
+    trouble: &Trouble,
+    key: &ObjectKey,
+) -> Option<Barrier> {
+    let pair = Pair {
+        config: config.id.clone(),
+        subject: subject.into(),
+    };
+    let claim = view.desired.claims().get(key, &pair);
+    let is_decided = claim.is_some_and(|claim| claim.terms.standing == Standing::Rendered);
+    let may_hide = !is_decided
+        && trouble.may_hide(key, &config.outline, subject)
+        && !is_out_of_reach(view, config, &pair, key);
+    may_hide.then(|| undecided(&config.id, subject, trouble))
+}
+
+/// A tenant can make its own render fail, and must not hold back the revocations of all others by that.
+/// It cannot steer an object into another's namespace, and one that the template puts there by itself
+/// would show in the renders of the config's other subjects.
+fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey) -> bool {
+    let Some(own) = pair.namespace().filter(|_| !key.namespace.is_empty()) else {
+        return false;
+    };
+    let is_its_own = key.namespace == own
+        || view
+            .home(&key.namespace)
+            .is_some_and(|home| home.marks().any(|mark| mark.pair.subject == pair.subject));
+    let mut others = view
+        .desired
+        .selected(&config.id)
+        .take(MAX_TROUBLES_READ + 1);
+    !is_its_own
+        && config
+            .spec
+            .templates
+            .iter()
+            .all(|template| template.adoption_policy.is_none())
+        && config.outline.renders(None, key, Some(&pair.subject)) == Answer::Unknown
+        && others.any(|(subject, _)| view.desired.trouble(&config.id, subject).is_none())
+}
+
+fn undecided(id: &ConfigId, subject: &str, trouble: &Trouble) -> Barrier {
+    if trouble.is_waiting {
+        return Barrier::Evaluating;
+    }
+    Barrier::Doubt(format!("{id} may render it for {subject}, where it fails"))
+}
+
+/// An object of the same kind that the pair began to render as it dropped this one is likely to replace it.
+fn of_successor(
+    view: View,
+    key: &ObjectKey,
+    pair: &Pair,
+    withdrawn_at: Option<Time>,
+) -> Option<Barrier> {
+    let counts = view.schedule.counts(&pair.config);
+    let claimed = view
+        .desired
+        .claimed_by(pair)
+        .filter(|_| counts.unready > 0)?;
+    let is_new = |other: &&ObjectKey| {
+        let claim = view.desired.claims().get(other, pair);
+        other.kind == key.kind
+            && *other != key
+            && claim.is_some_and(|claim| Some(claim.since) >= withdrawn_at)
+            && view.inventory.marks(other).all(|mark| mark.pair != *pair)
+    };
+    let barrier = |other: &ObjectKey| {
+        if view
+            .schedule
+            .problems(other)
+            .iter()
+            .any(|(failed, _)| failed == pair)
+        {
+            Some(Barrier::Doubt(format!(
+                "its likely successor, {other}, is refused"
+            )))
+        } else if view.schedule.is_pending(other) {
+            Some(Barrier::Evaluating)
+        } else {
+            view.schedule
+                .is_held_back(other, pair)
+                .then_some(Barrier::Paused)
+        }
+    };
+    claimed.iter().filter(is_new).filter_map(barrier).max()
+}
+
+/// Deleting a namespace would take along what is still rendered as it, or for this pair in it.
+fn of_namespace(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
+    if !key.kind.is_namespace() || mark.role != Role::Owner || is_retained(view, key, mark) {
+        return None;
+    }
+    let claims = view.desired.claims();
+    let twins = ObjectKey::of_namespace(&key.name);
+    let twin = twins
+        .iter()
+        .find(|twin| *twin != key && !claims.on(twin).is_empty());
+    let is_rendered = |inside: &&ObjectKey| {
+        claims
+            .get(inside, &mark.pair)
+            .is_some_and(|claim| !claim.is_forfeited)
+    };
+    let wanted = twin.or_else(|| claims.keys_within(&key.name).find(is_rendered))?;
+    Some(Barrier::Firm(format!("{wanted} is still rendered")))
+}
+
+/// A companion with a new UID was restored, so its missing subject is likely to follow.
+fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
+    let is_missing =
+        view.configs.mode(&pair.config).active().is_some() && view.subject(pair).is_none();
+    let name = key.home().filter(|_| is_missing)?;
+    let home = view.home(name)?;
+    let is_restored = |mark: &Mark| {
+        let uid = mark
+            .details()
+            .tenancy
+            .as_ref()
+            .and_then(|tenancy| tenancy.uid);
+        mark.role == Role::Owner
+            && mark.pair.subject == pair.subject
+            && uid.is_some_and(|uid| uid != home.uid)
+    };
+    let why = || {
+        format!(
+            "Namespace {name} was restored, and {} is not yet",
+            pair.subject
+        )
+    };
+    home.marks().any(is_restored).then(|| Barrier::Firm(why()))
+}

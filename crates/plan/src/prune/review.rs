@@ -1,0 +1,206 @@
+//! One config's strays at a review: which go, which are held, and what is told of the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::barrier::Barrier;
+use super::budget::{Budget, Expense, Limit, Offer};
+use super::stray::{Release, Stage, Stray};
+use crate::configs::{Hold, HoldCause, Manner, Spending};
+use crate::{ConfigId, Mode, Name, ObjectKey, Problem, Purpose, Reason, Time, View};
+
+/// How a config's strays stood at the last review.
+#[derive(Default)]
+pub struct Summary {
+    /// Their release is under way.
+    pub releasing: u32,
+    /// In their grace period, or suspended.
+    pub pending: u32,
+    /// The earliest end of a grace period.
+    pub next_due: Option<Time>,
+    /// Held by a budget, or for want of knowing how the config went.
+    pub held: u32,
+    /// Objects that stay though no longer rendered, each with its subject and why.
+    pub deferred: Vec<(ObjectKey, Name, Problem)>,
+}
+
+/// Objects whose grace period has begun, each with its subject.
+#[derive(Debug)]
+pub struct Announcement {
+    pub config: ConfigId,
+    pub objects: Vec<(ObjectKey, Name)>,
+    pub due_at: Time,
+}
+
+#[derive(Default)]
+pub struct ConfigReview {
+    pub summary: Summary,
+    /// More may follow once other work is done, so nothing is counted yet.
+    pub is_partial: bool,
+    pub releases: Vec<(ObjectKey, Release)>,
+    /// Deferred, and open to approval.
+    doubted: Offer,
+}
+
+#[derive(Default)]
+pub struct Decision {
+    /// Each with whether it may be deleted.
+    pub released: Vec<(ObjectKey, bool)>,
+    pub hold: Option<Hold>,
+    pub announcement: Option<Announcement>,
+}
+
+impl ConfigReview {
+    pub fn note_barrier(
+        &mut self,
+        key: &ObjectKey,
+        stray: &Stray,
+        subject: Name,
+        barrier: Barrier,
+    ) {
+        if matches!(barrier, Barrier::Doubt(_)) {
+            self.doubted.insert((key.clone(), stray.uid));
+        }
+        match barrier {
+            Barrier::Evaluating => self.summary.releasing += 1,
+            Barrier::Paused => self.summary.pending += 1,
+            Barrier::Doubt(why) | Barrier::Firm(why) => {
+                let problem =
+                    Problem::new(Reason::DeletionDeferred, format!("it is kept, as {why}"));
+                self.summary.deferred.push((key.clone(), subject, problem));
+            }
+        }
+    }
+
+    pub fn decide(
+        &mut self,
+        view: View,
+        id: &ConfigId,
+        strays: &mut BTreeMap<ObjectKey, Stray>,
+        budget: &mut Budget,
+        spending: &mut Spending,
+    ) -> Decision {
+        let prune_limit = view
+            .configs
+            .slot(id)
+            .and_then(|slot| slot.record().prune_limit);
+        let is_unexplained = view.configs.manner(id) == Some(Manner::Unknown);
+        let counts = |key: &ObjectKey, stray: &Stray, release: &Release| match prune_limit {
+            _ if stray.facts.is_approved => false,
+            _ if is_unexplained => true,
+            Some(_) => is_deletion(release),
+            None => stray.harms_subject(view, key, release),
+        };
+        let releases = std::mem::take(&mut self.releases);
+        let (counted, mut free): (Vec<_>, Vec<_>) = releases
+            .into_iter()
+            .partition(|(key, release)| counts(key, &strays[key], release));
+
+        let expense = |(key, release): &(ObjectKey, Release)| Expense {
+            subject: release.pair.subject.clone(),
+            is_due: is_ready(&strays[key], release),
+        };
+        let expenses = Vec::from_iter(counted.iter().map(expense));
+        let mut offer = std::mem::take(&mut self.doubted);
+        let mut cause = HoldCause::Deferred;
+        if self.is_partial {
+            self.summary.releasing += counted.len() as u32;
+        } else if counted.is_empty() && free.iter().any(|(key, _)| strays[key].facts.is_approved) {
+            // All that was held is approved, and the count starts anew.
+            *spending = Spending::default();
+        } else if counted.is_empty() {
+            spending.is_held &= !is_certain(view, id, &self.summary);
+        } else if !is_unexplained
+            && budget.spend(
+                spending,
+                limit(view, id, prune_limit, &expenses),
+                &expenses,
+                view.now,
+            )
+        {
+            free.extend(counted);
+        } else {
+            cause = match prune_limit {
+                _ if is_unexplained => HoldCause::UnknownManner,
+                Some(limit) => HoldCause::PruneLimit(limit),
+                None => HoldCause::DefaultBudget,
+            };
+            self.summary.held = counted.len() as u32;
+            offer.extend(
+                counted
+                    .into_iter()
+                    .map(|(key, _)| (key.clone(), strays[&key].uid)),
+            );
+        }
+        let mut decision = self.proceed(view, id, free, strays);
+        decision.hold = (!offer.is_empty()).then(|| budget.offer(offer, cause));
+        decision
+    }
+
+    /// Releases what is ready, of those that no budget holds.
+    fn proceed(
+        &mut self,
+        view: View,
+        id: &ConfigId,
+        releases: Vec<(ObjectKey, Release)>,
+        strays: &mut BTreeMap<ObjectKey, Stray>,
+    ) -> Decision {
+        let mut decision = Decision::default();
+        for (key, release) in releases {
+            let Some(stray) = strays.get_mut(&key) else {
+                continue;
+            };
+            if is_ready(stray, &release) {
+                decision.released.push((key, is_deletion(&release)));
+            } else if release.due_at <= view.now {
+                self.summary.releasing += 1;
+            } else {
+                let summary = &mut self.summary;
+                summary.pending += 1;
+                summary.next_due = summary.next_due.into_iter().chain([release.due_at]).min();
+                if release.purpose != Purpose::Retain
+                    && !std::mem::replace(&mut stray.is_announced, true)
+                {
+                    let announcement = decision.announcement.get_or_insert_with(|| Announcement {
+                        config: id.clone(),
+                        objects: Vec::new(),
+                        due_at: release.due_at,
+                    });
+                    announcement.objects.push((key, release.pair.subject));
+                }
+            }
+        }
+        decision
+    }
+}
+
+pub fn is_deletion(release: &Release) -> bool {
+    matches!(release.purpose, Purpose::Delete | Purpose::Recreate)
+}
+
+fn is_ready(stray: &Stray, release: &Release) -> bool {
+    stray.stage == Stage::Confirmed
+        || (stray.stage == Stage::Released { may_delete: false } && is_deletion(release))
+}
+
+fn limit(view: View, id: &ConfigId, prune_limit: Option<u32>, expenses: &[Expense]) -> Limit {
+    prune_limit.map(Limit::Deletions).unwrap_or_else(|| {
+        let harmed = BTreeSet::from_iter(expenses.iter().map(|expense| &expense.subject));
+        let served = view
+            .desired
+            .selected(id)
+            .filter(|(_, keys)| !keys.is_empty());
+        let unharmed = served
+            .filter(|(subject, _)| !harmed.contains(subject))
+            .count();
+        Limit::Fleet { unharmed }
+    })
+}
+
+/// Whether all that the config renders is known, so that the review has left out none of its deletions.
+fn is_certain(view: View, id: &ConfigId, summary: &Summary) -> bool {
+    let is_known = matches!(view.configs.mode(id), Mode::Gone(_)) || view.renderable(id).is_some();
+    is_known
+        && !view.desired.is_evaluating(id)
+        && summary.deferred.is_empty()
+        && summary.releasing + summary.pending == 0
+}

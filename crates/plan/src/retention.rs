@@ -1,0 +1,53 @@
+//! Which owned objects stay once they are no longer rendered.
+
+use crate::outline::retains;
+use crate::{Mark, ObjectKey, Pair, Role, View};
+
+pub fn is_undeletable(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    view.settings.is_own_namespace(key) || key.is_undeletable_for(pair)
+}
+
+/// Whether the object is data, by its kind or its template's policy, now or when it was marked.
+pub fn is_retained(view: View, key: &ObjectKey, mark: &Mark) -> bool {
+    let kinds = &view.settings.retain_kinds;
+    let outline = view.configs.mode(&mark.pair.config).outline();
+    retains(mark.deletion_policy, key, kinds)
+        || is_undeletable(view, key, &mark.pair)
+        || outline.is_some_and(|outline| outline.retains(key, &mark.pair.subject, kinds))
+}
+
+/// How a quota, limit range or network policy stands to a namespace that its config or subject would retain.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Guarding {
+    Nothing,
+    /// The namespace is still rendered.
+    Retainable,
+    /// It stays for as long as the namespace does.
+    Retained,
+}
+
+pub fn guarding(view: View, key: &ObjectKey, pair: &Pair) -> Guarding {
+    let mut guarding = Guarding::Nothing;
+    if !key.kind.is_guard() {
+        return guarding;
+    }
+    for home in &ObjectKey::of_namespace(&key.namespace) {
+        let marks = view.inventory.marks(home);
+        let would_stay = |mark: &Mark| {
+            mark.is_makers()
+                && (mark.pair.config == pair.config || mark.pair.subject == pair.subject)
+                && (mark.role == Role::Retained || is_retained(view, home, mark))
+        };
+        let is_rendered = |mark: &Mark| {
+            let claim = view.desired.claims().get(home, &mark.pair);
+            mark.role == Role::Owner && claim.is_some_and(|claim| !claim.is_forfeited)
+        };
+        if marks.clone().any(would_stay) {
+            if !marks.clone().any(is_rendered) {
+                return Guarding::Retained;
+            }
+            guarding = Guarding::Retainable;
+        }
+    }
+    guarding
+}

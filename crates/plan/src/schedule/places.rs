@@ -1,0 +1,183 @@
+//! How many objects are worked on at once, and for whom.
+//!
+//! A turn that hangs, as behind a dead webhook, gives up its place among all configs and keeps it
+//! among its own config's, so that no other config waits for it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use crate::{ConfigId, Kind, ObjectKey, Priority, Time};
+
+const HANGS_AFTER: Duration = Duration::from_millis(500);
+/// Requests that were sent together are throttled together, which counts once.
+const THROTTLE_PERIOD: Duration = Duration::from_millis(250);
+/// What a config's turn is taken to cost until one has ended.
+const FIRST_GUESS: Duration = Duration::from_millis(10);
+
+/// The config that an object's turns are counted against. None where it concerns no config any more.
+pub type Lane = Option<ConfigId>;
+
+pub struct Places {
+    widest: f64,
+    /// Halved when the server asks us to slow down, then regained step by step.
+    width: f64,
+    narrowed_at: Time,
+    taken: HashMap<ObjectKey, (Lane, Time)>,
+    by_lane: BTreeMap<Lane, usize>,
+    /// As of the last count.
+    hanging: BTreeMap<(Lane, Kind), usize>,
+    /// Moving averages.
+    turn_times: BTreeMap<Lane, Duration>,
+}
+
+impl Places {
+    pub fn new(widest: usize) -> Self {
+        Self {
+            widest: widest as f64,
+            width: widest as f64,
+            narrowed_at: Time::default(),
+            taken: HashMap::new(),
+            by_lane: BTreeMap::new(),
+            hanging: BTreeMap::new(),
+            turn_times: BTreeMap::new(),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width as usize
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.taken.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.in_use() >= self.width()
+    }
+
+    fn in_use(&self) -> usize {
+        self.taken.len().saturating_sub(self.hanging.values().sum())
+    }
+
+    /// Live work has places of its own, so that it never waits for a roll-out's requests.
+    pub(super) fn has_room(&self, lane: &Lane, priority: Priority) -> bool {
+        let width = self.width();
+        let (for_all, for_one) = match priority {
+            Priority::Live => (width + width.div_ceil(4), 3 * width),
+            _ => (width, 2 * width),
+        };
+        self.in_use() < for_all && self.by_lane.get(lane).is_none_or(|taken| *taken < for_one)
+    }
+
+    /// Live work gets through for longer, as what hangs may be particular to other namespaces.
+    pub(super) fn has_room_for_kind(&self, lane: &Lane, kind: &Kind, priority: Priority) -> bool {
+        let limit = match priority {
+            Priority::Live => 2 * self.width(),
+            _ => self.width().div_ceil(2),
+        };
+        self.hanging.is_empty()
+            || self
+                .hanging
+                .get(&(lane.clone(), kind.clone()))
+                .is_none_or(|count| *count < limit)
+    }
+
+    pub fn turn_time(&self, lane: &Lane) -> Duration {
+        self.turn_times.get(lane).copied().unwrap_or(FIRST_GUESS)
+    }
+
+    pub fn shortest_turn_time(&self) -> Duration {
+        let busy = self.by_lane.keys().map(|lane| self.turn_time(lane));
+        busy.min().unwrap_or_default()
+    }
+
+    pub(super) fn count_hanging(&mut self, now: Time) {
+        self.hanging.clear();
+        for (key, (lane, began)) in &self.taken {
+            if now.since(*began) > HANGS_AFTER {
+                *self
+                    .hanging
+                    .entry((lane.clone(), key.kind.clone()))
+                    .or_default() += 1;
+                let time = self.turn_times.entry(lane.clone()).or_default();
+                *time = HANGS_AFTER.max(*time);
+            }
+        }
+    }
+
+    pub(super) fn take(&mut self, key: &ObjectKey, lane: &Lane, now: Time) {
+        self.taken.insert(key.clone(), (lane.clone(), now));
+        *self.by_lane.entry(lane.clone()).or_default() += 1;
+    }
+
+    /// Returns the lane, where the object had a place.
+    pub(super) fn give_up(
+        &mut self,
+        key: &ObjectKey,
+        was_throttled: bool,
+        now: Time,
+    ) -> Option<Lane> {
+        let (lane, began) = self.taken.remove(key)?;
+        match self.by_lane.get_mut(&lane) {
+            Some(taken) if *taken > 1 => *taken -= 1,
+            _ => drop(self.by_lane.remove(&lane)),
+        }
+        if now.since(began) > HANGS_AFTER {
+            self.count_hanging(now);
+        }
+        let average = (self.turn_time(&lane) * 7 + now.since(began)) / 8;
+        self.turn_times.insert(lane.clone(), average);
+        if !was_throttled {
+            self.width = self.widest.min(self.width + 1.0 / self.width);
+        } else if now.since(self.narrowed_at) > THROTTLE_PERIOD {
+            self.width = (self.width / 2.0).max(1.0);
+            self.narrowed_at = now;
+        }
+        Some(lane)
+    }
+
+    pub(super) fn forget(&mut self, id: &ConfigId) {
+        self.turn_times.remove(&Some(id.clone()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_api::ConfigKind;
+
+    use super::*;
+
+    fn at(milliseconds: u64) -> Time {
+        Time::default() + Duration::from_millis(milliseconds)
+    }
+
+    fn key(number: usize) -> ObjectKey {
+        ObjectKey::new(Kind::namespace(), "", &number.to_string())
+    }
+
+    #[test]
+    fn a_burst_of_refusals_halves_the_width_once_and_successes_restore_it() {
+        let mut places = Places::new(32);
+        let mut turn = |was_throttled| {
+            places.take(&key(0), &None, at(1000));
+            places.give_up(&key(0), was_throttled, at(1000));
+            places.width()
+        };
+        assert_eq!((0..32).map(|_| turn(true)).min(), Some(16));
+        assert_eq!((0..1000).map(|_| turn(false)).max(), Some(32));
+    }
+
+    #[test]
+    fn hanging_turns_leave_their_places_to_other_configs_and_kinds() {
+        let [slow, other] =
+            ["slow", "other"].map(|name| Some(ConfigId::new(ConfigKind::Namespace, name)));
+        let mut places = Places::new(4);
+        (0..4).for_each(|number| places.take(&key(number), &slow, at(0)));
+        assert!(!places.has_room(&other, Priority::Rollout));
+        places.count_hanging(at(501));
+        assert!(places.has_room(&other, Priority::Rollout));
+        let has_room = |lane, kind| places.has_room_for_kind(lane, &kind, Priority::Rollout);
+        assert!(has_room(&other, Kind::namespace()) && has_room(&slow, Kind::new("", "Secret")));
+        assert!(!has_room(&slow, Kind::namespace()));
+    }
+}

@@ -1,0 +1,197 @@
+//! The parts of the model side by side, for the questions that need several of them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use crate::schedule::{Stakeholder, Stakeholders};
+use crate::{
+    Config, ConfigId, Configs, Desired, Inventory, Kind, Listing, Mark, Mode, Name, ObjectKey,
+    Observed, Pair, Problem, Reason, Role, Schedule, Settings, SubjectType, Subjects, Time,
+};
+use nsconfig_api::Subject;
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub settings: &'a Settings,
+    pub configs: &'a Configs,
+    pub subjects: &'a Subjects,
+    pub desired: &'a Desired,
+    pub inventory: &'a Inventory,
+    pub schedule: &'a Schedule,
+    pub now: Time,
+}
+
+/// Nothing is written or deleted for a pair under one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Suspension {
+    pub until: Option<Time>,
+}
+
+/// The config, where it is active and its subjects are known.
+pub(crate) fn renderable<'a>(
+    configs: &'a Configs,
+    subjects: &Subjects,
+    id: &ConfigId,
+) -> Option<&'a Arc<Config>> {
+    let config = configs.mode(id).active()?;
+    (*subjects.listing(config) == Listing::Complete).then_some(config)
+}
+
+impl<'a> View<'a> {
+    pub fn renderable(self, id: &ConfigId) -> Option<&'a Arc<Config>> {
+        renderable(self.configs, self.subjects, id)
+    }
+
+    pub fn suspension(self, pair: &Pair) -> Option<Suspension> {
+        let spec = &self.configs.mode(&pair.config).active()?.spec;
+        if spec.suspend {
+            return Some(Suspension { until: None });
+        }
+        let entries = spec
+            .suspend_for
+            .iter()
+            .filter(|entry| entry.name == pair.subject);
+        entries
+            .map(|entry| Suspension {
+                until: entry.until.map(Time::from),
+            })
+            .find(|suspension| suspension.until.is_none_or(|end| self.now < end))
+    }
+
+    /// None where it does not exist, or its config is not there to tell where to look.
+    pub fn subject(self, pair: &Pair) -> Option<&'a Subject> {
+        let of = SubjectType::of(self.configs.mode(&pair.config).active()?);
+        Some(&self.subjects.get(&of, &pair.subject)?.subject)
+    }
+
+    pub fn is_in_scope(self, pair: &Pair) -> bool {
+        self.subjects.is_in_scope(pair, &self.settings.scope)
+    }
+
+    pub fn is_namespace_in_scope(self, name: &str) -> bool {
+        self.subjects
+            .is_namespace_in_scope(name, &self.settings.scope)
+    }
+
+    pub fn own_namespace_uid(self) -> Option<&'a str> {
+        let name = self.settings.own_namespace.as_ref()?;
+        Some(&self.subjects.namespace(name)?.uid)
+    }
+
+    /// Whether the mark is ours to act on.
+    pub fn is_managed(self, mark: &Mark) -> bool {
+        self.configs.mode(&mark.pair.config).outline().is_some()
+    }
+
+    /// The marks of pairs that may no longer render the object.
+    pub fn stray_marks(self, key: &'a ObjectKey) -> impl Iterator<Item = &'a Mark> {
+        self.inventory.marks(key).filter(move |mark| {
+            let claim = self.desired.claims().get(key, &mark.pair);
+            mark.role != Role::Retained && claim.is_none_or(|claim| claim.is_forfeited)
+        })
+    }
+
+    /// The configs that render the object, then those that only have a mark on it.
+    pub fn stakeholders(self, key: &ObjectKey) -> Stakeholders {
+        let claiming = self
+            .desired
+            .claims()
+            .configs_on(key)
+            .map(|config| (config, true));
+        let marking = self
+            .inventory
+            .marks(key)
+            .map(|mark| (&mark.pair.config, false));
+        let mut all = Stakeholders::new();
+        for (config, renders_it) in claiming.chain(marking) {
+            if all.iter().all(|known| known.config != *config) {
+                all.push(Stakeholder {
+                    config: config.clone(),
+                    renders_it,
+                });
+            }
+        }
+        all
+    }
+
+    /// The pairs that render the object, then those that have a mark on it.
+    pub fn pairs_of(self, key: &ObjectKey) -> impl Iterator<Item = &'a Pair> + use<'a> {
+        let claiming = self
+            .desired
+            .claims()
+            .on(key)
+            .iter()
+            .map(|claim| &claim.pair);
+        claiming.chain(self.inventory.marks(key).map(|mark| &mark.pair))
+    }
+
+    /// Every object that is rendered or marked.
+    pub fn objects(self) -> BTreeSet<&'a ObjectKey> {
+        let observed = self.inventory.objects().map(|(key, _)| key);
+        self.desired.claims().keys().chain(observed).collect()
+    }
+
+    /// The marked Namespace of this name.
+    pub fn home(self, name: &str) -> Option<&'a Observed> {
+        ObjectKey::of_namespace(name)
+            .iter()
+            .filter_map(|key| self.inventory.get(key))
+            .max_by_key(|home| home.marks().any(Mark::is_makers))
+    }
+
+    /// Why nothing can be written in the object's namespace.
+    pub fn namespace_problem(self, key: &ObjectKey) -> Option<Problem> {
+        let name = Some(&key.namespace).filter(|name| !name.is_empty())?;
+        // One that we have just made may not have shown in the watch yet.
+        let made = || {
+            let mut keys = ObjectKey::of_namespace(name)
+                .into_iter()
+                .filter(|key| !self.inventory.is_unsure(key));
+            keys.find_map(|key| Some(self.inventory.get(&key)?.terminating))
+        };
+        let listed = self
+            .subjects
+            .namespace(name)
+            .map(|namespace| namespace.terminating);
+        let (reason, state) = match listed.or_else(made) {
+            Some(false) => return None,
+            Some(true) => (Reason::Terminating, "is being deleted"),
+            None => (Reason::NamespaceMissing, "does not exist"),
+        };
+        Some(Problem::new(reason, format!("Namespace {name} {state}")))
+    }
+
+    /// Whether the config, or any of ours, renders or has yet to release such an object. No namespace means all.
+    pub fn has_business(
+        self,
+        config: Option<&ConfigId>,
+        kind: &Kind,
+        namespace: Option<&Name>,
+    ) -> bool {
+        let claims = self.desired.claims();
+        let is_claimed =
+            |key| config.is_none_or(|id| claims.configs_on(key).any(|other| other == id));
+        let is_open = |mark: &Mark| match config {
+            _ if mark.role == Role::Retained => false,
+            Some(config) => mark.pair.config == *config,
+            None => {
+                !matches!(self.configs.mode(&mark.pair.config), Mode::Foreign)
+                    && self.is_in_scope(&mark.pair)
+            }
+        };
+        let is_marked =
+            |key| self.inventory.is_unsure(key) || self.inventory.marks(key).any(is_open);
+        claims.keys_of(kind, namespace).any(is_claimed)
+            || self.inventory.keys_of(kind, namespace).any(is_marked)
+    }
+
+    /// The namespaces in which objects of this kind are rendered or marked.
+    pub fn namespaces_with(self, kind: &Kind) -> BTreeSet<Name> {
+        let keys = self
+            .desired
+            .claims()
+            .keys_of(kind, None)
+            .chain(self.inventory.keys_of(kind, None));
+        keys.map(|key| key.namespace.clone()).collect()
+    }
+}
