@@ -1,14 +1,14 @@
 //! `render --from-cluster`: a cluster gives what the files do not.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use anyhow::Result;
 use nsconfig_api::ConfigKind;
 use nsconfig_operator::inspect::LiveCluster;
 use nsconfig_plan::Config;
-use nsconfig_renderer::{GivenObjects, Lookup, LookupError, OfflineScopes, Query, Scopes};
-use serde_json::Value;
+use nsconfig_renderer::{
+    Document, GivenObjects, Lookup, LookupError, OfflineScopes, Query, Scopes,
+};
 
 use crate::connection::ConnectionArgs;
 use crate::input::Input;
@@ -56,11 +56,11 @@ impl Scopes for WithCluster<'_, OfflineScopes> {
 }
 
 impl Lookup for WithCluster<'_, GivenObjects> {
-    fn lookup(&self, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
         let given = self.0.lookup(query)?;
-        let is_answered = given.as_ref().is_some_and(|found| {
-            !query.name.is_empty() || found["items"].as_array().is_some_and(|all| !all.is_empty())
-        });
+        let is_answered = given
+            .as_ref()
+            .is_some_and(|found| !query.name.is_empty() || !found.items().is_empty());
         match self.1 {
             Some(cluster) if !is_answered => cluster.lookup(query),
             _ => Ok(given),

@@ -180,11 +180,10 @@ fn check_for_subjects(configs: &[Config<'_>], objects: &GivenObjects) -> Result<
 
 /// Subjects stay as given, except that a selector finds the label that a server would add.
 fn subjects_of(kind: ConfigKind, name_label: bool, objects: &GivenObjects) -> Vec<Subject> {
-    let subject = |object: &Value| {
+    let subject = |mut object: Value| {
         if !name_label {
-            return Subject::new(kind, object);
+            return Subject::new(kind, &object);
         }
-        let mut object = object.clone();
         object["metadata"]["labels"][NAME_LABEL] = object["metadata"]["name"].clone();
         Subject::new(kind, &object)
     };
@@ -212,7 +211,7 @@ impl Run<'_> {
             for identity in self
                 .objects
                 .of_kind("user.openshift.io/v1", "Identity")
-                .map(Identity::from_json)
+                .map(|identity| Identity::from_json(&identity))
             {
                 identities
                     .entry(identity.user_name.clone())

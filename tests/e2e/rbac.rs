@@ -165,7 +165,7 @@ fn with_a_service_account_ref() {
 fn a_kind_that_the_text_does_not_tell_needs_a_subject() {
     let s = Sandbox::new();
     let computed = config("main")
-        .template("{apiVersion: v1, kind: '{{ print \"Limit\" \"Range\" }}', metadata: {name: a}}")
+        .template("{apiVersion: v1, kind: '{{ .Labels.kind | default \"LimitRange\" }}', metadata: {name: a}}")
         .text();
     assert!(
         s.nsconfig_with_input(&["rbac", "-f-"], &computed)

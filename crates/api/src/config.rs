@@ -20,10 +20,10 @@ pub fn parse_spec(kind: ConfigKind, config: &Value) -> Result<Spec, SpecError> {
             format!("unknown field `{field}` beside `spec`"),
         ));
     }
-    if config["spec"].is_null() {
-        return Ok(Spec::default());
-    }
-    let mut spec = config["spec"].clone();
+    let mut spec = match &config["spec"] {
+        Value::Null => Value::Object(Default::default()),
+        spec => spec.clone(),
+    };
     drop_unset_fields(&mut spec);
     // A list that a generator left with no entries must not turn into no condition.
     if let Some(unset @ Value::Null) = spec.get_mut("anyOf") {
@@ -33,6 +33,7 @@ pub fn parse_spec(kind: ConfigKind, config: &Value) -> Result<Spec, SpecError> {
         let field = format!("spec.{}", error.path());
         SpecError::new(field.trim_end_matches('.'), error.inner())
     })?;
+    let spec = Spec { kind, ..spec };
     validate(kind, &spec)?;
     Ok(spec)
 }

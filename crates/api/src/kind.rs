@@ -9,9 +9,12 @@ pub const GROUP: &str = "redhatcop.redhat.io";
 pub const VERSION: &str = "v1alpha1";
 
 /// A config's kind, named for the subjects that it selects.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 pub enum ConfigKind {
     #[serde(rename = "NamespaceConfig")]
+    #[default]
     Namespace,
     #[serde(rename = "GroupConfig")]
     Group,

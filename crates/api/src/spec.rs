@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::kind::ConfigKind;
 use crate::rollout::{Rollout, Suspension, Wave};
 use crate::scalars;
 use crate::selection::{MatchRegex, Selection, Selector};
@@ -18,6 +19,9 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields, default)]
 pub struct Spec {
+    /// The kind of the config that this spec was read from.
+    #[serde(skip)]
+    pub kind: ConfigKind,
     /// The kind of object that the config selects.
     pub subject: Option<SubjectType>,
     /// Selects subjects by their labels.
@@ -140,7 +144,8 @@ impl Spec {
             || self.label_selector.is_some()
             || self.annotation_selector.is_some()
             || self.match_regex.is_some();
-        self.literal_target().filter(|_| !selects)
+        self.literal_target()
+            .filter(|_| !selects && self.kind == ConfigKind::Namespace)
     }
 }
 

@@ -78,12 +78,14 @@ impl Identity {
 pub struct Subject {
     pub kind: ConfigKind,
     pub name: Box<str>,
+    /// `None` for a cluster-scoped subject.
+    pub namespace: Option<Box<str>>,
     pub uid: Box<str>,
     pub labels: TextMap,
     pub annotations: TextMap,
     pub terminating: bool,
     /// The whole object. Text is a fraction of the size of a parsed tree, and few templates need more than the fields above.
-    json: Box<str>,
+    json: Arc<str>,
 }
 
 impl Subject {
@@ -92,6 +94,10 @@ impl Subject {
         Self {
             kind,
             name: metadata["name"].as_str().unwrap_or_default().into(),
+            namespace: metadata["namespace"]
+                .as_str()
+                .filter(|name| !name.is_empty())
+                .map(Box::from),
             uid: metadata["uid"].as_str().unwrap_or_default().into(),
             labels: TextMap::from_json(&metadata["labels"]),
             annotations: TextMap::from_json(&metadata["annotations"]),
@@ -108,6 +114,28 @@ impl Subject {
             ConfigKind::Namespace,
             &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}),
         )
+    }
+
+    /// The namespace that it is, or is in.
+    pub fn home(&self) -> Option<&str> {
+        match self.kind {
+            ConfigKind::Namespace => Some(&self.name),
+            _ => self.namespace.as_deref(),
+        }
+    }
+
+    pub fn is_of_kind(&self, kind: &str) -> bool {
+        self.kind.subject_type().1 == kind
+    }
+
+    /// Whether no value of it may be shown.
+    pub fn is_secret(&self) -> bool {
+        self.is_of_kind("Secret")
+    }
+
+    /// The whole object, as JSON.
+    pub fn json(&self) -> &Arc<str> {
+        &self.json
     }
 
     pub fn object(&self) -> Value {

@@ -45,6 +45,9 @@ pub struct Budget {
     steps: usize,
     bytes: usize,
     missing_key: Option<Text>,
+    compared_missing: bool,
+    shares_lookups: bool,
+    marks_numbers: bool,
     /// Some of the regular expressions that have been paid for.
     pub(crate) patterns: BTreeMap<Text, Compiled>,
 }
@@ -56,8 +59,39 @@ impl Budget {
             steps: limits.steps,
             bytes: limits.allocated_bytes,
             missing_key: None,
+            compared_missing: false,
+            shares_lookups: false,
+            marks_numbers: false,
             patterns: BTreeMap::new(),
         }
+    }
+
+    /// `lookup` then gives the host's own value, at no cost, in place of a copy.
+    pub fn sharing_lookups(mut self) -> Self {
+        self.shares_lookups = true;
+        self
+    }
+
+    pub(crate) fn shares_lookups(&self) -> bool {
+        self.shares_lookups
+    }
+
+    /// A number or a boolean carries no mark. Once one may be untrusted, all are marked when printed.
+    pub fn mark_numbers(&mut self) {
+        self.marks_numbers = true;
+    }
+
+    pub(crate) fn marks_numbers(&self) -> bool {
+        self.marks_numbers
+    }
+
+    /// Whether `eq` or `ne` was given what an absent key gave.
+    pub fn compared_missing_key(&self) -> bool {
+        self.compared_missing
+    }
+
+    pub(crate) fn note_comparison(&mut self, a: &Value, b: &Value) {
+        self.compared_missing |= matches!((a, b), (Value::Missing(_), other) | (other, Value::Missing(_)) if !matches!(other, Value::Nil));
     }
 
     pub fn limits(&self) -> &Limits {

@@ -15,6 +15,10 @@ pub enum ErrorKind {
     Host,
     /// The template called `fail`, or `required` found nothing.
     Failed,
+    /// The template would change what it looked up. It must run again without [`crate::Budget::sharing_lookups`].
+    Shared,
+    /// The function is left out, since its result would differ from call to call.
+    Unrepeatable,
     /// Any other fault while executing.
     Execution,
 }
@@ -31,6 +35,8 @@ struct Details {
     /// May quote values.
     detail: Option<String>,
     span: Option<Range<usize>>,
+    /// Whether the span is in the helpers. Known once the error has left the template that it is in.
+    in_helpers: Option<bool>,
     hint: Option<String>,
     host: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
@@ -44,6 +50,18 @@ impl Error {
     /// fault of the template as a whole.
     pub fn span(&self) -> Option<Range<usize>> {
         self.0.span.clone()
+    }
+
+    /// Whether [`Self::span`] is in the source of the helpers.
+    pub fn is_in_helpers(&self) -> bool {
+        self.0.in_helpers == Some(true)
+    }
+
+    pub(crate) fn leaving(mut self, helpers: bool) -> Self {
+        if self.0.span.is_some() {
+            self.0.in_helpers.get_or_insert(helpers);
+        }
+        self
     }
 
     pub fn hint(&self) -> Option<&str> {
@@ -67,6 +85,7 @@ impl Error {
             summary,
             detail: None,
             span: None,
+            in_helpers: None,
             hint: None,
             host: None,
         }))
@@ -156,11 +175,16 @@ impl Error {
     pub(crate) fn in_tpl(mut self) -> Self {
         const SUMMARY: &str = "the text given to tpl failed";
         self.0.span = None;
-        if matches!(self.0.kind, ErrorKind::Limit | ErrorKind::Host) || self.0.summary == SUMMARY {
+        self.0.in_helpers = None;
+        if matches!(
+            self.0.kind,
+            ErrorKind::Limit | ErrorKind::Host | ErrorKind::Shared
+        ) || self.0.summary == SUMMARY
+        {
             return self;
         }
         let kind = match self.0.kind {
-            ErrorKind::Syntax => ErrorKind::Execution,
+            ErrorKind::Syntax | ErrorKind::Unrepeatable => ErrorKind::Execution,
             kind => kind,
         };
         Self::new(kind, SUMMARY).detail(self)

@@ -13,6 +13,7 @@ const TREE_BYTES_PER_SOURCE_BYTE: usize = 32;
 
 pub(crate) fn run(
     program: &Program,
+    helpers: Option<&Program>,
     data: &Value,
     host: &dyn Host,
     budget: &mut Budget,
@@ -25,14 +26,17 @@ pub(crate) fn run(
         out,
         depth: 0,
     };
-    machine.tree(
-        &program.main,
-        &Definitions {
-            program,
-            outer: None,
-        },
-        data,
-    )?;
+    let helpers = helpers.map(|program| Definitions {
+        program,
+        outer: None,
+        is_helpers: true,
+    });
+    let definitions = Definitions {
+        program,
+        outer: helpers.as_ref(),
+        is_helpers: false,
+    };
+    machine.tree(&program.main, &definitions, data)?;
     Ok(machine.out)
 }
 
@@ -40,12 +44,16 @@ pub(crate) fn run(
 struct Definitions<'a> {
     program: &'a Program,
     outer: Option<&'a Definitions<'a>>,
+    is_helpers: bool,
 }
 
 impl Definitions<'_> {
-    fn find(&self, name: &Text) -> Option<&Tree> {
-        std::iter::successors(Some(self), |definitions| definitions.outer)
-            .find_map(|definitions| definitions.program.defined.get(name.as_bytes()))
+    /// Also whether it is one of the helpers.
+    fn find(&self, name: &Text) -> Option<(&Tree, bool)> {
+        std::iter::successors(Some(self), |definitions| definitions.outer).find_map(|definitions| {
+            let tree = definitions.program.defined.get(name.as_bytes())?;
+            Some((tree, definitions.is_helpers))
+        })
     }
 }
 
@@ -105,6 +113,7 @@ impl Machine<'_> {
         let mut flow = Flow::Next;
         for node in nodes {
             match node {
+                Node::Text(text, _) if text.is_empty() => {}
                 Node::Text(text, span) => self.write(text).map_err(|error| error.at(span))?,
                 Node::Action(pipeline) => self.action(pipeline, frame)?,
                 Node::Choice {
@@ -255,10 +264,11 @@ impl Machine<'_> {
 
     fn named(&mut self, name: &Text, dot: &Value, frame: Frame) -> Result<()> {
         self.budget.scan(name.len() * self.depth)?;
-        let tree = frame.definitions.find(name).ok_or_else(|| {
+        let (tree, is_helper) = frame.definitions.find(name).ok_or_else(|| {
             Error::execution("no such template is defined").detail(format_args!("{name:?}"))
         })?;
         self.tree(tree, frame.definitions, dot)
+            .map_err(|error| error.leaving(is_helper))
     }
 
     fn pipeline(&mut self, pipeline: &Pipeline, frame: Frame) -> Result<Value> {
@@ -357,6 +367,9 @@ impl Machine<'_> {
             return Ok(piped.unwrap_or(value));
         }
         let base = self.push_args(args, piped, frame)?;
+        if function.name == "lookup" {
+            forget_indirect_literals(args, &mut self.stack[base..]);
+        }
         let mut call = Call {
             args: &self.stack[base..],
             budget: self.budget,
@@ -392,7 +405,9 @@ impl Machine<'_> {
             _ => self.named(text, dot, frame)?,
         }
         self.depth -= 1;
-        Ok(std::mem::replace(&mut self.out, outer).into())
+        Ok(std::mem::replace(&mut self.out, outer)
+            .into_listing()
+            .into())
     }
 
     fn tpl(&mut self, source: &Text, dot: &Value, frame: Frame) -> Result<()> {
@@ -406,8 +421,25 @@ impl Machine<'_> {
         let definitions = Definitions {
             program: &program,
             outer: Some(frame.definitions),
+            is_helpers: false,
         };
         self.tree(&program.main, &definitions, dot)
+    }
+}
+
+/// Only a `""` in the call itself widens a lookup: not one that `default` or a variable hands on.
+fn forget_indirect_literals(args: &[Expr], values: &mut [Value]) {
+    for (index, value) in values.iter_mut().enumerate() {
+        let is_direct = matches!(
+            args.get(index),
+            Some(Expr {
+                kind: ExprKind::Constant(_),
+                ..
+            })
+        );
+        if !is_direct && matches!(value, Value::String(text) if text.is_empty()) {
+            *value = "".into();
+        }
     }
 }
 

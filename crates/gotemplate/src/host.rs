@@ -1,6 +1,6 @@
 //! What a template needs from the program that runs it.
 
-use std::sync::Arc;
+use crate::{Text, Value};
 
 /// Aborts the execution, and comes back through [`crate::Error::host_error`].
 pub type HostError = Box<dyn std::error::Error + Send + Sync>;
@@ -13,16 +13,17 @@ pub enum YamlError {
     Abort(HostError),
 }
 
+/// What a lookup found. No template can change it.
+pub struct Found {
+    pub value: Value,
+    /// Whether its strings and keys are marked.
+    pub is_marked: bool,
+}
+
 pub trait Host {
-    /// The object, or the list where `name` is empty; `None` where it does not exist.
-    /// The template gets its own copy, with every string and key marked.
-    fn lookup(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Arc<serde_json::Value>>, HostError>;
+    /// By apiVersion, kind, namespace and name: the object, or the list where the name is empty.
+    /// `None` where it does not exist.
+    fn lookup(&self, arguments: [&Text; 4]) -> Result<Option<Found>, HostError>;
 
     /// The first document of `text`, or null where there is none.
     fn parse_yaml(&self, text: &str) -> Result<serde_json::Value, YamlError>;
@@ -33,13 +34,7 @@ pub trait Host {
 pub struct NoHost;
 
 impl Host for NoHost {
-    fn lookup(
-        &self,
-        _: &str,
-        _: &str,
-        _: &str,
-        _: &str,
-    ) -> Result<Option<Arc<serde_json::Value>>, HostError> {
+    fn lookup(&self, _: [&Text; 4]) -> Result<Option<Found>, HostError> {
         Err("lookup is not available here".into())
     }
 

@@ -33,7 +33,7 @@ mod value;
 pub use budget::{Budget, Limits};
 pub use error::{Error, ErrorKind};
 pub use functions::{Function, call, function_names};
-pub use host::{Host, HostError, NoHost, YamlError};
+pub use host::{Found, Host, HostError, NoHost, YamlError};
 pub use template::{Output, Template};
 pub use text::{Text, TextBuf};
 pub use time::Time;

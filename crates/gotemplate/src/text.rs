@@ -21,6 +21,10 @@ pub struct TextBuf {
     missing: Option<Text>,
     /// Written as it is in a template's source, so that it can hold no secret.
     is_literal: bool,
+    /// Where empty text was put in, ascending. A list item may have vanished there.
+    blanks: Vec<usize>,
+    /// Empty because it lists no items, so that it leaves no blank.
+    lists_nothing: bool,
 }
 
 impl TextBuf {
@@ -37,6 +41,42 @@ impl TextBuf {
 
     pub fn is_marked(&self) -> bool {
         !self.marks.is_empty()
+    }
+
+    pub fn blanks(&self) -> &[usize] {
+        &self.blanks
+    }
+
+    /// Notes that empty text was put in at the end.
+    pub fn push_blank(&mut self) {
+        self.blank_at(self.len());
+    }
+
+    fn blank_at(&mut self, offset: usize) {
+        if self.blanks.last().is_none_or(|last| *last < offset) {
+            self.blanks.push(offset);
+        }
+    }
+
+    /// `range` of `source` stands at `offset`.
+    #[inline]
+    fn inherit_blanks(&mut self, source: &TextBuf, range: Range<usize>, offset: usize) {
+        if source.is_empty() && !source.lists_nothing {
+            return self.blank_at(offset);
+        }
+        let first = source.blanks.partition_point(|at| *at < range.start);
+        for at in source.blanks[first..]
+            .iter()
+            .take_while(|at| **at <= range.end)
+        {
+            self.blank_at(offset + at - range.start);
+        }
+    }
+
+    /// For text made by joining items or running a template: where it is empty, so was what it lists.
+    pub(crate) fn into_listing(mut self) -> Text {
+        self.lists_nothing = self.is_empty() && self.blanks.is_empty();
+        self.into()
     }
 
     /// Appends trusted bytes.
@@ -58,6 +98,7 @@ impl TextBuf {
     pub fn push_text(&mut self, text: &TextBuf) {
         let offset = self.len();
         self.push(&text.bytes);
+        self.inherit_blanks(text, 0..text.len(), offset);
         self.inherit_missing(text);
         for mark in &text.marks {
             self.mark(offset + mark.start..offset + mark.end);
@@ -67,6 +108,7 @@ impl TextBuf {
     pub(crate) fn push_slice(&mut self, text: &TextBuf, range: Range<usize>) {
         let offset = self.len();
         self.push(&text.bytes[range.clone()]);
+        self.inherit_blanks(text, range.clone(), offset);
         self.inherit_missing(text);
         for mark in text.marks_within(&range) {
             let (start, end) = (mark.start.max(range.start), mark.end.min(range.end));
@@ -98,6 +140,7 @@ impl TextBuf {
         self.inherit_missing(text);
         let mut marks = text.marks.iter().peekable();
         let mut position = 0;
+        self.inherit_blanks(text, 0..0, self.len());
         for c in runes(text) {
             let end = position + c.map_or(1, char::len_utf8);
             while marks.next_if(|mark| mark.end <= position).is_some() {}
@@ -106,6 +149,7 @@ impl TextBuf {
             if marks.peek().is_some_and(|mark| mark.start < end) {
                 self.mark(start..self.len());
             }
+            self.inherit_blanks(text, end..end, self.len());
             position = end;
         }
     }
@@ -158,7 +202,7 @@ impl TextBuf {
 
     /// Bytes of memory in use, marks included.
     pub(crate) fn footprint(&self) -> usize {
-        self.bytes.len() + size_of_val(self.marks.as_slice())
+        self.bytes.len() + size_of_val(self.marks.as_slice()) + size_of_val(self.blanks.as_slice())
     }
 
     pub(crate) fn into_parts(self) -> (Vec<u8>, Vec<Range<usize>>) {
@@ -210,7 +254,8 @@ impl Text {
         text.into()
     }
 
-    pub(crate) fn literal(bytes: impl Into<Vec<u8>>) -> Self {
+    /// Text as it stands in a template's source.
+    pub fn literal(bytes: impl Into<Vec<u8>>) -> Self {
         TextBuf {
             bytes: bytes.into(),
             is_literal: true,
@@ -247,10 +292,11 @@ impl Text {
 
     /// Text that is shared was not made from `source`, only chosen beside it.
     pub(crate) fn derive_from(&mut self, source: &Text) {
-        if source.missing().is_some()
+        if (source.missing().is_some() || source.lists_nothing)
             && let Some(text) = Arc::get_mut(&mut self.0)
         {
             text.inherit_missing(source);
+            text.lists_nothing |= source.lists_nothing && text.blanks.is_empty();
         }
     }
 

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nsconfig_api::{Identity, MatchRegex, Operator, Selector, Spec, Subject, TemplateEngine};
-use nsconfig_renderer::{Diagnostic, Template};
+use nsconfig_api::{Identity, MatchRegex, Operator, Selection, Selector, Subject};
+use nsconfig_renderer::{Diagnostic, Prelude, Template};
 use regex::{Regex, RegexBuilder};
 
 use crate::syntax::{KEY_RULE, LABEL_VALUE_RULE, is_key, is_label_value};
 
 /// Together these bound the memory of one config's regular expressions.
-const MAX_REGEXES: usize = 50;
+pub(crate) const MAX_REGEXES: usize = 50;
 const MAX_REGEX_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -112,7 +112,19 @@ impl Clause {
 }
 
 impl Clauses {
-    pub(crate) fn compile(spec: &Spec) -> Result<Self, Diagnostic> {
+    pub(crate) fn of_labels(path: &str, selector: &Selector) -> Result<Self, Diagnostic> {
+        let mut clauses = Self::default();
+        clauses.add_selector(path, "selector", Place::Label, selector)?;
+        Ok(clauses)
+    }
+
+    /// `path` leads to the selection's fields. All selections of a config share `regexes_left`.
+    pub(crate) fn compile(
+        path: &str,
+        spec: &Selection,
+        prelude: &Prelude,
+        regexes_left: &mut usize,
+    ) -> Result<Self, Diagnostic> {
         let mut clauses = Self::default();
         if let Some(provider) = spec.provider_name.clone().filter(|name| !name.is_empty()) {
             clauses.plain.push(Clause {
@@ -136,7 +148,7 @@ impl Clauses {
             ),
         ] {
             if let Some(selector) = selector {
-                clauses.add_selector(field, place, selector)?;
+                clauses.add_selector(&format!("{path}.{field}"), field, place, selector)?;
             }
         }
         for (field, place, templates) in [
@@ -151,16 +163,17 @@ impl Clauses {
                 &spec.annotation_match_template,
             ),
         ] {
-            clauses.add_templates(field, place, templates, spec.template_engine)?;
+            clauses.add_templates(path, field, place, templates, prelude)?;
         }
         if let Some(patterns) = &spec.match_regex {
-            clauses.add_regexes(patterns)?;
+            clauses.add_regexes(path, patterns, regexes_left)?;
         }
         Ok(clauses)
     }
 
     fn add_selector(
         &mut self,
+        path: &str,
         field: &'static str,
         place: Place,
         selector: &Selector,
@@ -172,12 +185,12 @@ impl Clauses {
             test,
         };
         for (key, value) in &selector.match_labels {
-            let path = format!("spec.{field}.matchLabels");
+            let path = format!("{path}.matchLabels");
             self.plain
                 .push(clause(key, Test::OneOf(vec![value.clone()])).checked(&path)?);
         }
         for (index, requirement) in selector.match_expressions.iter().enumerate() {
-            let path = format!("spec.{field}.matchExpressions[{index}]");
+            let path = format!("{path}.matchExpressions[{index}]");
             let (operator, values) = (requirement.operator, requirement.values.clone());
             let test = match (operator, values.is_empty()) {
                 (Operator::In, false) => Test::OneOf(values),
@@ -205,13 +218,14 @@ impl Clauses {
 
     fn add_templates(
         &mut self,
+        path: &str,
         field: &'static str,
         place: Place,
         templates: &BTreeMap<String, String>,
-        engine: TemplateEngine,
+        prelude: &Prelude,
     ) -> Result<(), Diagnostic> {
         for (key, source) in templates {
-            let path = format!("spec.{field}['{key}']");
+            let path = format!("{path}.{field}['{key}']");
             let presence = Clause {
                 field,
                 place,
@@ -222,13 +236,18 @@ impl Clauses {
             self.plain.push(presence.clone());
             self.templates.push(TemplateClause {
                 presence: Arc::new(presence),
-                template: Template::compile(engine, &path, source)?,
+                template: prelude.template(&path, source)?,
             });
         }
         Ok(())
     }
 
-    fn add_regexes(&mut self, patterns: &MatchRegex) -> Result<(), Diagnostic> {
+    fn add_regexes(
+        &mut self,
+        parent: &str,
+        patterns: &MatchRegex,
+        regexes_left: &mut usize,
+    ) -> Result<(), Diagnostic> {
         let mut all = Vec::from_iter(
             patterns
                 .name
@@ -245,12 +264,12 @@ impl Clauses {
                 }),
             );
         }
-        if all.len() > MAX_REGEXES {
-            let message = format!("has more than {MAX_REGEXES} regular expressions");
-            return Err(Diagnostic::new("spec.matchRegex", message));
-        }
+        *regexes_left = regexes_left.checked_sub(all.len()).ok_or_else(|| {
+            let message = format!("the config has more than {MAX_REGEXES} regular expressions");
+            Diagnostic::new(&format!("{parent}.matchRegex"), message)
+        })?;
         for (path, place, key, pattern) in all {
-            let path = format!("spec.matchRegex.{path}");
+            let path = format!("{parent}.matchRegex.{path}");
             let test = Test::Matches {
                 pattern: pattern.clone(),
                 whole: whole_value_regex(&path, pattern)?,

@@ -6,10 +6,10 @@ mod syntax;
 
 use std::sync::Arc;
 
-use nsconfig_api::{ConfigKind, Identity, Spec, Subject, is_system_namespace};
-use nsconfig_renderer::{Diagnostic, Lookup};
+use nsconfig_api::{ConfigKind, Identity, Selector, Spec, Subject, TextMap, is_system_namespace};
+use nsconfig_renderer::{Diagnostic, Lookup, Prelude};
 
-use clause::{Clause, Clauses, Place, TemplateClause};
+use clause::{Clause, Clauses, MAX_REGEXES, Place, TemplateClause};
 pub use mismatch::Mismatch;
 use mismatch::Reason;
 
@@ -21,7 +21,30 @@ pub enum Verdict {
     Undecided(Diagnostic),
 }
 
+/// A label selector by itself, such as a wave's.
+pub struct LabelSelector(Vec<Clause>);
+
+impl LabelSelector {
+    /// `path` names it in errors.
+    pub fn compile(path: &str, selector: &Selector) -> Result<Self, Diagnostic> {
+        Ok(Self(Clauses::of_labels(path, selector)?.plain))
+    }
+
+    pub fn matches(&self, labels: &TextMap) -> bool {
+        self.0
+            .iter()
+            .all(|clause| clause.test.accepts(labels.get(&clause.key)))
+    }
+}
+
 pub struct Matcher {
+    required: Conditions,
+    /// The entries of `anyOf`.
+    alternatives: Vec<Conditions>,
+}
+
+/// All of them must hold.
+struct Conditions {
     on_subject: Vec<Arc<Clause>>,
     /// One and the same identity must pass all of these.
     on_identity: Vec<Arc<Clause>>,
@@ -30,15 +53,24 @@ pub struct Matcher {
 
 impl Matcher {
     pub fn compile(spec: &Spec) -> Result<Self, Diagnostic> {
-        let Clauses { plain, templates } = Clauses::compile(spec)?;
-        let (on_identity, on_subject) = plain
-            .into_iter()
-            .map(Arc::new)
-            .partition(|clause| matches!(clause.place, Place::Provider | Place::Extra));
+        for (index, wave) in spec.waves().iter().enumerate() {
+            if let Some(selector) = &wave.selector {
+                LabelSelector::compile(&format!("spec.rollout.waves[{index}].selector"), selector)?;
+            }
+        }
+        let prelude = Prelude::compile(spec)?;
+        let mut regexes_left = MAX_REGEXES;
+        let mut compile = |path: &str, selection| {
+            Clauses::compile(path, selection, &prelude, &mut regexes_left).map(Conditions::new)
+        };
+        let selection = spec.selection();
+        let required = compile("spec", &selection)?;
+        let alternatives = spec.any_of.iter().flatten().enumerate();
+        let alternatives =
+            alternatives.map(|(index, entry)| compile(&format!("spec.anyOf[{index}]"), entry));
         Ok(Self {
-            on_subject,
-            on_identity,
-            templates,
+            required,
+            alternatives: alternatives.collect::<Result<_, _>>()?,
         })
     }
 
@@ -50,8 +82,44 @@ impl Matcher {
         allow_system_namespaces: bool,
         lookup: &dyn Lookup,
     ) -> Verdict {
-        let reason = ineligible(subject, allow_system_namespaces)
-            .or_else(|| first_failure(&self.on_subject, subject, None))
+        if let Some(reason) = ineligible(subject, allow_system_namespaces) {
+            return Verdict::NoMatch(Mismatch(reason));
+        }
+        let required = self.required.decide(subject, identities, lookup);
+        if self.alternatives.is_empty() || matches!(required, Verdict::NoMatch(_)) {
+            return required;
+        }
+        let mut mismatches = Vec::new();
+        let mut undecided = None;
+        for alternative in &self.alternatives {
+            match alternative.decide(subject, identities, lookup) {
+                Verdict::Match => return required,
+                Verdict::NoMatch(mismatch) => mismatches.push(mismatch),
+                Verdict::Undecided(error) => _ = undecided.get_or_insert(error),
+            }
+        }
+        match undecided {
+            Some(error) => Verdict::Undecided(error),
+            None => Verdict::NoMatch(Mismatch(Reason::NoAlternative(mismatches))),
+        }
+    }
+}
+
+impl Conditions {
+    fn new(Clauses { plain, templates }: Clauses) -> Self {
+        let (on_identity, on_subject) = plain
+            .into_iter()
+            .map(Arc::new)
+            .partition(|clause| matches!(clause.place, Place::Provider | Place::Extra));
+        Self {
+            on_subject,
+            on_identity,
+            templates,
+        }
+    }
+
+    fn decide(&self, subject: &Subject, identities: &[Identity], lookup: &dyn Lookup) -> Verdict {
+        let reason = first_failure(&self.on_subject, subject, None)
             .or_else(|| self.identity_failure(subject, identities));
         match reason {
             Some(reason) => Verdict::NoMatch(Mismatch(reason)),

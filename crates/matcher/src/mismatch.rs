@@ -29,6 +29,8 @@ pub(crate) enum Reason {
         wanted: Option<Box<str>>,
     },
     MissingKey(Diagnostic),
+    /// For each entry of `anyOf`.
+    NoAlternative(Vec<Mismatch>),
 }
 
 impl fmt::Display for Mismatch {
@@ -39,6 +41,10 @@ impl fmt::Display for Mismatch {
             }
             Reason::Terminating => f.write_str("it is terminating"),
             Reason::NoIdentity => f.write_str("the user has no identity"),
+            Reason::NoAlternative(mismatches) => {
+                let reasons = Vec::from_iter(mismatches.iter().map(Self::to_string));
+                write!(f, "no entry of anyOf holds: {}", reasons.join("; "))
+            }
             Reason::MissingKey(error) => write!(f, "{error}"),
             Reason::Template {
                 clause,

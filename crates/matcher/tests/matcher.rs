@@ -200,3 +200,30 @@ fn a_clause_that_cannot_be_meant_does_not_compile() {
         assert!(error.contains(wanted), "{error}");
     }
 }
+
+#[test]
+fn one_entry_of_any_of_must_hold_beside_the_rest() {
+    let team = |name: &str| json!({"labelSelector": {"matchLabels": {"team": name}}});
+    let failing = json!({"labelMatchTemplate": {"team": "{{ fail .Name }}"}});
+    for (spec, wanted) in [
+        (
+            json!({"anyOf": [team("a"), failing, team("infra")]}),
+            "match",
+        ),
+        (
+            json!({"anyOf": [team("a"), team("b")]}),
+            "no entry of anyOf holds: label team",
+        ),
+        (
+            json!({"anyOf": [team("infra")], "matchRegex": {"name": "a"}}),
+            "the name is",
+        ),
+        (
+            json!({"anyOf": [team("a"), failing]}),
+            "undecided: spec.anyOf[1].labelMatchTemplate",
+        ),
+    ] {
+        let verdict = for_infra(spec);
+        assert!(verdict.starts_with(wanted), "{verdict}");
+    }
+}

@@ -61,6 +61,7 @@ impl DesiredObject {
             source,
             object: mut body,
             secret,
+            ..
         } = rendered;
         let key = ObjectKey::of(&body);
         let api_version = body["apiVersion"].as_str().unwrap_or_default().to_owned();

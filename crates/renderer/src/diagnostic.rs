@@ -7,6 +7,7 @@ use std::ops::Range;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Snippet};
 use nsconfig_yaml::line_and_column;
 
+pub(crate) const HELPERS_FIELD: &str = "spec.helpers";
 /// Messages end up in status, whose size is bounded.
 const LONGEST_MESSAGE: usize = 500;
 /// How much of a long line is kept on each side of the caret.
@@ -35,6 +36,7 @@ pub(crate) enum Cause {
     MissingKey,
     LookupPending,
     LookupFailed,
+    LookupForbidden,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,6 +78,11 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn in_field(mut self, field: &str) -> Self {
+        field.clone_into(&mut self.0.field);
+        self
+    }
+
     pub(crate) fn with_detail(mut self, detail: impl Into<String>) -> Self {
         self.0.detail = Some(detail.into());
         self
@@ -97,6 +104,23 @@ impl Diagnostic {
     pub(crate) fn blocking(&self, field: &str) -> Self {
         Self::new(field, format!("has no namespace for its objects: {self}"))
             .with_cause(self.0.cause)
+    }
+
+    /// Drops every value that was computed at run time.
+    pub(crate) fn without_values(mut self) -> Self {
+        self.0.detail = None;
+        self
+    }
+
+    /// The field of the config that is at fault, as `spec.templates[0].objectTemplate`.
+    pub fn field(&self) -> &str {
+        &self.0.field
+    }
+
+    /// The line within that field's text, from 1.
+    pub fn line(&self) -> Option<usize> {
+        let place = self.0.place.as_ref()?;
+        (!place.in_output).then_some(place.line)
     }
 
     /// With `secret`, drops every line of text and every value that was computed at run time.
@@ -126,7 +150,12 @@ impl Diagnostic {
 
     /// Whether a lookup was answered with an error.
     pub fn is_lookup_failure(&self) -> bool {
-        self.0.cause == Cause::LookupFailed
+        matches!(self.0.cause, Cause::LookupFailed | Cause::LookupForbidden)
+    }
+
+    /// Whether a lookup was refused for lack of a right.
+    pub fn is_forbidden(&self) -> bool {
+        self.0.cause == Cause::LookupForbidden
     }
 
     /// Whether the template used a key that its map does not have.

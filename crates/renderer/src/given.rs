@@ -1,22 +1,22 @@
 //! Lookups answered from objects at hand, in place of a cluster.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::names::group_of;
-use crate::{Lookup, LookupError, Query, Scopes};
+use crate::{Document, Lookup, LookupError, Query, Scopes};
 
 /// Objects by namespace and name. Cluster-scoped ones have an empty namespace.
-type Objects = BTreeMap<(String, String), Arc<Value>>;
+type Objects = BTreeMap<(String, String), Document>;
 
 #[derive(Debug, Default)]
 pub struct GivenObjects {
     /// By API group and kind, since a server gives each object in every version.
     kinds: HashMap<(String, String), Objects>,
     /// Built once, however many subjects ask.
-    lists: Mutex<HashMap<Query, Arc<Value>>>,
+    lists: Mutex<HashMap<Query, Document>>,
 }
 
 impl GivenObjects {
@@ -39,7 +39,7 @@ impl GivenObjects {
             };
             let key = (namespace.to_owned(), name.to_owned());
             let objects = given.kinds.entry(kind_key(api_version, kind)).or_default();
-            objects.insert(key, Arc::new(object));
+            objects.insert(key, Document::new(&object));
         }
         given
     }
@@ -49,32 +49,35 @@ impl GivenObjects {
         &'a self,
         api_version: &str,
         kind: &str,
-    ) -> impl Iterator<Item = &'a Value> + use<'a> {
+    ) -> impl Iterator<Item = Value> + use<'a> {
         let objects = self.kinds.get(&kind_key(api_version, kind));
         objects
             .into_iter()
-            .flat_map(|objects| objects.values().map(Arc::as_ref))
+            .flat_map(|objects| objects.values().map(Document::to_value))
     }
 
-    fn list(&self, query: &Query, objects: Option<&Objects>) -> Arc<Value> {
+    fn list(&self, query: &Query, objects: Option<&Objects>) -> Document {
         let mut lists = self.lists.lock().unwrap_or_else(PoisonError::into_inner);
         let list = lists.entry(query.clone()).or_insert_with(|| {
-            let is_wanted = |namespace: &str| namespace.is_empty() || query.namespace.is_empty() || namespace == query.namespace;
-            let items: Vec<&Value> = objects
+            let is_wanted = |namespace: &str| {
+                namespace.is_empty() || query.namespace.is_empty() || namespace == query.namespace
+            };
+            let items = objects
                 .into_iter()
                 .flatten()
-                .filter(|((namespace, _), _)| is_wanted(namespace))
-                .map(|(_, object)| object.as_ref())
-                .collect();
-            let kind = format!("{}List", query.kind);
-            Arc::new(json!({"apiVersion": query.api_version, "kind": kind, "metadata": {}, "items": items}))
+                .filter(|((namespace, _), _)| is_wanted(namespace));
+            Document::list(
+                &query.api_version,
+                &query.kind,
+                items.map(|(_, object)| object.json()),
+            )
         });
-        Arc::clone(list)
+        list.clone()
     }
 }
 
 impl Lookup for GivenObjects {
-    fn lookup(&self, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
         let objects = self.kinds.get(&kind_key(&query.api_version, &query.kind));
         if query.name.is_empty() {
             return Ok(Some(self.list(query, objects)));

@@ -4,7 +4,9 @@
 //! is read as YAML on the condition that those bytes decide nothing about its structure.
 
 mod analysis;
+mod context;
 mod diagnostic;
+mod document;
 mod given;
 mod go;
 mod jinja;
@@ -13,16 +15,22 @@ mod lookup;
 mod names;
 mod objects;
 mod output;
+mod pass;
 mod placement;
+mod relocation;
 mod renderer;
+mod rendering;
 mod scopes;
 mod template;
 
 pub use analysis::{Analysis, Analyzer, SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
 pub use diagnostic::Diagnostic;
+pub use document::Document;
 pub use given::GivenObjects;
 pub use lookup::{Lookup, LookupError, Query};
 pub use objects::is_list;
-pub use renderer::{Rendered, Renderer, Rendering, Source};
+pub use output::Origin;
+pub use renderer::Renderer;
+pub use rendering::{Origins, Rendered, Rendering, Source};
 pub use scopes::{OfflineScopes, Scopes, usual_plural};
-pub use template::{RenderedText, Template};
+pub use template::{Prelude, RenderedText, Template};

@@ -9,6 +9,18 @@ pub(crate) fn engine_limits() -> Limits {
     Limits::default()
 }
 
+/// For a template that renders from all subjects.
+pub(crate) fn aggregate_limits() -> Limits {
+    let usual = engine_limits();
+    Limits {
+        steps: usual.steps * 10,
+        allocated_bytes: usual.allocated_bytes * 4,
+        ..usual
+    }
+}
+
+/// In Jinja, each template is compiled together with the helpers.
+pub(crate) const MAX_HELPERS_BYTES: usize = 128 << 10;
 /// For one config.
 pub(crate) const MAX_TEMPLATES: usize = 500;
 /// For one template and one subject.

@@ -2,15 +2,17 @@
 
 use std::cell::{Cell, OnceCell};
 use std::fmt;
-use std::sync::Arc;
 
-use nsconfig_gotemplate::{Host, HostError, YamlError};
+use nsconfig_gotemplate::{Found, Host, HostError, Text, YamlError};
 use serde_json::Value;
 
-use crate::Diagnostic;
-use crate::diagnostic::Cause;
+use crate::context::{Context, Input};
+use crate::diagnostic::{Cause, Diagnostic};
+use crate::document::Document;
 use crate::limits::MAX_LOOKUPS;
 use crate::names::{is_api_version, is_kind, is_path_segment};
+use crate::scopes::Scopes;
+use nsconfig_api::Subject;
 
 /// The arguments of `lookup`. Each is safe as a part of a URL path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -27,12 +29,25 @@ pub struct Query {
 pub enum LookupError {
     /// The answer is being fetched, and the caller will render again.
     Pending,
+    /// Refused for lack of a right.
+    Forbidden(String),
     Failed(String),
 }
 
 pub trait Lookup {
     /// `None` where the object is absent. A list is one value with `items`.
-    fn lookup(&self, query: &Query) -> Result<Option<Arc<Value>>, LookupError>;
+    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError>;
+}
+
+/// For `readyWhen`, which nothing would evaluate again when a looked-up object changes.
+pub(crate) struct NoLookups;
+
+impl Lookup for NoLookups {
+    fn lookup(&self, _: &Query) -> Result<Option<Document>, LookupError> {
+        Err(LookupError::Failed(
+            "this field sees only its own object".to_owned(),
+        ))
+    }
 }
 
 impl fmt::Display for Query {
@@ -51,25 +66,87 @@ impl fmt::Display for Query {
 /// The lookups of one run of one template. A failure is kept here, out of the template's reach.
 pub(crate) struct Lookups<'a> {
     source: &'a dyn Lookup,
+    subject: Option<&'a Subject>,
+    scopes: Option<&'a dyn Scopes>,
+    is_bundle: bool,
+    limit: usize,
     count: Cell<usize>,
     asked_for_secret: Cell<bool>,
     holds_secret: Cell<bool>,
+    reached_the_subject: Cell<bool>,
+    reached_elsewhere: Cell<bool>,
+    trusts_elsewhere: Cell<bool>,
     failure: OnceCell<(Cause, String)>,
 }
 
 impl<'a> Lookups<'a> {
-    pub(crate) fn new(source: &'a dyn Lookup) -> Self {
+    pub(crate) fn new(source: &'a dyn Lookup, context: &Context<'a>) -> Self {
+        let is_secret = context.subjects().iter().any(|subject| subject.is_secret());
         Self {
             source,
+            subject: match context.input {
+                Input::Subject(subject) => Some(subject),
+                _ => None,
+            },
+            scopes: None,
+            is_bundle: false,
+            limit: MAX_LOOKUPS + 10 * context.subjects().len().saturating_sub(1),
             count: Cell::new(0),
-            asked_for_secret: Cell::new(false),
-            holds_secret: Cell::new(false),
+            asked_for_secret: Cell::new(is_secret),
+            holds_secret: Cell::new(is_secret),
+            reached_the_subject: Cell::new(false),
+            reached_elsewhere: Cell::new(false),
+            trusts_elsewhere: Cell::new(false),
             failure: OnceCell::new(),
         }
     }
 
-    pub(crate) fn asked_for_secret(&self) -> bool {
+    /// Lets it tell which lookups are within a tenant's reach.
+    pub(crate) fn knowing(self, scopes: &'a dyn Scopes, is_bundle: bool) -> Self {
+        Self {
+            scopes: Some(scopes),
+            is_bundle,
+            ..self
+        }
+    }
+
+    /// As the subject, or by a lookup.
+    pub(crate) fn read_a_secret(&self) -> bool {
         self.asked_for_secret.get()
+    }
+
+    pub(crate) fn reached_the_subject(&self) -> bool {
+        self.reached_the_subject.get()
+    }
+
+    pub(crate) fn reached_elsewhere(&self) -> bool {
+        self.reached_elsewhere.get()
+    }
+
+    /// From here on, what lies beyond the subject's reach comes without marks.
+    pub(crate) fn trusting_elsewhere(&self) -> &Self {
+        self.trusts_elsewhere.set(true);
+        self
+    }
+
+    /// Whether the answer is or may hold a subject, or something in a subject's namespace.
+    fn is_within_reach(&self, query: &Query) -> bool {
+        let (Some(subject), Some(scopes)) = (self.subject, self.scopes) else {
+            return true;
+        };
+        let is_namespaced = scopes.is_namespaced(&query.api_version, &query.kind) != Some(false);
+        let is_of_subjects = subject.is_of_kind(&query.kind);
+        if is_namespaced && !query.namespace.is_empty() {
+            return subject.home() == Some(&query.namespace);
+        }
+        match query.name.as_str() {
+            // A bundle has no tenants for its subjects.
+            "" => !self.is_bundle && (is_namespaced || is_of_subjects),
+            name => {
+                (is_of_subjects && name == &*subject.name)
+                    || (query.kind == "Namespace" && subject.home() == Some(name))
+            }
+        }
     }
 
     /// For a second run of the same template.
@@ -78,7 +155,7 @@ impl<'a> Lookups<'a> {
         self
     }
 
-    fn get(&self, query: &Query) -> Result<Option<Arc<Value>>, String> {
+    fn get(&self, query: &Query) -> Result<Option<Document>, String> {
         let is_secret = query.kind.eq_ignore_ascii_case("Secret");
         self.asked_for_secret.update(|before| before || is_secret);
         self.count.update(|count| count + 1);
@@ -93,11 +170,8 @@ impl<'a> Lookups<'a> {
                 Err(LookupError::Pending) => {
                     (Cause::LookupPending, "is not answered yet".to_owned())
                 }
-                // The server's message repeats the arguments, which may come from the Secret.
-                Err(LookupError::Failed(_)) if self.holds_secret.get() => {
-                    (Cause::LookupFailed, "failed".to_owned())
-                }
-                Err(LookupError::Failed(why)) => (Cause::LookupFailed, format!("failed: {why}")),
+                Err(LookupError::Forbidden(why)) => (Cause::LookupForbidden, self.failed(&why)),
+                Err(LookupError::Failed(why)) => (Cause::LookupFailed, self.failed(&why)),
             },
         };
         let message = if self.holds_secret.get() {
@@ -108,10 +182,18 @@ impl<'a> Lookups<'a> {
         Err(self.failure.get_or_init(|| (cause, message)).1.clone())
     }
 
+    /// The server's message repeats the arguments, which may come from a Secret.
+    fn failed(&self, why: &str) -> String {
+        match self.holds_secret.get() {
+            true => "failed".to_owned(),
+            false => format!("failed: {why}"),
+        }
+    }
+
     fn refusal(&self, query: &Query) -> Option<String> {
         let is_optional_name = |name: &str| name.is_empty() || is_path_segment(name);
-        if self.count.get() > MAX_LOOKUPS {
-            Some(format!("is past the limit of {MAX_LOOKUPS} lookups"))
+        if self.count.get() > self.limit {
+            Some(format!("is past the limit of {} lookups", self.limit))
         } else if !is_api_version(&query.api_version) || !is_kind(&query.kind) {
             Some("needs an apiVersion and a kind, such as \"v1\" \"ConfigMap\"".to_owned())
         } else if !is_optional_name(&query.namespace) || !is_optional_name(&query.name) {
@@ -136,21 +218,30 @@ impl<'a> Lookups<'a> {
 }
 
 impl Host for Lookups<'_> {
-    fn lookup(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Arc<Value>>, HostError> {
-        let [api_version, kind, namespace, name] =
-            [api_version, kind, namespace, name].map(str::to_owned);
-        Ok(self.get(&Query {
+    fn lookup(&self, arguments: [&Text; 4]) -> Result<Option<Found>, HostError> {
+        let [api_version, kind, namespace, name] = arguments.map(Text::to_string);
+        let query = Query {
             api_version,
             kind,
             namespace,
             name,
-        })?)
+        };
+        let Some(document) = self.get(&query)? else {
+            return Ok(None);
+        };
+        let is_within_reach = self.is_within_reach(&query);
+        let reached = if is_within_reach {
+            &self.reached_the_subject
+        } else {
+            &self.reached_elsewhere
+        };
+        reached.set(true);
+        let is_steered = arguments.iter().any(|argument| argument.is_marked());
+        let is_marked = is_within_reach || is_steered || !self.trusts_elsewhere.get();
+        Ok(Some(Found {
+            value: document.template_value(is_marked),
+            is_marked,
+        }))
     }
 
     fn parse_yaml(&self, text: &str) -> Result<Value, YamlError> {

@@ -4,19 +4,44 @@ use serde_json::{Map, Value};
 
 use crate::Diagnostic;
 use crate::names::{group_of, is_namespace_name};
+use crate::output::Origin;
 
-pub(crate) const NAMESPACE_RULE: &str =
+pub(crate) const TARGET_FIELD: &str = "spec.targetNamespace.name";
+const NAMESPACE_RULE: &str =
     "a namespace's name is up to 63 lowercase letters, digits and inner hyphens";
 
 /// Where one subject's objects go.
 pub(crate) enum Home {
-    Namespace(String),
-    /// A Group or User, and no `targetNamespace`.
-    Nowhere,
+    Namespace {
+        name: String,
+        origin: Origin,
+        is_secret: bool,
+    },
+    /// With a hint at the cure.
+    Nowhere(&'static str),
     Failed(Diagnostic),
 }
 
 impl Home {
+    pub(crate) fn at(name: &str, origin: Origin) -> Self {
+        Self::Namespace {
+            name: name.to_owned(),
+            origin,
+            is_secret: false,
+        }
+    }
+
+    /// `what` needs it.
+    pub(crate) fn name(&self, field: &str, what: &str) -> Result<&str, Diagnostic> {
+        match self {
+            Self::Namespace { name, .. } => Ok(name),
+            Self::Nowhere(hint) => {
+                Err(Diagnostic::new(field, format!("{what} names no namespace")).with_hint(*hint))
+            }
+            Self::Failed(cause) => Err(cause.blocking(field)),
+        }
+    }
+
     fn fill(
         &self,
         field: &str,
@@ -29,16 +54,20 @@ impl Home {
         {
             return Ok(());
         }
-        match self {
-            Self::Namespace(name) => {
-                holder.insert("namespace".to_owned(), name.as_str().into());
-                Ok(())
-            }
-            Self::Nowhere => Err(Diagnostic::new(field, format!("{what} names no namespace"))
-                .with_hint("a Group or User has none to offer: name one in the template, or set spec.targetNamespace")),
-            Self::Failed(cause) => Err(cause.blocking(field)),
-        }
+        holder.insert("namespace".to_owned(), self.name(field, what)?.into());
+        Ok(())
     }
+}
+
+pub(crate) fn check_target(name: &str) -> Result<(), Diagnostic> {
+    if is_namespace_name(name) {
+        return Ok(());
+    }
+    Err(
+        Diagnostic::new(TARGET_FIELD, "the result is not a namespace's name")
+            .with_detail(format!("{name:?} is not a namespace's name"))
+            .with_hint(NAMESPACE_RULE),
+    )
 }
 
 pub(crate) fn place(
@@ -56,8 +85,10 @@ pub(crate) fn place(
         }
     }
     if !namespaced {
+        let is_binding = object["kind"] == "ClusterRoleBinding";
         for reference in references(object)
             .into_iter()
+            .filter(|reference| !is_binding || reference["kind"] == "ServiceAccount")
             .filter_map(Value::as_object_mut)
         {
             home.fill(
@@ -83,8 +114,8 @@ fn check_namespace(field: &str, namespace: &Value) -> Result<(), Diagnostic> {
     )
 }
 
-/// What a cluster-scoped object points at in some namespace.
-fn references(object: &mut Value) -> Vec<&mut Value> {
+/// The subjects of a binding, and the Services that an object points at.
+pub(crate) fn references(object: &mut Value) -> Vec<&mut Value> {
     fn items<'a>(
         object: &'a mut Value,
         list: &str,
@@ -97,11 +128,10 @@ fn references(object: &mut Value) -> Vec<&mut Value> {
     }
     let group = group_of(object["apiVersion"].as_str().unwrap_or_default());
     match (group, object["kind"].as_str().unwrap_or_default()) {
-        ("rbac.authorization.k8s.io" | "authorization.openshift.io", "ClusterRoleBinding") => {
-            items(object, "subjects")
-                .filter(|subject| subject["kind"] == "ServiceAccount")
-                .collect()
-        }
+        (
+            "rbac.authorization.k8s.io" | "authorization.openshift.io",
+            "ClusterRoleBinding" | "RoleBinding",
+        ) => items(object, "subjects").collect(),
         (
             "admissionregistration.k8s.io",
             "MutatingWebhookConfiguration" | "ValidatingWebhookConfiguration",

@@ -1,59 +1,44 @@
-//! A config's templates, rendered together for one subject.
+//! A config's templates, compiled together.
 
 use std::time::{Duration, Instant};
 
-use nsconfig_api::{ConfigKind, Spec, Subject};
-use serde_json::{Value, json};
+use nsconfig_api::{Spec, Subject, TemplateScope};
+use serde_json::Value;
 
-use crate::limits::MAX_TEMPLATES;
-use crate::limits::{MAX_TIME, MAX_TIME_COUNTED};
-use crate::lookup::Lookups;
-use crate::names::is_namespace_name;
-use crate::objects::{Allowance, ObjectReader};
-use crate::output::Output;
-use crate::placement::{Home, NAMESPACE_RULE, place};
-use crate::template::{Context, Template, mentions_secret};
-use crate::{Diagnostic, Lookup, Scopes};
-
-const TARGET_FIELD: &str = "spec.targetNamespace.name";
-
-/// The part of a config that an object or an error comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Source {
-    TargetNamespace,
-    Template(usize),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Rendered {
-    pub source: Source,
-    pub object: Value,
-    /// Whether the template made or looked up a Secret, so that no value of the object may be shown.
-    pub secret: bool,
-}
-
-/// A template gives all of its objects, or one error.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Rendering {
-    /// Each has an apiVersion, a kind, a name, and a namespace exactly when its kind is namespaced.
-    pub objects: Vec<Rendered>,
-    /// Objects of unknown kinds, as the template gave them.
-    pub unplaced: Vec<Rendered>,
-    pub errors: Vec<(Source, Diagnostic)>,
-}
+use crate::analysis::{Analysis, Analyzer, is_literal};
+use crate::context::{Context, Input, Role};
+use crate::diagnostic::Diagnostic;
+use crate::limits::{MAX_TEMPLATES, MAX_TIME, MAX_TIME_COUNTED};
+use crate::lookup::{Lookup, Lookups};
+use crate::objects::ObjectReader;
+use crate::output::Origin;
+use crate::pass::{ObjectTemplate, Pass};
+use crate::placement::{Home, TARGET_FIELD, check_target};
+use crate::relocation::Moved;
+use crate::rendering::{Rendering, Source};
+use crate::scopes::Scopes;
+use crate::template::{Prelude, Template};
 
 pub struct Renderer {
-    target: Option<Template>,
-    creates_target: bool,
-    templates: Vec<(Template, ObjectReader)>,
+    target: Option<Target>,
+    templates: Vec<Entry>,
+    is_bundle: bool,
 }
 
-/// What the templates share while they render for one subject.
-struct Pass<'a> {
-    context: Context<'a>,
-    scopes: &'a dyn Scopes,
-    home: Home,
-    allowance: Allowance,
+struct Target {
+    template: Template,
+    /// The name, where it is the same for every subject.
+    fixed: Option<String>,
+    creates: bool,
+    /// Under `override`, what the templates show without being rendered. So references are right
+    /// even while the template that they point into fails.
+    moved: Option<Moved>,
+}
+
+struct Entry {
+    objects: ObjectTemplate,
+    scope: TemplateScope,
+    ready_when: Option<Template>,
 }
 
 impl Renderer {
@@ -62,144 +47,185 @@ impl Renderer {
             let message = format!("the config passes the limit of {MAX_TEMPLATES} templates");
             return Err(Diagnostic::new("spec.templates", message));
         }
-        let engine = spec.template_engine;
-        let target = spec.target_namespace.as_ref();
         if let Some(name) = spec.literal_target() {
             check_target(name)?;
         }
-        let templates = spec.templates.iter().enumerate().map(|(index, template)| {
-            let field = format!("spec.templates[{index}].objectTemplate");
-            let template = Template::compile(engine, &field, &template.object_template)?;
-            Ok((template, ObjectReader::default()))
-        });
+        let prelude = Prelude::compile(spec)?;
+        let mut analyzer = Analyzer::of(spec);
+        let mut moved = Moved::default();
+        let mut templates = Vec::new();
+        for (index, template) in spec.templates.iter().enumerate() {
+            let analysis = analyzer.objects(&template.object_template, template.raw);
+            analysis.objects().for_each(|object| moved.note(object));
+            let makes_secret = may_make_secret(&analysis);
+            let entry = Entry::compile(&prelude, index, template, makes_secret);
+            templates.push(entry.map_err(|error| error.concealed_if(makes_secret))?);
+        }
+        let target = match &spec.target_namespace {
+            Some(target) => Some(Target {
+                template: prelude.template(TARGET_FIELD, &target.name)?,
+                fixed: Some(analyzer.name(&target.name).0).filter(|name| is_literal(name)),
+                creates: target.create,
+                moved: target.r#override.then_some(moved),
+            }),
+            None => None,
+        };
         Ok(Self {
-            target: target
-                .map(|target| Template::compile(engine, TARGET_FIELD, &target.name))
-                .transpose()?,
-            creates_target: target.is_some_and(|target| target.create),
-            templates: templates.collect::<Result<_, _>>()?,
+            target,
+            templates,
+            is_bundle: spec.bundle_namespace().is_some(),
         })
     }
 
+    /// The templates that render for each subject.
     pub fn render(&self, subject: &Subject, lookup: &dyn Lookup, scopes: &dyn Scopes) -> Rendering {
-        let mut rendering = Rendering::default();
-        let context = Context::new(subject);
-        let (home, home_is_secret) = self.home(&context, lookup);
-        match &home {
-            Home::Namespace(name) if self.creates_target => rendering.objects.push(Rendered {
-                source: Source::TargetNamespace,
-                object: json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}),
-                secret: home_is_secret,
-            }),
-            Home::Failed(error) => rendering.errors.push((Source::TargetNamespace, error.clone())),
-            _ => {}
-        }
-        let mut pass = Pass {
-            context,
-            scopes,
-            home,
-            allowance: Allowance::default(),
+        let context = Context::new(Input::Subject(subject));
+        let home = match (&self.target, subject.home()) {
+            (Some(target), _) => self.target_for(target, &context, lookup, scopes),
+            (None, Some(name)) => Home::at(name, Origin::Subject),
+            (None, None) => Home::Nowhere(
+                "the subject has none to offer: name one in the template, or set spec.targetNamespace",
+            ),
         };
+        self.run(
+            TemplateScope::Subject,
+            Pass::new(context, lookup, scopes, home, self.is_bundle),
+        )
+    }
+
+    /// Whether any template has `scope: Config`.
+    pub fn has_aggregates(&self) -> bool {
+        self.templates
+            .iter()
+            .any(|entry| entry.scope == TemplateScope::Config)
+    }
+
+    /// The templates with `scope: Config`, from all selected subjects in any order.
+    pub fn render_aggregate(
+        &self,
+        subjects: &[&Subject],
+        lookup: &dyn Lookup,
+        scopes: &dyn Scopes,
+    ) -> Rendering {
+        let mut subjects = subjects.to_vec();
+        subjects.sort_by_key(|&subject| (&subject.name, &subject.namespace));
+        let home = match self
+            .target
+            .as_ref()
+            .and_then(|target| target.fixed.as_deref())
+        {
+            Some(name) => {
+                check_target(name).map_or_else(Home::Failed, |()| Home::at(name, Origin::Literal))
+            }
+            None => Home::Nowhere(
+                "`scope: Config` has no subject to offer one: name one in the template, or set a fixed spec.targetNamespace",
+            ),
+        };
+        let context = Context::new(Input::Subjects(&subjects));
+        self.run(
+            TemplateScope::Config,
+            Pass::new(context, lookup, scopes, home, false),
+        )
+    }
+
+    /// What a template's `readyWhen` says of a live object. `None` where it has none.
+    pub fn is_ready(&self, template: usize, object: &Value) -> Option<Result<bool, Diagnostic>> {
+        Some(
+            self.templates
+                .get(template)?
+                .ready_when
+                .as_ref()?
+                .holds_for(object),
+        )
+    }
+
+    fn run(&self, scope: TemplateScope, mut pass: Pass) -> Rendering {
+        if let Some(target) = &self.target {
+            pass.enter_target(target.creates, target.moved.clone());
+        }
         let mut spent = Duration::ZERO;
-        for (index, (template, reader)) in self.templates.iter().enumerate() {
+        let entries = self.templates.iter().enumerate();
+        for (index, entry) in entries.filter(|(_, entry)| entry.scope == scope) {
             let (source, start) = (Source::Template(index), Instant::now());
             if spent >= MAX_TIME {
                 let message = format!(
                     "the templates before this one pass the limit on time ({MAX_TIME:?} for one subject)"
                 );
-                rendering
-                    .errors
-                    .push((source, Diagnostic::new(template.field(), message)));
-                break;
+                pass.fail(
+                    source,
+                    Diagnostic::new(entry.objects.template.field(), message),
+                );
+                continue;
             }
-            let lookups = Lookups::new(lookup);
-            let mut may_be_secret = template.may_make_secret();
-            let result = template
-                .execute(&pass.context, &lookups)
-                .and_then(|output| {
-                    let objects = pass.read(template.field(), reader, &output);
-                    may_be_secret |= objects.is_err() && mentions_secret(&output.text);
-                    objects
-                });
+            pass.render(source, &entry.objects);
             spent += start.elapsed().min(MAX_TIME_COUNTED);
-            match result {
-                Ok(objects) => {
-                    let secret = home_is_secret
-                        || lookups.asked_for_secret()
-                        || objects.iter().any(|(object, _)| object["kind"] == "Secret");
-                    for (object, placed) in objects {
-                        let list = if placed {
-                            &mut rendering.objects
-                        } else {
-                            &mut rendering.unplaced
-                        };
-                        list.push(Rendered {
-                            source,
-                            object,
-                            secret,
-                        });
-                    }
-                }
-                Err(error) => {
-                    let secret = may_be_secret || lookups.asked_for_secret();
-                    rendering.errors.push((source, error.concealed_if(secret)));
-                }
-            }
         }
-        rendering
+        pass.finish()
     }
 
-    /// Where objects go by default, and whether a Secret had a part in that.
-    fn home(&self, context: &Context<'_>, lookup: &dyn Lookup) -> (Home, bool) {
-        let Some(target) = &self.target else {
-            return match context.subject.kind {
-                ConfigKind::Namespace => (Home::Namespace(context.subject.name.to_string()), false),
-                ConfigKind::Group | ConfigKind::User => (Home::Nowhere, false),
-            };
+    fn target_for(
+        &self,
+        target: &Target,
+        context: &Context<'_>,
+        lookup: &dyn Lookup,
+        scopes: &dyn Scopes,
+    ) -> Home {
+        let lookups = Lookups::new(lookup, context).knowing(scopes, self.is_bundle);
+        let home = target
+            .template
+            .execute(context, &lookups)
+            .and_then(|mut output| {
+                check_target(output.text.trim())?;
+                target
+                    .template
+                    .trace(context, &lookups, self.is_bundle, &mut output);
+                Ok(Home::Namespace {
+                    name: output.text.trim().to_owned(),
+                    origin: output.origin(0..output.marks.len()),
+                    is_secret: lookups.read_a_secret(),
+                })
+            });
+        home.unwrap_or_else(|error| Home::Failed(error.concealed_if(lookups.read_a_secret())))
+    }
+}
+
+impl Entry {
+    fn compile(
+        prelude: &Prelude,
+        index: usize,
+        template: &nsconfig_api::Template,
+        makes_secret: bool,
+    ) -> Result<Self, Diagnostic> {
+        let field = |name: &str| format!("spec.templates[{index}].{name}");
+        let role = match template.scope {
+            TemplateScope::Subject => Role::ForSubject,
+            TemplateScope::Config => Role::ForConfig,
         };
-        let lookups = Lookups::new(lookup);
-        let name = target.execute(context, &lookups).and_then(|output| {
-            let name = output.text.trim();
-            check_target(name).map(|()| name.to_owned())
-        });
-        let secret = lookups.asked_for_secret();
-        let failed = |error: Diagnostic| Home::Failed(error.concealed_if(secret));
-        (name.map_or_else(failed, Home::Namespace), secret)
-    }
-}
-
-impl Pass<'_> {
-    /// One template's objects, each with whether its kind is known.
-    fn read(
-        &mut self,
-        field: &str,
-        reader: &ObjectReader,
-        output: &Output,
-    ) -> Result<Vec<(Value, bool)>, Diagnostic> {
-        // A template that fails leaves its share to the others.
-        let mut allowance = self.allowance;
-        let objects = reader.read(field, output, &mut allowance)?;
-        let placed = objects.into_iter().map(|mut object| {
-            let text = |name: &str| object[name].as_str().unwrap_or_default();
-            let namespaced = self.scopes.is_namespaced(text("apiVersion"), text("kind"));
-            if let Some(namespaced) = namespaced {
-                place(field, &mut object, namespaced, &self.home)?;
+        let objects = match template.raw {
+            true => Template::raw(&field("objectTemplate"), &template.object_template),
+            false => {
+                prelude.template_for(role, &field("objectTemplate"), &template.object_template)?
             }
-            Ok((object, namespaced.is_some()))
-        });
-        let objects = placed.collect::<Result<_, _>>()?;
-        self.allowance = allowance;
-        Ok(objects)
+        };
+        let ready_when = template.ready_when.as_ref();
+        let ready_when = ready_when
+            .map(|source| prelude.template_for(Role::Readiness, &field("readyWhen"), source));
+        Ok(Self {
+            objects: ObjectTemplate {
+                may_make_secret: makes_secret || objects.may_make_secret(),
+                template: objects,
+                reader: ObjectReader::default(),
+            },
+            scope: template.scope,
+            ready_when: ready_when.transpose()?,
+        })
     }
 }
 
-fn check_target(name: &str) -> Result<(), Diagnostic> {
-    if is_namespace_name(name) {
-        return Ok(());
-    }
-    Err(
-        Diagnostic::new(TARGET_FIELD, "the result is not a namespace's name")
-            .with_detail(format!("{name:?} is not a namespace's name"))
-            .with_hint(NAMESPACE_RULE),
-    )
+/// Whatever way YAML spells the kind, and wherever it is computed.
+fn may_make_secret(analysis: &Analysis) -> bool {
+    let mut kinds = analysis
+        .objects()
+        .filter_map(|object| object["kind"].as_str());
+    kinds.any(|kind| kind == "Secret" || !is_literal(kind))
 }

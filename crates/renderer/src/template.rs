@@ -1,18 +1,30 @@
 //! One template, in either language.
 
-use std::cell::OnceCell;
 use std::sync::Arc;
 
-use nsconfig_api::{Subject, TemplateEngine};
-use nsconfig_gotemplate as gotemplate;
+use nsconfig_api::{Spec, Subject, TemplateEngine};
+use serde_json::Value;
 
-use crate::lookup::Lookups;
-use crate::output::Output;
-use crate::{Diagnostic, Lookup, go, jinja};
+use crate::context::{Context, Input, Role};
+use crate::diagnostic::{Diagnostic, HELPERS_FIELD};
+use crate::limits::MAX_HELPERS_BYTES;
+use crate::lookup::{Lookup, Lookups, NoLookups};
+use crate::output::{Output, Provenance};
+use crate::{go, jinja};
+
+/// What all templates of a config share: the engine, the values and the helpers.
+pub struct Prelude {
+    engine: Engine,
+    helpers_mention_secret: bool,
+}
+
+enum Engine {
+    Go(Arc<go::Prelude>),
+    Jinja(jinja::Prelude),
+}
 
 pub struct Template {
     field: String,
-    source: String,
     program: Program,
     may_make_secret: bool,
 }
@@ -20,51 +32,83 @@ pub struct Template {
 enum Program {
     Go(Box<go::Program>),
     Jinja(Box<jinja::Program>),
+    Raw(String),
 }
 
 pub struct RenderedText {
     pub text: String,
-    /// Whether the template looked up a Secret, so that the text may not be shown.
+    /// Whether the template read a Secret, so that the text may not be shown.
     pub secret: bool,
 }
 
-/// A subject as the engines see it, built once for all templates of a config.
-pub(crate) struct Context<'a> {
-    pub subject: &'a Subject,
-    marks_name: bool,
-    go: OnceCell<gotemplate::Value>,
-    jinja: OnceCell<Arc<jinja::Variables>>,
-}
-
-impl<'a> Context<'a> {
-    pub(crate) fn new(subject: &'a Subject) -> Self {
-        Self {
-            subject,
-            marks_name: true,
-            go: OnceCell::new(),
-            jinja: OnceCell::new(),
+impl Prelude {
+    pub fn compile(spec: &Spec) -> Result<Self, Diagnostic> {
+        let helpers = spec.helpers.as_deref().unwrap_or_default();
+        if helpers.len() > MAX_HELPERS_BYTES {
+            let message = format!("the helpers pass the limit on size ({MAX_HELPERS_BYTES} bytes)");
+            return Err(Diagnostic::new(HELPERS_FIELD, message));
         }
+        let values = Value::Object(spec.values.clone());
+        let engine = match spec.template_engine {
+            TemplateEngine::Go => {
+                go::Prelude::compile(helpers, &values).map(|go| Engine::Go(go.into()))
+            }
+            TemplateEngine::Jinja => {
+                let is_bundle = spec.bundle_namespace().is_some();
+                jinja::Prelude::compile(helpers, &values, is_bundle).map(Engine::Jinja)
+            }
+        };
+        let helpers_mention_secret = mentions_secret(helpers);
+        Ok(Self {
+            engine: engine.map_err(|error| error.concealed_if(helpers_mention_secret))?,
+            helpers_mention_secret,
+        })
+    }
+
+    /// A template for one subject. `field` names it in errors, as `spec.templates[0].objectTemplate` does.
+    pub fn template(&self, field: &str, source: &str) -> Result<Template, Diagnostic> {
+        self.template_for(Role::ForSubject, field, source)
+    }
+
+    pub(crate) fn template_for(
+        &self,
+        role: Role,
+        field: &str,
+        source: &str,
+    ) -> Result<Template, Diagnostic> {
+        let may_make_secret = mentions_secret(source) || self.helpers_mention_secret;
+        let program = match &self.engine {
+            Engine::Go(prelude) => {
+                go::Program::compile(prelude, role, field, source).map(|go| Program::Go(go.into()))
+            }
+            Engine::Jinja(prelude) => prelude
+                .program(role, field, source)
+                .map(|jinja| Program::Jinja(jinja.into())),
+        };
+        Ok(Template {
+            field: field.to_owned(),
+            program: program.map_err(|error| error.concealed_if(may_make_secret))?,
+            may_make_secret,
+        })
     }
 }
 
 impl Template {
-    /// `field` names the template in errors, as `spec.templates[0].objectTemplate` does.
+    /// A template for one subject, with no values and no helpers.
     pub fn compile(engine: TemplateEngine, field: &str, source: &str) -> Result<Self, Diagnostic> {
-        let may_make_secret = mentions_secret(source);
-        let program = match engine {
-            TemplateEngine::Go => {
-                go::Program::compile(field, source).map(|program| Program::Go(program.into()))
-            }
-            TemplateEngine::Jinja => {
-                jinja::Program::compile(field, source).map(|program| Program::Jinja(program.into()))
-            }
+        let spec = Spec {
+            template_engine: engine,
+            ..Spec::default()
         };
-        Ok(Self {
+        Prelude::compile(&spec)?.template(field, source)
+    }
+
+    pub(crate) fn raw(field: &str, text: &str) -> Self {
+        Self {
             field: field.to_owned(),
-            source: source.to_owned(),
-            program: program.map_err(|error| error.concealed_if(may_make_secret))?,
-            may_make_secret,
-        })
+            program: Program::Raw(text.to_owned()),
+            may_make_secret: mentions_secret(text),
+        }
     }
 
     /// For a template whose result is plain text, not YAML.
@@ -73,12 +117,31 @@ impl Template {
         subject: &Subject,
         lookup: &dyn Lookup,
     ) -> Result<RenderedText, Diagnostic> {
-        let lookups = Lookups::new(lookup);
-        let result = self.run(&Context::new(subject), &lookups);
-        let secret = lookups.asked_for_secret();
+        let context = Context::new(Input::Subject(subject));
+        let lookups = Lookups::new(lookup, &context);
+        let result = self.run(&context, &lookups);
+        let secret = lookups.read_a_secret();
         match result {
             Ok(Output { text, .. }) => Ok(RenderedText { text, secret }),
             Err(error) => Err(error.concealed_if(secret)),
+        }
+    }
+
+    /// For `readyWhen`. An error quotes nothing of the object, which may be secret.
+    pub(crate) fn holds_for(&self, object: &Value) -> Result<bool, Diagnostic> {
+        let context = Context::new(Input::Object(object));
+        let text = match self.run(&context, &Lookups::new(&NoLookups, &context)) {
+            Ok(output) => output.text,
+            Err(error) if error.is_missing_key() => return Ok(false),
+            Err(error) => return Err(error.without_values()),
+        };
+        match text.trim() {
+            "true" | "True" => Ok(true),
+            "false" | "False" | "" => Ok(false),
+            _ => Err(Diagnostic::new(
+                &self.field,
+                "the result is neither true nor false",
+            )),
         }
     }
 
@@ -96,52 +159,77 @@ impl Template {
         lookups: &Lookups<'_>,
     ) -> Result<Output, Diagnostic> {
         let mut output = self.run(context, lookups)?;
+        output.mark_blank_items();
         // The name `123` is text and the label `123` may be a number. A run in which the name
         // leaves no mark tells them apart.
-        if !nsconfig_yaml::reads_as_text(&context.subject.name) {
-            let context = Context {
-                marks_name: false,
-                ..Context::new(context.subject)
-            };
-            let others = self.run(&context, lookups.recounted())?.marks;
-            let is_other = |index: &usize| {
+        let mut subjects = context.subjects().iter();
+        if subjects.any(|subject| !nsconfig_yaml::reads_as_text(&subject.name)) {
+            let others = self
+                .run(&context.with_unmarked_names(), lookups.recounted())?
+                .marks;
+            let is_name = |index: &usize| {
                 let mark = &output.marks[*index];
-                others
-                    .binary_search_by_key(&(mark.start, mark.end), |other| (other.start, other.end))
-                    .is_ok()
+                let other = others.binary_search_by_key(&(mark.start, mark.end), |other| {
+                    (other.start, other.end)
+                });
+                other.is_err() && !mark.is_empty()
             };
-            output.name_marks = (0..output.marks.len())
-                .filter(|index| !is_other(index))
-                .collect();
+            output.name_marks = (0..output.marks.len()).filter(is_name).collect();
         }
         output.unmark_escaped_spaces();
         Ok(output)
     }
 
-    fn run(&self, context: &Context<'_>, lookups: &Lookups<'_>) -> Result<Output, Diagnostic> {
-        let Self { field, source, .. } = self;
-        let result = match &self.program {
-            Program::Go(program) => {
-                let data = context
-                    .go
-                    .get_or_init(|| go::subject_value(context.subject, context.marks_name));
-                program
-                    .execute(data, lookups)
-                    .map_err(|error| go::diagnose(field, source, &error))
+    /// Settles who chose the marked text. Go has one kind of mark, so it runs again with fewer
+    /// inputs marked; Jinja has told already, but for what its lookups reached.
+    pub(crate) fn trace(
+        &self,
+        context: &Context<'_>,
+        lookups: &Lookups<'_>,
+        is_bundle: bool,
+        output: &mut Output,
+    ) {
+        if let Some(provenance) = &mut output.provenance {
+            if lookups.reached_the_subject() {
+                provenance.subject.append(&mut provenance.looked_up);
+                provenance.subject.sort_by_key(|range| range.start);
             }
-            Program::Jinja(program) => {
-                let variables = context.jinja.get_or_init(|| {
-                    jinja::Variables::new(context.subject, context.marks_name).into()
-                });
-                program.execute(field, variables, lookups)
-            }
+            return;
+        }
+        if !matches!(self.program, Program::Go(_)) || !(is_bundle || lookups.reached_elsewhere()) {
+            return;
+        }
+        let unnamed = context.with_unmarked_names();
+        let context = if is_bundle { &unnamed } else { context };
+        let marks = |lookups: &Lookups<'_>| match self.run(context, lookups.recounted()) {
+            Ok(again) if again.text == output.text => again.marks,
+            _ => output.marks.clone(),
         };
-        lookups.settle(field, result)
+        let looked_up = if is_bundle {
+            marks(lookups)
+        } else {
+            output.marks.clone()
+        };
+        let subject = marks(lookups.trusting_elsewhere());
+        output.provenance = Some(Provenance { subject, looked_up });
+    }
+
+    fn run(&self, context: &Context<'_>, lookups: &Lookups<'_>) -> Result<Output, Diagnostic> {
+        let result = match &self.program {
+            Program::Go(program) => program.execute(&self.field, context, lookups),
+            Program::Jinja(program) => program.execute(&self.field, context, lookups),
+            Program::Raw(text) => Ok(Output {
+                text: text.clone(),
+                ..Output::default()
+            }),
+        };
+        lookups.settle(&self.field, result)
     }
 }
 
-/// Whether the kind's name stands in `text` as a word, unlike in `imagePullSecrets`.
+/// Whether `text` has a word that a Secret's manifest has, unlike `imagePullSecrets`. It serves
+/// for text that cannot be parsed.
 pub(crate) fn mentions_secret(text: &str) -> bool {
     text.split(|character: char| !character.is_ascii_alphanumeric())
-        .any(|word| word == "Secret")
+        .any(|word| word == "Secret" || word == "stringData")
 }

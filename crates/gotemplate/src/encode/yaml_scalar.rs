@@ -39,6 +39,7 @@ pub(super) fn write(out: &mut TextBuf, text: &Text, place: Place, indent: usize)
         return write(out, &Text::new(valid, text.is_marked()), place, indent);
     };
     match style(string, place) {
+        _ if text.is_empty() => crate::format::quote::write(out, text, '"', false),
         Style::Literal => literal(out, text, indent),
         Style::Plain if place == Place::SimpleKey || !string.contains(' ') => out.push_text(text),
         style => folded(out, text, style, (place == Place::Value).then_some(indent)),

@@ -21,6 +21,7 @@ impl Printer<'_> {
         {
             self.out.spell_missing(key);
         }
+        let start = self.out.len();
         match (value, spec.verb) {
             (Value::Missing(_) | Value::Nil, 'T') => self.word("<nil>", spec),
             (_, 'T') => self.string(&value.type_name().into(), Spec { verb: 's', ..spec })?,
@@ -66,6 +67,9 @@ impl Printer<'_> {
                 self.bad_verb_operand(value, spec, depth)?;
                 self.out.push(")");
             }
+        }
+        if self.budget.marks_numbers() && (value.is_number() || matches!(value, Value::Bool(_))) {
+            self.out.mark(start..self.out.len());
         }
         Ok(())
     }

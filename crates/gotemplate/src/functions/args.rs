@@ -71,9 +71,9 @@ impl<'a> Call<'a> {
     }
 
     /// Nil counts as a map that is empty and read-only.
-    pub fn map(&self, index: usize) -> Result<Map> {
+    pub fn map(&mut self, index: usize) -> Result<Map> {
         match &self.args[index] {
-            Value::Map(map) => Ok(map.clone()),
+            Value::Map(map) => map.pay_for_reading(self.budget).map(|()| map.clone()),
             Value::Missing(_) | Value::Nil => Ok(Map::nil()),
             _ => Err(self.wrong_type(index, "a dict")),
         }

@@ -1,10 +1,8 @@
 //! The functions of `text/template` itself, comparisons aside, and Helm's ways out of a template.
 
-use super::{Body, Call, Function, MANY, fixed, special, variadic};
+use super::{Body, Call, Function, MANY, dicts::deep_copy, fixed, special, variadic};
 use crate::{
-    Error, ErrorKind, Map, Result, TextBuf, Value, format,
-    unicode::is_printable,
-    value::{Entries, WholeNumbers},
+    Error, ErrorKind, Map, Result, TextBuf, Value, format, unicode::is_printable, value::Entries,
 };
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -154,10 +152,25 @@ fn lookup(c: &mut Call) -> Result<Value> {
     /// The host's work is unknown, and may include starting a watch.
     const STEPS: usize = 50;
     c.budget.step(STEPS)?;
-    let [api_version, kind, namespace, name] =
-        [c.text(0)?, c.text(1)?, c.text(2)?, c.text(3)?].map(|text| text.to_str_lossy());
-    match c.host.lookup(&api_version, &kind, &namespace, &name) {
-        Ok(Some(object)) => Value::import(&object, true, WholeNumbers::Int64, c.budget, 0),
+    let arguments = [c.text(0)?, c.text(1)?, c.text(2)?, c.text(3)?];
+    for (what, text) in [("namespace", arguments[2]), ("name", arguments[3])] {
+        if text.is_empty() && !text.is_literal() {
+            let error = Error::execution(format!("the {what} is computed, and is empty"));
+            return Err(error.with_hint(
+                "only a literal \"\" in the call stands for all; test the value with `if` first",
+            ));
+        }
+    }
+    match c.host.lookup(arguments) {
+        Ok(Some(found)) => {
+            if found.is_marked {
+                c.budget.mark_numbers();
+            }
+            match c.budget.shares_lookups() {
+                true => Ok(found.value),
+                false => deep_copy(&found.value, c.budget, 0),
+            }
+        }
         Ok(None) => c.budget.dict(0).map(|()| Map::dict(Entries::new()).into()),
         Err(cause) => Err(Error::host("lookup failed", cause)),
     }

@@ -45,6 +45,7 @@ fn eq(c: &mut Call) -> Result<Value> {
 
 fn equal(a: &Value, b: &Value, budget: &mut Budget) -> Result<bool> {
     use Value::{Bool, Float, List, Map, NilPointer, String, Struct};
+    budget.note_comparison(a, b);
     if let (Some(a), Some(b)) = (a.as_int(), b.as_int()) {
         return Ok(a == b);
     }

@@ -140,6 +140,7 @@ fn merge(c: &mut Call, overwrite: bool) -> Result<Value> {
     for index in 1..c.args.len() {
         let source = c.map(index)?;
         if !target.is_mutable() && !source.is_nil() {
+            target.refuse_if_shared(c.budget)?;
             target = writable_copy(&target, c.budget)?;
         }
         merge_into(&target, &source, overwrite, c.budget, 0)?;
@@ -164,6 +165,7 @@ fn merge_into(
                 let merged = if old.is_mutable() {
                     old.clone()
                 } else {
+                    old.refuse_if_shared(budget)?;
                     writable_copy(old, budget)?
                 };
                 merge_into(&merged, new, overwrite, budget, depth + 1)?;
@@ -194,6 +196,7 @@ pub(super) fn deep_copy(value: &Value, budget: &mut Budget, depth: usize) -> Res
             budget.pay_for(copy.into())
         }
         Value::Map(map) if !map.holds_strings() && !map.is_nil() => {
+            map.pay_for_reading(budget)?;
             let mut entries = Entries::new();
             for (key, item) in map.entries().iter() {
                 budget.scan(key.len())?;

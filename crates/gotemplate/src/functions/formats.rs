@@ -9,7 +9,7 @@ use crate::{
         json::{self, Style},
         toml, yaml,
     },
-    value::{Entries, WholeNumbers},
+    value::Entries,
 };
 
 pub(super) static FUNCTIONS: &[Function] = &[
@@ -82,13 +82,10 @@ fn parse_yaml(c: &mut Call) -> Result<Parsed> {
 }
 
 fn import(c: &mut Call, json: &Json) -> Result<Value> {
-    Value::import(
-        json,
-        c.text(0)?.is_marked(),
-        WholeNumbers::Float,
-        c.budget,
-        0,
-    )
+    if c.text(0)?.is_marked() {
+        c.budget.mark_numbers();
+    }
+    Value::import(json, c.text(0)?.is_marked(), c.budget, 0)
 }
 
 /// The parsed value if it has the shape of `empty`, or else what `failure` makes of a message.

@@ -126,13 +126,16 @@ pub(crate) fn find(name: &str) -> Result<&'static Function> {
         .find(|(_, names)| names.split(' ').any(|n| n == name));
     Err(match refusal {
         Some((cause, _)) => Error::new(
-            ErrorKind::Syntax,
+            ErrorKind::Unrepeatable,
             format!(
                 "`{name}` is refused: its result can depend on {cause}, \
                  so objects would be rewritten for ever"
             ),
         )
-        .with_hint("keep such a value in a Secret or ConfigMap, and read it with `lookup`"),
+        .with_hint(match *cause {
+            "chance" => "for a random value that is made once, give a Secret's template `generate: {password: {length: 32}}`; `lookup` can pass it on",
+            _ => "keep such a value in spec.values, or in a ConfigMap that `lookup` reads",
+        }),
         None => Error::new(
             ErrorKind::Syntax,
             format!("function `{name}` is not defined"),
@@ -171,8 +174,14 @@ impl Function {
     pub(crate) fn apply(&self, body: Native, call: &mut Call) -> Result<Value> {
         let mut result = body(call).map_err(|error| error.in_function(self.name))?;
         for arg in call.args {
-            if let (Value::String(result), Value::String(source)) = (&mut result, arg) {
-                result.derive_from(source);
+            match (&mut result, arg) {
+                (Value::String(result), Value::String(source)) => result.derive_from(source),
+                (result, Value::String(source))
+                    if source.is_marked() && result.is_number() && self.name != "len" =>
+                {
+                    call.budget.mark_numbers();
+                }
+                _ => {}
             }
         }
         call.budget.pay_for(result)

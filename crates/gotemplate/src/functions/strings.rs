@@ -214,7 +214,7 @@ fn join(c: &mut Call) -> Result<Value> {
         }
         out.push_text(text);
     }
-    Ok(out.into())
+    Ok(out.into_listing().into())
 }
 
 fn sort_alpha(c: &mut Call) -> Result<Value> {

@@ -6,6 +6,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use super::document::JsonMap;
 use crate::{Budget, Error, Result, Text, Value};
 
 /// An immutable Go slice.
@@ -87,8 +88,13 @@ struct Table {
     of_strings: bool,
     nil: bool,
     mutable: bool,
+    store: Store,
+}
+
+enum Store {
     /// Copied on write, so that no lock is held while entries are walked.
-    entries: Mutex<Arc<Entries>>,
+    Entries(Mutex<Arc<Entries>>),
+    Json(JsonMap),
 }
 
 impl Map {
@@ -122,8 +128,36 @@ impl Map {
             of_strings,
             nil,
             mutable,
-            entries: Mutex::new(Arc::new(entries)),
+            store: Store::Entries(Mutex::new(Arc::new(entries))),
         }))
+    }
+
+    pub(super) fn of_json(json: JsonMap) -> Self {
+        Self(Arc::new(Table {
+            of_strings: false,
+            nil: false,
+            mutable: false,
+            store: Store::Json(json),
+        }))
+    }
+
+    /// Charges for parsing it once more, where it is still text.
+    pub(crate) fn pay_for_reading(&self, budget: &mut Budget) -> Result<()> {
+        match &self.0.store {
+            Store::Json(json) => budget.allocate(json.transient_bytes()),
+            Store::Entries(_) => Ok(()),
+        }
+    }
+
+    /// For a function that would change it. A template may change what it looked up.
+    pub(crate) fn refuse_if_shared(&self, budget: &Budget) -> Result<()> {
+        if budget.shares_lookups() && matches!(self.0.store, Store::Json(_)) {
+            return Err(Error::new(
+                crate::ErrorKind::Shared,
+                "a shared dict cannot be changed",
+            ));
+        }
+        Ok(())
     }
 
     pub fn type_name(&self) -> &'static str {
@@ -139,20 +173,29 @@ impl Map {
     }
 
     pub fn len(&self) -> usize {
-        self.lock().len()
+        self.entries().len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        match &self.0.store {
+            Store::Entries(entries) => lock(entries).is_empty(),
+            Store::Json(json) => json.is_empty(),
+        }
     }
 
     pub fn get(&self, key: &[u8]) -> Option<Value> {
-        self.lock().get(key).cloned()
+        match &self.0.store {
+            Store::Entries(entries) => lock(entries).get(key).cloned(),
+            Store::Json(json) => json.get(key),
+        }
     }
 
     /// The entries as they are now, sorted by key.
     pub fn entries(&self) -> Arc<BTreeMap<Text, Value>> {
-        self.lock().clone()
+        match &self.0.store {
+            Store::Entries(entries) => lock(entries).clone(),
+            Store::Json(json) => json.entries(),
+        }
     }
 
     pub(crate) fn holds_strings(&self) -> bool {
@@ -180,13 +223,14 @@ impl Map {
         budget: &mut Budget,
         edit: impl FnOnce(&mut Entries) -> Option<Value>,
     ) -> Result<()> {
-        if !self.0.mutable {
+        self.refuse_if_shared(budget)?;
+        let (Store::Entries(entries), true) = (&self.0.store, self.0.mutable) else {
             return Err(
                 Error::execution(format!("this {} is read-only", self.type_name()))
                     .with_hint("make a dict from it with `merge (dict) ...`"),
             );
-        }
-        let mut entries = self.lock();
+        };
+        let mut entries = lock(entries);
         budget.items(if Arc::strong_count(&entries) > 1 {
             entries.len() + 1
         } else {
@@ -207,7 +251,7 @@ impl Map {
                 Value::Map(map) if Arc::ptr_eq(&map.0, &self.0) => return Ok(true),
                 Value::Map(map) if map.0.mutable && seen.insert(Arc::as_ptr(&map.0).addr()) => {
                     budget.step(map.len() + 2)?;
-                    pending.extend(map.lock().values().filter(|v| is_container(v)).cloned());
+                    pending.extend(map.entries().values().filter(|v| is_container(v)).cloned());
                 }
                 Value::List(list) if seen.insert(Arc::as_ptr(&list.0).addr()) => {
                     budget.step(list.len() + 2)?;
@@ -218,13 +262,10 @@ impl Map {
         }
         Ok(false)
     }
+}
 
-    fn lock(&self) -> MutexGuard<'_, Arc<Entries>> {
-        self.0
-            .entries
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-    }
+fn lock(entries: &Mutex<Arc<Entries>>) -> MutexGuard<'_, Arc<Entries>> {
+    entries.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn is_container(value: &Value) -> bool {
@@ -239,10 +280,10 @@ impl Items {
 
 impl Table {
     fn give_up_children(&mut self, pending: &mut Vec<Value>) {
-        let entries = self
-            .entries
-            .get_mut()
-            .unwrap_or_else(PoisonError::into_inner);
+        let Store::Entries(entries) = &mut self.store else {
+            return;
+        };
+        let entries = entries.get_mut().unwrap_or_else(PoisonError::into_inner);
         if let Some(entries) = Arc::get_mut(entries) {
             pending.extend(std::mem::take(entries).into_values().filter(is_container));
         }

@@ -5,15 +5,6 @@ use serde_json::Value as Json;
 use super::Entries;
 use crate::{Budget, Error, JsonForm, List, Map, Result, Text, Value};
 
-/// What Go makes of a whole JSON number.
-#[derive(Clone, Copy)]
-pub(crate) enum WholeNumbers {
-    /// In an unstructured Kubernetes object.
-    Int64,
-    /// From `encoding/json`.
-    Float,
-}
-
 impl Value {
     /// Read-only data, in which whole numbers are `int64`. `marked` marks every string and key.
     pub fn from_json(json: &Json, marked: bool) -> Self {
@@ -21,7 +12,7 @@ impl Value {
         match json {
             Json::Null => Self::Nil,
             Json::Bool(b) => Self::Bool(*b),
-            Json::Number(n) => number(n, WholeNumbers::Int64),
+            Json::Number(n) => n.as_i64().map_or_else(|| float(n), Self::Int64),
             Json::String(s) => text(s).into(),
             Json::Array(items) => List::new(
                 items
@@ -39,11 +30,10 @@ impl Value {
         }
     }
 
-    /// A copy that the template pays for and may change.
+    /// As `encoding/json` reads it: a copy that the template pays for and may change, with floats for numbers.
     pub(crate) fn import(
         json: &Json,
         marked: bool,
-        numbers: WholeNumbers,
         budget: &mut Budget,
         depth: usize,
     ) -> Result<Self> {
@@ -56,13 +46,13 @@ impl Value {
         Ok(match json {
             Json::Null => Self::Nil,
             Json::Bool(b) => Self::Bool(*b),
-            Json::Number(n) => number(n, numbers),
+            Json::Number(n) => float(n),
             Json::String(s) => text(s, budget)?.into(),
             Json::Array(items) => {
                 budget.items(1)?;
                 let mut values = Vec::new();
                 for item in items {
-                    values.push(Self::import(item, marked, numbers, budget, depth + 1)?);
+                    values.push(Self::import(item, marked, budget, depth + 1)?);
                 }
                 List::new(values).into()
             }
@@ -70,7 +60,7 @@ impl Value {
                 budget.dict(members.len())?;
                 let mut entries = Entries::new();
                 for (key, member) in members {
-                    let value = Self::import(member, marked, numbers, budget, depth + 1)?;
+                    let value = Self::import(member, marked, budget, depth + 1)?;
                     entries.insert(text(key, budget)?, value);
                 }
                 Map::dict(entries).into()
@@ -120,9 +110,6 @@ impl Value {
     }
 }
 
-fn number(n: &serde_json::Number, numbers: WholeNumbers) -> Value {
-    match (n.as_i64(), numbers) {
-        (Some(n), WholeNumbers::Int64) => Value::Int64(n),
-        _ => n.as_f64().map_or(Value::Nil, Value::Float),
-    }
+fn float(n: &serde_json::Number) -> Value {
+    n.as_f64().map_or(Value::Nil, Value::Float)
 }

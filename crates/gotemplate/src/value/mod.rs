@@ -1,6 +1,7 @@
 //! The values that a template sees, with the distinctions that Go's types make.
 
 mod collections;
+mod document;
 mod json;
 mod structs;
 
@@ -8,7 +9,6 @@ use std::{any::Any, fmt, sync::Arc};
 
 pub(crate) use collections::Entries;
 pub use collections::{List, Map};
-pub(crate) use json::WholeNumbers;
 pub use structs::{JsonForm, Struct};
 
 use crate::{Text, TextBuf, time::NamedInt};
@@ -91,6 +91,10 @@ impl Value {
             Self::Map(map) => map.is_nil(),
             _ => false,
         }
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self, Self::Int(_) | Self::Int64(_) | Self::Float(_))
     }
 
     pub(crate) fn is_nil(&self) -> bool {

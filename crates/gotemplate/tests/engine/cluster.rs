@@ -1,10 +1,10 @@
 //! The subject and the objects that the Go program has too.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use nsconfig_gotemplate::{
-    Budget, Error, Host, HostError, JsonForm, Limits, Map, Output, Struct, Template, Text, Value,
-    YamlError,
+    Budget, Error, Found, Host, HostError, JsonForm, Limits, Map, Output, Struct, Template, Text,
+    Value, YamlError,
 };
 use serde_json::Value as Json;
 
@@ -15,13 +15,8 @@ static CLUSTER: LazyLock<Json> = LazyLock::new(|| {
 pub struct Cluster;
 
 impl Host for Cluster {
-    fn lookup(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Arc<Json>>, HostError> {
+    fn lookup(&self, arguments: [&Text; 4]) -> Result<Option<Found>, HostError> {
+        let arguments = arguments.map(Text::to_string);
         let found = CLUSTER["objects"]
             .as_array()
             .unwrap()
@@ -33,9 +28,12 @@ impl Host for Cluster {
                     &object["kind"],
                     &metadata["namespace"],
                     &metadata["name"],
-                ] == [api_version, kind, namespace, name]
+                ] == arguments.each_ref()
             });
-        Ok(found.cloned().map(Arc::new))
+        Ok(found.map(|object| Found {
+            value: Value::from_json_text(&object.to_string().into(), true),
+            is_marked: true,
+        }))
     }
 
     fn parse_yaml(&self, text: &str) -> Result<Json, YamlError> {

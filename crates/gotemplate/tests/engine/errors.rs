@@ -7,7 +7,7 @@ use crate::cluster::{run, run_with, subject};
 
 #[test]
 fn an_error_points_at_its_cause_and_hints_at_the_cure() {
-    use ErrorKind::{Execution, MissingKey, Syntax};
+    use ErrorKind::{Execution, MissingKey, Syntax, Unrepeatable};
     for (source, kind, place, hint) in [
         ("é {{ .Nmae }}", Execution, ".Nmae", "`.Name`"),
         ("{{ .Name | uper }}", Syntax, "uper", "`upper`"),
@@ -17,9 +17,9 @@ fn an_error_points_at_its_cause_and_hints_at_the_cure() {
         (r#"{{ "\d" }}"#, Syntax, r#""\d""#, "raw string"),
         (
             "{{ if false }}{{ genCA }}{{ end }}",
-            Syntax,
+            Unrepeatable,
             "genCA",
-            "lookup",
+            "generate",
         ),
         (
             "{{ .Labels.absent }}",

@@ -23,9 +23,9 @@ fn probes_give_what_go_gives_or_a_documented_difference() {
         let ours = result
             .as_ref()
             .map_or(Json::Null, |output| output.text.as_str().into());
-        let fails_to_compile = result
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::Syntax);
+        let fails_to_compile = result.as_ref().is_err_and(|error| {
+            matches!(error.kind(), ErrorKind::Syntax | ErrorKind::Unrepeatable)
+        });
         let as_expected = match probe["difference"].as_str() {
             Some(name) => {
                 ours == probe["ours"]

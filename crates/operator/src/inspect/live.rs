@@ -2,20 +2,19 @@
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use nsconfig_plan::remove_marks;
-use nsconfig_renderer::{Lookup, LookupError, Query, Scopes};
+use nsconfig_renderer::{Document, Lookup, LookupError, Query, Scopes};
 use serde_json::Value;
 use tokio::runtime::Runtime;
 
 use super::read::{list, typed};
 use super::{Error, connect, runtime};
 use crate::cluster::{Cluster, Connection, Detail, Resource, Selection};
-use crate::sources::lookups::LookupKey;
+use crate::sources::lookups::{LookupKey, lookup_error};
 
 type Served = Result<HashMap<String, Resource>, String>;
-type Answer = Result<Option<Arc<Value>>, LookupError>;
+type Answer = Result<Option<Document>, LookupError>;
 
 /// Each question is put once, with the caller's own rights.
 pub struct LiveCluster {
@@ -61,16 +60,13 @@ impl LiveCluster {
         resource.ok_or_else(|| format!("the cluster does not serve {kind} in {api_version}"))
     }
 
-    fn fetch(&self, query: &Query) -> Result<Option<Arc<Value>>, String> {
-        let resource = self.resource(&query.api_version, &query.kind)?;
-        let question = LookupKey::new(None, resource, query).map_err(|error| match error {
-            LookupError::Failed(why) => why,
-            other => format!("{other:?}"),
-        })?;
-        let found = self.runtime.block_on(question.fetch(&self.cluster));
-        Ok(found
-            .map_err(|error| error.to_string())?
-            .map(|(object, _)| Arc::new(object)))
+    fn fetch(&self, query: &Query) -> Answer {
+        let resource = self
+            .resource(&query.api_version, &query.kind)
+            .map_err(LookupError::Failed)?;
+        let key = LookupKey::new(None, resource, query)?;
+        let found = self.runtime.block_on(key.fetch(&self.cluster));
+        found.map_err(|error| lookup_error(&error))
     }
 }
 
@@ -84,6 +80,6 @@ impl Lookup for LiveCluster {
     fn lookup(&self, query: &Query) -> Answer {
         let mut answers = self.answers.borrow_mut();
         let answer = answers.entry(query.clone());
-        (answer.or_insert_with(|| self.fetch(query).map_err(LookupError::Failed))).clone()
+        (answer.or_insert_with(|| self.fetch(query))).clone()
     }
 }

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_plan::{ConfigId, Name, Names, Pair, Time, remove_marks};
-use nsconfig_renderer::{LookupError, Query};
-use serde_json::{Value, json};
+use nsconfig_renderer::{Document, LookupError, Query};
+use serde_json::Value;
 
 use crate::cluster::{Account, ApiError, Cluster, Detail, Resource, Selection};
 
 const MAX_LIST_BYTES: usize = 16 << 20;
-/// For all answers together, as JSON. They take several times that as values.
+/// For all answers together, as JSON.
 const MAX_HELD_BYTES: usize = 64 << 20;
 /// An answer outlives its last user briefly, as a config that is edited asks again.
 const LINGER: Duration = Duration::from_secs(3);
@@ -28,12 +28,12 @@ pub struct LookupKey {
     pub name: Option<Name>,
 }
 
-/// What was found, with its size as JSON.
-pub type Found = Option<(Value, usize)>;
+/// None where the object is absent.
+pub type Found = Option<Document>;
 
 struct Answer {
     /// None until it has been fetched.
-    value: Option<Result<Option<Arc<Value>>, String>>,
+    value: Option<Result<Found, LookupError>>,
     size: usize,
     users: BTreeSet<Pair>,
     unused_since: Option<Time>,
@@ -48,7 +48,7 @@ pub struct Lookups {
 }
 
 impl Lookups {
-    pub fn ask(&mut self, pair: &Pair, key: LookupKey) -> Result<Option<Arc<Value>>, LookupError> {
+    pub fn ask(&mut self, pair: &Pair, key: LookupKey) -> Result<Option<Document>, LookupError> {
         let key = self
             .answers
             .get_key_value(&key)
@@ -64,11 +64,7 @@ impl Lookups {
         });
         answer.users.insert(pair.clone());
         self.asked_by.entry(pair.clone()).or_default().insert(key);
-        answer
-            .value
-            .clone()
-            .ok_or(LookupError::Pending)?
-            .map_err(LookupError::Failed)
+        answer.value.clone().unwrap_or(Err(LookupError::Pending))
     }
 
     pub fn forget(&mut self, pair: &Pair) {
@@ -147,15 +143,17 @@ impl Lookups {
         };
         self.held_bytes -= std::mem::take(&mut answer.size);
         let value = match reply {
-            Ok(Some((_, size))) if self.held_bytes + size > MAX_HELD_BYTES => Err(format!(
-                "all lookups together hold more than {} MiB",
-                MAX_HELD_BYTES >> 20
-            )),
-            Ok(found) => Ok(found.map(|(value, size)| {
-                answer.size = size;
-                Arc::new(value)
-            })),
-            Err(error) => Err(format!("{}: {error}", error.problem().reason)),
+            Ok(Some(found)) if self.held_bytes + found.len() > MAX_HELD_BYTES => {
+                let limit = MAX_HELD_BYTES >> 20;
+                Err(LookupError::Failed(format!(
+                    "all lookups together hold more than {limit} MiB"
+                )))
+            }
+            Ok(found) => {
+                answer.size = found.as_ref().map_or(0, Document::len);
+                Ok(found)
+            }
+            Err(error) => Err(lookup_error(&error)),
         };
         self.held_bytes += answer.size;
         let is_answered = value.is_ok();
@@ -170,6 +168,14 @@ impl Lookups {
                 .cloned()
                 .collect(),
         )
+    }
+}
+
+pub fn lookup_error(error: &ApiError) -> LookupError {
+    let message = format!("{}: {error}", error.problem().reason);
+    match error.is_forbidden() {
+        true => LookupError::Forbidden(message),
+        false => LookupError::Failed(message),
     }
 }
 
@@ -225,17 +231,22 @@ impl LookupKey {
                 .and_then(|object| self.answer_from(object)));
         }
         let selection = self.selection(Detail::Whole);
-        let (mut pages, mut items, mut size) = (cluster.list(&selection), Vec::new(), 0);
+        let mut pages = cluster.list(&selection);
+        let mut items = Vec::new();
+        let mut size = 0;
         while let Some(page) = pages.next().await? {
             for item in page {
-                size += item.size();
+                let json = self.tidy(item.value()?).to_string();
+                size += json.len();
                 Self::check_size(size)?;
-                items.push(self.tidy(item.value()?));
+                items.push(json);
             }
         }
-        Ok(Some((
-            json!({"apiVersion": self.resource.api_version, "kind": format!("{}List", self.kind), "metadata": {}, "items": items}),
-            size,
+        let items = items.iter().map(String::as_str);
+        Ok(Some(Document::list(
+            &self.resource.api_version,
+            &self.kind,
+            items,
         )))
     }
 
@@ -249,9 +260,7 @@ impl LookupKey {
     }
 
     pub fn answer_from(&self, object: Value) -> Found {
-        let object = self.tidy(object);
-        let size = object.to_string().len();
-        Some((object, size))
+        Some(Document::new(&self.tidy(object)))
     }
 
     fn tidy(&self, mut object: Value) -> Value {

@@ -6,11 +6,9 @@ pub mod lookups;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use nsconfig_plan::{ConfigId, Environment, Pair, Problem};
-use nsconfig_renderer::{LookupError, Query, Scopes};
-use serde_json::Value;
+use nsconfig_renderer::{Document, LookupError, Query, Scopes};
 
 use crate::Account;
 use discovery::Discovery;
@@ -51,7 +49,7 @@ impl Environment for Sources {
         self.lookups.borrow_mut().forget(pair);
     }
 
-    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Document>, LookupError> {
         let Some(resource) = self
             .discovery
             .borrow()

@@ -4,13 +4,11 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
 
 use nsconfig_api::{ConfigKind, Subject};
 use nsconfig_renderer::{
-    Diagnostic, Lookup, LookupError, Query, Rendered, Rendering, Scopes, Source,
+    Diagnostic, Document, Lookup, LookupError, Query, Rendered, Rendering, Scopes, Source,
 };
-use serde_json::Value;
 
 use super::claims::{Standing, Terms};
 use super::select::{Selection, select};
@@ -25,7 +23,7 @@ pub trait Environment: Scopes {
     /// The pair is about to be rendered, and no longer depends on earlier answers.
     fn forget(&self, pair: &Pair);
 
-    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Arc<Value>>, LookupError>;
+    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Document>, LookupError>;
 
     /// Why a kind has no known scope, or none while that is being found out.
     fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem>;
@@ -49,7 +47,7 @@ impl<'a> LookupFor<'a> {
 }
 
 impl Lookup for LookupFor<'_> {
-    fn lookup(&self, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
         let answer = self.environment.lookup(self.pair, query);
         if query.name.is_empty() || matches!(answer, Ok(None)) {
             self.may_lack_source.set(true);
@@ -91,14 +89,13 @@ impl Trouble {
             self.is_waiting = true;
             return;
         }
-        let reason =
-            if diagnostic.is_lookup_failure() && diagnostic.to_string().contains("Forbidden") {
-                Reason::Forbidden
-            } else if diagnostic.is_lookup_failure() {
-                Reason::LookupFailed
-            } else {
-                otherwise
-            };
+        let reason = if diagnostic.is_forbidden() {
+            Reason::Forbidden
+        } else if diagnostic.is_lookup_failure() {
+            Reason::LookupFailed
+        } else {
+            otherwise
+        };
         self.problems.push((None, Problem::new(reason, diagnostic)));
     }
 }

@@ -2,12 +2,11 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use nsconfig_api::{Subject, Template};
 use nsconfig_renderer::{
-    Analysis, Analyzer, GivenObjects, Lookup, LookupError, Query, SUBJECT_NAME, Scopes, Source,
-    UNKNOWN, is_literal,
+    Analysis, Analyzer, Document, GivenObjects, Lookup, LookupError, Query, SUBJECT_NAME, Scopes,
+    Source, UNKNOWN, is_literal,
 };
 use serde_json::{Value, json};
 
@@ -26,7 +25,7 @@ pub struct Needs<'a> {
 struct Recorder<'a>(&'a GivenObjects, RefCell<Vec<Query>>);
 
 impl Lookup for Recorder<'_> {
-    fn lookup(&self, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
         self.1.borrow_mut().push(query.clone());
         self.0.lookup(query)
     }
@@ -110,7 +109,7 @@ impl<'a> Needs<'a> {
             Some(name) => vec![Subject::absent_namespace(name)],
             None => (given
                 .of_kind(api_version, kind)
-                .map(|object| Subject::new(config.id.kind(), object)))
+                .map(|object| Subject::new(config.id.kind(), &object)))
             .collect(),
         };
         // A render does not tell which template asked, and the text of others gives narrower rights.

@@ -1,7 +1,6 @@
 //! A model beside a map of objects, which its steps are carried out on.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
@@ -10,7 +9,7 @@ use nsconfig_plan::{
     Priority, Problem, Reason, Settings, Sight, SubjectType, Surroundings, Tally, Time, is_busy,
     tally,
 };
-use nsconfig_renderer::{LookupError, OfflineScopes, Query, Scopes};
+use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
 
 /// Its lookups find the ConfigMaps that are named in it.
@@ -29,9 +28,9 @@ impl Scopes for Offline {
 impl Environment for Offline {
     fn forget(&self, _: &Pair) {}
 
-    fn lookup(&self, _: &Pair, query: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+    fn lookup(&self, _: &Pair, query: &Query) -> Result<Option<Document>, LookupError> {
         let found = self.sources.get(&query.name);
-        Ok(found.map(|name| Arc::new(json!({"metadata": {"name": name}}))))
+        Ok(found.map(|name| Document::new(&json!({"metadata": {"name": name}}))))
     }
 
     fn why_unserved(&self, _: &Pair, _: &str, _: &str) -> Option<Problem> {

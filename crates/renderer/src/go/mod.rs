@@ -1,53 +1,141 @@
 //! Go templates.
 
-mod list_items;
 mod subject;
 mod time;
 mod types;
 
-use nsconfig_gotemplate::{Budget, Error, ErrorKind, Template, Value};
+use std::sync::Arc;
 
-pub(crate) use subject::subject_value;
+use nsconfig_gotemplate::syntax::Node;
+use nsconfig_gotemplate::{Budget, Error, ErrorKind, List, Map, Template, Value};
 
-use crate::Diagnostic;
-use crate::diagnostic::Cause;
+use crate::context::{Context, Input, Role};
+use crate::diagnostic::{Cause, Diagnostic, HELPERS_FIELD};
 use crate::limits::engine_limits;
 use crate::lookup::Lookups;
 use crate::output::Output;
+use subject::subject_value;
+
+pub(crate) struct Prelude {
+    values: Value,
+    helpers: Arc<Template>,
+    helpers_source: String,
+}
 
 pub(crate) struct Program {
     template: Template,
-    fenced: Option<Template>,
+    source: String,
+    role: Role,
+    prelude: Arc<Prelude>,
 }
 
-impl Program {
-    pub(crate) fn compile(field: &str, source: &str) -> Result<Self, Diagnostic> {
-        let compile = |source: &str| Template::compile(source, &engine_limits());
+impl Prelude {
+    pub(crate) fn compile(helpers: &str, values: &serde_json::Value) -> Result<Self, Diagnostic> {
+        let template = compile(HELPERS_FIELD, helpers)?;
+        let stray = template
+            .program()
+            .main
+            .body
+            .iter()
+            .find_map(|node| match node {
+                Node::Text(text, _) if text.trim_ascii().is_empty() => None,
+                Node::Text(text, span) => Some(span.end - text.trim_ascii_start().len()..span.end),
+                Node::Template { span, .. } => Some(span.clone()),
+                Node::Action(pipeline) | Node::Range { over: pipeline, .. } => {
+                    Some(pipeline.span.clone())
+                }
+                Node::Choice { branches, .. } => Some(branches.first()?.0.span.clone()),
+                Node::Break | Node::Continue => None,
+            });
+        if let Some(span) = stray {
+            let error = Diagnostic::new(
+                HELPERS_FIELD,
+                "this is outside any `define`, and would never run",
+            );
+            return Err(error.at(helpers, span));
+        }
         Ok(Self {
-            template: compile(source).map_err(|error| diagnose(field, source, &error))?,
-            fenced: list_items::fenced(source).and_then(|copy| compile(&copy).ok()),
+            values: Value::from_json(values, false),
+            helpers: template.into(),
+            helpers_source: helpers.to_owned(),
         })
     }
 
-    pub(crate) fn execute(&self, data: &Value, lookups: &Lookups<'_>) -> Result<Output, Error> {
-        let mut output = run(&self.template, data, lookups)?;
-        if let Some(fenced) = &self.fenced
-            && list_items::has_gap(&output.text)
-            && let Ok(fenced) = run(fenced, data, lookups.recounted())
-        {
-            list_items::mark_blanks(&mut output, &fenced);
+    fn data(&self, context: &Context<'_>) -> Value {
+        let subject = |subject| subject_value(subject, context.marks_name, &self.values);
+        match context.input {
+            Input::Subject(one) => subject(one),
+            Input::Subjects(all) => {
+                let subjects = List::new(all.iter().copied().map(subject).collect());
+                Map::new([
+                    ("Subjects".into(), subjects.into()),
+                    ("Values".into(), self.values.clone()),
+                ])
+                .into()
+            }
+            Input::Object(object) => Value::from_json(object, true),
         }
-        Ok(output)
     }
 }
 
-fn run(template: &Template, data: &Value, lookups: &Lookups<'_>) -> Result<Output, Error> {
-    let output = template.execute(data, lookups, &mut Budget::new(engine_limits()))?;
-    Ok(Output {
-        text: output.text,
-        marks: output.marks,
-        name_marks: Vec::new(),
-    })
+impl Program {
+    pub(crate) fn compile(
+        prelude: &Arc<Prelude>,
+        role: Role,
+        field: &str,
+        source: &str,
+    ) -> Result<Self, Diagnostic> {
+        Ok(Self {
+            template: compile(field, source)?.with_helpers(Some(Arc::clone(&prelude.helpers))),
+            source: source.to_owned(),
+            role,
+            prelude: Arc::clone(prelude),
+        })
+    }
+
+    pub(crate) fn execute(
+        &self,
+        field: &str,
+        context: &Context<'_>,
+        lookups: &Lookups<'_>,
+    ) -> Result<Output, Diagnostic> {
+        let data = context.go.get_or_init(|| self.prelude.data(context));
+        let mut copying = Budget::new(self.role.limits());
+        let mut budget = copying.clone().sharing_lookups();
+        let mut result = self.template.execute(data, lookups, &mut budget);
+        if result
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Shared)
+        {
+            result = self
+                .template
+                .execute(data, lookups.recounted(), &mut copying);
+        }
+        // `ne .status.phase "Failed"` does not hold of an object that has no phase yet.
+        let is_premature =
+            budget.compared_missing_key() || (result.is_err() && budget.missing_key().is_some());
+        if self.role == Role::Readiness && is_premature {
+            return Err(Diagnostic::new(field, "a key is missing").with_cause(Cause::MissingKey));
+        }
+        match result {
+            Ok(output) => Ok(Output {
+                text: output.text,
+                marks: output.marks,
+                blanks: output.blanks,
+                ..Output::default()
+            }),
+            Err(error) if error.is_in_helpers() => Err(diagnose(
+                HELPERS_FIELD,
+                &self.prelude.helpers_source,
+                &error,
+            )),
+            Err(error) => Err(diagnose(field, &self.source, &error)),
+        }
+    }
+}
+
+fn compile(field: &str, source: &str) -> Result<Template, Diagnostic> {
+    Template::compile(source, &engine_limits()).map_err(|error| diagnose(field, source, &error))
 }
 
 pub(crate) fn diagnose(field: &str, source: &str, error: &Error) -> Diagnostic {

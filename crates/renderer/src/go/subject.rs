@@ -9,8 +9,9 @@ use serde_json::Value as Json;
 use super::time::time_value;
 use super::types::{Field, GROUP, Kind, NAMESPACE, StructType, USER};
 
-pub(crate) fn subject_value(subject: &Subject, marks_name: bool) -> Value {
+pub(crate) fn subject_value(subject: &Subject, marks_name: bool, values: &Value) -> Value {
     Value::from_struct(Root {
+        values: values.clone(),
         name: Text::new(&*subject.name, marks_name),
         subject: subject.clone(),
         labels: OnceLock::new(),
@@ -23,6 +24,7 @@ pub(crate) fn subject_value(subject: &Subject, marks_name: bool) -> Value {
 struct Root {
     subject: Subject,
     name: Text,
+    values: Value,
     labels: OnceLock<Value>,
     annotations: OnceLock<Value>,
     whole: OnceLock<Fields>,
@@ -132,6 +134,7 @@ impl Struct for Root {
             |cell: &OnceLock<Value>, map| Some(cell.get_or_init(|| self.text_map(map)).clone());
         match name {
             "Name" => Some(self.name.clone().into()),
+            "Values" => Some(self.values.clone()),
             "Labels" => map(&self.labels, &self.subject.labels),
             "Annotations" => map(&self.annotations, &self.subject.annotations),
             _ => self.whole().field(name),
@@ -139,7 +142,7 @@ impl Struct for Root {
     }
 
     fn other_names(&self) -> Vec<&'static str> {
-        self.whole().other_names()
+        [self.whole().other_names(), vec!["Values"]].concat()
     }
 
     fn json(&self) -> JsonForm {

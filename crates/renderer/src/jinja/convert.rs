@@ -6,28 +6,12 @@
 use minijinja::value::ValueKind;
 use minijinja::{Error, ErrorKind, State, Value};
 use nsconfig_gotemplate::{List, Map, Text, TextBuf, Value as GoValue};
-use serde_json::Value as Json;
 
 use super::kept::{charge_for_text, visit};
 use super::run::Mode;
 use super::shift;
-
-pub(super) fn from_json(json: &Json) -> Value {
-    match json {
-        Json::Null => ().into(),
-        Json::Bool(value) => (*value).into(),
-        Json::Number(number) => number
-            .as_i64()
-            .map_or_else(|| number.as_f64().into(), Value::from),
-        Json::String(text) => text.as_str().into(),
-        Json::Array(items) => Vec::from_iter(items.iter().map(from_json)).into(),
-        Json::Object(members) => Value::from_pairs(
-            members
-                .iter()
-                .map(|(key, member)| (key.as_str(), from_json(member))),
-        ),
-    }
-}
+use super::variables::View;
+use crate::output::Origin;
 
 /// minijinja's own error, which knows the expression that gave this undefined value.
 pub(super) fn undefined(value: &Value) -> Error {
@@ -56,6 +40,9 @@ impl Converter<'_> {
     pub(super) fn to_helper(&self, value: &Value, depth: usize) -> Result<GoValue, Error> {
         visit(self.state, depth)?;
         self.state.consume_fuel(2)?;
+        if let Some(view) = value.downcast_object_ref::<View>() {
+            return Ok(view.value.clone());
+        }
         Ok(match value.kind() {
             ValueKind::Undefined => return Err(undefined(value)),
             ValueKind::None => GoValue::Nil,
@@ -106,8 +93,11 @@ impl Converter<'_> {
         };
         let restored = shift::restore(mix);
         let mut text = TextBuf::default();
-        for (piece, is_marked) in pieces(&restored.text, &restored.marks) {
-            text.push_marked(piece, is_marked);
+        for (piece, is_marked) in pieces(&restored.text, &restored.marks, &restored.blanks) {
+            match piece {
+                "" => text.push_blank(),
+                piece => text.push_marked(piece, is_marked),
+            }
         }
         Ok(text.into())
     }
@@ -157,31 +147,43 @@ impl Converter<'_> {
             return self.untrusted(text);
         };
         let mut mix = String::with_capacity(plain.len());
-        for (piece, is_marked) in pieces(plain, marks) {
-            if is_marked && self.mode == Mode::Shifted {
-                shift::push_shifted(&mut mix, piece);
-            } else {
-                mix.push_str(piece);
+        for (piece, is_marked) in pieces(plain, marks, text.blanks()) {
+            match self.mode {
+                Mode::Shifted if piece.is_empty() => mix.push(shift::BLANK),
+                Mode::Shifted if is_marked => shift::push_shifted(&mut mix, piece, Origin::Subject),
+                _ => mix.push_str(piece),
             }
         }
         Ok(Value::from_safe_string(mix))
     }
 }
 
-/// The parts of `text` in order, each with whether it is marked.
+/// The parts of `text` in order, each with whether it is marked. An empty one stands for a blank.
 fn pieces<'a>(
     text: &'a str,
-    marks: &'a [std::ops::Range<usize>],
-) -> impl Iterator<Item = (&'a str, bool)> {
-    let bounds = marks
+    marks: &[std::ops::Range<usize>],
+    blanks: &[usize],
+) -> Vec<(&'a str, bool)> {
+    let blanks = blanks
         .iter()
-        .flat_map(|mark| [mark.start, mark.end])
-        .chain([text.len()]);
-    let mut start = 0;
-    bounds.enumerate().map(move |(index, end)| {
-        (
-            &text[std::mem::replace(&mut start, end)..end],
-            index % 2 == 1,
-        )
-    })
+        .filter(|at| text.is_char_boundary(**at))
+        .map(|at| *at..*at);
+    let mut ranges: Vec<_> = marks.iter().cloned().chain(blanks).collect();
+    ranges.sort_by_key(|range| (range.start, range.end));
+    let mut pieces = Vec::new();
+    let mut end = 0;
+    for range in ranges {
+        if range.start < end {
+            continue;
+        }
+        if end < range.start {
+            pieces.push((&text[end..range.start], false));
+        }
+        end = range.end;
+        pieces.push((&text[range], true));
+    }
+    if end < text.len() {
+        pieces.push((&text[end..], false));
+    }
+    pieces
 }

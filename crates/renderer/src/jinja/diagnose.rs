@@ -7,10 +7,10 @@ use minijinja::{Error, ErrorKind};
 
 use super::source::Source;
 use crate::Diagnostic;
+use crate::context::Role;
 use crate::diagnostic::Cause;
-use crate::limits::engine_limits;
 
-pub(super) fn diagnose(field: &str, source: &Source, error: &Error) -> Diagnostic {
+pub(super) fn diagnose(field: &str, source: &Source, error: &Error, role: Role) -> Diagnostic {
     let span = error
         .range()
         .map(|range| source.original_offset(range.start)..source.original_offset(range.end));
@@ -19,7 +19,7 @@ pub(super) fn diagnose(field: &str, source: &Source, error: &Error) -> Diagnosti
         (Some(cause), ..) => crate::go::diagnose(field, "", cause),
         (_, ErrorKind::SyntaxError, Some(detail)) => Diagnostic::new(field, detail.to_owned()),
         (_, ErrorKind::OutOfFuel, _) => {
-            let steps = engine_limits().steps;
+            let steps = role.limits().steps;
             Diagnostic::new(
                 field,
                 format!("the template passes the limit on work and memory ({steps} steps)"),
@@ -34,7 +34,7 @@ pub(super) fn diagnose(field: &str, source: &Source, error: &Error) -> Diagnosti
         (_, kind, None) => Diagnostic::new(field, kind.to_string()),
     };
     match span {
-        Some(span) => diagnostic.at(&source.text, span),
+        Some(span) => source.locate(diagnostic, span),
         None => diagnostic,
     }
 }

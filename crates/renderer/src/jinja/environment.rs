@@ -6,8 +6,12 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{AutoEscape, Environment, State, UndefinedBehavior, Value, filters, tests};
 
-use super::{helpers, kept};
+use nsconfig_gotemplate::Text;
+
+use super::convert::Opaque;
+use super::{guards, helpers, kept};
 use crate::limits::engine_limits;
+use crate::output::Origin;
 
 pub(super) fn shared() -> &'static Environment<'static> {
     static SHARED: LazyLock<Environment<'static>> = LazyLock::new(build);
@@ -35,6 +39,7 @@ fn build() -> Environment<'static> {
     environment.remove_global("debug");
     environment.remove_filter("pprint");
     adapt_builtins(&mut environment);
+    add_guards(&mut environment);
     add_helpers(&mut environment);
     environment
 }
@@ -74,9 +79,18 @@ fn adapt_builtins(environment: &mut Environment<'static>) {
         ("startingwith", Value::from_function(tests::is_startingwith)),
         ("endingwith", Value::from_function(tests::is_endingwith)),
         ("in", Value::from_function(tests::is_in)),
+        ("eq", Value::from_function(tests::is_eq)),
+        ("equalto", Value::from_function(tests::is_eq)),
+        ("ne", Value::from_function(tests::is_ne)),
     ] {
         environment.add_test(name, move |state: &mut State, args: Rest<Value>| {
             helpers::on_plain_text(state, &test, &args).map(|answer| answer.is_true())
+        });
+    }
+    for name in ["length", "count"] {
+        environment.add_filter(name, |state: &State, value: &Value| match value.is_safe() {
+            true => filters::length(&helpers::unshifted(state, value, 0)?),
+            false => filters::length(value),
         });
     }
     environment.add_filter("join", helpers::join);
@@ -89,9 +103,26 @@ fn adapt_builtins(environment: &mut Environment<'static>) {
             helpers::call(state, "html", [value])
         });
     }
+}
+
+fn add_guards(environment: &mut Environment<'static>) {
+    environment.add_function(guards::NAMESPACE, minijinja::functions::namespace);
+    environment.add_filter(guards::COMPARED, helpers::compared);
+    environment.add_filter(guards::ALL, |_: Value| {
+        Value::from_object(Opaque(Text::literal("").into()))
+    });
+    for (name, origin) in [
+        (guards::LITERAL, Origin::Literal),
+        (guards::LOOKED_UP, Origin::LookedUp),
+    ] {
+        environment.add_filter(name, move |state: &State, value: Value| {
+            helpers::announce(state, value, origin)
+        });
+    }
     environment.add_filter(kept::CHECK, kept::variable);
     environment.add_filter(kept::OPERAND, |state: &State, value: Value| {
-        kept::check(state, &value, 0).map(|()| value)
+        kept::check(state, &value, 0)?;
+        helpers::unshifted(state, &value, 0)
     });
     environment.add_filter(kept::COPY, |state: &State, value: Value| {
         kept::copy(state, &value, 0)

@@ -6,7 +6,9 @@ use nsconfig_gotemplate::{Text, Value as GoValue};
 
 use super::convert::{Converter, Opaque, undefined};
 use super::run::{Mode, Run};
+use super::variables::{View, view};
 use super::{kept, shift};
+use crate::output::Origin;
 
 /// Arguments are in Go's order.
 pub(super) fn call<'a>(
@@ -34,7 +36,10 @@ fn call_after<'a>(
     let result = run
         .call(name, &given)
         .map_err(|error| Error::from(ErrorKind::InvalidOperation).with_source(error))?;
-    converter.to_template(&result, 0)
+    match name {
+        "lookup" => Ok(view(result)),
+        _ => converter.to_template(&result, 0),
+    }
 }
 
 /// An undefined value reaches the template's own message.
@@ -111,16 +116,50 @@ pub(super) fn on_plain_text(
     filter: &Value,
     args: &[Value],
 ) -> Result<Value, Error> {
-    let mode = Run::of(state)?.mode;
-    let plain = |arg: &Value| match arg
-        .as_str()
-        .filter(|_| arg.is_safe() && mode == Mode::Shifted)
-        .map(shift::restore)
-    {
-        Some(restored) if !restored.marks.is_empty() => restored.text.into(),
-        _ => arg.clone(),
-    };
-    paid_for(state, filter, &Vec::from_iter(args.iter().map(plain)))
+    let args = args.iter().map(|arg| unshifted(state, arg, 0));
+    let args = args.collect::<Result<Vec<_>, _>>()?;
+    paid_for(state, filter, &args)
+}
+
+/// For an operand of a comparison, so that both runs take the same course.
+pub(super) fn compared(state: &State, value: &Value) -> Result<Value, Error> {
+    if value.is_undefined() {
+        Run::of(state)?.note_undefined_operand();
+    }
+    unshifted(state, value, 0)
+}
+
+/// A mix as the first run saw it, also within a list. It is then untrusted as a whole.
+pub(super) fn unshifted(state: &State, value: &Value, depth: usize) -> Result<Value, Error> {
+    let may_hold_mix = value.is_safe()
+        || (value.kind() == ValueKind::Seq && value.downcast_object_ref::<View>().is_none());
+    if !may_hold_mix || Run::of(state)?.mode == Mode::Plain {
+        return Ok(value.clone());
+    }
+    kept::visit(state, depth)?;
+    if let Some(mix) = value.as_str() {
+        let restored = shift::restore(mix).text;
+        return Ok(if restored == mix {
+            value.clone()
+        } else {
+            restored.into()
+        });
+    }
+    if !value.try_iter()?.any(|item| item.is_safe()) {
+        return Ok(value.clone());
+    }
+    let items = value
+        .try_iter()?
+        .map(|item| unshifted(state, &item, depth + 1));
+    Ok(items.collect::<Result<Vec<_>, _>>()?.into())
+}
+
+/// For the value of a `{{ }}` that is more trusted than the subject.
+pub(super) fn announce(state: &State, value: Value, origin: Origin) -> Result<Value, Error> {
+    if !value.is_undefined() {
+        Run::of(state)?.announce(origin);
+    }
+    Ok(value)
 }
 
 /// minijinja turns a list into text before it charges for that.
@@ -149,11 +188,15 @@ pub(super) fn print(out: &mut Output, state: &mut State, value: &Value) -> Resul
     if is_mix || text.is_empty() {
         run.note_mix();
     }
+    let origin = run.take_origin();
     match run.mode {
-        Mode::Shifted if !is_mix && text.is_empty() => out.write_str(shift::EMPTY)?,
+        Mode::Shifted if is_mix && origin < Origin::Subject => {
+            out.write_str(&shift::capped(text, origin))?
+        }
+        Mode::Shifted if !is_mix && text.is_empty() => write!(out, "{}", shift::EMPTY)?,
         Mode::Shifted if !is_mix => {
             let mut shifted = String::new();
-            shift::push_shifted(&mut shifted, text);
+            shift::push_shifted(&mut shifted, text, origin);
             out.write_str(&shifted)?;
         }
         _ => out.write_str(text)?,

@@ -7,6 +7,8 @@ use minijinja::value::ValueKind;
 use minijinja::{Error, ErrorKind, State, Value};
 use nsconfig_yaml::MAX_DEPTH;
 
+use super::variables::View;
+
 /// The filters that [`super::source`] puts after each assignment, and each operand that becomes text.
 pub(super) const CHECK: &str = "nsconfig_check";
 pub(super) const OPERAND: &str = "nsconfig_operand";
@@ -31,6 +33,7 @@ pub(super) fn charge_for_text(state: &State, value: &Value) -> Result<(), Error>
 /// For a variable. A slice is made real, since it would otherwise hide what it was cut from.
 pub(super) fn variable(state: &State, value: Value) -> Result<Value, Error> {
     match value.kind() {
+        _ if is_view(&value) => Ok(value),
         ValueKind::Iterable => copy(state, &value, 0),
         _ => check(state, &value, 0).map(|()| value),
     }
@@ -58,7 +61,7 @@ pub(super) fn check(state: &State, value: &Value, depth: usize) -> Result<(), Er
 
 /// For a namespace's attribute. A copy cannot lead back to the namespace.
 pub(super) fn copy(state: &State, value: &Value, depth: usize) -> Result<Value, Error> {
-    if !is_container(value) {
+    if !is_container(value) || (depth == 0 && is_view(value)) {
         return Ok(value.clone());
     }
     visit(state, depth)?;
@@ -76,6 +79,11 @@ pub(super) fn copy(state: &State, value: &Value, depth: usize) -> Result<Value, 
         Ok((key, item))
     });
     Ok(Value::from_pairs(pairs.collect::<Result<Vec<_>, Error>>()?))
+}
+
+/// What a lookup gave is shallow, and holds nothing of the template's.
+fn is_view(value: &Value) -> bool {
+    value.downcast_object_ref::<View>().is_some()
 }
 
 fn is_container(value: &Value) -> bool {

@@ -7,57 +7,119 @@
 mod convert;
 mod diagnose;
 mod environment;
+mod guards;
 mod helpers;
 mod kept;
 mod operands;
+mod origins;
 mod run;
 mod shift;
 mod source;
 pub(crate) mod tree;
+mod variables;
 
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
-use minijinja::{Environment, ErrorKind, OutputSpanKind};
+use minijinja::{Environment, ErrorKind, OutputSpanKind, Value};
 
-use crate::Diagnostic;
+use crate::context::{Context, Role};
+use crate::diagnostic::{Cause, Diagnostic, HELPERS_FIELD};
 use crate::limits::engine_limits;
 use crate::lookup::Lookups;
 use crate::output::Output;
 use diagnose::diagnose;
-pub(crate) use run::Variables;
 use run::{Mode, Request, Run};
 use source::Source;
 
 const NAME: &str = "template";
 
+pub(crate) struct Prelude {
+    values: Value,
+    helpers: String,
+    /// The macros and variables that the helpers define.
+    defined: Vec<String>,
+    is_bundle: bool,
+}
+
 pub(crate) struct Program {
     environment: Environment<'static>,
     source: Source,
+    role: Role,
+    values: Value,
+}
+
+impl Prelude {
+    pub(crate) fn compile(
+        helpers: &str,
+        values: &serde_json::Value,
+        is_bundle: bool,
+    ) -> Result<Self, Diagnostic> {
+        let mut prelude = Self {
+            values: variables::trusted(values),
+            helpers: helpers.to_owned(),
+            defined: Vec::new(),
+            is_bundle,
+        };
+        if !helpers.is_empty() {
+            // By themselves first, so that a block that they leave open is not closed by a template.
+            prelude.build(Role::ForSubject, HELPERS_FIELD, "", helpers, false)?;
+            let program = prelude.build(Role::ForSubject, HELPERS_FIELD, helpers, "", true)?;
+            prelude.defined = program.source.assigned().map(str::to_owned).collect();
+        }
+        Ok(prelude)
+    }
+
+    pub(crate) fn program(
+        &self,
+        role: Role,
+        field: &str,
+        text: &str,
+    ) -> Result<Program, Diagnostic> {
+        let may_use_helpers = self.defined.iter().any(|name| text.contains(name));
+        let helpers = if may_use_helpers { &self.helpers } else { "" };
+        self.build(role, field, helpers, text, true)
+    }
+
+    fn build(
+        &self,
+        role: Role,
+        field: &str,
+        helpers: &str,
+        text: &str,
+        checks_names: bool,
+    ) -> Result<Program, Diagnostic> {
+        let mut environment = environment::shared().clone();
+        environment.set_fuel(Some(role.limits().steps as u64));
+        let mut source = Source::check(field, helpers, text, &environment)?;
+        let tree = minijinja::machinery::parse(&source.text, NAME, environment.syntax().clone());
+        let prints = tree.map(|tree| origins::trusted_prints(&[tree], self.is_bundle));
+        source.label_prints(prints.unwrap_or_default());
+        environment
+            .add_template_owned(NAME, source.guarded())
+            .map_err(|error| diagnose(field, &source, &error, role))?;
+        let program = Program {
+            environment,
+            source,
+            role,
+            values: self.values.clone(),
+        };
+        if checks_names {
+            program
+                .source
+                .check_names(field, role, &program.template(), &program.environment)?;
+        }
+        Ok(program)
+    }
 }
 
 impl Program {
-    pub(crate) fn compile(field: &str, text: &str) -> Result<Self, Diagnostic> {
-        let mut environment = environment::shared().clone();
-        let source = Source::check(field, text, &environment)?;
-        environment
-            .add_template_owned(NAME, source.guarded())
-            .map_err(|error| diagnose(field, &source, &error))?;
-        let program = Self {
-            environment,
-            source,
-        };
-        program
-            .source
-            .check_names(field, &program.template(), &program.environment)?;
-        Ok(program)
-    }
-
     pub(crate) fn execute(
         &self,
         field: &str,
-        variables: &Arc<Variables>,
+        context: &Context<'_>,
         lookups: &Lookups<'_>,
     ) -> Result<Output, Diagnostic> {
+        let variables = context.jinja.get_or_init(|| variables::of(context));
         if !self.source.looks_up {
             return self.output(field, variables, None);
         }
@@ -85,14 +147,19 @@ impl Program {
     fn output(
         &self,
         field: &str,
-        variables: &Arc<Variables>,
+        variables: &Value,
         lookups: Option<mpsc::Sender<Request>>,
     ) -> Result<Output, Diagnostic> {
         let template = self.template();
-        let (plain, context) = Run::start(Mode::Plain, variables, lookups.clone());
+        let start = |mode| Run::start(mode, self.role, variables, &self.values, lookups.clone());
+        let (plain, context) = start(Mode::Plain);
         let (text, spans) = template
             .render_with_spans(context)
-            .map_err(|error| diagnose(field, &self.source, &error))?;
+            .map_err(|error| diagnose(field, &self.source, &error, self.role))?;
+        // `object.status.phase != "Failed"` does not hold of an object that has no phase yet.
+        if self.role == Role::Readiness && plain.compared_undefined() {
+            return Err(Diagnostic::new(field, "a key is missing").with_cause(Cause::MissingKey));
+        }
         let limit = engine_limits().output_bytes;
         if text.len() > limit {
             return Err(Diagnostic::new(
@@ -101,14 +168,14 @@ impl Program {
             ));
         }
         if plain.printed_a_mix() {
-            let (_, context) = Run::start(Mode::Shifted, variables, lookups);
+            let (_, context) = start(Mode::Shifted);
             match template
                 .render(context)
                 .map(|shifted| shift::restore(&shifted))
             {
                 Ok(output) if output.text == text => return Ok(output),
                 Err(error) if error.kind() == ErrorKind::OutOfFuel => {
-                    return Err(diagnose(field, &self.source, &error));
+                    return Err(diagnose(field, &self.source, &error, self.role));
                 }
                 // A template that examines shifted text can take another course, and then tells nothing.
                 _ => {}
@@ -117,14 +184,19 @@ impl Program {
         let printed = spans
             .iter()
             .filter(|span| span.kind() == OutputSpanKind::Expression);
-        let marks = printed
+        let (blanks, marks): (Vec<_>, Vec<_>) = printed
             .map(|span| span.output_range())
-            .filter(|range| !range.is_empty())
-            .collect();
+            .partition(|range| range.is_empty());
+        // Which of them were meant to be empty cannot be told.
+        let blanks = blanks
+            .into_iter()
+            .filter(|_| plain.printed_a_mix())
+            .map(|range| range.start);
         Ok(Output {
             text,
             marks,
-            name_marks: Vec::new(),
+            blanks: blanks.collect(),
+            ..Output::default()
         })
     }
 }

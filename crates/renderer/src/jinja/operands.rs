@@ -1,28 +1,53 @@
-//! Finds the operands of `~` and `in`, which minijinja turns into text before it charges for that.
+//! Finds the operands of `~` and `in`, which minijinja turns into text before it charges for that,
+//! and those of comparisons.
 
 use std::ops::Range;
 
 use minijinja::machinery::Token;
 
-use super::source::Tag;
+pub(super) type Tag<'a> = [(Token<'a>, Range<usize>)];
 
 /// Each operand's place in the source. Plain literals are left out.
 pub(super) fn of_text_operators(tag: &Tag<'_>) -> Vec<Range<usize>> {
-    let is_in =
-        |index: &usize| matches!(tag[*index].0, Token::Ident("in")) && is_keyword(tag, *index);
-    let loop_keyword = matches!(tag, [(Token::BlockStart, _), (Token::Ident("for"), _), ..])
-        .then(|| (0..tag.len()).find(is_in))
-        .flatten();
     let mut operands = Vec::new();
     for index in 1..tag.len() {
         if matches!(tag[index].0, Token::Tilde) {
             operands.push(index - length(tag, (0..index).rev(), -1, true)..index);
             operands.push(index + 1..index + 1 + length(tag, index + 1..tag.len(), 1, true));
-        } else if is_in(&index) && Some(index) != loop_keyword {
+        } else if is_membership(tag, index) {
             let end = index - usize::from(matches!(tag[index - 1].0, Token::Ident("not")));
             operands.push(end - length(tag, (0..end).rev(), -1, false)..end);
         }
     }
+    places(tag, operands)
+}
+
+/// Both sides of `==` and its like, and what `in` searches.
+pub(super) fn of_comparisons(tag: &Tag<'_>) -> Vec<Range<usize>> {
+    let mut operands = Vec::new();
+    for index in 1..tag.len() {
+        let is_comparison = matches!(
+            tag[index].0,
+            Token::Eq | Token::Ne | Token::Lt | Token::Lte | Token::Gt | Token::Gte
+        );
+        if is_comparison {
+            operands.push(index - length(tag, (0..index).rev(), -1, false)..index);
+        }
+        if is_comparison || is_membership(tag, index) {
+            operands.push(index + 1..index + 1 + length(tag, index + 1..tag.len(), 1, false));
+        }
+    }
+    places(tag, operands)
+}
+
+/// Whether this is the operator `in`, and not the keyword of a loop.
+fn is_membership(tag: &Tag<'_>, index: usize) -> bool {
+    let is_in = |index: usize| matches!(tag[index].0, Token::Ident("in")) && is_keyword(tag, index);
+    let is_loop = matches!(tag, [(Token::BlockStart, _), (Token::Ident("for"), _), ..]);
+    is_in(index) && (!is_loop || (0..index).any(is_in))
+}
+
+fn places(tag: &Tag<'_>, mut operands: Vec<Range<usize>>) -> Vec<Range<usize>> {
     operands.retain(|tokens| {
         !matches!(
             tag[tokens.clone()],

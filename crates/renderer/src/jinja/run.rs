@@ -1,31 +1,19 @@
 //! One run of a template: its variables, its budget, and its way to lookups.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use minijinja::value::Object;
 use minijinja::{Error, ErrorKind, State, Value};
-use nsconfig_api::{Subject, TextMap};
-use nsconfig_gotemplate::{self as gotemplate, Budget, Host, HostError, YamlError};
+use nsconfig_gotemplate::{self as gotemplate, Budget, Found, Host, HostError, Text, YamlError};
 use serde_json::Value as Json;
 
-use super::convert;
-use crate::limits::engine_limits;
+use crate::context::Role;
 use crate::lookup::{Lookups, parse_yaml};
+use crate::output::Origin;
 
-pub(super) const VARIABLES: [&str; 4] = ["name", "labels", "annotations", "object"];
 /// No template can spell this variable.
 const RUN: &str = " run";
-
-/// The subject, as templates see it.
-#[derive(Debug)]
-pub(crate) struct Variables {
-    subject: Subject,
-    name: Value,
-    labels: OnceLock<Value>,
-    annotations: OnceLock<Value>,
-    object: OnceLock<Value>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Mode {
@@ -36,60 +24,37 @@ pub(super) enum Mode {
 #[derive(Debug)]
 pub(super) struct Run {
     pub mode: Mode,
-    variables: Arc<Variables>,
+    variables: Value,
+    values: Value,
+    /// That of the expression which is about to be printed.
+    origin: Mutex<Origin>,
+    compared_undefined: AtomicBool,
     budget: Mutex<Budget>,
     lookups: Option<mpsc::Sender<Request>>,
     printed_a_mix: AtomicBool,
 }
 
 pub(super) struct Request {
-    arguments: [String; 4],
-    reply: mpsc::Sender<Result<Option<Arc<Json>>, HostError>>,
-}
-
-impl Variables {
-    pub(crate) fn new(subject: &Subject, marks_name: bool) -> Self {
-        let name = subject.name.to_string();
-        Self {
-            subject: subject.clone(),
-            name: if marks_name {
-                name.into()
-            } else {
-                Value::from_safe_string(name)
-            },
-            labels: OnceLock::new(),
-            annotations: OnceLock::new(),
-            object: OnceLock::new(),
-        }
-    }
-
-    fn get(&self, name: &str) -> Option<&Value> {
-        let map = |map: &TextMap| Value::from_pairs(map.iter());
-        Some(match name {
-            "name" => &self.name,
-            "labels" => self.labels.get_or_init(|| map(&self.subject.labels)),
-            "annotations" => self
-                .annotations
-                .get_or_init(|| map(&self.subject.annotations)),
-            "object" => self
-                .object
-                .get_or_init(|| convert::from_json(&self.subject.object())),
-            _ => return None,
-        })
-    }
+    arguments: [Text; 4],
+    reply: mpsc::Sender<Result<Option<Found>, HostError>>,
 }
 
 impl Run {
     /// Also gives the context to render with.
     pub(super) fn start(
         mode: Mode,
-        variables: &Arc<Variables>,
+        role: Role,
+        variables: &Value,
+        values: &Value,
         lookups: Option<mpsc::Sender<Request>>,
     ) -> (Arc<Self>, Value) {
         let run = Arc::new(Self {
             mode,
-            variables: Arc::clone(variables),
-            budget: Mutex::new(Budget::new(engine_limits())),
+            variables: variables.clone(),
+            values: values.clone(),
+            origin: Mutex::new(Origin::Subject),
+            compared_undefined: AtomicBool::new(false),
+            budget: Mutex::new(Budget::new(role.limits()).sharing_lookups()),
             lookups,
             printed_a_mix: AtomicBool::new(false),
         });
@@ -99,6 +64,23 @@ impl Run {
     pub(super) fn of(state: &State) -> Result<Arc<Self>, Error> {
         let run = state.lookup(RUN).and_then(|run| run.downcast_object());
         run.ok_or_else(|| Error::new(ErrorKind::InvalidOperation, "the template has no subject"))
+    }
+
+    pub(super) fn announce(&self, origin: Origin) {
+        *lock(&self.origin) = origin;
+        self.note_mix();
+    }
+
+    pub(super) fn take_origin(&self) -> Origin {
+        std::mem::replace(&mut lock(&self.origin), Origin::Subject)
+    }
+
+    pub(super) fn note_undefined_operand(&self) {
+        self.compared_undefined.store(true, Ordering::Relaxed);
+    }
+
+    pub(super) fn compared_undefined(&self) -> bool {
+        self.compared_undefined.load(Ordering::Relaxed)
     }
 
     pub(super) fn note_mix(&self) {
@@ -114,13 +96,12 @@ impl Run {
         name: &str,
         args: &[gotemplate::Value],
     ) -> Result<gotemplate::Value, gotemplate::Error> {
-        gotemplate::call(
-            name,
-            args,
-            self,
-            &mut self.budget.lock().unwrap_or_else(PoisonError::into_inner),
-        )
+        gotemplate::call(name, args, self, &mut lock(&self.budget))
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Object for Run {
@@ -131,21 +112,16 @@ impl Object for Run {
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
         match key {
             RUN => Some(Value::from_dyn_object(Arc::clone(self))),
-            _ => self.variables.get(key).cloned(),
+            "values" => Some(self.values.clone()),
+            _ => self.variables.as_object()?.get_value_by_str(key),
         }
     }
 }
 
 impl Host for Run {
-    fn lookup(
-        &self,
-        api_version: &str,
-        kind: &str,
-        namespace: &str,
-        name: &str,
-    ) -> Result<Option<Arc<Json>>, HostError> {
+    fn lookup(&self, arguments: [&Text; 4]) -> Result<Option<Found>, HostError> {
         let (reply, answer) = mpsc::channel();
-        let arguments = [api_version, kind, namespace, name].map(str::to_owned);
+        let arguments = arguments.map(Text::clone);
         let lookups = self
             .lookups
             .as_ref()
@@ -161,10 +137,7 @@ impl Host for Run {
 
 impl Request {
     pub(super) fn answer(self, lookups: &Lookups<'_>) {
-        let [api_version, kind, namespace, name] = &self.arguments;
         // The template is waiting for this, unless its thread has failed.
-        let _ = self
-            .reply
-            .send(lookups.lookup(api_version, kind, namespace, name));
+        let _ = self.reply.send(lookups.lookup(self.arguments.each_ref()));
     }
 }

@@ -5,13 +5,16 @@ use std::ops::Range;
 
 use minijinja::machinery::{Token, tokenize};
 use minijinja::{Environment, Template};
-use nsconfig_gotemplate::{Budget, NoHost};
+use nsconfig_gotemplate::{Budget, ErrorKind, NoHost};
 
 use super::environment::has_filter;
-use super::run::VARIABLES;
-use super::{kept, operands};
-use crate::Diagnostic;
+use super::guards::{self, Guards};
+use super::operands::Tag;
+use super::{kept, variables};
+use crate::context::Role;
+use crate::diagnostic::{Diagnostic, HELPERS_FIELD};
 use crate::limits::engine_limits;
+use crate::output::Origin;
 
 /// In one tag. minijinja compiles a chain of them by recursion.
 const MAX_OPERATORS: usize = 500;
@@ -20,11 +23,14 @@ const MAX_ASSIGNMENTS: usize = 1_000;
 
 #[derive(Default)]
 pub(super) struct Source {
+    /// The helpers, and then the template.
     pub text: String,
+    template_start: usize,
     pub looks_up: bool,
-    /// What is put in at which offset, in order.
-    guards: Vec<(usize, String)>,
-    /// The first use of each name.
+    guards: Guards,
+    /// For each `{{ }}`, by where it starts, the place of its expression.
+    prints: BTreeMap<usize, Range<usize>>,
+    /// The last use of each name.
     names: BTreeMap<String, Range<usize>>,
     assigned: HashSet<String>,
     assignments: usize,
@@ -32,11 +38,10 @@ pub(super) struct Source {
     open: Vec<usize>,
 }
 
-pub(super) type Tag<'a> = [(Token<'a>, Range<usize>)];
-
 impl Source {
     pub(super) fn check(
         field: &str,
+        helpers: &str,
         text: &str,
         environment: &Environment<'_>,
     ) -> Result<Self, Diagnostic> {
@@ -47,8 +52,12 @@ impl Source {
                 format!("the template passes the limit on size ({limit} bytes)"),
             ));
         }
+        // The comment keeps a `-%}` of the helpers from trimming the template.
+        let separator = if helpers.is_empty() { "" } else { "{##}" };
+        let text = &[helpers, separator, text].concat();
         let mut source = Self {
-            text: text.to_owned(),
+            text: text.clone(),
+            template_start: helpers.len() + separator.len(),
             ..Self::default()
         };
         let mut tag = Vec::new();
@@ -56,15 +65,67 @@ impl Source {
         for (token, span) in
             tokenize(text, false, environment.syntax().clone()).map_while(Result::ok)
         {
+            let span = span.start_offset as usize..span.end_offset as usize;
             match token {
+                Token::TemplateData(_) | Token::VariableStart
+                    if span.start < helpers.len() && source.open.is_empty() =>
+                {
+                    source.silence(span)?;
+                }
                 Token::TemplateData(_) => {}
                 Token::VariableEnd | Token::BlockEnd => {
                     source.check_tag(field, &std::mem::take(&mut tag), environment)?
                 }
-                token => tag.push((token, span.start_offset as usize..span.end_offset as usize)),
+                token => tag.push((token, span)),
             }
         }
         source.check_size(field, &tag).map(|()| source)
+    }
+
+    /// For what the helpers hold outside any macro.
+    fn silence(&mut self, span: Range<usize>) -> Result<(), Diagnostic> {
+        let stray = self.text[span.clone()].trim_start();
+        if !stray.is_empty() {
+            let error = Diagnostic::new(
+                HELPERS_FIELD,
+                "this is outside any macro, and would be printed by every template",
+            );
+            return Err(error.at(&self.text, span.end - stray.len()..span.end));
+        }
+        self.guards.comment_out(span);
+        Ok(())
+    }
+
+    /// Points at a place in the helpers or in the template.
+    pub(super) fn locate(&self, error: Diagnostic, span: Range<usize>) -> Diagnostic {
+        let (helpers, template) = self.text.split_at(self.template_start);
+        match span.start.checked_sub(self.template_start) {
+            Some(start) => error.at(
+                template,
+                start..span.end.saturating_sub(self.template_start),
+            ),
+            None => error
+                .in_field(HELPERS_FIELD)
+                .at(helpers.trim_end_matches("{##}"), span),
+        }
+    }
+
+    pub(super) fn assigned(&self) -> impl Iterator<Item = &str> {
+        self.assigned.iter().map(String::as_str)
+    }
+
+    /// Has each of these `{{ }}`, given by an offset within it, tell its origin when it prints.
+    pub(super) fn label_prints(&mut self, prints: Vec<(usize, Origin)>) {
+        for (offset, origin) in prints {
+            let filter = if origin == Origin::Literal {
+                guards::LITERAL
+            } else {
+                guards::LOOKED_UP
+            };
+            if let Some((_, place)) = self.prints.range(..=offset).next_back() {
+                self.guards.wrap(place.clone(), filter);
+            }
+        }
     }
 
     fn check_tag(
@@ -92,16 +153,14 @@ impl Source {
                     ));
                 }
                 Token::Pipe | Token::Dot => {}
-                _ if self.names.contains_key(*name) => {}
                 _ => _ = self.names.insert((*name).to_owned(), span.clone()),
             }
         }
-        let earlier = self.guards.len();
-        for operand in operands::of_text_operators(tag) {
-            self.guards.extend([
-                (operand.start, "((".to_owned()),
-                (operand.end, format!(")|{})", kept::OPERAND)),
-            ]);
+        self.guards.add_for(tag);
+        if let [(Token::VariableStart, start), rest @ ..] = tag
+            && let (Some((_, first)), Some((_, last))) = (rest.first(), rest.last())
+        {
+            self.prints.insert(start.start, first.start..last.end);
         }
         if let [
             (Token::BlockStart, _),
@@ -111,7 +170,6 @@ impl Source {
         {
             self.note_assignment(rest);
         }
-        self.guards[earlier..].sort_by_key(|(offset, _)| *offset);
         if self.assignments > MAX_ASSIGNMENTS {
             let message = format!("the template passes the limit of {MAX_ASSIGNMENTS} `set` tags");
             return Err(Diagnostic::new(field, message));
@@ -142,7 +200,7 @@ impl Source {
             let message = format!(
                 "the template passes the limit on nesting ({nesting} levels of blocks and `elif`)"
             );
-            return Err(Diagnostic::new(field, message).at(&self.text, span.clone()));
+            return Err(self.locate(Diagnostic::new(field, message), span.clone()));
         }
         Ok(())
     }
@@ -174,10 +232,8 @@ impl Source {
                 (_, true) => format!("operators in one tag ({MAX_OPERATORS})"),
                 _ => continue,
             };
-            return Err(
-                Diagnostic::new(field, format!("the template passes the limit on {what}"))
-                    .at(&self.text, span.clone()),
-            );
+            let error = Diagnostic::new(field, format!("the template passes the limit on {what}"));
+            return Err(self.locate(error, span.clone()));
         }
         Ok(())
     }
@@ -194,10 +250,7 @@ impl Source {
                 Token::Assign if depth == 0 => {
                     if let Some((_, last)) = rest[index + 1..].last() {
                         self.assignments += 1;
-                        self.guards.extend([
-                            (span.end, "(".to_owned()),
-                            (last.end, format!(")|{filter}")),
-                        ]);
+                        self.guards.wrap(span.end..last.end, filter);
                     }
                     return;
                 }
@@ -211,12 +264,13 @@ impl Source {
     pub(super) fn check_names(
         &self,
         field: &str,
+        role: Role,
         template: &Template<'_, '_>,
         environment: &Environment<'_>,
     ) -> Result<(), Diagnostic> {
         let known = || {
-            VARIABLES
-                .into_iter()
+            let given = variables::names(role).map(|name| -> &str { name });
+            given
                 .chain(environment.globals().map(|(name, _)| name))
                 .chain(["caller", "loop"])
         };
@@ -225,7 +279,19 @@ impl Source {
             .names
             .iter()
             .filter(|(name, _)| used.contains(*name) && !self.assigned.contains(*name));
-        match unknown.find(|(name, _)| known().all(|known| known != *name)) {
+        // One macro may be for subjects, and another for `scope: Config`.
+        let is_in_some_role = |name: &str| {
+            let roles = [Role::ForSubject, Role::ForConfig];
+            roles
+                .into_iter()
+                .flat_map(variables::names)
+                .any(|known| known == name)
+        };
+        let is_unknown = |name: &str, span: &Range<usize>| {
+            known().all(|known| known != name)
+                && !(span.start < self.template_start && is_in_some_role(name))
+        };
+        match unknown.find(|(name, span)| is_unknown(name, span)) {
             Some((name, span)) => Err(self.unknown(field, "name", name, span, known())),
             None => Ok(()),
         }
@@ -242,11 +308,13 @@ impl Source {
         // Go's engine says why a function such as `now` is left out.
         let refusal =
             nsconfig_gotemplate::call(name, &[], &NoHost, &mut Budget::new(engine_limits())).err();
-        if let Some(refusal) = refusal.filter(|error| error.redacted().contains("is refused")) {
-            return crate::go::diagnose(field, "", &refusal).at(&self.text, span.clone());
+        if let Some(refusal) = refusal.filter(|error| error.kind() == ErrorKind::Unrepeatable) {
+            return self.locate(crate::go::diagnose(field, "", &refusal), span.clone());
         }
-        let error = Diagnostic::new(field, format!("the {what} `{name}` is not defined"))
-            .at(&self.text, span.clone());
+        let error = self.locate(
+            Diagnostic::new(field, format!("the {what} `{name}` is not defined")),
+            span.clone(),
+        );
         let start = name[..name.floor_char_boundary(64)].to_lowercase();
         match known
             .map(|candidate| {
@@ -265,25 +333,13 @@ impl Source {
         }
     }
 
-    /// The text to compile, in which each assigned value, and each that becomes text, passes through a filter of [`kept`].
-    pub(super) fn guarded(&self) -> String {
-        let mut text = String::new();
-        let mut start = 0;
-        for (offset, guard) in &self.guards {
-            text.extend([&self.text[start..*offset], guard]);
-            start = *offset;
-        }
-        text + &self.text[start..]
+    /// The text to compile.
+    pub(super) fn guarded(&mut self) -> String {
+        self.guards.apply(&self.text)
     }
 
     /// The place in the user's text for one in the guarded text.
-    pub(super) fn original_offset(&self, mut offset: usize) -> usize {
-        for (at, guard) in &self.guards {
-            if offset <= *at {
-                break;
-            }
-            offset = offset.saturating_sub(guard.len()).max(*at);
-        }
-        offset
+    pub(super) fn original_offset(&self, offset: usize) -> usize {
+        self.guards.original_offset(offset)
     }
 }

@@ -8,7 +8,7 @@ use super::source::Source;
 /// Keeps to the limits that make the tree shallow. An error is the fault's offset, where it has one.
 pub(crate) fn parse(text: &str) -> Result<Vec<Stmt<'_>>, Option<usize>> {
     let environment = environment::shared();
-    Source::check("", text, environment).map_err(|error| error.offset())?;
+    Source::check("", "", text, environment).map_err(|error| error.offset())?;
     match minijinja::machinery::parse(text, "", environment.syntax().clone()) {
         Ok(template) => Ok(vec![template]),
         Err(error) => Err(error.range().map(|range| range.start)),

@@ -40,6 +40,11 @@ impl Builder<'_> {
         expect: Expect,
     ) -> Result<Value, Diagnostic> {
         self.charge(VALUE_BYTES)?;
+        if let Content::Sequence(items) = &node.content {
+            items
+                .iter()
+                .try_for_each(|item| self.refuse_empty(item, expect))?;
+        }
         match (&node.content, real.map(|real| &real.content)) {
             (Content::Scalar(scalar), None) => self.scalar(scalar, None, expect),
             (Content::Scalar(scalar), Some(Content::Scalar(real))) => {
@@ -66,6 +71,27 @@ impl Builder<'_> {
             }
             _ => Err(self.escaped(node.offset)),
         }
+    }
+
+    /// A list that loses an item can mean more, as an empty `resourceNames` does.
+    fn refuse_empty(&self, item: &Node, expect: Expect) -> Result<(), Diagnostic> {
+        let Content::Scalar(scalar) = &item.content else {
+            return Ok(());
+        };
+        let mut holes = self.skeleton.holes_in(scalar);
+        let is_empty = !holes.is_empty()
+            && scalar
+                .text
+                .chars()
+                .all(|character| character == HOLE || character.is_whitespace())
+            && holes.all(|hole| self.output.marked(hole).trim().is_empty());
+        if is_empty && (scalar.is_bare() || expect == Expect::ResourceNames) {
+            let error = self.fault("a list item prints as nothing", scalar);
+            return Err(
+                error.with_hint("leave the item or its rule out with `if`, or give it a `default`")
+            );
+        }
+        Ok(())
     }
 
     fn mapping(

@@ -6,6 +6,8 @@ pub(super) enum Expect {
     Anything,
     /// Or a list of it.
     Text,
+    /// A list of names in which an empty one stands for more than it seems to.
+    ResourceNames,
     TextMap,
     /// Text that selects or labels something, so that leaving it out differs from leaving it empty.
     TextMapValue,
@@ -25,6 +27,7 @@ impl Expect {
                 Some("ConfigMap" | "Secret") => Self::TextMap,
                 _ => Self::Anything,
             },
+            "resourceNames" => Self::ResourceNames,
             "env" | "tolerations" => Self::NamedValue,
             "value" if self == Self::NamedValue => Self::Text,
             "name" | "namespace" | "namespaces" | "key" | "values" | "args" | "command"
@@ -42,6 +45,6 @@ impl Expect {
     }
 
     pub(super) fn is_text(self) -> bool {
-        matches!(self, Self::Text | Self::TextMapValue)
+        matches!(self, Self::Text | Self::TextMapValue | Self::ResourceNames)
     }
 }

@@ -2,15 +2,20 @@
 
 mod build;
 mod expect;
+mod inherited;
+mod parts;
 mod skeleton;
 
 use serde_json::Value;
+use std::ops::Range;
 
 use crate::Diagnostic;
 use crate::limits::{MAX_OBJECT_BYTES, MAX_OBJECTS};
 use crate::names::{is_api_version, is_kind, is_path_segment};
 use crate::output::Output;
 use build::Builder;
+pub(crate) use inherited::INSTANCE_LABEL;
+use parts::Part;
 use skeleton::Skeletons;
 
 /// What one config may still render for one subject.
@@ -29,6 +34,42 @@ impl Default for Allowance {
     }
 }
 
+/// An object, with the indices of the marks in its identity. `None` where they cannot be told.
+pub(crate) struct ReadObject {
+    pub object: Value,
+    pub kind: Option<Range<usize>>,
+    pub name: Option<Range<usize>>,
+    pub namespace: Option<Range<usize>>,
+    pub inherits_instance_label: bool,
+}
+
+impl ReadObject {
+    fn new(mut object: Value, part: Option<Part>, subject_uid: Option<&str>) -> Self {
+        let metadata = part.and_then(|part| part.field("metadata"));
+        let marks = |holder: Option<Part>, name: &str| Some(holder?.field(name)?.marks());
+        let has_marks = part.is_some_and(|part| !part.output.marks.is_empty());
+        let inherits_instance_label = match (object["metadata"].as_object_mut(), metadata) {
+            (Some(fields), Some(part)) if has_marks => {
+                inherited::drop_inherited(fields, part, subject_uid)
+            }
+            _ => false,
+        };
+        Self {
+            object,
+            kind: marks(part, "kind"),
+            name: marks(metadata, "name"),
+            namespace: marks(metadata, "namespace"),
+            inherits_instance_label,
+        }
+    }
+
+    pub(crate) fn identity_marks(&self) -> impl Iterator<Item = &Range<usize>> {
+        [&self.kind, &self.name, &self.namespace]
+            .into_iter()
+            .flatten()
+    }
+}
+
 /// One for each template.
 #[derive(Default)]
 pub(crate) struct ObjectReader {
@@ -41,7 +82,8 @@ impl ObjectReader {
         field: &str,
         output: &Output,
         allowance: &mut Allowance,
-    ) -> Result<Vec<Value>, Diagnostic> {
+        subject_uid: Option<&str>,
+    ) -> Result<Vec<ReadObject>, Diagnostic> {
         let skeleton = self.skeletons.of(field, output)?;
         let parsed = skeleton.parse_unless_plain(field, output)?;
         let mut objects = Vec::with_capacity(1);
@@ -54,28 +96,39 @@ impl ObjectReader {
             };
             let value =
                 builder.document(document, parsed.as_ref().map(|documents| &documents[index]))?;
-            collect(field, value, &mut objects, allowance).map_err(|error| {
+            let part = Part {
+                skeleton: &skeleton,
+                output,
+                node: document,
+            };
+            collect(field, value, Some(part), &mut objects, allowance).map_err(|error| {
                 let offset = skeleton.offset_in(output, document.offset);
                 error.at_output(&output.text, offset..offset)
             })?;
         }
-        Ok(objects)
+        let read = |(object, part)| ReadObject::new(object, part, subject_uid);
+        Ok(objects.into_iter().map(read).collect())
     }
 }
 
-fn collect(
+fn collect<'a>(
     field: &str,
     mut value: Value,
-    objects: &mut Vec<Value>,
+    part: Option<Part<'a>>,
+    objects: &mut Vec<(Value, Option<Part<'a>>)>,
     allowance: &mut Allowance,
 ) -> Result<(), Diagnostic> {
     match value {
         Value::Null => Ok(()),
-        Value::Array(items) => items
-            .into_iter()
-            .try_for_each(|item| collect(field, item, objects, allowance)),
+        Value::Array(items) => {
+            let mut parts = part.into_iter().flat_map(Part::items);
+            items
+                .into_iter()
+                .try_for_each(|item| collect(field, item, parts.next(), objects, allowance))
+        }
         Value::Object(_) if is_list(&value) => {
-            collect(field, value["items"].take(), objects, allowance)
+            let items = part.and_then(|part| part.field("items"));
+            collect(field, value["items"].take(), items, objects, allowance)
         }
         _ => {
             check_identity(field, &value)?;
@@ -85,7 +138,7 @@ fn collect(
                     format!("the config passes the limit of {MAX_OBJECTS} objects for one subject"),
                 )
             })?;
-            objects.push(value);
+            objects.push((value, part));
             Ok(())
         }
     }

@@ -155,6 +155,10 @@ fn many_heavy_templates_do_not_each_get_their_own_limits() {
         &shop(),
     )
     .errors;
-    assert!(errors.len() < 500);
+    assert_eq!(
+        errors.len(),
+        500,
+        "a template that was skipped must not seem to render nothing"
+    );
     assert_says(&errors.last().unwrap().1, "limit on time");
 }

@@ -1,7 +1,5 @@
-use std::sync::Arc;
-
-use nsconfig_renderer::{Lookup, LookupError, OfflineScopes, Query};
-use serde_json::{Value, json};
+use nsconfig_renderer::{Document, GivenObjects, Lookup, LookupError, OfflineScopes, Query};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -30,7 +28,7 @@ fn lookup_gives_an_object_a_list_or_nothing() {
 struct Failing(LookupError);
 
 impl Lookup for Failing {
-    fn lookup(&self, _: &Query) -> Result<Option<Arc<Value>>, LookupError> {
+    fn lookup(&self, _: &Query) -> Result<Option<Document>, LookupError> {
         Err(self.0.clone())
     }
 }
@@ -53,6 +51,9 @@ fn a_failed_lookup_is_never_an_empty_result() {
             error(LookupError::Pending),
             error(LookupError::Failed("forbidden".to_owned())),
         );
+        assert!(
+            error(LookupError::Forbidden(String::new())).is_forbidden() && !failed.is_forbidden()
+        );
         assert!(pending.is_pending() && !pending.is_lookup_failure());
         assert!(failed.is_lookup_failure() && !failed.is_pending() && !failed.is_missing_key());
         assert_says(
@@ -72,4 +73,42 @@ fn arguments_cannot_leave_their_place_in_a_url() {
         error(JINJA, r#"{{ lookup("v1/../x", "Pod", "a", "b") }}"#),
         "needs an apiVersion",
     );
+}
+
+#[test]
+fn a_long_list_costs_a_template_only_what_it_reads_and_a_change_stays_its_own() {
+    let scopes = OfflineScopes::default();
+    let services = (0..10_000).map(|n| {
+        let metadata = json!({"name": format!("s-{n}"), "namespace": "a", "labels": {"a": "b".repeat(if n == 1 { 2000 } else { 1 })}});
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {"port": 80}})
+    });
+    let given = GivenObjects::new(services, &scopes);
+    for (engine, body, expected) in [
+        (
+            GO,
+            r#"{{ len (lookup "v1" "Service" "" "").items }}"#,
+            json!(10_000),
+        ),
+        (
+            JINJA,
+            r#"{% set all = lookup("v1", "Service", "", "") %}{{ all["items"] | length }}"#,
+            json!(10_000),
+        ),
+        (
+            GO,
+            r#"{{ $s := (lookup "v1" "Service" "a" "s-1").spec }}{{ $_ := set $s "port" (add1 $s.port) }}{{ $s.port }}"#,
+            json!(81),
+        ),
+        (
+            GO,
+            r#"{labels: {a: {{ (lookup "v1" "Service" "a" "s-1").spec.port }} }}"#,
+            json!({"labels": {"a": "80"}}),
+        ),
+    ] {
+        let renderer = compile_one(engine, &format!("{HEAD}spec: {body}")).unwrap();
+        for _ in 0..10 {
+            let objects = objects_of(renderer.render(&shop(), &given, &scopes));
+            assert_eq!(objects.unwrap()[0]["spec"], expected, "{body}");
+        }
+    }
 }

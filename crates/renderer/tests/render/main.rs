@@ -1,3 +1,5 @@
+mod authoring;
+mod boundaries;
 mod errors;
 mod go;
 mod jinja;

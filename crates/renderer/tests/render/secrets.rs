@@ -61,6 +61,10 @@ fn a_secret_that_the_template_spells_out_stays_out_of_errors() {
             );
         }
     }
+    assert_conceals(
+        GO,
+        "kind: \"\\x53ecret\"\ndata: {a: hunter2{{ .Labels.absent }}}",
+    );
     assert_conceals(GO, "kind: {{ title \"secret\" }}\nstringData: {a: hunter2");
 }
 

@@ -131,10 +131,7 @@ fn an_empty_value_cannot_drop_a_list_item_or_a_selectors_label() {
             &format!("{HEAD}{}", printing(engine, "resourceNames: [X]")),
             &annotated(""),
         );
-        assert_says(
-            result.expect_err(engine),
-            "does not stay within one YAML value",
-        );
+        assert_says(result.expect_err(engine), "a list item prints as nothing");
     }
 }
 

@@ -100,7 +100,6 @@ impl Snapshot<'_> {
 fn as_answer(object: Option<Value>) -> Found {
     object.map(|mut object| {
         remove_marks(&mut object);
-        let size = object.to_string().len();
-        (object, size)
+        nsconfig_renderer::Document::new(&object)
     })
 }

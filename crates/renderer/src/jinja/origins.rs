@@ -1,0 +1,233 @@
+//! Finds the expressions that print nothing of the subject.
+//!
+//! minijinja cannot follow a string at run time, so this follows names in the syntax tree. A name
+//! has the least trusted origin of anything that is ever assigned to it, in any scope.
+
+use std::collections::HashMap;
+
+use minijinja::machinery::ast::{Call, CallArg, Expr, Macro, Stmt};
+
+use super::tree::{argument, operands, targets};
+use crate::output::Origin;
+
+/// Enough for any chain of assignments that people write.
+const MAX_PASSES: usize = 16;
+const GIVEN: [&str; 7] = [
+    "name",
+    "namespace",
+    "labels",
+    "annotations",
+    "object",
+    "subjects",
+    "caller",
+];
+
+/// For each `{{ }}` that is more trusted than the subject, an offset within it and its origin.
+pub(super) fn trusted_prints<'a>(
+    template: &'a [Stmt<'a>],
+    is_bundle: bool,
+) -> Vec<(usize, Origin)> {
+    let mut tracer = Tracer::default();
+    let given = GIVEN
+        .into_iter()
+        .filter(|name| !(is_bundle && *name == "name"));
+    tracer
+        .names
+        .extend(given.map(|name| (name, Origin::Subject)));
+    tracer.names.insert("lookup", Origin::LookedUp);
+    for _ in 0..MAX_PASSES {
+        tracer.has_changed = false;
+        tracer.prints.clear();
+        tracer.statements(template);
+        if !tracer.has_changed {
+            tracer
+                .prints
+                .retain(|(_, origin)| *origin < Origin::Subject);
+            return tracer.prints;
+        }
+    }
+    Vec::new()
+}
+
+#[derive(Default)]
+struct Tracer<'a> {
+    names: HashMap<&'a str, Origin>,
+    macros: HashMap<&'a str, Vec<&'a Macro<'a>>>,
+    prints: Vec<(usize, Origin)>,
+    has_changed: bool,
+}
+
+impl<'a> Tracer<'a> {
+    fn raise(&mut self, name: &'a str, origin: Origin) {
+        let known = self.names.entry(name).or_default();
+        self.has_changed |= origin > *known;
+        *known = origin.max(*known);
+    }
+
+    fn assign(&mut self, target: &'a Expr<'a>, origin: Origin) {
+        // Another name may stand for the namespace whose attribute this is, so all of them share one origin.
+        if matches!(target, Expr::GetAttr(_)) {
+            self.raise("namespace()", origin);
+        }
+        for name in targets(target) {
+            self.raise(name, origin);
+        }
+    }
+
+    fn statements(&mut self, statements: &'a [Stmt<'a>]) {
+        for statement in statements {
+            self.statement(statement);
+        }
+    }
+
+    fn statement(&mut self, statement: &'a Stmt<'a>) {
+        match statement {
+            Stmt::Template(template) => self.statements(&template.children),
+            Stmt::EmitExpr(emit) => {
+                let origin = self.expr(&emit.expr);
+                self.prints
+                    .push((emit.span().start_offset as usize, origin));
+            }
+            Stmt::IfCond(choice) => {
+                self.expr(&choice.expr);
+                self.statements(&choice.true_body);
+                self.statements(&choice.false_body);
+            }
+            Stmt::ForLoop(turns) => {
+                let items = self.expr(&turns.iter);
+                let origin = if turns.recursive {
+                    Origin::Subject
+                } else {
+                    items
+                };
+                self.assign(&turns.target, origin);
+                self.raise("loop", origin);
+                if let Some(condition) = &turns.filter_expr {
+                    self.expr(condition);
+                }
+                self.statements(&turns.body);
+                self.statements(&turns.else_body);
+            }
+            Stmt::WithBlock(block) => {
+                for (target, value) in &block.assignments {
+                    let origin = self.expr(value);
+                    self.assign(target, origin);
+                }
+                self.statements(&block.body);
+            }
+            Stmt::Set(set) => {
+                let origin = self.expr(&set.expr);
+                self.assign(&set.target, origin);
+            }
+            // What a block or a macro prints has its own origins, which its result keeps.
+            Stmt::SetBlock(set) => {
+                self.assign(&set.target, Origin::Subject);
+                self.statements(&set.body);
+            }
+            Stmt::Macro(definition) => {
+                self.raise(definition.name, Origin::Subject);
+                let known = self.macros.entry(definition.name).or_default();
+                if !known
+                    .iter()
+                    .any(|other| std::ptr::eq(*other, &**definition))
+                {
+                    known.push(definition);
+                    self.has_changed = true;
+                }
+                for (parameter, default) in definition
+                    .args
+                    .iter()
+                    .rev()
+                    .zip(definition.defaults.iter().rev())
+                {
+                    let origin = self.expr(default);
+                    self.assign(parameter, origin);
+                }
+                self.statements(&definition.body);
+            }
+            Stmt::CallBlock(block) => {
+                self.call(&block.call);
+                self.pass_anything(&block.macro_decl);
+                self.statements(&block.macro_decl.body);
+            }
+            Stmt::AutoEscape(block) => self.statements(&block.body),
+            Stmt::FilterBlock(block) => self.statements(&block.body),
+            Stmt::Do(action) => _ = self.call(&action.call),
+            _ => {}
+        }
+    }
+
+    fn pass_anything(&mut self, definition: &'a Macro<'a>) {
+        for parameter in &definition.args {
+            self.assign(parameter, Origin::Subject);
+        }
+    }
+
+    fn origin(&self, name: &str) -> Origin {
+        self.names.get(name).copied().unwrap_or_default()
+    }
+
+    fn expr(&mut self, expr: &'a Expr<'a>) -> Origin {
+        let mut origins: Vec<Origin> = match expr {
+            Expr::Var(variable) => {
+                // A macro that is handed on may be called with anything.
+                for definition in self.macros.get(variable.id).cloned().unwrap_or_default() {
+                    self.pass_anything(definition);
+                }
+                return self.origin(variable.id);
+            }
+            Expr::Call(call) => return self.call(call),
+            _ => operands(expr)
+                .into_iter()
+                .map(|operand| self.expr(operand))
+                .collect(),
+        };
+        match expr {
+            // A key or a condition chooses among texts, and adds none.
+            Expr::GetItem(_) | Expr::IfExpr(_) => _ = origins.remove(1),
+            // `map` and its like take a filter by name.
+            Expr::Filter(filter)
+                if ["lookup", "map"].contains(&filter.name) && self.may_look_up(expr) =>
+            {
+                origins.push(Origin::LookedUp);
+            }
+            _ => {}
+        }
+        origins.into_iter().max().unwrap_or_default()
+    }
+
+    fn may_look_up(&self, filter: &'a Expr<'a>) -> bool {
+        let is_lookup = |operand: &Expr| matches!(operand, Expr::Const(name) if name.value.as_str() == Some("lookup"));
+        matches!(filter, Expr::Filter(filter) if filter.name == "lookup")
+            || operands(filter).into_iter().any(is_lookup)
+    }
+
+    fn call(&mut self, call: &'a Call<'a>) -> Origin {
+        let origins: Vec<Origin> = call
+            .args
+            .iter()
+            .map(|arg| self.expr(argument(arg)))
+            .collect();
+        let callee = match &call.expr {
+            Expr::Var(function) if function.id == "namespace" => self.origin("namespace()"),
+            Expr::Var(function) => {
+                for definition in self.macros.get(function.id).cloned().unwrap_or_default() {
+                    self.pass(definition, &call.args, &origins);
+                }
+                self.origin(function.id)
+            }
+            other => self.expr(other),
+        };
+        origins.into_iter().fold(callee, Origin::max)
+    }
+
+    fn pass(&mut self, definition: &'a Macro<'a>, args: &'a [CallArg<'a>], origins: &[Origin]) {
+        for (index, (arg, origin)) in args.iter().zip(origins).enumerate() {
+            match (arg, definition.args.get(index)) {
+                (CallArg::Pos(_), Some(parameter)) => self.assign(parameter, *origin),
+                (CallArg::Kwarg(name, _), _) => self.raise(name, *origin),
+                _ => self.pass_anything(definition),
+            }
+        }
+    }
+}
