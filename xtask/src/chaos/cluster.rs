@@ -1,21 +1,21 @@
 //! A history's reads and writes, on a control plane that other histories share and may restart.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use nsconfig_testkit::kinds::NAMESPACE_CONFIG;
-use nsconfig_testkit::{Audit, AuditEntry, ControlPlane, Sandbox};
+use anyhow::{Context, Result, bail, ensure};
+use nsconfig_histories::{Cluster, Fault, GRACE, Key, Propagation};
+use nsconfig_testkit::{Audit, AuditEntry, ControlPlane, Operator, Sandbox};
 use serde_json::{Value, json};
 
-use super::lock;
-use super::model::{Object, Objects};
-use super::world::{KINDS, Key};
+use super::proxy::Proxy;
+use super::{Tally, lock};
 
-const MARK_PREFIX: &str = "nsconfig.io/";
 const ATTEMPTS: u32 = 100;
+const JSON: &str = "application/json";
 
 pub struct Plane {
     control_plane: Arc<ControlPlane>,
@@ -45,13 +45,21 @@ impl Plane {
     }
 }
 
-pub struct Cluster<'a> {
-    pub plane: &'a Plane,
+/// One history's sandbox, with its operator behind a proxy.
+pub struct RealCluster<'a> {
+    plane: &'a Plane,
     pub sandbox: Sandbox,
+    pub proxy: Arc<Proxy>,
+    binary: PathBuf,
+    tally: Arc<Tally>,
+    start: Instant,
+    is_down: bool,
+    /// Of the operators that others took over from, until then.
+    earlier_logs: String,
 }
 
 pub fn path(key: &Key) -> String {
-    let (api_version, _) = kind(key);
+    let (api_version, _) = key.kind();
     let root = if api_version == "v1" { "api" } else { "apis" };
     let namespace = match &*key.namespace {
         "" => String::new(),
@@ -64,19 +72,54 @@ pub fn path(key: &Key) -> String {
     path.trim_end_matches('/').to_owned()
 }
 
-fn kind(key: &Key) -> (&'static str, &'static str) {
-    let known = KINDS
-        .iter()
-        .find(|(_, resource, _)| *resource == key.resource);
-    known.map_or(NAMESPACE_CONFIG, |(kind, ..)| *kind)
-}
-
-impl<'a> Cluster<'a> {
-    pub fn on(plane: &'a Plane) -> Self {
-        Self {
+impl<'a> RealCluster<'a> {
+    pub fn start(plane: &'a Plane, binary: &Path, tally: Arc<Tally>) -> Result<Self> {
+        let sandbox = plane.while_up(|| Sandbox::on(plane.control_plane.clone()));
+        let cluster = Self {
             plane,
-            sandbox: plane.while_up(|| Sandbox::on(plane.control_plane.clone())),
+            proxy: Proxy::start(sandbox.account().clone(), tally.clone())?,
+            sandbox,
+            binary: binary.to_owned(),
+            tally,
+            start: Instant::now(),
+            is_down: false,
+            earlier_logs: String::new(),
+        };
+        cluster.proxy.attach(cluster.spawn_operator()?);
+        Ok(cluster)
+    }
+
+    fn spawn_operator(&self) -> Result<Operator> {
+        let kubeconfig = self
+            .sandbox
+            .plane()
+            .folder()
+            .join(self.sandbox.expand("$ID-proxy"));
+        if !kubeconfig.exists() {
+            std::fs::write(&kubeconfig, self.proxy.kubeconfig().to_string())?;
         }
+        let mut operator = (self.sandbox.operator().program(&self.binary))
+            .env("KUBECONFIG", &kubeconfig.to_string_lossy())
+            .flag("--metrics-bind-address", "0")
+            .flag("--health-probe-bind-address", "0")
+            .flag(
+                "--deletion-grace",
+                &humantime::format_duration(GRACE).to_string(),
+            )
+            .flag("--log-level", "debug");
+        operator.spawn();
+        Ok(operator)
+    }
+
+    pub fn log(&self) -> String {
+        let log = self.proxy.with_operator(|operator| operator.logs());
+        self.general(&(self.earlier_logs.clone() + &log.unwrap_or_default()))
+    }
+
+    pub fn ensure_running(&self) -> Result<()> {
+        let is_running = self.proxy.with_operator(Operator::is_running);
+        ensure!(is_running == Some(true), "the operator ended by itself");
+        Ok(())
     }
 
     /// None where the object or its namespace is absent.
@@ -104,65 +147,14 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    pub fn get(&self, key: &Key) -> Result<Option<Value>> {
-        self.request("GET", &path(key), "application/json", &Value::Null)
-    }
-
-    pub fn apply(&self, key: &Key, mut object: Value) -> Result<()> {
-        (object["apiVersion"], object["kind"]) = (kind(key).0.into(), kind(key).1.into());
-        object["metadata"]["name"] = json!(key.name);
-        let path = format!("{}?fieldManager=user&force=true", path(key));
-        let applied = self.request("PATCH", &path, "application/apply-patch+yaml", &object)?;
-        applied.map(drop).with_context(|| format!("apply {key:?}"))
-    }
-
-    pub fn patch(&self, key: &Key, patch: &Value) -> Result<()> {
-        self.request("PATCH", &path(key), "application/merge-patch+json", patch)
-            .map(drop)
-    }
-
-    pub fn delete(&self, key: &Key) -> Result<()> {
-        self.request("DELETE", &path(key), "application/json", &Value::Null)
-            .map(drop)
-    }
-
-    /// The sandbox's objects, with `$ID` for its id.
-    pub fn list(&self, collection: &str) -> Result<Vec<Value>> {
-        let path = format!("{collection}?labelSelector=test=$ID");
-        let list = self.request("GET", &path, "application/json", &Value::Null)?;
-        let mut list = list.with_context(|| format!("list {collection}"))?;
-        let mut items: Vec<Value> = serde_json::from_value(list["items"].take())?;
-        items
-            .iter_mut()
-            .for_each(|item| drop(item["metadata"]["managedFields"].take()));
-        Ok(serde_json::from_str(
-            &self.general(&serde_json::to_string(&items)?),
-        )?)
-    }
-
     fn general(&self, text: &str) -> String {
         text.replace(self.sandbox.id(), "$ID")
     }
 
-    pub fn objects(&self) -> Result<Objects> {
-        let mut objects = Objects::new();
-        for (_, resource, content) in KINDS {
-            for item in self.list(&path(&Key::new(resource, "", "")))? {
-                let metadata = &item["metadata"];
-                let text = |field: &str| metadata[field].as_str().unwrap_or_default();
-                let object = Object {
-                    uid: text("uid").into(),
-                    content: item.pointer(content).cloned().unwrap_or_default(),
-                    is_marked: ["labels", "annotations"]
-                        .iter()
-                        .all(|map| marks(&metadata[map]).next().is_some()),
-                };
-                if text("deletionTimestamp").is_empty() {
-                    objects.insert(Key::new(resource, text("namespace"), text("name")), object);
-                }
-            }
-        }
-        Ok(objects)
+    fn read(&self, path: &str) -> Result<Option<Value>> {
+        let reply = self.request("GET", path, JSON, &Value::Null)?;
+        let general = reply.map(|reply| self.general(&reply.to_string()).parse());
+        Ok(general.transpose()?)
     }
 
     /// What the operator has deleted since the last call, by the audit log.
@@ -191,7 +183,92 @@ impl<'a> Cluster<'a> {
     }
 }
 
-pub fn marks(map: &Value) -> impl Iterator<Item = &String> {
-    let names = map.as_object().into_iter().flat_map(|map| map.keys());
-    names.filter(|name| name.starts_with(MARK_PREFIX))
+impl Cluster for RealCluster<'_> {
+    fn id(&self) -> &str {
+        self.sandbox.id()
+    }
+
+    fn get(&mut self, key: &Key) -> Result<Option<Value>> {
+        self.read(&path(key))
+    }
+
+    fn list(&mut self, collection: &Key, (label, value): (&str, &str)) -> Result<Vec<Value>> {
+        let list = self.read(&format!(
+            "{}?labelSelector={label}={value}",
+            path(collection)
+        ))?;
+        let mut list = list.with_context(|| format!("list {collection:?}"))?;
+        Ok(serde_json::from_value(list["items"].take())?)
+    }
+
+    fn apply(&mut self, key: &Key, manager: &str, mut object: Value) -> Result<()> {
+        let (api_version, kind) = key.kind();
+        object["apiVersion"] = api_version.into();
+        object["kind"] = kind.into();
+        object["metadata"]["name"] = json!(key.name);
+        let path = format!("{}?fieldManager={manager}&force=true", path(key));
+        let applied = self.request("PATCH", &path, "application/apply-patch+yaml", &object)?;
+        applied.map(drop).with_context(|| format!("apply {key:?}"))
+    }
+
+    fn patch(&mut self, key: &Key, patch: &Value) -> Result<()> {
+        self.request("PATCH", &path(key), "application/merge-patch+json", patch)
+            .map(drop)
+    }
+
+    fn delete(&mut self, key: &Key, propagation: Propagation) -> Result<()> {
+        let options = json!({"propagationPolicy": format!("{propagation:?}")});
+        self.request("DELETE", &path(key), JSON, &options).map(drop)
+    }
+
+    fn inject(&mut self, fault: Fault) -> Result<()> {
+        match fault {
+            Fault::Kill | Fault::TwoLeaders(_) if self.is_down => {}
+            Fault::Kill => {
+                self.ensure_running()?;
+                self.proxy.with_operator(Operator::kill);
+                self.tally.count("SIGKILL", 1, 0);
+                self.is_down = true;
+            }
+            Fault::Start if self.is_down => {
+                self.proxy.with_operator(Operator::spawn);
+                self.is_down = false;
+            }
+            Fault::Start => {}
+            Fault::TwoLeaders(overlap) => {
+                let earlier = self
+                    .proxy
+                    .attach(self.spawn_operator()?)
+                    .context("an operator")?;
+                self.earlier_logs += &earlier.logs();
+                self.proxy.retire(earlier, overlap);
+                self.tally.count("two leaders", 1, 0);
+            }
+            Fault::RestartApiServer => {
+                self.plane.restart_api_server();
+                self.tally.count("API server restart", 1, 0);
+            }
+            Fault::Requests {
+                fault,
+                after,
+                count,
+            } => self.proxy.fail_requests(fault, after, count),
+            Fault::Watches { fault, of } => self.proxy.fail_watches(fault, of),
+        }
+        Ok(())
+    }
+
+    fn pause(&mut self, duration: Duration) {
+        sleep(duration);
+    }
+
+    fn elapsed(&self) -> Duration {
+        self.start.elapsed()
+    }
+}
+
+impl Drop for RealCluster<'_> {
+    fn drop(&mut self) {
+        self.proxy.close();
+    }
 }

@@ -1,11 +1,8 @@
 //! `cargo xtask chaos`: seeded histories under faults, checked against a model and the audit log.
 
 mod cluster;
-mod history;
-mod model;
-mod player;
 mod proxy;
-mod world;
+mod referee;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -16,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use self::cluster::Plane;
-use self::player::Player;
+use self::referee::Referee;
 use crate::shell;
 
 /// Every operator lists what earlier histories left behind, so control planes are replaced.
@@ -144,11 +141,11 @@ fn play(
     binary: &Path,
     tally: &Arc<Tally>,
 ) -> Result<()> {
-    let mut player = Player::new(arguments, plane, binary, tally.clone())?;
-    let Err(error) = player.play(&history::generate(seed)) else {
+    let mut referee = Referee::new(arguments, plane, binary, tally.clone())?;
+    let Err(error) = referee.play(&nsconfig_histories::generate(seed)) else {
         return Ok(());
     };
-    let (journal, log) = (player.journal.join("\n"), player.log());
+    let (journal, log) = (referee.journal.join("\n"), referee.log());
     let mut timeline: Vec<&str> = journal.lines().chain(log.lines()).collect();
     timeline.sort_by_key(|line| line.get(.."2000-01-01T00:00:00.000".len()));
     let file = shell::target_folder()?.join(format!("chaos-{seed}.log"));

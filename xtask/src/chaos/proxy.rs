@@ -8,31 +8,11 @@ use std::sync::{Arc, Mutex, Weak};
 use std::thread::{sleep, spawn};
 use std::time::Duration;
 
+use nsconfig_histories::{RequestFault, WatchFault};
 use nsconfig_testkit::{Client, Operator};
 use serde_json::{Value, json};
 
 use super::{Tally, lock};
-
-#[derive(Clone, Copy, Debug)]
-pub enum RequestFault {
-    TooManyRequests,
-    ServerError,
-    /// The request reaches the server this much later.
-    Stall(Duration),
-    /// The server makes the write, and the connection closes.
-    LostReply,
-    /// The server makes the write, and the operator is killed before it hears so.
-    KillAfterWrite,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum WatchFault {
-    Drop,
-    /// Events are held back for this long.
-    Stall(Duration),
-    /// Events are lost for this long, and then the watch ends with 410.
-    Gone(Duration),
-}
 
 struct Armed {
     fault: RequestFault,
@@ -105,8 +85,20 @@ impl Proxy {
         })
     }
 
-    pub fn attach(&self, operator: Operator) {
-        *lock(&self.operator) = Some(operator);
+    /// Returns the one that was attached before.
+    pub fn attach(&self, operator: Operator) -> Option<Operator> {
+        lock(&self.operator).replace(operator)
+    }
+
+    /// Lets an operator that is no longer attached run for this long.
+    pub fn retire(self: &Arc<Self>, operator: Operator, delay: Duration) {
+        self.busy.fetch_add(1, SeqCst);
+        let proxy = self.clone();
+        spawn(move || {
+            sleep(delay);
+            drop(operator);
+            proxy.busy.fetch_sub(1, SeqCst);
+        });
     }
 
     pub fn with_operator<T>(&self, action: impl FnOnce(&mut Operator) -> T) -> Option<T> {
@@ -132,12 +124,14 @@ impl Proxy {
         });
     }
 
-    pub fn fail_watches(self: &Arc<Self>, fault: WatchFault, of: &str) {
+    pub fn fail_watches(self: &Arc<Self>, fault: WatchFault, of: Option<&str>) {
         let mut watches: Vec<_> = lock(&self.watches)
             .iter()
             .filter_map(Weak::upgrade)
             .collect();
-        watches.retain(|watch| watch.path.contains(of));
+        watches.retain(|watch| {
+            of.is_none_or(|resource| watch.path.contains(&format!("/{resource}?")))
+        });
         let (name, delay) = match fault {
             WatchFault::Drop => ("dropped watch", Duration::ZERO),
             WatchFault::Stall(delay) => ("stalled watch", delay),

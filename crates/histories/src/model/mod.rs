@@ -8,7 +8,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::world::{CONFIGS, Demand, HUB, Health, Key, World, could_render};
+use crate::key::{HUB, Key};
+use crate::template::could_render;
+use crate::world::{CONFIGS, Demand, Health, World};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Object {
@@ -49,6 +51,8 @@ pub struct Expectation {
     unsettled: BTreeSet<Key>,
     /// Wanted, or not known to be unwanted, at every moment.
     protected: BTreeSet<Key>,
+    /// Bindings that may have needed another `roleRef`.
+    replaceable: BTreeSet<Key>,
     writable: BTreeSet<Key>,
     ever_claimed: BTreeSet<Key>,
     deleted: BTreeSet<Key>,
@@ -89,6 +93,36 @@ impl Model {
             .collect()
     }
 
+    /// What some config requires at the latest moment.
+    pub fn wanted(&self) -> BTreeSet<Key> {
+        let demands = self.demands(self.moments.last().expect("a first moment"));
+        demands
+            .into_values()
+            .flat_map(|demand| demand.required.into_keys())
+            .collect()
+    }
+
+    fn replaceable(&self) -> BTreeSet<Key> {
+        let configs = self
+            .moments
+            .iter()
+            .filter_map(|moment| moment.configs.get("base"));
+        let versions = BTreeSet::from_iter(configs.map(|config| format!("v{}", config.version)));
+        let bindings = self
+            .subjects
+            .iter()
+            .map(|subject| Key::new("rolebindings", subject, "editors"));
+        let has_other_role = |key: &Key| {
+            let earlier = self
+                .before
+                .get(key)
+                .map(|object| &object.content[0]["name"]);
+            versions.len() > 1
+                || earlier.is_some_and(|role| versions.iter().any(|version| role != version))
+        };
+        bindings.filter(has_other_role).collect()
+    }
+
     pub fn expectation(&self) -> Expectation {
         let mut next = self.clone();
         let mut protected: Option<BTreeSet<Key>> = None;
@@ -96,7 +130,13 @@ impl Model {
             let demands = self.demands(moment);
             next.certain.retain(|(config, subject, key)| {
                 let demand = &demands[&(*config, subject.clone())];
-                demand.must_keep || demand.required.contains_key(key)
+                // Another config may take over what an orphaned one left, and then delete it.
+                let is_orphaned = moment
+                    .configs
+                    .get(config)
+                    .is_some_and(|it| it.health == Health::Orphaned);
+                let is_free = is_orphaned && could_render(config, key);
+                (demand.must_keep && !is_free) || demand.required.contains_key(key)
             });
             let required = demands.values().flat_map(|demand| demand.required.keys());
             let now: BTreeSet<Key> = required
@@ -108,8 +148,12 @@ impl Model {
 
         let mut writable = BTreeSet::new();
         let source = self.moments.iter().find_map(|moment| moment.source);
-        for World { tenants, .. } in &self.moments {
-            for World { configs, .. } in &self.moments {
+        let mut all_tenants = Vec::from_iter(self.moments.iter().map(|moment| &moment.tenants));
+        let mut all_configs = Vec::from_iter(self.moments.iter().map(|moment| &moment.configs));
+        all_tenants.dedup();
+        all_configs.dedup();
+        for tenants in all_tenants {
+            for &configs in &all_configs {
                 let view = World {
                     tenants: tenants.clone(),
                     configs: configs.clone(),
@@ -117,7 +161,7 @@ impl Model {
                 };
                 for ((config, subject), demand) in self.demands(&view) {
                     for key in demand.required.into_keys().chain(demand.optional) {
-                        if configs[config].health != Health::Suspended {
+                        if !configs[config].health.is_frozen() {
                             writable.insert(key.clone());
                         }
                         next.possible.insert((config, subject.clone(), key));
@@ -157,6 +201,7 @@ impl Model {
             required,
             unsettled: lingering.into_iter().map(|claim| claim.2).collect(),
             protected: protected.unwrap_or_default(),
+            replaceable: self.replaceable(),
             writable,
             ever_claimed,
             deleted: std::mem::take(&mut next.deleted),
@@ -176,8 +221,13 @@ impl Expectation {
         } else if key.is_retained() {
             Some("retained data")
         } else {
-            self.protected.contains(key).then_some("wanted throughout")
+            let is_protected = self.protected.contains(key) && !self.may_be_made_again(key);
+            is_protected.then_some("wanted throughout")
         }
+    }
+
+    pub fn may_be_made_again(&self, key: &Key) -> bool {
+        self.replaceable.contains(key)
     }
 
     pub fn differences(&self, cluster: &Objects) -> Vec<String> {
@@ -257,135 +307,4 @@ impl Expectation {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::super::world::{Config, Template, Tenant};
-    use super::*;
-
-    fn key(resource: &str, name: &str) -> Key {
-        Key::new(resource, "shop", name)
-    }
-
-    /// A furnished namespace with a binding, a volume and a merged object, after one more round.
-    fn after(change: impl Fn(&mut World)) -> (Expectation, Objects) {
-        let templates = [Template::Viewers, Template::Volume, Template::Merged].into();
-        let tenant = Tenant {
-            labels: [("base", "on")].into(),
-            is_furnished: true,
-            has_namesake: false,
-        };
-        let mut world = World::default();
-        world.configs.insert(
-            "base",
-            Config {
-                templates,
-                version: 0,
-                health: Health::Sound,
-            },
-        );
-        world.tenants.insert("shop".into(), tenant);
-        let mut model = Model::default();
-        model.note(&world);
-        let first = model.expectation();
-        let contents = model
-            .bystanders
-            .clone()
-            .into_iter()
-            .chain(first.required.clone());
-        let object = |content| Object {
-            uid: "1".into(),
-            content,
-            is_marked: true,
-        };
-        let cluster: Objects = contents
-            .map(|(key, content)| (key, object(content)))
-            .collect();
-        assert_eq!(first.differences(&cluster), [""; 0]);
-        let mut model = first.next_round(cluster.clone());
-        change(&mut world);
-        model.note(&world);
-        (model.expectation(), cluster)
-    }
-
-    #[test]
-    fn each_sort_of_damage_is_a_difference() {
-        let (expected, sound) = after(|_| {});
-        let damages: [fn(&mut Objects); 6] = [
-            |cluster| drop(cluster.remove(&key("configmaps", "notes"))),
-            |cluster| {
-                cluster
-                    .get_mut(&key("rolebindings", "viewers"))
-                    .unwrap()
-                    .uid = "2".into()
-            },
-            |cluster| {
-                cluster
-                    .get_mut(&key("rolebindings", "viewers"))
-                    .unwrap()
-                    .is_marked = false
-            },
-            |cluster| {
-                cluster
-                    .get_mut(&key("rolebindings", "viewers"))
-                    .unwrap()
-                    .content = json!([])
-            },
-            |cluster| {
-                cluster
-                    .get_mut(&key("configmaps", "taken"))
-                    .unwrap()
-                    .content = json!({})
-            },
-            |cluster| {
-                drop(cluster.insert(
-                    key("secrets", "copy"),
-                    cluster[&key("configmaps", "notes")].clone(),
-                ))
-            },
-        ];
-        for damage in damages {
-            let mut cluster = sound.clone();
-            damage(&mut cluster);
-            assert_eq!(expected.differences(&cluster).len(), 1);
-        }
-    }
-
-    #[test]
-    fn a_deleted_config_takes_only_what_it_owns() {
-        let (expected, cluster) = after(|world| world.configs.clear());
-        let objection = |resource, name| expected.objection_to_deleting(&key(resource, name));
-        assert_eq!(objection("rolebindings", "viewers"), None);
-        assert_eq!(objection("configmaps", "merged"), Some("a bystander"));
-        assert_eq!(
-            objection("persistentvolumeclaims", "data"),
-            Some("retained data")
-        );
-        assert_eq!(
-            expected.differences(&cluster).len(),
-            2,
-            "the binding, and the merged fields"
-        );
-    }
-
-    #[test]
-    fn a_failing_or_suspended_config_keeps_what_it_no_longer_renders() {
-        for health in [
-            Health::FailsToRender,
-            Health::FailsToParse,
-            Health::Suspended,
-        ] {
-            let broken = Config {
-                templates: BTreeSet::new(),
-                version: 0,
-                health,
-            };
-            let (expected, _) = after(|world| drop(world.configs.insert("base", broken.clone())));
-            assert!(
-                expected
-                    .objection_to_deleting(&key("rolebindings", "viewers"))
-                    .is_some()
-            );
-        }
-    }
-}
+mod tests;

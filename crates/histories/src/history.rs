@@ -5,63 +5,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::proxy::{RequestFault, WatchFault};
-use super::world::{CONFIGS, Config, Health, Key, Template, Tenant, World};
+use crate::cluster::Propagation;
+use crate::key::Key;
+use crate::step::{Fault, Step};
+use crate::template::Template;
+use crate::world::{CONFIGS, Config, Health, TOKENS, Tenant, World};
 
 const ROUNDS: usize = 4;
 /// A restart disturbs every history on the control plane, and takes seconds of CPU.
 const SEEDS_PER_RESTART: u64 = 24;
-
-#[derive(Clone, Debug)]
-pub enum Step {
-    AddTenant(String, Tenant),
-    Relabel(String, BTreeMap<&'static str, &'static str>),
-    DeleteTenant(String),
-    ApplyConfig(&'static str, Config),
-    DeleteConfig(&'static str),
-    /// Deletes it, and creates it again after less than the grace period.
-    ReplaceConfig(&'static str, Duration),
-    SetSource(Option<&'static str>),
-    Edit(Key),
-    Delete(Key),
-    StripMarks(Key),
-    /// Makes a ConfigMap of this name that carries the other's marks.
-    CopyMarks(Key, String),
-    Pause(Duration),
-    /// The operator stays down until `Start` or the end of the round.
-    Kill,
-    Start,
-    RestartApiServer,
-    /// Lets `after` requests pass, and hits the next `count`.
-    Requests {
-        fault: RequestFault,
-        after: u32,
-        count: u32,
-    },
-    /// Hits the watches whose path holds `of`.
-    Watches {
-        fault: WatchFault,
-        of: &'static str,
-    },
-}
-
-impl Step {
-    pub fn apply_to(&self, world: &mut World) {
-        match self {
-            Self::AddTenant(name, tenant) => {
-                drop(world.tenants.insert(name.clone(), tenant.clone()))
-            }
-            Self::Relabel(name, labels) => {
-                world.tenants.get_mut(name).expect("a tenant").labels = labels.clone()
-            }
-            Self::DeleteTenant(name) => drop(world.tenants.remove(name)),
-            Self::ApplyConfig(name, config) => drop(world.configs.insert(name, config.clone())),
-            Self::DeleteConfig(name) => drop(world.configs.remove(name)),
-            Self::SetSource(value) => world.source = *value,
-            _ => {}
-        }
-    }
-}
 
 pub fn generate(seed: u64) -> Vec<Vec<Step>> {
     let mut author = Author {
@@ -74,7 +26,7 @@ pub fn generate(seed: u64) -> Vec<Vec<Step>> {
     let mut rounds: Vec<_> = (0..ROUNDS).map(|round| author.round(round)).collect();
     if seed.is_multiple_of(SEEDS_PER_RESTART) {
         author.steps = std::mem::take(&mut rounds[1]);
-        author.insert(Step::RestartApiServer);
+        author.insert(Step::Fault(Fault::RestartApiServer));
         rounds[1] = author.steps;
     }
     rounds
@@ -136,7 +88,7 @@ impl Author {
     }
 
     fn set_up(&mut self) {
-        self.push(Step::SetSource(Some("b25l")));
+        self.push(Step::SetSource(Some(TOKENS[0])));
         self.add_tenant();
         self.add_tenant();
         CONFIGS.into_iter().for_each(|name| self.add_config(name));
@@ -182,9 +134,11 @@ impl Author {
             .copied()
             .filter(|_| self.rng.u8(..4) > 0)
             .collect();
+        let prune_limit = self.pick(&[None, None, None, Some(0), Some(2)]);
         self.push(Step::ApplyConfig(
             name,
             Config {
+                prune_limit,
                 templates,
                 version: 0,
                 health: Health::Sound,
@@ -204,7 +158,7 @@ impl Author {
             14..16 => self.add_tenant(),
             16 if self.world.tenants.len() > 2 => self.push(Step::DeleteTenant(tenant)),
             17..20 => {
-                let value = self.pick(&[None, Some("b25l"), Some("dHdv")]);
+                let value = self.pick(&[None, Some(TOKENS[0]), Some(TOKENS[1])]);
                 self.push(Step::SetSource(value));
             }
             _ => self.change_config(),
@@ -213,17 +167,26 @@ impl Author {
 
     fn change_config(&mut self) {
         let name = self.pick(&CONFIGS);
-        let Some(mut config) = self.world.configs.get(name).cloned() else {
+        let present = self
+            .world
+            .configs
+            .get(name)
+            .filter(|config| config.health != Health::Orphaned);
+        let Some(mut config) = present.cloned() else {
             return self.add_config(name);
         };
-        // A suspended config keeps its objects when deleted, but only if the operator saw it so.
+        // A config keeps its objects if the last that the operator could learn of it says so.
         let mut earlier = self
             .moments
             .iter()
             .filter_map(|moment| moment.configs.get(name));
-        let may_go = earlier.all(|config| config.health != Health::Suspended);
+        let may_go = earlier.all(|config| !config.health.is_frozen());
         match self.rng.u8(..10) {
-            0..2 if may_go => return self.push(Step::DeleteConfig(name)),
+            0..2 if may_go || config.health == Health::Suspended => {
+                use Propagation::*;
+                let propagation = self.pick(&[Background, Background, Foreground, Orphan]);
+                return self.push(Step::DeleteConfig(name, propagation));
+            }
             2..4 if may_go => {
                 let gap = self.millis(0..800);
                 return self.push(Step::ReplaceConfig(name, gap));
@@ -302,69 +265,26 @@ impl Author {
             3..5 if key.resource == "configmaps"
                 && self.world.tenants.contains_key(&key.namespace) =>
             {
-                Step::CopyMarks(key, format!("copy-{}", self.names))
+                let name = format!("copy-{}", self.names);
+                if self.rng.bool() {
+                    Step::CopyMarks(key, name)
+                } else {
+                    Step::ForgeMarks(key, name)
+                }
             }
             5..7 if !key.is_retained() => Step::Delete(key),
+            _ if self.rng.u8(..3) == 0 => Step::EditAsOperator(key),
             _ => Step::Edit(key),
         };
         self.insert(step);
     }
 
     fn fault(&mut self) {
-        let delay = self.millis(500..3500);
-        let of = self.pick(&[
-            "/",
-            "/",
-            "/namespaces?",
-            "/namespaceconfigs?",
-            "/configmaps?",
-            "/secrets?",
-        ]);
-        let (after, count) = (self.rng.u32(..8), self.rng.u32(1..6));
-        let step = match self.rng.u8(..9) {
-            0 => {
-                let killed = self.insert(Step::Kill);
-                let place = self.rng.usize(killed + 1..=self.steps.len());
-                return self.steps.insert(place, Step::Start);
-            }
-            1 => Step::Requests {
-                fault: RequestFault::KillAfterWrite,
-                after,
-                count: 1,
-            },
-            2 => Step::Requests {
-                fault: RequestFault::TooManyRequests,
-                after,
-                count,
-            },
-            3 => Step::Requests {
-                fault: RequestFault::ServerError,
-                after,
-                count,
-            },
-            4 => Step::Requests {
-                fault: RequestFault::LostReply,
-                after,
-                count,
-            },
-            5 => Step::Requests {
-                fault: RequestFault::Stall(delay),
-                after,
-                count,
-            },
-            6 => Step::Watches {
-                fault: WatchFault::Stall(delay),
-                of,
-            },
-            7 => Step::Watches {
-                fault: WatchFault::Gone(delay / 2),
-                of,
-            },
-            _ => Step::Watches {
-                fault: WatchFault::Drop,
-                of,
-            },
-        };
-        self.insert(step);
+        let fault = Fault::random(&mut self.rng);
+        let place = self.insert(Step::Fault(fault));
+        if matches!(fault, Fault::Kill) {
+            let later = self.rng.usize(place + 1..=self.steps.len());
+            self.steps.insert(later, Step::Fault(Fault::Start));
+        }
     }
 }

@@ -1,190 +1,15 @@
 //! What users have declared at one moment, and what each config then asks for in each namespace.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
-use nsconfig_testkit::kinds::{self, Kind};
 use serde_json::{Value, json};
 
-pub const HUB: &str = "$ID-hub";
+use crate::key::{CONFIG_KIND, HUB, Key};
+use crate::template::{Template, pods};
+
 pub const CONFIGS: [&str; 4] = ["small", "large", "base", "extra"];
-
-/// The kinds that are compared, each with its plural and the part of an object that counts.
-pub const KINDS: [(Kind, &str, &str); 8] = [
-    (kinds::NAMESPACE, "namespaces", "/metadata/labels/guard"),
-    (kinds::CONFIG_MAP, "configmaps", "/data"),
-    (kinds::SECRET, "secrets", "/data"),
-    (kinds::RESOURCE_QUOTA, "resourcequotas", "/spec"),
-    (kinds::NETWORK_POLICY, "networkpolicies", "/spec"),
-    (kinds::ROLE_BINDING, "rolebindings", "/subjects"),
-    (kinds::CLUSTER_ROLE, "clusterroles", "/rules"),
-    (
-        kinds::PERSISTENT_VOLUME_CLAIM,
-        "persistentvolumeclaims",
-        "/spec/accessModes",
-    ),
-];
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Key {
-    pub resource: String,
-    pub namespace: String,
-    pub name: String,
-}
-
-impl Key {
-    pub fn new(resource: &str, namespace: &str, name: &str) -> Self {
-        Self {
-            resource: resource.into(),
-            namespace: namespace.into(),
-            name: name.into(),
-        }
-    }
-
-    pub fn is_retained(&self) -> bool {
-        matches!(&*self.resource, "namespaces" | "persistentvolumeclaims") || self.name == "kept"
-    }
-
-    /// The namespace that it is, or is in.
-    pub fn home(&self) -> &str {
-        if self.resource == "namespaces" {
-            &self.name
-        } else {
-            &self.namespace
-        }
-    }
-}
-
-impl fmt::Debug for Key {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.resource, self.namespace, self.name)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Template {
-    Quota,
-    Settings,
-    DenyAll,
-    Viewers,
-    Reader,
-    /// One object for all subjects, and for two configs.
-    Shared,
-    Volume,
-    Kept,
-    /// Some namespaces have this object already.
-    Merged,
-    /// The same, with `Refuse`.
-    Taken,
-    /// A label on the subject itself.
-    Guard,
-    Companion,
-    /// Looks up a Secret, and renders nothing without it.
-    Copy,
-    /// Named after a label, and fails without it.
-    Tagged,
-}
-
-impl Template {
-    pub fn of(config: &str) -> &'static [Self] {
-        use Template::*;
-        match config {
-            "base" => &[Viewers, Reader, Shared, Volume, Kept, Merged, Taken, Guard],
-            "extra" => &[Companion, Shared, Copy, Tagged],
-            _ => &[Quota, Settings, DenyAll],
-        }
-    }
-
-    fn entry(self, config: &str, version: u8) -> Value {
-        let object = |(api_version, kind): Kind, metadata: &str, rest: &str| {
-            format!(
-                "apiVersion: {api_version}\nkind: {kind}\nmetadata: {{ {metadata}, labels: {{test: $ID}} }}\n{rest}\n"
-            )
-        };
-        let config_map = |metadata, data: &str| {
-            object(kinds::CONFIG_MAP, metadata, &format!("data: {{ {data} }}"))
-        };
-        let namespace = |name: &str, guard: &str| {
-            format!(
-                "apiVersion: v1\nkind: Namespace\nmetadata: {{name: '{name}', labels: {{test: $ID, guard: {guard} }} }}\n"
-            )
-        };
-        let sized = format!("size: v{version}");
-        let text = match self {
-            Self::Quota => object(
-                kinds::RESOURCE_QUOTA,
-                "name: quota",
-                &format!("spec: {{hard: {{pods: {} }} }}", pods(config, version)),
-            ),
-            Self::Settings => config_map(
-                "name: settings",
-                &format!("from: {config}, {config}{version}: x"),
-            ),
-            Self::DenyAll => object(
-                kinds::NETWORK_POLICY,
-                "name: deny-all",
-                "spec: {podSelector: {}, policyTypes: [Ingress]}",
-            ),
-            Self::Viewers => object(
-                kinds::ROLE_BINDING,
-                "name: viewers",
-                &format!(
-                    "roleRef: {{apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: view}}\nsubjects: [{{kind: Group, name: v{version}}}]"
-                ),
-            ),
-            Self::Reader => object(
-                kinds::CLUSTER_ROLE,
-                "name: '{{ .Name }}-reader'",
-                "rules: [{apiGroups: [''], resources: [namespaces], resourceNames: ['{{ .Name }}'], verbs: [get]}]",
-            ),
-            Self::Shared => config_map("name: shared, namespace: $ID-hub", "for: all"),
-            Self::Volume => object(
-                kinds::PERSISTENT_VOLUME_CLAIM,
-                "name: data",
-                "spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}",
-            ),
-            Self::Kept => config_map("name: kept", &sized),
-            Self::Merged => config_map("name: merged", &format!("{sized}, added: x")),
-            Self::Taken => config_map("name: taken", &sized),
-            Self::Guard => namespace("{{ .Name }}", &format!("v{version}")),
-            Self::Companion => {
-                namespace("{{ .Name }}-tools", "tools")
-                    + "---\n"
-                    + &config_map("name: tools, namespace: '{{ .Name }}-tools'", &sized)
-            }
-            Self::Copy => format!(
-                "{{{{ with lookup \"v1\" \"Secret\" \"$ID-hub\" \"source\" }}}}\n{}{{{{ end }}}}\n",
-                object(
-                    kinds::SECRET,
-                    "name: copy",
-                    "data: {token: '{{ .data.token }}'}"
-                )
-            ),
-            Self::Tagged => config_map("name: 'tag-{{ .Labels.tag }}'", &sized),
-        };
-        match self {
-            Self::Kept => json!({"objectTemplate": text, "deletionPolicy": "Retain"}),
-            Self::Taken => json!({"objectTemplate": text, "adoptionPolicy": "Refuse"}),
-            _ => json!({"objectTemplate": text}),
-        }
-    }
-}
-
-/// Whether this is among the objects that two configs have a template for.
-pub fn could_render(config: &str, key: &Key) -> bool {
-    let template = match &*key.name {
-        "quota" => Template::Quota,
-        "settings" => Template::Settings,
-        "deny-all" => Template::DenyAll,
-        "shared" => Template::Shared,
-        _ => return false,
-    };
-    Template::of(config).contains(&template)
-}
-
-fn pods(config: &str, version: u8) -> u32 {
-    u32::from(version) + if config == "large" { 100 } else { 10 }
-}
+/// What the Secret that is looked up may hold, in base64. No other text is like them.
+pub const TOKENS: [&str; 2] = ["Zmlyc3QtdG9rZW4h", "b3RoZXItdG9rZW4h"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Health {
@@ -192,11 +17,18 @@ pub enum Health {
     FailsToRender,
     FailsToParse,
     Suspended,
+    /// It was deleted in a way that leaves its objects.
+    Orphaned,
 }
 
 impl Health {
     pub fn is_stopped(self) -> bool {
-        matches!(self, Self::Suspended | Self::FailsToParse)
+        self.is_frozen() || self == Self::FailsToParse
+    }
+
+    /// Nothing is written or deleted for it.
+    pub fn is_frozen(self) -> bool {
+        matches!(self, Self::Suspended | Self::Orphaned)
     }
 }
 
@@ -205,6 +37,7 @@ pub struct Config {
     pub templates: BTreeSet<Template>,
     pub version: u8,
     pub health: Health,
+    pub prune_limit: Option<u32>,
 }
 
 impl Config {
@@ -219,19 +52,23 @@ impl Config {
                 templates.insert(0, json!({"objectTemplate": "{{ .Labels.absent }}"}))
             }
             Health::FailsToParse => templates.insert(0, json!({"objectTemplate": "{{ if }"})),
-            Health::Sound | Health::Suspended => {}
+            Health::Sound | Health::Suspended | Health::Orphaned => {}
         }
         let (label, value) = selector(name);
-        json!({
-            "apiVersion": kinds::NAMESPACE_CONFIG.0,
-            "kind": kinds::NAMESPACE_CONFIG.1,
+        let mut manifest = json!({
+            "apiVersion": CONFIG_KIND.0,
+            "kind": CONFIG_KIND.1,
             "metadata": {"name": format!("$ID-{name}"), "labels": {"test": "$ID"}},
             "spec": {
                 "labelSelector": {"matchLabels": {"test": "$ID", label: value}},
                 "suspend": self.health == Health::Suspended,
                 "templates": templates,
             },
-        })
+        });
+        if let Some(limit) = self.prune_limit {
+            manifest["spec"]["pruneLimit"] = limit.into();
+        }
+        manifest
     }
 }
 
@@ -307,7 +144,7 @@ impl World {
             .filter(|tenant| tenant.labels.get(label) == Some(&value));
         let is_stopped = config.health.is_stopped();
         let mut demand = Demand {
-            must_keep: config.health == Health::Suspended,
+            must_keep: config.health.is_frozen(),
             may_keep: is_stopped,
             ..Demand::default()
         };
@@ -332,8 +169,8 @@ impl World {
                     inside("networkpolicies", "deny-all"),
                     json!({"podSelector": {}, "policyTypes": ["Ingress"]}),
                 ),
-                Template::Viewers => (
-                    inside("rolebindings", "viewers"),
+                Template::Viewers | Template::Editors => (
+                    inside("rolebindings", &format!("{template:?}").to_lowercase()),
                     json!([{"apiGroup": "rbac.authorization.k8s.io", "kind": "Group", "name": version}]),
                 ),
                 Template::Reader => (
@@ -383,7 +220,7 @@ impl World {
             demand.required.insert(key, content);
         }
         if has_failed {
-            // Guarantee 8 covers what is inside the subject.
+            // One failure stays one failure, for what is inside the subject.
             let uncertain = demand
                 .required
                 .extract_if(.., |key, _| is_stopped || key.namespace != subject);
