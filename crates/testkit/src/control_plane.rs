@@ -18,6 +18,9 @@ use crate::{Audit, Client, ProcessGroup, audit, eventually_within, free_port, pr
 const ETCD: &str = "etcd";
 const API_SERVER: &str = "kube-apiserver";
 const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+/// All that are on by default. Those that need a node find nothing to do.
+const EVERY_CONTROLLER: &str = "*";
+const FEW_CONTROLLERS: &str = "namespace,garbagecollector,serviceaccount,clusterrole-aggregation";
 const START_UP_LIMIT: Duration = Duration::from_secs(180);
 
 /// Dereferences to a client with every right, whose user is `admin`.
@@ -26,6 +29,7 @@ pub struct ControlPlane {
     controller_manager_kubeconfig: PathBuf,
     port: u16,
     etcd_url: String,
+    controllers: &'static str,
     processes: Mutex<Vec<(&'static str, Child)>>,
     group: ProcessGroup,
 }
@@ -43,6 +47,15 @@ impl ControlPlane {
 
     /// The garbage collector looks for new kinds only every 30 s, so `prepare` runs before it starts.
     pub fn start_with(prepare: impl FnOnce(&Self)) -> Self {
+        Self::launch(EVERY_CONTROLLER, prepare)
+    }
+
+    /// With only the controllers that nsconfig relies on, so that the others' work is not measured.
+    pub fn for_measuring(prepare: impl FnOnce(&Self)) -> Self {
+        Self::launch(FEW_CONTROLLERS, prepare)
+    }
+
+    fn launch(controllers: &'static str, prepare: impl FnOnce(&Self)) -> Self {
         let group = ProcessGroup::default();
         let write = |name: &str, content: &str| {
             fs::write(group.folder().join(name), content).expect("write to the temporary folder");
@@ -75,6 +88,7 @@ impl ControlPlane {
             controller_manager_kubeconfig: client(&controller_manager).kubeconfig().to_owned(),
             port,
             etcd_url: format!("http://127.0.0.1:{}", free_port()),
+            controllers,
             processes: Mutex::default(),
             group,
         };
@@ -212,8 +226,7 @@ impl ControlPlane {
             CONTROLLER_MANAGER,
             &[
                 &format!("--kubeconfig={kubeconfig}"),
-                // All that are on by default. Those that need a node find nothing to do.
-                "--controllers=*",
+                &format!("--controllers={}", self.controllers),
                 "--service-account-private-key-file=server.key",
                 "--root-ca-file=server.crt",
                 "--flex-volume-plugin-dir=volume-plugins",

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: nsconfig beside a bare client, on fresh control planes.
 
+mod matrix;
 mod plot;
 mod process;
 mod results;
@@ -51,6 +52,12 @@ pub struct Args {
     /// For `fallback`: how many namespaces
     #[arg(long, default_value_t = 500, value_parser = positive())]
     fallback_size: usize,
+    /// For `matrix`: the smaller number of namespaces
+    #[arg(long, default_value_t = 200, value_parser = positive())]
+    matrix_size: usize,
+    /// For `matrix`: only these rows, such as `plain,merges,commands` [default: all]
+    #[arg(long, value_delimiter = ',')]
+    rows: Vec<String>,
     /// For `secrets`: how many
     #[arg(long, default_value_t = 100_000)]
     secrets: usize,
@@ -91,6 +98,8 @@ enum Scenario {
     Fallback,
     /// Memory under steady change, at the smallest size
     Churn,
+    /// Many workloads and every command, each at `--matrix-size` and ten times that
+    Matrix,
     /// Nothing: only report
     Report,
 }
@@ -145,7 +154,7 @@ pub fn run(arguments: &Args) -> Result<()> {
         }
     }
     let results = results::load(folder)?;
-    let table = table::markdown(&results);
+    let table = table::markdown(&results) + &matrix::markdown(folder)?;
     fs::write(folder.join("results.md"), &table)?;
     fs::write(folder.join("results.svg"), plot::svg(&results))?;
     println!("{table}");
@@ -193,6 +202,7 @@ impl Bench<'_> {
             Scenario::Churn => self.once("churn", of_size(smallest), |workload| {
                 scenarios::churn(binary, workload, arguments.churn)
             }),
+            Scenario::Matrix => matrix::measure(arguments, binary, self.folder),
             Scenario::Report => Ok(()),
         }
     }
@@ -228,10 +238,10 @@ impl Bench<'_> {
         };
         for repeat in 0..self.arguments.repeats {
             let is_last = repeat + 1 == self.arguments.repeats;
-            let bare = Rig::new(ControlPlane::start(), workload)?.roll_out_bare()?;
+            let bare = Rig::new(rig::plane(), workload)?.roll_out_bare()?;
             note("bare", repeat, bare)?;
 
-            let mut rig = Rig::new(ControlPlane::start(), workload)?;
+            let mut rig = Rig::new(rig::plane(), workload)?;
             rig.start_nsconfig(&self.binary)?;
             let mut note_own = |figures| note("nsconfig", repeat, figures);
             note_own(rig.roll_out()?)?;
@@ -267,11 +277,11 @@ impl Bench<'_> {
 
     fn plane_for_peer(&self) -> Result<ControlPlane> {
         let Some(folder) = &self.arguments.peer_crds else {
-            return Ok(ControlPlane::start());
+            return Ok(rig::plane());
         };
         let crds = fs::read_dir(folder)?.map(|file| fs::read_to_string(file?.path()));
         let crds = crds.collect::<Result<Vec<_>, _>>()?;
-        Ok(ControlPlane::start_with(|plane| {
+        Ok(ControlPlane::for_measuring(|plane| {
             crds.iter().for_each(|crd| drop(plane.apply(crd)))
         }))
     }

@@ -8,9 +8,18 @@ use anyhow::{Context, Result};
 const TICKS_PER_SECOND: f64 = 100.0;
 
 pub fn cpu_seconds(id: u32) -> Result<f64> {
+    seconds_at(id, 11)
+}
+
+/// Of this process's children that have ended.
+pub fn cpu_seconds_of_children() -> Result<f64> {
+    seconds_at(std::process::id(), 13)
+}
+
+fn seconds_at(id: u32, field: usize) -> Result<f64> {
     let stat = fs::read_to_string(format!("/proc/{id}/stat"))?;
     let (_, fields) = stat.rsplit_once(") ").context("read /proc/PID/stat")?;
-    let user_and_system = fields.split(' ').skip(11).take(2).map(str::parse::<f64>);
+    let user_and_system = fields.split(' ').skip(field).take(2).map(str::parse::<f64>);
     Ok(user_and_system.sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
 }
 

@@ -12,7 +12,7 @@ use nsconfig_testkit::kinds::NAMESPACE_CONFIG;
 use nsconfig_testkit::{Audit, AuditEntry, Client, ControlPlane, Operator, Sandbox};
 use serde_json::Value;
 
-use super::process::{cpu_seconds, peak_mib};
+use super::process::{connections, cpu_seconds, peak_mib};
 use super::results::Figures;
 use super::workload::{self, Apply, TEMPLATES, Workload};
 
@@ -35,6 +35,10 @@ pub struct Rig {
 pub struct Span {
     pub requests: Vec<AuditEntry>,
     pub seconds: f64,
+}
+
+pub fn plane() -> ControlPlane {
+    ControlPlane::for_measuring(ControlPlane::install_crds)
 }
 
 pub fn seconds_between(start: SystemTime, end: SystemTime) -> f64 {
@@ -69,7 +73,13 @@ pub fn in_parallel(count: usize, job: impl Fn(usize) -> Result<()> + Sync) -> Re
 }
 
 /// Sends a write, again where the server asks for a pause, and discards the reply.
-fn send(client: &Client, method: &str, path: &str, content_type: &str, body: &str) -> Result<()> {
+pub fn send(
+    client: &Client,
+    method: &str,
+    path: &str,
+    content_type: &str,
+    body: &str,
+) -> Result<()> {
     loop {
         let (code, mut reply) = client.stream(
             method,
@@ -160,12 +170,13 @@ impl Rig {
         )
     }
 
-    /// With the flags that the chart sets.
+    /// With the flags that the chart sets, and no grace period to wait out.
     pub fn start_nsconfig(&mut self, binary: &Path) -> Result<()> {
         self.start(
             Operator::new(self.sandbox.account())
                 .program(binary)
-                .arg("--leader-elect"),
+                .arg("--leader-elect")
+                .flag("--deletion-grace", "0s"),
         )
     }
 
@@ -196,7 +207,12 @@ impl Rig {
         self.operator.as_ref().expect("a started operator").pid()
     }
 
-    fn plane_cpu(&self) -> Result<f64> {
+    pub fn connections(&self) -> Result<f64> {
+        let (_, port) = self.sandbox.server().rsplit_once(':').context("a port")?;
+        Ok(connections(self.operator_id(), port.parse()?)? as f64)
+    }
+
+    pub fn plane_cpu(&self) -> Result<f64> {
         self.sandbox
             .plane()
             .process_ids()
@@ -267,23 +283,24 @@ impl Rig {
         Ok(figures)
     }
 
+    /// Opens a watch whose events are discarded, since the server has to serve an operator's too.
+    pub fn watch_bare(&self, collection: &str) -> Result<()> {
+        let list =
+            self.sandbox
+                .request("GET", &format!("{collection}?limit=1"), "", &Value::Null)?;
+        let version = list["metadata"]["resourceVersion"]
+            .as_str()
+            .context("a version")?;
+        let path = format!("{collection}?watch=true&resourceVersion={version}");
+        let (code, mut events) = self.sandbox.account().stream("GET", &path, &[], &[])?;
+        ensure!(code == 200, "watch {collection}: {code}");
+        thread::spawn(move || io::copy(&mut events, &mut io::sink()));
+        Ok(())
+    }
+
     pub fn roll_out_bare(&mut self) -> Result<Figures> {
         for (kind, plural, _) in TEMPLATES {
-            let path = workload::collection(kind, plural, None);
-            let list = self
-                .sandbox
-                .request("GET", &format!("{path}?limit=1"), "", &Value::Null)?;
-            let version = list["metadata"]["resourceVersion"]
-                .as_str()
-                .context("a version")?;
-            let (code, mut events) = self.sandbox.account().stream(
-                "GET",
-                &format!("{path}?watch=true&resourceVersion={version}"),
-                &[],
-                &[],
-            )?;
-            ensure!(code == 200, "watch {plural}: {code}");
-            thread::spawn(move || io::copy(&mut events, &mut io::sink()));
+            self.watch_bare(&workload::collection(kind, plural, None))?;
         }
         let applies = self
             .workload

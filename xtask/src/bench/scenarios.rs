@@ -5,14 +5,14 @@ use std::path::Path;
 use std::thread::sleep;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use nsconfig_testkit::kinds::{self, NAMESPACE_CONFIG};
-use nsconfig_testkit::{ControlPlane, Sandbox, repository};
+use nsconfig_testkit::{Sandbox, repository};
 use serde_json::{Value, json};
 
-use super::process::{connections, peak_mib, resident_mib};
+use super::process::{peak_mib, resident_mib};
 use super::results::{Figures, quantile};
-use super::rig::{Rig, in_parallel, is_workload_write, seconds_between};
+use super::rig::{Rig, in_parallel, is_workload_write, plane, seconds_between};
 use super::workload::{self, SELECTED, Workload};
 
 const PROBE_PERIOD: Duration = Duration::from_millis(250);
@@ -20,7 +20,7 @@ const CHURN_PERIOD: Duration = Duration::from_millis(500);
 const PROBE_TIME_LIMIT: Duration = Duration::from_secs(900);
 
 fn running(binary: &Path, workload: Workload) -> Result<Rig> {
-    let mut rig = Rig::new(ControlPlane::start(), workload)?;
+    let mut rig = Rig::new(plane(), workload)?;
     rig.start_nsconfig(binary)?;
     Ok(rig)
 }
@@ -176,8 +176,8 @@ pub fn churn(binary: &Path, workload: Workload, period: Duration) -> Result<Figu
 }
 
 /// With rights in each namespace and none across them, so that each kind is watched in each.
-pub fn fallback(binary: &Path, workload: Workload) -> Result<Figures> {
-    let mut rig = Rig::in_sandbox(Sandbox::exclusive().restricted(), workload)?;
+pub fn restricted(plane: nsconfig_testkit::ControlPlane, workload: Workload) -> Result<Rig> {
+    let rig = Rig::in_sandbox(Sandbox::on(plane).restricted(), workload)?;
     let rules = std::fs::read_to_string(repository().join("charts/nsconfig/files/rules.yaml"))?;
     let rules = &nsconfig_yaml::parse_documents(&rules)?[0]["cluster"];
     let own = rig.sandbox.expand("$ID-system");
@@ -199,13 +199,14 @@ pub fn fallback(binary: &Path, workload: Workload) -> Result<Figures> {
     };
     grant(&own)?;
     in_parallel(workload.namespaces, |index| grant(&workload::tenant(index)))?;
+    Ok(rig)
+}
+
+pub fn fallback(binary: &Path, workload: Workload) -> Result<Figures> {
+    let mut rig = restricted(plane(), workload)?;
     rig.start_nsconfig(binary)?;
     let mut figures = rig.roll_out()?;
     rig.sandbox.wait_ready(NAMESPACE_CONFIG, &Workload::name(0));
-    let (_, port) = rig.sandbox.server().rsplit_once(':').context("a port")?;
-    figures.insert(
-        "connections",
-        connections(rig.operator_id(), port.parse()?)? as f64,
-    );
+    figures.insert("connections", rig.connections()?);
     Ok(figures)
 }
