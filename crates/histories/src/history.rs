@@ -254,7 +254,8 @@ impl Author {
             return;
         };
         // An object that is stripped and dropped in one outage is left alone, by contract.
-        let is_steady = key.name != "shared"
+        // Nor is one made again that has lost its marks.
+        let is_steady = !["shared", "editors"].contains(&key.name.as_str())
             && self
                 .moments
                 .iter()

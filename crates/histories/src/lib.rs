@@ -17,6 +17,7 @@ pub use cluster::{Cluster, Propagation, approve_holds};
 pub use history::generate;
 pub use key::{CONFIG_KIND, HUB, KINDS, Key, OWN_NAMESPACE};
 pub use model::{Expectation, Objects};
-pub use player::Player;
+pub use player::{Player, is_ready};
 pub use step::{Fault, GRACE, RequestFault, Step, WatchFault};
+pub use tenant::merge_patch;
 pub use world::TOKENS;

@@ -195,8 +195,7 @@ impl Player {
                 .values()
                 .any(|config| config.health.is_stopped());
             let status = &config["status"];
-            let mut conditions = status["conditions"].as_array().into_iter().flatten();
-            let is_ready = conditions.any(|it| it["type"] == "Ready" && it["status"] == "True");
+            let is_ready = is_ready(&config);
             let is_right = declared.health.is_stopped()
                 || status["subjects"]["selected"] == selected.len()
                     && (is_ready != is_failing || !is_ready && may_wait);
@@ -223,4 +222,12 @@ fn wait_until_gone(cluster: &mut impl Cluster, key: &Key) -> Result<()> {
         cluster.pause(POLL_PERIOD);
     }
     Ok(())
+}
+
+pub fn is_ready(config: &Value) -> bool {
+    let mut conditions = config["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    conditions.any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }

@@ -44,19 +44,23 @@ pub fn edit_as_operator(cluster: &mut impl Cluster, key: &Key) -> Result<()> {
     if let Some(fields) = object.as_object_mut() {
         fields.remove("status");
     }
-    merge(&mut object, &drift(key));
+    merge_patch(&mut object, &drift(key));
     cluster.apply(key, manager, object).ok();
     Ok(())
 }
 
-fn merge(target: &mut Value, patch: &Value) {
+/// A JSON merge patch.
+pub fn merge_patch(target: &mut Value, patch: &Value) {
+    if patch.is_object() && !target.is_object() {
+        *target = json!({});
+    }
     let (Some(fields), Some(changes)) = (target.as_object_mut(), patch.as_object()) else {
         return target.clone_from(patch);
     };
     for (name, change) in changes {
         match change {
             Value::Null => drop(fields.remove(name)),
-            _ => merge(fields.entry(name).or_insert(Value::Null), change),
+            _ => merge_patch(fields.entry(name).or_insert(Value::Null), change),
         }
     }
 }

@@ -47,11 +47,16 @@ impl Config {
             .iter()
             .map(|template| template.entry(name, self.version))
             .collect();
+        // A failing template that might print any object would rightly hold back every deletion.
+        let failing = |action: &str| {
+            let text = format!(
+                "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: failing\ndata:\n  a: {action}\n"
+            );
+            json!({"objectTemplate": text})
+        };
         match self.health {
-            Health::FailsToRender => {
-                templates.insert(0, json!({"objectTemplate": "{{ .Labels.absent }}"}))
-            }
-            Health::FailsToParse => templates.insert(0, json!({"objectTemplate": "{{ if }"})),
+            Health::FailsToRender => templates.insert(0, failing("{{ .Labels.absent }}")),
+            Health::FailsToParse => templates.insert(0, failing("{{ if }}")),
             Health::Sound | Health::Suspended | Health::Orphaned => {}
         }
         let (label, value) = selector(name);

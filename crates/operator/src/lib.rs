@@ -26,3 +26,15 @@ mod watches;
 pub use cluster::{Account, Connection};
 pub use options::Options;
 pub use run::{RunError, run};
+
+/// The engine without its I/O, for the simulator. It is no stable interface.
+#[doc(hidden)]
+pub mod core {
+    pub use crate::cluster::{
+        ApiError, Cluster, Detail, Discovery, Events, Item, Request, Selection, Transport,
+        WatchEvent, Write, WriteOptions,
+    };
+    pub use crate::engine::{Effect, Engine};
+    pub use crate::tasks::Event;
+    pub use crate::watches::{WatchEffect, WatchId};
+}

@@ -146,6 +146,14 @@ impl Model {
             protected = Some(protected.map_or_else(|| now.clone(), |earlier| &earlier & &now));
         }
 
+        // Whatever a config held, it may have withdrawn at a moment when it was free to.
+        let was_free = |config: &str| {
+            let mut states = self.moments.iter().map(|moment| moment.configs.get(config));
+            states.any(|state| state.is_none_or(|state| state.health == Health::Sound))
+        };
+        let released = self.possible.iter().filter(|(config, ..)| was_free(config));
+        next.edited.extend(released.map(|(.., key)| key.clone()));
+
         let mut writable = BTreeSet::new();
         let source = self.moments.iter().find_map(|moment| moment.source);
         let mut all_tenants = Vec::from_iter(self.moments.iter().map(|moment| &moment.tenants));

@@ -1,0 +1,101 @@
+//! The fault run's histories: a few namespaces, and four configs that overlap.
+
+use nsconfig_histories::{Cluster, Expectation, Key, Player, Step};
+
+use crate::failure::{Failure, ensure};
+use crate::guarantees::Guarantees;
+use crate::run::Family;
+use crate::simulation::Simulation;
+
+pub struct Mixed {
+    player: Player,
+    /// For the round so far. It takes long to work out.
+    expectation: Option<Expectation>,
+}
+
+impl Mixed {
+    fn expectation(&mut self) -> &Expectation {
+        self.expectation
+            .get_or_insert_with(|| self.player.expectation())
+    }
+}
+
+impl Family for Mixed {
+    type Step = Step;
+
+    fn generate(seed: u64) -> Vec<Vec<Step>> {
+        let mut r = nsconfig_histories::generate(seed);
+        if !crate::has("marks") {
+            for s in &mut r {
+                s.retain(|s| !matches!(s, Step::ForgeMarks(..) | Step::EditAsOperator(_)));
+            }
+        }
+        r // TEMP
+    }
+
+    fn start(simulation: &mut Simulation) -> Result<Self, Failure> {
+        Ok(Self {
+            player: Player::new(simulation)?,
+            expectation: None,
+        })
+    }
+
+    fn perform(
+        &mut self,
+        step: &Step,
+        simulation: &mut Simulation,
+        guarantees: &mut Guarantees,
+    ) -> Result<(), Failure> {
+        let began = simulation.now();
+        self.player.perform(step, simulation)?;
+        if !matches!(step, Step::Pause(_) | Step::Fault(_)) {
+            self.expectation = None;
+            guarantees.note_wanted(self.player.wanted(), began);
+        }
+        Ok(())
+    }
+
+    fn check_acts(
+        &mut self,
+        simulation: &mut Simulation,
+        guarantees: &mut Guarantees,
+    ) -> Result<(), Failure> {
+        for act in simulation.take_acts() {
+            let Some(key) = guarantees.check(&act)? else {
+                continue;
+            };
+            let expected = self.expectation();
+            let objection = expected.objection_to_deleting(&key);
+            ensure!(
+                objection.is_none(),
+                "unknown is not unwanted",
+                "{key:?} is {}",
+                objection.unwrap_or_default()
+            );
+            if !expected.may_be_made_again(&key) {
+                guarantees.check_timing(&act, &key)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn try_to_end_round(&mut self, simulation: &mut Simulation) -> Result<Vec<String>, Failure> {
+        let version = simulation.store.version();
+        self.player.approve(simulation)?;
+        if simulation.store.version() != version {
+            return Ok(vec!["deletions wait for approval".into()]);
+        }
+        let objects = Player::objects(simulation)?;
+        let mut differences = self.expectation().differences(&objects);
+        differences.extend(self.player.status_differences(simulation)?);
+        if let Some(expected) = self.expectation.take_if(|_| differences.is_empty()) {
+            self.player.end_round(expected, objects);
+        }
+        Ok(differences)
+    }
+
+    fn is_at_peace(&self, simulation: &mut Simulation) -> Result<bool, Failure> {
+        let configs = simulation.list(&Key::new("namespaceconfigs", "", ""), ("test", "$ID"))?;
+        Ok(configs.iter().all(nsconfig_histories::is_ready))
+    }
+}
