@@ -27,7 +27,7 @@ pub struct InstallationArgs {
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     retain_kinds: Vec<String>,
 
-    /// Let configs select default, kube-* and openshift-*
+    /// Let configs select default, openshift, kube-* and openshift-*
     #[arg(long, env = "ALLOW_SYSTEM_NAMESPACES", value_parser = BoolishValueParser::new())]
     allow_system_namespaces: bool,
 }

@@ -17,7 +17,7 @@ watchNamespaces: []
 namespaceSelector: ""
 # Only configs with these labels belong to this installation.
 configSelector: ""
-# Lets configs select default, kube-* and openshift-*.
+# Lets configs select default, openshift, kube-* and openshift-*.
 allowSystemNamespaces: false
 # NAMESPACE/NAME of the account for configs that have no serviceAccountRef.
 defaultServiceAccount: ""

@@ -41,7 +41,7 @@ pub struct Args {
     /// Output format
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
-    /// Also select default, kube-* and openshift-*
+    /// Also select default, openshift, kube-* and openshift-*
     #[arg(long, env = "ALLOW_SYSTEM_NAMESPACES", value_parser = clap::builder::FalseyValueParser::new())]
     allow_system_namespaces: bool,
     #[command(flatten)]

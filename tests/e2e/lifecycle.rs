@@ -127,6 +127,7 @@ fn a_restore_with_new_uids_deletes_nothing_and_keeps_ownership() {
         a.enforce(&old);
         let objects = [
             (NAMESPACE, "$ID-system"),
+            (SECRET, "$ID-system/nsconfig-key"),
             (NAMESPACE, "$ID-shop-argo"),
             (CONFIG_MAP, "$ID-shop-argo/settings"),
         ];

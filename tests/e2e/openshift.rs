@@ -1,4 +1,5 @@
-//! GroupConfig, UserConfig and Project, on stand-ins for OpenShift's kinds.
+//! GroupConfig and UserConfig, on stand-ins for OpenShift's kinds. Projects and the legacy authorization
+//! kinds have none: OpenShift stores them as Namespaces and RBAC objects, and any request for one would fail here.
 
 use std::sync::{Arc, LazyLock};
 
@@ -9,7 +10,6 @@ use serde_json::json;
 use crate::support::*;
 
 const GROUP: Kind = ("user.openshift.io/v1", "Group");
-const PROJECT: Kind = ("project.openshift.io/v1", "Project");
 
 fn stand_in(group: &str, kind: &str, plural: &str) -> String {
     open_crd(kind, &["v1"])
@@ -28,7 +28,6 @@ fn openshift() -> Sandbox {
         ] {
             plane.apply(&stand_in("user.openshift.io", kind, plural));
         }
-        plane.apply(&stand_in("project.openshift.io", "Project", "projects"));
         plane.into()
     });
     Sandbox::on(PLANE.clone())
@@ -93,24 +92,33 @@ fn a_user_config_follows_identities() {
 }
 
 #[test]
-fn a_project_counts_as_a_namespace() {
+fn projects_and_legacy_bindings_are_written_as_what_openshift_stores() {
     let s = openshift();
     let _operator = s.operator().start();
     group(&s, "$ID-shop", &[]);
     group(&s, "$ID-taken", &[]);
-    let taken = s.create(
-        "{apiVersion: project.openshift.io/v1, kind: Project, metadata: {name: $ID-taken}}",
-    );
-    let teams = config("teams").of_kind(GROUP_CONFIG).template(
-        "{apiVersion: project.openshift.io/v1, kind: Project, metadata: {name: '{{ .Name }}'} }",
-    );
+    let taken = tenant(&s, "taken", &[]);
+    let teams = config("teams")
+        .of_kind(GROUP_CONFIG)
+        .template("{apiVersion: project.openshift.io/v1, kind: Project, metadata: {name: '{{ .Name }}'} }")
+        .template("{apiVersion: project.openshift.io/v1, kind: ProjectRequest, metadata: {name: '{{ .Name }}-dev'}, displayName: Dev}")
+        .template("{apiVersion: authorization.openshift.io/v1, kind: RoleBinding, metadata: {name: team, namespace: '{{ .Name }}'}, roleRef: {name: edit}, groupNames: ['{{ .Name }}']}");
     teams.apply(&s).stalled(&s, "Conflict");
-    s.wait_for(PROJECT, "$ID-shop");
+    let binding = s.wait_for(ROLE_BINDING, "$ID-shop/team");
+    assert_eq!(binding["roleRef"]["kind"], "ClusterRole");
+    assert_eq!(binding["subjects"][0]["name"], s.expand("$ID-shop"));
+    let requested = s.wait_for(NAMESPACE, "$ID-shop-dev");
+    assert_eq!(
+        requested["metadata"]["annotations"]["openshift.io/display-name"],
+        "Dev"
+    );
     teams.delete(&s);
-    s.wait_until(PROJECT, "$ID-shop", |project| {
-        roles(project) == ["Retained"]
+    s.wait_gone(ROLE_BINDING, "$ID-shop/team");
+    s.wait_until(NAMESPACE, "$ID-shop", |namespace| {
+        roles(namespace) == ["Retained"]
     });
-    assert_eq!(s.get(PROJECT, "$ID-taken"), taken);
+    assert_eq!(s.get(NAMESPACE, "$ID-taken"), taken);
+    assert!(!s.exists(ROLE_BINDING, "$ID-taken/team"));
 }
 
 #[test]

@@ -94,22 +94,26 @@ fn a_merge_wins_and_is_withdrawn_to_what_was_there() {
 }
 
 #[test]
-fn a_merged_secret_keeps_its_values_and_no_mark_holds_the_old_ones() {
+fn a_secrets_value_is_overwritten_only_on_request_and_ours_leave_with_us() {
     let s = Sandbox::new();
     let _operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
-    s.create("{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $ID-shop}, stringData: {pin: old-pin}}");
-    config("a").template("{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pin: new, extra: x} }").enforce(&s);
+    let before = s.create("{apiVersion: v1, kind: Secret, metadata: {name: s, namespace: $ID-shop}, stringData: {pin: old-pin, theirs: x}}");
+    let a = config("a").template(
+        "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pin: new, extra: x} }",
+    );
+    assert!(a.apply(&s).stalled(&s, "Conflict").contains("pin"));
+    assert_eq!(s.get(SECRET, "$ID-shop/s"), before);
+
+    a.policy("adoptionPolicy", "Merge").enforce(&s);
     assert!(
         !s.get(SECRET, "$ID-shop/s")
             .to_string()
             .contains("b2xkLXBpbg")
     );
     tenant(&s, "shop", &[]);
-    assert_eq!(
-        s.wait_until(SECRET, "$ID-shop/s", |secret| roles(secret).is_empty())["data"],
-        json!({"pin": "bmV3"})
-    );
+    let after = s.wait_until(SECRET, "$ID-shop/s", |secret| roles(secret).is_empty());
+    assert_eq!(after["data"], json!({"theirs": "eA=="}));
 }
 
 #[test]
@@ -143,7 +147,11 @@ fn a_merged_role_gets_its_rules_back_but_not_forged_ones() {
     let rules =
         |name: &str| s.wait_until(ROLE, name, |role| roles(role).is_empty())["rules"].to_string();
     assert!(rules("$ID-honest/r").contains("pods"));
-    assert!(!rules("$ID-forger/r").contains("secrets"));
+    wait_for_a_prune(&s);
+    assert_eq!(
+        s.get(ROLE, "$ID-forger/r")["rules"][0]["resources"],
+        json!(["services"])
+    );
 }
 
 #[test]

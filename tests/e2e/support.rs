@@ -286,7 +286,7 @@ pub fn restricted_sandbox() -> Sandbox {
         "operator",
         "base",
         Some("$ID-system"),
-        json!([rule("", &["configmaps", "events"], MANAGE)]),
+        json!([rule("", &["configmaps", "secrets", "events"], MANAGE)]),
     );
     s
 }

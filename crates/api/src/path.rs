@@ -2,16 +2,19 @@
 
 use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
+
 const MAX_SEGMENTS: usize = 64;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Segment {
     Key(String),
     Index(usize),
 }
 
 /// A path to a field: `.a.b`, `$.a.b`, `.a[0].b` or `.a['x.y/z']`. Never empty.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct FieldPath(Vec<Segment>);
 
 impl FieldPath {

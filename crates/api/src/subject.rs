@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use crate::ConfigKind;
 
 pub fn is_system_namespace(name: &str) -> bool {
-    name == "default" || name.starts_with("kube-") || name.starts_with("openshift-")
+    ["default", "openshift"].contains(&name)
+        || name.starts_with("kube-")
+        || name.starts_with("openshift-")
 }
 
 /// Labels or annotations. A sorted slice, since the operator holds two for every namespace.

@@ -7,6 +7,7 @@ mod driver;
 mod engine;
 mod executor;
 pub mod inspect;
+mod key;
 mod lease;
 mod lookup_watches;
 mod metrics;

@@ -3,9 +3,10 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::FutureExt;
-use nsconfig_plan::Settings;
+use nsconfig_plan::{Keyring, Settings, backoff};
 use tokio::net::TcpListener;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
@@ -104,7 +105,7 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     // A restore while standing by has cost nothing.
     restored.notified().now_or_never();
     metrics.leader.set(1);
-    let (stop, stopped) = oneshot::channel();
+    let (stop, mut stopped) = oneshot::channel();
     let options = options.clone();
     let (end, mut ended) = oneshot::channel();
     let nap = Arc::<Nap>::default();
@@ -115,7 +116,12 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
             .enable_all()
             .build()?
             .block_on(async {
+                let keyring = tokio::select! {
+                    keyring = wait_for_key(&cluster, &namespace, &options.settings) => Arc::new(keyring),
+                    _ = &mut stopped => return Ok(()),
+                };
                 let settings = Settings {
+                    keyring,
                     own_namespace: Some(namespace.into()),
                     ..options.settings
                 };
@@ -153,4 +159,17 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     }
     tracing::info!("stopped");
     result
+}
+
+/// Without its key the operator can tell nothing of what is its own, so it does nothing.
+async fn wait_for_key(cluster: &Cluster, namespace: &str, settings: &Settings) -> Keyring {
+    let mut failures = 0;
+    loop {
+        match crate::key::read_or_make(cluster, namespace, &settings.config_selector).await {
+            Ok(keyring) => return keyring,
+            Err(error) => tracing::error!(namespace, "{error}"),
+        }
+        failures += 1;
+        tokio::time::sleep(backoff(failures, Duration::from_secs(10))).await;
+    }
 }

@@ -188,7 +188,7 @@ pub fn marked(resource: &Resource, namespace: Option<&Name>) -> Selection {
     Selection {
         namespace: namespace.cloned(),
         label: Some(MANAGED_LABEL),
-        ..Selection::all(resource.clone(), Detail::Metadata)
+        ..Selection::all(resource.clone(), Detail::Whole)
     }
 }
 

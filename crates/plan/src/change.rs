@@ -1,7 +1,5 @@
 //! How two states of an object differ, as people are shown it.
 
-use nsconfig_api::Spec;
-use nsconfig_renderer::Analyzer;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -124,21 +122,6 @@ fn compare_lists(path: &str, old: &[Value], new: &[Value], out: &mut Vec<FieldCh
     }));
 }
 
-/// Whether a config's templates may look up a Secret, and so may have written its values anywhere.
-pub fn may_read_secrets(spec: &Spec) -> bool {
-    let mut analyzer = Analyzer::of(spec);
-    let target = spec.target_namespace.iter().map(|target| &target.name);
-    let templates = spec.templates.iter().filter(|template| !template.raw);
-    target
-        .chain(templates.map(|template| &template.object_template))
-        .any(|source| {
-            let (_, analysis) = analyzer.name(source);
-            let mut lookups = analysis.lookups.iter();
-            analysis.has_unknown_lookups
-                || lookups.any(|query| query.kind.eq_ignore_ascii_case("Secret"))
-        })
-}
-
 /// `text` with a fixed word wherever `name` stands by itself, so that what differs only by it compares equal.
 pub fn without_name(text: &str, name: &str) -> String {
     let (mut general, mut copied) = (String::with_capacity(text.len()), 0);
@@ -156,7 +139,6 @@ pub fn without_name(text: &str, name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use nsconfig_api::Template;
     use serde_json::json;
 
     use super::*;
@@ -169,25 +151,6 @@ mod tests {
             json!(FieldChange::between(&before, &after)),
             json!([{"path": ".data['a.b']", "before": "1"}, {"path": ".rules[1]", "before": 2}, {"path": ".spec.x", "after": {}}])
         );
-    }
-
-    #[test]
-    fn a_lookup_is_harmless_only_where_it_plainly_names_another_kind() {
-        let reaches = |lookup: &str| {
-            let object_template = format!("kind: ConfigMap\ndata: {{a: {{{{ {lookup} }}}} }}");
-            let templates = vec![Template {
-                object_template,
-                ..Template::default()
-            }];
-            let spec = Spec {
-                templates,
-                ..Spec::default()
-            };
-            may_read_secrets(&spec)
-        };
-        assert!(!reaches(r#"lookup "v1" "Node" "" "a""#));
-        assert!(reaches(r#"lookup "v1" "secret" "a" "b""#));
-        assert!(reaches(r#"lookup "v1" $kind "a" "b""#));
     }
 
     #[test]

@@ -1,28 +1,84 @@
 //! One pair's render of one object, in the form in which it is compared and applied.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::Hash;
 
-use base64::Engine as _;
-use nsconfig_api::{AdoptionPolicy, ConfigKind, DeletionPolicy, Enforcement, FieldPath, Template};
-use nsconfig_renderer::{Rendered, Source};
-use serde_json::{Map, Value, json};
+use nsconfig_api::{AdoptionPolicy, DeletionPolicy, Enforcement, FieldPath, Generate, Template};
+use nsconfig_renderer::{Origin, Origins, Rendered, Source};
+use serde_json::Value;
 
-use crate::namespace::Entitlement;
-use crate::{Config, ConfigId, Digest, ObjectKey, Pair, excluded, remove_marks};
+use crate::fieldset::Path;
+use crate::json::{concede, dispute, map_at, merge};
+use crate::normalise::normalise;
+use crate::{Config, ConfigId, Digest, Kind, ObjectKey, Pair, content, excluded};
 
 /// The server treats the first as atomic, and other controllers add to both.
 const LISTS_MERGED_BY_NAME: [&str; 2] = ["imagePullSecrets", "secrets"];
 
-/// A template may be a looked-up object, whose server-set fields must not be sent back.
-const SERVER_SET_METADATA: [&str; 7] = [
-    "uid",
-    "resourceVersion",
-    "generation",
-    "creationTimestamp",
-    "deletionTimestamp",
-    "deletionGracePeriodSeconds",
-    "selfLink",
-];
+/// What a template says about its right to an existing object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Entitlement {
+    pub adoption: Option<AdoptionPolicy>,
+    /// The Namespace is the config's literal `targetNamespace`.
+    pub literal_target: bool,
+    /// The Namespace's name is written out in the template, so no subject chose it.
+    pub literal_name: bool,
+}
+
+impl Entitlement {
+    pub fn is_stated(self) -> bool {
+        matches!(
+            self.adoption,
+            Some(AdoptionPolicy::Merge | AdoptionPolicy::Adopt)
+        )
+    }
+}
+
+/// What a render saw when it looked up the very object that it renders.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum SelfLookup {
+    Absent,
+    Present {
+        resource_version: String,
+        content: Digest,
+    },
+}
+
+impl SelfLookup {
+    pub fn of(object: Option<&Value>) -> Self {
+        object.map_or(Self::Absent, |object| Self::Present {
+            resource_version: object["metadata"]["resourceVersion"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
+            content: Digest::of(&(&object["metadata"]["uid"], content(object.clone()))),
+        })
+    }
+
+    /// Either half is enough: a status changes only the version, and another `apiVersion` only the content.
+    pub(crate) fn is_current(&self, live: Option<&Value>) -> bool {
+        match (self, Self::of(live)) {
+            (
+                Self::Present {
+                    resource_version,
+                    content,
+                },
+                Self::Present {
+                    resource_version: live_version,
+                    content: live_content,
+                },
+            ) => {
+                *content == live_content
+                    || (*resource_version == live_version && !live_version.is_empty())
+            }
+            (looked_up, live) => *looked_up == live,
+        }
+    }
+}
+
+/// The objects of one kind from one template.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct TemplateId(ConfigId, Option<usize>, Kind);
 
 #[derive(Clone, Debug)]
 pub struct DesiredObject {
@@ -31,28 +87,40 @@ pub struct DesiredObject {
     pub api_version: String,
     /// The enforced fields, without apiVersion, kind, name and namespace.
     pub body: Value,
+    /// It would confirm a guess at a Secret, so it is stored only in its keyed form.
     pub digest: Digest,
     /// Its values must reach no log, event, status or diff.
     pub secret: bool,
     pub deletion_policy: Option<DeletionPolicy>,
     pub exact: bool,
+    /// None for the namespace that `targetNamespace` creates.
+    template: Option<usize>,
     /// In bytes of JSON.
     pub(crate) size: usize,
-    /// The body with its excluded fields, where it has any.
+    /// The body with the fields that are set only at creation, where it has any.
     pub(crate) initial: Option<Value>,
+    /// Beside the status, which always is.
     pub(crate) excluded: Vec<FieldPath>,
+    /// It follows the template until someone else scales.
+    pub(crate) replicas: Option<Value>,
+    pub(crate) cleared: Vec<Path>,
     pub(crate) named: BTreeMap<String, Vec<Value>>,
+    pub(crate) generate: BTreeMap<String, Generate>,
     pub(crate) recreate: bool,
+    pub(crate) priority: i64,
     pub(crate) entitlement: Entitlement,
-    /// It only asks that a target namespace exists.
-    pub(crate) bare_target: bool,
+    pub(crate) origin: Origins,
+    pub(crate) self_lookup: Option<SelfLookup>,
     /// A selected subject that has gone must not be made again; a bundle's namespace must.
     pub(crate) may_create: bool,
     pub(crate) subject_uid: String,
     pub(crate) lineage: BTreeSet<ConfigId>,
-    /// Filled in once all of an object's claims are known.
+    /// This and the rest are filled in once all of an object's claims are known.
     pub(crate) shared: bool,
     pub(crate) owner_uid: Option<String>,
+    /// It is in the subject's own namespace, or in one that was made for the subject.
+    pub(crate) is_at_home: bool,
+    pub(crate) keyed_digest: Digest,
 }
 
 impl DesiredObject {
@@ -61,87 +129,127 @@ impl DesiredObject {
             source,
             object: mut body,
             secret,
+            origin,
             ..
         } = rendered;
         let key = ObjectKey::of(&body);
         let api_version = body["apiVersion"].as_str().unwrap_or_default().to_owned();
+        let target = config.spec.target_namespace.as_ref();
         let target = Template {
-            deletion_policy: config
-                .spec
-                .target_namespace
-                .as_ref()
-                .and_then(|target| target.deletion_policy),
+            deletion_policy: target.and_then(|target| target.deletion_policy),
             ..Template::default()
         };
-        let (template, mut excluded) = match source {
-            Source::Template(index) => (
-                &config.spec.templates[index],
-                config.excluded[index].clone(),
-            ),
-            Source::TargetNamespace => (&target, Vec::new()),
+        let (template, stated) = match source {
+            Source::Template(index) => (&config.spec.templates[index], &config.excluded[index][..]),
+            Source::TargetNamespace => (&target, &[][..]),
         };
-        excluded.extend([
-            FieldPath::of_keys(&["status"]),
-            FieldPath::of_keys(&["spec", "replicas"]),
-        ]);
-        if key.kind.is_rbac() && body.get("aggregationRule").is_some() {
-            excluded.push(FieldPath::of_keys(&["rules"]));
-        }
-        normalise(&key, &mut body);
-        let has_excluded = excluded
-            .iter()
-            .any(|path| excluded::get(&body, path.segments()).is_some());
-        let initial = has_excluded.then(|| body.clone());
-        for path in &excluded {
-            excluded::remove(&mut body, path.segments());
-        }
-        let named = take_named_lists(&key, &mut body);
-        let entitlement = Entitlement {
-            adoption: template.adoption_policy,
-            literal_target: key.kind.is_namespace()
-                && config.spec.literal_target() == Some(&key.name),
-            literal_name: key.kind.is_namespace()
-                && config.outline.renders(Some(source), &key, Some("")) == crate::Answer::Yes,
+        let generate = if key.kind.is_secret() {
+            template.generate.clone()
+        } else {
+            BTreeMap::new()
         };
+        let is_namespace = key.kind.is_namespace();
         let mut desired = Self {
             pair: pair.clone(),
             api_version,
-            body,
             digest: Digest::default(),
             secret: secret || key.kind.is_secret(),
-            deletion_policy: template.deletion_policy,
-            exact: template
-                .enforcement
-                .map_or(key.kind.is_guard() || key.kind.is_rbac(), |chosen| {
-                    chosen == Enforcement::Exact
-                }),
+            deletion_policy: template
+                .deletion_policy
+                .or((!generate.is_empty()).then_some(DeletionPolicy::Retain)),
+            exact: match template.enforcement {
+                Some(chosen) => chosen == Enforcement::Exact,
+                None => key.kind.is_guard() || key.kind.is_rbac(),
+            },
+            template: match source {
+                Source::Template(index) => Some(index),
+                Source::TargetNamespace => None,
+            },
             size: 0,
-            initial,
-            excluded,
-            named,
+            initial: None,
+            excluded: excluded_paths(&key, &body, stated, &generate),
+            replicas: None,
+            cleared: normalise(&key.kind, &mut body),
+            body,
+            named: BTreeMap::new(),
+            generate,
             recreate: template.recreate.unwrap_or(key.kind.is_binding()),
-            entitlement,
-            bare_target: source == Source::TargetNamespace,
+            priority: config.spec.priority.into(),
+            entitlement: Entitlement {
+                adoption: template.adoption_policy,
+                literal_target: is_namespace && config.spec.literal_target() == Some(&key.name),
+                literal_name: is_namespace && origin.name == Origin::Literal,
+            },
+            origin,
+            self_lookup: None,
             may_create: !key.is_subject_of(pair) || config.bundle_namespace().is_some(),
             subject_uid: String::new(),
             lineage: BTreeSet::new(),
             shared: false,
             owner_uid: None,
+            is_at_home: key
+                .home()
+                .is_some_and(|home| pair.namespace() == Some(home)),
+            keyed_digest: Digest::default(),
             key,
         };
+        desired.set_aside_unenforced();
         desired.update_digest();
         desired
     }
 
-    fn update_digest(&mut self) {
-        let text =
-            serde_json::to_vec(&(&self.api_version, &self.body, &self.named)).unwrap_or_default();
-        (self.digest, self.size) = (Digest::of_bytes(&text), text.len());
+    /// Takes out of the body all that is not simply applied.
+    fn set_aside_unenforced(&mut self) {
+        let (status, replicas) = (excluded::status(), excluded::replicas());
+        let is_stated = |path: &FieldPath| excluded::get(&self.body, path.segments()).is_some();
+        let has_excluded = self
+            .excluded
+            .iter()
+            .chain([&status, &replicas])
+            .any(is_stated);
+        let is_account = self.key.kind.is_service_account();
+        let has_list = is_account
+            && LISTS_MERGED_BY_NAME
+                .iter()
+                .any(|list| self.body.get(list).is_some());
+        if !has_list && !has_excluded {
+            return;
+        }
+        self.initial = Some(self.body.clone());
+        for path in self.excluded.iter().chain([&status]) {
+            excluded::remove(&mut self.body, path.segments());
+        }
+        self.replicas = excluded::get(&self.body, replicas.segments()).cloned();
+        excluded::remove(&mut self.body, replicas.segments());
+        for list in LISTS_MERGED_BY_NAME.into_iter().filter(|_| is_account) {
+            // Anything malformed stays in the body, for the server to refuse.
+            if let Some(Value::Array(entries)) = self.body.get(list)
+                && entries.iter().all(|entry| entry["name"].is_string())
+            {
+                let path = FieldPath::of_keys(&[list]);
+                self.named.insert(list.to_owned(), entries.clone());
+                excluded::remove(&mut self.body, path.segments());
+                self.excluded.push(path);
+            }
+        }
+    }
+
+    pub(crate) fn update_digest(&mut self) {
+        let content = (
+            &self.api_version,
+            &self.body,
+            &self.named,
+            &self.replicas,
+            &self.cleared,
+        );
+        let text = serde_json::to_vec(&content).unwrap_or_default();
+        self.digest = Digest::of_bytes(&text);
+        self.size = text.len();
     }
 
     /// Folds in a second render of the same object by the same pair. Fails with the field in dispute.
     pub(crate) fn absorb(&mut self, other: Self) -> Result<(), String> {
-        if self.bare_target {
+        if self.is_bare_target() {
             *self = Self {
                 deletion_policy: other.deletion_policy.or(self.deletion_policy),
                 ..other
@@ -163,9 +271,39 @@ impl DesiredObject {
             self.deletion_policy = other.deletion_policy;
         }
         self.excluded.extend(other.excluded);
+        self.cleared.extend(other.cleared);
+        self.generate.extend(other.generate);
+        self.replicas = self.replicas.take().or(other.replicas);
         self.secret |= other.secret;
+        // A template that names the object literally lends nothing to one that computes the name.
+        self.origin.name = self.origin.name.max(other.origin.name);
+        self.origin.namespace = self.origin.namespace.max(other.origin.namespace);
+        if !other.entitlement.is_stated()
+            && other.origin.name.max(other.origin.namespace) == Origin::Subject
+        {
+            self.entitlement.adoption = self
+                .entitlement
+                .adoption
+                .filter(|policy| *policy == AdoptionPolicy::Refuse);
+        }
         self.update_digest();
         Ok(())
+    }
+
+    /// Takes the values of a config with a higher priority, wherever both set a field.
+    pub(crate) fn concede_to(&mut self, winner: &Self) {
+        let disputes_replicas = winner.replicas.is_some() && self.replicas.is_some();
+        if dispute(&self.body, &winner.body).is_none() && !disputes_replicas {
+            return;
+        }
+        for body in self.initial.iter_mut().chain([&mut self.body]) {
+            concede(body, &winner.body);
+        }
+        if disputes_replicas {
+            self.replicas = winner.replicas.clone();
+        }
+        self.secret |= winner.secret;
+        self.update_digest();
     }
 
     /// Takes the object over whatever the template says, as `nsconfig adopt` does.
@@ -173,10 +311,45 @@ impl DesiredObject {
         self.entitlement.adoption = Some(AdoptionPolicy::Adopt);
     }
 
+    /// Whether it only asks that a target namespace exists.
+    pub(crate) fn is_bare_target(&self) -> bool {
+        self.template.is_none()
+    }
+
+    pub(crate) fn template_id(&self) -> TemplateId {
+        TemplateId(
+            self.pair.config.clone(),
+            self.template,
+            self.key.kind.clone(),
+        )
+    }
+
     pub(crate) fn makes_companion(&self) -> bool {
-        self.pair.config.kind() == ConfigKind::Namespace
+        self.pair.namespace().is_some()
             && !self.entitlement.literal_target
             && !self.key.is_subject_of(&self.pair)
+    }
+
+    /// All that the planner reads of it. Renders that agree in this can share one mark.
+    pub(crate) fn terms(&self) -> impl Hash {
+        let is_personal = self.key.is_subject_of(&self.pair)
+            || (self.key.kind.is_namespace() && self.makes_companion());
+        let subject = is_personal.then_some(&self.pair.subject);
+        let content = (self.digest, self.secret, &self.excluded, &self.self_lookup);
+        let policies = (
+            self.deletion_policy,
+            self.exact,
+            self.recreate,
+            self.priority,
+        );
+        let rights = (
+            self.entitlement,
+            self.origin,
+            self.is_at_home,
+            self.is_bare_target(),
+            self.may_create,
+        );
+        (content, policies, rights, &self.lineage, subject)
     }
 
     /// `body` as a whole object.
@@ -186,144 +359,40 @@ impl DesiredObject {
         if !self.key.namespace.is_empty() {
             metadata["namespace"] = self.key.namespace.as_str().into();
         }
-        (body["apiVersion"], body["kind"]) = (
-            self.api_version.as_str().into(),
-            self.key.kind.name().into(),
-        );
+        body["apiVersion"] = self.api_version.as_str().into();
+        body["kind"] = self.key.kind.name().into();
         body
     }
 }
 
-/// The first field to which the two give different values.
-pub(crate) fn dispute(a: &Value, b: &Value) -> Option<String> {
-    match (a, b) {
-        (Value::Object(a), Value::Object(b)) => a
-            .iter()
-            .find_map(|(name, value)| Some(format!(".{name}{}", dispute(value, b.get(name)?)?))),
-        _ => (a != b).then(String::new),
-    }
-}
-
-/// The map under `name` in a map, which replaces anything else that is there.
-pub(crate) fn map_at<'a>(map: &'a mut Value, name: &str) -> &'a mut Value {
-    let value = &mut map[name];
-    if !value.is_object() {
-        *value = Map::new().into();
-    }
-    value
-}
-
-pub(crate) fn merge(into: &mut Value, from: Value) {
-    match (into, from) {
-        (Value::Object(into), Value::Object(from)) => from
-            .into_iter()
-            .for_each(|(name, value)| merge(into.entry(name).or_insert(Value::Null), value)),
-        (into, from) => *into = from,
-    }
-}
-
-fn normalise(key: &ObjectKey, object: &mut Value) {
-    let has_text_data = key.kind.group().is_empty();
-    for pointer in ["/metadata/labels", "/metadata/annotations"]
-        .into_iter()
-        .chain(
-            ["/data", "/stringData"]
-                .into_iter()
-                .filter(|_| has_text_data),
-        )
-    {
-        let values = object
-            .pointer_mut(pointer)
-            .and_then(Value::as_object_mut)
-            .into_iter()
-            .flat_map(Map::values_mut);
-        values
-            .filter(|value| value.is_null())
-            .for_each(|value| *value = "".into());
-    }
-    drop_nulls(object);
-    remove_marks(object);
-    let Value::Object(fields) = object else {
-        return;
+fn excluded_paths(
+    key: &ObjectKey,
+    rendered: &Value,
+    stated: &[FieldPath],
+    generate: &BTreeMap<String, Generate>,
+) -> Vec<FieldPath> {
+    let stated = stated
+        .iter()
+        .filter(|path| **path != excluded::status())
+        .cloned();
+    let mut paths: Vec<FieldPath> = if key.kind.is_secret() {
+        stated
+            .flat_map(|path| excluded::as_stored_in_secret(path, rendered))
+            .collect()
+    } else {
+        stated.collect()
     };
-    fields.retain(|name, _| name != "apiVersion" && name != "kind");
-    if let Some(Value::Object(metadata)) = fields.get_mut("metadata") {
-        metadata.retain(|name, _| {
-            name != "name" && name != "namespace" && !SERVER_SET_METADATA.contains(&name.as_str())
-        });
-        if metadata.is_empty() {
-            fields.remove("metadata");
-        }
-    }
-    // The server moves stringData into data, where an apply that drops a key would leave it.
-    if key.kind.is_secret()
-        && let Some(Value::Object(texts)) = fields.get("stringData")
-        && texts.values().all(Value::is_string)
+    paths.extend(
+        generate
+            .keys()
+            .map(|name| FieldPath::of_keys(&["data", name])),
+    );
+    if key.kind.is_rbac()
+        && rendered
+            .get("aggregationRule")
+            .is_some_and(Value::is_object)
     {
-        let encode = |text: &Value| {
-            base64::engine::general_purpose::STANDARD.encode(text.as_str().unwrap_or_default())
-        };
-        let data: Map<String, Value> = texts
-            .iter()
-            .map(|(name, text)| (name.clone(), encode(text).into()))
-            .collect();
-        fields.remove("stringData");
-        merge(object, json!({"data": data}));
+        paths.push(FieldPath::of_keys(&["rules"]));
     }
-}
-
-fn drop_nulls(value: &mut Value) {
-    match value {
-        Value::Object(fields) => {
-            fields.retain(|_, value| !value.is_null());
-            fields.values_mut().for_each(drop_nulls);
-        }
-        Value::Array(items) => items.iter_mut().for_each(drop_nulls),
-        _ => {}
-    }
-}
-
-fn take_named_lists(key: &ObjectKey, body: &mut Value) -> BTreeMap<String, Vec<Value>> {
-    let mut named = BTreeMap::new();
-    let Some(fields) = body
-        .as_object_mut()
-        .filter(|_| key.kind.is_service_account())
-    else {
-        return named;
-    };
-    for list in LISTS_MERGED_BY_NAME {
-        // Anything malformed stays in the body, for the server to refuse.
-        if let Some(Value::Array(entries)) = fields.get(list)
-            && entries.iter().all(|entry| entry["name"].is_string())
-        {
-            named.insert(list.to_owned(), entries.clone());
-            fields.remove(list);
-        }
-    }
-    named
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_looked_up_secret_is_reduced_to_its_content() {
-        let mut secret = json!({
-            "apiVersion": "v1", "kind": "Secret", "type": null, "data": {"a": "YQ==", "b": "b2xk"}, "stringData": {"b": "b", "c": null},
-            "metadata": {"name": "s", "uid": "u", "resourceVersion": "5", "labels": {"nsconfig.io/managed": "true"}, "managedFields": []},
-        });
-        normalise(&ObjectKey::of(&secret), &mut secret);
-        assert_eq!(secret, json!({"data": {"a": "YQ==", "b": "Yg==", "c": ""}}));
-    }
-
-    #[test]
-    fn only_a_field_with_two_values_is_in_dispute() {
-        let ours = json!({"data": {"a": "1", "b": "2"}});
-        assert_eq!(dispute(&ours, &json!({"data": {"a": "1", "c": "3"}})), None);
-        assert_eq!(
-            dispute(&ours, &json!({"data": {"b": "3"}})).as_deref(),
-            Some(".data.b")
-        );
-    }
+    paths
 }

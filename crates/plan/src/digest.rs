@@ -18,7 +18,15 @@ impl Digest {
     }
 
     pub(crate) fn of_bytes(bytes: &[u8]) -> Self {
-        let hash = Sha256::digest(bytes);
+        Self::from_hash(&Sha256::digest(bytes))
+    }
+
+    pub fn to_bytes(self) -> [u8; 8] {
+        self.0.to_be_bytes()
+    }
+
+    /// The first 8 bytes of `hash`.
+    pub fn from_hash(hash: &[u8]) -> Self {
         Self(
             hash.iter()
                 .take(8)

@@ -5,6 +5,28 @@ use serde_json::{Map, Value};
 
 use crate::fieldset::{FieldSet, Path, field};
 
+/// The server stores a Secret's `stringData` in `data`.
+pub fn as_stored_in_secret(path: FieldPath, rendered: &Value) -> Vec<FieldPath> {
+    let keys: Vec<&str> = match path.segments() {
+        [Segment::Key(map), Segment::Key(key)] if map == "stringData" => vec![key],
+        [Segment::Key(map)] if map == "stringData" => {
+            let texts = rendered[map].as_object().into_iter().flatten();
+            texts.map(|(key, _)| key.as_str()).collect()
+        }
+        _ => return vec![path],
+    };
+    let in_data = |key| FieldPath::of_keys(&["data", key]);
+    keys.into_iter().map(in_data).collect()
+}
+
+pub fn status() -> FieldPath {
+    FieldPath::of_keys(&["status"])
+}
+
+pub fn replicas() -> FieldPath {
+    FieldPath::of_keys(&["spec", "replicas"])
+}
+
 /// The fields that lead to `path`, up to its first list.
 pub fn fields_of(path: &FieldPath) -> Path {
     let keys = path.segments().iter().map_while(|segment| match segment {
@@ -47,7 +69,7 @@ pub fn remove(value: &mut Value, segments: &[Segment]) -> bool {
     }
 }
 
-fn set(value: &mut Value, segments: &[Segment], new: Value) {
+pub fn set(value: &mut Value, segments: &[Segment], new: Value) {
     match (value, segments) {
         (value, []) => *value = new,
         (Value::Object(fields), [Segment::Key(key), rest @ ..])
@@ -86,6 +108,16 @@ fn holder<'a>(fields: &Path, ours: &'a FieldSet) -> Option<&'a FieldSet> {
             set.child(step)
         }
     })
+}
+
+/// Makes the values at `paths` those of `live`, also where it has none.
+pub fn copy(body: &mut Value, paths: &[FieldPath], live: &Value) {
+    for path in paths {
+        match get(live, path.segments()) {
+            Some(value) => set(body, path.segments(), value.clone()),
+            None => drop(remove(body, path.segments())),
+        }
+    }
 }
 
 /// Copies live values into `body`, since an apply removes whatever we hold and leave out.

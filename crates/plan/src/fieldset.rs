@@ -22,15 +22,6 @@ pub fn field(name: &str) -> Name {
     smol_str::format_smolstr!("f:{name}")
 }
 
-/// Whether a manager still holds every field that it applied.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Coverage {
-    Whole,
-    /// Only the live values can tell.
-    Unsure,
-    Broken,
-}
-
 impl FieldSet {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -110,69 +101,35 @@ impl FieldSet {
         })
     }
 
-    /// Whether this set holds all of `wanted`. Whoever edits or removes a field takes it out of our set.
-    pub fn covers(&self, wanted: &Value, has_schema: bool) -> Coverage {
-        let child = |set: Option<&Self>, value: &Value| match set {
-            // With no schema, a map that lost every key looks like an atomic one.
-            Some(set)
-                if set.is_empty()
-                    && !has_schema
-                    && value.as_object().is_some_and(|fields| !fields.is_empty()) =>
-            {
-                Coverage::Unsure
-            }
-            Some(set) if set.is_empty() => Coverage::Whole,
-            Some(set) => set.covers(value, has_schema),
+    /// Whether a value of `wanted` is plainly not in this set. Whoever edits or removes a field takes it out.
+    pub fn lacks(&self, wanted: &Value) -> bool {
+        let lacks = |set: Option<&Self>, value: &Value| match set {
+            Some(set) => !set.is_empty() && set.lacks(value),
             // The server records an empty map or list only where it is atomic.
-            None if is_hollow(value) => Coverage::Unsure,
-            None => Coverage::Broken,
+            None => !is_hollow(value),
         };
-        let worst = match wanted {
+        match wanted {
             Value::Object(fields) => fields
                 .iter()
-                .map(|(name, value)| child(self.child(&field(name)), value))
-                .max(),
-            Value::Array(items) => items
-                .iter()
-                .map(|item| child(self.item(item).map(|(_, set)| set), item))
-                .max(),
-            _ => None,
-        };
-        worst.unwrap_or(Coverage::Whole)
+                .any(|(name, value)| lacks(self.child(&field(name)), value)),
+            Value::Array(items) => items.iter().any(|item| lacks(self.item(item), item)),
+            _ => false,
+        }
     }
 
-    /// Settles [`Coverage::Unsure`]. `all` is the union of every manager's set.
-    pub fn covers_live(&self, wanted: &Value, live: &Value, all: &Self) -> bool {
-        let Value::Object(fields) = wanted else {
-            return true;
-        };
-        fields.iter().all(|(name, value)| {
-            let step = field(name);
-            let anyone = all.child(&step);
-            match (self.child(&step), live.get(name)) {
-                (None, Some(actual)) if is_hollow(value) => {
-                    is_hollow(actual)
-                        || anyone.is_none_or(|set| {
-                            !set.is_empty() && Self::default().covers_live(value, actual, set)
-                        })
-                }
-                (_, None) => is_hollow(value) || is_zero(value),
-                (ours, Some(actual)) => {
-                    let nobody = Self::default();
-                    let anyone = anyone.unwrap_or(&nobody);
-                    // Others' fields below a value of ours show that it is not atomic, and that ours are gone.
-                    let taken = value.is_object()
-                        && !is_hollow(value)
-                        && ours.is_some_and(Self::is_empty)
-                        && !anyone.is_empty();
-                    !taken && ours.unwrap_or(&nobody).covers_live(value, actual, anyone)
-                }
-            }
-        })
+    /// What this set, of a list, holds of one item.
+    pub fn item(&self, item: &Value) -> Option<&Self> {
+        self.child(self.step_to(item)?)
     }
 
-    fn item(&self, item: &Value) -> Option<(&Name, &Self)> {
-        self.0.iter().find(|(step, _)| names_item(step, item))
+    fn step_to(&self, item: &Value) -> Option<&Name> {
+        self.0.keys().find(|step| names_item(step, item))
+    }
+
+    /// The fields that tell the items of this list apart. None where it is atomic, or a set.
+    pub fn key_names(&self) -> Option<Vec<String>> {
+        let keys = self.0.keys().find_map(|step| item_keys(step))?;
+        Some(keys.into_iter().map(|(name, _)| name).collect())
     }
 
     /// The paths of the whole values in `wanted`, split as finely as this set shows the schema to allow.
@@ -193,7 +150,7 @@ impl FieldSet {
             }
             Value::Array(items) if !self.is_empty() => items
                 .iter()
-                .filter_map(|item| Some(self.item(item)?.1.project(item)))
+                .filter_map(|item| Some(self.item(item)?.project(item)))
                 .collect(),
             _ => value.clone(),
         }
@@ -271,7 +228,7 @@ fn collect_leaves<'a>(
 
 /// The step that names `item`, shaped after those of its neighbours.
 fn step_for(list: &FieldSet, item: &Value) -> Option<Name> {
-    if let Some((step, _)) = list.item(item) {
+    if let Some(step) = list.step_to(item) {
         return Some(step.clone());
     }
     let neighbour = list.0.keys().find(|step| *step != ITSELF)?;
@@ -335,17 +292,12 @@ pub fn describe(path: &[Name]) -> String {
         .collect()
 }
 
-fn is_hollow(value: &Value) -> bool {
+pub fn is_hollow(value: &Value) -> bool {
     match value {
         Value::Object(fields) => fields.values().all(is_hollow),
         Value::Array(items) => items.is_empty(),
         other => other.is_null(),
     }
-}
-
-/// Go omits these when it writes an object.
-fn is_zero(value: &Value) -> bool {
-    *value == false || *value == 0 || *value == ""
 }
 
 #[cfg(test)]
@@ -359,7 +311,7 @@ mod tests {
     }
 
     #[test]
-    fn a_field_that_left_our_set_breaks_coverage() {
+    fn a_field_that_left_our_set_is_lacking() {
         let wanted =
             json!({"spec": {"ports": [{"port": 80, "name": "web"}], "selector": {"app": "a"}}});
         let port = "k:{\"port\":80,\"protocol\":\"TCP\"}";
@@ -368,30 +320,8 @@ mod tests {
         );
         let renamed =
             set(json!({"f:spec": {"f:selector": {}, "f:ports": {port: {".": {}, "f:port": {}}}}}));
-        assert_eq!(whole.covers(&wanted, true), Coverage::Whole);
-        assert_eq!(whole.covers(&wanted, false), Coverage::Unsure);
-        assert_eq!(renamed.covers(&wanted, true), Coverage::Broken);
-        assert_eq!(FieldSet::default().covers(&wanted, true), Coverage::Broken);
-    }
-
-    #[test]
-    fn live_values_tell_an_emptied_map_from_an_atomic_one() {
-        let (wanted, ours) = (json!({"spec": {"size": 1}}), set(json!({"f:spec": {}})));
-        assert!(ours.covers_live(&wanted, &wanted, &ours));
-        assert!(!ours.covers_live(&wanted, &json!({"spec": {}}), &ours));
-        assert!(!ours.covers_live(
-            &wanted,
-            &json!({"spec": {"size": 2}}),
-            &set(json!({"f:spec": {"f:size": {}}}))
-        ));
-    }
-
-    #[test]
-    fn a_filled_atomic_map_is_drift_and_a_filled_open_one_is_not() {
-        let (wanted, live) = (json!({"selector": {}}), json!({"selector": {"a": "b"}}));
-        let ours = set(json!({"f:other": {}}));
-        assert!(!ours.covers_live(&wanted, &live, &set(json!({"f:selector": {}}))));
-        assert!(ours.covers_live(&wanted, &live, &set(json!({"f:selector": {"f:a": {}}}))));
+        assert!(!whole.lacks(&wanted));
+        assert!(renamed.lacks(&wanted) && FieldSet::default().lacks(&wanted));
     }
 
     #[test]

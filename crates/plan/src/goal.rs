@@ -1,11 +1,10 @@
 //! From all claims on an object to its goal: whose renders are written, and whose are refused or must wait.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
+use std::collections::HashMap;
 
 use crate::desired::{Claim, Standing};
-use crate::namespace::{Access, Visitor};
 use crate::outline::retains;
+use crate::ownership::{Access, Visitor};
 use crate::retention::{Guarding, guarding, is_undeletable};
 use crate::{
     DesiredObject, Goal, Leaver, Mark, Mode, ObjectKey, Pair, Problem, Reason, Role, View, Waiting,
@@ -76,8 +75,8 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
 }
 
 fn is_home_due(view: View, key: &ObjectKey) -> bool {
-    let is_due = |home| view.schedule.is_pending(home) && view.schedule.problems(home).is_empty();
-    ObjectKey::of_namespace(&key.namespace).iter().any(is_due)
+    let home = ObjectKey::of_namespace(&key.namespace);
+    view.schedule.is_pending(&home) && view.schedule.problems(&home).is_empty()
 }
 
 fn access(view: View, key: &ObjectKey, claim: &Claim) -> Access {
@@ -87,14 +86,27 @@ fn access(view: View, key: &ObjectKey, claim: &Claim) -> Access {
     let made = view
         .home(home)
         .filter(|home| home.marks().any(Mark::is_makers));
-    let subject = made.and_then(|_| view.subject(&claim.pair));
     let visitor = Visitor {
         pair: &claim.pair,
-        subject_uid: subject.map_or("", |subject| &subject.uid),
+        subject_uid: made.map_or("", |_| subject_uid(view, &claim.pair)),
         renders_it: claim.terms.renders_home,
         entitlement: claim.terms.entitlement,
     };
     visitor.access(home, made)
+}
+
+fn subject_uid<'a>(view: View<'a>, pair: &Pair) -> &'a str {
+    view.subject(pair).map_or("", |subject| &subject.uid)
+}
+
+/// Whether the object is in a namespace that was made for its subject.
+fn is_in_companion(view: View, desired: &DesiredObject) -> bool {
+    let visitor = Visitor {
+        subject_uid: subject_uid(view, &desired.pair),
+        ..Visitor::rendering(desired)
+    };
+    view.home(&desired.key.namespace)
+        .is_some_and(|home| visitor.is_tenant(home))
 }
 
 impl Admission {
@@ -143,38 +155,34 @@ pub fn goal(
     leavers: Vec<Leaver>,
 ) -> Goal {
     for desired in &mut desired_objects {
-        desired.recreate &= !view.settings.retain_kinds.contains(&key.kind);
         desired.owner_uid = owner_uid(view, desired);
+        desired.is_at_home = desired.is_at_home || is_in_companion(view, desired);
     }
     let pairs_where = |is_chosen: &dyn Fn(&Mark) -> bool| {
         let chosen = view.inventory.marks(key).filter(|mark| is_chosen(mark));
         chosen.map(|mark| mark.pair.clone()).collect()
     };
-    let pairs = desired_objects.iter().map(|desired| &desired.pair);
-    let pairs = pairs
-        .chain(leavers.iter().map(Leaver::pair))
-        .filter(|_| key.kind.is_rbac());
-    let records = pairs
-        .filter_map(|pair| view.configs.slot(&pair.config))
-        .map(|slot| slot.record());
-    let signing_keys = BTreeMap::from_iter(
-        records.map(|record| (record.config.clone(), record.signing_key.clone())),
-    );
+    let likely_exists = desired_objects
+        .iter()
+        .any(|desired| view.inventory.likely_exists(desired));
+    let remembered = view.inventory.get(key).cloned();
     Goal {
-        key: key.clone(),
-        desired_objects,
         leavers,
         yielding: pairs_where(&|mark| {
             matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)
         }),
         unmanaged: pairs_where(&|mark| !view.is_managed(mark)),
-        remembered: view.inventory.get(key).cloned(),
-        must_read: false,
-        kept_alive: false,
-        protected: view.settings.is_own_namespace(key),
-        may_delete: false,
-        signing_keys,
-        superseded: Arc::default(),
+        predecessor: view.inventory.predecessor(key),
+        likely_exists,
+        is_data: view.settings.retain_kinds.contains(&key.kind),
+        own_namespace: view.settings.own_namespace.clone(),
+        now: view.now,
+        ..Goal::new(
+            key.clone(),
+            desired_objects,
+            remembered,
+            view.settings.keyring.clone(),
+        )
     }
 }
 

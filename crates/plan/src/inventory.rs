@@ -6,8 +6,9 @@ use std::sync::Arc;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::desired_object::TemplateId;
 use crate::fieldset::FieldSet;
-use crate::{ConfigId, Kind, Mark, Name, ObjectKey, Observed, Role, Time, key};
+use crate::{ConfigId, DesiredObject, Kind, Mark, Name, ObjectKey, Observed, Role, Time, key};
 
 /// What a watch showed of an object.
 pub enum Sighting {
@@ -69,6 +70,10 @@ pub struct Inventory {
     /// The latest sightings of objects that are being worked on. Each may be an echo of that work.
     postponed: HashMap<ObjectKey, Sighting>,
     field_sets: HashSet<Arc<FieldSet>>,
+    /// Objects that were deleted to be made again, until that is done.
+    predecessors: HashMap<ObjectKey, Arc<Value>>,
+    /// The templates whose latest new object turned out to be there already.
+    merging: HashSet<TemplateId>,
 }
 
 impl Inventory {
@@ -195,6 +200,29 @@ impl Inventory {
             .filter(|(_, entry)| entry.observed.is_some() && entry.observed_at < began)
             .map(|(key, _)| key.clone())
             .collect()
+    }
+
+    pub(crate) fn predecessor(&self, key: &ObjectKey) -> Option<Arc<Value>> {
+        self.predecessors.get(key).cloned()
+    }
+
+    pub(crate) fn set_predecessor(&mut self, key: &ObjectKey, predecessor: Option<Arc<Value>>) {
+        match predecessor {
+            Some(object) => self.predecessors.insert(key.clone(), object),
+            None => self.predecessors.remove(key),
+        };
+    }
+
+    pub(crate) fn likely_exists(&self, desired: &DesiredObject) -> bool {
+        desired.key.is_default_service_account() || self.merging.contains(&desired.template_id())
+    }
+
+    pub(crate) fn note_existence(&mut self, template: TemplateId, existed: bool) {
+        if existed {
+            self.merging.insert(template);
+        } else {
+            self.merging.remove(&template);
+        }
     }
 
     pub(crate) fn postpone(&mut self, key: &ObjectKey, sighting: Sighting) {

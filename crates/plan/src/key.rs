@@ -52,6 +52,7 @@ impl Kind {
         KIND.clone()
     }
 
+    /// A Project is written as its Namespace. Only what the first release stored names this kind.
     pub fn project() -> Self {
         static KIND: LazyLock<Kind> =
             LazyLock::new(|| Kind::new("project.openshift.io", "Project"));
@@ -75,12 +76,8 @@ impl Kind {
         (self.group(), self.name())
     }
 
-    /// OpenShift's Project counts as a Namespace.
     pub fn is_namespace(&self) -> bool {
-        matches!(
-            self.parts(),
-            ("", "Namespace") | ("project.openshift.io", "Project")
-        )
+        self.parts() == ("", "Namespace")
     }
 
     pub fn is_crd(&self) -> bool {
@@ -123,11 +120,21 @@ impl Kind {
 
     /// Whether the API server has a complete schema for it.
     pub fn is_built_in(&self) -> bool {
-        !self.group().contains('.')
-            || matches!(
-                self.group(),
-                RBAC | "networking.k8s.io" | "admissionregistration.k8s.io"
-            )
+        const GROUPS: [&str; 11] = [
+            "admissionregistration",
+            "apiregistration",
+            "certificates",
+            "coordination",
+            "discovery",
+            "flowcontrol.apiserver",
+            "networking",
+            "node",
+            "rbac.authorization",
+            "scheduling",
+            "storage",
+        ];
+        let name = self.group().strip_suffix(".k8s.io");
+        !self.group().contains('.') || name.is_some_and(|name| GROUPS.contains(&name))
     }
 
     /// Lower ranks are written first: what holds objects, what others refer to, then the rest.
@@ -255,9 +262,8 @@ impl ObjectKey {
             || (self.kind.is_namespace() && is_system_namespace(&self.name))
     }
 
-    /// The two keys under which a namespace may be rendered.
-    pub(crate) fn of_namespace(name: &str) -> [Self; 2] {
-        [Kind::namespace(), Kind::project()].map(|kind| Self::new(kind, "", name))
+    pub(crate) fn of_namespace(name: &str) -> Self {
+        Self::new(Kind::namespace(), "", name)
     }
 
     pub fn is_default_service_account(&self) -> bool {
@@ -387,7 +393,7 @@ mod tests {
         assert!(kinds.contains(&Kind::of("v1", "Secret")));
         assert!(kinds.contains(&Kind::of("networking.k8s.io/v1", "NetworkPolicy")));
         assert!(kinds.contains(&Kind::of("postgresql.cnpg.io/v1", "Cluster")));
-        assert!(kinds.contains(&Kind::project()));
+        assert!(kinds.contains(&Kind::namespace()));
         assert!(!kinds.contains(&Kind::of("cluster.x-k8s.io/v1", "Cluster")));
         assert!(!kinds.contains(&Kind::of("v1", "ConfigMap")));
     }

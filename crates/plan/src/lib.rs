@@ -16,11 +16,14 @@ mod fieldset;
 mod goal;
 mod incumbent;
 mod inventory;
+mod json;
 mod key;
+mod keyring;
 mod kstatus;
 mod mark;
+mod metadata;
 mod model;
-mod namespace;
+mod normalise;
 mod observed;
 mod outline;
 pub mod ownership;
@@ -33,14 +36,17 @@ mod retention;
 mod rights;
 mod schedule;
 mod scope;
+mod seal;
 mod settings;
+mod step;
 mod tally;
 mod time;
+mod values;
 mod view;
 
 pub use account::Account;
 pub use adoption::may_adopt;
-pub use change::{FieldChange, content, may_read_secrets, without_name};
+pub use change::{FieldChange, content, without_name};
 pub use config::{Config, InvalidConfig};
 pub use configs::{
     APPROVE_PRUNE, Configs, Edition, Finding, Hold, HoldCause, INCUMBENTS_FINALIZERS, Inquiry,
@@ -50,18 +56,22 @@ pub use configs::{
 pub use desired::{
     Claim, Desired, Environment, Listing, LookupFor, Selection, SubjectType, Subjects, select,
 };
-pub use desired_object::DesiredObject;
+pub use desired_object::{DesiredObject, SelfLookup};
 pub use digest::Digest;
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
 pub use inventory::{Inventory, Sighting};
 pub use key::{ConfigId, Kind, Name, ObjectKey, Pair, RetainKinds};
+pub use keyring::{KEY_SECRET, Keyring, Past};
 pub use kstatus::{Health, health};
-pub use mark::{MANAGED_LABEL, Mark, Role, remove_marks};
+pub use mark::{MANAGED_LABEL, Mark, RETAINED_LABEL, Role, remove_marks};
+pub use metadata::{ManagedFields, Metadata};
 pub use model::{Adoption, Model, Outcome, Sight};
-pub use observed::{ManagedFields, Metadata, Observed};
+pub use observed::Observed;
 pub use outline::{Answer, Candidates, Outline};
-pub use planner::{Action, Goal, Leaver, Planner, Purpose, Step};
-pub use planner::{PLANNED_UID, patch_between};
+pub use ownership::Leaver;
+pub use planner::{
+    Footprint, GENERATED_PLACEHOLDER, Goal, PLANNED_UID, Planner, Recreation, patch_between,
+};
 pub use problem::{Problem, Reason};
 pub use prune::{
     Announcement, Budget, Check, CheckId, ClaimOwners, Expense, Limit, Names, Prune, Review,
@@ -72,7 +82,10 @@ pub use resource::{Path, Resource, api_root, escape};
 pub use rights::{Grantee, Rights, Setup};
 pub use schedule::{Schedule, Turn, Waiting};
 pub use scope::{LabelSelector, Scope};
+pub use seal::unsigned_marks;
 pub use settings::Settings;
+pub use step::{Action, Purpose, Step};
 pub use tally::{Tally, is_busy, problems, tally};
 pub use time::{Time, backoff};
+pub use values::parse_quantity;
 pub use view::View;

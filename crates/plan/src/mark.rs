@@ -1,23 +1,23 @@
 //! Ownership marks: what nsconfig writes on an object to say who renders it, and on what terms.
 //!
 //! Each (config, subject) pair that contributes to an object has one annotation and one field
-//! manager there. Both are named after a digest of the pair and the object's own kind, namespace
-//! and name, so that a copy under another name is not marked, and a restored object is.
+//! manager there. How they are named and signed is in [`crate::seal`].
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use nsconfig_api::DeletionPolicy;
+use nsconfig_api::{DeletionPolicy, FieldPath};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::fieldset::Path;
-use crate::{ConfigId, Digest, ObjectKey, Pair};
+use crate::{ConfigId, Digest, Pair};
 
 /// On every marked object, so that watches can be filtered to them.
 pub const MANAGED_LABEL: &str = "nsconfig.io/managed";
+/// On an object that nsconfig has let go, so that people can list them.
+pub const RETAINED_LABEL: &str = "nsconfig.io/retained";
 pub const CLAIM_PREFIX: &str = "nsconfig.io/claim-";
-pub const MANAGER_PREFIX: &str = "nsconfig/";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
@@ -38,11 +38,17 @@ pub struct Mark {
     /// As the template states it. Defaults are resolved when the object is released.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deletion_policy: Option<DeletionPolicy>,
-    /// Of what was last applied.
+    /// Of what was last applied. It is keyed.
     pub digest: Digest,
     /// Other subjects of the config have rendered the same. They have no marks of their own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
+    /// The object is to hold nothing that no template says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
+    /// The object may hold a value from a Secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     details: Option<Box<Details>>,
 }
@@ -63,13 +69,21 @@ pub struct Details {
     /// On a merged object: each field that we set, and what it was before.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub originals: Vec<Original>,
-    /// On a merged RBAC object: proof that `originals` are ours, as they are written back with our rights.
+    /// Names the originals, where they are too large for an annotation and are in the operator's namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub signature: Option<String>,
+    pub stored_originals: Option<Digest>,
     /// On a ServiceAccount: the names that we added to each list.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub added: BTreeMap<String, BTreeSet<String>>,
+    pub added: NamesByList,
+    /// The names that must be there, whoever put them: in a ServiceAccount's lists, or a Secret's `data`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub required: NamesByList,
+    /// What is left to others, so that the object can be judged before its template is rendered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<FieldPath>,
 }
+
+pub type NamesByList = BTreeMap<String, BTreeSet<String>>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -78,7 +92,11 @@ pub struct Tenancy {
     pub companion: bool,
     pub subject_uid: String,
     /// The Namespace's own UID. Where it differs as well as the subject's, both were restored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<Digest>,
+    /// Stands in for the UID, which is not known at creation: the latest second in which it can have been created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_by: Option<i64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -90,8 +108,9 @@ pub struct Original {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Before {
     Absent,
-    /// A Secret's value. It is not copied into an annotation, so the present value stays.
-    Secret,
+    /// The present value stays. A Secret's values are never copied.
+    #[serde(rename = "Secret")]
+    Unrecorded,
     Value(Value),
 }
 
@@ -108,13 +127,10 @@ impl Mark {
             deletion_policy,
             digest,
             shared: false,
+            exact: false,
+            secret: false,
             details: None,
         }
-    }
-
-    pub fn with_details(mut self, details: Details) -> Self {
-        self.details = (details != Details::default()).then(|| Box::new(details));
-        self
     }
 
     pub fn details(&self) -> &Details {
@@ -122,43 +138,20 @@ impl Mark {
         self.details.as_deref().unwrap_or(&NONE)
     }
 
+    pub fn edit_details(&mut self, edit: impl FnOnce(&mut Details)) {
+        let mut details = self
+            .details
+            .take()
+            .map(|details| *details)
+            .unwrap_or_default();
+        edit(&mut details);
+        self.details = (details != Details::default()).then(|| Box::new(details));
+    }
+
     /// Whether it shows that nsconfig made or adopted the object.
     pub fn is_makers(&self) -> bool {
         self.role != Role::Merged
     }
-
-    /// Reads an annotation, where it is a mark made for `key`.
-    pub fn read(key: &ObjectKey, annotation: &str, value: &str) -> Option<Self> {
-        let id = annotation.strip_prefix(CLAIM_PREFIX)?;
-        let mark: Self = serde_json::from_str(value).ok()?;
-        (seal(key, &mark.pair).to_string() == id).then_some(mark)
-    }
-
-    pub fn text(&self) -> String {
-        serde_json::to_string(self).unwrap_or_default()
-    }
-}
-
-fn seal(key: &ObjectKey, pair: &Pair) -> Digest {
-    Digest::of(&(
-        &pair.config,
-        &pair.subject,
-        &key.kind,
-        &key.namespace,
-        &key.name,
-    ))
-}
-
-pub fn annotation(key: &ObjectKey, pair: &Pair) -> String {
-    format!("{CLAIM_PREFIX}{}", seal(key, pair))
-}
-
-/// The field manager's name tells owned from merged too, which outlasts stripped annotations.
-pub fn manager(key: &ObjectKey, pair: &Pair, role: Role) -> String {
-    // Managers' names end at 128 bytes, and configs' names at 253.
-    let config: String = pair.config.name().chars().take(80).collect();
-    let suffix = if role == Role::Merged { "/merged" } else { "" };
-    format!("{MANAGER_PREFIX}{config}/{}{suffix}", seal(key, pair))
 }
 
 /// Takes nsconfig's marks and all field managers out of an object, so that templates neither see nor copy them.
@@ -167,56 +160,14 @@ pub fn remove_marks(object: &mut Value) {
         return;
     };
     metadata.remove("managedFields");
+    let is_ours =
+        |key: &str| [MANAGED_LABEL, RETAINED_LABEL].contains(&key) || key.starts_with(CLAIM_PREFIX);
     for map in ["labels", "annotations"] {
         if let Some(Value::Object(entries)) = metadata.get_mut(map) {
-            entries.retain(|key, _| key != MANAGED_LABEL && !key.starts_with(CLAIM_PREFIX));
+            entries.retain(|key, _| !is_ours(key));
             if entries.is_empty() {
                 metadata.remove(map);
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use nsconfig_api::ConfigKind;
-
-    use super::*;
-    use crate::Kind;
-
-    const STORED: &str = r#"{"config":"NamespaceConfig/gitops","subject":"shop","role":"Owner","deletionPolicy":"Retain","digest":"00000000000000ff","shared":true,"details":{"configUid":"c","tenancy":{"companion":true,"subjectUid":"s","uid":"0000000000000001"},"lineage":["GroupConfig/teams"],"originals":[{"path":["f:a"],"was":"Absent"},{"path":["f:b"],"was":{"Value":1}}],"signature":"x","added":{"secrets":["pull"]}}}"#;
-
-    fn pair(config: &str) -> Pair {
-        Pair {
-            config: ConfigId::new(ConfigKind::Namespace, config),
-            subject: "shop".into(),
-        }
-    }
-
-    #[test]
-    fn the_stored_format_opens_whole() {
-        let key = ObjectKey::new(Kind::namespace(), "", "shop-argo");
-        let mark = Mark::read(&key, "nsconfig.io/claim-9a0de87ffc8b3c4e", STORED).unwrap();
-        assert_eq!(mark.text(), STORED);
-        assert_eq!(
-            manager(&key, &mark.pair, Role::Merged),
-            "nsconfig/gitops/9a0de87ffc8b3c4e/merged"
-        );
-    }
-
-    #[test]
-    fn a_copy_under_another_name_is_not_marked() {
-        let original = ObjectKey::new(Kind::namespace(), "", "shop-argo");
-        let copy = ObjectKey::new(Kind::namespace(), "", "shop-copy");
-        assert_eq!(
-            Mark::read(&copy, &annotation(&original, &pair("gitops")), STORED),
-            None
-        );
-    }
-
-    #[test]
-    fn the_longest_config_name_fits_a_field_manager() {
-        let key = ObjectKey::new(Kind::namespace(), "", "a");
-        assert!(manager(&key, &pair(&"x".repeat(253)), Role::Merged).len() <= 128);
     }
 }

@@ -1,227 +1,237 @@
-//! What is known of a live object from its metadata alone.
+//! What is kept of a live object: its marks, and digests of its values.
+//!
+//! Field managers only say where to look. A pair's values are in place if the values under its
+//! manager have the digest of its render, and nobody can bring that about by naming a manager.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use nsconfig_api::FieldPath;
+use serde_json::{Map, Value};
 
-use crate::fieldset::{FieldSet, Path, field};
-use crate::mark::{self, MANAGER_PREFIX};
-use crate::{Digest, MANAGED_LABEL, Mark, Name, ObjectKey, Pair, Role};
+use crate::fieldset::{FieldSet, field};
+use crate::mark::Tenancy;
+use crate::metadata::RESET_MANAGER;
+use crate::seal::{Believed, Seal, believed_marks};
+use crate::values::{canonical, remove_stale_defaults};
+use crate::{
+    Digest, Keyring, Kind, MANAGED_LABEL, ManagedFields, Mark, Metadata, ObjectKey, Pair, Role,
+    excluded,
+};
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct Metadata {
-    pub name: Name,
-    pub namespace: Name,
-    pub uid: String,
-    pub resource_version: String,
-    pub deletion_timestamp: Option<String>,
-    pub annotations: BTreeMap<String, String>,
-    pub managed_fields: Vec<ManagedFields>,
-}
-
-impl Metadata {
-    pub fn of(object: &Value) -> Self {
-        Self::deserialize(&object["metadata"]).unwrap_or_default()
-    }
-
-    /// Zero where the server's versions are not numbers.
-    pub fn version(&self) -> u64 {
-        self.resource_version.parse().unwrap_or(0)
-    }
-
-    /// All that the managers of `pair` hold.
-    pub(crate) fn fields_of(&self, key: &ObjectKey, pair: &Pair) -> FieldSet {
-        let name = mark::manager(key, pair, Role::Owner);
-        FieldSet::union(
-            self.managed_fields
-                .iter()
-                .filter(|entry| entry.is(&name))
-                .map(|entry| &entry.fields),
-        )
-    }
-
-    /// Whoever else wrote last. A manager that only removed fields leaves no trace.
-    pub fn last_editor(&self) -> Option<&str> {
-        let others = self
-            .managed_fields
-            .iter()
-            .filter(|entry| !entry.manager.starts_with("nsconfig") && !entry.is_status());
-        let latest = others.max_by_key(|entry| &entry.time)?;
-        let ours = self
-            .managed_fields
-            .iter()
-            .filter(|entry| entry.is_ours())
-            .map(|entry| &entry.time)
-            .max();
-        ours.is_none_or(|ours| latest.time >= *ours)
-            .then_some(&latest.manager)
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-pub struct ManagedFields {
-    pub manager: String,
-    pub operation: Name,
-    pub api_version: Name,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub time: Option<Name>,
-    pub fields_type: Name,
-    #[serde(rename = "fieldsV1")]
-    pub(crate) fields: FieldSet,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub subresource: Option<Name>,
-}
-
-impl ManagedFields {
-    /// Whether this is the manager named `owner`, in either role.
-    pub(crate) fn is(&self, owner: &str) -> bool {
-        self.manager.starts_with(owner)
-    }
-
-    pub(crate) fn is_ours(&self) -> bool {
-        self.manager.starts_with(MANAGER_PREFIX)
-    }
-
-    pub(crate) fn is_apply(&self) -> bool {
-        self.operation == "Apply"
-    }
-
-    pub(crate) fn is_status(&self) -> bool {
-        self.subresource.as_deref() == Some("status")
-    }
-}
-
-/// A mark, and the fields that its manager holds apart from the mark itself.
+/// A mark, and what its manager holds apart from the mark itself.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub struct Holding {
     pub mark: Mark,
     pub fields: Arc<FieldSet>,
-    /// The annotation and the label are there, as we wrote them.
+    /// Of the values in `fields` that are enforced, in their canonical spelling.
+    pub values: Digest,
+    /// The annotation, the label and any owner reference are there, as we wrote them.
     pub intact: bool,
+    /// Every name that the mark requires is there.
+    pub complete: bool,
+    /// The server has shown that an apply would change nothing, whatever the spelling.
+    pub confirmed: bool,
+}
+
+/// Values that a new object would not have, as far as can be told without the server.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Leftovers {
+    digest: Digest,
+    /// The server has shown that it would put them back.
+    pub are_defaults: bool,
 }
 
 /// A digest of a live object: enough to notice drift, and small enough to keep for every object.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Observed {
     pub uid: Digest,
+    /// The UID itself, where it is a UUID.
+    uuid: Option<[u8; 16]>,
     /// Zero where the server's versions are not numbers.
     pub version: u64,
+    /// Of a Namespace, in Unix seconds.
+    pub(crate) created: Option<i64>,
     pub terminating: bool,
+    /// It has the label of Kubernetes' own roles and bindings.
+    pub(crate) is_bootstrap: bool,
     pub(crate) holdings: Box<[Holding]>,
     /// What only others hold, outside metadata and status.
     pub(crate) foreign: Option<Arc<FieldSet>>,
-    /// An Update manager shares fields with us, so dropping them from an apply would not remove them.
+    /// Another manager shares fields with us, so dropping them from an apply would not remove them.
     pub(crate) overlapped: bool,
-}
-
-pub fn mark_paths(key: &ObjectKey, pair: &Pair) -> [Path; 2] {
-    [
-        vec![
-            field("metadata"),
-            field("annotations"),
-            field(&mark::annotation(key, pair)),
-        ],
-        vec![field("metadata"), field("labels"), field(MANAGED_LABEL)],
-    ]
+    pub(crate) leftovers: Option<Leftovers>,
 }
 
 impl Observed {
-    /// `remembered` are the marks last known on the object with `remembered_uid`. They stand in for
-    /// any that someone else has since stripped or edited.
-    pub fn read<'a>(
+    /// The marks of `earlier` that `is_remembered` picks stand in for any that someone has since stripped or edited.
+    pub fn read(
         key: &ObjectKey,
+        object: &Value,
+        keyring: &Keyring,
+        earlier: Option<&Self>,
+        is_remembered: impl Fn(&Mark) -> bool,
+    ) -> Self {
+        Self::with_metadata(
+            key,
+            object,
+            &Metadata::of(object),
+            keyring,
+            earlier,
+            is_remembered,
+        )
+    }
+
+    pub(crate) fn with_metadata(
+        key: &ObjectKey,
+        object: &Value,
         metadata: &Metadata,
-        remembered_uid: Digest,
-        remembered: impl Iterator<Item = &'a Mark>,
+        keyring: &Keyring,
+        earlier: Option<&Self>,
+        is_remembered: impl Fn(&Mark) -> bool,
     ) -> Self {
         let uid = Digest::of(&metadata.uid);
-        let written = metadata
-            .annotations
-            .iter()
-            .filter_map(|(name, value)| Mark::read(key, name, value));
-        let mut holdings: Vec<Holding> = Vec::new();
-        let mut trusted: Vec<Pair> = Vec::new();
-        let hold = |mark: Mark, is_written: bool| {
-            let mut fields = metadata.fields_of(key, &mark.pair);
-            let [annotation, label] = mark_paths(key, &mark.pair).map(|path| fields.remove(&path));
-            (
-                Holding {
-                    mark,
-                    fields: Arc::new(fields),
-                    intact: is_written && annotation && label,
-                },
-                annotation,
-            )
-        };
-        for mark in written {
-            let (holding, is_as_written) = hold(mark, true);
-            trusted.extend(is_as_written.then(|| holding.mark.pair.clone()));
-            holdings.push(holding);
-        }
-        for mark in remembered.filter(|mark| {
-            uid == remembered_uid && mark.role != Role::Retained && !trusted.contains(&mark.pair)
-        }) {
-            holdings.retain(|holding| holding.mark.pair != mark.pair);
-            holdings.push(hold(mark.clone(), false).0);
-        }
-        for holding in holdings
-            .iter_mut()
-            .filter(|holding| !holding.intact && holding.mark.role != Role::Retained)
-        {
-            holding.mark.role =
-                role_by_manager(key, metadata, &holding.mark.pair).unwrap_or(holding.mark.role);
-        }
-        holdings.sort_by(|a, b| a.mark.pair.cmp(&b.mark.pair));
-
-        let ours = FieldSet::union(
-            holdings
+        let earlier = earlier.filter(|earlier| earlier.uid == uid);
+        let remembered = earlier.into_iter().flat_map(Self::marks);
+        let remembered =
+            remembered.filter(|mark| mark.role != Role::Retained && is_remembered(mark));
+        let marks = with_remembered(believed_marks(keyring, key, metadata), remembered);
+        let seals = Vec::from_iter(
+            marks
                 .iter()
-                .filter(|holding| holding.mark.role != Role::Retained)
-                .map(|holding| &*holding.fields),
+                .flat_map(|believed| Seal::all(key, &believed.mark.pair)),
         );
-        let others = || {
-            metadata
-                .managed_fields
-                .iter()
-                .filter(|entry| !entry.is_ours() && !entry.is_status())
+        let holdings = marks
+            .into_iter()
+            .map(|believed| Holding::read(key, object, metadata, believed));
+        let mut observed = Self {
+            uid,
+            uuid: parse_uuid(&metadata.uid),
+            version: metadata.version(),
+            created: key
+                .kind
+                .is_namespace()
+                .then(|| metadata.created())
+                .flatten(),
+            terminating: metadata.deletion_timestamp.is_some(),
+            is_bootstrap: key.kind.is_rbac()
+                && object["metadata"]["labels"]["kubernetes.io/bootstrapping"].is_string(),
+            holdings: holdings.collect(),
+            ..Self::default()
         };
-        let mut foreign = FieldSet::union(others().map(|entry| &entry.fields)).minus(&ours);
+        if observed.enforced().next().is_some() {
+            observed.note_others(metadata, &seals);
+            observed.note_leftovers(&key.kind, object, metadata);
+        }
+        if let Some(earlier) = earlier {
+            observed.keep_confirmations(earlier);
+        }
+        observed
+    }
+
+    fn note_others(&mut self, metadata: &Metadata, seals: &[Seal]) {
+        let is_others = |entry: &ManagedFields| {
+            !(entry.is_status() || (entry.is_apply() && seals.iter().any(|seal| seal.names(entry))))
+        };
+        if !metadata.managed_fields.iter().any(is_others) {
+            return;
+        }
+        let ours = FieldSet::union(self.enforced().map(|holding| &*holding.fields));
+        self.overlapped = metadata.fields_of(is_others).overlaps(&ours);
+        let theirs = metadata.fields_of(|entry| is_others(entry) && entry.manager != RESET_MANAGER);
+        let mut foreign = theirs.minus(&ours);
         foreign.remove(&[field("metadata")]);
         foreign.remove(&[field("status")]);
-        Self {
-            uid,
-            version: metadata.version(),
-            terminating: metadata.deletion_timestamp.is_some(),
-            holdings: holdings.into(),
-            foreign: (!foreign.is_empty()).then(|| Arc::new(foreign)),
-            overlapped: others().any(|entry| !entry.is_apply() && entry.fields.overlaps(&ours)),
+        self.foreign = (!foreign.is_empty()).then(|| Arc::new(foreign));
+    }
+
+    fn note_leftovers(&mut self, kind: &Kind, object: &Value, metadata: &Metadata) {
+        let Some(tidied) = self.without_leftovers(kind, object, metadata) else {
+            return;
+        };
+        let present = canonical(kind, spec_of(object));
+        if present != canonical(kind, tidied) {
+            let digest = Digest::of(&present);
+            self.leftovers = Some(Leftovers {
+                digest,
+                are_defaults: false,
+            });
         }
     }
 
-    pub(crate) fn unmarked(uid: &str) -> Self {
+    /// What the object is to hold outside its metadata and status, before the server adds its defaults.
+    /// None where anything may stay.
+    pub(crate) fn without_leftovers(
+        &self,
+        kind: &Kind,
+        object: &Value,
+        metadata: &Metadata,
+    ) -> Option<Value> {
+        if self.enforced().any(|holding| holding.mark.exact) {
+            let ours = FieldSet::union(self.holdings.iter().map(|holding| &*holding.fields));
+            let mut ours = spec_of(&project(&ours, object));
+            for mark in self.marks() {
+                excluded::copy(&mut ours, &mark.details().excluded, object);
+            }
+            let role = FieldPath::of_keys(&["roleRef"]);
+            excluded::copy(&mut ours, &[excluded::replicas(), role], object);
+            return Some(spec_of(&ours));
+        }
+        if !self.marks().any(|mark| mark.role == Role::Owner) || object.get("spec").is_none() {
+            return None;
+        }
+        let mut held = metadata.fields_of(|entry| entry.manager != RESET_MANAGER);
+        for path in self.marks().flat_map(|mark| &mark.details().excluded) {
+            held.insert(&excluded::fields_of(path));
+        }
+        let mut spec = spec_of(object);
+        remove_stale_defaults(kind, &mut spec, &held).then_some(spec)
+    }
+
+    fn keep_confirmations(&mut self, earlier: &Self) {
+        for holding in &mut self.holdings {
+            holding.confirmed = earlier.holding(&holding.mark.pair).is_some_and(|old| {
+                old.confirmed
+                    && (&old.mark, &old.fields, old.values)
+                        == (&holding.mark, &holding.fields, holding.values)
+            });
+        }
+        if let (Some(new), Some(old)) = (&mut self.leftovers, earlier.leftovers) {
+            new.are_defaults = old.are_defaults && old.digest == new.digest;
+        }
+    }
+
+    pub(crate) fn unmarked(uid: &str, terminating: bool) -> Self {
         Self {
             uid: Digest::of(&uid),
-            version: 0,
-            terminating: false,
-            holdings: Box::default(),
-            foreign: None,
-            overlapped: false,
+            terminating,
+            ..Self::default()
         }
     }
 
     /// Whether the two call for the same steps.
     pub(crate) fn is_like(&self, other: &Self) -> bool {
-        (self.uid, self.terminating, &self.holdings, &self.foreign)
-            == (
-                other.uid,
-                other.terminating,
-                &other.holdings,
-                &other.foreign,
-            )
+        self.uid == other.uid
+            && self.terminating == other.terminating
+            && self.holdings == other.holdings
+            && self.foreign == other.foreign
+            && self.leftovers == other.leftovers
+    }
+
+    pub(crate) fn uid_text(&self) -> Option<String> {
+        let mut text = format!("{:032x}", u128::from_be_bytes(self.uuid?));
+        for position in [8, 13, 18, 23] {
+            text.insert(position, '-');
+        }
+        Some(text)
+    }
+
+    /// Whether this Namespace is a later copy of the one that the tenancy was written on.
+    pub(crate) fn is_restored(&self, tenancy: &Tenancy) -> bool {
+        tenancy.uid.is_some_and(|uid| uid != self.uid)
+            || tenancy
+                .created_by
+                .is_some_and(|latest| self.created > Some(latest))
     }
 
     pub fn marks(&self) -> impl Iterator<Item = &Mark> + Clone {
@@ -238,14 +248,16 @@ impl Observed {
             .find(|holding| holding.mark.pair == *pair)
     }
 
+    pub(crate) fn enforced(&self) -> impl Iterator<Item = &Holding> {
+        self.holdings
+            .iter()
+            .filter(|holding| holding.mark.role != Role::Retained)
+    }
+
     /// Makes equal field sets one allocation. Objects from one template nearly always have equal sets.
     pub(crate) fn share_fields(&mut self, pool: &mut HashSet<Arc<FieldSet>>) {
-        for fields in self
-            .holdings
-            .iter_mut()
-            .map(|holding| &mut holding.fields)
-            .chain(&mut self.foreign)
-        {
+        let held = self.holdings.iter_mut().map(|holding| &mut holding.fields);
+        for fields in held.chain(&mut self.foreign) {
             match pool.get(fields) {
                 Some(shared) => *fields = shared.clone(),
                 None => drop(pool.insert(fields.clone())),
@@ -254,13 +266,117 @@ impl Observed {
     }
 }
 
-/// The role that the name of the pair's field manager shows, where it has one.
-pub fn role_by_manager(key: &ObjectKey, metadata: &Metadata, pair: &Pair) -> Option<Role> {
-    [Role::Owner, Role::Merged].into_iter().find(|role| {
-        let name = mark::manager(key, pair, *role);
-        metadata
-            .managed_fields
+/// An old mark that lets the object go could be put back by whoever kept a copy of it.
+fn with_remembered<'a>(
+    mut marks: Vec<Believed>,
+    remembered: impl Iterator<Item = &'a Mark>,
+) -> Vec<Believed> {
+    for mark in remembered {
+        let stand_in = || Believed {
+            mark: mark.clone(),
+            is_signed: false,
+        };
+        match marks.binary_search_by(|believed| believed.mark.pair.cmp(&mark.pair)) {
+            Ok(index) if marks[index].mark.role == Role::Retained => marks[index] = stand_in(),
+            Ok(_) => {}
+            Err(index) => marks.insert(index, stand_in()),
+        }
+    }
+    marks
+}
+
+impl Holding {
+    pub fn has_values_of(&self, kind: &Kind, body: &Value) -> bool {
+        self.values == Digest::of(&canonical(kind, body.clone()))
+    }
+
+    fn read(key: &ObjectKey, object: &Value, metadata: &Metadata, believed: Believed) -> Self {
+        let Believed { mark, is_signed } = believed;
+        let details = mark.details();
+        let fields = applied_fields(key, metadata, &mark.pair);
+        let mut values = project(&fields, object);
+        for path in details
+            .excluded
             .iter()
-            .any(|entry| entry.manager == name)
-    })
+            .chain([&excluded::replicas(), &excluded::status()])
+        {
+            excluded::remove(&mut values, path.segments());
+        }
+        let is_config = |owner: &Value| {
+            details
+                .config_uid
+                .as_ref()
+                .is_some_and(|uid| owner["uid"] == **uid)
+        };
+        if let Some(Value::Array(owners)) = values.pointer_mut("/metadata/ownerReferences") {
+            owners.retain(|owner| !is_config(owner));
+        }
+        let mut required = details.required.iter();
+        Self {
+            fields: Arc::new(fields),
+            values: Digest::of(&canonical(&key.kind, values)),
+            intact: is_signed
+                && object["metadata"]["labels"][MANAGED_LABEL] == "true"
+                && (details.config_uid.is_none() || owner_references(object).any(is_config)),
+            complete: required
+                .all(|(list, names)| names.iter().all(|name| has_name(&object[list], name))),
+            confirmed: false,
+            mark,
+        }
+    }
+}
+
+/// All that the pair's manager has applied, apart from its mark.
+pub fn applied_fields(key: &ObjectKey, metadata: &Metadata, pair: &Pair) -> FieldSet {
+    let seals = Seal::all(key, pair);
+    let mut fields =
+        metadata.fields_of(|entry| entry.is_apply() && seals.iter().any(|seal| seal.names(entry)));
+    for seal in &seals {
+        fields.remove(&["metadata", "annotations", &seal.annotation].map(field));
+    }
+    fields.remove(&["metadata", "labels", MANAGED_LABEL].map(field));
+    fields
+}
+
+fn project(fields: &FieldSet, object: &Value) -> Value {
+    if fields.is_empty() {
+        Map::new().into()
+    } else {
+        fields.project(object)
+    }
+}
+
+/// All but an object's type, metadata and status.
+pub fn spec_of(object: &Value) -> Value {
+    let fields = object.as_object().into_iter().flatten();
+    let fields = fields.filter(|(name, _)| is_spec(name));
+    fields
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+pub fn is_spec(top_field: &str) -> bool {
+    !matches!(top_field, "apiVersion" | "kind" | "metadata" | "status")
+}
+
+/// Whether a map has this key, or a list an entry of this name.
+pub fn has_name(holder: &Value, name: &str) -> bool {
+    match holder {
+        Value::Array(entries) => entries.iter().any(|entry| entry["name"] == name),
+        _ => holder.get(name).is_some(),
+    }
+}
+
+pub fn owner_references(object: &Value) -> impl Iterator<Item = &Value> {
+    object["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten()
+}
+
+fn parse_uuid(text: &str) -> Option<[u8; 16]> {
+    let is_uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && !text.contains(|c: char| c.is_ascii_uppercase());
+    let number = u128::from_str_radix(&text.replace('-', ""), 16).ok();
+    number.filter(|_| is_uuid).map(u128::to_be_bytes)
 }

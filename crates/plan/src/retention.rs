@@ -27,27 +27,24 @@ pub enum Guarding {
 }
 
 pub fn guarding(view: View, key: &ObjectKey, pair: &Pair) -> Guarding {
-    let mut guarding = Guarding::Nothing;
     if !key.kind.is_guard() {
-        return guarding;
+        return Guarding::Nothing;
     }
-    for home in &ObjectKey::of_namespace(&key.namespace) {
-        let marks = view.inventory.marks(home);
-        let would_stay = |mark: &Mark| {
-            mark.is_makers()
-                && (mark.pair.config == pair.config || mark.pair.subject == pair.subject)
-                && (mark.role == Role::Retained || is_retained(view, home, mark))
-        };
-        let is_rendered = |mark: &Mark| {
-            let claim = view.desired.claims().get(home, &mark.pair);
-            mark.role == Role::Owner && claim.is_some_and(|claim| !claim.is_forfeited)
-        };
-        if marks.clone().any(would_stay) {
-            if !marks.clone().any(is_rendered) {
-                return Guarding::Retained;
-            }
-            guarding = Guarding::Retainable;
-        }
+    let home = &ObjectKey::of_namespace(&key.namespace);
+    let would_stay = |mark: &Mark| {
+        mark.is_makers()
+            && (mark.pair.config == pair.config || mark.pair.subject == pair.subject)
+            && (mark.role == Role::Retained || is_retained(view, home, mark))
+    };
+    let is_rendered = |mark: &Mark| {
+        let claim = view.desired.claims().get(home, &mark.pair);
+        mark.role == Role::Owner && claim.is_some_and(|claim| !claim.is_forfeited)
+    };
+    if !view.inventory.marks(home).any(would_stay) {
+        Guarding::Nothing
+    } else if view.inventory.marks(home).any(is_rendered) {
+        Guarding::Retainable
+    } else {
+        Guarding::Retained
     }
-    guarding
 }

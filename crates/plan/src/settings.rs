@@ -1,8 +1,9 @@
 //! The settings of an installation that bear on its decisions.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Account, LabelSelector, Name, ObjectKey, RetainKinds, Scope};
+use crate::{Account, Keyring, LabelSelector, Name, ObjectKey, RetainKinds, Scope};
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -17,6 +18,8 @@ pub struct Settings {
     pub default_account: Option<Account>,
     /// Replaces the default grace periods.
     pub deletion_grace: Option<Duration>,
+    /// Without a key, marks are taken at their word, which only a preview may do.
+    pub keyring: Arc<Keyring>,
 }
 
 impl Settings {

@@ -133,10 +133,7 @@ impl<'a> View<'a> {
 
     /// The marked Namespace of this name.
     pub fn home(self, name: &str) -> Option<&'a Observed> {
-        ObjectKey::of_namespace(name)
-            .iter()
-            .filter_map(|key| self.inventory.get(key))
-            .max_by_key(|home| home.marks().any(Mark::is_makers))
+        self.inventory.get(&ObjectKey::of_namespace(name))
     }
 
     /// Why nothing can be written in the object's namespace.
@@ -144,10 +141,12 @@ impl<'a> View<'a> {
         let name = Some(&key.namespace).filter(|name| !name.is_empty())?;
         // One that we have just made may not have shown in the watch yet.
         let made = || {
-            let mut keys = ObjectKey::of_namespace(name)
-                .into_iter()
-                .filter(|key| !self.inventory.is_unsure(key));
-            keys.find_map(|key| Some(self.inventory.get(&key)?.terminating))
+            let key = ObjectKey::of_namespace(name);
+            let observed = self
+                .inventory
+                .get(&key)
+                .filter(|_| !self.inventory.is_unsure(&key));
+            observed.map(|observed| observed.terminating)
         };
         let listed = self
             .subjects

@@ -1,8 +1,9 @@
 //! The answer to a lookup, held as JSON text.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::ops::Range;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use nsconfig_gotemplate::Value as GoValue;
 use serde_json::Value;
@@ -25,6 +26,8 @@ pub struct Document(Arc<Shared>);
 struct Shared {
     json: Arc<str>,
     parsed: Mutex<Parsed>,
+    /// Of a list: where each item is in `json`, by namespace and name.
+    index: OnceLock<HashMap<(String, String), Range<usize>>>,
 }
 
 #[derive(Default)]
@@ -43,6 +46,7 @@ impl Document {
         Self(Arc::new(Shared {
             json: json.into(),
             parsed: Mutex::default(),
+            index: OnceLock::new(),
         }))
     }
 
@@ -81,6 +85,23 @@ impl Document {
             .get("items")
             .and_then(|items| serde_json::from_str::<Vec<&RawValue>>(items.get()).ok());
         items.into_iter().flatten().map(RawValue::get).collect()
+    }
+
+    /// One item of a list. A cluster-scoped one has an empty namespace.
+    pub fn item(&self, namespace: &str, name: &str) -> Option<Value> {
+        let locate = |item: &str| {
+            let fields: HashMap<&str, &RawValue> = serde_json::from_str(item).ok()?;
+            let metadata: Value = serde_json::from_str(fields.get("metadata")?.get()).ok()?;
+            let text = |field: &str| metadata[field].as_str().unwrap_or_default().to_owned();
+            let start = item.as_ptr().addr() - self.json().as_ptr().addr();
+            Some(((text("namespace"), text("name")), start..start + item.len()))
+        };
+        let index = self
+            .0
+            .index
+            .get_or_init(|| self.items().into_iter().filter_map(locate).collect());
+        let range = index.get(&(namespace.to_owned(), name.to_owned()))?;
+        serde_json::from_str(&self.json()[range.clone()]).ok()
     }
 
     /// As templates read it.

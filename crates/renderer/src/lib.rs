@@ -14,6 +14,7 @@ mod limits;
 mod lookup;
 mod names;
 mod objects;
+mod openshift;
 mod output;
 mod pass;
 mod placement;

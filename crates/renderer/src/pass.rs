@@ -190,6 +190,7 @@ impl<'a> Pass<'a> {
             marks.map_or(Origin::Subject, |marks| output.origin(marks))
         };
         let mut object = read.object;
+        crate::openshift::to_kubernetes(&mut object);
         let text = |name: &str| object[name].as_str().unwrap_or_default();
         let namespaced = self.scopes.is_namespaced(text("apiVersion"), text("kind"));
         if let Some(moved) = self.moved.as_mut().filter(|_| namespaced != Some(false)) {

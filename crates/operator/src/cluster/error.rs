@@ -1,12 +1,10 @@
-//! What the API server's refusals mean.
+//! Why a request came to nothing.
 
 use std::time::Duration;
 
-use nsconfig_plan::{Problem, Reason};
-use serde::Deserialize;
+use nsconfig_plan::{Footprint, Problem, Reason};
 
-/// The server answers a body that does not fit the schema with a 500 that starts so.
-const UNFIT_FOR_SCHEMA: &str = "failed to create typed patch object";
+use super::refusal::Status;
 
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(30);
 
@@ -28,32 +26,10 @@ pub enum ApiError {
     Contended,
     #[error("the config or its CRD is being replaced")]
     Replaced,
-}
-
-/// The server's own answer.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub struct Status {
-    code: u16,
-    reason: String,
-    message: String,
-    details: Details,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Details {
-    name: String,
-    kind: String,
-    causes: Vec<Cause>,
-    retry_after_seconds: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-struct Cause {
-    reason: String,
-    field: String,
+    #[error("the operating system gives no random numbers")]
+    NoRandomness,
+    #[error("the operator's namespace is not known")]
+    NoOwnNamespace,
 }
 
 impl ApiError {
@@ -148,6 +124,17 @@ impl ApiError {
         self.is(Status::is_immutable_field)
     }
 
+    /// The fields that validation found fault with, as `spec.ports[1].name`. None for any other refusal.
+    pub fn invalid_fields(&self) -> Option<Vec<&str>> {
+        let status = self.status().filter(|status| status.code == 422)?;
+        Some(status.fields().collect())
+    }
+
+    /// Whether a dry run of a creation was refused only because of the object that it is to replace.
+    pub fn is_due_to_predecessor(&self, footprint: Footprint) -> bool {
+        self.is_already_exists() || self.is(|status| status.is_due_to_predecessor(footprint))
+    }
+
     /// Whether an admission webhook has side effects, and so refuses every dry run.
     pub fn forbids_dry_run(&self) -> bool {
         self.is(|status| status.message.contains("does not support dry run"))
@@ -169,152 +156,16 @@ impl ApiError {
     }
 
     pub fn problem(&self) -> Problem {
-        Problem::new(self.kind_of_problem(), self.to_string())
+        let immutable = self.status().and_then(Status::immutable_fields);
+        Problem::new(
+            self.kind_of_problem(),
+            immutable.unwrap_or(self.to_string()),
+        )
     }
 
     /// The same without the server's words, which may quote a Secret.
     pub fn concealed_problem(&self) -> Problem {
         self.status()
             .map_or_else(|| self.problem(), Status::concealed_problem)
-    }
-}
-
-impl Status {
-    fn is_absence(&self) -> bool {
-        self.code == 404 && !self.details.name.is_empty()
-    }
-
-    fn is_transient(&self) -> bool {
-        matches!(self.code, 401 | 408 | 410 | 429 | 500..)
-            && !self.message.contains(UNFIT_FOR_SCHEMA)
-    }
-
-    fn is_race(&self, name: &str) -> bool {
-        self.code == 409
-            || (self.is_absence()
-                && self.details.name == name
-                && self.details.kind != "namespaces"
-                && !self.is_about_role())
-            || self.has_cause(|cause| cause.field == "metadata.uid")
-    }
-
-    /// A binding to a role that is absent is refused with a 404 for that role, often of the same name.
-    fn is_about_role(&self) -> bool {
-        self.message.starts_with("role.") || self.message.starts_with("clusterrole.")
-    }
-
-    fn is_immutable_field(&self) -> bool {
-        const SIGNS: [&str; 4] = [
-            "immutable",
-            "cannot change roleRef",
-            "may not change once set",
-            "updates to statefulset spec",
-        ];
-        self.code == 422 && SIGNS.iter().any(|sign| self.message.contains(sign))
-    }
-
-    fn has_cause(&self, test: impl Fn(&Cause) -> bool) -> bool {
-        self.details.causes.iter().any(test)
-    }
-
-    /// The part of the message that names the missing right. Quotas and admission answer 403 too.
-    fn missing_right(&self) -> Option<&str> {
-        let start = [" is forbidden: User \"", " is forbidden: user \""]
-            .iter()
-            .find_map(|sign| self.message.find(sign))
-            .filter(|_| self.code == 403)?;
-        Some(self.message[start..].trim_start_matches(" is forbidden: "))
-    }
-
-    fn kind_of_problem(&self) -> Reason {
-        match self.code {
-            _ if self.is_transient() => Reason::Unavailable,
-            403 if self.has_cause(|cause| cause.reason == "NamespaceTerminating") => {
-                Reason::Terminating
-            }
-            403 if self.missing_right().is_some() => Reason::Forbidden,
-            404 if self.details.kind == "namespaces" => Reason::NamespaceMissing,
-            404 if !self.is_absence() => Reason::KindNotServed,
-            _ => Reason::Rejected,
-        }
-    }
-
-    fn concealed_problem(&self) -> Problem {
-        let reason = self.kind_of_problem();
-        // A refused escalation goes on to list the rules of the role.
-        if let Some(right) = self.missing_right() {
-            return Problem::new(reason, right.lines().next().unwrap_or_default());
-        }
-        let is_word = |text: &str| text.chars().all(char::is_alphanumeric);
-        let causes = self
-            .details
-            .causes
-            .iter()
-            .filter(|cause| is_word(&cause.reason) && !cause.field.contains(' '));
-        let mut places: Vec<String> = causes
-            .map(|cause| format!(" {}: {};", cause.field, cause.reason))
-            .collect();
-        let unfit = self
-            .message
-            .strip_prefix(UNFIT_FOR_SCHEMA)
-            .and_then(|rest| rest.split_once("): .")?.1.split([':', '[']).next());
-        places.extend(unfit.map(|path| format!(" .{path} does not fit the schema;")));
-        Problem::new(
-            reason,
-            format!(
-                "the API server answered {};{} its message is withheld, as it may quote a Secret",
-                self.code,
-                places.concat()
-            ),
-        )
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    fn error(code: u16, status: serde_json::Value) -> ApiError {
-        ApiError::from_reply(code, status.to_string().as_bytes())
-    }
-
-    #[test]
-    fn a_schema_error_is_final_and_its_value_can_be_withheld() {
-        let message = "failed to create typed patch object (a/s; /v1, Kind=Secret): .data.pin: expected string, got &value.valueUnstructured{Value:4711}";
-        let problem = error(500, json!({"message": message})).concealed_problem();
-        assert_eq!(problem.reason, Reason::Rejected);
-        assert!(
-            problem.message.contains(".data.pin") && !problem.message.contains("4711"),
-            "{problem}"
-        );
-    }
-
-    #[test]
-    fn only_a_missing_right_is_forbidden() {
-        let reason = |status| error(403, status).problem().reason;
-        assert_eq!(
-            reason(
-                json!({"message": "secrets is forbidden: User \"u\" cannot list resource \"secrets\""})
-            ),
-            Reason::Forbidden
-        );
-        assert_eq!(
-            reason(json!({"message": "secrets \"s\" is forbidden: exceeded quota: q"})),
-            Reason::Rejected
-        );
-        assert_eq!(
-            reason(
-                json!({"message": "x", "details": {"causes": [{"reason": "NamespaceTerminating"}]}})
-            ),
-            Reason::Terminating
-        );
-    }
-
-    #[test]
-    fn an_unserved_path_is_not_an_absent_object() {
-        assert!(!ApiError::from_reply(404, b"404 page not found").is_absence());
-        assert!(error(404, json!({"message": "x", "details": {"name": "a"}})).is_absence());
     }
 }

@@ -8,6 +8,10 @@ use serde_json::value::RawValue;
 use super::{ApiError, Cluster, Request, Resource, parse};
 
 const PAGE_SIZE: usize = 500;
+/// Objects that we wrote can be a MiB each, so their first page is small, and each tells how large the next may be.
+const FIRST_PAGE_SIZE: usize = 32;
+const MIN_PAGE_SIZE: usize = 8;
+const PAGE_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Detail {
@@ -106,6 +110,7 @@ pub struct Pages<'a> {
     cluster: &'a Cluster,
     selection: &'a Selection,
     token: Option<String>,
+    limit: usize,
     has_ended: bool,
     pub resource_version: Name,
 }
@@ -116,6 +121,11 @@ impl<'c> Pages<'c> {
             cluster,
             selection,
             token: None,
+            limit: if selection.label.is_some() && selection.detail == Detail::Whole {
+                FIRST_PAGE_SIZE
+            } else {
+                PAGE_SIZE
+            },
             has_ended: false,
             resource_version: Name::default(),
         }
@@ -140,11 +150,13 @@ impl<'c> Pages<'c> {
         let wants_items = self.selection.detail != Detail::Changes;
         let request = Request::List {
             selection: self.selection,
-            limit: if wants_items { PAGE_SIZE } else { 1 },
+            limit: if wants_items { self.limit } else { 1 },
             token: self.token.as_deref(),
         };
         let reply = self.cluster.send(request).await?;
         let page: Page = parse(&reply)?;
+        let count = page.items.as_ref().map_or(0, Vec::len);
+        self.limit = (count * PAGE_BYTES / reply.len().max(1)).clamp(MIN_PAGE_SIZE, PAGE_SIZE);
         self.resource_version = page.metadata.resource_version;
         self.token = page.metadata.r#continue.filter(|token| !token.is_empty());
         self.has_ended = self.token.is_none() || !wants_items;

@@ -6,6 +6,7 @@ mod error;
 mod fence;
 mod http;
 mod list;
+mod refusal;
 mod transport;
 mod watch;
 

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use nsconfig_plan::{Action, ConfigId, Goal, ObjectKey, Pair, Step};
+use nsconfig_api::Generate;
+use nsconfig_plan::{Action, ConfigId, Digest, Goal, Name, ObjectKey, Pair, Step, content};
 use serde_json::{Value, json};
 
+use super::originals::OriginalStore;
 use super::report::Report;
 use super::server::Server;
 use super::turn::Turn;
@@ -34,6 +36,7 @@ impl Job {
             resource,
             key: goal.key.clone(),
             accounts,
+            own_namespace: goal.own_namespace.clone(),
         };
         Self {
             server,
@@ -43,7 +46,6 @@ impl Job {
     }
 
     /// Puts the object into the report, whole.
-    #[allow(dead_code)]
     pub fn keeping_object(mut self) -> Self {
         self.keeps_object = true;
         self
@@ -64,6 +66,7 @@ struct LiveServer {
     resource: Resource,
     key: ObjectKey,
     accounts: BTreeMap<ConfigId, Account>,
+    own_namespace: Option<Name>,
 }
 
 impl LiveServer {
@@ -76,6 +79,41 @@ impl LiveServer {
             Some(api_version) => self.resource.in_version(api_version),
             None => self.resource.clone(),
         }
+    }
+
+    fn store(&self) -> Result<OriginalStore<'_>, ApiError> {
+        let namespace = self
+            .own_namespace
+            .as_ref()
+            .ok_or(ApiError::NoOwnNamespace)?;
+        Ok(OriginalStore {
+            cluster: &self.cluster,
+            namespace,
+        })
+    }
+
+    async fn send(&self, step: &Step, options: WriteOptions) -> Result<Value, ApiError> {
+        let deletion;
+        let (write, options, body) = match &step.action {
+            Action::Apply(object) => (Write::Apply, options, object),
+            Action::Patch(patch) => (Write::MergePatch, options, patch),
+            Action::Delete {
+                uid,
+                resource_version,
+            } => {
+                let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
+                deletion =
+                    json!({"propagationPolicy": "Background", "preconditions": preconditions});
+                (Write::Delete, WriteOptions::default(), &deletion)
+            }
+        };
+        let path = self.path(&self.resource_of(body));
+        parse(
+            &self
+                .acting_for(&step.pair)
+                .write(write, &path, &options, body)
+                .await?,
+        )
     }
 
     fn path(&self, resource: &Resource) -> Path {
@@ -91,31 +129,39 @@ impl Server for LiveServer {
     }
 
     async fn write(&mut self, step: &Step) -> Result<Option<Value>, ApiError> {
-        let cluster = self.acting_for(&step.pair);
-        let (write, body) = match &step.action {
-            Action::Apply(object) => (Write::Apply, object),
-            Action::Patch(patch) => (Write::MergePatch, patch),
-            Action::Delete {
-                uid,
-                resource_version,
-            } => {
-                let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
-                let body =
-                    json!({"propagationPolicy": "Background", "preconditions": preconditions});
-                let path = self.path(&self.resource);
-                cluster
-                    .write(Write::Delete, &path, &WriteOptions::default(), &body)
-                    .await?;
-                return Ok(None);
-            }
-        };
-        let resource = self.resource_of(body);
-        let options = WriteOptions::by(&step.manager);
-        let reply = cluster
-            .write(write, &self.path(&resource), &options, body)
-            .await?;
-        self.resource = resource;
-        parse(&reply).map(Some)
+        if let Some((name, json)) = &step.stores {
+            self.store()?.save(*name, &self.key, json).await?;
+        }
+        let reply = self.send(step, WriteOptions::by(&step.manager)).await?;
+        match &step.action {
+            Action::Delete { .. } => return Ok(Some(reply).filter(lingers)),
+            Action::Apply(object) => self.resource = self.resource_of(object),
+            Action::Patch(_) => {}
+        }
+        Ok(Some(reply))
+    }
+
+    async fn would_change(&mut self, step: &Step, live: &Value) -> Result<bool, ApiError> {
+        match self
+            .send(step, WriteOptions::by(&step.manager).dry_run())
+            .await
+        {
+            Ok(after) => Ok(content(after) != content(live.clone())),
+            Err(error) if error.forbids_dry_run() => Ok(true),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn originals(&mut self, name: Digest) -> Result<Option<Vec<u8>>, ApiError> {
+        self.store()?.load(name).await
+    }
+
+    async fn discard_originals(&mut self, name: Digest) -> Result<(), ApiError> {
+        self.store()?.discard(name).await
+    }
+
+    fn generate(&mut self, recipe: &Generate) -> Result<String, ApiError> {
+        random_text(recipe).map_err(|_| ApiError::NoRandomness)
     }
 
     async fn try_create(&mut self, pair: &Pair, object: &Value) -> Result<(), ApiError> {
@@ -128,4 +174,24 @@ impl Server for LiveServer {
             .await
             .map(drop)
     }
+}
+
+/// A deletion is answered with a Status, or with the object, which may have gone all the same.
+fn lingers(reply: &Value) -> bool {
+    let metadata = &reply["metadata"];
+    let has_items = |list: &Value| list.as_array().is_some_and(|items| !items.is_empty());
+    metadata["deletionTimestamp"].is_string()
+        && (has_items(&metadata["finalizers"])
+            || has_items(&reply["spec"]["finalizers"])
+            || metadata["deletionGracePeriodSeconds"].as_u64() > Some(0))
+}
+
+fn random_text(recipe: &Generate) -> Result<String, getrandom::Error> {
+    let characters = Vec::from_iter(recipe.characters().chars());
+    let mut bytes = vec![0; 8 * recipe.length as usize];
+    getrandom::fill(&mut bytes)?;
+    // With 64 bits for each character, the remainder's bias is too small to measure.
+    let pick =
+        |bits: &[u8; 8]| characters[(u64::from_le_bytes(*bits) % characters.len() as u64) as usize];
+    Ok(bytes.as_chunks().0.iter().map(pick).collect())
 }

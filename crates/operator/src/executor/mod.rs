@@ -1,6 +1,7 @@
 //! Carries out the planner's steps for one object: one loop, against a live or a simulated server.
 
 mod live;
+mod originals;
 mod report;
 mod server;
 mod simulated;
@@ -8,6 +9,4 @@ mod turn;
 
 pub use live::Job;
 pub use report::{Drift, Report};
-#[allow(unused_imports)]
 pub use simulated::{Simulation, simulate};
-pub use turn::STEPS_PER_PAIR;

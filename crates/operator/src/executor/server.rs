@@ -1,16 +1,27 @@
 //! What the step loop needs of whatever holds the object.
 
-use nsconfig_plan::{Pair, Step};
+use nsconfig_api::Generate;
+use nsconfig_plan::{Digest, Pair, Step};
 use serde_json::Value;
 
 use crate::cluster::ApiError;
 
-/// Holds one object. Wherever that is returned, None means that it does not exist.
+/// Holds one object. Wherever that is returned, none means that it does not exist.
 pub trait Server {
     async fn read(&mut self) -> Result<Option<Value>, ApiError>;
 
     async fn write(&mut self, step: &Step) -> Result<Option<Value>, ApiError>;
 
+    /// Whether a dry run of the step changes `live`.
+    async fn would_change(&mut self, step: &Step, live: &Value) -> Result<bool, ApiError>;
+
     /// A dry run of a creation, with the rights of `pair`.
     async fn try_create(&mut self, pair: &Pair, object: &Value) -> Result<(), ApiError>;
+
+    /// What a step stored under this name.
+    async fn originals(&mut self, name: Digest) -> Result<Option<Vec<u8>>, ApiError>;
+
+    async fn discard_originals(&mut self, name: Digest) -> Result<(), ApiError>;
+
+    fn generate(&mut self, recipe: &Generate) -> Result<String, ApiError>;
 }

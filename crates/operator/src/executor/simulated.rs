@@ -1,8 +1,10 @@
 //! An object's turn on a copy of it, for previews.
-#![allow(dead_code)]
 
 use futures::FutureExt;
-use nsconfig_plan::{Action, Goal, Mark, Observed, Pair, Planner, Step};
+use nsconfig_api::Generate;
+use nsconfig_plan::{
+    Action, Digest, GENERATED_PLACEHOLDER, Goal, Mark, Observed, Pair, Planner, Step,
+};
 use serde_json::Value;
 
 use super::report::Report;
@@ -31,16 +33,15 @@ pub fn simulate(mut goal: Goal, live: Option<Value>) -> Simulation {
         object: live.clone(),
         steps: Vec::new(),
     };
-    let (report, mut planner) = Turn::new(&mut server, goal)
+    let (report, planner) = Turn::new(&mut server, goal)
         .run()
         .now_or_never()
         .expect("a simulated server never waits");
     let mut steps = server.steps.iter();
     let apply = steps.find(|step| matches!(step.action, Action::Apply(_)));
-    let successor = apply.zip(live).and_then(|(step, live)| {
-        let (_, successor) = planner.recreation(&step.pair, &live)?;
-        Some(successor)
-    });
+    let successor = apply
+        .zip(live)
+        .and_then(|(step, live)| Some(planner.recreation(&step.pair, &live).ok()?.successor));
     Simulation {
         report,
         steps: server.steps,
@@ -63,6 +64,22 @@ impl Server for SimulatedServer {
         self.object = step.foresee(self.object.take());
         self.steps.push(step.clone());
         Ok(self.object.clone())
+    }
+
+    async fn would_change(&mut self, step: &Step, live: &Value) -> Result<bool, ApiError> {
+        Ok(!step.seems_needless(live))
+    }
+
+    async fn originals(&mut self, _: Digest) -> Result<Option<Vec<u8>>, ApiError> {
+        Ok(None)
+    }
+
+    async fn discard_originals(&mut self, _: Digest) -> Result<(), ApiError> {
+        Ok(())
+    }
+
+    fn generate(&mut self, _: &Generate) -> Result<String, ApiError> {
+        Ok(GENERATED_PLACEHOLDER.into())
     }
 
     async fn try_create(&mut self, _: &Pair, _: &Value) -> Result<(), ApiError> {

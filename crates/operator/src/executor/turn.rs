@@ -1,15 +1,27 @@
 //! The step loop: read, plan one step, send it, and plan again from the reply.
 
 use nsconfig_plan::{
-    Goal, Metadata, Observed, Pair, Planner, Problem, Purpose, Reason, Sight, Step, ownership,
+    Action, Goal, Metadata, Observed, Pair, Planner, Problem, Purpose, Reason, Sight, Step,
+    Waiting, ownership,
 };
+use serde_json::Value;
 
 use super::report::{Drift, Report, Written};
 use super::server::Server;
 use crate::cluster::ApiError;
 
 /// Enough for every step of every contributor, and for a few races.
-pub const STEPS_PER_PAIR: usize = 12;
+const STEPS_PER_PAIR: usize = 16;
+
+/// Why a step was not taken.
+enum Setback {
+    /// The object is not as it was read.
+    Race,
+    /// It may pass by itself, and ends the turn.
+    Transient(ApiError),
+    /// Only the step's pair gives up.
+    Refused(Problem),
+}
 
 pub struct Turn<'a, S> {
     server: &'a mut S,
@@ -33,43 +45,70 @@ impl<'a, S: Server> Turn<'a, S> {
         let result = self.take_steps().await;
         let observed = self.planner.observed().cloned();
         self.report.outcome.sight = match result {
-            Ok(()) if self.is_current => Sight::Certain(observed),
+            Ok(()) if self.is_current => {
+                for name in self.planner.spent_originals() {
+                    if let Err(error) = self.server.discard_originals(name).await {
+                        tracing::warn!(%name, %error, "cannot remove originals that are no longer needed");
+                    }
+                }
+                Sight::Certain(observed)
+            }
             Ok(()) => Sight::Nothing,
             Err(error) => {
                 let problem = self.problem(&error);
-                let pairs: Vec<Pair> = self.planner.goal().pairs().cloned().collect();
-                for pair in &pairs {
-                    self.planner.fail(pair, problem.clone());
+                for pair in Vec::from_iter(self.planner.goal().pairs().cloned()) {
+                    self.planner.fail(&pair, problem.clone());
                 }
                 self.report.interruption = Some(error);
                 Sight::Stale(observed)
             }
         };
-        self.report.outcome.problems = self.planner.problems();
-        let asker = self.planner.awaits_approval();
-        self.report.outcome.asks_deletion = asker.map(|pair| pair.config.clone());
+        let outcome = &mut self.report.outcome;
+        outcome.problems = self.planner.problems();
+        outcome.asks_deletion = self
+            .planner
+            .awaits_approval()
+            .map(|pair| pair.config.clone());
+        outcome.first_sight = self.planner.first_sight();
+        outcome.predecessor = self.planner.predecessor();
+        if let Some(time) = self
+            .planner
+            .waits_until()
+            .filter(|_| outcome.problems.is_empty())
+        {
+            outcome.is_unfinished = true;
+            outcome.waits_for = Some(Waiting::Time(time));
+        }
         (self.report, self.planner)
     }
 
     async fn take_steps(&mut self) -> Result<(), ApiError> {
-        if let Some(step) = self.planner.shortcut() {
-            match self.send(&step).await {
-                Ok(()) => {}
-                Err(error) if error.is_transient() => return Err(error),
-                Err(error) if self.is_race(&error) || error.is_immutable_field() => {}
-                Err(error) => {
-                    self.planner.fail(&step.pair, self.problem(&error));
+        self.planner
+            .generate(|recipe| self.server.generate(recipe))?;
+        if let Some(step) = self.planner.shortcut()
+            && let Err(error) = self.send(&step).await
+        {
+            // Whatever can be done about a refusal needs the object, if there is one.
+            let has_remedy = self.planner.observed().is_some()
+                && (error.is_immutable_field() || error.invalid_fields().is_some());
+            let may_revoke =
+                step.purpose == Purpose::Delete && self.planner.goal().key.kind.is_binding();
+            let result = if has_remedy || may_revoke && !error.is_transient() {
+                Err(Setback::Race)
+            } else {
+                self.remedy(&step, error).await
+            };
+            match result {
+                Ok(()) | Err(Setback::Race) => {}
+                Err(Setback::Transient(error)) => return Err(error),
+                Err(Setback::Refused(problem)) => {
+                    self.planner.fail(&step.pair, problem);
                     return Ok(());
                 }
             }
         }
         for _ in 0..STEPS_PER_PAIR * (1 + self.planner.goal().pairs().count()) {
-            if !self.is_current {
-                self.report.object = self.server.read().await?;
-                self.is_current = true;
-                self.planner.distrust_applies();
-            }
-            let Some(step) = self.planner.next(self.report.object.as_ref()) else {
+            let Some(step) = self.next_step().await? else {
                 return Ok(());
             };
             let releases = matches!(
@@ -81,56 +120,146 @@ impl<'a, S: Server> Turn<'a, S> {
                 return Ok(());
             }
             let result = match self.send(&step).await {
-                Err(error) if error.is_immutable_field() && !self.is_race(&error) => {
-                    self.make_way(&step.pair, error).await
-                }
-                result => result,
+                Ok(()) => Ok(()),
+                Err(error) => self.remedy(&step, error).await,
             };
             match result {
                 Ok(()) => {}
-                Err(error) if error.is_transient() => return Err(error),
-                Err(error) if self.is_race(&error) => self.is_current = false,
-                Err(error) => self.planner.fail(&step.pair, self.problem(&error)),
+                Err(Setback::Race) => self.is_current = false,
+                Err(Setback::Transient(error)) => return Err(error),
+                Err(Setback::Refused(problem)) => self.planner.fail(&step.pair, problem),
             }
         }
         Err(ApiError::Contended)
     }
 
+    async fn next_step(&mut self) -> Result<Option<Step>, ApiError> {
+        if !self.is_current {
+            self.report.object = self.server.read().await?;
+            self.is_current = true;
+            self.planner.distrust_writes();
+        }
+        loop {
+            let step = self.planner.next(self.report.object.as_ref());
+            let Some(name) = self.planner.missing_originals().next() else {
+                return Ok(step);
+            };
+            let json = self.server.originals(name).await?;
+            self.planner.take_originals(name, json.as_deref());
+        }
+    }
+
+    /// Tries what may do in place of a step that the server did not take.
+    async fn remedy(&mut self, step: &Step, error: ApiError) -> Result<(), Setback> {
+        let setback = self.setback(error.clone());
+        let Setback::Refused(problem) = setback else {
+            return Err(setback);
+        };
+        let is_invalid = error.is_immutable_field() || error.invalid_fields().is_some();
+        if is_invalid && step.is_tentative && matches!(step.action, Action::Patch(_)) {
+            // What cannot be removed is the server's own, as a Job's selector is.
+            self.planner.was_needless(step);
+            return Ok(());
+        }
+        if error.is_immutable_field()
+            && self.report.object.is_some()
+            && step.purpose != Purpose::Delete
+        {
+            return self.make_way(&step.pair, problem).await;
+        }
+        let live = self.report.object.as_ref();
+        if let Some(revocation) = live.and_then(|live| self.planner.revocation(step, live)) {
+            return match self
+                .send(&revocation)
+                .await
+                .map_err(|error| self.setback(error))
+            {
+                Ok(()) | Err(Setback::Refused(_)) => Err(Setback::Refused(problem)),
+                setback => setback,
+            };
+        }
+        let fields = error.invalid_fields();
+        for alternative in fields.map_or(Vec::new(), |fields| {
+            self.planner.alternatives(step, live, &fields)
+        }) {
+            match self.send(&alternative).await {
+                Err(error) if error.is_immutable_field() && !self.is_race(&error) => {
+                    return self.make_way(&step.pair, problem).await;
+                }
+                Err(error) if !(error.is_transient() || self.is_race(&error)) => {}
+                result => return result.map_err(|error| self.setback(error)),
+            }
+        }
+        Err(Setback::Refused(problem))
+    }
+
     /// Deletes an object whose immutable field is to change, once it is sure that its successor will be accepted.
-    async fn make_way(&mut self, pair: &Pair, refusal: ApiError) -> Result<(), ApiError> {
+    async fn make_way(&mut self, pair: &Pair, refusal: Problem) -> Result<(), Setback> {
+        let refused = |why: &str| {
+            Setback::Refused(Problem::new(Reason::Rejected, format!("{refusal}; {why}")))
+        };
         let mut writes = self.report.writes.iter();
         let has_tried = writes.any(|written| written.purpose == Purpose::Recreate);
-        let live = self.report.object.as_ref().filter(|_| !has_tried);
-        let Some((deletion, successor)) = live.and_then(|live| self.planner.recreation(pair, live))
-        else {
-            return Err(refusal);
+        let Some(live) = self.report.object.as_ref().filter(|_| !has_tried) else {
+            return Err(Setback::Refused(refusal));
         };
-        match self.server.try_create(pair, &successor).await {
-            Err(error) if !error.is_already_exists() => Err(error),
-            Err(_) if !self.planner.goal().is_superseded() => self.send(&deletion).await,
-            _ => Err(refusal),
+        let recreation = self.planner.recreation(pair, live).map_err(refused)?;
+        let deletion = self.planner.approved(recreation.deletion);
+        let deletion = deletion.ok_or_else(|| refused("it waits to be deleted and made again"))?;
+        match self.server.try_create(pair, &recreation.successor).await {
+            Err(error) if !error.is_due_to_predecessor(recreation.footprint) => {
+                Err(self.setback(error))
+            }
+            Err(_) if self.planner.goal().is_superseded() => Err(Setback::Refused(refusal)),
+            Err(_) => self
+                .send(&deletion)
+                .await
+                .map_err(|error| self.setback(error)),
+            Ok(()) => Err(Setback::Race),
         }
     }
 
     async fn send(&mut self, step: &Step) -> Result<(), ApiError> {
+        if let Some(live) = self.report.object.as_ref().filter(|_| step.is_tentative)
+            && !self.server.would_change(step, live).await?
+        {
+            self.planner.was_needless(step);
+            return Ok(());
+        }
         let reply = self.server.write(step).await?;
-        self.planner.succeeded(step);
         let before = std::mem::replace(&mut self.report.object, reply);
+        self.planner.succeeded(step, before.as_ref());
         self.is_current = true;
+        self.note(step, before.as_ref());
+        Ok(())
+    }
+
+    fn note(&mut self, step: &Step, before: Option<&Value>) {
         let mut drift = None;
-        if let (Purpose::Repair, Some(object)) = (step.purpose, &self.report.object) {
-            let api_version = object["apiVersion"].as_str().unwrap_or_default();
-            self.report.repaired = Some((api_version.to_owned(), Metadata::of(object).uid));
-            drift = Some(before.map_or(Drift::Deleted, |before| {
-                Drift::Changed(Metadata::of(&before).last_editor().map(str::to_owned))
-            }));
+        if let (Purpose::Repair, Some(after)) = (step.purpose, &self.report.object) {
+            if before == Some(after) {
+                return;
+            }
+            let api_version = after["apiVersion"].as_str().unwrap_or_default();
+            self.report.repaired = Some((api_version.to_owned(), Metadata::of(after).uid));
+            let editor = |before| Metadata::of(before).last_editor().map(str::to_owned);
+            drift = Some(before.map_or(Drift::Deleted, |before| Drift::Changed(editor(before))));
         }
         self.report.writes.push(Written {
             pair: step.pair.clone(),
             purpose: step.purpose,
             drift,
         });
-        Ok(())
+    }
+
+    fn setback(&self, error: ApiError) -> Setback {
+        if error.is_transient() {
+            Setback::Transient(error)
+        } else if self.is_race(&error) {
+            Setback::Race
+        } else {
+            Setback::Refused(self.problem(&error))
+        }
     }
 
     fn is_race(&self, error: &ApiError) -> bool {
@@ -140,16 +269,19 @@ impl<'a, S: Server> Turn<'a, S> {
 
     fn problem(&self, error: &ApiError) -> Problem {
         let goal = self.planner.goal();
-        let marks = goal.remembered().into_iter().flat_map(Observed::marks);
-        let problem = if ownership::may_show(&goal.key, &goal.desired_objects, marks).all() {
+        let marks = self
+            .planner
+            .observed()
+            .into_iter()
+            .flat_map(Observed::marks);
+        let predecessor = self.planner.predecessor();
+        let mut objects = self.report.object.iter().chain(predecessor.as_deref());
+        if ownership::may_show(&goal.key, &goal.desired_objects, marks).all()
+            && !objects.any(ownership::holds_secret)
+        {
             error.problem()
         } else {
             error.concealed_problem()
-        };
-        if error.is_immutable_field() && self.planner.awaits_approval().is_some() {
-            let message = format!("it waits to be deleted and made again: {problem}");
-            return Problem::new(Reason::Rejected, message);
         }
-        problem
     }
 }

@@ -13,7 +13,7 @@ mod snapshot;
 
 use std::sync::Arc;
 
-use nsconfig_plan::{ConfigId, Settings};
+use nsconfig_plan::{ConfigId, Name, Settings};
 
 pub use adopt::{Adoption, AdoptionRequest, ConfigAdoption, Standing, adopt};
 pub use changes::{ChangeGroup, Deed, FailureGroup, Member, Ownership};
@@ -54,6 +54,8 @@ pub enum Error {
         "namespace-configuration-operator is running: its lease in {0} is live for another {1} s. Stop it, and wait until then"
     )]
     IncumbentRuns(String, i64),
+    #[error("in the namespace {0}, {1}")]
+    Key(Name, crate::key::KeyError),
     #[error("cannot start: {0}")]
     Start(#[from] std::io::Error),
 }
@@ -73,9 +75,15 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 }
 
 async fn connect(connection: &Connection) -> Result<Cluster, Error> {
+    Ok(connect_in_namespace(connection).await?.0)
+}
+
+/// With the namespace of the kubeconfig's context.
+async fn connect_in_namespace(connection: &Connection) -> Result<(Cluster, Name), Error> {
     let server = Server::find(connection)
         .await
         .map_err(|error| Error::Connect(error.into()))?;
+    let namespace = server.default_namespace().into();
     let http = Http::new(Arc::new(server), Protocol::Http2, Arc::default());
-    Ok(Cluster::new(Arc::new(http)))
+    Ok((Cluster::new(Arc::new(http)), namespace))
 }

@@ -1,12 +1,13 @@
 //! The operator's turns, taken on copies of the objects until nothing is left to do.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use nsconfig_api::{ConfigKind, parse_spec};
+use nsconfig_api::ConfigKind;
+use nsconfig_plan::ownership::{holds_secret, may_show};
 use nsconfig_plan::{
     Action, Adoption, ConfigId, Goal, Kind, Mark, Metadata, Name, ObjectKey, Outcome, PLANNED_UID,
-    Pair, Planner, Priority, Problem, Purpose, Reason, Role, Sight, Step, SubjectType, Time, View,
-    content, may_adopt, may_read_secrets,
+    Pair, Priority, Problem, Purpose, Reason, Role, Sight, SubjectType, Time, View, content,
+    may_adopt,
 };
 use serde_json::{Value, json};
 
@@ -15,7 +16,7 @@ use super::changes::Ownership;
 use super::read::Batch;
 use super::snapshot::Snapshot;
 use crate::cluster::Resource;
-use crate::executor::STEPS_PER_PAIR;
+use crate::executor::{Simulation, simulate};
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
@@ -103,7 +104,6 @@ pub struct Preview<'a> {
     /// Subjects that planned writes make or change, and pairs whose lookups they change.
     stirred_subjects: HashSet<(ConfigKind, Name)>,
     stirred_pairs: HashSet<Pair>,
-    exposures: HashMap<ConfigId, bool>,
 }
 
 pub fn parsed(json: &str) -> Value {
@@ -112,12 +112,7 @@ pub fn parsed(json: &str) -> Value {
 
 impl<'a> Preview<'a> {
     pub fn new(snapshot: Snapshot<'a>, focus: Focus) -> Self {
-        let exposures = snapshot.configs.iter().filter_map(|(id, object)| {
-            let spec = parse_spec(id.kind(), object).ok()?;
-            Some((id.clone(), may_read_secrets(&spec)))
-        });
         Self {
-            exposures: exposures.collect(),
             snapshot,
             focus,
             planned: BTreeMap::new(),
@@ -266,41 +261,35 @@ impl<'a> Preview<'a> {
         let key = goal.key.clone();
         goal.may_delete = true;
         let first_goal = matches!(self.focus, Focus::Adoption { .. }).then(|| goal.clone());
-        let step_limit = STEPS_PER_PAIR * (1 + goal.pairs().count());
-        let mut planner = Planner::new(goal);
-        let (mut object, mut steps, mut successor) = (live.clone(), Vec::<Step>::new(), None);
-        let mut next = planner.next(object.as_ref());
-        let old_marks = marks_in(&planner);
-        while let Some(step) = next.filter(|_| steps.len() < step_limit) {
-            if let (Action::Apply(_), Some(object)) = (&step.action, &object) {
-                let recreation = planner.recreation(&step.pair, object);
-                successor = recreation.map(|(_, successor)| successor.to_string());
-            }
-            object = step.foresee(object);
-            planner.succeeded(&step);
-            steps.push(step);
-            next = planner.next(object.as_ref());
-        }
+        let desired_objects = goal.desired_objects.clone();
+        let Simulation {
+            report,
+            steps,
+            marks_before: old_marks,
+            successor,
+        } = simulate(goal, live.clone());
+        let (object, successor) = (report.object, successor.as_ref().map(Value::to_string));
+        let new_marks = match &report.outcome.sight {
+            Sight::Certain(Some(observed)) => Vec::from_iter(observed.marks().cloned()),
+            _ => Vec::new(),
+        };
+        // Lookups are revised only by planned writes, so nothing that a turn could wait for will come.
         let outcome = Outcome {
-            sight: Sight::Certain(planner.observed().cloned()),
-            problems: planner.problems(),
             is_final: true,
-            ..Outcome::default()
+            is_unfinished: false,
+            waits_for: None,
+            ..report.outcome
         };
         self.snapshot.model.finish(&key, outcome);
         let Some(main) = steps.iter().max_by_key(|step| weight(step.purpose)) else {
             return false;
         };
 
-        let mut desired_objects = planner.goal().desired_objects.iter();
-        let is_secret = key.kind.is_secret() || desired_objects.any(|desired| desired.secret);
-        // Of a config that has gone or does not compile, nothing is known.
-        let was_secret = old_marks.iter().any(|mark| {
-            let exposure = self.exposures.get(&mark.pair.config);
-            exposure.is_none_or(|exposure| *exposure)
-        });
+        let showable = may_show(&key, &desired_objects, &old_marks);
+        let is_secret = !showable.new;
+        let was_secret = !showable.old || live.as_ref().is_some_and(holds_secret);
         let is_first_turn = !self.planned.contains_key(&key);
-        let ownership = ownership(&old_marks, &marks_in(&planner)).filter(|_| live.is_some());
+        let ownership = ownership(&old_marks, &new_marks).filter(|_| live.is_some());
         let is_taken = matches!(ownership, Some(Ownership::Adopted | Ownership::TakenBack));
         let adoption = (first_goal.filter(|_| is_taken && is_first_turn))
             .and_then(|goal| Some(Box::new((goal, live.clone()?))));
@@ -379,13 +368,6 @@ impl<'a> Preview<'a> {
             kinds.insert(text(&crd["names"]["kind"]), resource);
         }
     }
-}
-
-fn marks_in(planner: &Planner) -> Vec<Mark> {
-    let observed = planner.observed().into_iter();
-    observed
-        .flat_map(|observed| observed.marks().cloned())
-        .collect()
 }
 
 /// The step that weighs most names the pair that a change is told under.

@@ -12,7 +12,8 @@ use serde_json::{Value, json};
 use crate::{Account, ConfigId, Digest, Kind, Name, Outline, Resource};
 
 pub const RECORD_LABEL: &str = "nsconfig.io/record";
-const FORMAT: u32 = 1;
+/// Format 1 is that of the first release, whose marks were not signed. It is read, and never written.
+const FORMAT: u32 = 2;
 const KEY: &str = "record.json";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +29,6 @@ pub struct Record {
     pub prune_limit: Option<u32>,
     /// The config is suspended, or is being deleted without its dependents.
     pub keeps_objects: bool,
-    pub signing_key: String,
     pub kinds: BTreeMap<Kind, Written>,
     #[serde(rename = "ledger")]
     pub spending: Spending,
@@ -114,7 +114,6 @@ pub struct Written {
 
 impl Record {
     pub fn new(config: ConfigId) -> Self {
-        let random = || getrandom::u64().expect("the system gives random numbers");
         Self {
             format: FORMAT,
             config,
@@ -124,7 +123,6 @@ impl Record {
             account: None,
             prune_limit: None,
             keeps_objects: false,
-            signing_key: format!("{:016x}{:016x}", random(), random()),
             kinds: BTreeMap::new(),
             spending: Spending::default(),
             deletion_grace: None,
@@ -151,18 +149,20 @@ impl Record {
         let text = config_map["data"][KEY].as_str().unwrap_or_default();
         let record: Self = serde_json::from_str(text)?;
         match record.format {
-            FORMAT if config_map["metadata"]["name"] == Self::name_for(&record.config) => {
+            1..=FORMAT if config_map["metadata"]["name"] == Self::name_for(&record.config) => {
                 Ok(record)
             }
-            FORMAT => Err(RecordError::Copy(record.config)),
+            1..=FORMAT => Err(RecordError::Copy(record.config)),
             format => Err(RecordError::Later(format)),
         }
     }
 
     pub fn config_map(&self) -> Value {
+        let mut record = json!(self);
+        record["format"] = FORMAT.into();
         let metadata =
             json!({"name": Self::name_for(&self.config), "labels": {RECORD_LABEL: "true"}});
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {KEY: json!(self).to_string()}})
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {KEY: record.to_string()}})
     }
 
     pub fn label_map(&self) -> TextMap {
@@ -212,7 +212,6 @@ impl Record {
             self.spending = stored.spending.clone();
         }
         self.origin = stored.origin.clone();
-        self.signing_key = stored.signing_key.clone();
         self.has_many_subjects |= stored.has_many_subjects;
         self.hold = stored.hold.clone();
         for (kind, theirs) in &stored.kinds {
@@ -236,7 +235,14 @@ mod tests {
     fn format_1_opens_whole() {
         let metadata = json!({"name": "namespaceconfig-team-quotas-ddf623a1516dde23", "labels": {RECORD_LABEL: "true"}});
         let stored = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record.json": STORED}});
-        assert_eq!(Record::read(&stored).unwrap().config_map(), stored);
+        let mut expected = stored.clone();
+        // Its key signed only what the installation's key now signs.
+        expected["data"]["record.json"] = STORED
+            .replace(r#","signingKey":"k""#, "")
+            .replace(r#""format":1"#, r#""format":2"#)
+            .into();
+        assert_eq!(Record::read(&stored).unwrap().config_map(), expected);
+        assert_eq!(Record::read(&expected).unwrap().config_map(), expected);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nsconfig_renderer::Source;
 
-use crate::namespace::Entitlement;
+use crate::desired_object::Entitlement;
 use crate::{ConfigId, Kind, Name, ObjectKey, Pair, Time, key};
 
 /// A pair's render of an object.

@@ -1,6 +1,6 @@
 //! Matching and rendering one pair.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,7 +14,8 @@ use super::claims::{Standing, Terms};
 use super::select::{Selection, select};
 use super::subjects::{SubjectType, Subjects};
 use crate::{
-    Answer, Config, DesiredObject, Kind, ObjectKey, Outline, Pair, Problem, Reason, Settings,
+    Answer, Config, DesiredObject, Kind, ObjectKey, Outline, Pair, Problem, Reason, SelfLookup,
+    Settings,
 };
 
 /// What rendering needs from the cluster. Whoever gives an answer that may change must have the
@@ -34,6 +35,8 @@ pub struct LookupFor<'a> {
     environment: &'a dyn Environment,
     pair: &'a Pair,
     may_lack_source: Cell<bool>,
+    /// A list has no name.
+    answers: RefCell<BTreeMap<ObjectKey, Option<Document>>>,
 }
 
 impl<'a> LookupFor<'a> {
@@ -42,7 +45,28 @@ impl<'a> LookupFor<'a> {
             environment,
             pair,
             may_lack_source: Cell::new(false),
+            answers: RefCell::default(),
         }
+    }
+
+    /// What the lookups showed of this very object. A list that lacks it says nothing of it.
+    fn of_itself(&self, key: &ObjectKey) -> Option<SelfLookup> {
+        let answers = self.answers.borrow();
+        let answer = |namespace: &str, name: &str| {
+            answers.get(&ObjectKey::new(key.kind.clone(), namespace, name))
+        };
+        if answers.is_empty() {
+            return None;
+        }
+        if let Some(found) = answer(&key.namespace, &key.name) {
+            return Some(SelfLookup::of(
+                found.as_ref().map(Document::to_value).as_ref(),
+            ));
+        }
+        let list = answer(&key.namespace, "")
+            .or_else(|| answer("", ""))?
+            .as_ref()?;
+        Some(SelfLookup::of(Some(&list.item(&key.namespace, &key.name)?)))
     }
 }
 
@@ -51,6 +75,22 @@ impl Lookup for LookupFor<'_> {
         let answer = self.environment.lookup(self.pair, query);
         if query.name.is_empty() || matches!(answer, Ok(None)) {
             self.may_lack_source.set(true);
+        }
+        if let Ok(found) = &answer {
+            let is_namespaced = self
+                .environment
+                .is_namespaced(&query.api_version, &query.kind);
+            let namespace = if is_namespaced == Some(false) {
+                ""
+            } else {
+                &query.namespace
+            };
+            let key = ObjectKey::new(
+                Kind::of(&query.api_version, &query.kind),
+                namespace,
+                &query.name,
+            );
+            self.answers.borrow_mut().insert(key, found.clone());
         }
         answer
     }
@@ -145,6 +185,9 @@ fn match_and_render(
             let rendering = config.renderer.render(&subject, &lookup, environment);
             evaluation.take_in(rendering, config, pair, environment);
             evaluation.note_descent(config, pair, &subject, subjects);
+            for (desired, _) in &mut evaluation.objects {
+                desired.self_lookup = lookup.of_itself(&desired.key);
+            }
         }
         Selection::Undecided(diagnostic) => {
             evaluation
@@ -279,21 +322,6 @@ fn is_selectable(kind: &Kind) -> bool {
 
 /// Covers all that the planner reads of a desired object, so that a change to any of it reaches the object.
 fn likeness(config: &Config, desired: &DesiredObject) -> u64 {
-    let is_personal = desired.key.is_subject_of(&desired.pair)
-        || (desired.key.kind.is_namespace() && desired.makes_companion());
-    let policies = (
-        desired.deletion_policy,
-        desired.exact,
-        desired.recreate,
-        desired.entitlement,
-        desired.bare_target,
-        desired.may_create,
-        &desired.excluded,
-    );
-    let origin = (
-        &desired.lineage,
-        is_personal.then_some(&desired.pair.subject),
-        config.spec.owner_references.then_some(&config.uid),
-    );
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((desired.digest, policies, origin))
+    let owner = config.spec.owner_references.then_some(&config.uid);
+    BuildHasherDefault::<DefaultHasher>::default().hash_one((desired.terms(), owner))
 }

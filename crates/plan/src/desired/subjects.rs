@@ -7,8 +7,9 @@ use std::sync::LazyLock;
 use nsconfig_api::{ConfigKind, Identity, Subject};
 use serde_json::Value;
 
+use crate::seal::believed_marks;
 use crate::{
-    Config, ConfigId, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Scope, Time,
+    Config, ConfigId, Keyring, Kind, Metadata, Name, ObjectKey, Pair, Problem, Scope, Time,
     remove_marks,
 };
 
@@ -148,9 +149,10 @@ impl Subjects {
         of: &SubjectType,
         name: &Name,
         mut object: Value,
+        keyring: &Keyring,
         now: Time,
     ) -> SubjectChange {
-        let mut lineage = lineage_in(of, &Metadata::of(&object));
+        let mut lineage = lineage_in(of, &Metadata::of(&object), keyring);
         remove_marks(&mut object);
         let subject = Subject::new(of.config_kind, &object);
         let known = &mut self.lists.entry(of.clone()).or_default().known;
@@ -233,13 +235,14 @@ impl Subjects {
     }
 }
 
-/// A Project's marks appear on its Namespace.
-fn lineage_in(of: &SubjectType, metadata: &Metadata) -> BTreeSet<ConfigId> {
-    let keys = [Kind::of(&of.api_version, &of.kind), Kind::project()]
-        .map(|kind| ObjectKey::new(kind, &metadata.namespace, &metadata.name));
-    let annotations = metadata.annotations.iter();
-    annotations
-        .filter_map(|(name, value)| keys.iter().find_map(|key| Mark::read(key, name, value)))
-        .flat_map(|mark| mark.details().lineage.clone())
+fn lineage_in(of: &SubjectType, metadata: &Metadata, keyring: &Keyring) -> BTreeSet<ConfigId> {
+    let key = ObjectKey::new(
+        Kind::of(&of.api_version, &of.kind),
+        &metadata.namespace,
+        &metadata.name,
+    );
+    let marks = believed_marks(keyring, &key, metadata).into_iter();
+    marks
+        .flat_map(|believed| believed.mark.details().lineage.clone())
         .collect()
 }

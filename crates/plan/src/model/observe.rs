@@ -1,13 +1,12 @@
 //! Taking in what the watches of subjects and marked objects show.
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Model, view};
 use crate::desired::{SubjectChange, Trigger};
 use crate::{
-    ConfigId, Digest, Kind, Listing, Mark, Metadata, Name, ObjectKey, Observed, Pair, Priority,
-    Role, Sighting, SubjectType, Time,
+    ConfigId, Kind, Listing, Mark, Name, ObjectKey, Observed, Pair, Priority, Role, Sighting,
+    SubjectType, Time,
 };
 use nsconfig_api::ConfigKind;
 
@@ -23,7 +22,9 @@ impl Model {
     ) {
         let is_namespace = of == SubjectType::namespaces();
         let sighting = is_namespace.then(|| Sighting::of(&object, list_began));
-        let change = self.subjects.put(of, name, object, self.now);
+        let change = self
+            .subjects
+            .put(of, name, object, &self.settings.keyring, self.now);
         if let Some(sighting) = sighting {
             let key = ObjectKey::new(Kind::namespace(), "", name);
             let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
@@ -149,31 +150,24 @@ impl Model {
                 json,
                 list_began,
             } => {
-                #[derive(Deserialize)]
-                struct Envelope {
-                    metadata: Metadata,
-                }
                 if !self.inventory.confirm(key, version, list_began, self.now)
-                    && let Ok(Envelope { metadata }) = serde_json::from_str(json.get())
+                    && let Ok(object) = serde_json::from_str(json.get())
                 {
-                    self.observe_change(key, &metadata);
+                    self.observe_change(key, &object);
                 }
             }
         }
     }
 
-    fn observe_change(&mut self, key: &ObjectKey, metadata: &Metadata) {
+    fn observe_change(&mut self, key: &ObjectKey, object: &Value) {
         let view = self.view();
         let known = self.inventory.get(key);
-        let remembered = self
-            .inventory
-            .marks(key)
-            .filter(|mark| view.is_managed(mark));
-        let uid = known.map_or(Digest::default(), |known| known.uid);
-        let observed = Observed::read(key, metadata, uid, remembered);
-        // Its lists of secrets are not ours field by field, so their drift does not show in metadata.
-        let has_changed =
-            !known.is_some_and(|known| known.is_like(&observed)) || key.kind.is_service_account();
+        let observed = Observed::read(key, object, &self.settings.keyring, known, |mark| {
+            view.is_managed(mark)
+        });
+        let has_changed = !known.is_some_and(|known| known.is_like(&observed));
+        // A binding that a finalizer holds must stay empty.
+        let lingers = observed.terminating && key.kind.is_binding();
         let priority = if known.is_some() {
             Priority::Live
         } else {
@@ -183,7 +177,7 @@ impl Model {
         if known.is_some() || is_claimed || !observed.holdings.is_empty() {
             let key = self.desired.interned(key, &self.inventory);
             self.record(&key, Some(observed), priority);
-            if has_changed && is_claimed {
+            if has_changed && (is_claimed || lingers) {
                 self.enqueue(&key, priority);
             }
         }

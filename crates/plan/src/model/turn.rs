@@ -1,17 +1,20 @@
 //! The model's two kinds of work: evaluating a pair, and an object's turn.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::AdoptionPolicy;
+use serde_json::Value;
 
 use super::{Model, view};
 use crate::desired::{ClaimChange, Render, Trigger, evaluate};
+use crate::desired_object::TemplateId;
 use crate::goal::{Admission, admit, goal};
 use crate::schedule::Verdict;
 use crate::view::renderable;
 use crate::{
-    ConfigId, DesiredObject, Environment, Goal, Kind, ObjectKey, Observed, Pair, Priority, Problem,
-    Turn, Waiting,
+    ConfigId, DesiredObject, Environment, Goal, ObjectKey, Observed, Pair, Priority, Problem, Turn,
+    Waiting,
 };
 
 /// When more pairs than this must be rendered again at once, that is a roll-out.
@@ -33,6 +36,10 @@ pub struct Outcome {
     pub sight: Sight,
     pub problems: Vec<(Pair, Problem)>,
     pub asks_deletion: Option<ConfigId>,
+    /// The object as it was when it was deleted to be made again, until that is done.
+    pub predecessor: Option<Arc<Value>>,
+    /// For a new object: its template, and whether it turned out to be there already.
+    pub first_sight: Option<(TemplateId, bool)>,
     /// The object needs another turn before anything can be told of it.
     pub is_unfinished: bool,
     /// Without this, an object with problems is tried again after a pause.
@@ -262,13 +269,9 @@ impl Model {
         let is_unknown = self.inventory.get(key).is_none() && !self.inventory.is_unsure(key);
         if let Some(namespace) = self.subjects.namespace(&key.name)
             && is_unknown
-            && key.kind == Kind::namespace()
             && !self.desired.claims().on(key).is_empty()
         {
-            let unmarked = Observed {
-                terminating: namespace.terminating,
-                ..Observed::unmarked(&namespace.uid)
-            };
+            let unmarked = Observed::unmarked(&namespace.uid, namespace.terminating);
             self.inventory.record(key, Some(unmarked), self.now);
         }
     }
@@ -321,6 +324,12 @@ impl Model {
             return false;
         };
         let admission = self.admissions.remove(key).unwrap_or_default();
+        if !matches!(outcome.sight, Sight::Nothing) || self.desired.claims().on(key).is_empty() {
+            self.inventory.set_predecessor(key, outcome.predecessor);
+        }
+        if let Some((template, existed)) = outcome.first_sight {
+            self.inventory.note_existence(template, existed);
+        }
         match outcome.sight {
             Sight::Nothing => {}
             Sight::Certain(observed) => self.record(key, observed, priority),

@@ -38,14 +38,8 @@ impl ObjectShape {
     }
 
     pub(super) fn may_be(&self, kind: &Kind) -> bool {
-        let is = |kind: &Kind| {
-            self.kind.matches(kind.name(), Binding::default())
-                && self.group.matches(kind.group(), Binding::default())
-        };
-        match kind.is_namespace() {
-            true => is(&Kind::namespace()) || is(&Kind::project()),
-            false => is(kind),
-        }
+        self.kind.matches(kind.name(), Binding::default())
+            && self.group.matches(kind.group(), Binding::default())
     }
 
     /// Where it can be this object, what is then known of the subject.

@@ -1,5 +1,20 @@
-//! The ownership policy: may nsconfig write an object, may it delete one, and may it show its values.
+//! The ownership policy, with no state. It answers three questions about one object.
+//!
+//! | Question | Where |
+//! |---|---|
+//! | May nsconfig write it, and in which role? | `write`, after `steering` and, for namespaces, `namespace` |
+//! | May it delete it, for good or to make it again? | `delete` |
+//! | May it show its values? | `show` |
 
+mod delete;
+mod namespace;
 mod show;
+mod steering;
+mod write;
 
-pub use show::{Showable, may_show};
+pub use delete::Leaver;
+pub(crate) use delete::{Standing, may_recreate, release};
+pub(crate) use namespace::{Access, Visitor};
+pub use show::{Showable, holds_secret, may_show};
+pub(crate) use steering::may_reach;
+pub(crate) use write::{may_create, may_overwrite_secret, may_write};

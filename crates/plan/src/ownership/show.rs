@@ -1,5 +1,8 @@
 //! May an object's values be shown? Status, Events, logs and every command ask here.
 
+use serde_json::Value;
+
+use crate::mark::CLAIM_PREFIX;
 use crate::{DesiredObject, Mark, ObjectKey};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,17 +20,24 @@ impl Showable {
     }
 }
 
-/// `marks` are those that the object has before it is written.
+/// `marks` are those that the object has before it is written. One of format 1 counts as secret.
 pub fn may_show<'a>(
     key: &ObjectKey,
     desired_objects: &[DesiredObject],
     marks: impl IntoIterator<Item = &'a Mark>,
 ) -> Showable {
     let new = !key.kind.is_secret() && desired_objects.iter().all(|desired| !desired.secret);
-    let is_rendered = |mark: &Mark| {
-        let mut desired_objects = desired_objects.iter();
-        desired_objects.any(|desired| desired.pair == mark.pair)
-    };
-    let old = new && marks.into_iter().all(is_rendered);
+    let old = new && marks.into_iter().all(|mark| !mark.secret);
     Showable { old, new }
+}
+
+/// Whether any mark says that the object holds a value from a Secret. Hiding is safe, so it need not verify.
+pub fn holds_secret(object: &Value) -> bool {
+    let annotations = object["metadata"]["annotations"]
+        .as_object()
+        .into_iter()
+        .flatten();
+    let texts = annotations.filter(|(name, _)| name.starts_with(CLAIM_PREFIX));
+    let mut marks = texts.filter_map(|(_, text)| serde_json::from_str::<Mark>(text.as_str()?).ok());
+    marks.any(|mark| mark.secret)
 }

@@ -1,17 +1,15 @@
 //! A change to a live object and its field managers, sent as one conditional merge patch.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use super::{Action, Live, Purpose, Step};
-use crate::desired_object::{map_at, merge};
+use super::goal::Goal;
+use super::live::Live;
 use crate::fieldset::FieldSet;
-use crate::{MANAGED_LABEL, ManagedFields, Mark, ObjectKey, Pair, Role, mark};
-
-/// Holds the values that nsconfig put back or left behind. It is not one of our managers: they are no longer ours.
-pub const RELEASED_MANAGER: &str = "nsconfig-released";
+use crate::json::{difference, map_at, merge};
+use crate::seal::{Seal, sign};
+use crate::{Action, MANAGED_LABEL, ManagedFields, Mark, Pair, Purpose, Step};
 
 pub struct Edit<'a> {
-    key: &'a ObjectKey,
     live: &'a Live<'a>,
     pub object: Value,
     pub managers: Vec<ManagedFields>,
@@ -19,9 +17,8 @@ pub struct Edit<'a> {
 }
 
 impl<'a> Edit<'a> {
-    pub fn of(key: &'a ObjectKey, live: &'a Live<'a>) -> Self {
+    pub fn of(live: &'a Live<'a>) -> Self {
         Self {
-            key,
             live,
             object: live.object.clone(),
             managers: live.metadata.managed_fields.clone(),
@@ -30,40 +27,40 @@ impl<'a> Edit<'a> {
     }
 
     pub fn write_mark(&mut self, mark: &Mark) {
-        add_mark(&mut self.object, self.key, mark);
-        self.forgets.push(mark.pair.clone());
+        self.remove_mark(&mark.pair);
+        add_mark(&mut self.object, self.live.goal, mark);
     }
 
     pub fn remove_mark(&mut self, pair: &Pair) {
         if let Some(Value::Object(annotations)) = self.object.pointer_mut("/metadata/annotations") {
-            annotations.remove(&mark::annotation(self.key, pair));
+            for seal in Seal::all(&self.live.goal.key, pair) {
+                annotations.remove(&seal.annotation);
+            }
         }
         self.forgets.push(pair.clone());
     }
 
-    pub fn remove_label(&mut self) {
+    pub fn remove_label(&mut self, name: &str) {
         if let Some(Value::Object(labels)) = self.object.pointer_mut("/metadata/labels") {
-            labels.remove(MANAGED_LABEL);
+            labels.remove(name);
         }
     }
 
     /// Removes the pair's managers, and returns what they held.
     pub fn take_fields(&mut self, pair: &Pair) -> Option<ManagedFields> {
-        let name = mark::manager(self.key, pair, Role::Owner);
-        self.managers
-            .extract_if(.., |entry| entry.is(&name))
-            .reduce(|mut all, entry| {
-                all.fields.add(&entry.fields);
-                all
-            })
+        let seals = Seal::all(&self.live.goal.key, pair);
+        let taken = self
+            .managers
+            .extract_if(.., |entry| seals.iter().any(|seal| seal.names(entry)));
+        taken.reduce(|mut all, entry| {
+            all.fields.add(&entry.fields);
+            all
+        })
     }
 
     pub fn give_fields(&mut self, taken: ManagedFields, manager: &str, operation: &str) {
-        match self
-            .managers
-            .iter_mut()
-            .find(|entry| entry.manager == manager && entry.operation == operation)
-        {
+        let mut entries = self.managers.iter_mut();
+        match entries.find(|entry| entry.manager == manager && entry.operation == operation) {
             Some(entry) => entry.fields.add(&taken.fields),
             None => self.managers.push(ManagedFields {
                 manager: manager.to_owned(),
@@ -78,10 +75,9 @@ impl<'a> Edit<'a> {
         which: impl Fn(&ManagedFields) -> bool,
         change: impl Fn(&FieldSet) -> FieldSet,
     ) {
-        self.managers
-            .iter_mut()
-            .filter(|entry| which(entry))
-            .for_each(|entry| entry.fields = change(&entry.fields));
+        for entry in self.managers.iter_mut().filter(|entry| which(entry)) {
+            entry.fields = change(&entry.fields);
+        }
     }
 
     /// None where nothing has changed.
@@ -107,35 +103,15 @@ impl<'a> Edit<'a> {
             json!({"metadata": {"resourceVersion": self.live.metadata.resource_version}}),
         );
         Some(Step {
-            pair: pair.clone(),
-            manager: manager.to_owned(),
-            action: Action::Patch(patch),
-            purpose,
             forgets: self.forgets,
+            ..Step::new(pair, manager, Action::Patch(patch), purpose)
         })
     }
 }
 
-pub fn add_mark(object: &mut Value, key: &ObjectKey, mark: &Mark) {
+pub fn add_mark(object: &mut Value, goal: &Goal, mark: &Mark) {
+    let annotation = Seal::new(&goal.key, &mark.pair).annotation;
     let metadata = map_at(object, "metadata");
     map_at(metadata, "labels")[MANAGED_LABEL] = "true".into();
-    map_at(metadata, "annotations")[mark::annotation(key, &mark.pair)] = mark.text().into();
-}
-
-pub(super) fn difference(old: &Value, new: &Value) -> Option<Value> {
-    let (Value::Object(old), Value::Object(new)) = (old, new) else {
-        return (old != new).then(|| new.clone());
-    };
-    let removed = old
-        .keys()
-        .filter(|name| !new.contains_key(*name))
-        .map(|name| (name.clone(), Value::Null));
-    let changed = new.iter().filter_map(|(name, value)| {
-        Some((
-            name.clone(),
-            difference(old.get(name).unwrap_or(&Value::Null), value)?,
-        ))
-    });
-    let patch: Map<String, Value> = removed.chain(changed).collect();
-    (!patch.is_empty()).then(|| patch.into())
+    map_at(metadata, "annotations")[annotation] = sign(&goal.keyring, &goal.key, mark).into();
 }

@@ -4,13 +4,15 @@
 
 use serde_json::{Value, json};
 
-use super::edit::difference;
-use super::{Action, Step};
 use crate::fieldset::{FieldSet, field, value_at, value_at_mut};
-use crate::{ManagedFields, Metadata, Name};
+use crate::json::difference;
+use crate::values::canonical;
+use crate::{Action, ManagedFields, Metadata, Name, ObjectKey, Step, content};
 
 /// The UID of an object that is not in the cluster yet.
 pub const PLANNED_UID: &str = "planned";
+/// What a preview shows for a value that `generate` would make.
+pub const GENERATED_PLACEHOLDER: &str = "<generated>";
 
 impl Step {
     /// The object after this step. None where it is deleted.
@@ -26,6 +28,30 @@ impl Step {
                 Some(apply(object, applied.clone(), &self.manager))
             }
         }
+    }
+
+    /// A guess at what a dry run of a tentative step would show: all that it lacks are the server's defaults.
+    pub fn seems_needless(&self, live: &Value) -> bool {
+        let kind = &ObjectKey::of(live).kind;
+        let spelled = |object: &Value| canonical(kind, content(object.clone()));
+        let after = self.foresee(Some(live.clone())).unwrap_or_default();
+        contains(&spelled(live), &spelled(&after))
+    }
+}
+
+fn contains(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(_), Value::Object(part)) => part
+            .iter()
+            .all(|(name, value)| contains(&whole[name], value)),
+        (Value::Array(whole), Value::Array(part)) => {
+            whole.len() == part.len()
+                && whole
+                    .iter()
+                    .zip(part)
+                    .all(|(whole, part)| contains(whole, part))
+        }
+        _ => whole == part,
     }
 }
 

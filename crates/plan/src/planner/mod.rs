@@ -1,115 +1,67 @@
-//! The ownership table: given a goal and the live object, the one step that comes next.
+//! Given a goal and the live object, the one step that comes next.
 //!
 //! Every step is conditional on the version that it was planned from, and leaves the object in a
 //! state from which planning can start again, so a crash or a race between steps loses nothing.
 
-mod contribute;
+mod apply;
+mod disputes;
 mod edit;
 mod foresee;
+mod goal;
+mod handover;
+mod live;
+mod marks;
 mod named_lists;
+mod next;
 mod originals;
+mod recreate;
 mod release;
+mod reset;
+#[cfg(test)]
+mod tests;
+mod tidy;
+mod unread;
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use nsconfig_api::Generate;
 use serde_json::Value;
 
-pub use foresee::{PLANNED_UID, patch_between};
+pub use foresee::{GENERATED_PLACEHOLDER, PLANNED_UID, patch_between};
+pub use goal::Goal;
+use live::{Contribution, Live, StoredOriginals};
+use next::Progress;
+pub use recreate::{Footprint, Recreation};
 
-use crate::desired_object::dispute;
-use crate::fieldset::Coverage;
+use crate::desired_object::TemplateId;
+use crate::normalise::{encoded, take_nulls};
+use crate::ownership::{may_create, may_reach, may_write};
 use crate::{
-    ConfigId, DesiredObject, Digest, Metadata, ObjectKey, Observed, Pair, Problem, Reason, Role,
+    Action, Digest, Mark, Metadata, Observed, Pair, Problem, Purpose, Reason, Role, Step, Time,
 };
 
-/// All that is wanted of one object.
-#[derive(Clone, Debug)]
-pub struct Goal {
-    pub key: ObjectKey,
-    /// Oldest config first, then by subject name.
-    pub desired_objects: Vec<DesiredObject>,
-    pub leavers: Vec<Leaver>,
-    /// Marks that stay, but whose fields a desired object may take. Any other mark holds its fields.
-    pub(crate) yielding: Vec<Pair>,
-    /// Marks of configs that are not ours. Their own operator may remove them.
-    pub(crate) unmanaged: Vec<Pair>,
-    pub(crate) remembered: Option<Observed>,
-    /// What is remembered is not enough to act on.
-    pub must_read: bool,
-    /// Someone who cannot write now still renders the object.
-    pub(crate) kept_alive: bool,
-    /// It is the operator's own namespace.
-    pub(crate) protected: bool,
-    /// False while a deletion would need approval.
-    pub may_delete: bool,
-    /// Each config's key for signing what it overwrites on RBAC objects.
-    pub signing_keys: BTreeMap<ConfigId, String>,
-    pub(crate) superseded: Arc<AtomicBool>,
-}
+/// A creation, a corrected mark, and one to spare.
+const MAX_APPLIES: usize = 3;
+/// A fresh lookup normally brings the next turn before this is over.
+const LOOKUP_PAUSE: Duration = Duration::from_secs(1);
 
-/// A pair that is known for certain to no longer render the object. Only the model makes these.
-#[derive(Clone, Debug, PartialEq, Hash)]
-pub struct Leaver {
-    pub(crate) pair: Pair,
-    pub(crate) retain: bool,
-}
-
-impl Leaver {
-    pub fn pair(&self) -> &Pair {
-        &self.pair
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Purpose {
-    Create,
-    Update,
-    /// Undoes what someone else did.
-    Repair,
-    /// Changes only marks and field managers.
-    Bookkeeping,
-    Withdraw,
-    Retain,
-    Delete,
-    Recreate,
-}
-
-#[derive(Clone, Debug)]
-pub enum Action {
-    /// A forced server-side apply.
-    Apply(Value),
-    /// A JSON merge patch.
-    Patch(Value),
-    Delete {
-        uid: String,
-        resource_version: String,
-    },
-}
-
-#[derive(Clone, Debug)]
-pub struct Step {
-    /// On whose behalf, and with whose rights.
-    pub pair: Pair,
-    pub manager: String,
-    pub action: Action,
-    pub purpose: Purpose,
-    /// The pairs whose marks it removes or rewrites.
-    pub(crate) forgets: Vec<Pair>,
-}
-
-/// A live object, read.
-struct Live<'a> {
-    object: &'a Value,
-    metadata: Metadata,
-    observed: Observed,
-}
-
+/// One object's turn.
 pub struct Planner {
     goal: Goal,
-    /// Applying again cannot help where the server does not record a field as we expect.
-    applied: Vec<Pair>,
+    progress: Progress,
+    /// Of the object as last seen.
+    metadata: Metadata,
+    has_written: bool,
+    /// Of an object that was not known: whether it was there at first sight.
+    existed: Option<bool>,
+    was_known: bool,
+    holds_only_defaults: bool,
+    waits_until: Option<Time>,
+    stored: StoredOriginals,
+    /// Every name of stored originals that a mark has had in this turn.
+    named_originals: BTreeSet<Digest>,
     failed: Vec<(Pair, Problem)>,
     refused: Vec<(Pair, Problem)>,
     awaits_approval: Option<Pair>,
@@ -118,8 +70,16 @@ pub struct Planner {
 impl Planner {
     pub fn new(goal: Goal) -> Self {
         Self {
+            named_originals: originals_named(goal.remembered()).collect(),
+            was_known: goal.remembered.is_some(),
             goal,
-            applied: Vec::new(),
+            existed: None,
+            progress: Progress::default(),
+            metadata: Metadata::default(),
+            has_written: false,
+            holds_only_defaults: false,
+            waits_until: None,
+            stored: StoredOriginals::new(),
             failed: Vec::new(),
             refused: Vec::new(),
             awaits_approval: None,
@@ -130,109 +90,163 @@ impl Planner {
         &self.goal
     }
 
-    /// A step that is safe without reading the object: the server refuses it if the guess is wrong.
+    /// Gets a value ready for each key that a template generates. Call it before any step.
+    pub fn generate<E>(
+        &mut self,
+        mut new_value: impl FnMut(&Generate) -> Result<String, E>,
+    ) -> Result<(), E> {
+        for (name, recipe) in self
+            .goal
+            .desired_objects
+            .iter()
+            .flat_map(|desired| &desired.generate)
+        {
+            self.progress
+                .generated
+                .insert(name.clone(), encoded(&new_value(recipe)?));
+        }
+        Ok(())
+    }
+
+    /// A step that is safe without reading the object.
     pub fn shortcut(&self) -> Option<Step> {
-        let [desired] = self.goal.desired_objects.as_slice() else {
-            return None;
-        };
-        if self.goal.must_read || !self.goal.leavers.is_empty() {
-            return None;
-        }
-        match &self.goal.remembered {
-            None => desired.may_create.then(|| self.goal.create(desired)),
-            Some(observed) => self.goal.update_unread(desired, observed),
-        }
+        unread::shortcut(&self.goal, &self.progress.generated)
     }
 
-    /// Whether the metadata in the reply to a shortcut shows that no step is left.
-    pub fn is_settled_by(&mut self, metadata: &Metadata) -> bool {
-        self.goal.remembered = Some(Observed::read(
-            &self.goal.key,
-            metadata,
-            Digest::default(),
-            [].iter(),
-        ));
-        self.goal.is_met()
-    }
-
-    /// The next step, or none where all that can be done is done.
-    pub fn next(&mut self, live: Option<&Value>) -> Option<Step> {
+    /// The next step. None where all that can be done is done, or [`Self::missing_originals`] has some.
+    pub fn next(&mut self, object: Option<&Value>) -> Option<Step> {
         self.refused.clear();
-        let Some(object) = live else {
-            let creator = self
-                .goal
-                .desired_objects
-                .iter()
-                .find(|desired| desired.may_create && !self.has_failed(&desired.pair));
-            let step = creator.map(|desired| self.goal.create(desired));
+        self.existed
+            .get_or_insert(object.is_some() && !self.has_written);
+        self.stop_stale_renders(object);
+        let Some(object) = object else {
+            let step = self.creation();
             self.goal.remembered = None;
             return step;
         };
-        let metadata = Metadata::of(object);
-        let remembered = self.goal.remembered.take();
-        let remembered_uid = remembered
-            .as_ref()
-            .map_or(Digest::default(), |observed| observed.uid);
-        let marks = remembered
-            .iter()
-            .flat_map(Observed::marks)
-            .filter(|mark| !self.goal.unmanaged.contains(&mark.pair));
-        let live = Live {
-            object,
-            observed: Observed::read(&self.goal.key, &metadata, remembered_uid, marks),
-            metadata,
-        };
-        let step = self.step_for(&live);
-        self.goal.remembered = Some(live.observed);
-        step
-    }
-
-    fn step_for(&mut self, live: &Live) -> Option<Step> {
-        if live.observed.terminating {
-            let problem = Problem::new(
-                Reason::Terminating,
-                "the object is being deleted, and is made again once it has gone",
-            );
-            self.refused = self
-                .goal
-                .desired_objects
-                .iter()
-                .map(|desired| (desired.pair.clone(), problem.clone()))
-                .collect();
+        self.observe(object);
+        if self.missing_originals().next().is_some() {
             return None;
         }
-        let (winners, refused) = self.goal.winners(live);
-        self.refused = refused;
-        let working = || {
-            winners
-                .iter()
-                .filter(|(desired, _)| !self.has_failed(&desired.pair))
-        };
-        let contribution = working().find_map(|(desired, role)| {
-            self.goal
-                .contribute(desired, *role, live, self.applied.contains(&desired.pair))
-        });
-        let step = contribution.or_else(|| {
-            working()
-                .find_map(|(desired, role)| self.goal.remove_foreign_fields(desired, *role, live))
-        });
-        if step.is_some() {
-            return step;
+        let (step, problems) = next::plan(&self.live(object)?, &self.progress);
+        self.refused = problems;
+        if let Some(end) = release::patience(&self.goal, &self.metadata) {
+            self.waits_until = (!std::mem::take(&mut self.refused).is_empty()).then_some(end);
         }
-        let is_wanted = self.goal.kept_alive
-            || winners
-                .iter()
-                .any(|(desired, _)| !desired.key.is_subject_of(&desired.pair));
-        let mut leavers = self
-            .goal
-            .leavers
+        let step = step?;
+        let applies = self
+            .progress
+            .applied
             .iter()
-            .filter(|leaver| !self.has_failed(&leaver.pair));
-        let step = leavers.find_map(|leaver| self.goal.release(leaver, live, is_wanted))?;
+            .filter(|pair| **pair == step.pair);
+        if matches!(step.action, Action::Apply(_)) && applies.count() >= MAX_APPLIES {
+            self.fail(
+                &step.pair,
+                Problem::new(
+                    Reason::Rejected,
+                    "the API server does not keep nsconfig's mark on the object",
+                ),
+            );
+            return self.next(Some(object));
+        }
         self.approved(step)
     }
 
-    fn approved(&mut self, step: Step) -> Option<Step> {
+    /// A render that looked up the object itself must not undo what has happened to it since.
+    fn stop_stale_renders(&mut self, object: Option<&Value>) {
+        for desired in self
+            .goal
+            .desired_objects
+            .iter()
+            .filter(|_| !self.has_written)
+        {
+            if desired
+                .self_lookup
+                .as_ref()
+                .is_some_and(|lookup| !lookup.is_current(object))
+            {
+                self.progress.stopped.push(desired.pair.clone());
+                self.waits_until = Some(self.goal.now + LOOKUP_PAUSE);
+            }
+        }
+    }
+
+    fn creation(&mut self) -> Option<Step> {
+        let own_namespace = self.goal.own_namespace.as_ref();
+        let desired_objects = self.goal.desired_objects.iter();
+        for desired in
+            desired_objects.filter(|desired| !self.progress.stopped.contains(&desired.pair))
+        {
+            // What was enforced there until it was deleted is made again.
+            let remembered = self
+                .goal
+                .remembered
+                .as_ref()
+                .filter(|observed| observed.mark(&desired.pair).is_some());
+            let verdict =
+                may_reach(desired, remembered, own_namespace).map(|()| may_create(desired));
+            match verdict {
+                Ok(Some(role)) => {
+                    return Some(apply::create(
+                        &self.goal,
+                        Contribution { desired, role },
+                        &self.progress.generated,
+                    ));
+                }
+                Ok(None) => {}
+                Err(problem) => self.refused.push((desired.pair.clone(), problem)),
+            }
+        }
+        None
+    }
+
+    fn observe(&mut self, object: &Value) {
+        let Goal {
+            key,
+            keyring,
+            unmanaged,
+            remembered,
+            predecessor,
+            ..
+        } = &mut self.goal;
+        self.metadata = Metadata::of(object);
+        let is_managed = |mark: &Mark| !unmanaged.contains(&mark.pair);
+        let mut observed = Observed::with_metadata(
+            key,
+            object,
+            &self.metadata,
+            keyring,
+            remembered.as_ref(),
+            is_managed,
+        );
+        for holding in &mut observed.holdings {
+            holding.confirmed |= self.progress.applied.contains(&holding.mark.pair);
+        }
+        if let Some(leftovers) = &mut observed.leftovers {
+            leftovers.are_defaults |= self.holds_only_defaults;
+        }
+        if !observed.terminating {
+            *predecessor = None;
+        }
+        self.named_originals
+            .extend(originals_named(Some(&observed)));
+        *remembered = Some(observed);
+    }
+
+    /// `object` must be the one that was last given to [`Self::next`].
+    fn live<'a>(&'a self, object: &'a Value) -> Option<Live<'a>> {
+        let observed = self.goal.remembered.as_ref()?;
+        Some(Live {
+            goal: &self.goal,
+            object,
+            metadata: &self.metadata,
+            observed,
+            stored: &self.stored,
+        })
+    }
+
+    /// The step, unless it is a deletion that needs approval.
+    pub fn approved(&mut self, step: Step) -> Option<Step> {
         if matches!(step.action, Action::Delete { .. }) && !self.goal.may_delete {
             self.awaits_approval = Some(step.pair);
             return None;
@@ -240,70 +254,118 @@ impl Planner {
         Some(step)
     }
 
-    /// After the server refused to change an immutable field: the deletion that makes way, where
-    /// the policies allow it, and the object that is to follow.
-    pub fn recreation(&mut self, pair: &Pair, live: &Value) -> Option<(Step, Value)> {
-        let desired = self
-            .goal
-            .desired_objects
-            .iter()
-            .find(|desired| desired.pair == *pair)?;
-        let observed = self.goal.remembered.as_ref()?;
-        let is_sole_owner = observed
-            .marks()
-            .all(|mark| mark.role == Role::Owner && mark.pair == *pair)
-            && observed.mark(pair).is_some();
-        let is_alike_for_all = observed.marks().all(|mark| {
-            mark.role == Role::Owner
-                && self
-                    .goal
-                    .desired_objects
-                    .iter()
-                    .any(|other| other.pair == mark.pair && other.digest == desired.digest)
-        });
-        if !desired.recreate
-            || !(is_sole_owner || (is_alike_for_all && observed.mark(pair).is_some()))
-        {
-            return None;
-        }
-        let successor = desired.with_identity(
-            desired
-                .initial
-                .clone()
-                .unwrap_or_else(|| desired.body.clone()),
-        );
-        let step = self
-            .goal
-            .deletion(pair, &Metadata::of(live), Purpose::Recreate)?;
-        Some((self.approved(step)?, successor))
+    /// After the server refused to change an immutable field. Fails with why the object stays.
+    pub fn recreation(&self, pair: &Pair, object: &Value) -> Result<Recreation, &'static str> {
+        recreate::plan(&self.goal, pair, object, &self.progress.generated)
     }
 
-    pub fn succeeded(&mut self, step: &Step) {
-        if matches!(step.action, Action::Apply(_)) {
-            self.applied.push(step.pair.clone());
+    /// After the server found an apply invalid: steps that may do in its place, the gentlest first.
+    pub fn alternatives(
+        &self,
+        refused: &Step,
+        object: Option<&Value>,
+        invalid_fields: &[&str],
+    ) -> Vec<Step> {
+        let (Action::Apply(applied), Some(desired)) =
+            (&refused.action, self.goal.desired(&refused.pair))
+        else {
+            return Vec::new();
+        };
+        // A custom kind's schema may not allow a null.
+        let mut without_nulls = applied.clone();
+        take_nulls(&mut without_nulls, None, &mut Vec::new());
+        let mut steps = Vec::new();
+        if without_nulls != *applied {
+            steps.push(Step {
+                action: Action::Apply(without_nulls),
+                ..refused.clone()
+            });
+        }
+        let own_namespace = self.goal.own_namespace.as_ref();
+        let is_owned =
+            |live: &Live| may_write(desired, live.observed, own_namespace) == Ok(Some(Role::Owner));
+        if let Some(live) = object.and_then(|object| self.live(object)).filter(is_owned) {
+            steps.extend(reset::around_fields(
+                &live,
+                desired,
+                refused,
+                invalid_fields,
+            ));
+            steps.extend(reset::whole(&live, desired, refused));
+        }
+        steps
+    }
+
+    /// After the server refused a deletion.
+    pub fn revocation(&self, refused: &Step, object: &Value) -> Option<Step> {
+        release::empty_subjects(&self.live(object)?, &refused.pair)
+            .filter(|_| refused.purpose == Purpose::Delete)
+    }
+
+    /// `before` is the object that the step was planned from.
+    pub fn succeeded(&mut self, step: &Step, before: Option<&Value>) {
+        self.was_needless(step);
+        self.has_written = true;
+        if step.purpose == Purpose::Recreate {
+            self.goal.predecessor = before.cloned().map(Arc::new);
+            self.progress.applied.clear();
+        }
+        if let Some((name, json)) = &step.stores {
+            self.take_originals(*name, Some(json));
         }
         if let Some(observed) = &mut self.goal.remembered {
-            observed.holdings = observed
-                .holdings
-                .iter()
-                .filter(|holding| !step.forgets.contains(&holding.mark.pair))
-                .cloned()
-                .collect();
+            let mut holdings = std::mem::take(&mut observed.holdings).into_vec();
+            holdings.retain(|holding| !step.forgets.contains(&holding.mark.pair));
+            observed.holdings = holdings.into();
         }
     }
 
-    /// The object was read anew, so someone else may have undone what was applied.
-    pub fn distrust_applies(&mut self) {
-        self.applied.clear();
+    /// A dry run has shown that the object is already as the step would leave it.
+    pub fn was_needless(&mut self, step: &Step) {
+        self.holds_only_defaults = step.leaves_only_defaults;
+        if matches!(step.action, Action::Apply(_)) {
+            self.progress.applied.push(step.pair.clone());
+        }
+    }
+
+    /// The object was read anew, so someone else may have undone what was written.
+    pub fn distrust_writes(&mut self) {
+        self.progress.applied.clear();
+        self.has_written = false;
+        self.holds_only_defaults = false;
+    }
+
+    /// The stored originals that must be fetched before planning can go on.
+    pub fn missing_originals(&self) -> impl Iterator<Item = Digest> {
+        originals_named(self.observed()).filter(|name| !self.stored.contains_key(name))
+    }
+
+    /// Takes none where they are lost. Their name vouches for them, as a signed mark gives it.
+    pub fn take_originals(&mut self, name: Digest, json: Option<&[u8]>) {
+        let marks = self.observed().into_iter().flat_map(Observed::marks);
+        let pairs = Vec::from_iter(marks.map(|mark| &mark.pair).chain(self.goal.pairs()));
+        let originals: Option<Vec<_>> = json.and_then(|json| serde_json::from_slice(json).ok());
+        let is_genuine = |originals: &Vec<_>| {
+            !self.goal.key.kind.is_rbac()
+                || pairs
+                    .iter()
+                    .any(|pair| originals::name(&self.goal, pair, originals) == name)
+        };
+        let originals = originals.filter(is_genuine);
+        self.named_originals.insert(name);
+        self.stored.insert(name, originals);
+    }
+
+    /// The stored originals that no mark names any more.
+    pub fn spent_originals(&self) -> Vec<Digest> {
+        let named = BTreeSet::from_iter(originals_named(self.observed()));
+        self.named_originals.difference(&named).copied().collect()
     }
 
     /// Gives up on one pair. The others go on.
     pub fn fail(&mut self, pair: &Pair, problem: Problem) {
+        self.progress.stopped.push(pair.clone());
         self.failed.push((pair.clone(), problem));
-    }
-
-    fn has_failed(&self, pair: &Pair) -> bool {
-        self.failed.iter().any(|(failed, _)| failed == pair)
     }
 
     /// The object as last read, with any stripped marks remembered.
@@ -311,8 +373,32 @@ impl Planner {
         self.goal.remembered.as_ref()
     }
 
+    /// The object that was deleted to be made again, for as long as its successor is still to come.
+    pub fn predecessor(&self) -> Option<Arc<Value>> {
+        self.goal.predecessor.clone()
+    }
+
+    /// For a new object: its template, and whether the object turned out to be there already.
+    pub fn first_sight(&self) -> Option<(TemplateId, bool)> {
+        let desired = self
+            .goal
+            .desired_objects
+            .first()
+            .filter(|_| !self.was_known)?;
+        Some((desired.template_id(), self.existed?))
+    }
+
     pub fn problems(&self) -> Vec<(Pair, Problem)> {
-        self.failed.iter().chain(&self.refused).cloned().collect()
+        let refused = self
+            .refused
+            .iter()
+            .filter(|(pair, _)| !self.progress.stopped.contains(pair));
+        self.failed.iter().chain(refused).cloned().collect()
+    }
+
+    /// When to try again, where nothing is wrong yet: a lookup of the object is behind, or it is on its way out.
+    pub fn waits_until(&self) -> Option<Time> {
+        self.waits_until
     }
 
     /// The pair for which a deletion is due, but was not allowed.
@@ -321,136 +407,7 @@ impl Planner {
     }
 }
 
-type Winners<'a> = Vec<(&'a DesiredObject, Role)>;
-
-impl Goal {
-    /// Whether what is remembered proves that there is nothing to do.
-    pub fn is_met(&self) -> bool {
-        if !self.leavers.is_empty() || self.must_read {
-            return false;
-        }
-        let Some(observed) = &self.remembered else {
-            return self.desired_objects.is_empty();
-        };
-        !observed.terminating
-            && self.desired_objects.iter().all(|desired| {
-                let Some(holding) = observed.holding(&desired.pair) else {
-                    return self.role_of(desired, observed, None) == Ok(None);
-                };
-                let role = holding.mark.role;
-                holding.intact
-                    && desired.named.is_empty()
-                    && self.role_of(desired, observed, None) == Ok(Some(role))
-                    && self.mark_for(desired, role, Some(observed), None) == holding.mark
-                    && holding
-                        .fields
-                        .covers(&desired.body, self.key.kind.is_built_in())
-                        == Coverage::Whole
-                    && self.foreign_fields(desired, role, observed).is_none()
-            })
-    }
-
-    /// Whether what is wanted has changed since this goal was set. Nothing may be removed for it then.
-    pub fn is_superseded(&self) -> bool {
-        self.superseded.load(Ordering::Relaxed)
-    }
-
-    /// The object as it was last seen.
-    pub fn remembered(&self) -> Option<&Observed> {
-        self.remembered.as_ref()
-    }
-
-    /// The configs that a step could be taken for.
-    pub fn configs(&self) -> impl Iterator<Item = &ConfigId> {
-        self.pairs().map(|pair| &pair.config)
-    }
-
-    pub fn pairs(&self) -> impl Iterator<Item = &Pair> {
-        self.desired_objects
-            .iter()
-            .map(|desired| &desired.pair)
-            .chain(self.leavers.iter().map(|leaver| &leaver.pair))
-    }
-
-    fn leaver(&self, pair: &Pair) -> Option<&Leaver> {
-        self.leavers.iter().find(|leaver| leaver.pair == *pair)
-    }
-
-    /// The desired objects that may be applied, each in its role, and why the others may not.
-    fn winners(&self, live: &Live) -> (Winners<'_>, Vec<(Pair, Problem)>) {
-        let mut desired_objects: Vec<&DesiredObject> = self.desired_objects.iter().collect();
-        desired_objects.sort_by_key(|desired| {
-            match live
-                .observed
-                .mark(&desired.pair)
-                .filter(|mark| mark.role != Role::Retained)
-            {
-                Some(mark) if mark.digest == desired.digest => 0,
-                Some(_) => 1,
-                None => 2,
-            }
-        });
-        let (mut winners, mut refused) = (Winners::new(), Vec::new());
-        for desired in desired_objects {
-            let rival = winners.iter().find_map(|(winner, _)| {
-                Some((&winner.pair, dispute(&desired.body, &winner.body)?))
-            });
-            match (
-                self.role_of(desired, &live.observed, Some(&live.metadata)),
-                rival.or_else(|| self.absent_holder(desired, live)),
-            ) {
-                (Err(problem), _) => refused.push((desired.pair.clone(), problem)),
-                (Ok(None), _) => {}
-                (Ok(Some(_)), Some((holder, path))) => {
-                    refused.push((
-                        desired.pair.clone(),
-                        Problem::new(
-                            Reason::Conflict,
-                            format!("{path} is held by {holder}, with another value"),
-                        ),
-                    ));
-                }
-                (Ok(Some(role)), None) => winners.push((desired, role)),
-            }
-        }
-        (winners, refused)
-    }
-
-    /// A holder that has no render to compare with, being suspended, failing or someone else's, keeps its fields.
-    fn absent_holder<'a>(
-        &self,
-        desired: &DesiredObject,
-        live: &'a Live,
-    ) -> Option<(&'a Pair, String)> {
-        if live
-            .observed
-            .mark(&desired.pair)
-            .is_some_and(|mark| mark.digest == desired.digest)
-        {
-            return None;
-        }
-        let mut holdings = live.observed.holdings.iter().filter(|holding| {
-            let pair = &holding.mark.pair;
-            holding.mark.role != Role::Retained
-                && holding.mark.digest != desired.digest
-                && !self.yielding.contains(pair)
-                && !self.pairs().any(|known| known == pair)
-        });
-        holdings.find_map(|holding| {
-            let mut leaves = holding.fields.leaves(&desired.body).into_iter();
-            let is_held = |path: &[crate::Name]| {
-                holding
-                    .fields
-                    .at(path)
-                    .is_some_and(crate::fieldset::FieldSet::is_empty)
-            };
-            let (path, _) = leaves.find(|(path, wanted)| {
-                is_held(path) && crate::fieldset::value_at(live.object, path) != Some(wanted)
-            })?;
-            Some((&holding.mark.pair, crate::fieldset::describe(&path)))
-        })
-    }
+fn originals_named(observed: Option<&Observed>) -> impl Iterator<Item = Digest> {
+    let marks = observed.into_iter().flat_map(Observed::marks);
+    marks.filter_map(|mark| mark.details().stored_originals)
 }
-
-#[cfg(test)]
-mod tests;

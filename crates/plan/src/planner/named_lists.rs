@@ -1,27 +1,36 @@
 //! A ServiceAccount's lists of secrets. An apply would replace others' entries, so they are patched by name.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use serde_json::Value;
 
 use super::edit::Edit;
+use crate::mark::NamesByList;
+use crate::observed::has_name;
 use crate::{DesiredObject, Mark, Observed};
 
 fn names(entries: &[Value]) -> impl Iterator<Item = &str> {
     entries.iter().filter_map(|entry| entry["name"].as_str())
 }
 
-fn has(object: &Value, list: &str, name: &str) -> bool {
-    object[list]
-        .as_array()
-        .is_some_and(|entries| names(entries).any(|present| present == name))
+fn has_added(mark: &Mark, list: &str, name: &str) -> bool {
+    let added = mark.details().added.get(list);
+    added.is_some_and(|names| names.contains(name))
 }
 
-fn has_added(mark: &Mark, list: &str, name: &str) -> bool {
-    mark.details()
-        .added
-        .get(list)
-        .is_some_and(|names| names.contains(name))
+fn chosen(desired: &DesiredObject, is_chosen: impl Fn(&str, &str) -> bool) -> NamesByList {
+    let mut chosen = NamesByList::new();
+    for (list, entries) in &desired.named {
+        for name in names(entries).filter(|name| is_chosen(list, name)) {
+            chosen
+                .entry(list.clone())
+                .or_default()
+                .insert(name.to_owned());
+        }
+    }
+    chosen
+}
+
+pub fn wanted(desired: &DesiredObject) -> NamesByList {
+    chosen(desired, |_, _| true)
 }
 
 /// The names that are there because of nsconfig. One that someone else had put there is never removed.
@@ -29,42 +38,29 @@ pub fn added(
     desired: &DesiredObject,
     observed: Option<&Observed>,
     live: Option<&Value>,
-) -> BTreeMap<String, BTreeSet<String>> {
-    let is_ours = |list: &str, name: &str| {
-        live.is_none_or(|object| !has(object, list, name))
-            || observed
-                .into_iter()
-                .flat_map(Observed::marks)
-                .any(|mark| has_added(mark, list, name))
+) -> NamesByList {
+    let old = observed.and_then(|observed| observed.mark(&desired.pair));
+    let is_present = |list: &str, name: &str| match live {
+        Some(object) => has_name(&object[list], name),
+        None => old
+            .and_then(|old| old.details().required.get(list))
+            .is_some_and(|names| names.contains(name)),
     };
-    let lists = desired.named.iter().map(|(list, entries)| {
-        (
-            list.clone(),
-            names(entries)
-                .filter(|name| is_ours(list, name))
-                .map(str::to_owned)
-                .collect(),
-        )
-    });
-    lists
-        .filter(|(_, names): &(String, BTreeSet<String>)| !names.is_empty())
-        .collect()
+    let marks = || observed.into_iter().flat_map(Observed::marks);
+    chosen(desired, |list, name| {
+        !is_present(list, name) || marks().any(|mark| has_added(mark, list, name))
+    })
 }
 
-pub fn add_missing<'a>(desired: &DesiredObject, mut edit: Edit<'a>) -> Edit<'a> {
+pub fn add_missing(desired: &DesiredObject, object: &mut Value) {
     for (list, entries) in &desired.named {
         for entry in entries {
-            if !has(
-                &edit.object,
-                list,
-                entry["name"].as_str().unwrap_or_default(),
-            ) {
-                let present = edit.object[list].as_array().into_iter().flatten();
-                edit.object[list] = present.chain([entry]).cloned().collect();
+            if !has_name(&object[list], entry["name"].as_str().unwrap_or_default()) {
+                let present = object[list].as_array().into_iter().flatten();
+                object[list] = present.chain([entry]).cloned().collect();
             }
         }
     }
-    edit
 }
 
 /// Removes the names that `mark` added and that neither `desired` nor another pair still wants.
@@ -75,20 +71,15 @@ pub fn remove_dropped(
     edit: &mut Edit,
 ) {
     for list in mark.details().added.keys() {
+        let wanted = desired.and_then(|desired| desired.named.get(list));
         let is_wanted = |name: &str| {
-            desired
-                .and_then(|desired| desired.named.get(list))
-                .is_some_and(|entries| names(entries).any(|wanted| wanted == name))
-                || observed
-                    .marks()
-                    .any(|other| other.pair != mark.pair && has_added(other, list, name))
+            let mut others = observed.marks().filter(|other| other.pair != mark.pair);
+            wanted.is_some_and(|entries| names(entries).any(|wanted| wanted == name))
+                || others.any(|other| has_added(other, list, name))
         };
+        let is_dropped = |name: &str| has_added(mark, list, name) && !is_wanted(name);
         if let Some(Value::Array(entries)) = edit.object.get_mut(list) {
-            entries.retain(|entry| {
-                entry["name"]
-                    .as_str()
-                    .is_none_or(|name| !has_added(mark, list, name) || is_wanted(name))
-            });
+            entries.retain(|entry| !entry["name"].as_str().is_some_and(is_dropped));
         }
     }
 }

@@ -1,188 +1,240 @@
 //! What a merge overwrote, and putting it back.
 
-use base64::Engine as _;
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
+use std::collections::BTreeMap;
+
+use serde_json::Value;
 
 use super::edit::Edit;
-use super::{Goal, Live, named_lists};
-use crate::fieldset::{FieldSet, field, value_at, value_at_mut};
-use crate::mark::{self, Before, Details, Original};
-use crate::{DesiredObject, Mark, Name, Pair, Role, excluded};
+use super::goal::Goal;
+use super::live::Live;
+use super::named_lists;
+use crate::fieldset::{FieldSet, value_at, value_at_mut};
+use crate::mark::{Before, Original};
+use crate::metadata::RELEASED_MANAGER;
+use crate::normalise::encoded;
+use crate::observed::{Holding, applied_fields};
+use crate::seal::Seal;
+use crate::{DesiredObject, Digest, Mark, Name, Pair, Purpose, Role, Step, excluded};
 
-impl Goal {
-    /// Each field of `desired`, and what it was before nsconfig first set it.
-    pub(super) fn originals(&self, desired: &DesiredObject, live: Option<&Live>) -> Vec<Original> {
-        let schema = FieldSet::union(
-            live.iter()
-                .flat_map(|live| &live.metadata.managed_fields)
-                .map(|entry| &entry.fields),
-        );
-        let mut marks: Vec<&Mark> = live.iter().flat_map(|live| live.observed.marks()).collect();
-        marks.sort_by_key(|mark| mark.pair != desired.pair);
-        let recorded: Vec<Original> = marks
-            .iter()
-            .flat_map(|mark| self.trusted_originals(mark))
-            .collect();
-        let present = |path: &[Name]| match live.and_then(|live| value_at(live.object, path)) {
-            None => Before::Absent,
-            Some(_) if self.key.kind.is_secret() && path[0] != field("metadata") => Before::Secret,
-            Some(value) => Before::Value(value.clone()),
-        };
-        let mut originals: Vec<Original> = Vec::new();
-        for (path, wanted) in schema.leaves(&desired.body) {
-            // A list that was recorded whole is split into items once we hold some.
-            let earlier = recorded
-                .iter()
-                .find(|original| path.starts_with(&original.path));
-            let adds_nothing = wanted.as_object().is_some_and(|fields| fields.is_empty())
-                && schema.at(&path).is_some_and(|set| !set.is_empty());
-            match earlier {
-                Some(earlier) if originals.contains(earlier) => {}
-                Some(earlier) => originals.push(earlier.clone()),
-                None if adds_nothing => {}
-                None => originals.push(Original {
-                    was: present(&path),
+/// An object's annotations may hold 256 KiB in all, and every mark is kept in memory.
+const MAX_BYTES_IN_MARK: usize = 3 << 10;
+
+/// Where the stored ones are lost, what we hold stays, unless it is a grant.
+pub fn recorded(live: &Live, holding: &Holding) -> Vec<Original> {
+    let details = holding.mark.details();
+    let Some(name) = details.stored_originals else {
+        return details.originals.clone();
+    };
+    live.stored
+        .get(&name)
+        .cloned()
+        .flatten()
+        .unwrap_or_else(|| {
+            let held = holding.fields.project(live.object);
+            let leaves = holding
+                .fields
+                .leaves(&held)
+                .into_iter()
+                .filter(|_| !live.goal.key.kind.is_rbac());
+            leaves
+                .map(|(path, _)| Original {
                     path,
-                }),
-            }
-        }
-        originals
-    }
+                    was: Before::Unrecorded,
+                })
+                .collect()
+        })
+}
 
-    pub(super) fn record_originals(
-        &self,
-        details: &mut Details,
-        pair: &Pair,
-        originals: Vec<Original>,
-    ) {
-        details.signature = self.signature(pair, &originals);
-        details.originals = originals;
-    }
+/// Puts the originals into the mark, or returns them to be stored.
+pub fn record(goal: &Goal, mark: &mut Mark, originals: Vec<Original>) -> Option<(Digest, Vec<u8>)> {
+    let json = serde_json::to_vec(&originals).unwrap_or_default();
+    let name = (json.len() > MAX_BYTES_IN_MARK).then(|| name(goal, &mark.pair, &originals));
+    mark.edit_details(|details| {
+        details.stored_originals = name;
+        details.originals = if name.is_some() {
+            Vec::new()
+        } else {
+            originals
+        };
+    });
+    Some((name?, json))
+}
 
-    pub(super) fn inherit(&self, details: &mut Details, pair: &Pair, predecessor: &Mark) {
-        let mut originals = std::mem::take(&mut details.originals);
-        for original in self.trusted_originals(predecessor) {
-            if !originals.iter().any(|own| own.path == original.path) {
-                originals.push(original);
-            }
-        }
-        self.record_originals(details, pair, originals);
-        for (list, names) in &predecessor.details().added {
-            details
-                .added
-                .entry(list.clone())
-                .or_default()
-                .extend(names.iter().cloned());
-        }
-    }
+pub fn name(goal: &Goal, pair: &Pair, originals: &[Original]) -> Digest {
+    goal.keyring.digest(&(
+        "originals",
+        Seal::new(&goal.key, pair).annotation,
+        originals,
+    ))
+}
 
-    /// Whoever may edit a Role may edit its annotations, but may not give it any rules they like. We could.
-    fn signature(&self, pair: &Pair, originals: &[Original]) -> Option<String> {
-        let key = self
-            .signing_keys
-            .get(&pair.config)
-            .filter(|_| self.key.kind.is_rbac() && !originals.is_empty())?;
-        let mut mac = Hmac::<Sha256>::new_from_slice(key.as_bytes()).ok()?;
-        mac.update(&serde_json::to_vec(&(mark::annotation(&self.key, pair), originals)).ok()?);
-        Some(base64::engine::general_purpose::STANDARD_NO_PAD.encode(mac.finalize().into_bytes()))
-    }
-
-    fn trusted_originals(&self, mark: &Mark) -> Vec<Original> {
-        let Details {
-            originals,
-            signature,
-            ..
-        } = mark.details();
-        let is_trusted = !self.key.kind.is_rbac()
-            || (signature.is_some() && *signature == self.signature(&mark.pair, originals));
-        let distrust = |original: &Original| Original {
-            path: original.path.clone(),
+pub fn of_creation(desired: &DesiredObject) -> Vec<Original> {
+    let leaves = FieldSet::default().leaves(&desired.body).into_iter();
+    leaves
+        .map(|(path, _)| Original {
+            path,
             was: Before::Absent,
-        };
-        originals
+        })
+        .collect()
+}
+
+/// Each field of `desired`, and the latest value that someone else gave it.
+pub fn of_merge(live: &Live, desired: &DesiredObject) -> Vec<Original> {
+    let schema = live.schema();
+    let mut holdings = Vec::from_iter(&live.observed.holdings);
+    holdings.sort_by_key(|holding| holding.mark.pair != desired.pair);
+    let earlier = Vec::from_iter(holdings.iter().flat_map(|holding| recorded(live, holding)));
+    let earlier = BTreeMap::from_iter(
+        earlier
             .iter()
-            .map(|original| {
-                if is_trusted {
-                    original.clone()
-                } else {
-                    distrust(original)
-                }
-            })
-            .collect()
-    }
-
-    /// Puts back the chosen originals that only this pair still holds, and returns all their paths.
-    pub(super) fn put_back(
-        &self,
-        pair: &Pair,
-        live: &Live,
-        edit: &mut Edit,
-        chosen: impl Fn(&Original) -> bool,
-    ) -> FieldSet {
-        let mut paths = FieldSet::default();
-        let Some(holding) = live
+            .rev()
+            .map(|original| (&original.path[..], original)),
+    );
+    let applied = applied_fields(&live.goal.key, live.metadata, &desired.pair);
+    // A restore keeps the marks, and may drop the managers that tell whose a value is.
+    let seals = Seal::all(&live.goal.key, &desired.pair);
+    let has_manager = live
+        .metadata
+        .managed_fields
+        .iter()
+        .any(|entry| seals.iter().any(|seal| seal.names(entry)));
+    let is_restored = !has_manager
+        && live
             .observed
-            .holding(pair)
-            .filter(|holding| holding.mark.role == Role::Merged)
-        else {
-            return paths;
+            .holding(&desired.pair)
+            .is_some_and(|holding| holding.intact);
+
+    let mut originals: Vec<Original> = Vec::new();
+    for (path, wanted) in schema.leaves(&desired.body) {
+        let present = value_at(live.object, &path);
+        // A list that was recorded whole is split into items once we hold some.
+        let earlier = (1..=path.len()).find_map(|length| earlier.get(&path[..length]));
+        let is_ours = |path: &[Name]| {
+            is_restored
+                || holdings
+                    .iter()
+                    .any(|holding| holding.fields.at(path).is_some())
         };
-        for original in self
-            .trusted_originals(&holding.mark)
-            .into_iter()
-            .filter(|original| original.was != Before::Absent && chosen(original))
-        {
-            let Some(held) = holding.fields.at(&original.path) else {
-                continue;
-            };
-            let is_wanted_by_another =
-                live.observed.holdings.iter().any(|other| {
-                    other.mark.pair != *pair && other.fields.at(&original.path).is_some()
-                });
-            let is_whole_value = held.is_empty();
-            match (original.was, value_at_mut(&mut edit.object, &original.path)) {
-                (Before::Value(value), Some(slot))
-                    if !is_wanted_by_another && (is_whole_value || value.is_array()) =>
-                {
-                    *slot = value
-                }
-                _ => {}
+        let adds_nothing = wanted.as_object().is_some_and(|fields| fields.is_empty())
+            && schema.at(&path).is_some_and(|set| !set.is_empty());
+        let original = match earlier.filter(|earlier| is_ours(&earlier.path)) {
+            _ if adds_nothing => continue,
+            Some(earlier) if earlier.was != Before::Unrecorded || present == Some(wanted) => {
+                (*earlier).clone()
             }
-            paths.insert(&original.path);
+            _ => {
+                let was = before(live, &path, present, wanted, applied.at(&path).is_some());
+                Original { path, was }
+            }
+        };
+        if originals.last() != Some(&original) {
+            originals.push(original);
         }
-        paths
     }
+    originals
+}
 
-    /// Undoes the parts of a merge that the template no longer has.
-    pub(super) fn put_back_dropped<'a>(
-        &self,
-        desired: &DesiredObject,
-        live: &Live,
-        mut edit: Edit<'a>,
-    ) -> Edit<'a> {
-        let Some(mark) = live
-            .observed
-            .mark(&desired.pair)
-            .filter(|mark| mark.digest != desired.digest)
-        else {
-            return edit;
-        };
-        let is_excluded = |path: &[Name]| {
-            desired
-                .excluded
-                .iter()
-                .any(|excluded| path.starts_with(&excluded::fields_of(excluded)))
-        };
-        let dropped = self.put_back(&desired.pair, live, &mut edit, |original| {
-            value_at(&desired.body, &original.path).is_none() && !is_excluded(&original.path)
-        });
-        let manager = mark::manager(&self.key, &desired.pair, Role::Owner);
-        edit.change_managers(
-            |entry| entry.is(&manager) && !dropped.is_empty(),
-            |fields| fields.minus(&dropped),
-        );
-        named_lists::remove_dropped(mark, Some(desired), &live.observed, &mut edit);
-        edit
+/// `is_applied` is true where the value is under our manager's name, as after a mark was lost. That
+/// proves nothing, but taking a grant or a credential away is within the rights of whoever could forge it.
+fn before(
+    live: &Live,
+    path: &[Name],
+    present: Option<&Value>,
+    wanted: &Value,
+    is_applied: bool,
+) -> Before {
+    let kind = &live.goal.key.kind;
+    match present {
+        None => Before::Absent,
+        Some(value) if kind.is_secret() && path[0] == "f:data" && value != "" => {
+            if value == wanted && !is_applied {
+                Before::Unrecorded
+            } else {
+                without_value(live.object, path)
+            }
+        }
+        Some(_) if is_applied && kind.is_rbac() && path[0] != "f:roleRef" => Before::Absent,
+        Some(value) => Before::Value(value.clone()),
     }
+}
+
+/// What is left of a Secret's key once our value has gone. Some types require theirs.
+fn without_value(secret: &Value, path: &[Name]) -> Before {
+    let name = path.last().map_or("", |name| name.trim_start_matches("f:"));
+    let blank = match (
+        secret["type"]
+            .as_str()
+            .and_then(|name| name.strip_prefix("kubernetes.io/")),
+        name,
+    ) {
+        (Some("tls"), "tls.crt" | "tls.key") | (Some("basic-auth"), "username" | "password") => "",
+        (Some("dockerconfigjson" | "dockercfg"), ".dockerconfigjson" | ".dockercfg") => "{}",
+        (Some("ssh-auth"), "ssh-privatekey") => "\n",
+        _ => return Before::Absent,
+    };
+    Before::Value(encoded(blank))
+}
+
+/// Puts back the chosen originals that only this pair still holds, and returns all their paths.
+pub fn put_back(
+    live: &Live,
+    pair: &Pair,
+    edit: &mut Edit,
+    is_chosen: impl Fn(&Original) -> bool,
+) -> FieldSet {
+    let mut paths = FieldSet::default();
+    let Some(holding) = live
+        .observed
+        .holding(pair)
+        .filter(|holding| holding.mark.role == Role::Merged)
+    else {
+        return paths;
+    };
+    for original in recorded(live, holding) {
+        let held = holding.fields.at(&original.path);
+        let Some(held) = held.filter(|_| original.was != Before::Absent && is_chosen(&original))
+        else {
+            continue;
+        };
+        let mut others = live
+            .observed
+            .holdings
+            .iter()
+            .filter(|other| other.mark.pair != *pair);
+        if let Before::Value(value) = original.was
+            && let Some(slot) = value_at_mut(&mut edit.object, &original.path)
+            && (held.is_empty() || value.is_array())
+            && others.all(|other| other.fields.at(&original.path).is_none())
+        {
+            *slot = value;
+        }
+        paths.insert(&original.path);
+    }
+    paths
+}
+
+/// Undoes the parts of a merge that the template no longer has.
+pub fn put_back_dropped(live: &Live, desired: &DesiredObject) -> Option<Step> {
+    let mark = live
+        .observed
+        .mark(&desired.pair)
+        .filter(|mark| mark.digest != desired.keyed_digest)?;
+    let is_excluded = |path: &[Name]| {
+        desired
+            .excluded
+            .iter()
+            .any(|excluded| path.starts_with(&excluded::fields_of(excluded)))
+    };
+    let is_dropped = |original: &Original| {
+        value_at(&desired.body, &original.path).is_none() && !is_excluded(&original.path)
+    };
+    let mut edit = Edit::of(live);
+    let dropped = put_back(live, &desired.pair, &mut edit, is_dropped);
+    let seal = Seal::new(&live.goal.key, &desired.pair);
+    edit.change_managers(
+        |entry| seal.names(entry) && !dropped.is_empty(),
+        |fields| fields.minus(&dropped),
+    );
+    named_lists::remove_dropped(mark, Some(desired), live.observed, &mut edit);
+    edit.into_step(&desired.pair, RELEASED_MANAGER, Purpose::Update)
 }

@@ -1,129 +1,141 @@
-//! What becomes of an object that a pair no longer renders.
+//! The steps that let an object go.
 
-use nsconfig_api::DeletionPolicy;
+use std::time::Duration;
 
-use super::contribute::owner_references;
-use super::edit::{Edit, RELEASED_MANAGER};
-use super::{Action, Goal, Leaver, Live, Purpose, Step, named_lists};
-use crate::mark::{self, Details};
-use crate::{Mark, Metadata, Observed, Pair, Role};
+use serde_json::Value;
 
-impl Goal {
-    /// Delete, Retain or Withdraw; none where the mark stays for now, or is not there.
-    pub(crate) fn release_of(
-        &self,
-        leaver: &Leaver,
-        observed: &Observed,
-        is_wanted: bool,
-    ) -> Option<Purpose> {
-        let retains = |mark: &Mark| {
-            mark.deletion_policy == Some(DeletionPolicy::Retain)
-                || self.leaver(&mark.pair).is_some_and(|leaver| leaver.retain)
-                || self.is_undeletable(&mark.pair)
-        };
-        let mark = observed.mark(&leaver.pair)?;
-        let others = || observed.marks().filter(|other| other.pair != leaver.pair);
-        match mark.role {
-            Role::Retained => None,
-            Role::Merged => Some(Purpose::Withdraw),
-            Role::Owner if retains(mark) => Some(Purpose::Retain),
-            // Where all owners leave at once, the object goes whole, or the one that retains it goes first.
-            Role::Owner
-                if others().any(|other| {
-                    other.is_makers()
-                        && (other.role == Role::Retained || self.leaver(&other.pair).is_none())
-                }) =>
-            {
-                Some(Purpose::Withdraw)
-            }
-            Role::Owner if others().any(|other| other.is_makers() && retains(other)) => None,
-            Role::Owner
-                if is_wanted
-                    || others().any(|other| {
-                        self.leaver(&other.pair).is_none() && !self.key.is_subject_of(&other.pair)
-                    }) =>
-            {
-                None
-            }
-            Role::Owner => Some(Purpose::Delete),
-        }
-    }
+use super::edit::Edit;
+use super::goal::Goal;
+use super::live::Live;
+use super::{named_lists, originals};
+use crate::fieldset::field;
+use crate::json::map_at;
+use crate::mark::RETAINED_LABEL;
+use crate::metadata::RELEASED_MANAGER;
+use crate::observed::owner_references;
+use crate::seal::Seal;
+use crate::{
+    Action, MANAGED_LABEL, Mark, Metadata, Pair, Problem, Purpose, Reason, Role, Step, Time,
+};
 
-    pub(super) fn release(&self, leaver: &Leaver, live: &Live, is_wanted: bool) -> Option<Step> {
-        let mark = live.observed.mark(&leaver.pair)?;
-        match self.release_of(leaver, &live.observed, is_wanted)? {
-            Purpose::Delete => self.deletion(&leaver.pair, &live.metadata, Purpose::Delete),
-            Purpose::Retain => self.retain(mark, live),
-            _ => self.withdraw(mark, live),
-        }
-    }
-
-    fn is_undeletable(&self, pair: &Pair) -> bool {
-        self.protected || self.key.is_undeletable_for(pair)
-    }
-
-    /// The one place where a deletion is made.
-    pub(super) fn deletion(
-        &self,
-        pair: &Pair,
-        metadata: &Metadata,
-        purpose: Purpose,
-    ) -> Option<Step> {
-        let action = Action::Delete {
-            uid: metadata.uid.clone(),
-            resource_version: metadata.resource_version.clone(),
-        };
-        (!self.is_undeletable(pair)).then(|| Step {
-            pair: pair.clone(),
-            manager: String::new(),
-            action,
+/// `purpose` is from the ownership policy.
+pub fn release(live: &Live, pair: &Pair, purpose: Purpose) -> Option<Step> {
+    let mark = live.observed.mark(pair)?;
+    match purpose {
+        Purpose::Retain => retain(live, mark),
+        Purpose::Withdraw => withdraw(live, mark),
+        _ => Some(deletion(
+            pair,
+            live.metadata.uid.clone(),
+            live.metadata.resource_version.clone(),
             purpose,
-            forgets: Vec::new(),
-        })
+        )),
     }
+}
 
-    fn retain(&self, mark: &Mark, live: &Live) -> Option<Step> {
-        let mut edit = Edit::of(&self.key, live);
-        if let Some(uid) = &mark.details().config_uid {
-            edit.object["metadata"]["ownerReferences"] = owner_references(live.object)
-                .filter(|owner| owner["uid"] != **uid)
-                .cloned()
-                .collect();
-        }
-        let mut retained = mark.clone().with_details(Details {
-            config_uid: None,
-            ..mark.details().clone()
-        });
-        retained.role = Role::Retained;
-        edit.write_mark(&retained);
-        edit.into_step(
-            &mark.pair,
-            &mark::manager(&self.key, &mark.pair, Role::Owner),
-            Purpose::Retain,
-        )
+pub fn deletion(pair: &Pair, uid: String, resource_version: String, purpose: Purpose) -> Step {
+    Step::new(
+        pair,
+        RELEASED_MANAGER,
+        Action::Delete {
+            uid,
+            resource_version,
+        },
+        purpose,
+    )
+}
+
+fn retain(live: &Live, mark: &Mark) -> Option<Step> {
+    let mut edit = Edit::of(live);
+    if let Some(uid) = &mark.details().config_uid {
+        let others = owner_references(live.object).filter(|owner| owner["uid"] != **uid);
+        edit.object["metadata"]["ownerReferences"] = others.cloned().collect();
     }
+    let mut retained = mark.clone();
+    retained.role = Role::Retained;
+    retained.edit_details(|details| details.config_uid = None);
+    edit.write_mark(&retained);
+    label_if_let_go(live, mark, &mut edit);
+    let manager = Seal::new(&live.goal.key, &mark.pair).manager(Role::Owner);
+    edit.into_step(&mark.pair, &manager, Purpose::Retain)
+}
 
-    fn withdraw(&self, mark: &Mark, live: &Live) -> Option<Step> {
-        let mut edit = Edit::of(&self.key, live);
-        let mut keep = self.put_back(&mark.pair, live, &mut edit, |_| true);
-        let ours = edit
-            .take_fields(&mark.pair)
-            .map(|entry| entry.fields)
-            .unwrap_or_default();
+/// For an object that keeps a retained mark once `last` is enforced no more.
+fn label_if_let_go(live: &Live, last: &Mark, edit: &mut Edit) {
+    if live
+        .observed
+        .enforced()
+        .all(|holding| holding.mark.pair == last.pair)
+    {
+        map_at(map_at(&mut edit.object, "metadata"), "labels")[RETAINED_LABEL] = "true".into();
+    }
+}
+
+fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
+    let mut edit = Edit::of(live);
+    let mut keep = originals::put_back(live, &mark.pair, &mut edit, |_| true);
+    let ours = edit
+        .take_fields(&mark.pair)
+        .map(|entry| entry.fields)
+        .unwrap_or_default();
+    for entry in &edit.managers {
         // An Update manager comes to share a field that we added only by restoring the object.
-        edit.managers.iter().for_each(|entry| {
-            keep.add(&if entry.is_apply() {
-                entry.fields.clone()
-            } else {
-                entry.fields.minus(&ours)
-            })
+        keep.add(&if entry.is_apply() {
+            entry.fields.clone()
+        } else {
+            entry.fields.minus(&ours)
         });
-        ours.erase(&mut edit.object, &keep);
-        named_lists::remove_dropped(mark, None, &live.observed, &mut edit);
-        edit.remove_mark(&mark.pair);
-        if live.observed.holdings.len() == 1 {
-            edit.remove_label();
-        }
-        edit.into_step(&mark.pair, RELEASED_MANAGER, Purpose::Withdraw)
     }
+    for generated in mark.details().required.get("data").into_iter().flatten() {
+        keep.insert(&[field("data"), field(generated)]);
+    }
+    if live.goal.key.kind.is_binding() {
+        keep.insert(&[field("roleRef")]);
+    }
+    ours.erase(&mut edit.object, &keep);
+    named_lists::remove_dropped(mark, None, live.observed, &mut edit);
+    edit.remove_mark(&mark.pair);
+    if live.observed.holdings.len() == 1 {
+        edit.remove_label(MANAGED_LABEL);
+    } else {
+        label_if_let_go(live, mark, &mut edit);
+    }
+    edit.into_step(&mark.pair, RELEASED_MANAGER, Purpose::Withdraw)
+}
+
+/// A binding that will not go must grant nothing meanwhile.
+pub fn empty_subjects(live: &Live, pair: &Pair) -> Option<Step> {
+    let is_owned = live
+        .observed
+        .mark(pair)
+        .is_some_and(|mark| mark.role == Role::Owner);
+    let mut edit = Edit::of(live);
+    edit.object
+        .as_object_mut()
+        .filter(|_| is_owned && live.goal.key.kind.is_binding())?
+        .remove("subjects");
+    edit.into_step(pair, RELEASED_MANAGER, Purpose::Withdraw)
+}
+
+/// Until when an object that is being deleted is given time to go, before that is a problem.
+pub fn patience(goal: &Goal, metadata: &Metadata) -> Option<Time> {
+    let began: jiff::Timestamp = metadata.deletion_timestamp.as_ref()?.parse().ok()?;
+    let seconds = if goal.key.kind.is_namespace() { 60 } else { 5 };
+    Some(Time::from(began) + Duration::from_secs(seconds)).filter(|end| goal.now < *end)
+}
+
+pub fn terminating(object: &Value, is_wanted: bool) -> Problem {
+    let finalizers = object["metadata"]["finalizers"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    let finalizers = Vec::from_iter(finalizers.filter_map(Value::as_str));
+    let mut message = "the object is being deleted".to_owned();
+    if !finalizers.is_empty() {
+        message += &format!(", and waits for the finalizers {}", finalizers.join(", "));
+    }
+    if is_wanted {
+        message += "; it is made again once it has gone";
+    }
+    Problem::new(Reason::Terminating, message)
 }

@@ -250,22 +250,18 @@ fn of_successor(
     claimed.iter().filter(is_new).filter_map(barrier).max()
 }
 
-/// Deleting a namespace would take along what is still rendered as it, or for this pair in it.
+/// Deleting a namespace would take along what is still rendered for this pair in it.
 fn of_namespace(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
     if !key.kind.is_namespace() || mark.role != Role::Owner || is_retained(view, key, mark) {
         return None;
     }
     let claims = view.desired.claims();
-    let twins = ObjectKey::of_namespace(&key.name);
-    let twin = twins
-        .iter()
-        .find(|twin| *twin != key && !claims.on(twin).is_empty());
     let is_rendered = |inside: &&ObjectKey| {
         claims
             .get(inside, &mark.pair)
             .is_some_and(|claim| !claim.is_forfeited)
     };
-    let wanted = twin.or_else(|| claims.keys_within(&key.name).find(is_rendered))?;
+    let wanted = claims.keys_within(&key.name).find(is_rendered)?;
     Some(Barrier::Firm(format!("{wanted} is still rendered")))
 }
 
@@ -276,14 +272,10 @@ fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
     let name = key.home().filter(|_| is_missing)?;
     let home = view.home(name)?;
     let is_restored = |mark: &Mark| {
-        let uid = mark
-            .details()
-            .tenancy
-            .as_ref()
-            .and_then(|tenancy| tenancy.uid);
+        let tenancy = mark.details().tenancy.as_ref();
         mark.role == Role::Owner
             && mark.pair.subject == pair.subject
-            && uid.is_some_and(|uid| uid != home.uid)
+            && tenancy.is_some_and(|tenancy| home.is_restored(tenancy))
     };
     let why = || {
         format!(

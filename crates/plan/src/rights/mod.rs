@@ -141,7 +141,14 @@ impl Granting<'_> {
             own,
             ("", "configmaps"),
             ALL,
-            &["list", "watch", "create", "patch", "delete"],
+            &["get", "list", "watch", "create", "patch", "delete"],
+        );
+        self.grant(
+            operator,
+            own,
+            ("", "secrets"),
+            ALL,
+            &["get", "list", "create", "patch", "delete"],
         );
         self.grant(
             operator,

@@ -173,6 +173,7 @@ impl Rig {
         let mut object = self.objects.remove(&key);
         while let Some(step) = planner.next(object.as_ref()) {
             let is_new = object.is_none();
+            planner.succeeded(&step, object.as_ref());
             object = step.foresee(object);
             if let Some(object) = &mut object {
                 object["metadata"]["resourceVersion"] = self.next_serial().to_string().into();
@@ -180,7 +181,6 @@ impl Rig {
                     object["metadata"]["uid"] = object["metadata"]["resourceVersion"].clone();
                 }
             }
-            planner.succeeded(&step);
         }
         self.objects.extend(object.map(|object| (key, object)));
         Outcome {

@@ -151,6 +151,7 @@ fn collect(mut value: Value, objects: &mut Vec<Value>) -> bool {
             // Unknown text among an object's own fields may as well begin another document.
             let is_closed = fields.keys().all(|key| !key.contains(UNKNOWN));
             let has_kind = value["kind"].as_str().is_some_and(is_literal);
+            crate::openshift::to_kubernetes(&mut value);
             objects.push(value);
             is_closed && has_kind
         }

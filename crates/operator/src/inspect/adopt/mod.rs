@@ -61,7 +61,7 @@ pub enum Standing {
 
 pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adoption, Error> {
     runtime()?.block_on(async {
-        let mut snapshot = Snapshot::open(inspection).await?;
+        let mut snapshot = Snapshot::open_for(inspection, request.is_confirmed).await?;
         let named = request.configs.iter().map(|name| snapshot.find_config(name));
         let mut ids: BTreeSet<ConfigId> = named.collect::<Result<_, _>>()?;
         if ids.is_empty() {

@@ -15,9 +15,10 @@ use serde_json::Value;
 use tokio::task::JoinHandle;
 
 use super::read::{list, typed};
-use super::{Error, Inspection, Progress, connect};
+use super::{Error, Inspection, Progress, connect_in_namespace};
 use crate::cluster::{Cluster, Detail, Item, Resource, Selection};
 use crate::driver::Clock;
+use crate::key;
 use crate::sources::Sources;
 use crate::sources::lookups::LookupKey;
 use objects::Marked;
@@ -57,8 +58,13 @@ pub fn is_being_deleted(config: &Value) -> bool {
 impl<'a> Snapshot<'a> {
     /// Reads configs and records. The model gets none of them yet.
     pub async fn open(inspection: &'a Inspection<'a>) -> Result<Self, Error> {
+        Self::open_for(inspection, false).await
+    }
+
+    /// One that `writes` marks needs the key, and makes it where the operator has not run yet.
+    pub async fn open_for(inspection: &'a Inspection<'a>, writes: bool) -> Result<Self, Error> {
         let (installation, progress) = (&inspection.installation, inspection.progress);
-        let cluster = connect(&inspection.connection).await?;
+        let (cluster, default_namespace) = connect_in_namespace(&inspection.connection).await?;
         progress.begin("reading configs", None);
         let (mut configs, mut foreign) = (BTreeMap::new(), BTreeMap::new());
         for kind in ConfigKind::ALL {
@@ -77,10 +83,25 @@ impl<'a> Snapshot<'a> {
                 }
             }
         }
-        let (config_maps, own_namespace) = records(&cluster, installation, &configs).await?;
+        let (config_maps, mut own_namespace) = records(&cluster, installation, &configs).await?;
+        if own_namespace.is_none() && writes {
+            own_namespace = key::find_namespace(&cluster)
+                .await
+                .or(Some(default_namespace));
+        }
+        let keyring = match &own_namespace {
+            Some(namespace) if writes => {
+                let keyring =
+                    key::read_or_make(&cluster, namespace, &installation.config_selector).await;
+                Some(keyring.map_err(|error| Error::Key(namespace.clone(), error))?)
+            }
+            Some(namespace) => key::read(&cluster, namespace).await.unwrap_or_default(),
+            None => None,
+        };
         let mut model = Model::new(
             Settings {
                 own_namespace,
+                keyring: Arc::new(keyring.unwrap_or_default()),
                 ..installation.clone()
             },
             1,

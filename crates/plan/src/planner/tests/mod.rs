@@ -1,13 +1,16 @@
 //! The planner's decisions, with no cluster: its steps are carried out by [`Step::foresee`].
 
+mod drift;
+mod merges;
 mod ownership;
+mod steering;
 
 use nsconfig_api::{ConfigKind, Subject};
 use nsconfig_renderer::{GivenObjects, OfflineScopes};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{Config, Mark};
+use crate::{Config, ConfigId, DesiredObject, Keyring, Leaver, ObjectKey, Past};
 
 const SETTINGS: &str =
     "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: small} }";
@@ -52,31 +55,37 @@ fn desired_by(pair: &Pair, template: &str, mut policies: Value) -> DesiredObject
     desired
 }
 
-fn goal_for(key: &ObjectKey) -> Goal {
-    Goal {
-        key: key.clone(),
-        desired_objects: Vec::new(),
-        leavers: Vec::new(),
-        yielding: Vec::new(),
-        unmanaged: Vec::new(),
-        remembered: None,
-        must_read: false,
-        kept_alive: false,
-        protected: false,
-        may_delete: true,
-        signing_keys: BTreeMap::new(),
-        superseded: Arc::default(),
-    }
+fn keyring() -> Arc<Keyring> {
+    Arc::new(Keyring::new(b"the installation's key", Past::default()))
 }
 
-fn wanting(desired_objects: &[&DesiredObject]) -> Goal {
-    let mut goal = goal_for(&desired_objects[0].key);
-    goal.desired_objects = desired_objects.iter().copied().cloned().collect();
+fn goal_for(key: &ObjectKey, desired_objects: &[&DesiredObject]) -> Goal {
+    let desired_objects = desired_objects.iter().copied().cloned().collect();
+    let mut goal = Goal::new(key.clone(), desired_objects, None, keyring());
+    goal.may_delete = true;
+    goal.now = "2030-01-01T00:00:00Z"
+        .parse::<jiff::Timestamp>()
+        .unwrap()
+        .into();
+    goal.own_namespace = Some("nsconfig".into());
     goal
 }
 
+fn wanting(desired_objects: &[&DesiredObject]) -> Goal {
+    goal_for(&desired_objects[0].key, desired_objects)
+}
+
+/// Whether an operator that has just listed the object knows that there is nothing to do.
+fn is_proved(desired: &DesiredObject, object: &Value) -> bool {
+    let mut goal = wanting(&[desired]);
+    goal.remembered = Some(Observed::read(&goal.key, object, &keyring(), None, |_| {
+        true
+    }));
+    goal.is_met()
+}
+
 fn leaving(leavers: &[&DesiredObject]) -> Goal {
-    goal_for(&leavers[0].key).without(leavers)
+    goal_for(&leavers[0].key, &[]).without(leavers)
 }
 
 trait Without {
@@ -105,9 +114,12 @@ impl Turn {
     fn take(goal: Goal, mut object: Option<Value>) -> Self {
         let mut planner = Planner::new(goal);
         let mut purposes = Vec::new();
+        planner
+            .generate(|_| Ok::<_, ()>(fastrand::u64(..).to_string()))
+            .unwrap();
         while let Some(step) = planner.next(object.as_ref()) {
+            planner.succeeded(&step, object.as_ref());
             object = step.foresee(object);
-            planner.succeeded(&step);
             purposes.push(step.purpose);
             assert!(purposes.len() < 20, "no end of steps: {purposes:?}");
         }
@@ -160,13 +172,8 @@ fn applied_by(
     body: Value,
     live: Option<Value>,
 ) -> Option<Value> {
-    let step = Step {
-        pair: like.pair.clone(),
-        manager: manager.into(),
-        action: Action::Apply(like.with_identity(body)),
-        purpose: Purpose::Update,
-        forgets: Vec::new(),
-    };
+    let action = Action::Apply(like.with_identity(body));
+    let step = Step::new(&like.pair, manager, action, Purpose::Update);
     step.foresee(live)
 }
 

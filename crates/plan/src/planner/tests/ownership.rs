@@ -1,6 +1,7 @@
 //! Who gets an object, and what becomes of it afterwards, row by row.
 
 use super::*;
+use crate::ownership::{Showable, may_show};
 
 fn adoption(policy: Option<&str>) -> Value {
     policy.map_or(json!({}), |policy| json!({"adoptionPolicy": policy}))
@@ -57,16 +58,20 @@ fn what_was_created_goes_as_its_policy_says() {
 #[test]
 fn nothing_is_deleted_that_is_protected_wanted_or_unapproved() {
     let desired = desired(SETTINGS);
-    let rows: [(fn(&mut Goal), &str); 3] = [
-        (|goal| goal.protected = true, "Retained"),
-        (|goal| goal.kept_alive = true, "Owner"),
-        (|goal| goal.may_delete = false, "Owner"),
-    ];
-    for (change, expected) in rows {
-        let mut goal = leaving(&[&desired]);
-        change(&mut goal);
-        assert_eq!(created(&desired).then(goal).summary(), expected);
+    let wanted = Goal {
+        kept_alive: true,
+        ..leaving(&[&desired])
+    };
+    let unapproved = Goal {
+        may_delete: false,
+        ..leaving(&[&desired])
+    };
+    for goal in [wanted, unapproved] {
+        assert_eq!(created(&desired).then(goal).summary(), "Owner");
     }
+    let own = "{apiVersion: v1, kind: Namespace, metadata: {name: nsconfig} }";
+    let own = desired_with(own, json!({"deletionPolicy": "Delete"}));
+    assert_eq!(created(&own).then(leaving(&[&own])).summary(), "Retained");
 }
 
 #[test]
@@ -150,5 +155,121 @@ fn a_companion_belongs_to_its_subject_alone() {
         words.sort();
         expected.sort();
         assert_eq!(words, expected, "row {row}");
+    }
+}
+
+#[test]
+fn a_mark_or_a_managers_name_that_someone_else_wrote_causes_nothing() {
+    let desired = desired(SETTINGS);
+    let mut forger = wanting(&[&desired]);
+    forger.keyring = Arc::new(Keyring::new(b"a guess", Past::default()));
+    let forged = Turn::take(forger, None);
+    let ignored = forged.then(leaving(&[&desired]));
+    assert_eq!(
+        (ignored.purposes, ignored.object),
+        (Vec::new(), forged.object.clone())
+    );
+    assert_eq!(forged.then(wanting(&[&desired])).summary(), "Merged");
+}
+
+#[test]
+fn neither_a_forged_mark_nor_an_old_one_prevents_a_deletion() {
+    let a = desired(SETTINGS);
+    let keeper = desired_by(
+        &pair("b", "shop"),
+        SETTINGS,
+        json!({"deletionPolicy": "Retain"}),
+    );
+    let mut forger = wanting(&[&keeper]);
+    forger.keyring = Arc::default();
+    assert_eq!(
+        created(&a).then(forger).then(leaving(&[&a])).summary(),
+        "absent"
+    );
+
+    let earlier = desired_with(SETTINGS, json!({"deletionPolicy": "Retain"}));
+    let retained = created(&earlier).then(leaving(&[&earlier]));
+    let taken_back = retained.then(wanting(&[&a]));
+    assert_eq!(
+        taken_back.object()["metadata"]["labels"],
+        json!({"nsconfig.io/managed": "true"})
+    );
+    let remembered = taken_back.planner.observed().cloned();
+    assert_eq!(
+        retained
+            .then(Goal {
+                remembered,
+                ..leaving(&[&a])
+            })
+            .summary(),
+        "absent"
+    );
+}
+
+#[test]
+fn a_higher_priority_takes_a_field_and_the_lower_keeps_its_others() {
+    let low = desired(&SETTINGS.replace("size: small", "size: small, low: x"));
+    let mut high = desired_by(
+        &pair("b", "shop"),
+        &SETTINGS.replace("small", "large"),
+        json!({}),
+    );
+    high.priority = 10;
+    let both = created(&low).then(wanting(&[&low, &high]));
+    assert_eq!(both.summary(), "Owner Owner");
+    assert_eq!(both.object()["data"], json!({"size": "large", "low": "x"}));
+    assert_eq!(both.then(wanting(&[&low, &high])).purposes, []);
+    let alone = both.then(wanting(&[&low]).without(&[&high]));
+    assert_eq!(
+        (alone.summary().as_str(), &alone.object()["data"]["size"]),
+        ("Owner", &json!("small"))
+    );
+}
+
+#[test]
+fn an_object_is_made_again_only_where_every_rule_allows_it() {
+    let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data} }";
+    let asks = || json!({"recreate": true});
+    let verdict = |turn: Turn| {
+        let recreation = turn.planner.recreation(&pair("a", "shop"), turn.object());
+        recreation.err().unwrap_or("allowed")
+    };
+    let asking = desired_with(SETTINGS, asks());
+    let other = desired_by(
+        &pair("b", "shop"),
+        &SETTINGS.replace("size", "shape"),
+        json!({}),
+    );
+    assert_eq!(verdict(created(&asking)), "allowed");
+    assert!(verdict(created(&desired(SETTINGS))).contains("recreate: true"));
+    assert!(verdict(created(&desired_with(claim, asks()))).contains("holds data"));
+    assert!(verdict(Turn::take(wanting(&[&asking]), theirs(&asking, json!({})))).contains("adopt"));
+    assert!(verdict(Turn::take(wanting(&[&asking, &other]), None)).contains("agree"));
+}
+
+#[test]
+fn secrecy_stays_with_the_object_for_as_long_as_the_value_may() {
+    let shown = |turn: &Turn, next: &DesiredObject| {
+        may_show(&next.key, std::slice::from_ref(next), turn.marks())
+    };
+    for (policies, is_shown_afterwards) in [
+        (json!({}), true),
+        (json!({"excludedPaths": [".data"]}), false),
+    ] {
+        let plain = desired_with(SETTINGS, policies);
+        let mut secret = plain.clone();
+        secret.secret = true;
+        let before = created(&secret);
+        assert_eq!(
+            shown(&before, &plain),
+            Showable {
+                old: false,
+                new: true
+            }
+        );
+        assert_eq!(
+            shown(&before.then(wanting(&[&plain])), &plain).old,
+            is_shown_afterwards
+        );
     }
 }

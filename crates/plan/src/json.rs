@@ -1,0 +1,79 @@
+//! Merging and comparing JSON objects.
+
+use serde_json::{Map, Value};
+
+/// The map under `name` in a map, which replaces anything else that is there.
+pub fn map_at<'a>(map: &'a mut Value, name: &str) -> &'a mut Value {
+    let value = &mut map[name];
+    if !value.is_object() {
+        *value = Map::new().into();
+    }
+    value
+}
+
+pub fn merge(into: &mut Value, from: Value) {
+    match (into, from) {
+        (Value::Object(into), Value::Object(from)) => {
+            for (name, value) in from {
+                merge(into.entry(name).or_insert(Value::Null), value);
+            }
+        }
+        (into, from) => *into = from,
+    }
+}
+
+/// The first field to which the two give different values.
+pub fn dispute(a: &Value, b: &Value) -> Option<String> {
+    match (a, b) {
+        (Value::Object(a), Value::Object(b)) => a
+            .iter()
+            .find_map(|(name, value)| Some(format!(".{name}{}", dispute(value, b.get(name)?)?))),
+        _ => (a != b).then(String::new),
+    }
+}
+
+/// Gives every field that both have the value of `winner`.
+pub fn concede(loser: &mut Value, winner: &Value) {
+    match (loser, winner) {
+        (Value::Object(loser), Value::Object(winner)) => {
+            for (name, value) in loser {
+                if let Some(theirs) = winner.get(name) {
+                    concede(value, theirs);
+                }
+            }
+        }
+        (loser, winner) => *loser = winner.clone(),
+    }
+}
+
+/// The JSON merge patch that turns `old` into `new`. None where they are equal.
+pub fn difference(old: &Value, new: &Value) -> Option<Value> {
+    let (Value::Object(old), Value::Object(new)) = (old, new) else {
+        return (old != new).then(|| new.clone());
+    };
+    let removed = old.keys().filter(|name| !new.contains_key(*name));
+    let mut patch: Map<String, Value> = removed.map(|name| (name.clone(), Value::Null)).collect();
+    for (name, value) in new {
+        if let Some(change) = difference(old.get(name).unwrap_or(&Value::Null), value) {
+            patch.insert(name.clone(), change);
+        }
+    }
+    (!patch.is_empty()).then(|| patch.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_a_field_with_two_values_is_in_dispute() {
+        let ours = json!({"data": {"a": "1", "b": "2"}});
+        assert_eq!(dispute(&ours, &json!({"data": {"a": "1", "c": "3"}})), None);
+        assert_eq!(
+            dispute(&ours, &json!({"data": {"b": "3"}})).as_deref(),
+            Some(".data.b")
+        );
+    }
+}

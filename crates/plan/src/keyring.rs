@@ -1,0 +1,110 @@
+//! The installation's key, which only nsconfig can read, and what it makes of marks that are older than itself.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use crate::{Digest, Kind, Metadata};
+
+/// The Secret that holds it, in the operator's namespace.
+pub const KEY_SECRET: &str = "nsconfig-key";
+const SIGNATURE_BYTES: usize = 16;
+
+/// The default has no key, as for someone who may not read it: it takes every mark at its word.
+#[derive(Clone, Default)]
+pub struct Keyring {
+    key: Option<Hmac<Sha256>>,
+    past: Past,
+}
+
+/// What was found when the key was made. It is stored with the key, and never changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Past {
+    /// The cluster's version at that moment.
+    pub resource_version: u64,
+    pub unix_seconds: i64,
+    /// There had been another key.
+    pub key_was_lost: bool,
+    /// A keyed digest of each unsigned mark that the first release had written by then.
+    #[serde(skip)]
+    pub unsigned_marks: BTreeSet<Digest>,
+    /// Kinds that it had written, and whose marks are not among those: they could not be listed, or were too many.
+    pub unlisted_kinds: BTreeSet<Kind>,
+}
+
+impl Keyring {
+    pub fn new(key: &[u8], past: Past) -> Self {
+        let key = Hmac::new_from_slice(key).expect("HMAC takes a key of any length");
+        Self {
+            key: Some(key),
+            past,
+        }
+    }
+
+    pub fn has_key(&self) -> bool {
+        self.key.is_some()
+    }
+
+    /// Begin `bytes` with what they are, so that no signature can stand for another sort of thing.
+    pub fn sign(&self, bytes: &[u8]) -> String {
+        let signature = self.mac(0, bytes).map(|mac| mac.finalize().into_bytes());
+        signature.map_or_else(
+            || "unsigned".into(),
+            |signature| URL_SAFE_NO_PAD.encode(&signature[..SIGNATURE_BYTES]),
+        )
+    }
+
+    pub fn verify(&self, bytes: &[u8], signature: &str) -> bool {
+        self.mac(0, bytes).is_none_or(|mac| {
+            URL_SAFE_NO_PAD.decode(signature).is_ok_and(|signature| {
+                signature.len() == SIGNATURE_BYTES && mac.verify_truncated_left(&signature).is_ok()
+            })
+        })
+    }
+
+    /// A digest that confirms no guess at `value`, and so may be stored where others can read it.
+    pub fn digest(&self, value: &impl Serialize) -> Digest {
+        let bytes = serde_json::to_vec(value).unwrap_or_default();
+        match self.mac(1, &bytes) {
+            Some(mac) => Digest::from_hash(&mac.finalize().into_bytes()),
+            None => Digest::of_bytes(&bytes),
+        }
+    }
+
+    fn mac(&self, purpose: u8, bytes: &[u8]) -> Option<Hmac<Sha256>> {
+        Some(
+            self.key
+                .clone()?
+                .chain_update([purpose])
+                .chain_update(bytes),
+        )
+    }
+
+    pub(crate) fn was_found(&self, unsigned_mark: Digest) -> bool {
+        !self.has_key() || self.past.unsigned_marks.contains(&unsigned_mark)
+    }
+
+    pub fn past(&self) -> &Past {
+        &self.past
+    }
+
+    /// Whether nobody has touched the object since the key was made.
+    pub(crate) fn is_younger_than(&self, metadata: &Metadata) -> bool {
+        (1..=self.past.resource_version).contains(&metadata.version())
+            && metadata
+                .created()
+                .is_some_and(|time| time <= self.past.unix_seconds)
+    }
+}
+
+impl fmt::Debug for Keyring {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Keyring").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,266 @@
+//! The applies that put a desired object in place.
+
+use std::collections::BTreeMap;
+
+use nsconfig_api::{FieldPath, GROUP, VERSION};
+use serde_json::{Value, json};
+
+use super::edit::add_mark;
+use super::goal::Goal;
+use super::live::{Contribution, Live};
+use super::marks::mark_for;
+use super::{named_lists, originals};
+use crate::fieldset::{FieldSet, field};
+use crate::json::map_at;
+use crate::metadata::RESET_MANAGER;
+use crate::observed::{Holding, applied_fields, has_name, owner_references};
+use crate::seal::Seal;
+use crate::{Action, DesiredObject, Mark, Metadata, Observed, Purpose, Role, Step, excluded};
+
+/// No object has this version, so an apply that names it can only create. That we made the object is then certain.
+const CREATE_ONLY: &str = "1";
+
+/// A new value for each key that a template generates. It is used only where the Secret lacks the key.
+pub type Generated = BTreeMap<String, Value>;
+
+fn apply(
+    goal: &Goal,
+    desired: &DesiredObject,
+    body: Value,
+    mark: &Mark,
+    resource_version: &str,
+    purpose: Purpose,
+) -> Step {
+    let mut object = desired.with_identity(body);
+    add_mark(&mut object, goal, mark);
+    object["metadata"]["resourceVersion"] = resource_version.into();
+    if let Some(uid) = &mark.details().config_uid {
+        let config = &desired.pair.config;
+        let api_version = format!("{GROUP}/{VERSION}");
+        let owner = json!({"apiVersion": api_version, "kind": config.kind(), "name": config.name(), "uid": uid});
+        object["metadata"]["ownerReferences"] =
+            owner_references(&object).cloned().chain([owner]).collect();
+    }
+    let manager = Seal::new(&goal.key, &desired.pair).manager(mark.role);
+    Step {
+        forgets: vec![desired.pair.clone()],
+        ..Step::new(&desired.pair, &manager, Action::Apply(object), purpose)
+    }
+}
+
+/// The body of a new object. What was left to others comes from the one that it replaces.
+pub fn first_body(
+    desired: &DesiredObject,
+    predecessor: Option<&Value>,
+    generated: &Generated,
+) -> Value {
+    let mut body = desired.initial.as_ref().unwrap_or(&desired.body).clone();
+    for name in desired.generate.keys() {
+        excluded::remove(&mut body, FieldPath::of_keys(&["data", name]).segments());
+    }
+    if let Some(predecessor) = predecessor {
+        excluded::copy(&mut body, &desired.excluded, predecessor);
+        let metadata = Metadata::of(predecessor);
+        if !follows_replicas(
+            &metadata,
+            &applied_fields(&desired.key, &metadata, &desired.pair),
+            true,
+        ) {
+            excluded::copy(&mut body, &[excluded::replicas()], predecessor);
+        }
+    }
+    named_lists::add_missing(desired, &mut body);
+    for (name, value) in generated
+        .iter()
+        .filter(|(name, _)| desired.generate.contains_key(*name))
+    {
+        if !has_name(&body["data"], name) {
+            map_at(&mut body, "data")[name] = value.clone();
+        }
+    }
+    body
+}
+
+pub fn create(goal: &Goal, contribution: Contribution, generated: &Generated) -> Step {
+    let desired = contribution.desired;
+    let old = goal
+        .remembered
+        .as_ref()
+        .and_then(|observed| observed.mark(&desired.pair));
+    let was_in_place =
+        old.is_some_and(|mark| mark.digest == desired.keyed_digest && mark.role != Role::Retained);
+    let purpose = if was_in_place && goal.predecessor.is_none() {
+        Purpose::Repair
+    } else {
+        Purpose::Create
+    };
+    let mut mark = mark_for(goal, contribution, None, None);
+    mark.secret |= goal.predecessor.is_some()
+        && !desired.excluded.is_empty()
+        && old.is_some_and(|old| old.secret);
+    let mut stores = None;
+    if contribution.role == Role::Merged {
+        stores = originals::record(goal, &mut mark, originals::of_creation(desired));
+    }
+    let body = first_body(desired, goal.predecessor.as_deref(), generated);
+    Step {
+        stores,
+        leaves_only_defaults: true,
+        ..apply(goal, desired, body, &mark, CREATE_ONLY, purpose)
+    }
+}
+
+/// A changed template's apply, for an object that is ours alone and has nothing to carry over.
+pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) -> Option<Step> {
+    let [holding] = &*observed.holdings else {
+        return None;
+    };
+    let mark = mark_for(
+        goal,
+        Contribution {
+            desired,
+            role: Role::Owner,
+        },
+        Some(observed),
+        None,
+    );
+    let is_plain = holding.mark.pair == desired.pair
+        && holding.mark.role == Role::Owner
+        && holding.mark.digest != mark.digest
+        && holding.intact
+        && holding.complete
+        && desired.generate.is_empty()
+        && !observed.overlapped
+        && !observed.terminating
+        && observed.version != 0;
+    if !is_plain {
+        return None;
+    }
+    let is_theirs = |path: &FieldPath| {
+        observed
+            .foreign
+            .as_ref()
+            .is_some_and(|set| set.at(&excluded::fields_of(path)).is_some())
+    };
+    let mut body = desired.body.clone();
+    let mut left_to_others = desired.excluded.clone();
+    for list in desired
+        .named
+        .keys()
+        .chain(holding.mark.details().added.keys())
+    {
+        let path = FieldPath::of_keys(&[list]);
+        if holding.fields.child(&field(list)).is_some() && !is_theirs(&path) {
+            left_to_others.retain(|excluded| *excluded != path);
+        } else if holding.mark.details().required.get(list) != mark.details().required.get(list) {
+            return None;
+        }
+    }
+    for (list, entries) in &desired.named {
+        if !left_to_others.contains(&FieldPath::of_keys(&[list])) {
+            body[list] = json!(entries);
+        }
+    }
+    left_to_others.push(excluded::status());
+    let replicas = excluded::replicas();
+    if is_theirs(&replicas) {
+        left_to_others.push(replicas);
+    } else {
+        set_replicas(desired, &mut body);
+    }
+    let must_carry = left_to_others
+        .iter()
+        .any(|path| excluded::needs_carrying(path, &holding.fields));
+    (!must_carry).then(|| {
+        apply(
+            goal,
+            desired,
+            body,
+            &mark,
+            &observed.version.to_string(),
+            Purpose::Update,
+        )
+    })
+}
+
+fn set_replicas(desired: &DesiredObject, body: &mut Value) {
+    if let Some(replicas) = &desired.replicas {
+        excluded::set(body, excluded::replicas().segments(), replicas.clone());
+    }
+}
+
+/// Whoever scales takes the field out of our manager's set.
+fn follows_replicas(metadata: &Metadata, ours: &FieldSet, is_edited: bool) -> bool {
+    let path = excluded::fields_of(&excluded::replicas());
+    let mut managers = metadata
+        .managed_fields
+        .iter()
+        .filter(|entry| entry.manager != RESET_MANAGER);
+    ours.at(&path).is_some()
+        || (is_edited && managers.all(|entry| entry.fields.at(&path).is_none()))
+}
+
+/// Whether the holding has the values of `desired`, or the server has said that it has.
+pub fn is_in_place(desired: &DesiredObject, holding: &Holding) -> bool {
+    holding.mark.digest == desired.keyed_digest
+        && (holding.confirmed || holding.has_values_of(&desired.key.kind, &desired.body))
+}
+
+/// The apply to a live object, unless its mark and values are in place.
+pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -> Option<Step> {
+    let Contribution { desired, role } = contribution;
+    let mut mark = mark_for(
+        live.goal,
+        contribution,
+        Some(live.observed),
+        Some(live.object),
+    );
+    let holding = live.observed.holding(&desired.pair);
+    let lacking = Vec::from_iter(
+        desired
+            .generate
+            .keys()
+            .filter(|name| !has_name(&live.object["data"], name)),
+    );
+    let has_mark = holding.is_some_and(|holding| holding.mark == mark);
+    let is_intact = has_mark && holding.is_some_and(|holding| holding.intact);
+    let has_values =
+        lacking.is_empty() && holding.is_some_and(|holding| is_in_place(desired, holding));
+    if is_intact && has_values {
+        return None;
+    }
+    let is_edited = holding
+        .is_none_or(|holding| (holding.mark.digest, holding.mark.role) != (mark.digest, role));
+    let purpose = match (is_edited, has_mark) {
+        (true, _) => Purpose::Update,
+        (false, false) if has_values || !lacking.is_empty() => Purpose::Bookkeeping,
+        (false, _) => Purpose::Repair,
+    };
+    let mut stores = None;
+    if role == Role::Merged {
+        stores = originals::record(live.goal, &mut mark, originals::of_merge(live, desired));
+    }
+
+    let mut ours = applied_fields(&live.goal.key, live.metadata, &desired.pair);
+    ours.remove(&[field("metadata"), field("ownerReferences")]);
+    let mut body = desired.body.clone();
+    if follows_replicas(live.metadata, &ours, is_edited) {
+        set_replicas(desired, &mut body);
+    } else {
+        excluded::carry(&mut body, &[excluded::replicas()], live.object, &ours);
+    }
+    excluded::carry(&mut body, &[excluded::status()], live.object, &ours);
+    excluded::carry(&mut body, &desired.excluded, live.object, &ours);
+    for (name, value) in generated.iter().filter(|(name, _)| lacking.contains(name)) {
+        map_at(&mut body, "data")[name] = value.clone();
+    }
+    // With only a version, an apply would make the object again if it had just been deleted.
+    map_at(&mut body, "metadata")["uid"] = live.metadata.uid.as_str().into();
+    let is_tentative = is_intact && lacking.is_empty() && !ours.lacks(&desired.body);
+    let version = &live.metadata.resource_version;
+    Some(Step {
+        stores,
+        is_tentative,
+        ..apply(live.goal, desired, body, &mark, version, purpose)
+    })
+}

@@ -1,0 +1,149 @@
+//! All that is wanted of one object.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::Value;
+
+use crate::ownership::{self, Standing};
+use crate::{
+    ConfigId, DesiredObject, Keyring, Leaver, Name, ObjectKey, Observed, Pair, Purpose, Time,
+};
+
+#[derive(Clone, Debug)]
+pub struct Goal {
+    pub key: ObjectKey,
+    /// Highest priority first, then oldest config, then by subject name.
+    pub desired_objects: Vec<DesiredObject>,
+    pub leavers: Vec<Leaver>,
+    /// Marks that stay, but whose fields a desired object may take. Any other mark holds its fields.
+    pub(crate) yielding: Vec<Pair>,
+    /// Marks of configs that are not ours. Their own operator may remove them.
+    pub(crate) unmanaged: Vec<Pair>,
+    pub(crate) remembered: Option<Observed>,
+    /// The object as it was when it was deleted to be made again.
+    pub(crate) predecessor: Option<Arc<Value>>,
+    /// What is remembered is not enough to act on.
+    pub must_read: bool,
+    /// Others like it were there before us, so trying to create it would likely be a request lost.
+    pub(crate) likely_exists: bool,
+    /// Someone who cannot write now still renders the object.
+    pub(crate) kept_alive: bool,
+    /// Its kind is never made again.
+    pub(crate) is_data: bool,
+    /// False while a deletion would need approval.
+    pub may_delete: bool,
+    /// The operator's.
+    pub own_namespace: Option<Name>,
+    pub(crate) keyring: Arc<Keyring>,
+    pub(crate) now: Time,
+    pub(crate) superseded: Arc<AtomicBool>,
+}
+
+impl Goal {
+    /// `desired_objects` come oldest config first. Disputes between priorities are settled here.
+    pub(crate) fn new(
+        key: ObjectKey,
+        mut desired_objects: Vec<DesiredObject>,
+        remembered: Option<Observed>,
+        keyring: Arc<Keyring>,
+    ) -> Self {
+        desired_objects.sort_by_key(|desired| Reverse(desired.priority));
+        for index in 0..desired_objects.len() {
+            let (earlier, rest) = desired_objects.split_at_mut(index);
+            let desired = &mut rest[0];
+            for winner in earlier.iter().rev() {
+                if winner.priority > desired.priority {
+                    desired.concede_to(winner);
+                }
+            }
+            // With the object's name in it, equal Secrets cannot be told to be equal.
+            desired.keyed_digest =
+                keyring.digest(&(&key.kind, &key.namespace, &key.name, desired.digest));
+            // Without the key, values that are in place are the only sign that the render is the same.
+            let holding = remembered
+                .as_ref()
+                .filter(|_| !keyring.has_key())
+                .and_then(|observed| observed.holding(&desired.pair));
+            if let Some(holding) = holding.filter(|holding| {
+                desired.replicas.is_none() && holding.has_values_of(&key.kind, &desired.body)
+            }) {
+                desired.keyed_digest = holding.mark.digest;
+            }
+        }
+        Self {
+            is_data: key.kind.holds_data(),
+            key,
+            desired_objects,
+            leavers: Vec::new(),
+            yielding: Vec::new(),
+            unmanaged: Vec::new(),
+            remembered,
+            predecessor: None,
+            must_read: false,
+            likely_exists: false,
+            kept_alive: false,
+            may_delete: false,
+            own_namespace: None,
+            keyring,
+            now: Time::default(),
+            superseded: Arc::default(),
+        }
+    }
+
+    /// Whether what is wanted has changed since this goal was set. Nothing may be removed for it then.
+    pub fn is_superseded(&self) -> bool {
+        self.superseded.load(Ordering::Relaxed)
+    }
+
+    /// The object as it was last seen.
+    pub fn remembered(&self) -> Option<&Observed> {
+        self.remembered.as_ref()
+    }
+
+    /// The configs that a step could be taken for.
+    pub fn configs(&self) -> impl Iterator<Item = &ConfigId> {
+        self.pairs().map(|pair| &pair.config)
+    }
+
+    pub fn pairs(&self) -> impl Iterator<Item = &Pair> {
+        let desiring = self.desired_objects.iter().map(|desired| &desired.pair);
+        desiring.chain(self.leavers.iter().map(Leaver::pair))
+    }
+
+    pub(crate) fn desired(&self, pair: &Pair) -> Option<&DesiredObject> {
+        self.desired_objects
+            .iter()
+            .find(|desired| desired.pair == *pair)
+    }
+
+    pub(crate) fn leaver(&self, pair: &Pair) -> Option<&Leaver> {
+        self.leavers.iter().find(|leaver| leaver.pair == *pair)
+    }
+
+    pub(crate) fn standing<'a>(&'a self, observed: &'a Observed) -> Standing<'a> {
+        let is_own_namespace =
+            self.key.kind.is_namespace() && self.own_namespace.as_ref() == Some(&self.key.name);
+        Standing {
+            key: &self.key,
+            observed,
+            is_own_namespace,
+        }
+    }
+
+    /// Delete, Retain or Withdraw; none where the mark stays for now, or is not there.
+    pub(crate) fn release_of(
+        &self,
+        leaver: &Leaver,
+        observed: &Observed,
+        is_wanted: bool,
+    ) -> Option<Purpose> {
+        ownership::release(
+            self.standing(observed),
+            &leaver.pair,
+            &self.leavers,
+            is_wanted,
+        )
+    }
+}

@@ -1,0 +1,35 @@
+//! A live object, read.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::goal::Goal;
+use crate::fieldset::FieldSet;
+use crate::mark::Original;
+use crate::{DesiredObject, Digest, Metadata, Observed, Role};
+
+/// The originals that marks name and do not hold. None for those that are lost.
+pub type StoredOriginals = BTreeMap<Digest, Option<Vec<Original>>>;
+
+pub struct Live<'a> {
+    pub goal: &'a Goal,
+    pub object: &'a Value,
+    pub metadata: &'a Metadata,
+    pub observed: &'a Observed,
+    pub stored: &'a StoredOriginals,
+}
+
+impl Live<'_> {
+    /// All managers' fields together show which lists have keys, and which maps are atomic.
+    pub fn schema(&self) -> FieldSet {
+        self.metadata.fields_of(|_| true)
+    }
+}
+
+/// A desired object that may be written, in its role.
+#[derive(Clone, Copy)]
+pub struct Contribution<'a> {
+    pub desired: &'a DesiredObject,
+    pub role: Role,
+}

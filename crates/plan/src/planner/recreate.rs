@@ -1,0 +1,98 @@
+//! Making an object again, where an immutable field is to change.
+
+use serde_json::Value;
+
+use super::apply::{Generated, first_body};
+use super::goal::Goal;
+use super::release;
+use crate::json::merge;
+use crate::observed::spec_of;
+use crate::ownership::may_recreate;
+use crate::values::canonical;
+use crate::{Metadata, Pair, Purpose, Step};
+
+pub struct Recreation {
+    pub deletion: Step,
+    /// It must pass a dry run first.
+    pub successor: Value,
+    pub footprint: Footprint,
+}
+
+/// What a successor takes over from its predecessor, and so cannot be had while both exist.
+#[derive(Clone, Copy, Debug)]
+pub struct Footprint {
+    /// It asks for the same compute resources.
+    pub same_resources: bool,
+    /// It asks for no cluster IP or node port but its predecessor's.
+    pub same_addresses: bool,
+}
+
+/// Fails with why the object stays.
+pub fn plan(
+    goal: &Goal,
+    pair: &Pair,
+    live: &Value,
+    generated: &Generated,
+) -> Result<Recreation, &'static str> {
+    let (Some(desired), Some(observed)) = (goal.desired(pair), &goal.remembered) else {
+        return Err("it is no longer rendered, so it is not made again");
+    };
+    may_recreate(
+        goal.standing(observed),
+        desired,
+        &goal.desired_objects,
+        goal.is_data,
+    )?;
+    let mut body = first_body(desired, Some(live), generated);
+    for other in goal
+        .desired_objects
+        .iter()
+        .filter(|other| other.pair != *pair && observed.mark(&other.pair).is_some())
+    {
+        merge(&mut body, first_body(other, Some(live), generated));
+    }
+    let kind = &goal.key.kind;
+    let resources = |object: &Value| {
+        let spec = canonical(kind, spec_of(object));
+        Vec::from_iter(values_named(&spec, &["resources"]).into_iter().cloned())
+    };
+    let addresses = ["clusterIP", "clusterIPs", "nodePort", "healthCheckNodePort"];
+    let taken = values_named(&live["spec"], &addresses);
+    let footprint = Footprint {
+        same_resources: resources(&body) == resources(live),
+        same_addresses: values_named(&body["spec"], &addresses)
+            .iter()
+            .all(|address| taken.contains(address)),
+    };
+    let Metadata {
+        uid,
+        resource_version,
+        ..
+    } = Metadata::of(live);
+    let deletion = release::deletion(pair, uid, resource_version, Purpose::Recreate);
+    Ok(Recreation {
+        deletion,
+        successor: desired.with_identity(body),
+        footprint,
+    })
+}
+
+fn values_named<'a>(value: &'a Value, names: &[&str]) -> Vec<&'a Value> {
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .flat_map(|item| values_named(item, names))
+            .collect(),
+        Value::Object(fields) => {
+            let within = |(name, value): (&String, &'a Value)| {
+                if names.contains(&name.as_str()) {
+                    vec![value]
+                } else {
+                    values_named(value, names)
+                }
+            };
+            fields.iter().flat_map(within).collect()
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,106 @@
+//! A merge overwrites only what can be put back, and puts it back.
+
+use super::*;
+
+#[test]
+fn a_secrets_key_is_overwritten_only_on_request_and_our_values_leave_with_us() {
+    let template = "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {pin: b3Vycw==} }";
+    let rows = [
+        (None, "dGhlaXJz", "Conflict", json!("dGhlaXJz")),
+        (None, "", "Merged", json!("")),
+        (None, "b3Vycw==", "Merged", json!("b3Vycw==")),
+        (Some("Merge"), "dGhlaXJz", "Merged", Value::Null),
+    ];
+    for (policy, before, expected, after) in rows {
+        let desired = desired_with(template, json!({"adoptionPolicy": policy}));
+        let merged = Turn::take(
+            wanting(&[&desired]),
+            theirs(&desired, json!({"data": {"pin": before}})),
+        );
+        assert_eq!(merged.summary(), expected, "{before}");
+        assert!(!merged.object()["metadata"].to_string().contains("dGhlaXJz"));
+        assert_eq!(
+            merged.then(leaving(&[&desired])).object()["data"]["pin"],
+            after
+        );
+    }
+}
+
+#[test]
+fn a_copy_that_was_equal_follows_its_source_and_then_is_ours() {
+    let copy = |pin: &str| {
+        desired(&format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: s}}, data: {{pin: {pin}}} }}"
+        ))
+    };
+    let (old, new) = (copy("b2xk"), copy("bmV3"));
+    let merged = Turn::take(
+        wanting(&[&old]),
+        theirs(&old, json!({"data": {"pin": "b2xk"}})),
+    );
+    let rotated = merged.then(wanting(&[&new]));
+    assert_eq!(rotated.object()["data"]["pin"], "bmV3");
+    assert_eq!(
+        rotated.then(leaving(&[&new])).object()["data"]["pin"],
+        Value::Null
+    );
+}
+
+#[test]
+fn the_latest_value_that_someone_else_set_is_put_back() {
+    let (small, large) = (
+        desired(SETTINGS),
+        desired(&SETTINGS.replace("small", "large")),
+    );
+    let mut turn = Turn::take(
+        wanting(&[&small]),
+        theirs(&small, json!({"data": {"size": "first"}})),
+    );
+    let edited = applied_by(
+        "them",
+        &small,
+        json!({"data": {"size": "second"}}),
+        turn.object,
+    );
+    turn = Turn::take(wanting(&[&small]), edited);
+    assert_eq!(turn.purposes, [Purpose::Repair]);
+    turn = turn.then(wanting(&[&large])).then(leaving(&[&large]));
+    assert_eq!(turn.object()["data"]["size"], "second");
+}
+
+#[test]
+fn a_grant_whose_mark_was_lost_is_still_taken_back() {
+    let binding = desired(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, roleRef: {name: admin}, subjects: [{name: ann}]}",
+    );
+    let mut stripped = created(&binding).object;
+    stripped.as_mut().unwrap()["metadata"]["annotations"] = json!({});
+    let merged = Turn::take(wanting(&[&binding]), stripped);
+    assert_eq!(merged.summary(), "Merged");
+    let left = merged.then(leaving(&[&binding]));
+    assert_eq!(
+        (
+            left.object().get("subjects"),
+            &left.object()["roleRef"]["name"]
+        ),
+        (None, &json!("admin"))
+    );
+}
+
+#[test]
+fn an_excluded_path_under_string_data_is_left_to_others() {
+    let template =
+        "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {password: first} }";
+    for path in [".stringData", ".stringData.password"] {
+        let desired = desired_with(template, json!({"excludedPaths": [path]}));
+        let first = created(&desired);
+        assert_eq!(first.object()["data"]["password"], "Zmlyc3Q=");
+        let changed = applied_by(
+            "them",
+            &desired,
+            json!({"data": {"password": "bWluZQ=="}}),
+            first.object,
+        );
+        assert!(is_proved(&desired, &changed.unwrap()), "{path}");
+    }
+}

@@ -1,0 +1,10 @@
+//! Comparing what a template says with what the server stores.
+
+mod canonical;
+mod defaults;
+mod quantity;
+mod stale;
+
+pub use canonical::canonical;
+pub use quantity::parse_quantity;
+pub use stale::remove_stale_defaults;

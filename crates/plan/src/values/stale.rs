@@ -1,0 +1,121 @@
+//! Defaults that depend on other fields. The server sets them once, and no apply takes them away.
+
+use serde_json::Value;
+
+use super::defaults::policy_types;
+use crate::Kind;
+use crate::fieldset::{FieldSet, field};
+
+/// Removes those that nobody holds and that a new object would not get. Returns whether there were any.
+pub fn remove_stale_defaults(kind: &Kind, object: &mut Value, held: &FieldSet) -> bool {
+    let Some(mut spec) = Place::top(object, held)
+        .enter("spec")
+        .filter(|_| kind.is_built_in())
+    else {
+        return false;
+    };
+    match kind.name() {
+        "NetworkPolicy" => {
+            let fresh = spec.value.as_object().map(policy_types);
+            spec.value.get("policyTypes") != fresh.as_ref() && spec.remove_unheld("policyTypes")
+        }
+        "CronJob" => {
+            let job = spec.enter("jobTemplate").and_then(|job| job.enter("spec"));
+            job.is_some_and(in_pod_template)
+        }
+        "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "ReplicationController" => {
+            let strategy = spec.reborrow().enter("updateStrategy");
+            let in_strategy = strategy.is_some_and(|mut strategy| {
+                strategy.value["type"] == "OnDelete" && strategy.remove_unheld("rollingUpdate")
+            });
+            in_pod_template(spec) || in_strategy
+        }
+        _ => false,
+    }
+}
+
+fn in_pod_template(holder: Place) -> bool {
+    let Some(mut pod) = holder
+        .enter("template")
+        .and_then(|template| template.enter("spec"))
+    else {
+        return false;
+    };
+    let mut has_removed = false;
+    // Each is the other's default.
+    let accounts = ["serviceAccountName", "serviceAccount"];
+    if !accounts.iter().any(|name| pod.is_held(name)) {
+        for name in accounts {
+            has_removed |= pod.remove_unheld(name);
+        }
+    }
+    for list in ["containers", "initContainers"] {
+        let Some(Place {
+            value: Value::Array(containers),
+            held,
+        }) = pod.reborrow().enter(list)
+        else {
+            continue;
+        };
+        for value in containers {
+            let held = held.and_then(|list| list.item(value));
+            let fresh = pull_policy(value["image"].as_str().unwrap_or_default());
+            let mut container = Place { value, held };
+            has_removed |= container.value["imagePullPolicy"] != fresh
+                && container.remove_unheld("imagePullPolicy");
+        }
+    }
+    has_removed
+}
+
+fn pull_policy(image: &str) -> &'static str {
+    let (name, digest) = image.split_once('@').unwrap_or((image, ""));
+    let last_part = name.rsplit('/').next().unwrap_or(name);
+    match last_part.split_once(':') {
+        Some((_, "latest")) => "Always",
+        None if digest.is_empty() => "Always",
+        _ => "IfNotPresent",
+    }
+}
+
+/// A value, and what the field managers hold of it.
+struct Place<'a> {
+    value: &'a mut Value,
+    held: Option<&'a FieldSet>,
+}
+
+impl<'a> Place<'a> {
+    fn top(value: &'a mut Value, held: &'a FieldSet) -> Self {
+        Self {
+            value,
+            held: Some(held),
+        }
+    }
+
+    fn reborrow(&mut self) -> Place<'_> {
+        Place {
+            value: self.value,
+            held: self.held,
+        }
+    }
+
+    fn enter(self, name: &str) -> Option<Self> {
+        Some(Self {
+            value: self.value.get_mut(name)?,
+            held: self.held.and_then(|held| held.child(&field(name))),
+        })
+    }
+
+    fn is_held(&self, name: &str) -> bool {
+        self.held
+            .is_some_and(|held| held.child(&field(name)).is_some())
+    }
+
+    fn remove_unheld(&mut self, name: &str) -> bool {
+        !self.is_held(name)
+            && self
+                .value
+                .as_object_mut()
+                .is_some_and(|fields| fields.remove(name).is_some())
+    }
+}

@@ -1,0 +1,288 @@
+//! What must hold of one object's values: nothing is lost, nothing is left over, and it takes few requests.
+
+use nsconfig_testkit::kinds::*;
+use nsconfig_testkit::{Audit, Sandbox, eventually};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+#[test]
+fn drift_under_our_own_managers_name_is_repaired_also_across_a_restart() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    config("a")
+        .template(DENY_ALL)
+        .template(SETTINGS)
+        .enforce(&s);
+    let as_us = |kind, name: &str, change: Value| {
+        let managers = s.get(kind, name)["metadata"]["managedFields"].take();
+        s.merge_patch(kind, name, change);
+        s.try_get(kind, name)
+            .map(|_| s.merge_patch(kind, name, json!({"metadata": {"managedFields": managers}})));
+    };
+    for is_stopped in [true, false] {
+        if is_stopped {
+            operator.stop();
+        }
+        as_us(
+            NETWORK_POLICY,
+            "$ID-shop/deny-all",
+            json!({"spec": {"ingress": [{}]}}),
+        );
+        as_us(
+            CONFIG_MAP,
+            "$ID-shop/settings",
+            json!({"data": {"size": "huge"}}),
+        );
+        if is_stopped {
+            operator.restart();
+        }
+        s.wait_until(NETWORK_POLICY, "$ID-shop/deny-all", |policy| {
+            policy["spec"]["ingress"].is_null()
+        });
+        s.wait_until(CONFIG_MAP, "$ID-shop/settings", |object| {
+            object["data"]["size"] == "small"
+        });
+    }
+}
+
+#[test]
+fn a_changed_union_is_undone_and_what_others_added_elsewhere_stays() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    config("a").template("
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: web}
+spec:
+  replicas: 0
+  selector: {matchLabels: {app: web} }
+  template:
+    metadata: {labels: {app: web} }
+    spec: {containers: [{name: web, image: 'web:1', env: [{name: A, value: ours}], livenessProbe: {exec: {command: [ours]} } }]}").enforce(&s);
+    let containers = "/spec/template/spec/containers";
+    s.json_patch(DEPLOYMENT, "$ID-shop/web", json!([
+        {"op": "replace", "path": format!("{containers}/0/env/0"), "value": {"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}},
+        {"op": "replace", "path": format!("{containers}/0/livenessProbe"), "value": {"tcpSocket": {"port": 1}}},
+        {"op": "add", "path": format!("{containers}/-"), "value": {"name": "sidecar", "image": "theirs"}},
+    ]));
+    let web = s.wait_until(DEPLOYMENT, "$ID-shop/web", |web| {
+        web.pointer(containers).unwrap()[0]["env"] == json!([{"name": "A", "value": "ours"}])
+    });
+    let containers = web.pointer(containers).unwrap();
+    assert_eq!(
+        (
+            containers[0]["livenessProbe"].get("tcpSocket"),
+            &containers[1]["name"]
+        ),
+        (None, &json!("sidecar"))
+    );
+}
+
+#[test]
+fn a_binding_that_will_not_go_grants_nothing_and_is_reported() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a").template(VIEWERS);
+    a.enforce(&s);
+    let hold = |finalizers: Value| {
+        s.merge_patch(
+            ROLE_BINDING,
+            "$ID-shop/viewers",
+            json!({"metadata": {"finalizers": finalizers}}),
+        )
+    };
+    let is_emptied = || {
+        s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |binding| {
+            binding["subjects"].is_null()
+        })
+    };
+    hold(json!(["example.com/keep"]));
+    tenant(&s, "shop", &[]);
+    assert!(a.stalled(&s, "Terminating").contains("example.com/keep"));
+    is_emptied();
+    let regain = || {
+        s.merge_patch(
+            ROLE_BINDING,
+            "$ID-shop/viewers",
+            json!({"subjects": [{"kind": "Group", "name": "back"}]}),
+        )
+    };
+    regain();
+    is_emptied();
+    operator.stop();
+    regain();
+    operator.restart();
+    is_emptied();
+    hold(Value::Null);
+    a.ready(&s);
+}
+
+#[test]
+fn a_value_too_large_for_a_mark_is_merged_over_and_put_back() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let bundle = "0123456789\n".repeat(90_000);
+    let theirs = json!({"metadata": {"name": "settings"}, "data": {"size": bundle}});
+    s.request(
+        "POST",
+        &s.path(CONFIG_MAP, "$ID-shop/").unwrap(),
+        "application/json",
+        &theirs,
+    )
+    .unwrap();
+    config("a").template(SETTINGS).enforce(&s);
+    assert_eq!(
+        s.get(CONFIG_MAP, "$ID-shop/settings")["data"]["size"],
+        "small"
+    );
+    operator.restart();
+    tenant(&s, "shop", &[]);
+    let after = s.wait_until(CONFIG_MAP, "$ID-shop/settings", |object| {
+        roles(object).is_empty()
+    });
+    assert!(after["data"]["size"] == bundle);
+    eventually("no stored originals", || {
+        s.list(CONFIG_MAP, "$ID-system", "nsconfig.io/originals")
+            .is_empty()
+    });
+}
+
+#[test]
+fn a_source_in_a_selected_namespace_is_rotated_and_deleted_for_good() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    tenant(&s, "certs", &["a"]);
+    s.create(&config_map("name: ca, namespace: $ID-certs", "pem: '0'"));
+    let copy = config_map("name: ca", "pem: '{{ .data.pem }}'");
+    config("a")
+        .template(&format!(
+            "{{{{ with lookup \"v1\" \"ConfigMap\" \"$ID-certs\" \"ca\" }}}}{copy}{{{{ end }}}}"
+        ))
+        .enforce(&s);
+    let audit = s.audit();
+    for turn in ["1", "2", "3"] {
+        s.merge_patch(CONFIG_MAP, "$ID-certs/ca", json!({"data": {"pem": turn}}));
+        s.wait_until(CONFIG_MAP, "$ID-shop/ca", |copy| {
+            copy["data"]["pem"] == turn
+        });
+        assert_eq!(s.get(CONFIG_MAP, "$ID-certs/ca")["data"]["pem"], turn);
+    }
+    s.delete(CONFIG_MAP, "$ID-certs/ca");
+    s.wait_gone(CONFIG_MAP, "$ID-shop/ca");
+    assert!(!s.exists(CONFIG_MAP, "$ID-certs/ca"));
+    assert_eq!(deletions(&s, &audit), ["configmaps $ID-shop/ca"]);
+}
+
+#[test]
+fn a_generated_password_outlasts_an_edit_a_restart_a_recreation_and_its_config() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    tenant(&s, "bank", &["a"]);
+    let secret = |rest: &str| {
+        config("a")
+            .template(&format!(
+                "{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, {rest} }}"
+            ))
+            .policy(
+                "generate",
+                json!({"password": {"length": 48, "charset": "ab"}}),
+            )
+            .policy("recreate", true)
+    };
+    let password = |name: &str| {
+        s.get(SECRET, name)["data"]["password"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    secret("stringData: {username: ann}").enforce(&s);
+    let first = password("$ID-shop/db");
+    assert!(
+        first.len() == 64 && first != password("$ID-bank/db"),
+        "{first}"
+    );
+    secret("stringData: {username: bo}").enforce(&s);
+    operator.restart();
+    let typed = secret("type: kubernetes.io/basic-auth");
+    typed.enforce(&s);
+    typed.delete(&s);
+    let kept = s.wait_until(SECRET, "$ID-shop/db", |secret| {
+        roles(secret) == ["Retained"]
+    });
+    assert_eq!(kept["data"], json!({"password": first}));
+    assert_eq!(kept["metadata"]["labels"]["nsconfig.io/retained"], "true");
+}
+
+#[test]
+fn a_binding_made_again_keeps_the_subjects_that_are_left_to_others() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let with_role = |role: &str| {
+        config("a")
+            .template(&VIEWERS.replace("name: view}", role))
+            .policy("excludedPaths", json!([".subjects"]))
+    };
+    with_role("name: view}").enforce(&s);
+    let change = json!({"metadata": {"finalizers": ["example.com/keep"]}, "subjects": [{"kind": "Group", "name": "successors"}]});
+    let before = s.merge_patch(ROLE_BINDING, "$ID-shop/viewers", change);
+    with_role("name: edit}")
+        .apply(&s)
+        .stalled(&s, "Terminating");
+    s.merge_patch(
+        ROLE_BINDING,
+        "$ID-shop/viewers",
+        json!({"metadata": {"finalizers": null}}),
+    );
+    let after = s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |binding| {
+        binding["roleRef"]["name"] == "edit"
+    });
+    assert_eq!(after["subjects"], before["subjects"]);
+}
+
+/// The verbs of the requests about single objects of this name.
+fn requests(s: &Sandbox, audit: &Audit, name: &str) -> Vec<String> {
+    let entries = audit
+        .entries()
+        .into_iter()
+        .filter(|entry| entry.name == s.expand(name));
+    entries.map(|entry| entry.verb).collect()
+}
+
+#[test]
+fn one_request_creates_changes_or_deletes_an_object() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let with = |value: &str| {
+        config("a")
+            .template(&COMPANION.replace("-argo'", &format!("-argo', labels: {{v: {value}}} ")))
+            .template(&format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: robot}}, imagePullSecrets: [{{name: {value}}}]}}"))
+            .template(&VIEWERS.replace("'{{ .Name }}'", value))
+    };
+    for value in ["one", "two"] {
+        let audit = s.audit();
+        with(value).enforce(&s);
+        assert_eq!(requests(&s, &audit, "robot"), ["patch"]);
+        assert_eq!(requests(&s, &audit, "viewers"), ["patch"]);
+        // A second one corrects the mark, where a busy server took over a second to answer.
+        let namespace = requests(&s, &audit, "$ID-shop-argo");
+        assert!(
+            namespace == ["patch"] || (value == "one" && namespace == ["patch"; 2]),
+            "{namespace:?}"
+        );
+    }
+    let audit = s.audit();
+    tenant(&s, "shop", &[]);
+    s.wait_gone(ROLE_BINDING, "$ID-shop/viewers");
+    eventually("one deletion", || {
+        requests(&s, &audit, "viewers") == ["delete"]
+    });
+}
