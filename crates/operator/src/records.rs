@@ -29,8 +29,12 @@ impl RecordTidier {
                 view.inventory.counts(id).enforced(),
                 objects.changes(),
             );
-            if !is_known || is_busy(model, id) || self.0.insert(id.clone(), state) == Some(state) {
+            if !is_known || is_busy(model, id) || self.0.get(id) == Some(&state) {
                 continue;
+            }
+            // Another config's turn may have left an object of one of these kinds in doubt.
+            if view.schedule.is_at_rest() {
+                self.0.insert(id.clone(), state);
             }
             let mut kinds = slot.record().kinds.clone();
             kinds.retain(|kind, written| {

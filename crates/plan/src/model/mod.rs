@@ -157,7 +157,7 @@ impl Model {
         version: u64,
         list_began: Time,
     ) -> Result<(), RecordError> {
-        self.prune.request_review(None);
+        self.prune.note_record();
         self.change_configs(|configs, now| {
             configs.observe_record(config_map, version, list_began, now)
         })

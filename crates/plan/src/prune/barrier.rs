@@ -1,6 +1,8 @@
 //! Unknown is not unwanted: which marks are certain to be no longer backed by a render.
 
-use crate::desired::{Standing, Trouble};
+use nsconfig_renderer::Source;
+
+use crate::desired::{Claim, Standing, Trouble};
 use crate::retention::{Guarding, guarding, is_retained};
 use crate::{
     Answer, Candidates, Config, ConfigId, Leaver, Listing, Mark, Mode, Name, ObjectKey, Pair, Role,
@@ -222,11 +224,25 @@ fn of_successor(
         .desired
         .claimed_by(pair)
         .filter(|_| counts.unready > 0)?;
+    let outline = view.configs.mode(&pair.config).outline()?;
+    let may_render = |source| outline.renders(source, key, Some(&pair.subject)) != Answer::No;
+    // Where no template may render the old object any more, any may be the one that did.
+    let is_of_same_template = |claim: &Claim| {
+        !may_render(None)
+            || may_render(
+                claim
+                    .terms
+                    .template
+                    .map(|index| Source::Template(index.into())),
+            )
+    };
     let is_new = |other: &&ObjectKey| {
         let claim = view.desired.claims().get(other, pair);
         other.kind == key.kind
             && *other != key
-            && claim.is_some_and(|claim| Some(claim.since) >= withdrawn_at)
+            && claim.is_some_and(|claim| {
+                Some(claim.since) >= withdrawn_at && is_of_same_template(claim)
+            })
             && view.inventory.marks(other).all(|mark| mark.pair != *pair)
     };
     let barrier = |other: &ObjectKey| {

@@ -153,6 +153,11 @@ impl Prune {
         }
     }
 
+    /// A record may tell of a hold whose strays have gone since.
+    pub(crate) fn note_record(&mut self) {
+        self.next_review = Some(Time::default());
+    }
+
     /// The object's claims or marks have changed.
     pub(crate) fn reconsider(&mut self, view: View, key: &ObjectKey) {
         let pairs = Vec::from_iter(view.stray_marks(key).map(|mark| mark.pair.clone()));
@@ -292,10 +297,7 @@ impl Prune {
                 released.push(key.clone());
             }
         }
-        self.summaries = reviews
-            .into_iter()
-            .map(|(id, review)| (id, review.summary))
-            .collect();
+        self.summarise(reviews);
         released
     }
 }
@@ -321,16 +323,19 @@ impl Prune {
 
         self.unreviewed.clear();
         self.budgets.retain(|id, _| view.configs.slot(id).is_some());
-        for id in listed {
-            let Some(record) = view.configs.slot(id).map(|slot| slot.record()) else {
-                continue;
-            };
+        for record in view.configs.records() {
+            let id = &record.config;
             let has_account = record.hold.is_some() || record.spending.is_held;
             if !has_account && !reviews.contains_key(id) {
                 continue;
             }
             let of_config = reviews.entry(id.clone()).or_default();
+            if !listed.contains(id) {
+                of_config.summary.releasing += u32::from(view.configs.mode(id).outline().is_some());
+                continue;
+            }
             of_config.is_partial |= view.desired.queue().is_sweeping(id);
+            of_config.summary.releasing += u32::from(of_config.is_partial);
             let mut spending = record.spending.clone();
             let budget = self.budgets.entry(id.clone()).or_default();
             let decision = of_config.decide(view, id, &mut self.strays, budget, &mut spending);
@@ -349,12 +354,16 @@ impl Prune {
             review.announcements.extend(decision.announcement);
             review.accounts.push((id.clone(), spending, hold));
         }
-        self.summaries = reviews
-            .into_iter()
-            .map(|(id, review)| (id, review.summary))
-            .collect();
+        self.summarise(reviews);
         self.plan_next_review(view.now);
         review
+    }
+
+    fn summarise(&mut self, reviews: BTreeMap<ConfigId, ConfigReview>) {
+        let summaries = reviews.into_iter().map(|(id, review)| (id, review.summary));
+        self.summaries = summaries
+            .filter(|(_, summary)| *summary != Summary::default())
+            .collect();
     }
 
     fn plan_next_review(&mut self, now: Time) {

@@ -9,7 +9,7 @@ use crate::configs::{Hold, HoldCause, Manner, Spending};
 use crate::{ConfigId, Mode, Name, ObjectKey, Problem, Purpose, Reason, Time, View};
 
 /// How a config's strays stood at the last review.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct Summary {
     /// Their release is under way.
     pub releasing: u32,

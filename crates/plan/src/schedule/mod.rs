@@ -69,6 +69,11 @@ impl Schedule {
         self.queue.depth(priority)
     }
 
+    /// Whether every object's last turn has given a verdict.
+    pub fn is_at_rest(&self) -> bool {
+        self.places.is_empty() && self.counts.values().all(|counts| counts.busy == 0)
+    }
+
     pub fn has_queued(&self) -> bool {
         !self.queue.is_empty()
     }
@@ -252,7 +257,10 @@ impl Schedule {
     fn requeue(&mut self, objects: Vec<(ObjectKey, Priority)>, now: Time) {
         for (key, priority) in objects {
             if let Some(work) = self.objects.get(&key) {
+                // Nothing has changed, so the last verdict stands until the turn has ended.
+                let is_finished = work.is_finished;
                 self.enqueue(&key, work.stakeholders.clone(), priority, now);
+                self.update(&key, |work| work.is_finished = is_finished);
             }
         }
     }

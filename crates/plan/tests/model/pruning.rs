@@ -116,6 +116,20 @@ fn an_object_that_was_refused_all_along_is_no_successor() {
 }
 
 #[test]
+fn a_refused_object_of_another_template_is_no_successor() {
+    let mut rig = Rig::new();
+    rig.refused.insert("tools".into());
+    rig.namespace("n0", &["a", "x"]);
+    let tagged = config_map("tag-{{ len .Labels }}");
+    rig.config("a", &[&tagged], json!({}));
+    rig.run_for(1);
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[&config_map("tools"), &tagged], json!({}));
+    rig.run_for(35);
+    assert_eq!(rig.names(), ["n0/tag-1"]);
+}
+
+#[test]
 fn a_failing_config_holds_back_only_what_it_may_render() {
     let failing = |name: &str| {
         format!(
