@@ -134,7 +134,7 @@ fn reads(check: Check, view: View, watches: &Watches) -> Reads {
         if let Some(watch) = watches.get(&watched)
             && (!watch.is_refused() || (has_configs() && !watch.is_unserved()))
         {
-            selections.push((watched, all(&watch.resource)));
+            selections.push((watched, all(watch.resource())));
         }
     }
     let identities = check
@@ -148,7 +148,7 @@ fn reads(check: Check, view: View, watches: &Watches) -> Reads {
         let Some(watch) = watches.get(&watched).filter(|watch| !watch.is_refused()) else {
             continue;
         };
-        let mut selection = all(&watch.resource);
+        let mut selection = all(watch.resource());
         if let Watched::Subjects(of) = &watched {
             selection.namespace = of.namespace.clone();
         }
@@ -156,7 +156,7 @@ fn reads(check: Check, view: View, watches: &Watches) -> Reads {
             Names::Only(names) if names.len() <= MAX_SINGLE_READS => {
                 for name in names {
                     let (namespace, name) =
-                        match name.split_once('/').filter(|_| watch.resource.namespaced) {
+                        match name.split_once('/').filter(|_| watch.resource().namespaced) {
                             Some((namespace, name)) => (Some(namespace.into()), name.into()),
                             None => (None, name),
                         };

@@ -6,6 +6,7 @@ mod dispatch;
 mod driver;
 mod engine;
 mod executor;
+mod failure_events;
 pub mod inspect;
 mod key;
 mod lease;

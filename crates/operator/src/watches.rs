@@ -43,7 +43,7 @@ pub enum Progress {
 
 pub struct Watch {
     id: WatchId,
-    pub resource: Resource,
+    selection: Selection,
     pub progress: Progress,
     /// When its latest list began.
     pub began: Time,
@@ -52,6 +52,10 @@ pub struct Watch {
 }
 
 impl Watch {
+    pub fn resource(&self) -> &Resource {
+        &self.selection.resource
+    }
+
     pub fn is_synced(&self) -> bool {
         self.progress == Progress::Synced
     }
@@ -118,13 +122,13 @@ impl Watches {
             self.started += 1;
             let id = WatchId(self.started);
             let selection = selection();
-            let resource = selection.resource.clone();
+
             self.by_id.insert(id, watched.clone());
             self.effects
-                .push(WatchEffect::Start(id, selection, account.cloned()));
+                .push(WatchEffect::Start(id, selection.clone(), account.cloned()));
             Watch {
                 id,
-                resource,
+                selection,
                 progress: Progress::Listing,
                 began: Time::default(),
                 version: None,
@@ -140,6 +144,25 @@ impl Watches {
         self.by_id.remove(&watch.id);
         self.effects.push(WatchEffect::Stop(watch.id));
         true
+    }
+
+    /// Has a watch with our own rights list again. It counts as synced meanwhile.
+    pub fn relist(&mut self, watched: &Watched) {
+        let Some(watch) = self
+            .watches
+            .get_mut(watched)
+            .filter(|watch| watch.is_synced() || watch.began > Time::default())
+        else {
+            return;
+        };
+        self.started += 1;
+        let old = std::mem::replace(&mut watch.id, WatchId(self.started));
+        self.by_id.remove(&old);
+        self.by_id.insert(watch.id, watched.clone());
+        self.effects.extend([
+            WatchEffect::Stop(old),
+            WatchEffect::Start(watch.id, watch.selection.clone(), None),
+        ]);
     }
 
     pub fn reconnect(&mut self, watched: &Watched) {

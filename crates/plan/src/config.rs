@@ -1,11 +1,21 @@
 //! A config, compiled once per generation.
 
 use nsconfig_api::{ConfigKind, FieldPath, Spec, parse_spec};
-use nsconfig_matcher::Matcher;
+use nsconfig_matcher::{LabelSelector, Matcher};
 use nsconfig_renderer::{Diagnostic, Renderer};
 use serde_json::Value;
 
-use crate::{ConfigId, Outline, Problem, Reason};
+use crate::{ConfigId, Digest, Outline, Problem, Reason};
+
+const UNSTAGED_FIELDS: [&str; 7] = [
+    "suspend",
+    "suspendFor",
+    "pruneLimit",
+    "deletionGrace",
+    "rollout",
+    "wait",
+    "timeout",
+];
 
 pub struct Config {
     pub id: ConfigId,
@@ -16,6 +26,18 @@ pub struct Config {
     pub matcher: Matcher,
     pub renderer: Renderer,
     pub outline: Outline,
+    /// The spec as JSON, without what acts at once and is never staged.
+    pub(crate) staged_spec: Box<str>,
+    /// Identifies what it selects and renders.
+    pub revision: Digest,
+    /// Identifies how its subjects are divided into waves.
+    pub(crate) division: Digest,
+    /// For each wave.
+    pub(crate) wave_selectors: Vec<Option<LabelSelector>>,
+    /// For each template, those that it comes after.
+    pub(crate) dependencies: Vec<Vec<usize>>,
+    /// For each template, what identifies its `readyWhen`.
+    pub(crate) ready_when: Vec<Option<Digest>>,
     /// For each template.
     pub(crate) excluded: Vec<Vec<FieldPath>>,
 }
@@ -50,6 +72,24 @@ impl Config {
                 .filter_map(|path| path.parse().ok())
                 .collect()
         });
+        let mut staged = object["spec"].clone();
+        if let Some(fields) = staged.as_object_mut() {
+            fields.retain(|name, _| !UNSTAGED_FIELDS.contains(&name.as_str()));
+        }
+        let waves = object["spec"]["rollout"]["waves"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let wave_selectors = spec.waves().iter().enumerate().map(|(index, wave)| {
+            let compile = |selector| {
+                LabelSelector::compile(&format!("spec.rollout.waves[{index}].selector"), selector)
+            };
+            wave.selector.as_ref().map(compile).transpose()
+        });
+        let ready_when = spec.templates.iter().map(|template| {
+            let context = ["templateEngine", "helpers", "values"].map(|name| &object["spec"][name]);
+            Some(Digest::of(&(template.ready_when.as_ref()?, context)))
+        });
         Ok(Self {
             id: ConfigId::new(kind, &text("name")),
             uid: text("uid"),
@@ -57,6 +97,14 @@ impl Config {
             matcher: Matcher::compile(&spec).map_err(invalid)?,
             renderer: Renderer::compile(&spec).map_err(invalid)?,
             outline: Outline::of(object),
+            staged_spec: staged.to_string().into(),
+            revision: Self::revision_of(&staged),
+            division: Digest::of(&Vec::from_iter(
+                waves.map(|wave| [&wave["selector"], &wave["size"]]),
+            )),
+            wave_selectors: wave_selectors.collect::<Result<_, _>>().map_err(invalid)?,
+            dependencies: spec.dependencies(),
+            ready_when: ready_when.collect(),
             excluded: excluded.collect(),
             spec,
         })
@@ -68,6 +116,20 @@ impl Config {
         ours.suspend == theirs.suspend
             && ours.suspend_for == theirs.suspend_for
             && ours.priority == theirs.priority
+            && self.dependencies == other.dependencies
+    }
+
+    pub(crate) fn revision_of(staged_spec: &Value) -> Digest {
+        Digest::of(staged_spec)
+    }
+
+    pub fn has_dependencies(&self) -> bool {
+        self.dependencies.iter().any(|after| !after.is_empty())
+    }
+
+    /// Whether anything waits for the health of its objects.
+    pub fn needs_health(&self) -> bool {
+        self.spec.wait || self.has_dependencies()
     }
 
     pub fn needs_identities(&self) -> bool {

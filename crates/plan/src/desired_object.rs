@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::fieldset::Path;
 use crate::json::{concede, dispute, map_at, merge};
 use crate::normalise::normalise;
-use crate::{Config, ConfigId, Digest, Kind, ObjectKey, Pair, content, excluded};
+use crate::{Config, ConfigId, Digest, Keyring, Kind, ObjectKey, Pair, content, excluded};
 
 /// The server treats the first as atomic, and other controllers add to both.
 const LISTS_MERGED_BY_NAME: [&str; 2] = ["imagePullSecrets", "secrets"];
@@ -309,6 +309,12 @@ impl DesiredObject {
     /// Takes the object over whatever the template says, as `nsconfig adopt` does.
     pub fn adopt(&mut self) {
         self.entitlement.adoption = Some(AdoptionPolicy::Adopt);
+    }
+
+    /// As its mark holds it.
+    pub(crate) fn digest_under(&self, keyring: &Keyring) -> Digest {
+        let key = &self.key;
+        keyring.digest(&(&key.kind, &key.namespace, &key.name, self.digest))
     }
 
     /// Whether it only asks that a target namespace exists.

@@ -59,6 +59,11 @@ impl Kind {
         KIND.clone()
     }
 
+    pub fn job() -> Self {
+        static KIND: LazyLock<Kind> = LazyLock::new(|| Kind::new("batch", "Job"));
+        KIND.clone()
+    }
+
     pub fn of_subjects(kind: ConfigKind) -> Self {
         let (api_version, name) = kind.subject_type();
         Self::of(api_version, name)
@@ -366,9 +371,27 @@ pub struct Pair {
     pub subject: Name,
 }
 
+/// No object has this name.
+const ALL_SUBJECTS: &str = "*";
+
 impl Pair {
+    /// The pair for the config's templates with `scope: Config`.
+    pub fn aggregate(config: &ConfigId) -> Self {
+        Self {
+            config: config.clone(),
+            subject: ALL_SUBJECTS.into(),
+        }
+    }
+
+    pub fn is_aggregate(&self) -> bool {
+        self.subject == ALL_SUBJECTS
+    }
+
     /// The namespace that the subject is.
     pub fn namespace(&self) -> Option<&str> {
+        if self.is_aggregate() {
+            return None;
+        }
         (self.config.kind() == ConfigKind::Namespace).then_some(&self.subject)
     }
 }

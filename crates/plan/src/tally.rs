@@ -28,6 +28,7 @@ pub fn is_busy(model: &Model, id: &ConfigId) -> bool {
         || view.desired.is_evaluating(id)
         || view.schedule.counts(id).busy > 0
         || model.prune().is_busy(id)
+        || model.supervision().is_stale(id)
 }
 
 /// Every failure of the config: the subject, the object where there is one, and the cause.
@@ -35,28 +36,18 @@ pub fn problems<'a>(
     model: &'a Model,
     id: &'a ConfigId,
 ) -> impl Iterator<Item = (&'a Name, Option<&'a ObjectKey>, &'a Problem)> {
-    let view = model.view();
-    let of_subjects = view.desired.troubles(id).flat_map(|(subject, trouble)| {
-        trouble
-            .problems
-            .iter()
-            .map(move |(key, problem)| (subject, key.as_ref(), problem))
-    });
-    let of_objects = view.schedule.failing(id).flat_map(move |key| {
-        let own = view
-            .schedule
-            .problems(key)
-            .iter()
-            .filter(move |(pair, _)| pair.config == *id);
-        own.map(move |(pair, problem)| (&pair.subject, Some(key), problem))
-    });
-    let deferred = model
-        .prune()
-        .summary(id)
+    let unhealthy = model
+        .supervision()
+        .get(id)
         .into_iter()
-        .flat_map(|summary| &summary.deferred);
-    let deferred = deferred.map(|(key, subject, problem)| (subject, Some(key), problem));
-    of_subjects.chain(of_objects).chain(deferred)
+        .flat_map(|assessment| &assessment.unhealthy);
+    let given_up =
+        unhealthy.filter_map(|(key, it)| Some((&it.subject, Some(key), it.problem.as_ref()?)));
+    model
+        .view()
+        .problems(id)
+        .chain(model.prune().problems(id))
+        .chain(given_up)
 }
 
 pub fn tally(model: &Model, id: &ConfigId) -> Tally {
@@ -80,6 +71,10 @@ pub fn tally(model: &Model, id: &ConfigId) -> Tally {
     let view = model.view();
     let (work, marks) = (view.schedule.counts(id), view.inventory.counts(id));
     let strays = model.prune().summary(id);
+    let waves = model
+        .supervision()
+        .get(id)
+        .and_then(|assessment| assessment.waves.as_ref());
     let desired = view.desired.claims().count(id);
     Tally {
         subjects: SubjectCounts {
@@ -93,7 +88,9 @@ pub fn tally(model: &Model, id: &ConfigId) -> Tally {
             failed: work.failed,
             retained: marks.retained,
             held: strays.map_or(0, |strays| strays.held),
-            pending: work.held_back + strays.map_or(0, |strays| strays.pending),
+            pending: work.held_back
+                + waves.map_or(0, |waves| waves.pending)
+                + strays.map_or(0, |strays| strays.pending),
         },
         failures: failures.collect(),
         unlisted: match listing(model, id) {

@@ -9,6 +9,10 @@ use std::time::Duration;
 pub struct Time(u64);
 
 impl Time {
+    pub fn from_unix_seconds(seconds: i64) -> Self {
+        Self::default() + Duration::from_secs(seconds.max(0) as u64)
+    }
+
     pub fn unix_seconds(self) -> i64 {
         (self.0 / 1_000_000_000) as i64
     }

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::healths::Healths;
+use crate::rollout::{Revision, Rollouts};
 use crate::schedule::{Stakeholder, Stakeholders};
+use crate::state::States;
 use crate::{
     Config, ConfigId, Configs, Desired, Inventory, Kind, Listing, Mark, Mode, Name, ObjectKey,
     Observed, Pair, Problem, Reason, Role, Schedule, Settings, SubjectType, Subjects, Time,
@@ -18,6 +21,9 @@ pub struct View<'a> {
     pub desired: &'a Desired,
     pub inventory: &'a Inventory,
     pub schedule: &'a Schedule,
+    pub states: &'a States,
+    pub rollouts: &'a Rollouts,
+    pub healths: &'a Healths,
     pub now: Time,
 }
 
@@ -42,9 +48,52 @@ impl<'a> View<'a> {
         renderable(self.configs, self.subjects, id)
     }
 
+    pub fn revision(self, pair: &Pair) -> Revision<'a> {
+        self.rollouts.revision(pair, || self.subject(pair))
+    }
+
+    /// The revision of its config that the pair is rendered from.
+    pub fn revision_of(self, pair: &Pair) -> Option<&'a Arc<Config>> {
+        match self.revision(pair) {
+            Revision::Earlier(earlier) => Some(earlier),
+            _ => self.configs.mode(&pair.config).active(),
+        }
+    }
+
+    /// The config, and during a roll-out its earlier revision.
+    pub fn revisions(self, id: &ConfigId) -> impl Iterator<Item = &'a Arc<Config>> + use<'a> {
+        self.configs
+            .mode(id)
+            .active()
+            .into_iter()
+            .chain(self.rollouts.earlier(id))
+    }
+
+    /// The failures of the config's renders and turns: the subject, the object where there is one, and the cause.
+    pub fn problems(
+        self,
+        id: &'a ConfigId,
+    ) -> impl Iterator<Item = (&'a Name, Option<&'a ObjectKey>, &'a Problem)> {
+        let of_subjects = self.desired.troubles(id).flat_map(|(subject, trouble)| {
+            trouble
+                .problems
+                .iter()
+                .map(move |(key, problem)| (subject, key.as_ref(), problem))
+        });
+        let of_objects = self.schedule.failing(id).flat_map(move |key| {
+            let own = self
+                .schedule
+                .problems(key)
+                .iter()
+                .filter(move |(pair, _)| pair.config == *id);
+            own.map(move |(pair, problem)| (&pair.subject, Some(key), problem))
+        });
+        of_subjects.chain(of_objects)
+    }
+
     pub fn suspension(self, pair: &Pair) -> Option<Suspension> {
         let spec = &self.configs.mode(&pair.config).active()?.spec;
-        if spec.suspend {
+        if spec.suspend || matches!(self.revision(pair), Revision::Frozen) {
             return Some(Suspension { until: None });
         }
         let entries = spec

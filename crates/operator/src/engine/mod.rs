@@ -13,12 +13,13 @@ use nsconfig_plan::{
 use crate::checks::Checks;
 use crate::cluster::{Detail, Resource, Selection};
 use crate::dispatch::{Dispatcher, Gate};
+use crate::failure_events::FailureEvents;
 use crate::lookup_watches::LookupWatches;
 use crate::metrics::Metrics;
 use crate::object_watches::ObjectWatches;
 use crate::records::RecordTidier;
 use crate::sources::Sources;
-use crate::status::{StatusWriter, hold, situation};
+use crate::status::{Fights, StatusWriter, hold, situation};
 use crate::tasks::Task;
 use crate::watches::{self, WatchEffect, Watched, Watches};
 use crate::{notices, subject_watches};
@@ -49,6 +50,8 @@ struct Clock {
     last_tick: Time,
     last_tidying: Time,
     last_resync: Time,
+    /// When to try again to list the states.
+    states_due: Option<Time>,
     last_work: Option<(Work, Time)>,
 }
 
@@ -65,6 +68,8 @@ pub struct Engine {
     checks: Checks,
     records: RecordTidier,
     status: StatusWriter,
+    fights: Fights,
+    failure_events: FailureEvents,
     tasks: Vec<Task>,
     clock: Clock,
     /// Every first list has been answered, so what is not known does not exist.
@@ -95,6 +100,8 @@ impl Engine {
             None,
         );
         subject_watches::follow(&mut model, &mut watches);
+        model.expect_states();
+        let tasks = vec![Task::ListStates(namespace.clone())];
         Self {
             namespace,
             sync_period,
@@ -108,7 +115,9 @@ impl Engine {
             checks: Checks::default(),
             records: RecordTidier::default(),
             status: StatusWriter::default(),
-            tasks: Vec::new(),
+            fights: Fights::default(),
+            failure_events: FailureEvents::default(),
+            tasks,
             clock: Clock::default(),
             has_started: false,
         }
@@ -187,7 +196,8 @@ impl Engine {
             .map(Watched::Configs)
             .into_iter()
             .chain(others);
-        self.has_started = first_lists.all(|watched| self.watches.is_answered(&watched));
+        self.has_started = first_lists.all(|watched| self.watches.is_answered(&watched))
+            && self.model.view().states.is_answered();
         if self.has_started {
             self.clock.last_resync = now;
             tracing::info!(
@@ -276,18 +286,41 @@ impl Engine {
             .take_inquiries(|kind| self.watches.is_answered(&Watched::Configs(kind)));
         self.tasks.extend(inquiries.into_iter().map(Task::Inquire));
         self.prune(now);
+        self.model.supervise();
+        self.keep_states(now);
+        self.failure_events
+            .post_due(&self.model, self.sources.lookups.get_mut(), &mut self.tasks);
         let view = self.model.view();
         self.lookups.fetch_due(
             view.desired.queue().depth(Priority::Rollout) > 0,
             &mut self.tasks,
             now,
         );
-        let situation = |id: &ConfigId| situation(id, &self.model, &self.objects, &self.watches);
+        let situation =
+            |id: &ConfigId| situation(id, &self.model, &self.objects, &self.watches, &self.fights);
         self.status
             .report(view, situation, &self.metrics, &mut self.tasks);
         for priority in Priority::ALL {
             let depth = view.schedule.depth(priority) + view.desired.queue().depth(priority);
             self.metrics.set_queue_depth(priority, depth);
+        }
+    }
+
+    fn keep_states(&mut self, now: Time) {
+        if self.clock.states_due.take_if(|time| *time <= now).is_some() {
+            self.tasks.push(Task::ListStates(self.namespace.clone()));
+        }
+        for (config, state) in self.model.take_state_writes() {
+            let secret = state
+                .as_ref()
+                .map(|state| state.secret(&self.model.view().settings.keyring));
+            let progress = state.and_then(|state| state.progress);
+            self.tasks.push(Task::WriteState {
+                config,
+                namespace: self.namespace.clone(),
+                secret,
+                progress,
+            });
         }
     }
 
@@ -341,6 +374,7 @@ impl Engine {
 
     fn tidy(&mut self, now: Time) {
         self.clock.last_tidying = now;
+        self.fights.expire(now);
         self.records
             .tidy(&mut self.model, &self.objects, &self.watches);
         self.objects

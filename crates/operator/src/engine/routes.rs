@@ -1,9 +1,13 @@
 //! Which part hears of which event.
 
+use std::time::Duration;
+
 use nsconfig_api::ConfigKind;
+use nsconfig_plan::StoredState;
 use nsconfig_plan::{
     ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Priority, Purpose, Reason, Time, Waiting,
 };
+use serde_json::Value;
 
 use super::Engine;
 use crate::cluster::{ApiError, WatchEvent};
@@ -12,6 +16,8 @@ use crate::notices::Severity;
 use crate::tasks::Event;
 use crate::watches::{Origin, Watched};
 use crate::{dispatch, notices, subject_watches};
+
+const STATES_PAUSE: Duration = Duration::from_secs(10);
 
 impl Engine {
     pub fn handle(&mut self, event: Event, now: Time) {
@@ -76,10 +82,16 @@ impl Engine {
                     self.model.view(),
                 ));
             }
-            Event::Posted(path, Err(error)) => {
-                tracing::debug!(%path, %error, "cannot write an Event")
+            Event::StatesListed(reply) => self.handle_states(reply, now),
+            Event::StateWritten(id, result) => self
+                .model
+                .finish_state_write(&id, result.map_err(|error| error.concealed_problem())),
+            Event::Posted(path, result) => {
+                self.failure_events.note_reply(result.is_err());
+                result.unwrap_or_else(
+                    |error| tracing::debug!(%path, %error, "cannot write an Event"),
+                );
             }
-            Event::Posted(_, Ok(())) => {}
         }
         self.follow_modes();
     }
@@ -93,7 +105,7 @@ impl Engine {
             self.sources
                 .discovery
                 .get_mut()
-                .doubt(&watch.resource.api_version);
+                .doubt(&watch.resource().api_version);
         }
         let (model, watches) = (&mut self.model, &mut self.watches);
         match &origin.watched {
@@ -172,14 +184,44 @@ impl Engine {
         }
     }
 
+    fn handle_states(&mut self, reply: Result<Vec<Value>, ApiError>, now: Time) {
+        let keyring = &self.model.view().settings.keyring;
+        let read = |secrets: Vec<Value>| {
+            secrets
+                .iter()
+                .filter_map(|secret| StoredState::read(secret, keyring))
+                .collect()
+        };
+        let states = reply.map(read).map_err(|error| error.problem());
+        if let Err(problem) = &states {
+            self.clock.states_due = Some(now + STATES_PAUSE);
+            if self.model.view().states.is_answered() {
+                return;
+            }
+            tracing::warn!(
+                "cannot list the Secrets that hold configs' revisions; waves and Jobs wait: {problem}"
+            );
+        }
+        self.model.load_states(states);
+    }
+
     fn handle_report(&mut self, key: &ObjectKey, report: Report) {
         let repair = notices::of_writes(key, &report, self.model.view());
         self.metrics.drift_repairs.inc_by(repair.is_some().into());
         self.tasks.extend(repair);
+        let mut is_counted = false;
         for written in &report.writes {
             let is_deletion = matches!(written.purpose, Purpose::Delete | Purpose::Recreate);
             self.metrics.deletions.inc_by(is_deletion.into());
             self.status.note_write(&written.pair.config);
+            if let Some(drift) = &written
+                .drift
+                .as_ref()
+                .filter(|_| !std::mem::replace(&mut is_counted, true))
+            {
+                self.fights
+                    .note_repair(&written.pair.config, key, drift, self.model.view().now);
+            }
         }
         if report
             .outcome
@@ -254,6 +296,18 @@ impl Engine {
                 }
                 _ => {}
             }
+        }
+        for id in self.model.take_relists() {
+            let kinds = self
+                .model
+                .view()
+                .configs
+                .slot(&id)
+                .map(|slot| &slot.record().kinds);
+            let is_its = |watched: &&Watched| matches!(watched, Watched::Objects(kind, _) if kinds.is_some_and(|kinds| kinds.contains_key(kind)));
+            Vec::from_iter(self.watches.all().filter(is_its).cloned())
+                .iter()
+                .for_each(|watched| self.watches.relist(watched));
         }
         if !changed.is_empty() {
             subject_watches::follow(&mut self.model, &mut self.watches);

@@ -94,6 +94,15 @@ impl Lookups {
             .take_while(move |(pair, _)| pair.config == *config)
     }
 
+    /// Whether the pair has looked up nothing outside this namespace.
+    pub fn are_within(&self, pair: &Pair, namespace: &str) -> bool {
+        self.asked_by
+            .get(pair)
+            .into_iter()
+            .flatten()
+            .all(|key| key.namespace.as_deref() == Some(namespace))
+    }
+
     pub fn is_used_by(&self, config: &ConfigId) -> bool {
         self.of_config(config).next().is_some()
     }

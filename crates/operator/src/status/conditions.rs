@@ -1,8 +1,9 @@
 //! A config's status, by the conventions of kstatus.
 
-use nsconfig_api::{Condition, Status};
+use nsconfig_api::{Condition, RolloutStatus, Status};
 use nsconfig_plan::{Problem, Tally};
 
+#[derive(Default)]
 pub struct Situation {
     pub generation: i64,
     pub tally: Tally,
@@ -10,6 +11,10 @@ pub struct Situation {
     pub obstacle: Option<Problem>,
     pub is_suspended: bool,
     pub is_busy: bool,
+    /// The reason and message, where it waits for a wave or for health.
+    pub awaited: Option<(&'static str, String)>,
+    pub rollout: Option<RolloutStatus>,
+    pub warnings: Vec<String>,
     /// Objects are due to go.
     pub is_releasing: bool,
 }
@@ -43,25 +48,31 @@ impl Situation {
             .obstacle
             .map(|problem| (problem.reason.to_string(), problem.message))
             .or(first_failure);
-        let (holding, (reason, message)) = match trouble {
-            Some(trouble) => ("Stalled", trouble),
-            None if self.is_suspended => (
-                "",
-                (
-                    "Suspended".into(),
-                    "nothing is written or deleted while spec.suspend is true".into(),
+        let said = |reason: &str, message: &str| (reason.to_owned(), message.to_owned());
+        let (holding, (reason, message)) = match (trouble, self.awaited) {
+            (Some(trouble), _) => (Some("Stalled"), trouble),
+            _ if self.is_suspended => (
+                None,
+                said(
+                    "Suspended",
+                    "nothing is written or deleted while spec.suspend is true",
                 ),
             ),
-            None if self.is_busy => (
-                "Reconciling",
-                (
-                    "Progressing".into(),
-                    "objects are being written or removed".into(),
+            (_, Some((reason, message))) => (Some("Reconciling"), said(reason, &message)),
+            _ if self.is_busy => (
+                Some("Reconciling"),
+                said("Progressing", "objects are being written or removed"),
+            ),
+            _ if objects.pending > 0 => (
+                Some("Ready"),
+                said(
+                    "Reconciled",
+                    "every object is in place, but for those that are pending",
                 ),
             ),
-            None => (
-                "Ready",
-                ("Reconciled".into(), "every object is in place".into()),
+            _ => (
+                Some("Ready"),
+                said("Reconciled", "every object is in place"),
             ),
         };
         let make = |name: &str, holds: bool, reason: &str, message: &str| {
@@ -83,9 +94,9 @@ impl Situation {
         let kstatus = ["Ready", "Reconciling", "Stalled"].map(|name| {
             make(
                 name,
-                name == holding,
+                Some(name) == holding,
                 &reason,
-                if name == holding || name == "Ready" {
+                if Some(name) == holding || name == "Ready" {
                     &message
                 } else {
                     ""
@@ -94,13 +105,13 @@ impl Situation {
         });
         // Health checks written for the incumbent go by which of its conditions is present. The spelling is its own.
         let incumbents = match holding {
-            "Ready" => Some(make(
+            Some("Ready") => Some(make(
                 "ReconcileSuccess",
                 true,
                 "LastReconcileCycleSucceded",
                 "",
             )),
-            "Stalled" => Some(make(
+            Some("Stalled") => Some(make(
                 "ReconcileError",
                 true,
                 "LastReconcileCycleFailed",
@@ -114,7 +125,8 @@ impl Situation {
             subjects,
             objects,
             failures,
-            ..Status::default()
+            warnings: self.warnings,
+            rollout: self.rollout,
         }
     }
 }
@@ -128,11 +140,9 @@ mod tests {
     fn situation(obstacle: Option<Problem>, is_busy: bool) -> Situation {
         Situation {
             generation: 2,
-            tally: Tally::default(),
             obstacle,
-            is_suspended: false,
             is_busy,
-            is_releasing: false,
+            ..Situation::default()
         }
     }
 

@@ -1,6 +1,7 @@
 //! Writing status: only when it has changed, and at most once a second.
 
 mod conditions;
+mod fights;
 mod situation;
 
 use std::collections::BTreeMap;
@@ -12,6 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use conditions::Situation;
+pub use fights::Fights;
 pub use situation::{hold, situation};
 
 use crate::cluster::ApiError;

@@ -4,13 +4,15 @@ mod check;
 mod lookups;
 mod records;
 mod search;
+mod states;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use nsconfig_api::Status;
 use nsconfig_plan::{
-    CheckId, ConfigId, Finding, Goal, Inquiry, Kind, Name, ObjectKey, Record, RecordWrite, Time,
+    CheckId, ConfigId, Finding, Goal, Inquiry, Kind, Name, ObjectKey, Progress, Record,
+    RecordWrite, Time,
 };
 use serde_json::{Value, json};
 
@@ -52,7 +54,16 @@ pub enum Task {
         uid: String,
         status: Box<Status>,
     },
-    /// Makes an Event, or with a merge patch renews one.
+    /// In the operator's namespace.
+    ListStates(Name),
+    /// With no Secret, the stored one is deleted.
+    WriteState {
+        config: ConfigId,
+        namespace: Name,
+        secret: Option<Value>,
+        progress: Option<Progress>,
+    },
+    /// Makes or renews an Event.
     Post(Write, Path, Value),
 }
 
@@ -77,6 +88,9 @@ pub enum Event {
         status: Box<Status>,
         reply: Result<Value, ApiError>,
     },
+    StatesListed(Result<Vec<Value>, ApiError>),
+    /// With the progress that is stored now.
+    StateWritten(ConfigId, Result<Option<Progress>, ApiError>),
     Posted(Path, Result<(), ApiError>),
 }
 
@@ -139,9 +153,21 @@ impl Task {
                     reply,
                 }
             }
+            Self::ListStates(namespace) => {
+                Event::StatesListed(states::list(&cluster, namespace).await)
+            }
+            Self::WriteState {
+                config,
+                namespace,
+                secret,
+                progress,
+            } => {
+                let result = states::write(&cluster, &config, &namespace, secret.as_ref()).await;
+                Event::StateWritten(config, result.map(|()| progress))
+            }
             Self::Post(write, path, body) => {
                 let reply = cluster
-                    .write(write, &path, &WriteOptions::default(), &body)
+                    .write(write, &path, &WriteOptions::by("nsconfig"), &body)
                     .await;
                 Event::Posted(path, reply.map(drop))
             }

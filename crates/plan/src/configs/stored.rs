@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use nsconfig_api::Status;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::record::Record;
-use crate::{Account, Config, ConfigId, Outline, Problem, Reason};
+use crate::{APPROVE_WAVE, Account, Config, ConfigId, Outline, Problem, Reason};
 
 /// While a config holds one of these, the incumbent would delete its objects along with it.
 pub const INCUMBENTS_FINALIZERS: [&str; 4] = [
@@ -25,6 +26,9 @@ pub struct StoredConfig {
     /// The config as it runs, or why it does not.
     pub compiled: Result<Arc<Config>, Problem>,
     pub prune_approval: Option<String>,
+    pub wave_approval: Option<String>,
+    /// The objects that its status gave up waiting for.
+    pub not_ready: Vec<String>,
     pub version: u64,
 }
 
@@ -59,10 +63,18 @@ impl StoredConfig {
     ) -> Self {
         let edition = Edition::of(object);
         let version = object["metadata"]["resourceVersion"].as_str();
+        let status = Status::deserialize(&object["status"]).unwrap_or_default();
+        let is_current = status.observed_generation == edition.generation;
+        let not_ready = status
+            .failures
+            .into_iter()
+            .filter(|failure| is_current && failure.reason == Reason::NotReady.to_string());
         Self {
             compiled: compiled.unwrap_or_else(|| compile(id, object, &edition)),
             edition,
             prune_approval: annotation(object, APPROVE_PRUNE),
+            wave_approval: annotation(object, APPROVE_WAVE),
+            not_ready: not_ready.map(|failure| failure.object).collect(),
             version: version.and_then(|text| text.parse().ok()).unwrap_or(0),
         }
     }

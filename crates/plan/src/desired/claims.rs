@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nsconfig_renderer::Source;
 
 use crate::desired_object::Entitlement;
-use crate::{ConfigId, Kind, Name, ObjectKey, Pair, Time, key};
+use crate::{ConfigId, Digest, Kind, Name, ObjectKey, Pair, Time, key};
 
 /// A pair's render of an object.
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +26,8 @@ pub struct Terms {
     pub template: Option<u16>,
     /// The right to the namespace that the object is, or is in.
     pub entitlement: Entitlement,
+    /// Under `enforcement: Once`, what tells that it has been made.
+    pub once: Option<Digest>,
     pub renders_home: bool,
     pub standing: Standing,
 }

@@ -1,5 +1,6 @@
 //! What the configs want: pairs are matched and rendered, and their renders leave claims on objects.
 
+mod aggregate;
 mod cache;
 mod claims;
 mod pairs;
@@ -13,10 +14,11 @@ use std::time::Duration;
 
 use nsconfig_api::AdoptionPolicy;
 
+pub use aggregate::{Aggregate, Membership};
 pub use cache::Render;
 pub use claims::{Claim, ClaimChange, Claims, Standing};
 pub use pairs::{PairQueue, Trigger};
-pub use render::{Environment, Evaluation, LookupFor, Trouble, evaluate};
+pub use render::{Environment, Evaluation, LookupFor, Trouble, evaluate, evaluate_aggregate};
 pub use select::{Selection, select};
 pub use subjects::{Listing, SubjectChange, SubjectType, Subjects};
 
@@ -32,6 +34,9 @@ struct Results {
     /// How many of those wait for a lookup or for discovery.
     waiting: usize,
     may_lack_source: BTreeSet<Name>,
+    warnings: BTreeMap<Name, Vec<String>>,
+    /// Where the config has templates with `scope: Config`.
+    aggregate: Option<Aggregate>,
 }
 
 #[derive(Default)]
@@ -61,6 +66,29 @@ impl Desired {
                 .results
                 .get(id)
                 .is_some_and(|results| results.waiting > 0)
+            || self
+                .aggregate(id)
+                .and_then(Aggregate::stale_since)
+                .is_some()
+    }
+
+    pub fn aggregate(&self, id: &ConfigId) -> Option<&Aggregate> {
+        self.results.get(id)?.aggregate.as_ref()
+    }
+
+    /// Whether every subject's render is whole and up to date.
+    pub fn is_whole(&self, id: &ConfigId) -> bool {
+        !self.is_evaluating(id)
+            && self
+                .troubles(id)
+                .all(|(_, trouble)| !trouble.is_incomplete())
+    }
+
+    pub fn warnings(&self, id: &ConfigId) -> impl Iterator<Item = &String> + use<'_> {
+        self.results
+            .get(id)
+            .into_iter()
+            .flat_map(|results| results.warnings.values().flatten())
     }
 
     /// Each selected subject, with the objects that it claims.
@@ -74,9 +102,11 @@ impl Desired {
     }
 
     pub fn selected_count(&self, id: &ConfigId) -> usize {
-        self.results
+        let all = self
+            .results
             .get(id)
-            .map_or(0, |results| results.claimed.len())
+            .map_or(0, |results| results.claimed.len());
+        all - usize::from(self.claimed_by(&Pair::aggregate(id)).is_some())
     }
 
     /// None where the subject is not selected.
@@ -138,6 +168,44 @@ impl Desired {
             self.queue.push(pair, Trigger::Subject, priority, now);
         }
         self.queue.begin_sweep(&config.id, priority, now);
+    }
+
+    /// Starts or ends keeping the list of subjects that the config's aggregate is rendered from.
+    pub(crate) fn expect_aggregate(&mut self, id: &ConfigId, has_aggregate: bool, now: Time) {
+        let aggregate = &mut self.results.entry(id.clone()).or_default().aggregate;
+        if has_aggregate {
+            aggregate.get_or_insert_default().invalidate(now);
+        } else {
+            *aggregate = None;
+        }
+    }
+
+    /// `has_history` tells that objects may have been written for the config before.
+    pub(crate) fn note_membership(
+        &mut self,
+        pair: &Pair,
+        membership: Membership,
+        has_history: bool,
+        now: Time,
+    ) {
+        let aggregate = self
+            .results
+            .get_mut(&pair.config)
+            .and_then(|results| results.aggregate.as_mut());
+        if let Some(aggregate) = aggregate.filter(|_| !pair.is_aggregate()) {
+            aggregate.note(&pair.subject, membership, has_history, now);
+        }
+    }
+
+    pub(crate) fn enqueue_aggregate_if_due(&mut self, id: &ConfigId, now: Time) {
+        let aggregate = self
+            .results
+            .get_mut(id)
+            .and_then(|results| results.aggregate.as_mut());
+        if !self.queue.is_sweeping(id) && aggregate.is_some_and(|aggregate| aggregate.take_due(now))
+        {
+            self.enqueue(Pair::aggregate(id), Trigger::Subject, Priority::Live, now);
+        }
     }
 
     /// `renderable` gives a config where it is active and its subjects are known.
@@ -250,6 +318,13 @@ impl Desired {
             results.may_lack_source.insert(subject.clone());
         } else {
             results.may_lack_source.remove(subject);
+        }
+        if evaluation.warnings.is_empty() {
+            results.warnings.remove(subject);
+        } else {
+            results
+                .warnings
+                .insert(subject.clone(), evaluation.warnings);
         }
         results.set_trouble(subject, evaluation.trouble);
         changes

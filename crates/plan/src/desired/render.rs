@@ -5,17 +5,18 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use nsconfig_api::{ConfigKind, Subject};
+use nsconfig_api::{ConfigKind, Enforcement, Subject};
 use nsconfig_renderer::{
     Diagnostic, Document, Lookup, LookupError, Query, Rendered, Rendering, Scopes, Source,
 };
 
+use super::aggregate::Membership;
 use super::claims::{Standing, Terms};
 use super::select::{Selection, select};
 use super::subjects::{SubjectType, Subjects};
 use crate::{
-    Answer, Config, DesiredObject, Kind, ObjectKey, Outline, Pair, Problem, Reason, SelfLookup,
-    Settings,
+    Answer, Config, DesiredObject, Digest, Kind, ObjectKey, Outline, Pair, Problem, Reason,
+    SelfLookup, Settings,
 };
 
 /// What rendering needs from the cluster. Whoever gives an answer that may change must have the
@@ -106,12 +107,24 @@ pub struct Trouble {
     pub is_waiting: bool,
     /// Any of these may be an object of ours with a mistyped `apiVersion` or `kind`.
     pub unserved: Vec<ObjectKey>,
+    unserved_templates: Vec<Source>,
 }
 
 impl Trouble {
     /// Whether the pair may render more than it claims.
     pub fn is_incomplete(&self) -> bool {
         !self.unknown.is_empty()
+    }
+
+    /// Whether this template's objects may be among that, or are not served.
+    pub fn leaves_open(&self, template: usize) -> bool {
+        let is_it = |source: &Option<Source>| {
+            source.is_none_or(|source| source == Source::Template(template))
+        };
+        self.unknown.iter().any(is_it)
+            || self
+                .unserved_templates
+                .contains(&Source::Template(template))
     }
 
     /// Whether the object may be among that.
@@ -147,11 +160,13 @@ pub struct Evaluation {
     /// In the order in which they are best written.
     pub objects: Vec<(DesiredObject, Source)>,
     pub trouble: Trouble,
+    pub warnings: Vec<String>,
+    /// Empty for an aggregate, or a namespace that is not there yet.
+    subject_uid: Box<str>,
     /// A lookup found nothing, or gave a list, from which something may have gone.
     pub may_lack_source: bool,
 }
 
-/// A fault in a template engine is this pair's failure, and no other's.
 pub fn evaluate(
     config: &Config,
     pair: &Pair,
@@ -159,8 +174,30 @@ pub fn evaluate(
     settings: &Settings,
     environment: &dyn Environment,
 ) -> Evaluation {
-    environment.forget(pair);
-    let work = || match_and_render(config, pair, subjects, settings, environment);
+    guarded(|| match_and_render(config, pair, subjects, settings, environment))
+}
+
+/// Renders the templates with `scope: Config`.
+pub fn evaluate_aggregate(
+    config: &Config,
+    pair: &Pair,
+    subjects: &[&Subject],
+    environment: &dyn Environment,
+) -> Evaluation {
+    guarded(|| {
+        let mut evaluation = Evaluation::default();
+        let rendering = config.renderer.render_aggregate(
+            subjects,
+            &LookupFor::new(environment, pair),
+            environment,
+        );
+        evaluation.take_in(rendering, config, pair, environment);
+        evaluation
+    })
+}
+
+/// A fault in a template engine is this pair's failure, and no other's.
+fn guarded(work: impl FnOnce() -> Evaluation) -> Evaluation {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Evaluation {
         trouble: Trouble {
             problems: vec![(None, Problem::engine_fault(Reason::RenderFailed))],
@@ -184,6 +221,7 @@ fn match_and_render(
         Selection::Selected(subject) => {
             let rendering = config.renderer.render(&subject, &lookup, environment);
             evaluation.take_in(rendering, config, pair, environment);
+            evaluation.subject_uid = subject.uid.clone();
             evaluation.note_descent(config, pair, &subject, subjects);
             for (desired, _) in &mut evaluation.objects {
                 desired.self_lookup = lookup.of_itself(&desired.key);
@@ -202,6 +240,61 @@ fn match_and_render(
 }
 
 impl Evaluation {
+    /// Of an aggregate whose subjects are not all known yet.
+    pub fn awaited() -> Self {
+        let trouble = Trouble {
+            unknown: vec![None],
+            is_waiting: true,
+            ..Trouble::default()
+        };
+        Self {
+            trouble,
+            ..Self::default()
+        }
+    }
+
+    /// Of an aggregate that may hold this subject.
+    pub fn undecided_on(subject: &str) -> Self {
+        let message = format!(
+            "the templates with scope: Config wait until it is known whether {subject} is selected"
+        );
+        let problems = vec![(None, Problem::new(Reason::MatchFailed, message))];
+        Self {
+            trouble: Trouble {
+                problems,
+                unknown: vec![None],
+                ..Trouble::default()
+            },
+            ..Self::default()
+        }
+    }
+
+    pub fn membership(&self) -> Membership {
+        match (self.is_selected, self.trouble.is_waiting) {
+            (true, _) => Membership::Selected,
+            (_, true) => Membership::Awaited,
+            _ if self.trouble.is_incomplete() => Membership::Undecided,
+            _ if self.is_out_of_scope => Membership::OutOfScope,
+            _ => Membership::Unselected,
+        }
+    }
+
+    fn once_token(
+        &self,
+        config: &Config,
+        desired: &DesiredObject,
+        source: Source,
+    ) -> Option<Digest> {
+        let Source::Template(index) = source else {
+            return None;
+        };
+        let stated = config.spec.templates[index].enforcement;
+        let is_once = stated.map_or(desired.key.kind == Kind::job(), |stated| {
+            stated == Enforcement::Once
+        });
+        is_once.then(|| Digest::of(&(&self.subject_uid, desired.key.to_string(), desired.digest)))
+    }
+
     fn take_in(
         &mut self,
         rendering: Rendering,
@@ -210,6 +303,7 @@ impl Evaluation {
         environment: &dyn Environment,
     ) {
         self.is_selected = true;
+        self.warnings = rendering.warnings;
         for (source, diagnostic) in &rendering.errors {
             // Objects that name no namespace have nowhere to go without the target.
             let part = Some(*source).filter(|source| *source != Source::TargetNamespace);
@@ -260,6 +354,7 @@ impl Evaluation {
             .problems
             .extend(problem.map(|problem| (Some(key.clone()), problem)));
         trouble.unserved.push(key);
+        trouble.unserved_templates.push(unplaced.source);
     }
 
     /// Tells the objects that may become subjects whom they descend from.
@@ -302,6 +397,7 @@ impl Evaluation {
             Terms {
                 likeness: likeness(config, desired),
                 template: Terms::template_of(*source),
+                once: self.once_token(config, desired, *source),
                 entitlement: home.unwrap_or(&desired).entitlement,
                 renders_home: home.is_some(),
                 standing: if is_doubtful {

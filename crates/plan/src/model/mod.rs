@@ -18,11 +18,15 @@ pub use turn::{Adoption, Outcome, Sight};
 
 use crate::configs::MANY_SUBJECTS;
 use crate::goal::Admission;
+use crate::healths::Healths;
 use crate::prune::{CheckId, ClaimOwners, Review, Surroundings};
+use crate::rollout::{Rollouts, complete};
+use crate::state::States;
+use crate::supervision::Advance;
 use crate::{
-    Config, ConfigId, Configs, Desired, Finding, Inquiry, Inventory, Kind, Name, ObjectKey,
-    Priority, Problem, Prune, Record, RecordError, RecordWrite, Resource, Schedule, Settings,
-    Subjects, Time, View, Waiting,
+    Config, ConfigId, Configs, Desired, Finding, Inquiry, Inventory, Kind, Mode, Name, ObjectKey,
+    Priority, Problem, Progress, Prune, Record, RecordError, RecordWrite, Resource, Schedule,
+    Settings, StoredState, Subjects, Supervision, Time, View, Waiting,
 };
 
 /// A [`View`] that leaves `prune` free to be changed.
@@ -35,6 +39,9 @@ macro_rules! view {
             desired: &$model.desired,
             inventory: &$model.inventory,
             schedule: &$model.schedule,
+            states: &$model.states,
+            rollouts: &$model.rollouts,
+            healths: &$model.healths,
             now: $model.now,
         }
     };
@@ -49,6 +56,12 @@ pub struct Model {
     inventory: Inventory,
     schedule: Schedule,
     prune: Prune,
+    states: States,
+    rollouts: Rollouts,
+    healths: Healths,
+    supervision: Supervision,
+    /// Configs whose objects must be listed again, for their health.
+    relists: Vec<ConfigId>,
     /// Of the turns under way.
     admissions: HashMap<ObjectKey, Admission>,
     /// Configs whose mode has changed, for those who keep something for each.
@@ -68,6 +81,11 @@ impl Model {
             inventory: Inventory::default(),
             schedule: Schedule::new(concurrency),
             prune: Prune::default(),
+            states: States::default(),
+            rollouts: Rollouts::default(),
+            healths: Healths::default(),
+            supervision: Supervision::default(),
+            relists: Vec::new(),
             admissions: HashMap::new(),
             changed: Vec::new(),
             now: Time::default(),
@@ -80,6 +98,10 @@ impl Model {
 
     pub fn prune(&self) -> &Prune {
         &self.prune
+    }
+
+    pub fn supervision(&self) -> &Supervision {
+        &self.supervision
     }
 
     /// Tells the time. It always moves on, so that it also tells the order of events.
@@ -96,7 +118,20 @@ impl Model {
             self.desired.drop_renders();
         }
         let active = Vec::from_iter(self.configs.active().map(|config| config.id.clone()));
-        active.iter().for_each(|id| self.note_size(id));
+        for id in &active {
+            self.note_size(id);
+            self.desired.enqueue_aggregate_if_due(id, self.now);
+            let is_whole = || self.view().renderable(id).is_some() && self.desired.is_whole(id);
+            if self
+                .states
+                .get(id)
+                .is_some_and(|state| state.once.has_idle())
+            {
+                let (is_whole, grace) = (is_whole(), self.configs.grace(id));
+                self.states
+                    .change(id, |state| state.once.expire(is_whole, grace, self.now));
+            }
+        }
     }
 
     pub fn wake(&mut self, waiting: &Waiting) {
@@ -138,6 +173,9 @@ impl Model {
 impl Model {
     pub fn observe_config(&mut self, id: &ConfigId, object: &Value) {
         self.change_configs(|configs, now| configs.observe(id, object, now));
+        if self.rollouts.is_under_way(id) {
+            self.supervision.touch(id);
+        }
         if self.configs.prune_approvals(id).next().is_some() {
             self.prune.request_review(None);
         }
@@ -268,9 +306,19 @@ impl Model {
     fn follow_mode(&mut self, id: &ConfigId, old: Option<&Config>) {
         let mode = self.configs.mode(id).clone();
         // An edit reaches the objects that it changes through their claims.
-        let is_plain_edit = old
-            .zip(mode.active())
-            .is_some_and(|(old, new)| old.is_written_like(new));
+        let has_new_revisions = self.rollouts.follow(id, mode.active(), &mut self.states);
+        let is_plain_edit = !has_new_revisions
+            && old
+                .zip(mode.active())
+                .is_some_and(|(old, new)| old.is_written_like(new));
+        if let Some(new) = mode.active().filter(|new| new.needs_health())
+            && old.is_none_or(|old| !old.needs_health() || old.ready_when != new.ready_when)
+        {
+            self.relists.push(id.clone());
+        }
+        if matches!(mode, Mode::Gone(_)) || self.configs.slot(id).is_none() {
+            self.states.discard(id);
+        }
         let mut affected = if is_plain_edit {
             self.schedule.failing(id).cloned().collect()
         } else {
@@ -293,6 +341,85 @@ impl Model {
         self.enqueue_all(affected, Priority::Rollout);
         self.schedule.wake(&Waiting::Record(id.clone()), self.now);
         self.sweep(id, Priority::Rollout);
+        let is_supervised = self
+            .view()
+            .revisions(id)
+            .any(|config| config.needs_health() || !config.spec.waves().is_empty());
+        self.supervision.follow(id, is_supervised);
+    }
+}
+
+/// Revisions, waves and health.
+impl Model {
+    /// From now on waves and `Once` are honoured, and need [`Self::load_states`].
+    pub fn expect_states(&mut self) {
+        self.states.expect();
+    }
+
+    pub fn load_states(&mut self, result: Result<Vec<StoredState>, Problem>) {
+        self.states.load(result);
+        for id in Vec::from_iter(self.configs.active().map(|config| config.id.clone())) {
+            self.follow_mode(&id, None);
+        }
+    }
+
+    /// What to store, or none to delete. Each must end in [`Self::finish_state_write`].
+    pub fn take_state_writes(&mut self) -> Vec<(ConfigId, Option<StoredState>)> {
+        // A config that has no record has written nothing that an earlier revision could keep.
+        let is_needed = |id: &ConfigId| {
+            self.rollouts.is_under_way(id)
+                || self
+                    .configs
+                    .slot(id)
+                    .is_some_and(|slot| slot.saved().is_some())
+        };
+        self.states.take_writes(is_needed, self.now)
+    }
+
+    /// Takes the progress that is stored now.
+    pub fn finish_state_write(&mut self, id: &ConfigId, result: Result<Option<Progress>, Problem>) {
+        self.states.finish_write(id, result, self.now);
+        if self.rollouts.is_under_way(id) {
+            self.follow_rollout(id);
+        }
+    }
+
+    /// Looks over the configs that wait for health or for a wave, where that is due.
+    pub fn supervise(&mut self) {
+        for (id, advance) in self.supervision.assess(view!(self), &self.prune) {
+            match (advance, self.configs.mode(&id).active()) {
+                (Advance::Progress(progress), _) => self.states.change(&id, |state| {
+                    state.progress = Some(progress);
+                    true
+                }),
+                (Advance::Complete, Some(config)) => {
+                    complete(config, &mut self.states);
+                    self.follow_rollout(&id);
+                }
+                (Advance::Complete, None) => {}
+            }
+        }
+    }
+
+    fn follow_rollout(&mut self, id: &ConfigId) {
+        self.supervision.touch(id);
+        if self
+            .rollouts
+            .follow(id, self.configs.mode(id).active(), &mut self.states)
+        {
+            let keys = self.keys_claimed_by(id).into_iter();
+            self.enqueue_all(
+                keys.filter(|key| self.schedule.has_held_back(key))
+                    .collect(),
+                Priority::Rollout,
+            );
+            self.sweep(id, Priority::Rollout);
+        }
+    }
+
+    /// The configs whose objects must be listed again, since their health has not been noted.
+    pub fn take_relists(&mut self) -> Vec<ConfigId> {
+        std::mem::take(&mut self.relists)
     }
 }
 

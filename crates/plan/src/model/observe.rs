@@ -1,6 +1,7 @@
 //! Taking in what the watches of subjects and marked objects show.
 
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::{Model, view};
 use crate::desired::{SubjectChange, Trigger};
@@ -155,7 +156,48 @@ impl Model {
                 {
                     self.observe_change(key, &object);
                 }
+                self.observe_health(key, version, &json);
             }
+        }
+    }
+
+    fn observe_health(&mut self, key: &ObjectKey, version: u64, json: &RawValue) {
+        let view = view!(self);
+        let Some(known) = self.inventory.get(key).map(|observed| observed.version) else {
+            return;
+        };
+        let configs = self.inventory.marks(key).map(|mark| &mark.pair.config);
+        let needs_health = |id: &&ConfigId| view.revisions(id).any(|config| config.needs_health());
+        let waiting = Vec::from_iter(
+            configs
+                .filter(needs_health)
+                .flat_map(|id| view.revisions(id))
+                .cloned(),
+        );
+        if waiting.is_empty() || version < known {
+            return;
+        }
+        let Ok(mut object @ Value::Object(_)) = serde_json::from_str(json.get()) else {
+            return;
+        };
+        // Items of a list leave these out.
+        if object["kind"].is_null() {
+            object["kind"] = key.kind.name().into();
+            object["apiVersion"] = self
+                .desired
+                .api_version_of(&key.kind)
+                .map_or_else(
+                    || {
+                        format!("{}/v1", key.kind.group())
+                            .trim_start_matches('/')
+                            .to_owned()
+                    },
+                    str::to_owned,
+                )
+                .into();
+        }
+        if self.healths.observe(key, version, known, &object, &waiting) {
+            self.follow_readiness(key);
         }
     }
 
@@ -228,6 +270,9 @@ impl Model {
         let old = self.inventory.record(key, observed, self.now);
         let new = self.inventory.get(key);
         let life = |observed: Option<&Observed>| observed.map(|it| (it.uid, it.terminating));
+        if new.is_none() {
+            self.healths.forget(key);
+        }
         let has_new_life = life(old.as_ref()) != life(new);
         let differ = |is_compared: fn(&&Mark) -> bool| {
             let old_marks = old.iter().flat_map(Observed::marks).filter(is_compared);

@@ -1,5 +1,6 @@
 //! The model's two kinds of work: evaluating a pair, and an object's turn.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,10 +8,13 @@ use nsconfig_api::AdoptionPolicy;
 use serde_json::Value;
 
 use super::{Model, view};
-use crate::desired::{ClaimChange, Render, Trigger, evaluate};
+use crate::Digest;
+use crate::desired::{ClaimChange, Membership, Render, Standing, Trigger};
 use crate::desired_object::TemplateId;
-use crate::goal::{Admission, admit, goal};
+use crate::goal::{admit, goal};
+use crate::readiness::is_made_once;
 use crate::schedule::Verdict;
+use crate::staging::{Staged, drop_if_in_place, leaves_alone, stage};
 use crate::view::renderable;
 use crate::{
     ConfigId, DesiredObject, Environment, Goal, ObjectKey, Observed, Pair, Priority, Problem, Turn,
@@ -109,6 +113,11 @@ impl Model {
         if let Some(config) = renderable(&self.configs, &self.subjects, id) {
             self.desired
                 .sweep(config, &self.subjects, priority, self.now);
+            let has_aggregate = self
+                .view()
+                .revisions(id)
+                .any(|config| config.renderer.has_aggregates());
+            self.desired.expect_aggregate(id, has_aggregate, self.now);
         }
         self.prune.request_review(Some(id));
     }
@@ -121,7 +130,15 @@ impl Model {
     pub fn evaluate_next(&mut self, environment: &dyn Environment) -> Option<(Pair, Priority)> {
         let renderable = |id: &ConfigId| renderable(&self.configs, &self.subjects, id);
         let (pair, priority) = self.desired.next_pair(&self.subjects, renderable)?;
-        self.evaluate(&pair, priority, environment);
+        if let Some(membership) = self.evaluate(&pair, priority, environment) {
+            let has_history = self
+                .configs
+                .slot(&pair.config)
+                .is_some_and(|slot| slot.saved().is_some());
+            self.desired
+                .note_membership(&pair, membership, has_history, self.now);
+            self.wake_dependents(&pair);
+        }
         Some((pair, priority))
     }
 
@@ -129,28 +146,119 @@ impl Model {
         self.desired.charge(id, priority, time);
     }
 
-    fn evaluate(&mut self, pair: &Pair, priority: Priority, environment: &dyn Environment) {
-        let Some(config) = renderable(&self.configs, &self.subjects, &pair.config) else {
-            return;
-        };
-        let evaluation = evaluate(config, pair, &self.subjects, &self.settings, environment);
+    /// Brings the pair's claims up to date.
+    fn evaluate(
+        &mut self,
+        pair: &Pair,
+        priority: Priority,
+        environment: &dyn Environment,
+    ) -> Option<Membership> {
+        let Staged {
+            config,
+            evaluation,
+            pending,
+        } = stage(self.view(), pair, environment)?;
+        let membership = evaluation.membership();
+        self.rollouts.note_member(pair, pending);
+        let tokens_before = self.once_tokens(pair);
         for (key, change) in
             self.desired
-                .take_in(config, pair, evaluation, &self.inventory, self.now)
+                .take_in(&config, pair, evaluation, &self.inventory, self.now)
         {
-            match change {
-                ClaimChange::Withdrawn => {
-                    self.follow_withdrawal(&key, pair, priority);
-                    continue;
-                }
-                ClaimChange::Staked | ClaimChange::Altered => {
-                    self.prune.unconfirm(view!(self), &key)
-                }
+            if change == ClaimChange::Withdrawn {
+                self.follow_withdrawal(&key, pair, priority);
+            } else {
+                self.prune.unconfirm(view!(self), &key);
+                self.schedule.supersede(&key);
+                self.enqueue(&key, priority);
             }
-            self.schedule.supersede(&key);
-            self.enqueue(&key, priority);
+        }
+        let tokens = self.once_tokens(pair);
+        if tokens != tokens_before {
+            let grace = self.configs.grace(&pair.config);
+            self.states.change(&pair.config, |state| {
+                state.once.follow(&tokens_before, &tokens, grace, self.now)
+            });
         }
         self.prune.request_review(Some(&pair.config));
+        self.supervision.touch(&pair.config);
+        Some(membership)
+    }
+
+    fn once_tokens(&self, pair: &Pair) -> BTreeMap<ObjectKey, Digest> {
+        let has_any = self
+            .states
+            .get(&pair.config)
+            .is_some_and(|state| !state.once.is_empty());
+        let keys = has_any
+            .then(|| self.desired.claimed_by(pair))
+            .flatten()
+            .into_iter()
+            .flatten();
+        keys.filter_map(|key| {
+            Some((
+                key.clone(),
+                self.desired.claims().get(key, pair)?.terms.once?,
+            ))
+        })
+        .collect()
+    }
+
+    /// Something that the pair's objects may come after has changed.
+    fn wake_dependents(&mut self, pair: &Pair) {
+        if !self
+            .view()
+            .revisions(&pair.config)
+            .any(|config| config.has_dependencies())
+        {
+            return;
+        }
+        if pair.is_aggregate() {
+            self.wake_where(|waiting| matches!(waiting, Waiting::Dependency(other) if other.config == pair.config));
+        } else {
+            self.wake(&Waiting::Dependency(pair.clone()));
+        }
+    }
+
+    /// The object's state or health has changed.
+    pub(super) fn follow_readiness(&mut self, key: &ObjectKey) {
+        for id in Vec::from_iter(self.desired.claims().configs_on(key).cloned()) {
+            if self.supervision.get(&id).is_some() {
+                self.supervision.touch(&id);
+                let claims = self
+                    .desired
+                    .claims()
+                    .on(key)
+                    .iter()
+                    .filter(|claim| claim.pair.config == id);
+                Vec::from_iter(claims.map(|claim| claim.pair.clone()))
+                    .iter()
+                    .for_each(|pair| self.wake_dependents(pair));
+            }
+        }
+    }
+
+    fn note_made(&mut self, key: &ObjectKey) {
+        for claim in self.desired.claims().on(key) {
+            let pair = &claim.pair;
+            if let Some(token) = claim.terms.once
+                && self.states.is_loaded()
+                && claim.terms.standing == Standing::Rendered
+                && self
+                    .inventory
+                    .marks(key)
+                    .any(|mark| mark.pair.config == pair.config)
+                && !self.schedule.is_held_back(key, pair)
+                && self
+                    .schedule
+                    .problems(key)
+                    .iter()
+                    .all(|(failed, _)| failed != pair)
+            {
+                self.states
+                    .change(&pair.config, |state| state.once.note_made(token));
+            }
+        }
     }
 
     pub(super) fn follow_withdrawal(&mut self, key: &ObjectKey, pair: &Pair, priority: Priority) {
@@ -221,9 +329,22 @@ impl Model {
         if self.desired.forfeit(key, &admission.forfeited) {
             self.prune.reconsider(view!(self), key);
         }
-        self.keep_only_pending(turn, &mut admission, environment);
+        let view = self.view();
+        let is_made = |pair: &Pair| {
+            view.desired
+                .claims()
+                .get(key, pair)
+                .is_some_and(|claim| is_made_once(view, claim))
+        };
+        admission.held_back.retain(|pair| !is_made(pair));
+        let has_mark = |pair: &&Pair| self.inventory.marks(key).any(|mark| mark.pair == **pair);
+        let suspended = Vec::from_iter(admission.held_back.iter().filter(has_mark).cloned());
+        for desired in self.renders_of(turn, &suspended, environment) {
+            drop_if_in_place(self.view(), desired, &mut admission.held_back);
+        }
 
         let mut desired_objects = self.renders_of(turn, &admission.leaders, environment);
+        desired_objects.retain(|desired| !leaves_alone(self.view(), desired, &mut admission));
         for desired in &mut desired_objects {
             desired.shared = admission
                 .followers
@@ -276,33 +397,6 @@ impl Model {
         }
     }
 
-    /// Of the pairs that are held back, only those count that have something to write.
-    fn keep_only_pending(
-        &mut self,
-        turn: &Turn,
-        admission: &mut Admission,
-        environment: &dyn Environment,
-    ) {
-        let has_mark = |pair: &&Pair| {
-            self.inventory
-                .marks(&turn.key)
-                .any(|mark| mark.pair == **pair)
-        };
-        let marked = Vec::from_iter(admission.held_back.iter().filter(has_mark).cloned());
-        for desired in self.renders_of(turn, &marked, environment) {
-            let pair = desired.pair.clone();
-            let is_shared = self
-                .inventory
-                .marks(&turn.key)
-                .any(|mark| mark.pair == pair && mark.shared);
-            if goal(self.view(), &turn.key, vec![desired], Vec::new()).is_met() {
-                admission
-                    .held_back
-                    .retain(|held| *held != pair && !(is_shared && held.config == pair.config));
-            }
-        }
-    }
-
     /// The turn sends requests.
     pub fn take_place(&mut self, turn: &Turn) {
         self.schedule.take_place(turn, self.now);
@@ -347,6 +441,8 @@ impl Model {
         // From here on, its way out tells how it stands.
         problems.retain(|(pair, _)| Some(pair) != asks_deletion.as_ref());
         let is_final = problems.is_empty();
+        let is_asking = asks_deletion.is_some();
+        let is_dependent = matches!(admission.waits_for, Some(Waiting::Dependency(_)));
         for (follower, leader) in admission.followers {
             let shared = problems.iter().find(|(pair, _)| *pair == leader);
             problems.extend(shared.map(|(_, problem)| (follower, problem.clone())));
@@ -370,10 +466,17 @@ impl Model {
         let has_news = self.schedule.finish(key, stakeholders, verdict, self.now);
         let is_concluded = !self.schedule.is_pending(key);
         if is_concluded {
+            if !is_asking {
+                self.note_made(key);
+            }
             self.prune.note_turn(view!(self), key, asks_deletion);
         }
         if let Some(sighting) = self.inventory.take_postponed(key) {
             self.observe(key, sighting);
+        }
+        // An object that waits must not wake itself.
+        if is_concluded && !is_dependent {
+            self.follow_readiness(key);
         }
         if key.kind.is_namespace() && is_concluded {
             self.schedule

@@ -59,8 +59,7 @@ impl Goal {
                 }
             }
             // With the object's name in it, equal Secrets cannot be told to be equal.
-            desired.keyed_digest =
-                keyring.digest(&(&key.kind, &key.namespace, &key.name, desired.digest));
+            desired.keyed_digest = desired.digest_under(&keyring);
             // Without the key, values that are in place are the only sign that the render is the same.
             let holding = remembered
                 .as_ref()

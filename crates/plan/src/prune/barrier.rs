@@ -98,8 +98,20 @@ pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Ca
         return Candidates::None;
     };
     let own = || mark.pair.subject.clone();
-    match outline.subjects_for(key) {
+    let by_earlier = view
+        .rollouts
+        .earlier(id)
+        .map(|earlier| earlier.outline.subjects_for(key));
+    let candidates = match (outline.subjects_for(key), by_earlier) {
+        (only, None | Some(Candidates::None)) | (Candidates::None, Some(only)) => only,
+        (Candidates::Only(some), Some(Candidates::Only(more))) => {
+            Candidates::Only([some, more].concat())
+        }
+        _ => Candidates::Any,
+    };
+    match candidates {
         others if *id != mark.pair.config => others,
+        _ if mark.pair.is_aggregate() => Candidates::Any,
         // Another subject of its own config that had rendered it would show in the mark.
         Candidates::Any if mark.shared => Candidates::Any,
         Candidates::Only(names) => Candidates::Only(names.into_iter().chain([own()]).collect()),
@@ -147,6 +159,13 @@ fn of_config(
         };
         return subjects.iter().filter_map(of_subject).max();
     }
+    let stale_since = view
+        .desired
+        .aggregate(id)
+        .and_then(|aggregate| aggregate.stale_since());
+    if stale_since.is_some_and(|since| since <= horizon) {
+        return Some(Barrier::Evaluating);
+    }
     let mut troubles = view.desired.troubles(id);
     let first = troubles.by_ref().take(MAX_TROUBLES_READ);
     let barrier = first
@@ -172,6 +191,7 @@ fn of_trouble(
         config: config.id.clone(),
         subject: subject.into(),
     };
+    let config = view.revision_of(&pair).map_or(config, |revision| revision);
     let claim = view.desired.claims().get(key, &pair);
     let is_decided = claim.is_some_and(|claim| claim.terms.standing == Standing::Rendered);
     let may_hide = !is_decided

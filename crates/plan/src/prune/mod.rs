@@ -13,7 +13,10 @@ pub use check::{Check, CheckId, ClaimOwners, Names};
 pub use review::{Announcement, Summary};
 
 use crate::configs::{Hold, Spending};
-use crate::{ConfigId, DesiredObject, Leaver, Mark, ObjectKey, Pair, Purpose, Role, Time, View};
+use crate::{
+    ConfigId, DesiredObject, Leaver, Mark, Name, ObjectKey, Pair, Problem, Purpose, Role, Time,
+    View,
+};
 use barrier::{Barrier, Departures, departures};
 pub use budget::{Budget, Expense, Limit};
 use review::{ConfigReview, is_deletion};
@@ -78,6 +81,18 @@ impl Prune {
             || self
                 .summary(id)
                 .is_some_and(|summary| summary.releasing > 0)
+    }
+
+    /// Objects that stay though no longer rendered, each with its subject and why.
+    pub fn problems(
+        &self,
+        id: &ConfigId,
+    ) -> impl Iterator<Item = (&Name, Option<&ObjectKey>, &Problem)> + use<'_> {
+        let deferred = self
+            .summary(id)
+            .into_iter()
+            .flat_map(|summary| &summary.deferred);
+        deferred.map(|(key, subject, problem)| (subject, Some(key), problem))
     }
 
     pub fn next_review(&self) -> Option<Time> {
@@ -443,6 +458,7 @@ impl Prune {
                     // An edit that needs objects made again shows it one object at a time.
                     review.is_partial |= release.purpose == Purpose::Recreate
                         && view.schedule.counts(config).busy > 0;
+                    review.summary.subjects.insert(release.pair.subject.clone());
                     review.releases.push((key.clone(), release));
                 }
             }

@@ -15,6 +15,8 @@ pub struct Summary {
     pub releasing: u32,
     /// In their grace period, or suspended.
     pub pending: u32,
+    /// The subjects of all these.
+    pub subjects: BTreeSet<Name>,
     /// The earliest end of a grace period.
     pub next_due: Option<Time>,
     /// Held by a budget, or for want of knowing how the config went.
@@ -57,6 +59,9 @@ impl ConfigReview {
         subject: Name,
         barrier: Barrier,
     ) {
+        if barrier <= Barrier::Paused {
+            self.summary.subjects.insert(subject.clone());
+        }
         if matches!(barrier, Barrier::Doubt(_)) {
             self.doubted.insert((key.clone(), stray.uid));
         }

@@ -1,6 +1,8 @@
 //! The model with no cluster: events in, steps out, on a clock that the test moves.
 
 mod history;
+mod once;
 mod pruning;
 mod rig;
 mod scheduling;
+mod waves;

@@ -63,6 +63,7 @@ impl Rig {
     pub fn new() -> Self {
         let mut model = Model::new(Settings::default(), 32);
         model.set_listing(SubjectType::namespaces(), Listing::Complete);
+        model.load_states(Ok(Vec::new()));
         Self {
             model,
             environment: Offline::default(),
@@ -140,6 +141,11 @@ impl Rig {
             });
             for check in review.checks.keys() {
                 self.model.end_check(check, self.readings.as_ref());
+            }
+            self.model.supervise();
+            for (id, state) in self.model.take_state_writes() {
+                self.model
+                    .finish_state_write(&id, Ok(state.and_then(|state| state.progress)));
             }
         }
     }

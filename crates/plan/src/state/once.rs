@@ -1,0 +1,98 @@
+//! `enforcement: Once`: what has been made, whether or not it is still there.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::{Digest, ObjectKey, Time};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Use {
+    /// It was stored, and no render has given it since.
+    Unknown,
+    Rendered,
+    UnwantedSince(Time),
+}
+
+/// Each token is a digest of a subject's UID and an object as it was rendered.
+#[derive(Default)]
+pub struct MadeOnce {
+    tokens: BTreeMap<Digest, Use>,
+    /// Whether any is not known to be rendered.
+    has_idle: bool,
+}
+
+impl MadeOnce {
+    pub fn is_empty(&self) -> bool {
+        self.tokens.is_empty()
+    }
+
+    pub(crate) fn has_idle(&self) -> bool {
+        self.has_idle
+    }
+
+    pub fn contains(&self, token: Digest) -> bool {
+        self.tokens.contains_key(&token)
+    }
+
+    pub(super) fn tokens(&self) -> impl Iterator<Item = Digest> {
+        self.tokens.keys().copied()
+    }
+
+    pub(super) fn load(&mut self, tokens: Vec<Digest>) {
+        for token in tokens {
+            self.tokens.entry(token).or_insert(Use::Unknown);
+            self.has_idle = true;
+        }
+    }
+
+    /// Returns whether that is news.
+    pub(crate) fn note_made(&mut self, token: Digest) -> bool {
+        self.tokens.insert(token, Use::Rendered).is_none()
+    }
+
+    /// Follows a change of one pair's objects, and returns whether any token was forgotten.
+    pub(crate) fn follow(
+        &mut self,
+        before: &BTreeMap<ObjectKey, Digest>,
+        after: &BTreeMap<ObjectKey, Digest>,
+        grace: Duration,
+        now: Time,
+    ) -> bool {
+        let count = self.tokens.len();
+        for (key, token) in before {
+            match (after.get(key), self.tokens.get_mut(token)) {
+                (Some(new), _) if new != token => _ = self.tokens.remove(token),
+                (None, Some(known)) => {
+                    *known = Use::UnwantedSince(now);
+                    self.has_idle = true;
+                }
+                _ => {}
+            }
+        }
+        for token in after.values() {
+            match self.tokens.get_mut(token) {
+                // After more than a brief absence the object was let go, and is wanted anew.
+                Some(Use::UnwantedSince(since)) if now.since(*since) >= grace => {
+                    _ = self.tokens.remove(token)
+                }
+                Some(known) => *known = Use::Rendered,
+                None => {}
+            }
+        }
+        self.tokens.len() != count
+    }
+
+    /// `is_rendered_whole` tells that no subject's render is missing.
+    pub(crate) fn expire(&mut self, is_rendered_whole: bool, grace: Duration, now: Time) -> bool {
+        self.has_idle = false;
+        let before = self.tokens.len();
+        self.tokens.retain(|_, known| {
+            if *known == Use::Unknown && is_rendered_whole {
+                *known = Use::UnwantedSince(now);
+            }
+            self.has_idle |= *known != Use::Rendered;
+            !matches!(*known, Use::UnwantedSince(since) if now.since(since) >= grace)
+        });
+        self.tokens.len() != before
+    }
+}
