@@ -31,10 +31,15 @@ impl ClusterSource {
         }
         let cluster = LiveCluster::connect(&self.connection.into())?;
         let configs = || input.configs.iter();
-        let mut kinds = BTreeSet::from_iter(configs().map(|given| given.kind.subject_type()));
+        let mut kinds = BTreeSet::from_iter(
+            configs().map(|given| given.kind.subject_type().unwrap_or_default()),
+        );
         let mut compiled = configs().filter_map(|c| Config::compile(c.kind, &c.object).ok());
         if compiled.any(|config| config.needs_identities()) {
-            kinds.insert((ConfigKind::User.subject_type().0, "Identity"));
+            kinds.insert((
+                ConfigKind::User.subject_type().unwrap_or_default().0,
+                "Identity",
+            ));
         }
         for (api_version, kind) in kinds {
             input

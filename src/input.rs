@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use nsconfig_api::{ConfigKind, GROUP, VERSION};
+use nsconfig_api::{ConfigKind, GROUP};
 use nsconfig_renderer::is_list;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
@@ -150,7 +150,10 @@ impl Input {
             config_kind.is_some() || !has_templates || !api_version.starts_with(GROUP),
             "the kind is {kind:?}, but a config is a NamespaceConfig, GroupConfig or UserConfig"
         );
-        if config_kind.is_none() && ConfigKind::of_subject(&object).is_none() {
+        let is_subject = ConfigKind::ALL
+            .iter()
+            .any(|known| known.subject_type() == Some((api_version, kind)));
+        if config_kind.is_none() && !is_subject {
             self.objects.push(object);
             return Ok(());
         }
@@ -162,8 +165,9 @@ impl Input {
             return Ok(());
         };
         ensure!(
-            api_version == format!("{GROUP}/{VERSION}"),
-            "{kind} {name}: apiVersion must be {GROUP}/{VERSION}"
+            api_version == kind.api_version(),
+            "{kind} {name}: apiVersion must be {}",
+            kind.api_version()
         );
         let config = GivenConfig {
             kind,

@@ -2,7 +2,7 @@
 spec:
   resourceHealthChecks:
   - check: |
-      -- Argo CD's health check for NamespaceConfig, GroupConfig and UserConfig.
+      -- Argo CD's health check for every kind of nsconfig config.
       local status = obj.status or {}
       if status.observedGeneration ~= obj.metadata.generation then
         return { status = "Progressing", message = "Waiting for nsconfig to see this spec" }
@@ -26,7 +26,7 @@ spec:
     group: redhatcop.redhat.io
     kind: NamespaceConfig
   - check: |
-      -- Argo CD's health check for NamespaceConfig, GroupConfig and UserConfig.
+      -- Argo CD's health check for every kind of nsconfig config.
       local status = obj.status or {}
       if status.observedGeneration ~= obj.metadata.generation then
         return { status = "Progressing", message = "Waiting for nsconfig to see this spec" }
@@ -50,7 +50,7 @@ spec:
     group: redhatcop.redhat.io
     kind: GroupConfig
   - check: |
-      -- Argo CD's health check for NamespaceConfig, GroupConfig and UserConfig.
+      -- Argo CD's health check for every kind of nsconfig config.
       local status = obj.status or {}
       if status.observedGeneration ~= obj.metadata.generation then
         return { status = "Progressing", message = "Waiting for nsconfig to see this spec" }
@@ -73,3 +73,27 @@ spec:
       return { status = "Progressing", message = ready.message }
     group: redhatcop.redhat.io
     kind: UserConfig
+  - check: |
+      -- Argo CD's health check for every kind of nsconfig config.
+      local status = obj.status or {}
+      if status.observedGeneration ~= obj.metadata.generation then
+        return { status = "Progressing", message = "Waiting for nsconfig to see this spec" }
+      end
+
+      local conditions = {}
+      for _, condition in ipairs(status.conditions or {}) do
+        conditions[condition.type] = condition
+      end
+      local ready = conditions.Ready or {}
+      local stalled = conditions.Stalled or {}
+
+      if stalled.status == "True" then
+        return { status = "Degraded", message = stalled.message }
+      elseif ready.reason == "Suspended" then
+        return { status = "Suspended", message = ready.message }
+      elseif ready.status == "True" then
+        return { status = "Healthy", message = ready.message }
+      end
+      return { status = "Progressing", message = ready.message }
+    group: nsconfig.io
+    kind: ResourceConfig

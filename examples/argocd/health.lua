@@ -1,4 +1,4 @@
--- Argo CD's health check for NamespaceConfig, GroupConfig and UserConfig.
+-- Argo CD's health check for every kind of nsconfig config.
 local status = obj.status or {}
 if status.observedGeneration ~= obj.metadata.generation then
   return { status = "Progressing", message = "Waiting for nsconfig to see this spec" }

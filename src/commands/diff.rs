@@ -150,7 +150,13 @@ fn is_destructive(word: &str) -> bool {
 fn selections(diff: &Diff, page: &mut Page) {
     for config in &diff.configs {
         let (state, selected) = (config.state, config.selected);
-        let subjects = config.config.kind().subject_type().1.to_lowercase();
+        let subjects = config
+            .config
+            .kind()
+            .subject_type()
+            .unwrap_or_default()
+            .1
+            .to_lowercase();
         let (gained, lost) = (config.gained.len(), config.lost.len());
         let line = format!(
             "{} ({state}): {subjects}s: {selected} selected, {gained} gained, {lost} lost",

@@ -153,14 +153,14 @@ impl<'a> Config<'a> {
 
 fn check_for_subjects(configs: &[Config<'_>], objects: &GivenObjects) -> Result<()> {
     let lacks_subjects = |config: &&Config<'_>| {
-        let (api_version, kind) = config.given.kind.subject_type();
+        let (api_version, kind) = config.given.kind.subject_type().unwrap_or_default();
         config.bundle_namespace().is_none() && objects.of_kind(api_version, kind).next().is_none()
     };
     let mut kinds = Vec::from_iter(
         configs
             .iter()
             .filter(lacks_subjects)
-            .map(|config| config.given.kind.subject_type().1),
+            .map(|config| config.given.kind.subject_type().unwrap_or_default().1),
     );
     let is_total = kinds.len() == configs.len();
     kinds.sort_unstable();
@@ -187,7 +187,7 @@ fn subjects_of(kind: ConfigKind, name_label: bool, objects: &GivenObjects) -> Ve
         object["metadata"]["labels"][NAME_LABEL] = object["metadata"]["name"].clone();
         Subject::new(kind, &object)
     };
-    let (api_version, subject_kind) = kind.subject_type();
+    let (api_version, subject_kind) = kind.subject_type().unwrap_or_default();
     objects
         .of_kind(api_version, subject_kind)
         .map(subject)
@@ -289,7 +289,7 @@ impl Failures {
         let subject = subject.map(|subject| {
             format!(
                 "{} {}",
-                subject.kind.subject_type().1,
+                subject.kind.subject_type().unwrap_or_default().1,
                 subject.name.escape_debug()
             )
         });

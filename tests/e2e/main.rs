@@ -29,6 +29,7 @@ mod ownership;
 mod permissions;
 mod prune_limit;
 mod rbac;
+mod resource_config;
 mod schema;
 mod scope;
 mod selection;

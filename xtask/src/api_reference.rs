@@ -1,12 +1,12 @@
 //! docs/api.md: the prose beside this file, with tables of fields from the CRD schema.
 
-use nsconfig_api::{ConfigKind, config_schema};
+use nsconfig_api::all_fields_schema;
 use serde_json::Value;
 
 const PROSE: &str = include_str!("api_reference.md");
 
 pub fn page() -> String {
-    let schema = config_schema(ConfigKind::User);
+    let schema = all_fields_schema();
     let root = &schema["properties"];
     let spec = &root["spec"];
     let fields = &spec["properties"];

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::{Result, ensure};
-use nsconfig_api::{ConfigKind, GROUP, admission_policy_spec, crd};
+use nsconfig_api::{ConfigKind, admission_policy_spec, crd};
 use nsconfig_testkit::{example, repository};
 use serde_json::{Map, Value, json};
 
@@ -80,11 +80,12 @@ fn chart_with_our_version() -> Result<String> {
 }
 
 fn argocd_cm_patch(script: &str) -> Value {
-    let key = |kind| format!("resource.customizations.health.{GROUP}_{kind}");
+    let key = |kind: ConfigKind| format!("resource.customizations.health.{}_{kind}", kind.group());
     json!({"data": Map::from_iter(ConfigKind::ALL.map(|kind| (key(kind), script.into())))})
 }
 
 fn argocd_operator_patch(script: &str) -> Value {
-    let check = |kind: ConfigKind| json!({"group": GROUP, "kind": kind.name(), "check": script});
+    let check =
+        |kind: ConfigKind| json!({"group": kind.group(), "kind": kind.name(), "check": script});
     json!({"spec": {"resourceHealthChecks": ConfigKind::ALL.map(check)}})
 }

@@ -14,15 +14,42 @@ matchConstraints:
     - UPDATE
     resources:
     - namespaceconfigs
+  - apiGroups:
+    - redhatcop.redhat.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
     - groupconfigs
+  - apiGroups:
+    - redhatcop.redhat.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
     - userconfigs
+  - apiGroups:
+    - nsconfig.io
+    apiVersions:
+    - v1alpha1
+    operations:
+    - CREATE
+    - UPDATE
+    resources:
+    - resourceconfigs
 validations:
 - expression: "!variables.at_.exists(o, o.exists(k, !(k in [\"apiVersion\",\"kind\",\"metadata\",\"spec\",\"status\"])))"
   messageExpression: "'unknown field ' + variables.at_.map(o, o.filter(k, !(k in [\"apiVersion\",\"kind\",\"metadata\",\"spec\",\"status\"]))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"])))"
-  messageExpression: "'unknown field spec.' + variables.at_spec.map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"])))"
+  messageExpression: "'unknown field spec.' + variables.at_spec.map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"]))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec.exists(o, o.exists(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"]))"
   messageExpression: "'only a UserConfig has the field spec.' + variables.at_spec.map(o, o.filter(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"])).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec.exists(o, o.exists(k, object.kind != 'ResourceConfig' && k == 'subject'))"
+  messageExpression: "'only a ResourceConfig has the field spec.' + variables.at_spec.map(o, o.filter(k, object.kind != 'ResourceConfig' && k == 'subject')).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec.exists(o, [\"templateEngine\"].exists(k, k in o && o[k] != null && !(o[k] in [\"Go\",\"Jinja\"])))"
   messageExpression: "'must be one of Go, Jinja: spec.' + variables.at_spec.map(o, [\"templateEngine\"].filter(k, k in o && o[k] != null && !(o[k] in [\"Go\",\"Jinja\"]))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec.exists(o, [\"ownerReferences\",\"suspend\",\"wait\"].exists(k, k in o && o[k] != null && !(type(o[k]) == bool)))"
@@ -33,8 +60,8 @@ validations:
   messageExpression: "'must be a count: spec.' + variables.at_spec.map(o, [\"pruneLimit\"].filter(k, k in o && o[k] != null && !(type(o[k]) == int && o[k] >= 0 && o[k] <= 4294967295))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec.exists(o, [\"anyOf\",\"suspendFor\",\"templates\"].exists(k, k in o && o[k] != null && !(type(o[k]) == list && o[k].all(item, type(item) == map))))"
   messageExpression: "'must be a list of maps: spec.' + variables.at_spec.map(o, [\"anyOf\",\"suspendFor\",\"templates\"].filter(k, k in o && o[k] != null && !(type(o[k]) == list && o[k].all(item, type(item) == map)))).filter(keys, size(keys) > 0)[0][0]"
-- expression: "!variables.at_spec.exists(o, [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"rollout\",\"serviceAccountRef\",\"targetNamespace\",\"values\"].exists(k, k in o && o[k] != null && !(type(o[k]) == map)))"
-  messageExpression: "'must be a map: spec.' + variables.at_spec.map(o, [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"rollout\",\"serviceAccountRef\",\"targetNamespace\",\"values\"].filter(k, k in o && o[k] != null && !(type(o[k]) == map))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec.exists(o, [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"rollout\",\"serviceAccountRef\",\"subject\",\"targetNamespace\",\"values\"].exists(k, k in o && o[k] != null && !(type(o[k]) == map)))"
+  messageExpression: "'must be a map: spec.' + variables.at_spec.map(o, [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"rollout\",\"serviceAccountRef\",\"subject\",\"targetNamespace\",\"values\"].filter(k, k in o && o[k] != null && !(type(o[k]) == map))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec.exists(o, [\"deletionGrace\",\"helpers\",\"providerName\",\"timeout\"].exists(k, k in o && o[k] != null && !(type(o[k]) == string)))"
   messageExpression: "'must be text: spec.' + variables.at_spec.map(o, [\"deletionGrace\",\"helpers\",\"providerName\",\"timeout\"].filter(k, k in o && o[k] != null && !(type(o[k]) == string))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_annotationMatchTemplate.exists(o, o.exists(k, o[k] == null))"
@@ -267,6 +294,12 @@ validations:
   messageExpression: "'must be a Kubernetes name: spec.serviceAccountRef.' + variables.at_spec_serviceAccountRef.map(o, ['name'].filter(k, k in o && type(o[k]) == string && !o[k].matches('^[a-z0-9.-]+$'))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_serviceAccountRef.exists(o, ['namespace'].exists(k, k in o && type(o[k]) == string && !o[k].matches('^[a-z0-9.-]+$')))"
   messageExpression: "'must be a Kubernetes name: spec.serviceAccountRef.' + variables.at_spec_serviceAccountRef.map(o, ['namespace'].filter(k, k in o && type(o[k]) == string && !o[k].matches('^[a-z0-9.-]+$'))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_subject.exists(o, o.exists(k, !(k in [\"apiVersion\",\"kind\",\"namespace\"])))"
+  messageExpression: "'unknown field spec.subject.' + variables.at_spec_subject.map(o, o.filter(k, !(k in [\"apiVersion\",\"kind\",\"namespace\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_subject.exists(o, [\"apiVersion\",\"kind\"].exists(k, !(k in o) || o[k] == null))"
+  messageExpression: "'missing field spec.subject.' + variables.at_spec_subject.map(o, [\"apiVersion\",\"kind\"].filter(k, !(k in o) || o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_spec_subject.exists(o, [\"apiVersion\",\"kind\",\"namespace\"].exists(k, k in o && o[k] != null && !(type(o[k]) == string)))"
+  messageExpression: "'must be text: spec.subject.' + variables.at_spec_subject.map(o, [\"apiVersion\",\"kind\",\"namespace\"].filter(k, k in o && o[k] != null && !(type(o[k]) == string))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_suspendFor.exists(l0, l0.exists(o, o.exists(k, !(k in [\"name\",\"until\"]))))"
   messageExpression: "'unknown field spec.suspendFor[].' + variables.at_spec_suspendFor.filter(l0, l0.exists(o, o.exists(k, !(k in [\"name\",\"until\"]))))[0].map(o, o.filter(k, !(k in [\"name\",\"until\"]))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec_suspendFor.exists(l0, l0.exists(o, [\"name\"].exists(k, !(k in o) || o[k] == null)))"
@@ -384,6 +417,8 @@ variables:
   name: at_spec_rollout_waves_selector_matchLabels
 - expression: variables.at_spec.filter(o, 'serviceAccountRef' in o && type(o['serviceAccountRef']) == map).map(o, o['serviceAccountRef'])
   name: at_spec_serviceAccountRef
+- expression: variables.at_spec.filter(o, 'subject' in o && type(o['subject']) == map).map(o, o['subject'])
+  name: at_spec_subject
 - expression: variables.at_spec.filter(o, 'suspendFor' in o && type(o['suspendFor']) == list).map(o, o['suspendFor'].filter(item, type(item) == map))
   name: at_spec_suspendFor
 - expression: variables.at_spec.filter(o, 'targetNamespace' in o && type(o['targetNamespace']) == map).map(o, o['targetNamespace'])

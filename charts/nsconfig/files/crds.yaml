@@ -1765,3 +1765,583 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+  name: resourceconfigs.nsconfig.io
+spec:
+  group: nsconfig.io
+  names:
+    kind: ResourceConfig
+    listKind: ResourceConfigList
+    plural: resourceconfigs
+    singular: resourceconfig
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: Reason
+      type: string
+    - jsonPath: ".status.subjects.selected"
+      name: Subjects
+      type: integer
+    - jsonPath: ".status.objects.desired"
+      name: Objects
+      type: integer
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Keeps templated objects in place for every object of one kind that it selects.
+        properties:
+          apiVersion:
+            description: nsconfig.io/v1alpha1
+            type: string
+          kind:
+            description: ResourceConfig
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: Which subjects are selected, and which objects each gets. Every selection field given must hold; none given selects every subject.
+            properties:
+              annotationMatchTemplate:
+                additionalProperties:
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Each annotation must exist and equal its template, rendered for the subject.
+                x-kubernetes-preserve-unknown-fields: true
+              annotationSelector:
+                description: Selects subjects by their annotations. Values may be any text.
+                properties:
+                  matchExpressions:
+                    description: Each requirement must hold.
+                    items:
+                      description: A condition on one key.
+                      properties:
+                        key:
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
+                        operator:
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
+                        values:
+                          description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  matchLabels:
+                    additionalProperties:
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Each key must exist with this value.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+              anyOf:
+                description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
+                items:
+                  description: Selection fields, all of which must hold.
+                  properties:
+                    annotationMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Each annotation must exist and equal its template, rendered for the subject.
+                      x-kubernetes-preserve-unknown-fields: true
+                    annotationSelector:
+                      description: Selects subjects by their annotations. Values may be any text.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
+                              operator:
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Each key must exist with this value.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    labelMatchTemplate:
+                      additionalProperties:
+                        nullable: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Each label must exist and equal its template, rendered for the subject.
+                      x-kubernetes-preserve-unknown-fields: true
+                    labelSelector:
+                      description: Selects subjects by their labels.
+                      properties:
+                        matchExpressions:
+                          description: Each requirement must hold.
+                          items:
+                            description: A condition on one key.
+                            properties:
+                              key:
+                                description: (string) The key that the condition is about.
+                                x-kubernetes-preserve-unknown-fields: true
+                              operator:
+                                description: (string) In, NotIn, Exists or DoesNotExist.
+                                x-kubernetes-preserve-unknown-fields: true
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                        matchLabels:
+                          additionalProperties:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Each key must exist with this value.
+                          x-kubernetes-preserve-unknown-fields: true
+                      type: object
+                      x-kubernetes-map-type: atomic
+                      x-kubernetes-preserve-unknown-fields: true
+                    matchRegex:
+                      description: Selects subjects by regular expressions, each of which must match a whole value.
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Each annotation must exist and match.
+                          x-kubernetes-preserve-unknown-fields: true
+                        labels:
+                          additionalProperties:
+                            nullable: true
+                            x-kubernetes-preserve-unknown-fields: true
+                          description: Each label must exist and match.
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: (string) Must match the subject's name.
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                x-kubernetes-preserve-unknown-fields: true
+              deletionGrace:
+                description: (string) How long an object must have been unwanted before it is deleted, as 30s. Replaces the operator's grace period.
+                x-kubernetes-preserve-unknown-fields: true
+              helpers:
+                description: (string) Defines (Go) or macros (Jinja) for every template.
+                x-kubernetes-preserve-unknown-fields: true
+              labelMatchTemplate:
+                additionalProperties:
+                  nullable: true
+                  x-kubernetes-preserve-unknown-fields: true
+                description: Each label must exist and equal its template, rendered for the subject.
+                x-kubernetes-preserve-unknown-fields: true
+              labelSelector:
+                description: Selects subjects by their labels.
+                properties:
+                  matchExpressions:
+                    description: Each requirement must hold.
+                    items:
+                      description: A condition on one key.
+                      properties:
+                        key:
+                          description: (string) The key that the condition is about.
+                          x-kubernetes-preserve-unknown-fields: true
+                        operator:
+                          description: (string) In, NotIn, Exists or DoesNotExist.
+                          x-kubernetes-preserve-unknown-fields: true
+                        values:
+                          description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                          items:
+                            x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                  matchLabels:
+                    additionalProperties:
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Each key must exist with this value.
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-preserve-unknown-fields: true
+              matchRegex:
+                description: Selects subjects by regular expressions, each of which must match a whole value.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Each annotation must exist and match.
+                    x-kubernetes-preserve-unknown-fields: true
+                  labels:
+                    additionalProperties:
+                      nullable: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: Each label must exist and match.
+                    x-kubernetes-preserve-unknown-fields: true
+                  name:
+                    description: (string) Must match the subject's name.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              ownerReferences:
+                description: (boolean) When true, objects that would be deleted with this config also name it as their owner. Kubernetes then deletes them with it, with no grace period.
+                x-kubernetes-preserve-unknown-fields: true
+              priority:
+                description: (integer) Where two configs set one field differently, the higher wins and the lower is not stalled. The default is 0.
+                x-kubernetes-preserve-unknown-fields: true
+              pruneLimit:
+                description: (integer) More deletions than this in 10 minutes wait for approval. Without it, deletions wait where more than 10 subjects, and more than half, would lose everything.
+                x-kubernetes-preserve-unknown-fields: true
+              rollout:
+                description: Stages every change of what the config selects or renders in waves of subjects.
+                properties:
+                  waves:
+                    description: A subject is in the first wave that takes it. The rest follow last.
+                    items:
+                      description: Subjects that get a change together. With neither selector nor size, all that are left.
+                      properties:
+                        approval:
+                          description: (boolean) When true, the wave waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
+                        selector:
+                          description: Takes subjects by their labels.
+                          properties:
+                            matchExpressions:
+                              description: Each requirement must hold.
+                              items:
+                                description: A condition on one key.
+                                properties:
+                                  key:
+                                    description: (string) The key that the condition is about.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  operator:
+                                    description: (string) In, NotIn, Exists or DoesNotExist.
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  values:
+                                    description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                    items:
+                                      x-kubernetes-preserve-unknown-fields: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
+                            matchLabels:
+                              additionalProperties:
+                                nullable: true
+                                x-kubernetes-preserve-unknown-fields: true
+                              description: Each key must exist with this value.
+                              x-kubernetes-preserve-unknown-fields: true
+                          type: object
+                          x-kubernetes-map-type: atomic
+                          x-kubernetes-preserve-unknown-fields: true
+                        size:
+                          description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
+                          x-kubernetes-preserve-unknown-fields: true
+                        soak:
+                          description: (string) How long the wave must stay well before the next begins, as 10m.
+                          x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              serviceAccountRef:
+                description: Writes, deletions and lookups for this config have only this account's rights.
+                properties:
+                  name:
+                    description: (string) The account's name.
+                    x-kubernetes-preserve-unknown-fields: true
+                  namespace:
+                    description: (string) The account's namespace.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              subject:
+                description: The kind of object that a ResourceConfig selects.
+                properties:
+                  apiVersion:
+                    description: (string) The group and version, as apps/v1.
+                    x-kubernetes-preserve-unknown-fields: true
+                  kind:
+                    description: (string) The kind, as Deployment.
+                    x-kubernetes-preserve-unknown-fields: true
+                  namespace:
+                    description: (string) Only objects in this namespace are subjects. The default is every namespace.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              suspend:
+                description: (boolean) While true, nothing is written or deleted for this config.
+                x-kubernetes-preserve-unknown-fields: true
+              suspendFor:
+                description: Like suspend, for these subjects only.
+                items:
+                  description: A subject for which nothing is written or deleted.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the suspension ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              targetNamespace:
+                description: Where namespaced objects that name no namespace go. The default is the selected namespace. A literal name with no selection field renders the config once, for that namespace.
+                properties:
+                  create:
+                    description: (boolean) When true, the namespace is created first where it is absent.
+                    x-kubernetes-preserve-unknown-fields: true
+                  deletionPolicy:
+                    description: "(string) What happens to a namespace that was created once it is no longer needed: Retain (the default) or Delete."
+                    x-kubernetes-preserve-unknown-fields: true
+                  name:
+                    description: (string) The namespace's name, or a template for it.
+                    x-kubernetes-preserve-unknown-fields: true
+                  override:
+                    description: (boolean) When true, objects that name another namespace go here too, and references to the namespaces that they left follow.
+                    x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              templateEngine:
+                description: "(string) The language of every template in this config: Go (the default) or Jinja."
+                x-kubernetes-preserve-unknown-fields: true
+              templates:
+                description: The objects that each selected subject gets.
+                items:
+                  description: A template, and the policies for the objects that it renders.
+                  properties:
+                    adoptionPolicy:
+                      description: "(string) What happens when the object already exists: Merge (the default) applies the fields and later withdraws them, Adopt owns it, Refuse reports a conflict."
+                      x-kubernetes-preserve-unknown-fields: true
+                    after:
+                      description: Names of templates. This one's objects are written for a subject once theirs are healthy for it.
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    deletionPolicy:
+                      description: "(string) What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete."
+                      x-kubernetes-preserve-unknown-fields: true
+                    enforcement:
+                      description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
+                      x-kubernetes-preserve-unknown-fields: true
+                    excludedPaths:
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      items:
+                        x-kubernetes-preserve-unknown-fields: true
+                      x-kubernetes-preserve-unknown-fields: true
+                    generate:
+                      additionalProperties:
+                        description: A random value.
+                        nullable: true
+                        properties:
+                          charset:
+                            description: (string) The characters to choose from, spelt out. The default is letters and digits.
+                            x-kubernetes-preserve-unknown-fields: true
+                          length:
+                            description: (integer) The number of characters, from 1 to 4096. The default is 32.
+                            x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
+                      description: Keys of this template's Secret that get a random value when it is first made, and keep it.
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: (string) What `after` calls this template.
+                      x-kubernetes-preserve-unknown-fields: true
+                    objectTemplate:
+                      description: (string) Renders one object, a YAML list, a v1 List, several documents, or nothing.
+                      x-kubernetes-preserve-unknown-fields: true
+                    raw:
+                      description: "(boolean) When true, objectTemplate is plain YAML: braces are text."
+                      x-kubernetes-preserve-unknown-fields: true
+                    readyWhen:
+                      description: (string) A template over the live object that gives true once it is healthy. A missing key means not yet. Without it, kstatus decides.
+                      x-kubernetes-preserve-unknown-fields: true
+                    recreate:
+                      description: (boolean) When true, the object is deleted and created again if an immutable field changes. The default is true for RoleBinding and ClusterRoleBinding. Never applies to namespaces, volumes, claims and CRDs.
+                      x-kubernetes-preserve-unknown-fields: true
+                    scope:
+                      description: (string) Subject (the default) renders for each selected subject. Config renders once, from all of them.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
+              timeout:
+                description: (string) How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
+                x-kubernetes-preserve-unknown-fields: true
+              values:
+                description: "Data for every template: .Values in Go, values in Jinja."
+                x-kubernetes-preserve-unknown-fields: true
+              wait:
+                description: (boolean) When true, Ready also needs every object to be healthy.
+                x-kubernetes-preserve-unknown-fields: true
+            type: object
+            x-kubernetes-preserve-unknown-fields: true
+          status:
+            default:
+              observedGeneration: -1
+            description: What the operator last observed.
+            properties:
+              conditions:
+                description: Ready, Reconciling and Stalled as kstatus defines them, and ReconcileSuccess or ReconcileError.
+                items:
+                  description: One aspect of a config's state.
+                  properties:
+                    lastTransitionTime:
+                      description: When the condition's status last changed.
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    observedGeneration:
+                      description: The generation of the spec that this condition describes.
+                      type: integer
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              failures:
+                description: Up to 20 failures.
+                items:
+                  description: Something that went wrong for one subject or object.
+                  properties:
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    object:
+                      description: The object, as Kind namespace/name. Empty where the subject failed as a whole.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    subject:
+                      description: The subject's name.
+                      type: string
+                  type: object
+                type: array
+              objects:
+                description: Counts of objects.
+                properties:
+                  desired:
+                    description: Objects that the config renders.
+                    minimum: 0
+                    type: integer
+                  failed:
+                    description: Objects that could not be written or removed.
+                    minimum: 0
+                    type: integer
+                  held:
+                    description: Deletions that wait for approval.
+                    minimum: 0
+                    type: integer
+                  merged:
+                    description: "Rendered objects that existed before: they get the template's fields, and are not owned."
+                    minimum: 0
+                    type: integer
+                  pending:
+                    description: Objects that would be created, changed or deleted but for a suspension, a wave, a dependency or the grace period.
+                    minimum: 0
+                    type: integer
+                  ready:
+                    description: Rendered objects that are in place.
+                    minimum: 0
+                    type: integer
+                  retained:
+                    description: Objects that are no longer rendered and were kept.
+                    minimum: 0
+                    type: integer
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              rollout:
+                description: How far the latest revision has come, where the spec has waves.
+                properties:
+                  progress:
+                    description: Counts for each wave, in order.
+                    items:
+                      description: Counts for one wave.
+                      properties:
+                        ready:
+                          description: Those that have the revision in place.
+                          minimum: 0
+                          type: integer
+                        subjects:
+                          description: Subjects in the wave.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  revision:
+                    description: Identifies what the spec selects and renders.
+                    type: string
+                  total:
+                    description: Subjects in all waves.
+                    minimum: 0
+                    type: integer
+                  updated:
+                    description: Subjects that have the revision.
+                    minimum: 0
+                    type: integer
+                  waitingFor:
+                    description: What the roll-out waits for. Absent once it is complete.
+                    type: string
+                  wave:
+                    description: The wave under way, from 1.
+                    minimum: 0
+                    type: integer
+                  waves:
+                    description: The number of waves, with the last one that takes the rest.
+                    minimum: 0
+                    type: integer
+                type: object
+              subjects:
+                description: Counts of subjects.
+                properties:
+                  failed:
+                    description: Subjects with at least one failure.
+                    minimum: 0
+                    type: integer
+                  selected:
+                    description: Subjects that the config selects.
+                    minimum: 0
+                    type: integer
+                type: object
+              warnings:
+                description: Up to 10 things that deserve a look and do not end Ready.
+                items:
+                  type: string
+                type: array
+            type: object
+        type: object
+        x-kubernetes-preserve-unknown-fields: true
+    served: true
+    storage: true
+    subresources:
+      status: {}

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value, json};
 
-use crate::crd::{INT_OR_STRING, USER_FIELDS, config_schema};
-use crate::{ConfigKind, GROUP, VERSION};
+use crate::crd::{INT_OR_STRING, USER_FIELDS, all_fields_schema};
+use crate::{ConfigKind, VERSION};
 
 /// What a schema cannot say: the end of a place's path, a field there, when an object `o` that has
 /// the field is wrong, and the problem.
@@ -41,7 +41,7 @@ const NOT_A_NAME: &str = "!o[k].matches('^[a-z0-9.-]+$')";
 /// The policy's `spec`. It uses only the CEL of Kubernetes 1.30.
 pub fn admission_policy_spec() -> Value {
     let mut rules = Rules::default();
-    let schema = config_schema(ConfigKind::User);
+    let schema = all_fields_schema();
     let root = Place {
         path: String::new(),
         depth: 0,
@@ -49,12 +49,12 @@ pub fn admission_policy_spec() -> Value {
     rules.visit(&root, "[dyn(object)]".to_owned(), &schema);
     json!({
         "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": [{
-            "apiGroups": [GROUP],
+        "matchConstraints": {"resourceRules": ConfigKind::ALL.map(|kind| json!({
+            "apiGroups": [kind.group()],
             "apiVersions": [VERSION],
             "operations": ["CREATE", "UPDATE"],
-            "resources": ConfigKind::ALL.map(ConfigKind::plural),
-        }]},
+            "resources": [kind.plural()],
+        }))},
         // A config that was stored with a mistake must still be able to lose a finalizer.
         "matchConditions": [{
             "name": "more-than-metadata-changes",
@@ -94,6 +94,10 @@ impl Rules {
         if fields.contains_key(USER_FIELDS[0]) {
             let is_wrong = format!("object.kind != 'UserConfig' && k in {}", json!(USER_FIELDS));
             self.refuse(place, "o", &is_wrong, "only a UserConfig has the field");
+        }
+        if fields.contains_key("subject") {
+            let is_wrong = "object.kind != 'ResourceConfig' && k == 'subject'";
+            self.refuse(place, "o", is_wrong, "only a ResourceConfig has the field");
         }
         if place.path.starts_with("spec") {
             self.check_values(place, schema, fields);

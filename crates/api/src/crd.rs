@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::{ConfigKind, GROUP, Spec, Status, VERSION};
+use crate::{ConfigKind, Spec, Status, VERSION};
 
 pub(crate) const USER_FIELDS: [&str; 2] = ["providerName", "identityExtraFieldSelector"];
 pub(crate) const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
@@ -25,7 +25,7 @@ pub fn crd(kind: ConfigKind) -> Value {
             },
         },
         "spec": {
-            "group": GROUP,
+            "group": kind.group(),
             "scope": "Cluster",
             "names": {
                 "kind": kind.name(),
@@ -97,19 +97,29 @@ fn for_each_child(schema: &mut Value, change: fn(&mut Value)) {
 
 /// The schema of a sound config.
 pub fn config_schema(kind: ConfigKind) -> Value {
-    let (_, subject) = kind.subject_type();
+    let subject = kind
+        .subject_type()
+        .map_or("object of one kind", |(_, subject)| subject);
     json!({
         "type": "object",
         "description": format!("Keeps templated objects in place for every {subject} that it selects."),
         KEEP_UNKNOWN_FIELDS: true,
         "properties": {
-            "apiVersion": {"type": "string", "description": format!("{GROUP}/{VERSION}")},
+            "apiVersion": {"type": "string", "description": kind.api_version()},
             "kind": {"type": "string", "description": kind.name()},
             "metadata": {"type": "object"},
             "spec": spec_schema(kind),
             "status": status_schema(),
         },
     })
+}
+
+/// The fields of every kind of config together.
+pub fn all_fields_schema() -> Value {
+    let mut schema = config_schema(ConfigKind::User);
+    let subject = spec_schema(ConfigKind::Resource)["properties"]["subject"].take();
+    schema["properties"]["spec"]["properties"]["subject"] = subject;
+    schema
 }
 
 /// kstatus takes an object with no `observedGeneration` for healthy, even if no operator has seen it.
@@ -130,7 +140,9 @@ fn spec_schema(kind: ConfigKind) -> Value {
     wave["properties"]["selector"][MAP_TYPE] = "atomic".into();
     fields["values"][KEEP_UNKNOWN_FIELDS] = true.into();
     fields["pruneLimit"]["maximum"] = u32::MAX.into();
-    if let Some(fields) = fields.as_object_mut() {
+    if kind == ConfigKind::Resource {
+        spec["required"] = json!(["subject"]);
+    } else if let Some(fields) = fields.as_object_mut() {
         fields.remove("subject");
     }
     spec

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The API group of the three kinds that namespace-configuration-operator has too.
 pub const GROUP: &str = "redhatcop.redhat.io";
 pub const VERSION: &str = "v1alpha1";
 
@@ -20,16 +21,30 @@ pub enum ConfigKind {
     Group,
     #[serde(rename = "UserConfig")]
     User,
+    #[serde(rename = "ResourceConfig")]
+    Resource,
 }
 
 impl ConfigKind {
-    pub const ALL: [Self; 3] = [Self::Namespace, Self::Group, Self::User];
+    pub const ALL: [Self; 4] = [Self::Namespace, Self::Group, Self::User, Self::Resource];
+
+    pub fn group(self) -> &'static str {
+        match self {
+            Self::Resource => "nsconfig.io",
+            Self::Namespace | Self::Group | Self::User => GROUP,
+        }
+    }
+
+    pub fn api_version(self) -> String {
+        format!("{}/{VERSION}", self.group())
+    }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Namespace => "NamespaceConfig",
             Self::Group => "GroupConfig",
             Self::User => "UserConfig",
+            Self::Resource => "ResourceConfig",
         }
     }
 
@@ -38,19 +53,21 @@ impl ConfigKind {
             Self::Namespace => "namespaceconfigs",
             Self::Group => "groupconfigs",
             Self::User => "userconfigs",
+            Self::Resource => "resourceconfigs",
         }
     }
 
     pub fn crd_name(self) -> String {
-        format!("{}.{GROUP}", self.plural())
+        format!("{}.{}", self.plural(), self.group())
     }
 
-    /// The `apiVersion` and `kind` of the subjects.
-    pub fn subject_type(self) -> (&'static str, &'static str) {
+    /// The `apiVersion` and `kind` of the subjects, unless the spec names them.
+    pub fn subject_type(self) -> Option<(&'static str, &'static str)> {
         match self {
-            Self::Namespace => ("v1", "Namespace"),
-            Self::Group => ("user.openshift.io/v1", "Group"),
-            Self::User => ("user.openshift.io/v1", "User"),
+            Self::Namespace => Some(("v1", "Namespace")),
+            Self::Group => Some(("user.openshift.io/v1", "Group")),
+            Self::User => Some(("user.openshift.io/v1", "User")),
+            Self::Resource => None,
         }
     }
 
@@ -59,15 +76,7 @@ impl ConfigKind {
         let (group, _) = object["apiVersion"].as_str()?.split_once('/')?;
         Self::ALL
             .into_iter()
-            .find(|kind| group == GROUP && object["kind"] == kind.name())
-    }
-
-    /// The kind of config that selects `object`, where it is a subject.
-    pub fn of_subject(object: &Value) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| {
-            let (api_version, name) = kind.subject_type();
-            object["apiVersion"] == api_version && object["kind"] == name
-        })
+            .find(|kind| group == kind.group() && object["kind"] == kind.name())
     }
 }
 

@@ -16,7 +16,7 @@ mod validate;
 
 pub use admission::admission_policy_spec;
 pub use config::parse_spec;
-pub use crd::{config_schema, crd};
+pub use crd::{all_fields_schema, config_schema, crd};
 pub use kind::{ConfigKind, GROUP, VERSION};
 pub use path::{FieldPath, PathError, Segment};
 pub use rollout::*;

@@ -22,8 +22,8 @@ pub struct Spec {
     /// The kind of the config that this spec was read from.
     #[serde(skip)]
     pub kind: ConfigKind,
-    /// The kind of object that the config selects.
-    pub subject: Option<SubjectType>,
+    /// The kind of object that a ResourceConfig selects.
+    pub subject: Option<SubjectKind>,
     /// Selects subjects by their labels.
     pub label_selector: Option<Selector>,
     /// Selects subjects by their annotations. Values may be any text.
@@ -77,6 +77,15 @@ pub struct Spec {
 }
 
 impl Spec {
+    /// The `apiVersion` and `kind` of the subjects.
+    pub fn subject_type(&self) -> (&str, &str) {
+        let stated = self
+            .subject
+            .as_ref()
+            .map(|subject| (&*subject.api_version, &*subject.kind));
+        stated.or(self.kind.subject_type()).unwrap_or_default()
+    }
+
     /// The selection fields that stand beside `anyOf`.
     pub fn selection(&self) -> Selection {
         Selection {
@@ -185,7 +194,7 @@ pub struct ServiceAccountRef {
 /// A kind of object.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub struct SubjectType {
+pub struct SubjectKind {
     /// The group and version, as apps/v1.
     pub api_version: String,
     /// The kind, as Deployment.

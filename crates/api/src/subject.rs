@@ -1,4 +1,4 @@
-//! The Namespace, Group or User that a config selects.
+//! An object that a config selects.
 
 use std::sync::Arc;
 
@@ -80,8 +80,10 @@ impl Identity {
 pub struct Subject {
     pub kind: ConfigKind,
     pub name: Box<str>,
-    /// `None` for a cluster-scoped subject.
+    /// `None` for a cluster-scoped subject. To a ResourceConfig, a Namespace is in itself.
     pub namespace: Option<Box<str>>,
+    /// The object's own kind, where `kind` does not tell it.
+    object_kind: Option<Box<str>>,
     pub uid: Box<str>,
     pub labels: TextMap,
     pub annotations: TextMap,
@@ -93,18 +95,25 @@ pub struct Subject {
 impl Subject {
     pub fn new(kind: ConfigKind, object: &Value) -> Self {
         let metadata = &object["metadata"];
+        let is_resource = kind == ConfigKind::Resource;
+        let is_namespace = object["kind"] == "Namespace" && object["apiVersion"] == "v1";
+        let namespace = &metadata[if is_namespace { "name" } else { "namespace" }];
         Self {
             kind,
-            name: metadata["name"].as_str().unwrap_or_default().into(),
-            namespace: metadata["namespace"]
+            object_kind: object["kind"]
                 .as_str()
-                .filter(|name| !name.is_empty())
+                .filter(|_| is_resource)
+                .map(Box::from),
+            name: metadata["name"].as_str().unwrap_or_default().into(),
+            namespace: namespace
+                .as_str()
+                .filter(|name| is_resource && !name.is_empty())
                 .map(Box::from),
             uid: metadata["uid"].as_str().unwrap_or_default().into(),
             labels: TextMap::from_json(&metadata["labels"]),
             annotations: TextMap::from_json(&metadata["annotations"]),
             terminating: !metadata["deletionTimestamp"].is_null()
-                || object["status"]["phase"] == "Terminating",
+                || ((is_namespace || !is_resource) && object["status"]["phase"] == "Terminating"),
             json: object.to_string().into(),
         }
     }
@@ -126,13 +135,14 @@ impl Subject {
         }
     }
 
-    pub fn is_of_kind(&self, kind: &str) -> bool {
-        self.kind.subject_type().1 == kind
+    pub fn kind_name(&self) -> &str {
+        let usual = self.kind.subject_type().map(|(_, kind)| kind);
+        usual.or(self.object_kind.as_deref()).unwrap_or_default()
     }
 
     /// Whether no value of it may be shown.
     pub fn is_secret(&self) -> bool {
-        self.is_of_kind("Secret")
+        self.kind_name() == "Secret"
     }
 
     /// The whole object, as JSON.

@@ -46,11 +46,7 @@ pub fn is_account_name(name: &str) -> bool {
 }
 
 pub(crate) fn validate(kind: ConfigKind, spec: &Spec) -> Checked {
-    require(
-        spec.subject.is_none(),
-        "spec.subject",
-        "only a ResourceConfig has this field",
-    )?;
+    subject(spec)?;
     identity_fields(kind, "spec", &spec.selection())?;
     if let Some(alternatives) = &spec.any_of {
         any_of(kind, alternatives)?;
@@ -75,6 +71,41 @@ pub(crate) fn validate(kind: ConfigKind, spec: &Spec) -> Checked {
         template(&format!("spec.templates[{index}]"), entry)?;
     }
     order(spec)
+}
+
+fn subject(spec: &Spec) -> Checked {
+    let is_needed = spec.kind == ConfigKind::Resource;
+    let Some(subject) = &spec.subject else {
+        return require(
+            !is_needed,
+            "spec.subject",
+            "a ResourceConfig needs an apiVersion and a kind here",
+        );
+    };
+    require(
+        is_needed,
+        "spec.subject",
+        "only a ResourceConfig has this field",
+    )?;
+    let is_version = subject.api_version.splitn(2, '/').all(is_account_name);
+    require(
+        is_version,
+        "spec.subject.apiVersion",
+        "must read like v1 or apps/v1",
+    )?;
+    let is_kind = !subject.kind.is_empty()
+        && subject
+            .kind
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric());
+    require(is_kind, "spec.subject.kind", "must read like Deployment")?;
+    // An empty one would stand for every namespace.
+    let is_name = subject.namespace.as_deref().is_none_or(is_account_name);
+    require(
+        is_name,
+        "spec.subject.namespace",
+        "must be a namespace's name",
+    )
 }
 
 fn identity_fields(kind: ConfigKind, path: &str, selection: &Selection) -> Checked {

@@ -38,6 +38,8 @@ impl LabelSelector {
 }
 
 pub struct Matcher {
+    /// The spec names the one namespace that its subjects are in.
+    names_namespace: bool,
     required: Conditions,
     /// The entries of `anyOf`.
     alternatives: Vec<Conditions>,
@@ -69,6 +71,10 @@ impl Matcher {
         let alternatives =
             alternatives.map(|(index, entry)| compile(&format!("spec.anyOf[{index}]"), entry));
         Ok(Self {
+            names_namespace: spec
+                .subject
+                .iter()
+                .any(|subject| subject.namespace.is_some()),
             required,
             alternatives: alternatives.collect::<Result<_, _>>()?,
         })
@@ -82,7 +88,7 @@ impl Matcher {
         allow_system_namespaces: bool,
         lookup: &dyn Lookup,
     ) -> Verdict {
-        if let Some(reason) = ineligible(subject, allow_system_namespaces) {
+        if let Some(reason) = ineligible(subject, allow_system_namespaces || self.names_namespace) {
             return Verdict::NoMatch(Mismatch(reason));
         }
         let required = self.required.decide(subject, identities, lookup);
@@ -167,7 +173,7 @@ impl Conditions {
             if text != actual {
                 return Verdict::NoMatch(Mismatch(Reason::Template {
                     clause: Arc::clone(presence),
-                    actual: actual.into(),
+                    actual: shown(subject, presence, actual),
                     wanted: (!wanted.secret).then(|| text.into()),
                 }));
             }
@@ -177,12 +183,19 @@ impl Conditions {
 }
 
 fn ineligible(subject: &Subject, allow_system_namespaces: bool) -> Option<Reason> {
-    if subject.kind != ConfigKind::Namespace {
-        None
-    } else if !allow_system_namespaces && is_system_namespace(&subject.name) {
-        Some(Reason::SystemNamespace)
-    } else {
-        subject.terminating.then_some(Reason::Terminating)
+    if !allow_system_namespaces && subject.home().is_some_and(is_system_namespace) {
+        return Some(Reason::SystemNamespace);
+    }
+    let is_leaving =
+        subject.terminating && matches!(subject.kind, ConfigKind::Namespace | ConfigKind::Resource);
+    is_leaving.then_some(Reason::Terminating)
+}
+
+/// A Secret's annotations can hold its values, as the one that `kubectl apply` writes does.
+fn shown(subject: &Subject, clause: &Clause, actual: &str) -> Box<str> {
+    match subject.is_secret() && clause.place == Place::Annotation {
+        true => "(withheld)".into(),
+        false => actual.into(),
     }
 }
 
@@ -195,7 +208,7 @@ fn first_failure(
         let actual = clause.value_in(subject, identity);
         (!clause.test.accepts(actual)).then(|| Reason::Clause {
             clause: Arc::clone(clause),
-            actual: actual.map(Box::from),
+            actual: actual.map(|actual| shown(subject, clause, actual)),
         })
     })
 }

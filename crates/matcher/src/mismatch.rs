@@ -36,9 +36,9 @@ pub(crate) enum Reason {
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
-            Reason::SystemNamespace => {
-                f.write_str("it is a system namespace, and ALLOW_SYSTEM_NAMESPACES is not true")
-            }
+            Reason::SystemNamespace => f.write_str(
+                "it belongs to a system namespace, and ALLOW_SYSTEM_NAMESPACES is not true",
+            ),
             Reason::Terminating => f.write_str("it is terminating"),
             Reason::NoIdentity => f.write_str("the user has no identity"),
             Reason::NoAlternative(mismatches) => {

@@ -105,6 +105,9 @@ impl Checks {
             let behind = Vec::from_iter(readings.versions.iter().filter(is_behind));
             let (keys, asked_at) = &pending.lookups;
             if behind.is_empty() && keys.iter().all(|key| lookups.is_fresh(key, *asked_at)) {
+                for of in &readings.removed_kinds {
+                    model.note_kind_removal(of);
+                }
                 model.end_check(id, Some(&readings.owners));
                 return false;
             }
@@ -155,11 +158,13 @@ fn reads(check: Check, view: View, watches: &Watches) -> Reads {
         match names {
             Names::Only(names) if names.len() <= MAX_SINGLE_READS => {
                 for name in names {
-                    let (namespace, name) =
-                        match name.split_once('/').filter(|_| watch.resource().namespaced) {
-                            Some((namespace, name)) => (Some(namespace.into()), name.into()),
-                            None => (None, name),
-                        };
+                    let (namespace, name) = match name.split_once('/') {
+                        Some((namespace, name)) => (
+                            watch.resource().namespaced.then(|| namespace.into()),
+                            name.into(),
+                        ),
+                        None => (None, name),
+                    };
                     let one = Selection {
                         namespace,
                         name: Some(name),

@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
     ConfigId, Goal, Kind, Model, ObjectKey, Outcome, Priority, Problem, Purpose, Reason, Time,
     Turn, View, Waiting,
@@ -144,10 +143,7 @@ impl Gate<'_> {
     fn open_watch(&mut self, key: &ObjectKey) -> Result<(Resource, Progress), Problem> {
         let kind = &key.kind;
         if *kind == Kind::namespace() {
-            return Ok((
-                Resource::of_subjects(ConfigKind::Namespace),
-                Progress::Synced,
-            ));
+            return Ok((Resource::namespaces(), Progress::Synced));
         }
         let discovery = self.sources.discovery.get_mut();
         let version = self.model.view().desired.api_version_of(kind);

@@ -2,19 +2,27 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_plan::{Listing, Model, Problem, Reason, SubjectType, Time};
+use nsconfig_plan::{Config, Listing, Model, Name, Pair, Problem, Reason, SubjectType, Time};
 
 use crate::cluster::{ApiError, Detail, Resource, Selection, WatchEvent};
+use crate::sources::discovery::Discovery;
 use crate::watches::{Watched, Watches};
 
-pub fn follow(model: &mut Model, watches: &mut Watches) {
-    let active = || model.view().configs.active();
-    let types = active()
-        .map(|config| SubjectType::of(config))
-        .chain([SubjectType::namespaces().clone()]);
-    let mut needed = BTreeSet::from_iter(types.map(Watched::Subjects));
-    if active().any(|config| config.needs_identities()) {
+/// Call it whenever configs have changed, and from time to time while a kind is not served.
+pub fn follow(model: &mut Model, watches: &mut Watches, discovery: &mut Discovery) {
+    let configs = Vec::from_iter(model.view().configs.active().cloned());
+    let types = configs
+        .iter()
+        .map(|config| &config.subjects)
+        .chain([SubjectType::namespaces()]);
+    let mut needed = BTreeSet::from_iter(types.cloned().map(Watched::Subjects));
+    if configs.iter().any(|config| config.needs_identities()) {
         needed.insert(Watched::Identities);
+        watches.start(
+            Watched::Identities,
+            || Selection::all(Resource::identities(), Detail::Whole),
+            None,
+        );
     }
     let present = watches
         .all()
@@ -26,13 +34,54 @@ pub fn follow(model: &mut Model, watches: &mut Watches) {
             _ => model.set_identity_listing(Listing::Pending),
         }
     }
-    for watched in needed {
-        let resource = match &watched {
-            Watched::Subjects(of) => Resource::of_subjects(of.config_kind),
-            _ => Resource::identities(),
-        };
-        watches.start(watched, || Selection::all(resource, Detail::Whole), None);
+    let namespaces = Watched::Subjects(SubjectType::namespaces().clone());
+    watches.start(
+        namespaces,
+        || Selection::all(Resource::namespaces(), Detail::Whole),
+        None,
+    );
+    for config in &configs {
+        let of = &config.subjects;
+        let watched = Watched::Subjects(of.clone());
+        match selection(config, discovery) {
+            Ok(selection) => {
+                if watches
+                    .get(&watched)
+                    .is_some_and(|watch| *watch.resource() != selection.resource)
+                {
+                    watches.stop(&watched);
+                }
+                watches.start(watched, || selection, of.account(model.view().settings));
+            }
+            Err(listing) => {
+                watches.stop(&watched);
+                model.set_listing(of, listing);
+            }
+        }
     }
+}
+
+/// What to list for a config's subjects, or why that is not known.
+pub fn selection(config: &Config, discovery: &mut Discovery) -> Result<Selection, Listing> {
+    let of = &config.subjects;
+    let known = Resource::of_subjects(of.config_kind)
+        .or_else(|| discovery.resource(&of.api_version, &of.kind).cloned());
+    let Some(resource) = known else {
+        let asker = Pair {
+            config: config.id.clone(),
+            subject: Name::default(),
+        };
+        let problem = discovery.ask(&asker, &of.api_version, &of.kind);
+        return Err(problem.map_or(Listing::Pending, Listing::Failed));
+    };
+    if of.namespace.is_some() && !resource.namespaced {
+        let message = format!("spec.subject.namespace: a {} has no namespace", of.kind);
+        return Err(Listing::Failed(Problem::new(Reason::InvalidSpec, message)));
+    }
+    Ok(Selection {
+        namespace: of.namespace.clone(),
+        ..Selection::all(resource, Detail::Whole)
+    })
 }
 
 pub fn handle_subject(of: &SubjectType, event: WatchEvent, list_began: Time, model: &mut Model) {
@@ -43,13 +92,22 @@ pub fn handle_subject(of: &SubjectType, event: WatchEvent, list_began: Time, mod
                 // Items of a list leave these out, and a subject must not differ by how it came.
                 object["apiVersion"] = of.api_version.as_str().into();
                 object["kind"] = of.kind.as_str().into();
-                model.observe_subject(of, &item.name, object, list_began);
+                model.observe_subject(
+                    of,
+                    &of.name_of(&item.namespace, &item.name),
+                    object,
+                    list_began,
+                );
             }
             Err(error) => {
                 tracing::warn!(kind = %of.kind, name = %item.name, %error, "cannot read a subject")
             }
         },
-        WatchEvent::Removed(item) => model.observe_subject_deletion(of, &item.name, item.version()),
+        WatchEvent::Removed(item) => model.observe_subject_deletion(
+            of,
+            &of.name_of(&item.namespace, &item.name),
+            item.version(),
+        ),
         WatchEvent::ListEnded(_) => model.end_subject_list(of, list_began),
         WatchEvent::Failed(error) => {
             model.set_listing(of, failed(&error, &of.kind, &of.api_version))

@@ -5,7 +5,7 @@ use nsconfig_matcher::{LabelSelector, Matcher};
 use nsconfig_renderer::{Diagnostic, Renderer};
 use serde_json::Value;
 
-use crate::{ConfigId, Digest, Outline, Problem, Reason};
+use crate::{ConfigId, Digest, ObjectKey, Outline, Pair, Problem, Reason, SubjectType};
 
 const UNSTAGED_FIELDS: [&str; 7] = [
     "suspend",
@@ -23,6 +23,7 @@ pub struct Config {
     /// RFC 3339, so it sorts by age. Empty for a config that is not in a cluster yet.
     pub created: String,
     pub spec: Spec,
+    pub subjects: SubjectType,
     pub matcher: Matcher,
     pub renderer: Renderer,
     pub outline: Outline,
@@ -94,6 +95,7 @@ impl Config {
             id: ConfigId::new(kind, &text("name")),
             uid: text("uid"),
             created: text("creationTimestamp"),
+            subjects: SubjectType::of_spec(&spec),
             matcher: Matcher::compile(&spec).map_err(invalid)?,
             renderer: Renderer::compile(&spec).map_err(invalid)?,
             outline: Outline::of(object),
@@ -137,8 +139,11 @@ impl Config {
     }
 
     pub fn bundle_namespace(&self) -> Option<&str> {
-        self.spec
-            .bundle_namespace()
-            .filter(|_| self.id.kind() == ConfigKind::Namespace)
+        self.spec.bundle_namespace()
+    }
+
+    pub fn is_subject(&self, key: &ObjectKey, pair: &Pair) -> bool {
+        key.kind == self.subjects.kind()
+            && self.subjects.name_of(&key.namespace, &key.name) == pair.subject
     }
 }

@@ -112,6 +112,8 @@ pub struct DesiredObject {
     pub(crate) origin: Origins,
     pub(crate) self_lookup: Option<SelfLookup>,
     /// A selected subject that has gone must not be made again; a bundle's namespace must.
+    /// It is the pair's subject itself.
+    pub(crate) is_subject: bool,
     pub(crate) may_create: bool,
     pub(crate) subject_uid: String,
     pub(crate) lineage: BTreeSet<ConfigId>,
@@ -182,7 +184,8 @@ impl DesiredObject {
             },
             origin,
             self_lookup: None,
-            may_create: !key.is_subject_of(pair) || config.bundle_namespace().is_some(),
+            is_subject: config.is_subject(&key, pair),
+            may_create: !config.is_subject(&key, pair) || config.bundle_namespace().is_some(),
             subject_uid: String::new(),
             lineage: BTreeSet::new(),
             shared: false,
@@ -331,15 +334,13 @@ impl DesiredObject {
     }
 
     pub(crate) fn makes_companion(&self) -> bool {
-        self.pair.namespace().is_some()
-            && !self.entitlement.literal_target
-            && !self.key.is_subject_of(&self.pair)
+        self.pair.has_companions() && !self.entitlement.literal_target && !self.is_subject
     }
 
     /// All that the planner reads of it. Renders that agree in this can share one mark.
     pub(crate) fn terms(&self) -> impl Hash {
-        let is_personal = self.key.is_subject_of(&self.pair)
-            || (self.key.kind.is_namespace() && self.makes_companion());
+        let is_personal =
+            self.is_subject || (self.key.kind.is_namespace() && self.makes_companion());
         let subject = is_personal.then_some(&self.pair.subject);
         let content = (self.digest, self.secret, &self.excluded, &self.self_lookup);
         let policies = (

@@ -64,9 +64,10 @@ impl Kind {
         KIND.clone()
     }
 
-    pub fn of_subjects(kind: ConfigKind) -> Self {
-        let (api_version, name) = kind.subject_type();
-        Self::of(api_version, name)
+    /// `None` where the spec names it.
+    pub fn of_subjects(kind: ConfigKind) -> Option<Self> {
+        let (api_version, name) = kind.subject_type()?;
+        Some(Self::of(api_version, name))
     }
 
     pub fn group(&self) -> &str {
@@ -253,11 +254,12 @@ impl ObjectKey {
         }
     }
 
+    /// A pair does not tell a ResourceConfig's kind, so for those ask [`crate::Config::is_subject`].
     pub fn is_subject_of(&self, pair: &Pair) -> bool {
         self.name == pair.subject
             && match pair.config.kind() {
                 ConfigKind::Namespace => self.kind.is_namespace(),
-                kind => self.kind == Kind::of_subjects(kind),
+                kind => Some(&self.kind) == Kind::of_subjects(kind).as_ref(),
             }
     }
 
@@ -387,12 +389,22 @@ impl Pair {
         self.subject == ALL_SUBJECTS
     }
 
-    /// The namespace that the subject is.
+    /// Whether namespaces that are made for the subject are its alone. Tenants choose such subjects' names.
+    pub fn has_companions(&self) -> bool {
+        !self.is_aggregate()
+            && matches!(
+                self.config.kind(),
+                ConfigKind::Namespace | ConfigKind::Resource
+            )
+    }
+
+    /// The namespace that the subject is, or is in.
     pub fn namespace(&self) -> Option<&str> {
-        if self.is_aggregate() {
-            return None;
+        match self.config.kind() {
+            _ if self.is_aggregate() => None,
+            ConfigKind::Namespace => Some(&self.subject),
+            _ => self.subject.split_once('/').map(|(namespace, _)| namespace),
         }
-        (self.config.kind() == ConfigKind::Namespace).then_some(&self.subject)
     }
 }
 

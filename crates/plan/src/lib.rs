@@ -44,6 +44,7 @@ mod settings;
 mod staging;
 mod state;
 mod step;
+mod subject_type;
 mod supervision;
 mod tally;
 mod time;
@@ -59,9 +60,7 @@ pub use configs::{
     Manner, Mode, Origin, RECORD_LABEL, Record, RecordError, RecordSlot, RecordWrite, Spending,
     StoredConfig, Written,
 };
-pub use desired::{
-    Claim, Desired, Environment, Listing, LookupFor, Selection, SubjectType, Subjects, select,
-};
+pub use desired::{Claim, Desired, Environment, Listing, LookupFor, Selection, Subjects, select};
 pub use desired_object::{DesiredObject, SelfLookup};
 pub use digest::Digest;
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
@@ -93,6 +92,7 @@ pub use seal::unsigned_marks;
 pub use settings::Settings;
 pub use state::{Progress, STATE_LABEL, StoredState};
 pub use step::{Action, Purpose, Step};
+pub use subject_type::SubjectType;
 pub use supervision::{Assessment, Supervision};
 pub use tally::{Tally, is_busy, problems, tally};
 pub use time::{Time, backoff};

@@ -1,6 +1,6 @@
 //! Where the API server keeps a kind.
 
-use nsconfig_api::{ConfigKind, GROUP, VERSION};
+use nsconfig_api::ConfigKind;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
@@ -30,16 +30,25 @@ impl Resource {
     }
 
     pub fn of_configs(kind: ConfigKind) -> Self {
-        Self::new(&format!("{GROUP}/{VERSION}"), kind.plural(), false)
+        Self::new(&kind.api_version(), kind.plural(), false)
     }
 
-    pub fn of_subjects(kind: ConfigKind) -> Self {
-        let (api_version, name) = kind.subject_type();
-        Self::new(api_version, &format!("{}s", name.to_lowercase()), false)
+    /// `None` where discovery must tell.
+    pub fn of_subjects(kind: ConfigKind) -> Option<Self> {
+        let (api_version, name) = kind.subject_type()?;
+        Some(Self::new(
+            api_version,
+            &format!("{}s", name.to_lowercase()),
+            false,
+        ))
+    }
+
+    pub fn namespaces() -> Self {
+        Self::new("v1", "namespaces", false)
     }
 
     pub fn identities() -> Self {
-        Self::new(ConfigKind::User.subject_type().0, "identities", false)
+        Self::new("user.openshift.io/v1", "identities", false)
     }
 
     pub fn crds() -> Self {

@@ -8,8 +8,7 @@ use crate::goal::{Admission, goal};
 use crate::readiness::{awaits_dependency, is_made_once};
 use crate::rollout::Revision;
 use crate::{
-    Config, DesiredObject, Environment, LookupFor, Mark, Pair, Selection, SubjectType, View,
-    Waiting, select,
+    Config, DesiredObject, Environment, LookupFor, Mark, Pair, Selection, View, Waiting, select,
 };
 
 pub struct Staged {
@@ -77,11 +76,10 @@ fn render(view: View, config: &Config, pair: &Pair, environment: &dyn Environmen
             None => Evaluation::awaited(),
         };
     }
-    let of = SubjectType::of(config);
     let members = aggregate
         .members()
         .iter()
-        .filter_map(|name| view.subjects.get(&of, name));
+        .filter_map(|name| view.subjects.get(&config.subjects, name));
     evaluate_aggregate(
         config,
         pair,

@@ -9,7 +9,7 @@ use crate::schedule::{Stakeholder, Stakeholders};
 use crate::state::States;
 use crate::{
     Config, ConfigId, Configs, Desired, Inventory, Kind, Listing, Mark, Mode, Name, ObjectKey,
-    Observed, Pair, Problem, Reason, Role, Schedule, Settings, SubjectType, Subjects, Time,
+    Observed, Pair, Problem, Reason, Role, Schedule, Settings, Subjects, Time,
 };
 use nsconfig_api::Subject;
 
@@ -109,8 +109,8 @@ impl<'a> View<'a> {
 
     /// None where it does not exist, or its config is not there to tell where to look.
     pub fn subject(self, pair: &Pair) -> Option<&'a Subject> {
-        let of = SubjectType::of(self.configs.mode(&pair.config).active()?);
-        Some(&self.subjects.get(&of, &pair.subject)?.subject)
+        let of = &self.configs.mode(&pair.config).active()?.subjects;
+        Some(&self.subjects.get(of, &pair.subject)?.subject)
     }
 
     pub fn is_in_scope(self, pair: &Pair) -> bool {

@@ -81,7 +81,10 @@ pub(crate) struct Lookups<'a> {
 
 impl<'a> Lookups<'a> {
     pub(crate) fn new(source: &'a dyn Lookup, context: &Context<'a>) -> Self {
-        let is_secret = context.subjects().iter().any(|subject| subject.is_secret());
+        let is_secret = context
+            .subjects()
+            .first()
+            .is_some_and(|subject| subject.is_secret());
         Self {
             source,
             subject: match context.input {
@@ -135,7 +138,7 @@ impl<'a> Lookups<'a> {
             return true;
         };
         let is_namespaced = scopes.is_namespaced(&query.api_version, &query.kind) != Some(false);
-        let is_of_subjects = subject.is_of_kind(&query.kind);
+        let is_of_subjects = subject.kind_name() == query.kind;
         if is_namespaced && !query.namespace.is_empty() {
             return subject.home() == Some(&query.namespace);
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
-use nsconfig_api::{ConfigKind, GROUP, VERSION};
+use nsconfig_api::ConfigKind;
 use serde_json::{Value, json};
 
 use crate::kinds::CLUSTER_ROLE_BINDING;
@@ -139,7 +139,10 @@ impl Drop for Sandbox {
     fn drop(&mut self) {
         for kind in ConfigKind::ALL {
             let plural = kind.plural();
-            let path = format!("/apis/{GROUP}/{VERSION}/{plural}?labelSelector=test=$ID");
+            let path = format!(
+                "/apis/{}/{plural}?labelSelector=test=$ID",
+                kind.api_version()
+            );
             self.request("DELETE", &path, "", &Value::Null).ok();
         }
     }

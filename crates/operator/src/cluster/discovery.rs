@@ -39,6 +39,20 @@ impl Cluster {
         Ok(resources.collect())
     }
 
+    /// Whether the resource is gone, or its CRD is being deleted. The server then stops offering `create`.
+    pub async fn is_being_removed(&self, resource: &Resource) -> Result<bool, ApiError> {
+        let api_version = &resource.api_version;
+        let served = self.ask(Discovery::Resources { api_version }).await?;
+        let mut resources = served["resources"].as_array().into_iter().flatten();
+        let found = resources.find(|other| other["name"] == *resource.plural);
+        let offers = |verb: &str| {
+            found
+                .and_then(|found| found["verbs"].as_array())
+                .is_some_and(|verbs| verbs.contains(&verb.into()))
+        };
+        Ok(found.is_none() || (offers("deletecollection") && !offers("create")))
+    }
+
     /// The kind in whichever version serves it.
     pub async fn find(&self, kind: &Kind) -> Result<Option<Resource>, ApiError> {
         if kind.group().is_empty() {

@@ -99,7 +99,8 @@ impl Engine {
             || watches::records(Some(&namespace)),
             None,
         );
-        subject_watches::follow(&mut model, &mut watches);
+        let mut sources = Sources::default();
+        subject_watches::follow(&mut model, &mut watches, sources.discovery.get_mut());
         model.expect_states();
         let tasks = vec![Task::ListStates(namespace.clone())];
         Self {
@@ -107,7 +108,7 @@ impl Engine {
             sync_period,
             metrics,
             model,
-            sources: Sources::default(),
+            sources,
             watches,
             objects: ObjectWatches::default(),
             lookups: LookupWatches::default(),
@@ -372,9 +373,18 @@ impl Engine {
         );
     }
 
+    fn follow_subjects(&mut self) {
+        subject_watches::follow(
+            &mut self.model,
+            &mut self.watches,
+            self.sources.discovery.get_mut(),
+        );
+    }
+
     fn tidy(&mut self, now: Time) {
         self.clock.last_tidying = now;
         self.fights.expire(now);
+        self.follow_subjects();
         self.records
             .tidy(&mut self.model, &self.objects, &self.watches);
         self.objects

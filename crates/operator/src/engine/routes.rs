@@ -41,6 +41,7 @@ impl Engine {
                 if news.affects_all {
                     self.model.sweep_all(Priority::Rollout);
                 }
+                self.follow_subjects();
             }
             Event::Located(kind, found) => {
                 self.objects
@@ -310,7 +311,7 @@ impl Engine {
                 .for_each(|watched| self.watches.relist(watched));
         }
         if !changed.is_empty() {
-            subject_watches::follow(&mut self.model, &mut self.watches);
+            self.follow_subjects();
         }
     }
 }

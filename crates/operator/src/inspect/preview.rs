@@ -329,7 +329,8 @@ impl<'a> Preview<'a> {
             self.plan_kind(&crd["spec"]);
         }
         let mut kinds = ConfigKind::ALL.into_iter();
-        let Some(kind) = kinds.find(|kind| Kind::of_subjects(*kind) == key.kind) else {
+        let Some(kind) = kinds.find(|kind| Kind::of_subjects(*kind).as_ref() == Some(&key.kind))
+        else {
             return;
         };
         if before != after.cloned().map(content).as_ref() {

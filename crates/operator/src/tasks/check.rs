@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::{StreamExt, TryStreamExt, stream};
-use nsconfig_plan::{ClaimOwners, Digest, Name, ObjectKey};
+use nsconfig_api::ConfigKind;
+use nsconfig_plan::{ClaimOwners, Digest, Name, ObjectKey, SubjectType};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -27,6 +28,8 @@ pub struct Readings {
     /// The version that each watch must reach.
     pub versions: Vec<(Watched, u64)>,
     pub owners: ClaimOwners,
+    /// Subjects whose CRD is being deleted.
+    pub removed_kinds: Vec<SubjectType>,
 }
 
 #[derive(Deserialize)]
@@ -46,6 +49,16 @@ impl Reads {
         let owners = ClaimSearch::new(cluster)
             .run(&self.possible_owners, self.may_span_namespaces)
             .await;
+        let resources = self
+            .selections
+            .iter()
+            .filter_map(|(watched, selection)| match watched {
+                Watched::Subjects(of) if of.config_kind == ConfigKind::Resource => {
+                    Some((of.clone(), selection.resource.clone()))
+                }
+                _ => None,
+            });
+        let resources = BTreeSet::from_iter(resources);
         let read = |(watched, selection)| async move {
             Ok((watched, cluster.latest_version(&selection).await?))
         };
@@ -54,7 +67,15 @@ impl Reads {
             .buffered(CONCURRENCY)
             .try_collect()
             .await;
+        // Deleting a CRD deletes its objects first, which must not look like their owners' wish.
+        let mut removed_kinds = Vec::new();
+        for (of, resource) in resources {
+            if cluster.is_being_removed(&resource).await? {
+                removed_kinds.push(of);
+            }
+        }
         Ok(Readings {
+            removed_kinds,
             versions: versions?,
             owners,
         })

@@ -20,7 +20,7 @@ pub use claims::{Claim, ClaimChange, Claims, Standing};
 pub use pairs::{PairQueue, Trigger};
 pub use render::{Environment, Evaluation, LookupFor, Trouble, evaluate, evaluate_aggregate};
 pub use select::{Selection, select};
-pub use subjects::{Listing, SubjectChange, SubjectType, Subjects};
+pub use subjects::{Listing, SubjectChange, Subjects};
 
 use crate::{Config, ConfigId, Inventory, Kind, Name, ObjectKey, Pair, Priority, Time};
 use cache::RenderCache;
@@ -154,7 +154,7 @@ impl Desired {
         now: Time,
     ) {
         self.cache.clear();
-        let of = SubjectType::of(config);
+        let of = config.subjects.clone();
         let results = self.results.entry(config.id.clone()).or_default();
         let known = results.claimed.keys().chain(results.troubles.keys());
         let unlisted = known
@@ -214,11 +214,8 @@ impl Desired {
         subjects: &Subjects,
         renderable: impl Fn(&ConfigId) -> Option<&'a Arc<Config>>,
     ) -> Option<(Pair, Priority)> {
-        self.queue.pop(|id, done| {
-            subjects
-                .after(&SubjectType::of(renderable(id)?), done)
-                .cloned()
-        })
+        self.queue
+            .pop(|id, done| subjects.after(&renderable(id)?.subjects, done).cloned())
     }
 
     pub(crate) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration) {

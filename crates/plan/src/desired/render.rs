@@ -13,7 +13,7 @@ use nsconfig_renderer::{
 use super::aggregate::Membership;
 use super::claims::{Standing, Terms};
 use super::select::{Selection, select};
-use super::subjects::{SubjectType, Subjects};
+use super::subjects::Subjects;
 use crate::{
     Answer, Config, DesiredObject, Digest, Kind, ObjectKey, Outline, Pair, Problem, Reason,
     SelfLookup, Settings,
@@ -365,12 +365,26 @@ impl Evaluation {
         subject: &Subject,
         subjects: &Subjects,
     ) {
-        let known = subjects.get(&SubjectType::of(config), &pair.subject);
-        for (desired, _) in &mut self.objects {
-            if is_selectable(&desired.key.kind) && !desired.key.is_subject_of(pair) {
-                let inherited = known.iter().flat_map(|known| &known.lineage);
+        let known = subjects.get(&config.subjects, &pair.subject);
+        let lineage = || {
+            known
+                .iter()
+                .flat_map(|known| &known.lineage)
+                .chain([&pair.config])
+        };
+        // A ResourceConfig may select any kind.
+        let is_any_selectable = lineage().any(|id| id.kind() == ConfigKind::Resource);
+        for (desired, _) in self
+            .objects
+            .iter_mut()
+            .filter(|(desired, _)| !desired.is_subject)
+        {
+            let is_selectable = is_selectable(&desired.key.kind);
+            if is_selectable {
                 desired.subject_uid = subject.uid.to_string();
-                desired.lineage = inherited.chain([&pair.config]).cloned().collect();
+            }
+            if is_selectable || is_any_selectable {
+                desired.lineage = lineage().cloned().collect();
             }
         }
     }
@@ -413,7 +427,8 @@ impl Evaluation {
 
 fn is_selectable(kind: &Kind) -> bool {
     let of_openshift = || [ConfigKind::Group, ConfigKind::User].map(Kind::of_subjects);
-    kind.is_namespace() || (kind.group() == "user.openshift.io" && of_openshift().contains(kind))
+    kind.is_namespace()
+        || (kind.group() == "user.openshift.io" && of_openshift().contains(&Some(kind.clone())))
 }
 
 /// Covers all that the planner reads of a desired object, so that a change to any of it reaches the object.

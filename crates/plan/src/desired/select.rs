@@ -6,7 +6,7 @@ use nsconfig_api::Subject;
 use nsconfig_matcher::{Mismatch, Verdict};
 use nsconfig_renderer::{Diagnostic, Lookup};
 
-use super::subjects::{SubjectType, Subjects};
+use super::subjects::Subjects;
 use crate::{Config, Pair, Settings};
 
 pub enum Selection<'a> {
@@ -32,7 +32,7 @@ pub fn select<'a>(
     if !subjects.is_in_scope(pair, &settings.scope) {
         return Selection::OutOfScope;
     }
-    let known = subjects.get(&SubjectType::of(config), &pair.subject);
+    let known = subjects.get(&config.subjects, &pair.subject);
     match (config.bundle_namespace(), known) {
         (Some(bundle), _) if bundle != pair.subject => Selection::OtherBundle,
         (Some(_), Some(known)) => Selection::Selected(Cow::Borrowed(&known.subject)),
@@ -45,7 +45,7 @@ pub fn select<'a>(
             }
         }
         (None, None) => Selection::Absent,
-        (None, Some(known)) if known.lineage.contains(&pair.config) => Selection::Descendant,
+        (None, Some(known)) if subjects.descends_from(known, &pair.config) => Selection::Descendant,
         (None, Some(known)) => {
             let subject = &known.subject;
             let identities = if config.needs_identities() {

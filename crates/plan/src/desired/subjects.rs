@@ -2,47 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
-use std::sync::LazyLock;
 
 use nsconfig_api::{ConfigKind, Identity, Subject};
 use serde_json::Value;
 
 use crate::seal::believed_marks;
 use crate::{
-    Config, ConfigId, Keyring, Kind, Metadata, Name, ObjectKey, Pair, Problem, Scope, Time,
-    remove_marks,
+    Config, ConfigId, Keyring, Kind, Metadata, Name, ObjectKey, Pair, Problem, Reason, Scope,
+    SubjectType, Time, remove_marks,
 };
-
-/// Where a config's subjects come from: one list and watch.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SubjectType {
-    pub config_kind: ConfigKind,
-    pub api_version: Name,
-    pub kind: Name,
-    pub namespace: Option<Name>,
-}
-
-impl SubjectType {
-    pub fn built_in(config_kind: ConfigKind) -> Self {
-        let (api_version, kind) = config_kind.subject_type();
-        Self {
-            config_kind,
-            api_version: api_version.into(),
-            kind: kind.into(),
-            namespace: None,
-        }
-    }
-
-    pub fn of(config: &Config) -> Self {
-        Self::built_in(config.id.kind())
-    }
-
-    pub fn namespaces() -> &'static Self {
-        static TYPE: LazyLock<SubjectType> =
-            LazyLock::new(|| SubjectType::built_in(ConfigKind::Namespace));
-        &TYPE
-    }
-}
 
 /// Whether all objects of a kind are known.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -75,6 +43,9 @@ pub enum SubjectChange {
 struct List {
     known: BTreeMap<Name, KnownSubject>,
     listing: Listing,
+    /// Where the kind was not served for a while, the subjects that have been deleted since it is
+    /// again. Others that are missing went with their CRD.
+    deleted_since_outage: Option<BTreeSet<Name>>,
 }
 
 #[derive(Default)]
@@ -123,15 +94,32 @@ impl Subjects {
 
     /// Of all that the config selects from.
     pub fn listing(&self, config: &Config) -> &Listing {
-        match self
-            .lists
-            .get(&SubjectType::of(config))
-            .map(|list| &list.listing)
-        {
+        match self.lists.get(&config.subjects).map(|list| &list.listing) {
             Some(Listing::Complete) if config.needs_identities() => &self.identity_listing,
             Some(listing) => listing,
             None => &Listing::Pending,
         }
+    }
+
+    /// Whether the subject is missing because its kind was removed, so that a restore may bring it back.
+    pub fn went_with_its_kind(&self, of: &SubjectType, name: &str) -> bool {
+        self.lists.get(of).is_some_and(|list| {
+            let deleted = list.deleted_since_outage.as_ref();
+            list.known
+                .get(name)
+                .is_none_or(|known| known.subject.terminating)
+                && deleted.is_some_and(|deleted| !deleted.contains(name))
+        })
+    }
+
+    /// Whether the config made the subject, or the namespace that it is in, through some chain of configs.
+    pub fn descends_from(&self, known: &KnownSubject, config: &ConfigId) -> bool {
+        let namespace = known.subject.namespace.as_deref();
+        let namespace = namespace.and_then(|name| self.get(SubjectType::namespaces(), name));
+        [known]
+            .into_iter()
+            .chain(namespace)
+            .any(|known| known.lineage.contains(config))
     }
 
     pub fn identities_of(&self, user: &Subject) -> Vec<Identity> {
@@ -184,6 +172,11 @@ impl Subjects {
     pub(crate) fn remove(&mut self, of: &SubjectType, name: &Name) {
         if let Some(list) = self.lists.get_mut(of) {
             list.known.remove(name);
+            if let (Some(deleted), Listing::Complete) =
+                (&mut list.deleted_since_outage, &list.listing)
+            {
+                deleted.insert(name.clone());
+            }
         }
     }
 
@@ -200,8 +193,18 @@ impl Subjects {
 
     /// Returns whether that is a change.
     pub(crate) fn set_listing(&mut self, of: &SubjectType, listing: Listing) -> bool {
-        let known = &mut self.lists.entry(of.clone()).or_default().listing;
-        std::mem::replace(known, listing) != *known
+        if matches!(&listing, Listing::Failed(problem) if problem.reason == Reason::KindNotServed) {
+            self.note_outage(of);
+        }
+        let list = self.lists.entry(of.clone()).or_default();
+        std::mem::replace(&mut list.listing, listing) != list.listing
+    }
+
+    pub(crate) fn note_outage(&mut self, of: &SubjectType) {
+        self.lists
+            .entry(of.clone())
+            .or_default()
+            .deleted_since_outage = Some(BTreeSet::new());
     }
 
     /// Returns its user.
@@ -242,7 +245,13 @@ fn lineage_in(of: &SubjectType, metadata: &Metadata, keyring: &Keyring) -> BTree
         &metadata.name,
     );
     let marks = believed_marks(keyring, &key, metadata).into_iter();
-    marks
-        .flat_map(|believed| believed.mark.details().lineage.clone())
-        .collect()
+    let mut lineage = BTreeSet::new();
+    for mark in marks.map(|believed| believed.mark) {
+        lineage.extend(mark.details().lineage.iter().cloned());
+        // Marks on other kinds than Namespace, Group and User name no lineage unless a ResourceConfig is in it.
+        if mark.is_makers() && of.config_kind == ConfigKind::Resource {
+            lineage.insert(mark.pair.config);
+        }
+    }
+    lineage
 }

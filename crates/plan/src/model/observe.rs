@@ -76,6 +76,11 @@ impl Model {
         }
     }
 
+    /// Their CRD is being deleted, and those that have gone went with it.
+    pub fn note_kind_removal(&mut self, of: &SubjectType) {
+        self.subjects.note_outage(of);
+    }
+
     /// They are no longer watched.
     pub fn forget_subjects(&mut self, of: &SubjectType) {
         self.subjects.forget(of);
@@ -110,7 +115,7 @@ impl Model {
         let selecting = self
             .configs
             .active()
-            .filter(|config| SubjectType::of(config) == *of);
+            .filter(|config| config.subjects == *of);
         selecting.map(|config| config.id.clone()).collect()
     }
 

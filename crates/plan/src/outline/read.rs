@@ -124,7 +124,7 @@ impl Reader<'_> {
             _ if !is_closed => UNKNOWN,
             Value::Null => self.home,
             Value::String(name) if name.is_empty() => self.home,
-            // A Namespace has none, so its default applies.
+            // A subject that has none leaves the default in force.
             Value::String(name) if name == SUBJECT_NAMESPACE && name != self.home => UNKNOWN,
             name => name.as_str().unwrap_or(UNKNOWN),
         };

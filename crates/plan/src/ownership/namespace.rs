@@ -53,7 +53,7 @@ impl<'a> Visitor<'a> {
         let maker = makers().min_by_key(|mark| (!is_companion(mark), mark.role != Role::Owner));
         let is_private = makers().any(|mark| is_companion(mark) || mark.role == Role::Retained);
         let is_subjects = self.pair.namespace() == Some(name);
-        let tenant_chose_name = self.pair.namespace().is_some() && !literal_name && !is_stated;
+        let tenant_chose_name = self.pair.has_companions() && !literal_name && !is_stated;
 
         match maker {
             _ if observed.is_some_and(|observed| self.is_tenant(observed)) => Access::Own,

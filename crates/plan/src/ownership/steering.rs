@@ -22,7 +22,7 @@ pub fn may_reach(
         mark.pair.subject == pair.subject && mark.pair.config.kind() == pair.config.kind()
     };
     let is_enforced = marks().any(|mark| is_subjects(mark) && mark.role != Role::Retained);
-    if desired.is_at_home || key.is_subject_of(pair) || is_enforced {
+    if desired.is_at_home || desired.is_subject || is_enforced {
         return Ok(());
     }
 

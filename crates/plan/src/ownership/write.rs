@@ -39,12 +39,12 @@ pub fn may_write(
         let is_reserved = is_system_namespace(&key.name) || Some(&key.name) == own_namespace;
         match Visitor::rendering(desired).access(&key.name, Some(observed)) {
             Access::Own => Role::Owner,
-            Access::Guest if adopts && !is_reserved && !key.is_subject_of(pair) => Role::Owner,
+            Access::Guest if adopts && !is_reserved && !desired.is_subject => Role::Owner,
             Access::Guest if desired.is_bare_target() && !is_marked => return Ok(None),
             Access::Guest => Role::Merged,
             Access::Conflict(problem) | Access::Forfeited(problem) => return Err(problem),
         }
-    } else if !key.is_subject_of(pair) && (adopts || observed.marks().any(Mark::is_makers)) {
+    } else if !desired.is_subject && (adopts || observed.marks().any(Mark::is_makers)) {
         Role::Owner
     } else {
         Role::Merged

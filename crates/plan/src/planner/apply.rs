@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nsconfig_api::{FieldPath, GROUP, VERSION};
+use nsconfig_api::FieldPath;
 use serde_json::{Value, json};
 
 use super::edit::add_mark;
@@ -36,7 +36,7 @@ fn apply(
     object["metadata"]["resourceVersion"] = resource_version.into();
     if let Some(uid) = &mark.details().config_uid {
         let config = &desired.pair.config;
-        let api_version = format!("{GROUP}/{VERSION}");
+        let api_version = desired.pair.config.kind().api_version();
         let owner = json!({"apiVersion": api_version, "kind": config.kind(), "name": config.name(), "uid": uid});
         object["metadata"]["ownerReferences"] =
             owner_references(&object).cloned().chain([owner]).collect();

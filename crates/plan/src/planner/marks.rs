@@ -56,7 +56,7 @@ pub fn mark_for(
 /// A companion's mark must tell the Namespace from a restored copy. Its UID would take a second
 /// request, so the time of creation serves wherever the server turns out to agree with our clock.
 fn tenancy(goal: &Goal, desired: &DesiredObject, observed: Option<&Observed>) -> Option<Tenancy> {
-    if !goal.key.kind.is_namespace() || goal.key.is_subject_of(&desired.pair) {
+    if !goal.key.kind.is_namespace() || desired.is_subject {
         return None;
     }
     let companion = desired.makes_companion();

@@ -30,10 +30,7 @@ pub fn plan(live: &Live, progress: &Progress) -> (Option<Step>, Vec<(Pair, Probl
             .copied()
             .filter(|winner| !progress.stopped.contains(&winner.desired.pair))
     };
-    let is_wanted = goal.kept_alive
-        || winners
-            .iter()
-            .any(|winner| !goal.key.is_subject_of(&winner.desired.pair));
+    let is_wanted = goal.kept_alive || winners.iter().any(|winner| !winner.desired.is_subject);
     let step = working()
         .find_map(|winner| contribute(live, winner, progress))
         .or_else(|| {

@@ -59,6 +59,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
             .chain(of_successor(view, key, &pair, facts.withdrawn_at))
             .chain(of_namespace(view, key, mark))
             .chain(of_restore(view, key, &pair))
+            .chain(of_removed_kind(view, &pair))
             .filter(|barrier| !(facts.is_approved && matches!(barrier, Barrier::Doubt(_))))
             .max();
         match barrier {
@@ -320,4 +321,13 @@ fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
         )
     };
     home.marks().any(is_restored).then(|| Barrier::Firm(why()))
+}
+
+/// A CRD that is made again starts empty, and its objects are likely to be restored.
+fn of_removed_kind(view: View, pair: &Pair) -> Option<Barrier> {
+    let of = &view.configs.mode(&pair.config).active()?.subjects;
+    let why = || Barrier::Doubt(format!("{} {} went with its CRD", of.kind, pair.subject));
+    view.subjects
+        .went_with_its_kind(of, &pair.subject)
+        .then(why)
 }

@@ -58,7 +58,7 @@ impl Check {
                     continue;
                 }
                 self.subjects
-                    .entry(SubjectType::of(config))
+                    .entry(config.subjects.clone())
                     .or_insert_with(none)
                     .add(&candidates);
                 self.lookups

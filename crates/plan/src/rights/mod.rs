@@ -5,7 +5,7 @@ mod roles;
 
 use std::collections::BTreeSet;
 
-use nsconfig_api::{ConfigKind, GROUP, Template};
+use nsconfig_api::{ConfigKind, Template};
 use nsconfig_renderer::{
     GivenObjects, OfflineScopes, SUBJECT_NAME, Scopes, UNKNOWN, is_literal, usual_plural,
 };
@@ -106,22 +106,14 @@ impl Granting<'_> {
 
     fn for_operator(&mut self, configs: &[Config]) {
         let operator = &self.setup.operator;
+        self.grant(operator, ALL, ("", "namespaces"), ALL, FOLLOW);
         for kind in ConfigKind::ALL {
-            self.grant(operator, ALL, (GROUP, kind.plural()), ALL, FOLLOW);
-            let is_used = configs.iter().any(|config| config.id.kind() == kind);
-            let (subjects, status) = (Kind::of_subjects(kind), format!("{}/status", kind.plural()));
-            if is_used || kind == ConfigKind::Namespace {
-                self.grant(
-                    operator,
-                    ALL,
-                    (subjects.group(), &usual_plural(subjects.name())),
-                    ALL,
-                    FOLLOW,
-                );
-            }
-            if is_used {
-                self.grant(operator, ALL, (GROUP, kind.plural()), ALL, &["get"]);
-                self.grant(operator, ALL, (GROUP, &status), ALL, &["patch"]);
+            let resource = (kind.group(), kind.plural());
+            self.grant(operator, ALL, resource, ALL, FOLLOW);
+            if configs.iter().any(|config| config.id.kind() == kind) {
+                let status = format!("{}/status", kind.plural());
+                self.grant(operator, ALL, resource, ALL, &["get"]);
+                self.grant(operator, ALL, (kind.group(), &status), ALL, &["patch"]);
                 let crds = ("apiextensions.k8s.io", "customresourcedefinitions");
                 self.grant(operator, ALL, crds, &kind.crd_name(), &["get"]);
             }
@@ -188,6 +180,13 @@ impl Granting<'_> {
             );
         }
         let actor = account.unwrap_or(operator);
+        let of = &needs.config.subjects;
+        let (kind, plural, _) = self.resource(&of.api_version, &of.kind);
+        let place = of.namespace.as_deref().unwrap_or(ALL);
+        self.grant(operator, place, (kind.group(), &plural), ALL, FOLLOW);
+        if of.config_kind == ConfigKind::Resource {
+            self.grant(actor, place, (kind.group(), &plural), ALL, FOLLOW);
+        }
         for (object, template) in &needs.objects {
             self.for_object(needs, actor, object, template);
         }

@@ -10,7 +10,7 @@ use nsconfig_renderer::{
 };
 use serde_json::{Value, json};
 
-use crate::{Config, Kind, ObjectKey};
+use crate::{Config, ObjectKey};
 
 /// Names may hold [`SUBJECT_NAME`] and [`UNKNOWN`].
 pub struct Needs<'a> {
@@ -104,7 +104,7 @@ impl<'a> Needs<'a> {
     fn render(&mut self, index: usize, scopes: &dyn Scopes, given: &GivenObjects) -> Vec<Value> {
         let config = self.config;
         let mut objects = Vec::new();
-        let (api_version, kind) = config.id.kind().subject_type();
+        let (api_version, kind) = config.spec.subject_type();
         let subjects: Vec<Subject> = match config.bundle_namespace() {
             Some(name) => vec![Subject::absent_namespace(name)],
             None => (given
@@ -160,7 +160,7 @@ impl<'a> Needs<'a> {
     /// Whether it is a selected subject, which is never made or deleted.
     pub fn is_subject(&self, key: &ObjectKey) -> bool {
         key.name == SUBJECT_NAME
-            && key.kind == Kind::of_subjects(self.config.id.kind())
+            && key.kind == self.config.subjects.kind()
             && self.config.bundle_namespace().is_none()
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 pub use waves::{divide, wave_count};
 
 use crate::state::States;
-use crate::{Config, ConfigId, Digest, Name, Pair, SubjectType};
+use crate::{Config, ConfigId, Digest, Name, Pair};
 
 /// On a config, with `<revision>-<wave>`.
 pub const APPROVE_WAVE: &str = "nsconfig.io/approve-wave";
@@ -190,7 +190,7 @@ fn compile_earlier(config: &Config, spec: Value) -> Option<Arc<Config>> {
     )
     .ok()?;
     let fits = earlier.spec.service_account_ref == config.spec.service_account_ref
-        && SubjectType::of(&earlier) == SubjectType::of(config)
+        && earlier.subjects == config.subjects
         && (config.needs_identities() || !earlier.needs_identities());
     fits.then(|| Arc::new(earlier))
 }

@@ -6,6 +6,7 @@ mod types;
 
 use std::sync::Arc;
 
+use nsconfig_api::ConfigKind;
 use nsconfig_gotemplate::syntax::Node;
 use nsconfig_gotemplate::{Budget, Error, ErrorKind, List, Map, Template, Value};
 
@@ -101,6 +102,13 @@ impl Program {
     ) -> Result<Output, Diagnostic> {
         let data = context.go.get_or_init(|| self.prelude.data(context));
         let mut copying = Budget::new(self.role.limits());
+        if context
+            .subjects()
+            .first()
+            .is_some_and(|subject| subject.kind == ConfigKind::Resource)
+        {
+            copying.mark_numbers();
+        }
         let mut budget = copying.clone().sharing_lookups();
         let mut result = self.template.execute(data, lookups, &mut budget);
         if result

@@ -17,6 +17,7 @@ pub(crate) fn subject_value(subject: &Subject, marks_name: bool, values: &Value)
         labels: OnceLock::new(),
         annotations: OnceLock::new(),
         whole: OnceLock::new(),
+        object: OnceLock::new(),
     })
 }
 
@@ -28,6 +29,7 @@ struct Root {
     labels: OnceLock<Value>,
     annotations: OnceLock<Value>,
     whole: OnceLock<Fields>,
+    object: OnceLock<Value>,
 }
 
 #[derive(Clone)]
@@ -37,25 +39,34 @@ struct Fields {
 }
 
 impl Root {
-    fn declared(&self) -> &'static StructType {
+    /// `None` for a ResourceConfig's subject, which has no Go type.
+    fn declared(&self) -> Option<&'static StructType> {
         match self.subject.kind {
-            ConfigKind::Namespace => &NAMESPACE,
-            ConfigKind::Group => &GROUP,
-            ConfigKind::User => &USER,
+            ConfigKind::Namespace => Some(&NAMESPACE),
+            ConfigKind::Group => Some(&GROUP),
+            ConfigKind::User => Some(&USER),
+            ConfigKind::Resource => None,
         }
     }
 
-    fn whole(&self) -> &Fields {
-        self.whole.get_or_init(|| {
+    fn whole(&self) -> Option<&Fields> {
+        let (declared, (api_version, kind)) =
+            self.declared().zip(self.subject.kind.subject_type())?;
+        Some(self.whole.get_or_init(|| {
             // The items of a list come without their type.
             let mut object = self.subject.object();
             if let Some(members) = object.as_object_mut() {
-                let (api_version, kind) = self.subject.kind.subject_type();
                 members.insert("apiVersion".to_owned(), api_version.into());
                 members.insert("kind".to_owned(), kind.into());
             }
-            self.fields(self.declared(), &object)
-        })
+            self.fields(declared, &object)
+        }))
+    }
+
+    fn object(&self) -> Value {
+        self.object
+            .get_or_init(|| Value::from_json_text(self.subject.json(), true))
+            .clone()
     }
 
     fn fields(&self, declared: &'static StructType, json: &Json) -> Fields {
@@ -122,11 +133,13 @@ impl Root {
 
 impl Struct for Root {
     fn type_name(&self) -> &str {
-        self.declared().name
+        self.declared().map_or("Subject", |declared| declared.name)
     }
 
     fn field_names(&self) -> &[&'static str] {
-        &self.declared().field_names
+        const OF_ANY_KIND: &[&str] = &["Name", "Namespace", "Labels", "Annotations", "Object"];
+        self.declared()
+            .map_or(OF_ANY_KIND, |declared| &declared.field_names)
     }
 
     fn field(&self, name: &str) -> Option<Value> {
@@ -137,16 +150,25 @@ impl Struct for Root {
             "Values" => Some(self.values.clone()),
             "Labels" => map(&self.labels, &self.subject.labels),
             "Annotations" => map(&self.annotations, &self.subject.annotations),
-            _ => self.whole().field(name),
+            "Namespace" => {
+                Some(Text::marked(self.subject.namespace.as_deref().unwrap_or_default()).into())
+            }
+            "Object" => Some(self.object()),
+            _ => self.whole()?.field(name),
         }
     }
 
     fn other_names(&self) -> Vec<&'static str> {
-        [self.whole().other_names(), vec!["Values"]].concat()
+        [
+            self.whole().map(Fields::other_names).unwrap_or_default(),
+            vec!["Values"],
+        ]
+        .concat()
     }
 
     fn json(&self) -> JsonForm {
-        self.whole().json()
+        self.whole()
+            .map_or_else(|| JsonForm::Value(self.object()), Fields::json)
     }
 }
 

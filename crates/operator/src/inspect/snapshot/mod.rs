@@ -44,7 +44,7 @@ pub struct Snapshot<'a> {
     questions: HashMap<ObjectKey, Vec<Arc<LookupKey>>>,
     lists_under_way: HashMap<Kind, JoinHandle<Marked>>,
     /// Namespaces, Groups, Users and Identities.
-    listed_subjects: [bool; 4],
+    listed_subjects: [bool; 5],
 }
 
 pub fn is_held_by_incumbent(config: &Value) -> bool {
@@ -131,7 +131,7 @@ impl<'a> Snapshot<'a> {
             planned_kinds: HashMap::new(),
             questions: HashMap::new(),
             lists_under_way: HashMap::new(),
-            listed_subjects: [false; 4],
+            listed_subjects: [false; 5],
         })
     }
 
@@ -210,8 +210,11 @@ impl<'a> Snapshot<'a> {
         if std::mem::replace(&mut self.listed_subjects[kind as usize], true) {
             return Ok(());
         }
-        let (api_version, name) = kind.subject_type();
-        let resource = Resource::of_subjects(kind);
+        let Some(((api_version, name), resource)) =
+            kind.subject_type().zip(Resource::of_subjects(kind))
+        else {
+            return Ok(());
+        };
         let (items, listing) = self.list_selectable(&resource, name).await?;
         for item in items {
             let object = typed(&item, api_version, name).map_err(Error::reading(name))?;
@@ -231,7 +234,7 @@ impl<'a> Snapshot<'a> {
     }
 
     async fn list_identities(&mut self) -> Result<(), Error> {
-        if std::mem::replace(&mut self.listed_subjects[3], true) {
+        if std::mem::replace(&mut self.listed_subjects[4], true) {
             return Ok(());
         }
         let resource = Resource::identities();

@@ -1,0 +1,158 @@
+//! Any kind as the subject.
+
+use nsconfig_testkit::kinds::*;
+use nsconfig_testkit::{Sandbox, eventually};
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+pub const RESOURCE_CONFIG: Kind = ("nsconfig.io/v1alpha1", "ResourceConfig");
+const TEAM: Kind = ("$ID.example.com/v1", "Team");
+
+fn selecting((api_version, kind): Kind) -> Config {
+    let subject = json!({"apiVersion": api_version, "kind": kind});
+    config("main")
+        .of_kind(RESOURCE_CONFIG)
+        .with("subject", subject)
+}
+
+fn serve_teams(s: &Sandbox, scope: &str) {
+    s.apply(&open_crd("Team", &["v1"]).replace("Namespaced", scope));
+}
+
+fn add_team(s: &Sandbox, mut metadata: Value, spec: Value) {
+    metadata["labels"] = json!({"test": "$ID", "main": "on"});
+    let team = json!({"apiVersion": TEAM.0, "kind": TEAM.1, "metadata": metadata, "spec": spec});
+    eventually("the kind to be served", || {
+        s.try_apply(&team.to_string()).is_ok()
+    });
+}
+
+#[test]
+fn a_team_gets_its_namespaces_once_its_kind_is_served_and_a_bad_one_fails_alone() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    let config = selecting(TEAM).template(
+        "{{ range .Object.spec.stages }}
+- {apiVersion: v1, kind: Namespace, metadata: {name: '{{ $.Name }}-{{ . }}'}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: '{{ $.Name }}-{{ . }}'}, data: {size: {{ $.Object.spec.size }} }}
+{{ end }}",
+    );
+    config.apply(&s).stalled(&s, "KindNotServed");
+    serve_teams(&s, "Cluster");
+    add_team(
+        &s,
+        json!({"name": "$ID-a"}),
+        json!({"stages": ["dev", "b-dev"], "size": 3}),
+    );
+    assert_eq!(s.wait_for(CONFIG_MAP, "$ID-a-b-dev/a")["data"]["size"], "3");
+    config.ready(&s);
+
+    let audit = s.audit();
+    s.merge_patch(TEAM, "$ID-a", json!({"status": {"unread": true}}));
+    add_team(
+        &s,
+        json!({"name": "$ID-a-b"}),
+        json!({"stages": ["dev"], "size": 4}),
+    );
+    assert!(config.stalled(&s, "Conflict").contains("companion"));
+    assert!(
+        audit
+            .writes()
+            .iter()
+            .all(|write| write.resource != "configmaps" || write.name != "a")
+    );
+    s.delete(TEAM, "$ID-a");
+    s.wait_gone(CONFIG_MAP, "$ID-a-dev/a");
+}
+
+#[test]
+fn a_namespaced_subject_stays_in_its_namespace_and_what_it_makes_is_not_selected() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &[]);
+    tenant(&s, "bank", &[]);
+    let labels = "labels: {test: $ID, main: 'on'}";
+    s.apply(&config_map(
+        &format!("name: a, namespace: $ID-shop, {labels}"),
+        "to: $ID-bank",
+    ));
+    let config = selecting(CONFIG_MAP)
+        .with("templateEngine", "Jinja")
+        .template(&config_map(
+            &format!("name: '{{{{ name }}}}-copy', {labels}"),
+            "from: '{{ namespace }}'",
+        ))
+        .template("{apiVersion: v1, kind: ServiceAccount, metadata: {name: '{{ name }}'}}");
+    config.enforce(&s);
+    assert_eq!(
+        s.get(CONFIG_MAP, "$ID-shop/a-copy")["data"]["from"],
+        s.expand("$ID-shop")
+    );
+    assert!(s.exists(SERVICE_ACCOUNT, "$ID-shop/a"));
+
+    let steered = config.template(&config_map(
+        "name: b, namespace: '{{ object.data.to }}'",
+        "",
+    ));
+    let message = steered.apply(&s).stalled(&s, "Conflict");
+    assert!(message.contains(&s.expand("$ID-shop/a")), "{message}");
+    assert_eq!(steered.status_when(&s, |_| true)["subjects"]["selected"], 1);
+    assert!(!s.exists(CONFIG_MAP, "$ID-bank/b") && !s.exists(CONFIG_MAP, "$ID-shop/a-copy-copy"));
+}
+
+#[test]
+fn removing_the_subjects_crd_deletes_nothing_even_once_it_is_back() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &[]);
+    serve_teams(&s, "Namespaced");
+    add_team(&s, json!({"name": "a", "namespace": "$ID-shop"}), json!({}));
+    // This one keeps the CRD terminating while the other has gone.
+    add_team(
+        &s,
+        json!({"name": "b", "namespace": "$ID-shop", "finalizers": ["a.io/b"]}),
+        json!({}),
+    );
+    let config = selecting(TEAM).template(&config_map("name: '{{ .Name }}'", ""));
+    config.enforce(&s);
+
+    let audit = s.audit();
+    let crd = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
+    s.delete(crd, "teams.$ID.example.com");
+    s.wait_gone(TEAM, "$ID-shop/a");
+    assert_nothing_deleted(&s, &audit);
+    s.merge_patch(
+        TEAM,
+        "$ID-shop/b",
+        json!({"metadata": {"finalizers": null}}),
+    );
+    config.stalled(&s, "KindNotServed");
+    serve_teams(&s, "Namespaced");
+    assert!(
+        config
+            .stalled(&s, "DeletionDeferred")
+            .contains("went with its CRD")
+    );
+    assert_nothing_deleted(&s, &audit);
+}
+
+#[test]
+fn secrets_are_read_with_the_configs_account_and_never_quoted() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &[]);
+    s.apply("{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: $ID-shop, labels: {test: $ID, main: 'on'}}, stringData: {k: hunter2}}");
+    let config = selecting(SECRET).template("{{ fail (b64dec .Object.data.k) }}");
+    assert!(
+        !config
+            .apply(&s)
+            .stalled(&s, "RenderFailed")
+            .contains("hunter2")
+    );
+    let bounded = config.with(
+        "serviceAccountRef",
+        json!({"namespace": "$ID-system", "name": "team"}),
+    );
+    bounded.apply(&s).stalled(&s, "Forbidden");
+}
