@@ -26,6 +26,7 @@ pub struct Metrics {
     pub leader: Gauge,
     orphaned_objects: Gauge,
     held_deletions: Family<Labels, Gauge>,
+    leftover_objects: Family<Labels, Gauge>,
     watches: Gauge,
     ready: Family<Labels, Gauge>,
     stalled: Family<Labels, Gauge>,
@@ -99,6 +100,11 @@ impl Default for Metrics {
                 "held_deletions",
                 "Deletions that wait for approval, also of a config that is gone",
             ),
+            leftover_objects: add(
+                all,
+                "leftover_objects",
+                "Objects of a deleted config that have not been removed yet",
+            ),
             watches: add(all, "watches", "Open watches"),
             ready: add(all, "config_ready", "1 where the config is Ready"),
             stalled: add(all, "config_stalled", "1 where the config is Stalled"),
@@ -168,6 +174,18 @@ impl Metrics {
                 .map(|(_, counts)| i64::from(counts.enforced()))
                 .sum(),
         );
+        self.leftover_objects.clear();
+        for (id, counts) in view
+            .inventory
+            .configs()
+            .filter(|(_, counts)| counts.enforced() > 0)
+        {
+            if matches!(view.configs.mode(id), Mode::Missing(_) | Mode::Gone(_)) {
+                self.leftover_objects
+                    .get_or_create(&of_config(id))
+                    .set(counts.enforced().into());
+            }
+        }
         self.held_deletions.clear();
         for record in view.configs.records() {
             if let Some(hold) = &record.hold {

@@ -106,6 +106,15 @@ impl ApiError {
         })
     }
 
+    /// The oldest version that a watch can start from, where the server named it in refusing an older one.
+    pub fn oldest_version(&self) -> Option<u64> {
+        let Self::Status(status) = self else {
+            return None;
+        };
+        let versions = status.message.strip_prefix("too old resource version: ")?;
+        versions.split_once('(')?.1.strip_suffix(')')?.parse().ok()
+    }
+
     /// Whether asking again is pointless until someone grants a right or installs a kind.
     pub fn is_refusal(&self) -> bool {
         matches!(self.code(), Some(403..=405))

@@ -85,7 +85,12 @@ async fn replay(cluster: &Cluster, inquiry: &Inquiry) -> Result<Vec<Value>, ApiE
         name: Some(inquiry.config.name().into()),
         ..Selection::all(Resource::of_configs(inquiry.config.kind()), Detail::Whole)
     };
-    match cluster.replay(&selection, inquiry.replay_from).await {
+    let mut history = cluster.replay(&selection, inquiry.replay_from).await;
+    // The deletion's own event has the config's last state, so what came before it may be lost.
+    if let Some(oldest) = history.as_ref().err().and_then(ApiError::oldest_version) {
+        history = cluster.replay(&selection, oldest).await;
+    }
+    match history {
         Ok(history) if history.last().is_some_and(|(is_deletion, _)| *is_deletion) => {
             history.iter().map(|(_, item)| item.value()).collect()
         }

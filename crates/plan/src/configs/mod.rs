@@ -1,6 +1,7 @@
 //! Each config's life, from the first time that a watch shows it to the deletion of its record.
 
 mod absence;
+mod life;
 mod mode;
 mod record;
 mod slot;
@@ -21,31 +22,9 @@ pub use stored::{APPROVE_PRUNE, Edition, INCUMBENTS_FINALIZERS, StoredConfig};
 
 use crate::{Account, Config, ConfigId, Problem, Settings, Time};
 
+use life::{Known, Life};
+
 const INQUIRY_PAUSE: Duration = Duration::from_secs(3);
-
-enum Life {
-    Present(Box<StoredConfig>),
-    /// With when to inquire next, unless an inquiry is under way.
-    Missing {
-        since: Time,
-        inquire_at: Option<Time>,
-    },
-    Departed(Manner),
-    /// It is another installation's. Its record is kept, with the labels that say so, in case it returns.
-    Foreign {
-        is_present: bool,
-    },
-}
-
-/// A config that exists, or whose record does.
-struct Known {
-    life: Life,
-    mode: Mode,
-    slot: RecordSlot,
-    /// The approval on its record.
-    approval: Option<String>,
-    observed_at: Time,
-}
 
 pub struct Configs {
     settings: Arc<Settings>,
@@ -54,45 +33,6 @@ pub struct Configs {
     strangers_mode: Mode,
     /// Each with the config that it ran as before.
     changed: BTreeMap<ConfigId, Option<Arc<Config>>>,
-}
-
-impl Known {
-    fn new(record: Record, now: Time) -> Self {
-        Self {
-            life: Life::Missing {
-                since: now,
-                inquire_at: Some(now),
-            },
-            mode: Mode::Missing(record.outline.clone()),
-            slot: RecordSlot::new(record),
-            approval: None,
-            observed_at: now,
-        }
-    }
-
-    fn stored(&self) -> Option<&StoredConfig> {
-        match &self.life {
-            Life::Present(stored) => Some(stored),
-            _ => None,
-        }
-    }
-
-    /// The one place where a config's mode is decided.
-    fn live(&mut self, life: Life) {
-        let outline = || self.slot.record().outline.clone();
-        self.mode = match &life {
-            Life::Present(stored) if stored.edition.is_being_deleted => Mode::Missing(outline()),
-            Life::Present(stored) => match &stored.compiled {
-                Ok(config) => Mode::Active(config.clone()),
-                Err(_) => Mode::Broken(outline()),
-            },
-            Life::Missing { .. } => Mode::Missing(outline()),
-            Life::Departed(Manner::Deleted | Manner::Unknown) => Mode::Gone(outline()),
-            Life::Departed(Manner::Orphaned(_)) => Mode::Orphaned,
-            Life::Foreign { .. } => Mode::Foreign,
-        };
-        self.life = life;
-    }
 }
 
 /// Reading.

@@ -3,6 +3,7 @@
 mod barrier;
 mod budget;
 mod check;
+mod gather;
 mod review;
 mod stray;
 
@@ -10,17 +11,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub use check::{Check, CheckId, ClaimOwners, Names};
+pub use gather::Surroundings;
 pub use review::{Announcement, Summary};
 
 use crate::configs::{Hold, Spending};
 use crate::{
-    ConfigId, DesiredObject, Leaver, Mark, Name, ObjectKey, Pair, Problem, Purpose, Role, Time,
-    View,
+    ConfigId, DesiredObject, Leaver, Mark, Name, ObjectKey, Pair, Problem, Role, Time, View,
 };
-use barrier::{Barrier, Departures, departures};
+use barrier::{Departures, departures};
 pub use budget::{Budget, Expense, Limit};
-use review::{ConfigReview, is_deletion};
-use stray::{Release, Stage, Stray};
+use review::ConfigReview;
+use stray::{Stage, Stray};
 
 const CHECK_PAUSE: Duration = Duration::from_secs(2);
 const SEARCH_PAUSE: Duration = Duration::from_secs(15);
@@ -28,13 +29,6 @@ const SEARCH_PAUSE: Duration = Duration::from_secs(15);
 const PAUSE_PER_STRAY: Duration = Duration::from_micros(20);
 /// While there are strays, reviews are at most this far apart, so that no end of a suspension is missed.
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
-
-/// What a review needs to know of the I/O around the model.
-pub struct Surroundings<'a> {
-    /// Whether the lists of all kinds in the config's record have ended.
-    pub is_listed: &'a dyn Fn(&ConfigId) -> bool,
-    pub has_lookups: &'a dyn Fn(&ConfigId) -> bool,
-}
 
 #[derive(Default)]
 pub struct Review {
@@ -332,7 +326,14 @@ impl Prune {
         );
         self.checks
             .retain(|_, pause| pause.is_none_or(|end| view.now < end));
-        let mut reviews = self.gather(view, &listed, surroundings, &mut review.checks);
+        let mut reviews = gather::gather(
+            &mut self.strays,
+            |id| self.checks.contains_key(id),
+            view,
+            &listed,
+            surroundings,
+            &mut review.checks,
+        );
         self.checks
             .extend(review.checks.keys().map(|id| (id.clone(), None)));
 
@@ -393,79 +394,6 @@ impl Prune {
         self.rests_until = now + PAUSE_PER_STRAY * self.strays.len() as u32;
     }
 
-    /// Assesses every stray, and starts the checks of those whose grace period is over.
-    fn gather(
-        &mut self,
-        view: View,
-        listed: &BTreeSet<&ConfigId>,
-        surroundings: &Surroundings,
-        checks: &mut BTreeMap<CheckId, Check>,
-    ) -> BTreeMap<ConfigId, ConfigReview> {
-        let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
-        for (key, stray) in &mut self.strays {
-            let is_under_way =
-                matches!(stray.stage, Stage::Released { .. }) && view.schedule.is_pending(key);
-            if is_under_way
-                || !stray.configs().any(|id| listed.contains(id))
-                || view.namespace_problem(key).is_some()
-            {
-                continue;
-            }
-            let (barred, release) = stray.assess(view, key);
-            for (pair, barrier) in barred {
-                let review = reviews.entry(pair.config.clone()).or_default();
-                review.is_partial |= barrier == Barrier::Evaluating
-                    && view
-                        .desired
-                        .queue()
-                        .is_behind(&pair.config, stray.facts.horizon);
-                review.note_barrier(key, stray, pair.subject, barrier);
-            }
-            let Some(release) = release else {
-                // It must be confirmed anew once the barrier has lifted.
-                stray.stage = Stage::Unconfirmed;
-                continue;
-            };
-            let config = &release.pair.config;
-            let review = reviews.entry(config.clone()).or_default();
-            if !listed.contains(config) {
-                review.summary.releasing += 1;
-                continue;
-            }
-            let may_check = match &stray.stage {
-                Stage::Unconfirmed => release.due_at <= view.now,
-                Stage::Unsearched(_, retry_at) => *retry_at <= view.now,
-                _ => false,
-            };
-            let obstacle = obstacle(stray, &release);
-            if may_check {
-                let id = check::check_id(view, key, config, surroundings.has_lookups);
-                if !self.checks.contains_key(&id) {
-                    checks
-                        .entry(id.clone())
-                        .or_default()
-                        .add(view, key, is_deletion(&release));
-                    stray.stage = Stage::Checking(id);
-                }
-            }
-            match (&stray.stage, obstacle) {
-                (_, Some(why)) => {
-                    review.note_barrier(key, stray, release.pair.subject, Barrier::Firm(why))
-                }
-                // Its turn has failed or found nothing to do, and the schedule sees to the next.
-                (Stage::Released { may_delete }, _) if *may_delete || !is_deletion(&release) => {}
-                _ => {
-                    // An edit that needs objects made again shows it one object at a time.
-                    review.is_partial |= release.purpose == Purpose::Recreate
-                        && view.schedule.counts(config).busy > 0;
-                    review.summary.subjects.insert(release.pair.subject.clone());
-                    review.releases.push((key.clone(), release));
-                }
-            }
-        }
-        reviews
-    }
-
     fn redeem_approvals(&mut self, view: View, id: &ConfigId) {
         let budget = self.budgets.entry(id.clone()).or_default();
 
@@ -480,19 +408,5 @@ impl Prune {
                 self.unreviewed.insert(id.clone());
             }
         }
-    }
-}
-
-/// Why a confirmed release cannot go ahead.
-fn obstacle(stray: &Stray, release: &Release) -> Option<String> {
-    match &stray.stage {
-        Stage::Unsearched(why, _) => Some(format!(
-            "it may own a volume claim, and {why}; grant that right, or state a deletionPolicy"
-        )),
-        _ if release.purpose == Purpose::Recreate && stray.facts.owns_volume_claim => Some(
-            "it owns a volume claim, so it is not made again unless its deletionPolicy is Delete"
-                .into(),
-        ),
-        _ => None,
     }
 }
