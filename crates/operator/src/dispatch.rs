@@ -14,8 +14,12 @@ use crate::sources::Sources;
 use crate::tasks::Task;
 use crate::watches::{Progress, Watched, Watches};
 
-/// Objects wait this long, at most, for renders that may dispute them: live ones, then all others.
-const PATIENCE: [Duration; 2] = [Duration::from_millis(200), Duration::from_secs(1)];
+/// Objects wait this long, at most, for renders that may dispute them.
+const PATIENCE: Duration = Duration::from_secs(1);
+/// The same for the renders of live changes.
+const LIVE_PATIENCE: Duration = Duration::from_millis(200);
+/// Patience comes back this many times more slowly than it is spent, so that a config that keeps rendering slows no other.
+const RECOVERY: u32 = 5;
 
 /// Waiting takes no place, so the whole queue could drain into it while a list is under way, and
 /// come back in an order that needs more renders. So only this many begin to wait in this time.
@@ -23,10 +27,29 @@ const WAITING_RATE: (u32, Duration) = (64, Duration::from_millis(40));
 
 #[derive(Default)]
 pub struct Dispatcher {
-    /// Since when pairs have been waiting to be rendered: live ones, and any.
-    evaluating_since: [Option<Time>; 2],
+    live: Patience,
+    any: Patience,
+    last_asked: Time,
     /// How many objects have begun to wait since when.
     waiting: (u32, Time),
+}
+
+#[derive(Default)]
+struct Patience {
+    spent: Duration,
+    was_needed: bool,
+}
+
+impl Patience {
+    /// Whether objects go on waiting. `elapsed` is the time since the last call.
+    fn lasts(&mut self, is_needed: bool, limit: Duration, elapsed: Duration) -> bool {
+        self.spent = if std::mem::replace(&mut self.was_needed, is_needed) {
+            limit.min(self.spent + elapsed)
+        } else {
+            self.spent.saturating_sub(elapsed / RECOVERY)
+        };
+        is_needed && self.spent < limit
+    }
 }
 
 /// The parts that decide whether a goal can be worked on.
@@ -41,12 +64,13 @@ impl Dispatcher {
     pub fn next_turn(&mut self, model: &mut Model) -> Option<Turn> {
         let view = model.view();
         let queue = view.desired.queue();
-        let is_evaluating = [queue.depth(Priority::Live) > 0, !queue.is_empty()];
-        let [awaits_live, awaits_any] = [0, 1].map(|index| {
-            let since = &mut self.evaluating_since[index];
-            *since = is_evaluating[index].then(|| since.unwrap_or(view.now));
-            since.is_some_and(|since| view.now.since(since) < PATIENCE[index])
-        });
+        let elapsed = view
+            .now
+            .since(std::mem::replace(&mut self.last_asked, view.now));
+        let awaits_live = self
+            .live
+            .lasts(queue.depth(Priority::Live) > 0, LIVE_PATIENCE, elapsed);
+        let awaits_any = self.any.lasts(!queue.is_empty(), PATIENCE, elapsed);
         if view.now.since(self.waiting.1) > WAITING_RATE.1 {
             self.waiting = (0, view.now);
         }
@@ -260,4 +284,21 @@ fn write_loop() -> Problem {
         Reason::WriteLoop,
         "it was written more than 10 times in a minute, and is now written at most every 30 s; another controller, or a template that reads its own output, keeps changing it",
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn renders_that_keep_coming_hold_objects_up_for_a_small_share_of_the_time() {
+        let mut patience = Patience::default();
+        // Nine tenths of each second go to rendering.
+        let waits = Vec::from_iter(
+            (0..6000)
+                .map(|tick| patience.lasts(tick % 100 < 90, PATIENCE, Duration::from_millis(10))),
+        );
+        assert!(waits[..90].iter().all(|waits| *waits));
+        assert!(waits.iter().filter(|waits| **waits).count() < 300);
+    }
 }

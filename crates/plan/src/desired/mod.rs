@@ -3,12 +3,14 @@
 mod aggregate;
 mod cache;
 mod claims;
+mod environment;
 mod pairs;
 mod render;
 mod select;
 mod subjects;
+mod trouble;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,10 +19,12 @@ use nsconfig_api::AdoptionPolicy;
 pub use aggregate::{Aggregate, Membership};
 pub use cache::Render;
 pub use claims::{Claim, ClaimChange, Claims, Standing};
+pub use environment::{Environment, Lack, LookupFor};
 pub use pairs::{PairQueue, Trigger};
-pub use render::{Environment, Evaluation, LookupFor, Trouble, evaluate, evaluate_aggregate};
+pub use render::{Evaluation, evaluate, evaluate_aggregate};
 pub use select::{Selection, select};
 pub use subjects::{Listing, SubjectChange, Subjects};
+pub use trouble::Trouble;
 
 use crate::{Config, ConfigId, Inventory, Kind, Name, ObjectKey, Pair, Priority, Time};
 use cache::RenderCache;
@@ -33,7 +37,7 @@ struct Results {
     troubles: BTreeMap<Name, Trouble>,
     /// How many of those wait for a lookup or for discovery.
     waiting: usize,
-    may_lack_source: BTreeSet<Name>,
+    lacks: BTreeMap<Name, Lack>,
     warnings: BTreeMap<Name, Vec<String>>,
     /// Where the config has templates with `scope: Config`.
     aggregate: Option<Aggregate>,
@@ -126,10 +130,12 @@ impl Desired {
         self.results.get(id)?.troubles.get(subject)
     }
 
-    /// Whether the pair may have lost objects because something that it looks up has gone.
-    pub fn may_lack_source(&self, pair: &Pair) -> bool {
-        let results = self.results.get(&pair.config);
-        results.is_some_and(|results| results.may_lack_source.contains(&pair.subject))
+    pub fn lack(&self, pair: &Pair) -> Option<Lack> {
+        self.results
+            .get(&pair.config)?
+            .lacks
+            .get(&pair.subject)
+            .copied()
     }
 
     pub fn api_version_of(&self, kind: &Kind) -> Option<&str> {
@@ -311,11 +317,10 @@ impl Desired {
         } else {
             results.claimed.remove(subject);
         }
-        if evaluation.is_selected && evaluation.may_lack_source {
-            results.may_lack_source.insert(subject.clone());
-        } else {
-            results.may_lack_source.remove(subject);
-        }
+        match evaluation.lack {
+            Some(lack) => results.lacks.insert(subject.clone(), lack),
+            None => results.lacks.remove(subject),
+        };
         if evaluation.warnings.is_empty() {
             results.warnings.remove(subject);
         } else {

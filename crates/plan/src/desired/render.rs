@@ -1,157 +1,19 @@
 //! Matching and rendering one pair.
 
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use nsconfig_api::{ConfigKind, Enforcement, Subject};
-use nsconfig_renderer::{
-    Diagnostic, Document, Lookup, LookupError, Query, Rendered, Rendering, Scopes, Source,
-};
+use nsconfig_renderer::{Rendering, Source};
 
 use super::aggregate::Membership;
 use super::claims::{Standing, Terms};
+use super::environment::{Environment, Lack, LookupFor};
 use super::select::{Selection, select};
 use super::subjects::Subjects;
-use crate::{
-    Answer, Config, DesiredObject, Digest, Kind, ObjectKey, Outline, Pair, Problem, Reason,
-    SelfLookup, Settings,
-};
-
-/// What rendering needs from the cluster. Whoever gives an answer that may change must have the
-/// pair rendered again when it does.
-pub trait Environment: Scopes {
-    /// The pair is about to be rendered, and no longer depends on earlier answers.
-    fn forget(&self, pair: &Pair);
-
-    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Document>, LookupError>;
-
-    /// Why a kind has no known scope, or none while that is being found out.
-    fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem>;
-}
-
-/// One pair's lookups.
-pub struct LookupFor<'a> {
-    environment: &'a dyn Environment,
-    pair: &'a Pair,
-    may_lack_source: Cell<bool>,
-    /// A list has no name.
-    answers: RefCell<BTreeMap<ObjectKey, Option<Document>>>,
-}
-
-impl<'a> LookupFor<'a> {
-    pub fn new(environment: &'a dyn Environment, pair: &'a Pair) -> Self {
-        Self {
-            environment,
-            pair,
-            may_lack_source: Cell::new(false),
-            answers: RefCell::default(),
-        }
-    }
-
-    /// What the lookups showed of this very object. A list that lacks it says nothing of it.
-    fn of_itself(&self, key: &ObjectKey) -> Option<SelfLookup> {
-        let answers = self.answers.borrow();
-        let answer = |namespace: &str, name: &str| {
-            answers.get(&ObjectKey::new(key.kind.clone(), namespace, name))
-        };
-        if answers.is_empty() {
-            return None;
-        }
-        if let Some(found) = answer(&key.namespace, &key.name) {
-            return Some(SelfLookup::of(
-                found.as_ref().map(Document::to_value).as_ref(),
-            ));
-        }
-        let list = answer(&key.namespace, "")
-            .or_else(|| answer("", ""))?
-            .as_ref()?;
-        Some(SelfLookup::of(Some(&list.item(&key.namespace, &key.name)?)))
-    }
-}
-
-impl Lookup for LookupFor<'_> {
-    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
-        let answer = self.environment.lookup(self.pair, query);
-        if query.name.is_empty() || matches!(answer, Ok(None)) {
-            self.may_lack_source.set(true);
-        }
-        if let Ok(found) = &answer {
-            let is_namespaced = self
-                .environment
-                .is_namespaced(&query.api_version, &query.kind);
-            let namespace = if is_namespaced == Some(false) {
-                ""
-            } else {
-                &query.namespace
-            };
-            let key = ObjectKey::new(
-                Kind::of(&query.api_version, &query.kind),
-                namespace,
-                &query.name,
-            );
-            self.answers.borrow_mut().insert(key, found.clone());
-        }
-        answer
-    }
-}
-
-/// What is wrong with a pair's render.
-#[derive(Default, PartialEq)]
-pub struct Trouble {
-    pub problems: Vec<(Option<ObjectKey>, Problem)>,
-    /// The parts that gave no result. None stands for all of them.
-    unknown: Vec<Option<Source>>,
-    /// An answer is still to come.
-    pub is_waiting: bool,
-    /// Any of these may be an object of ours with a mistyped `apiVersion` or `kind`.
-    pub unserved: Vec<ObjectKey>,
-    unserved_templates: Vec<Source>,
-}
-
-impl Trouble {
-    /// Whether the pair may render more than it claims.
-    pub fn is_incomplete(&self) -> bool {
-        !self.unknown.is_empty()
-    }
-
-    /// Whether this template's objects may be among that, or are not served.
-    pub fn leaves_open(&self, template: usize) -> bool {
-        let is_it = |source: &Option<Source>| {
-            source.is_none_or(|source| source == Source::Template(template))
-        };
-        self.unknown.iter().any(is_it)
-            || self
-                .unserved_templates
-                .contains(&Source::Template(template))
-    }
-
-    /// Whether the object may be among that.
-    pub fn may_hide(&self, key: &ObjectKey, outline: &Outline, subject: &str) -> bool {
-        let is_alike =
-            |other: &ObjectKey| other.kind.name() == key.kind.name() && other.name == key.name;
-        let may_render =
-            |source: &Option<Source>| outline.renders(*source, key, Some(subject)) != Answer::No;
-        self.unserved.iter().any(is_alike) || self.unknown.iter().any(may_render)
-    }
-
-    fn note(&mut self, source: Option<Source>, diagnostic: &Diagnostic, otherwise: Reason) {
-        self.unknown.push(source);
-        if diagnostic.is_pending() {
-            self.is_waiting = true;
-            return;
-        }
-        let reason = if diagnostic.is_forbidden() {
-            Reason::Forbidden
-        } else if diagnostic.is_lookup_failure() {
-            Reason::LookupFailed
-        } else {
-            otherwise
-        };
-        self.problems.push((None, Problem::new(reason, diagnostic)));
-    }
-}
+use super::trouble::Trouble;
+use crate::{Config, DesiredObject, Digest, Kind, ObjectKey, Pair, Problem, Reason, Settings};
 
 #[derive(Default)]
 pub struct Evaluation {
@@ -163,8 +25,7 @@ pub struct Evaluation {
     pub warnings: Vec<String>,
     /// Empty for an aggregate, or a namespace that is not there yet.
     subject_uid: Box<str>,
-    /// A lookup found nothing, or gave a list, from which something may have gone.
-    pub may_lack_source: bool,
+    pub lack: Option<Lack>,
 }
 
 pub fn evaluate(
@@ -199,11 +60,7 @@ pub fn evaluate_aggregate(
 /// A fault in a template engine is this pair's failure, and no other's.
 fn guarded(work: impl FnOnce() -> Evaluation) -> Evaluation {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Evaluation {
-        trouble: Trouble {
-            problems: vec![(None, Problem::engine_fault(Reason::RenderFailed))],
-            unknown: vec![None],
-            ..Trouble::default()
-        },
+        trouble: Trouble::total(Some(Problem::engine_fault(Reason::RenderFailed))),
         ..Evaluation::default()
     })
 }
@@ -235,18 +92,14 @@ fn match_and_render(
         Selection::OutOfScope => evaluation.is_out_of_scope = true,
         _ => {}
     }
-    evaluation.may_lack_source = lookup.may_lack_source.get();
+    evaluation.lack = lookup.lack();
     evaluation
 }
 
 impl Evaluation {
     /// Of an aggregate whose subjects are not all known yet.
     pub fn awaited() -> Self {
-        let trouble = Trouble {
-            unknown: vec![None],
-            is_waiting: true,
-            ..Trouble::default()
-        };
+        let trouble = Trouble::total(None);
         Self {
             trouble,
             ..Self::default()
@@ -258,13 +111,9 @@ impl Evaluation {
         let message = format!(
             "the templates with scope: Config wait until it is known whether {subject} is selected"
         );
-        let problems = vec![(None, Problem::new(Reason::MatchFailed, message))];
+
         Self {
-            trouble: Trouble {
-                problems,
-                unknown: vec![None],
-                ..Trouble::default()
-            },
+            trouble: Trouble::total(Some(Problem::new(Reason::MatchFailed, message))),
             ..Self::default()
         }
     }
@@ -310,7 +159,7 @@ impl Evaluation {
             self.trouble.note(part, diagnostic, Reason::RenderFailed);
         }
         for unplaced in &rendering.unplaced {
-            self.note_unplaced(unplaced, pair, environment);
+            self.trouble.note_unplaced(unplaced, pair, environment);
         }
         let mut positions: BTreeMap<ObjectKey, usize> = BTreeMap::new();
         for rendered in rendering.objects {
@@ -336,25 +185,6 @@ impl Evaluation {
         }
         self.objects
             .sort_by_key(|(desired, _)| desired.key.kind.rank());
-    }
-
-    fn note_unplaced(&mut self, unplaced: &Rendered, pair: &Pair, environment: &dyn Environment) {
-        let key = ObjectKey::of(&unplaced.object);
-        let api_version = unplaced.object["apiVersion"].as_str().unwrap_or_default();
-        let problem = environment.why_unserved(pair, api_version, key.kind.name());
-        let trouble = &mut self.trouble;
-        trouble.is_waiting |= problem.is_none();
-        if problem
-            .as_ref()
-            .is_none_or(|problem| problem.reason != Reason::KindNotServed)
-        {
-            trouble.unknown.push(Some(unplaced.source));
-        }
-        trouble
-            .problems
-            .extend(problem.map(|problem| (Some(key.clone()), problem)));
-        trouble.unserved.push(key);
-        trouble.unserved_templates.push(unplaced.source);
     }
 
     /// Tells the objects that may become subjects whom they descend from.

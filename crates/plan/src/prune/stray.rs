@@ -2,6 +2,7 @@
 
 use super::barrier::{Barrier, Circumstances, Departures, departures};
 use super::check::CheckId;
+use crate::desired::Lack;
 use crate::goal::goal;
 use crate::{Answer, ConfigId, Digest, Mode, ObjectKey, Pair, Purpose, Reason, Time, View};
 
@@ -107,8 +108,9 @@ impl Stray {
             return false;
         };
         let lost_source = || {
-            !self.left_by_edit
-                && view.desired.may_lack_source(pair)
+            view.desired
+                .lack(pair)
+                .is_some_and(|lack| lack == Lack::Object || !self.left_by_edit)
                 && config.outline.renders(None, key, Some(&pair.subject)) != Answer::No
         };
         matches!(release.purpose, Purpose::Delete | Purpose::Withdraw)
