@@ -37,6 +37,7 @@ pub mod core {
         WatchEvent, Write, WriteOptions,
     };
     pub use crate::engine::{Effect, Engine};
+    pub use crate::key::read_or_make as read_or_make_key;
     pub use crate::tasks::Event;
     pub use crate::watches::{WatchEffect, WatchId};
 }

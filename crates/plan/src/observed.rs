@@ -55,6 +55,8 @@ pub struct Observed {
     pub terminating: bool,
     /// It has the label of Kubernetes' own roles and bindings.
     pub(crate) is_bootstrap: bool,
+    /// It is a Service with no cluster IP.
+    pub(crate) is_headless: bool,
     pub(crate) holdings: Box<[Holding]>,
     /// What only others hold, outside metadata and status.
     pub(crate) foreign: Option<Arc<FieldSet>>,
@@ -116,6 +118,7 @@ impl Observed {
             terminating: metadata.deletion_timestamp.is_some(),
             is_bootstrap: key.kind.is_rbac()
                 && object["metadata"]["labels"]["kubernetes.io/bootstrapping"].is_string(),
+            is_headless: key.kind.group().is_empty() && object["spec"]["clusterIP"] == "None",
             holdings: holdings.collect(),
             ..Self::default()
         };

@@ -22,6 +22,7 @@ pub use fence::Fence;
 use list::Pages;
 pub use list::{Detail, Item, Selection, metadata_in};
 pub use nsconfig_plan::{Account, Path, Resource};
+pub use refusal::immutable_change;
 pub use transport::{Discovery, Events, Request, Transport, Validation, Write, WriteOptions};
 pub use watch::{WatchEvent, follow};
 

@@ -128,12 +128,8 @@ impl Status {
             .map(|cause| cause.field.as_str())
             .collect();
         fields.dedup();
-        (self.is_immutable_field() && self.denial().is_none() && !fields.is_empty()).then(|| {
-            format!(
-                "the change to {} is to an immutable field",
-                fields.join(", ")
-            )
-        })
+        (self.is_immutable_field() && self.denial().is_none() && !fields.is_empty())
+            .then(|| immutable_change(&fields.join(", ")))
     }
 
     pub(super) fn fields(&self) -> impl Iterator<Item = &str> {
@@ -246,6 +242,10 @@ impl Status {
             .split_once("): .")?;
         rest.split([':', '[']).next()
     }
+}
+
+pub fn immutable_change(fields: &str) -> String {
+    format!("{fields} cannot be changed, being immutable")
 }
 
 fn is_path(field: &str) -> bool {
@@ -395,7 +395,7 @@ mod tests {
         let causes = json!({"causes": [{"field": "spec.selector", "message": message}]});
         assert_eq!(
             detailed(422, message, causes).problem().message,
-            "the change to spec.selector is to an immutable field"
+            "spec.selector cannot be changed, being immutable"
         );
     }
 

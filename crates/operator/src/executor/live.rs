@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use nsconfig_api::Generate;
-use nsconfig_plan::{Action, ConfigId, Digest, Goal, Name, ObjectKey, Pair, Step, content};
+use nsconfig_plan::{
+    Action, ConfigId, Digest, Goal, Name, ObjectKey, Pair, Recreation, Step, content,
+};
 use serde_json::{Value, json};
 
 use super::originals::OriginalStore;
@@ -164,15 +166,24 @@ impl Server for LiveServer {
         random_text(recipe).map_err(|_| ApiError::NoRandomness)
     }
 
-    async fn try_create(&mut self, pair: &Pair, object: &Value) -> Result<(), ApiError> {
+    async fn try_successor(&mut self, recreation: &Recreation) -> Result<(), ApiError> {
+        let Recreation {
+            deletion,
+            successor,
+            footprint,
+        } = recreation;
         let options = WriteOptions::default()
             .dry_run()
             .validation(Validation::Strict);
-        let path = self.path(&self.resource_of(object));
-        self.acting_for(pair)
-            .write(Write::Create, &path, &options, object)
+        let path = self.path(&self.resource_of(successor));
+        match self
+            .acting_for(&deletion.pair)
+            .write(Write::Create, &path, &options, successor)
             .await
-            .map(drop)
+        {
+            Err(error) if !error.is_due_to_predecessor(*footprint) => Err(error),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! What the step loop needs of whatever holds the object.
 
 use nsconfig_api::Generate;
-use nsconfig_plan::{Digest, Pair, Step};
+use nsconfig_plan::{Digest, Recreation, Step};
 use serde_json::Value;
 
 use crate::cluster::ApiError;
@@ -15,8 +15,8 @@ pub trait Server {
     /// Whether a dry run of the step changes `live`.
     async fn would_change(&mut self, step: &Step, live: &Value) -> Result<bool, ApiError>;
 
-    /// A dry run of a creation, with the rights of `pair`.
-    async fn try_create(&mut self, pair: &Pair, object: &Value) -> Result<(), ApiError>;
+    /// Whether the successor would be accepted once the object has gone.
+    async fn try_successor(&mut self, recreation: &Recreation) -> Result<(), ApiError>;
 
     /// What a step stored under this name.
     async fn originals(&mut self, name: Digest) -> Result<Option<Vec<u8>>, ApiError>;

@@ -3,7 +3,7 @@
 use futures::FutureExt;
 use nsconfig_api::Generate;
 use nsconfig_plan::{
-    Action, Digest, GENERATED_PLACEHOLDER, Goal, Mark, Observed, Pair, Planner, Step,
+    Action, Digest, GENERATED_PLACEHOLDER, Goal, Mark, Observed, Planner, Recreation, Step,
 };
 use serde_json::Value;
 
@@ -82,7 +82,7 @@ impl Server for SimulatedServer {
         Ok(GENERATED_PLACEHOLDER.into())
     }
 
-    async fn try_create(&mut self, _: &Pair, _: &Value) -> Result<(), ApiError> {
+    async fn try_successor(&mut self, _: &Recreation) -> Result<(), ApiError> {
         Ok(())
     }
 }

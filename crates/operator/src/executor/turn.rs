@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::report::{Drift, Report, Written};
 use super::server::Server;
-use crate::cluster::ApiError;
+use crate::cluster::{ApiError, immutable_change};
 
 /// Enough for every step of every contributor, and for a few races.
 const STEPS_PER_PAIR: usize = 16;
@@ -108,7 +108,14 @@ impl<'a, S: Server> Turn<'a, S> {
             }
         }
         for _ in 0..STEPS_PER_PAIR * (1 + self.planner.goal().pairs().count()) {
-            let Some(step) = self.next_step().await? else {
+            let step = self.next_step().await?;
+            if let Some((pair, field)) = self.planner.stuck_field() {
+                let problem = Problem::new(Reason::Rejected, immutable_change(field));
+                let result = self.make_way(&pair, problem).await;
+                self.take_in(&pair, result)?;
+                continue;
+            }
+            let Some(step) = step else {
                 return Ok(());
             };
             let releases = matches!(
@@ -123,14 +130,19 @@ impl<'a, S: Server> Turn<'a, S> {
                 Ok(()) => Ok(()),
                 Err(error) => self.remedy(&step, error).await,
             };
-            match result {
-                Ok(()) => {}
-                Err(Setback::Race) => self.is_current = false,
-                Err(Setback::Transient(error)) => return Err(error),
-                Err(Setback::Refused(problem)) => self.planner.fail(&step.pair, problem),
-            }
+            self.take_in(&step.pair, result)?;
         }
         Err(ApiError::Contended)
+    }
+
+    fn take_in(&mut self, pair: &Pair, result: Result<(), Setback>) -> Result<(), ApiError> {
+        match result {
+            Ok(()) => {}
+            Err(Setback::Race) => self.is_current = false,
+            Err(Setback::Transient(error)) => return Err(error),
+            Err(Setback::Refused(problem)) => self.planner.fail(pair, problem),
+        }
+        Ok(())
     }
 
     async fn next_step(&mut self) -> Result<Option<Step>, ApiError> {
@@ -204,19 +216,19 @@ impl<'a, S: Server> Turn<'a, S> {
             return Err(Setback::Refused(refusal));
         };
         let recreation = self.planner.recreation(pair, live).map_err(refused)?;
-        let deletion = self.planner.approved(recreation.deletion);
-        let deletion = deletion.ok_or_else(|| refused("it waits to be deleted and made again"))?;
-        match self.server.try_create(pair, &recreation.successor).await {
-            Err(error) if !error.is_due_to_predecessor(recreation.footprint) => {
-                Err(self.setback(error))
-            }
-            Err(_) if self.planner.goal().is_superseded() => Err(Setback::Refused(refusal)),
-            Err(_) => self
-                .send(&deletion)
-                .await
-                .map_err(|error| self.setback(error)),
-            Ok(()) => Err(Setback::Race),
+        if self.planner.approved(recreation.deletion.clone()).is_none() {
+            return Err(refused("it waits to be deleted and made again"));
         }
+        self.server
+            .try_successor(&recreation)
+            .await
+            .map_err(|error| self.setback(error))?;
+        if self.planner.goal().is_superseded() {
+            return Err(Setback::Refused(refusal));
+        }
+        self.send(&recreation.deletion)
+            .await
+            .map_err(|error| self.setback(error))
     }
 
     async fn send(&mut self, step: &Step) -> Result<(), ApiError> {

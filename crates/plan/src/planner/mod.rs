@@ -254,6 +254,18 @@ impl Planner {
         Some(step)
     }
 
+    /// An immutable field that the template has dropped. The server would keep it without a word.
+    pub fn stuck_field(&self) -> Option<(Pair, &'static str)> {
+        let observed = self.observed().filter(|observed| !observed.terminating)?;
+        let mut desired_objects = self.goal.desired_objects.iter();
+        desired_objects.find_map(|desired| {
+            let field = recreate::stuck_field(desired, observed)?;
+            let is_free = self.refused.iter().all(|(pair, _)| *pair != desired.pair);
+            (is_free && !self.progress.stopped.contains(&desired.pair))
+                .then(|| (desired.pair.clone(), field))
+        })
+    }
+
     /// After the server refused to change an immutable field. Fails with why the object stays.
     pub fn recreation(&self, pair: &Pair, object: &Value) -> Result<Recreation, &'static str> {
         recreate::plan(&self.goal, pair, object, &self.progress.generated)
@@ -306,6 +318,7 @@ impl Planner {
     pub fn succeeded(&mut self, step: &Step, before: Option<&Value>) {
         self.was_needless(step);
         self.has_written = true;
+        self.progress.has_applied |= matches!(step.action, Action::Apply(_));
         if step.purpose == Purpose::Recreate {
             self.goal.predecessor = before.cloned().map(Arc::new);
             self.progress.applied.clear();

@@ -12,6 +12,8 @@ use crate::{Pair, Problem, Purpose, Step};
 pub struct Progress {
     /// The pairs whose applies the object shows, each as often as it applied.
     pub applied: Vec<Pair>,
+    /// Whether any has applied, even if the object has changed again since.
+    pub has_applied: bool,
     /// The pairs that take no more steps in this turn, and keep what they have.
     pub stopped: Vec<Pair>,
     pub generated: Generated,
@@ -83,10 +85,10 @@ fn tidy(live: &Live, contribution: Contribution, progress: &Progress) -> Option<
 
 /// A step that completes an apply is no repair of its own.
 fn follow_up(progress: &Progress) -> Purpose {
-    if progress.applied.is_empty() {
-        Purpose::Repair
-    } else {
+    if progress.has_applied {
         Purpose::Update
+    } else {
+        Purpose::Repair
     }
 }
 

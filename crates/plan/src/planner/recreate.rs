@@ -5,11 +5,12 @@ use serde_json::Value;
 use super::apply::{Generated, first_body};
 use super::goal::Goal;
 use super::release;
+use crate::fieldset::field;
 use crate::json::merge;
 use crate::observed::spec_of;
 use crate::ownership::may_recreate;
 use crate::values::canonical;
-use crate::{Metadata, Pair, Purpose, Step};
+use crate::{DesiredObject, Metadata, Observed, Pair, Purpose, Role, Step};
 
 pub struct Recreation {
     pub deletion: Step,
@@ -25,6 +26,27 @@ pub struct Footprint {
     pub same_resources: bool,
     /// It asks for no cluster IP or node port but its predecessor's.
     pub same_addresses: bool,
+}
+
+/// A headless Service stays so when an apply leaves `clusterIP` out, as if the server had allocated it.
+pub fn stuck_field(desired: &DesiredObject, observed: &Observed) -> Option<&'static str> {
+    let path = [field("spec"), field("clusterIP")];
+    let holding = observed
+        .holding(&desired.pair)
+        .filter(|_| observed.is_headless)?;
+    let spec = &desired.initial.as_ref().unwrap_or(&desired.body)["spec"];
+    let is_dropped = ["clusterIP", "clusterIPs", "externalName"]
+        .iter()
+        .all(|name| spec.get(name).is_none());
+    let others = observed
+        .holdings
+        .iter()
+        .filter(|other| other.mark.pair != desired.pair);
+    let mut others = others.map(|other| &other.fields).chain(&observed.foreign);
+    (holding.mark.role == Role::Owner
+        && is_dropped
+        && others.all(|fields| fields.at(&path).is_none()))
+    .then_some("spec.clusterIP")
 }
 
 /// Fails with why the object stays.

@@ -4,7 +4,7 @@ use super::apply::{self, Generated};
 use super::goal::Goal;
 use super::live::Contribution;
 use super::marks::mark_for;
-use super::{release, tidy};
+use super::{recreate, release, tidy};
 use crate::ownership::{may_create, may_reach, may_write};
 use crate::{DesiredObject, Observed, Purpose, Role, SelfLookup, Step};
 
@@ -36,6 +36,7 @@ fn is_in_place(goal: &Goal, desired: &DesiredObject, observed: &Observed) -> boo
         && holding.mark == mark_for(goal, contribution, Some(observed), None)
         && apply::is_in_place(desired, holding)
         && tidy::unwanted_fields(goal, contribution, observed).is_none()
+        && recreate::stuck_field(desired, observed).is_none()
         && !tidy::has_leftovers(contribution, observed)
         && tidy::holds_others_values(goal, contribution, observed).is_none()
 }
