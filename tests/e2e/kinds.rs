@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const VARIANTS: usize = 3;
-const PATIENCE: Duration = Duration::from_secs(90);
+const PATIENCE: Duration = Duration::from_secs(30);
 /// What the server allocates, and what controllers write.
 const NOT_OURS: [&str; 8] = [
     "clusterIP",

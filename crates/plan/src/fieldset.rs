@@ -156,6 +156,15 @@ impl FieldSet {
         }
     }
 
+    /// Cuts each branch that `other` does not enter, so that it stands for the whole value there.
+    pub fn cut_outside(&self, other: &Self) -> Self {
+        let cut = |(step, child): (&Name, &Self)| {
+            let child = other.child(step).map(|theirs| child.cut_outside(theirs));
+            (step.clone(), child.unwrap_or_default())
+        };
+        Self(self.0.iter().map(cut).collect())
+    }
+
     /// Removes these fields from `value`, but for those in `keep`.
     pub fn erase(&self, value: &mut Value, keep: &Self) {
         for (step, child) in &self.0 {

@@ -124,7 +124,8 @@ fn apply(mut object: Value, mut applied: Value, manager: &str) -> Value {
     managers.retain(|entry| !entry.fields.is_empty());
     let mut kept = all(&managers);
     kept.add(&identity);
-    all(&earlier).erase(&mut object, &kept);
+    // A field that nobody holds any part of goes with its defaults.
+    all(&earlier).cut_outside(&kept).erase(&mut object, &kept);
     object["metadata"]["managedFields"] = json!(managers);
     object
 }

@@ -303,7 +303,10 @@ impl Planner {
                 refused,
                 invalid_fields,
             ));
-            steps.extend(reset::whole(&live, desired, refused));
+            // With nothing in its way, it is the template that is invalid.
+            if !steps.is_empty() || live.observed.foreign.is_some() {
+                steps.extend(reset::whole(&live, desired, refused));
+            }
         }
         steps
     }

@@ -10,9 +10,11 @@ use crate::fieldset::{FieldSet, field};
 use crate::json::merge;
 use crate::metadata::RESET_MANAGER;
 use crate::observed::spec_of;
+use crate::values::undo_image_change;
 use crate::{DesiredObject, Purpose, Role, Step, excluded};
 
-/// Gives an item of ours back the key that someone changed, such as a port's number or a container's name.
+/// Gives an item of ours back the key that someone changed, such as a port's number or a container's name,
+/// and takes away the defaults that followed from their change.
 pub fn undo_renames(live: &Live, contribution: Contribution) -> Option<Step> {
     let Contribution { desired, role } = contribution;
     let holding = live.observed.holding(&desired.pair)?;
@@ -36,6 +38,7 @@ pub fn undo_renames(live: &Live, contribution: Contribution) -> Option<Step> {
 fn rename_back(value: &mut Value, wanted: &Value, schema: &FieldSet, ours: Option<&FieldSet>) {
     match (value, wanted) {
         (Value::Object(fields), Value::Object(wanted)) => {
+            undo_image_change(fields, wanted);
             for (name, value) in fields {
                 let step = field(name);
                 if let (Some(wanted), Some(schema)) = (wanted.get(name), schema.child(&step)) {
@@ -66,7 +69,11 @@ fn rename_back(value: &mut Value, wanted: &Value, schema: &FieldSet, ours: Optio
                         && has_other_scalars(item, wanted, &keys)
                 };
                 if let Some(Value::Object(item)) = items.iter_mut().find(is_renamed) {
-                    item.retain(|name, _| !keys.contains(name));
+                    // A default may have followed the changed key, as a targetPort follows its port.
+                    let changed = Vec::from_iter(keys.iter().filter_map(|name| item.remove(name)));
+                    item.retain(|name, value| {
+                        wanted.get(name).is_some() || !changed.contains(value)
+                    });
                     item.extend(
                         keys.iter()
                             .filter_map(|name| Some((name.clone(), wanted.get(name)?.clone()))),
@@ -85,10 +92,14 @@ fn has_keys(item: &Value, wanted: &Value, keys: &[String]) -> bool {
 }
 
 fn has_other_scalars(item: &Value, wanted: &Value, keys: &[String]) -> bool {
+    let is_same = |name: &String, value: &Value| match item.get(name) {
+        _ if keys.contains(name) || value.is_object() || value.is_array() => true,
+        Some(present) => present == value,
+        // The server does not store most zero values.
+        None => *value == false || *value == 0 || *value == "",
+    };
     let mut fields = wanted.as_object().into_iter().flatten();
-    fields.all(|(name, value)| {
-        keys.contains(name) || value.is_object() || value.is_array() || item[name] == *value
-    })
+    fields.all(|(name, value)| is_same(name, value))
 }
 
 /// The refused `apply` as a patch, without what stands in its way at `invalid_fields`.
@@ -116,7 +127,6 @@ pub fn around_fields(
 
 /// The same without anything that no template says.
 pub fn whole(live: &Live, desired: &DesiredObject, apply: &Step) -> Option<Step> {
-    live.observed.foreign.as_ref()?;
     let others = live
         .observed
         .holdings

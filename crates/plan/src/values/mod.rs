@@ -7,4 +7,4 @@ mod stale;
 
 pub use canonical::canonical;
 pub use quantity::parse_quantity;
-pub use stale::remove_stale_defaults;
+pub use stale::{remove_stale_defaults, undo_image_change};

@@ -1,6 +1,6 @@
 //! Defaults that depend on other fields. The server sets them once, and no apply takes them away.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::defaults::policy_types;
 use crate::Kind;
@@ -66,6 +66,21 @@ fn in_pod_template(holder: Place) -> bool {
         }
     }
     has_removed
+}
+
+/// Whoever replaces a container with another image also gets that image's default policy, as theirs.
+pub fn undo_image_change(container: &mut Map<String, Value>, wanted: &Map<String, Value>) {
+    let default_of =
+        |fields: &Map<String, Value>| Some(pull_policy(fields.get("image")?.as_str()?));
+    let present = container.get("imagePullPolicy").and_then(Value::as_str);
+    if present.is_some()
+        && present == default_of(container)
+        && default_of(wanted).is_some_and(|fresh| present != Some(fresh))
+        && !wanted.contains_key("imagePullPolicy")
+    {
+        container.remove("imagePullPolicy");
+        container.insert("image".into(), wanted["image"].clone());
+    }
 }
 
 fn pull_policy(image: &str) -> &'static str {
