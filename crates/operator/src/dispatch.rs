@@ -1,5 +1,6 @@
 //! Giving objects their turns. None is written before its kind is listed and on record.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use nsconfig_plan::{
@@ -252,12 +253,13 @@ pub fn conclude(
 ) -> Vec<(nsconfig_plan::Pair, Problem)> {
     let mut outcome = report.outcome;
     // A first creation is no part of a loop: making an object again counts as a repair, or follows a deletion.
-    for written in report
+    let writes = report
         .writes
         .iter()
-        .filter(|written| written.purpose != Purpose::Create)
-    {
-        model.note_write(key, &written.pair);
+        .filter(|written| written.purpose != Purpose::Create);
+    // One change can take several steps.
+    for pair in BTreeSet::from_iter(writes.map(|written| &written.pair)) {
+        model.note_write(key, pair);
     }
     if let Some(last) = report
         .writes

@@ -49,6 +49,9 @@ pub struct Mark {
     /// The object may hold a value from a Secret.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
+    /// A lost key may have signed it, or nobody. It is confirmed only by a render.
+    #[serde(skip)]
+    pub(crate) is_doubted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     details: Option<Box<Details>>,
 }
@@ -129,6 +132,7 @@ impl Mark {
             shared: false,
             exact: false,
             secret: false,
+            is_doubted: false,
             details: None,
         }
     }

@@ -240,7 +240,8 @@ impl Model {
             || known
                 .marks()
                 .any(|mark| mark.role != Role::Retained && view.is_managed(mark));
-        if matters && !known.terminating {
+        // What is remembered of a rendered object tells that making it again is a repair.
+        if matters && (!known.terminating || !self.desired.claims().on(key).is_empty()) {
             self.inventory.doubt(key);
         } else {
             self.record(key, None, Priority::Live);

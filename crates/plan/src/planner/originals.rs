@@ -204,6 +204,7 @@ pub fn put_back(
         if let Before::Value(value) = original.was
             && let Some(slot) = value_at_mut(&mut edit.object, &original.path)
             && (held.is_empty() || value.is_array())
+            && !(holding.mark.is_doubted && live.goal.desired(pair).is_none())
             && others.all(|other| other.fields.at(&original.path).is_none())
         {
             *slot = value;

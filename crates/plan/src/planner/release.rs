@@ -53,7 +53,10 @@ fn retain(live: &Live, mark: &Mark) -> Option<Step> {
     }
     let mut retained = mark.clone();
     retained.role = Role::Retained;
-    retained.edit_details(|details| details.config_uid = None);
+    retained.edit_details(|details| {
+        details.config_uid = None;
+        details.lineage.retain(|_| !mark.is_doubted);
+    });
     edit.write_mark(&retained);
     label_if_let_go(live, mark, &mut edit);
     let manager = Seal::new(&live.goal.key, &mark.pair).manager(Role::Owner);

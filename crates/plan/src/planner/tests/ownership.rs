@@ -207,6 +207,43 @@ fn neither_a_forged_mark_nor_an_old_one_prevents_a_deletion() {
 }
 
 #[test]
+fn a_mark_that_was_planted_before_the_key_was_lost_deletes_writes_and_exempts_nothing() {
+    let after_loss = |planted: Turn, leaver: &DesiredObject| {
+        let mut object = planted.object.unwrap();
+        object["metadata"]["resourceVersion"] = json!("1");
+        object["metadata"]["creationTimestamp"] = json!("1970-01-01T00:00:00Z");
+        let past = Past {
+            resource_version: 1,
+            key_was_lost: true,
+            ..Past::default()
+        };
+        let keyring = Arc::new(Keyring::new(b"a new key", past));
+        Turn::take(
+            Goal {
+                keyring,
+                ..leaving(&[leaver])
+            },
+            Some(object),
+        )
+    };
+    let mut companion = desired_with(COMPANION, json!({"deletionPolicy": "Delete"}));
+    companion.lineage = [pair("a", "shop").config, pair("all", "shop").config].into();
+    let turn = after_loss(created(&companion), &companion);
+    assert_eq!(turn.summary(), "Retained");
+    assert!(turn.marks()[0].details().lineage.is_empty());
+
+    let settings = desired(SETTINGS);
+    let merged = Turn::take(
+        wanting(&[&settings]),
+        theirs(&settings, json!({"data": {"size": "planted"}})),
+    );
+    assert_eq!(
+        after_loss(merged, &settings).object()["data"]["size"],
+        "small"
+    );
+}
+
+#[test]
 fn a_higher_priority_takes_a_field_and_the_lower_keeps_its_others() {
     let low = desired(&SETTINGS.replace("size: small", "size: small, low: x"));
     let mut high = desired_by(
