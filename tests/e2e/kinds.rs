@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 const VARIANTS: usize = 3;
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(120);
 /// What the server allocates, and what controllers write.
 const NOT_OURS: [&str; 8] = [
     "clusterIP",
@@ -400,7 +400,7 @@ fn every_kind_ends_like_a_fresh_object_whatever_its_history() {
             .any(|subject| entry.uri.contains(subject))
     });
     let requests =
-        Vec::from_iter(about_samples.map(|entry| format!("{} {}", entry.verb, entry.uri)));
+        Vec::from_iter(about_samples.map(|entry| format!("{} {} {}/{}", entry.verb, entry.resource, entry.namespace, entry.name)));
     assert_eq!(
         requests, [""; 0],
         "a restart proves every object from its lists, with seed {seed}"

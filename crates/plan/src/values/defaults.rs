@@ -50,6 +50,7 @@ fn default_text(parent: &str, name: &str) -> Option<&'static str> {
         ("env" | "tolerations", "value")
         | ("tolerations", "key" | "effect" | "operator")
         | ("volumeMounts", "subPath")
+        | ("ports", "name")
         | ("subjects", "namespace")
         | ("emptyDir", "medium")
         | ("hostPath", "type")
@@ -79,6 +80,7 @@ fn may_be_empty(parent: &str, name: &str) -> bool {
         (parent, name),
         (_, "metadata" | "matchLabels" | "nodeSelector")
             | ("metadata", "labels" | "annotations")
+            | ("endpoints", "conditions")
             | ("", "spec" | "data" | "binaryData" | "parameters")
             | (
                 "spec",
