@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nsconfig_plan::{ConfigId, Mode, Model, Name, is_busy};
+use nsconfig_plan::{ConfigId, MANY_SUBJECTS, Mode, Model, Name, is_busy};
 
 use crate::object_watches::ObjectWatches;
 use crate::watches::Watches;
@@ -48,13 +48,23 @@ impl RecordTidier {
                 });
                 written.anywhere || !written.namespaces.is_empty()
             });
-            if kinds != slot.record().kinds || (kinds.is_empty() && matches!(mode, Mode::Gone(_))) {
-                changed.push((id.clone(), kinds));
+            let has_shrunk = slot.record().has_many_subjects
+                && view.desired.is_whole(id)
+                && view.renderable(id).is_some()
+                && view.desired.selected_count(id) <= MANY_SUBJECTS
+                && objects.listing(id, view, watches) == (true, None)
+                && model.prune().summary(id).is_none();
+            if has_shrunk
+                || kinds != slot.record().kinds
+                || (kinds.is_empty() && matches!(mode, Mode::Gone(_)))
+            {
+                changed.push((id.clone(), kinds, has_shrunk));
             }
         }
-        for (id, kinds) in changed {
+        for (id, kinds, has_shrunk) in changed {
             if let Some(record) = model.edit_record(&id) {
                 record.kinds = kinds;
+                record.has_many_subjects &= !has_shrunk;
             }
         }
     }

@@ -57,8 +57,8 @@ pub use change::{FieldChange, content, without_name};
 pub use config::{Config, InvalidConfig};
 pub use configs::{
     APPROVE_PRUNE, Configs, Edition, Finding, Hold, HoldCause, INCUMBENTS_FINALIZERS, Inquiry,
-    Manner, Mode, Origin, RECORD_LABEL, Record, RecordError, RecordSlot, RecordWrite, Spending,
-    StoredConfig, Written,
+    MANY_SUBJECTS, Manner, Mode, Origin, RECORD_LABEL, Record, RecordError, RecordSlot,
+    RecordWrite, Spending, StoredConfig, Written,
 };
 pub use desired::{Claim, Desired, Environment, Listing, LookupFor, Selection, Subjects, select};
 pub use desired_object::{DesiredObject, SelfLookup};

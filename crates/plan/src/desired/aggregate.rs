@@ -75,12 +75,12 @@ impl Aggregate {
         self.changes = Some((self.stale_since().unwrap_or(now), now));
     }
 
-    /// Whether it is to be rendered now. Every subject must have been matched.
-    pub(super) fn take_due(&mut self, now: Time) -> bool {
+    /// Since when it has been out of date, if it is to be rendered now. Every subject must have been matched.
+    pub(super) fn take_due(&mut self, now: Time) -> Option<Time> {
         let is_first = !std::mem::replace(&mut self.is_swept, true);
         let is_due = |(first, last): &mut (Time, Time)| {
             is_first || now.since(*last) >= QUIET_TIME || now.since(*first) >= LONGEST_DELAY
         };
-        self.changes.take_if(is_due).is_some()
+        self.changes.take_if(is_due).map(|(first, _)| first)
     }
 }

@@ -208,9 +208,10 @@ impl Desired {
             .results
             .get_mut(id)
             .and_then(|results| results.aggregate.as_mut());
-        if !self.queue.is_sweeping(id) && aggregate.is_some_and(|aggregate| aggregate.take_due(now))
+        if !self.queue.is_sweeping(id)
+            && let Some(since) = aggregate.and_then(|aggregate| aggregate.take_due(now))
         {
-            self.enqueue(Pair::aggregate(id), Trigger::Subject, Priority::Live, now);
+            self.enqueue(Pair::aggregate(id), Trigger::Subject, Priority::Live, since);
         }
     }
 

@@ -255,21 +255,15 @@ impl Model {
 
     /// The size must be on record by the time that the config is gone.
     fn note_size(&mut self, id: &ConfigId) {
-        let has_many = self.desired.selected_count(id) > MANY_SUBJECTS;
-        let is_settled = || {
-            self.view().renderable(id).is_some()
-                && !self.desired.is_evaluating(id)
-                && self.prune.summary(id).is_none()
-        };
-        let differs = self
+        let is_noted = self
             .configs
             .slot(id)
-            .is_some_and(|slot| slot.record().has_many_subjects != has_many);
-        if differs
-            && (has_many || is_settled())
+            .is_some_and(|slot| slot.record().has_many_subjects);
+        if !is_noted
+            && self.desired.selected_count(id) > MANY_SUBJECTS
             && let Some(record) = self.configs.edit_record(id)
         {
-            record.has_many_subjects = has_many;
+            record.has_many_subjects = true;
         }
     }
 

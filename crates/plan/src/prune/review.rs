@@ -96,6 +96,8 @@ impl ConfigReview {
             None => stray.harms_subject(view, key, release),
         };
         let releases = std::mem::take(&mut self.releases);
+        let ends_of_grace = releases.iter().map(|(_, release)| release.due_at);
+        self.summary.next_due = ends_of_grace.filter(|end| view.now < *end).min();
         let (counted, mut free): (Vec<_>, Vec<_>) = releases
             .into_iter()
             .partition(|(key, release)| counts(key, &strays[key], release));
@@ -159,9 +161,7 @@ impl ConfigReview {
             } else if release.due_at <= view.now {
                 self.summary.releasing += 1;
             } else {
-                let summary = &mut self.summary;
-                summary.pending += 1;
-                summary.next_due = summary.next_due.into_iter().chain([release.due_at]).min();
+                self.summary.pending += 1;
                 if release.purpose != Purpose::Retain
                     && !std::mem::replace(&mut stray.is_announced, true)
                 {
