@@ -27,6 +27,8 @@ pub trait Cluster {
     fn delete(&mut self, key: &Key, propagation: Propagation) -> Result<()>;
     fn inject(&mut self, fault: Fault) -> Result<()>;
     fn pause(&mut self, duration: Duration);
+    /// How many operator processes there have been.
+    fn starts(&self) -> usize;
     /// Since any fixed moment, on the scale of [`crate::GRACE`].
     fn elapsed(&self) -> Duration;
 }

@@ -21,6 +21,9 @@ const LONGEST_FINALIZATION: Duration = Duration::from_secs(120);
 pub struct Player {
     world: World,
     model: Model,
+    /// In this round.
+    stripped: Vec<Key>,
+    starts_at_rest: usize,
 }
 
 impl Player {
@@ -31,6 +34,8 @@ impl Player {
         Ok(Self {
             world: World::default(),
             model,
+            stripped: Vec::new(),
+            starts_at_rest: 0,
         })
     }
 
@@ -67,7 +72,10 @@ impl Player {
             Step::SetSource(None) => cluster.delete(&source, Propagation::Background)?,
             Step::Edit(key) => cluster.patch(key, &tenant::drift(key))?,
             Step::EditAsOperator(key) => tenant::edit_as_operator(cluster, key)?,
-            Step::StripMarks(key) => tenant::strip_marks(cluster, key)?,
+            Step::StripMarks(key) => {
+                tenant::strip_marks(cluster, key)?;
+                self.stripped.push(key.clone());
+            }
             Step::Delete(key) => {
                 cluster.delete(key, Propagation::Background)?;
                 self.model.note_deletion(key);
@@ -125,7 +133,11 @@ impl Player {
     }
 
     /// The rules for the round so far.
-    pub fn expectation(&self) -> Expectation {
+    pub fn expectation(&mut self, cluster: &impl Cluster) -> Expectation {
+        // Only the process that knew an object's marks can tell that it is ours without them.
+        if cluster.starts() != self.starts_at_rest {
+            self.model.note_disowned(self.stripped.drain(..));
+        }
         self.model.expectation()
     }
 
@@ -145,7 +157,9 @@ impl Player {
     }
 
     /// Starts the next round from what came about.
-    pub fn end_round(&mut self, expected: Expectation, objects: Objects) {
+    pub fn end_round(&mut self, expected: Expectation, objects: Objects, cluster: &impl Cluster) {
+        self.stripped.clear();
+        self.starts_at_rest = cluster.starts();
         self.model = expected.next_round(objects);
     }
 
@@ -193,7 +207,8 @@ impl Player {
                 .world
                 .configs
                 .values()
-                .any(|config| config.health.is_stopped());
+                .any(|config| config.health.is_stopped())
+                || self.model.has_disowned();
             let status = &config["status"];
             let is_ready = is_ready(&config);
             let is_right = declared.health.is_stopped()

@@ -14,9 +14,9 @@ pub struct Mixed {
 }
 
 impl Mixed {
-    fn expectation(&mut self) -> &Expectation {
+    fn expectation(&mut self, simulation: &Simulation) -> &Expectation {
         self.expectation
-            .get_or_insert_with(|| self.player.expectation())
+            .get_or_insert_with(|| self.player.expectation(simulation))
     }
 }
 
@@ -64,7 +64,7 @@ impl Family for Mixed {
             let Some(key) = guarantees.check(&act)? else {
                 continue;
             };
-            let expected = self.expectation();
+            let expected = self.expectation(simulation);
             let objection = expected.objection_to_deleting(&key);
             ensure!(
                 objection.is_none(),
@@ -85,11 +85,12 @@ impl Family for Mixed {
         if simulation.store.version() != version {
             return Ok(vec!["deletions wait for approval".into()]);
         }
+        self.expectation = None;
         let objects = Player::objects(simulation)?;
-        let mut differences = self.expectation().differences(&objects);
+        let mut differences = self.expectation(simulation).differences(&objects);
         differences.extend(self.player.status_differences(simulation)?);
         if let Some(expected) = self.expectation.take_if(|_| differences.is_empty()) {
-            self.player.end_round(expected, objects);
+            self.player.end_round(expected, objects, simulation);
         }
         Ok(differences)
     }

@@ -1,11 +1,12 @@
 //! The simulation as the cluster that a history is played on.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nsconfig_histories::{Cluster, Fault, Key, OWN_NAMESPACE, Propagation};
 use nsconfig_operator::core::{Write, WriteOptions};
-use nsconfig_plan::{Name, Settings, Time};
+use nsconfig_plan::{Keyring, Name, Past, Settings, Time};
 use serde_json::{Value, json};
 
 use crate::simulation::{STRETCH, Simulation};
@@ -19,6 +20,7 @@ const ID: &str = "zq";
 pub fn install(seed: u64, is_traced: bool) -> Result<Simulation> {
     let settings = Settings {
         own_namespace: Some(expand(OWN_NAMESPACE)),
+        keyring: Arc::new(Keyring::new(b"key", Past::default())),
         ..Settings::default()
     };
     let mut simulation = Simulation::new(seed, settings);
@@ -138,6 +140,10 @@ impl Cluster for Simulation {
 
     fn pause(&mut self, duration: Duration) {
         self.run_for(duration * STRETCH);
+    }
+
+    fn starts(&self) -> usize {
+        self.counts.starts
     }
 
     fn elapsed(&self) -> Duration {

@@ -262,6 +262,10 @@ impl Cluster for RealCluster<'_> {
         sleep(duration);
     }
 
+    fn starts(&self) -> usize {
+        self.log().matches(" starting ").count()
+    }
+
     fn elapsed(&self) -> Duration {
         self.start.elapsed()
     }

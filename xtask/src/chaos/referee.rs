@@ -65,7 +65,7 @@ impl<'a> Referee<'a> {
     }
 
     fn check(&mut self, round: usize) -> Result<()> {
-        let expected = self.player.expectation();
+        let expected = self.player.expectation(&self.cluster);
         self.set_clock(round)?;
         if let Some(sabotage) = self.arguments.sabotage.filter(|_| round == 1) {
             self.sabotage(sabotage, &expected)?;
@@ -80,6 +80,7 @@ impl<'a> Referee<'a> {
             if !has_caught_up && !is_late {
                 continue;
             }
+            let expected = self.player.expectation(&self.cluster);
             let mut differences = self.player.status_differences(&mut self.cluster)?;
             if !differences.is_empty() && !is_late {
                 continue;
@@ -92,7 +93,7 @@ impl<'a> Referee<'a> {
                     .push("the clock config's object was not replaced, or a request hangs".into());
             }
             if differences.is_empty() {
-                self.player.end_round(expected, objects);
+                self.player.end_round(expected, objects, &self.cluster);
                 return Ok(());
             }
             if is_late {

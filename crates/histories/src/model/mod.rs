@@ -36,6 +36,8 @@ pub struct Model {
     /// By others, in this round.
     deleted: BTreeSet<Key>,
     edited: BTreeSet<Key>,
+    /// Stripped of their marks where the operator may not have seen it, and so anyone's from then on.
+    disowned: BTreeSet<Key>,
     /// Claims that the operator must know of.
     certain: BTreeSet<Claim>,
     /// Claims that it may have made and not given up.
@@ -80,6 +82,14 @@ impl Model {
 
     pub fn note_edit(&mut self, key: &Key) {
         self.edited.insert(key.clone());
+    }
+
+    pub fn note_disowned(&mut self, keys: impl IntoIterator<Item = Key>) {
+        self.disowned.extend(keys);
+    }
+
+    pub fn has_disowned(&self) -> bool {
+        !self.disowned.is_empty()
     }
 
     fn demands(&self, world: &World) -> BTreeMap<(&'static str, String), Demand> {
@@ -184,7 +194,12 @@ impl Model {
         let lingers = |(config, subject, key): &Claim| {
             demands.iter().any(|((other, its_subject), demand)| {
                 let is_near = its_subject == subject || key.namespace == HUB;
-                demand.may_keep && is_near && (other == config || could_render(other, key))
+                // So it does for a refused object that, after a restart, looks like its successor.
+                let may_succeed =
+                    demand.has_conflict && other == config && key.resource == "configmaps";
+                is_near
+                    && (may_succeed
+                        || demand.may_keep && (other == config || could_render(other, key)))
             })
         };
         next.possible.retain(lingers);
@@ -255,7 +270,9 @@ impl Expectation {
             .chain(before.keys())
             .chain(bystanders.keys())
             .chain(self.required.keys());
-        let keys: BTreeSet<&Key> = keys.filter(|key| !is_going(key)).collect();
+        let keys: BTreeSet<&Key> = keys
+            .filter(|key| !is_going(key) && !self.next.disowned.contains(key))
+            .collect();
         let describe = |key: &Key| {
             Some(format!(
                 "{key:?}: {}",

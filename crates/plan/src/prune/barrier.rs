@@ -130,7 +130,9 @@ fn of_config(
 ) -> Option<Barrier> {
     let queue = view.desired.queue();
     // A config's deletions are counted together.
-    if *id == mark.pair.config && queue.is_behind(id, horizon) {
+    // An aggregate is rendered only after its subjects, which may be later than the horizon.
+    let awaits_aggregate = mark.pair.is_aggregate() && view.desired.is_evaluating(id);
+    if *id == mark.pair.config && (queue.is_behind(id, horizon) || awaits_aggregate) {
         return Some(Barrier::Evaluating);
     }
     let candidates = candidates(view, id, key, mark);

@@ -310,7 +310,11 @@ impl Step<'_> {
         let joining = members.filter(|(_, wave)| **wave == self.released);
         let failures = joining
             .filter_map(|((name, _), _)| self.members.failures.get(name))
-            .flatten();
+            .flatten()
+            // An outage says nothing about the subject, and would excuse a canary that was never tried.
+            .filter(|(_, problem)| {
+                problem.is_none_or(|problem| problem.reason != Reason::Unavailable)
+            });
         let room = MAX_KNOWN_FAILURES.saturating_sub(progress.known_failures.len());
         progress
             .known_failures
