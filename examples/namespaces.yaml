@@ -14,3 +14,4 @@ metadata:
   name: infra
   labels:
     argocd.argoproj.io/managed-by: openshift-gitops
+    example.com/stage: canary

@@ -13,7 +13,8 @@ local stalled = conditions.Stalled or {}
 
 if stalled.status == "True" then
   return { status = "Degraded", message = stalled.message }
-elseif ready.reason == "Suspended" then
+elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+  -- Nothing moves until someone acts.
   return { status = "Suspended", message = ready.message }
 elseif ready.status == "True" then
   return { status = "Healthy", message = ready.message }

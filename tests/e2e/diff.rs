@@ -61,6 +61,16 @@ fn predicted(report: &Value) -> BTreeMap<String, String> {
 }
 
 /// Every object of the tenants.
+/// The quota controller writes each quota's status in its own time.
+fn without_controllers_changes(mut object: Value) -> Value {
+    if object.pointer("/spec/hard").is_some() {
+        object["status"].take();
+        object["metadata"]["resourceVersion"].take();
+        object["metadata"]["managedFields"].take();
+    }
+    object
+}
+
 fn snapshot(s: &Sandbox) -> BTreeMap<String, Value> {
     let mut objects = BTreeMap::new();
     for kind in KINDS {
@@ -68,8 +78,11 @@ fn snapshot(s: &Sandbox) -> BTreeMap<String, Value> {
             let metadata = &object["metadata"];
             let name = label(&json!(kind.1), &metadata["namespace"], &metadata["name"]);
             let name = name.replace(s.id(), "$ID");
-            if name.contains("$ID-") && !name.contains("$ID-system") {
-                objects.insert(name, object);
+            if name.contains("$ID-")
+                && !name.contains("$ID-system")
+                && !name.ends_with("/kube-root-ca.crt")
+            {
+                objects.insert(name, without_controllers_changes(object));
             }
         }
     }

@@ -134,6 +134,34 @@ fn quota_jinja() {
 }
 
 #[test]
+fn canary() {
+    let (s, _operator) = start();
+    apply_until_ready(&s, "canary.yaml");
+    s.apply(&example("canary.yaml").replace("memory: 8Gi", "memory: 16GB"));
+    let halted = s.wait_condition(NAMESPACE_CONFIG, "memory", "Stalled");
+    assert!(health(&halted).starts_with("Degraded"));
+    let failures = halted["status"]["failures"].as_array().unwrap();
+    assert!(
+        failures.iter().all(|failure| failure["subject"] == "infra"),
+        "{failures:?}"
+    );
+
+    let gated = "waves:\n      - {size: 1, approval: true}";
+    s.apply(
+        &example("canary.yaml")
+            .replace("8Gi", "9Gi")
+            .replace("waves:", gated),
+    );
+    s.wait_until(NAMESPACE_CONFIG, "memory", |config| {
+        health(config).starts_with("Suspended")
+    });
+    assert_eq!(
+        s.get(RESOURCE_QUOTA, "shop/memory")["spec"]["hard"]["limits.memory"],
+        "8Gi"
+    );
+}
+
+#[test]
 fn bundle() {
     let (s, _operator) = start();
     apply_until_ready(&s, "bundle.yaml");

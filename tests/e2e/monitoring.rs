@@ -5,7 +5,9 @@ use std::fs;
 use std::process::Command;
 
 use nsconfig_testkit::kinds::*;
-use nsconfig_testkit::{ProcessGroup, Sandbox, program, render_from_chart, repository, run};
+use nsconfig_testkit::{
+    ProcessGroup, Sandbox, eventually, program, render_from_chart, repository, run,
+};
 use serde_json::{Value, json};
 
 const VALUES: &str = "
@@ -90,12 +92,29 @@ fn the_operator_exposes_all_that_alerts_and_dashboard_use() {
     let operator = s.operator().start();
     s.apply(
         "{apiVersion: redhatcop.redhat.io/v1alpha1, kind: NamespaceConfig, metadata: {name: $ID}, spec: {
-          labelSelector: {matchLabels: {test: $ID}},
+          pruneLimit: 0, labelSelector: {matchLabels: {test: $ID}},
           templates: [{objectTemplate: '{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}'}]}}",
     );
     s.wait_ready(NAMESPACE_CONFIG, "$ID");
     s.namespace("$ID-tenant", &[]);
     s.wait_for(CONFIG_MAP, "$ID-tenant/a");
+    s.merge_patch(
+        NAMESPACE,
+        "$ID-tenant",
+        json!({"metadata": {"labels": {"test": null}}}),
+    );
+    eventually("a held deletion", || {
+        operator.metric("nsconfig_held_deletions", &[]) == Some(1.0)
+    });
+
+    let stays = "{apiVersion: redhatcop.redhat.io/v1alpha1, kind: NamespaceConfig, metadata: {name: $ID-stays},
+        spec: {labelSelector: {matchLabels: {nobody: $ID}}}}";
+    s.apply(stays);
+    s.delete(NAMESPACE_CONFIG, "$ID");
+    eventually("leftovers", || {
+        operator.metric("nsconfig_leftover_objects", &[]) > Some(0.0)
+    });
+    s.wait_ready(NAMESPACE_CONFIG, "$ID-stays");
 
     let metrics = operator.metrics();
     let mut promtool = Command::new(program("promtool"));

@@ -1,8 +1,11 @@
-//! The companion-namespace example, told step by step on a real API server.
+//! The companion and canary examples, told step by step on a real API server.
+
+use std::os::unix::fs::symlink;
 
 use anyhow::Result;
 use nsconfig_testkit::kinds::{ARGO_CD, EVENT, NAMESPACE_CONFIG, RESOURCE_QUOTA};
 use nsconfig_testkit::{ControlPlane, Operator, eventually, example, program, repository};
+use serde_json::json;
 
 use crate::shell;
 
@@ -54,16 +57,38 @@ pub fn run(keep: bool) -> Result<()> {
     ));
     eventually("the repair's event", || {
         let events = cluster.list(EVENT, "shop-argo", "");
-        !events.is_empty()
+        events
+            .iter()
+            .any(|event| event["reason"] == "DriftRepaired")
     });
     kubectl("get events -n shop-argo -o custom-columns=REASON:.reason,MESSAGE:.message");
 
-    step("The config's status");
-    let config = cluster.wait_ready(NAMESPACE_CONFIG, "gitops-config");
+    step("A second config gives each namespace a memory quota, with infra as its canary");
+    kubectl("apply -f examples/canary.yaml");
+    cluster.wait_ready(NAMESPACE_CONFIG, "memory");
+    let show_quotas = r"get resourcequotas -A --field-selector metadata.name=memory -o 'custom-columns=NAMESPACE:.metadata.namespace,MEMORY:.spec.hard.limits\.memory'";
+    kubectl(show_quotas);
+
+    step("A bad edit fails at the canary, and is tried nowhere else");
+    let set_memory = |amount: &str| {
+        let patch = json!({"spec": {"values": {"memory": amount}}});
+        kubectl(&format!(
+            "patch namespaceconfig memory --type merge -p '{patch}'"
+        ));
+    };
+    set_memory("16GB");
+    cluster.wait_condition(NAMESPACE_CONFIG, "memory", "Stalled");
+    let mut status = cluster.command(&binary, &["status"]);
+    println!(
+        "$ nsconfig status\n{}",
+        nsconfig_testkit::run(&mut status, "").stdout.trim_end()
+    );
+
+    step("The corrected edit passes the canary, and then reaches the rest");
+    set_memory("16Gi");
+    cluster.wait_ready(NAMESPACE_CONFIG, "memory");
+    kubectl(show_quotas);
     kubectl("get namespaceconfigs");
-    let mut status = String::new();
-    nsconfig_yaml::write_document(&mut status, &config["status"]);
-    print!("\n{status}");
 
     if !keep {
         step("Done. `cargo xtask demo --keep` leaves the cluster running");
@@ -71,8 +96,12 @@ pub fn run(keep: bool) -> Result<()> {
     }
     step("The cluster runs until Ctrl-C, which also removes it. In another terminal:");
     println!("export KUBECONFIG='{}'", cluster.kubeconfig().display());
-    println!("alias kubectl='{}'", program("kubectl").display());
-    println!("alias nsconfig='{}'", binary.display());
+    let tools = cluster.folder().join("bin");
+    std::fs::create_dir(&tools)?;
+    symlink(program("kubectl"), tools.join("kubectl"))?;
+    symlink(std::path::absolute(&binary)?, tools.join("nsconfig"))?;
+    println!("export PATH='{}':\"$PATH\"", tools.display());
+    println!("\ndocs/tutorial.md goes on from here.");
     loop {
         std::thread::park();
     }

@@ -16,16 +16,24 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A config keeps failing.
-          description: "`kubectl describe {{ $labels.kind }} {{ $labels.config }}` lists the failures."
+          summary: A config keeps failing, or its roll-out has halted.
+          description: "`nsconfig status {{ $labels.config }}` lists the failures of this {{ $labels.kind }}."
       - alert: NsconfigDeletionsHeld
-        expr: max by (namespace, job, kind, config) (nsconfig_config_objects{RELEASE,state="held"}) > 0
+        expr: max by (namespace, job, kind, config) (nsconfig_held_deletions{RELEASE}) > 0
         for: 5m
         labels:
           severity: warning
         annotations:
-          summary: Deletions past a pruneLimit wait for approval.
-          description: "`kubectl describe {{ $labels.kind }} {{ $labels.config }}` says which, and how to approve them."
+          summary: Deletions wait for approval.
+          description: "`nsconfig status --held` says which and why, and `nsconfig approve {{ $labels.config }}` lets them go."
+      - alert: NsconfigLeftoverObjects
+        expr: max by (namespace, job, kind, config) (nsconfig_leftover_objects{RELEASE}) > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: The objects of a deleted config do not go.
+          description: "`nsconfig status {{ $labels.config }}` and the operator's log say what is in the way."
       - alert: NsconfigOrphanedObjects
         expr: max by (namespace, job) (nsconfig_orphaned_objects{RELEASE}) > 0
         for: 1h

@@ -154,7 +154,10 @@ pub fn run(arguments: &Args) -> Result<()> {
         }
     }
     let results = results::load(folder)?;
-    let table = table::markdown(&results) + &matrix::markdown(folder)?;
+    let mut table = matrix::markdown(folder)?;
+    if !results.is_empty() {
+        table.insert_str(0, &table::markdown(&results));
+    }
     fs::write(folder.join("results.md"), &table)?;
     fs::write(folder.join("results.svg"), plot::svg(&results))?;
     println!("{table}");
