@@ -399,8 +399,12 @@ fn every_kind_ends_like_a_fresh_object_whatever_its_history() {
             .chain(&drifted)
             .any(|subject| entry.uri.contains(subject))
     });
-    let requests =
-        Vec::from_iter(about_samples.map(|entry| format!("{} {} {}/{}", entry.verb, entry.resource, entry.namespace, entry.name)));
+    let requests = Vec::from_iter(about_samples.map(|entry| {
+        format!(
+            "{} {} {}/{}",
+            entry.verb, entry.resource, entry.namespace, entry.name
+        )
+    }));
     assert_eq!(
         requests, [""; 0],
         "a restart proves every object from its lists, with seed {seed}"

@@ -93,7 +93,8 @@ impl ObjectWatches {
         for (kind, written) in records.into_iter().flat_map(recorded_kinds) {
             let mut recorded = recorded_places(view, id, written);
             let Some(of_kind) = self.kinds.get(kind) else {
-                has_ended &= !written.anywhere && recorded.next().is_none();
+                has_ended &=
+                    !written.anywhere && !written.has_retained && recorded.next().is_none();
                 continue;
             };
             let places = match of_kind {
@@ -112,6 +113,8 @@ impl ObjectWatches {
                     .map(|watch| &watch.progress)
                 {
                     Some(Progress::Synced) => {}
+                    Some(Progress::Failed(_))
+                        if !written.anywhere && written.namespaces.is_empty() => {}
                     Some(Progress::Failed(error)) => {
                         failure = failure.or_else(|| Some(error.problem()))
                     }

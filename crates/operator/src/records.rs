@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 
-use nsconfig_plan::{ConfigId, MANY_SUBJECTS, Mode, Model, Name, is_busy};
+use nsconfig_plan::{
+    ConfigId, Kind, MANY_SUBJECTS, Mode, Model, Name, Record, Role, View, Written, is_busy,
+};
 
 use crate::object_watches::ObjectWatches;
-use crate::watches::Watches;
+use crate::watches::{Watched, Watches};
 
 /// Each config's counts when its record was last cleared, so that this is not done again for nothing.
 #[derive(Default)]
-pub struct RecordTidier(BTreeMap<ConfigId, (u32, u32, u64)>);
+pub struct RecordTidier(BTreeMap<ConfigId, (u32, u32, u32, u64)>);
 
 impl RecordTidier {
     pub fn forget(&mut self, id: &ConfigId) {
@@ -20,52 +22,81 @@ impl RecordTidier {
         let view = model.view();
         let mut changed = Vec::new();
         for (id, mode) in view.configs.modes() {
-            let Some(slot) = view.configs.slot(id).filter(|slot| slot.is_settled()) else {
+            let is_gone = matches!(mode, Mode::Gone(_));
+            let slot = view.configs.slot(id).filter(|slot| slot.is_settled());
+            let Some(record) = slot.map(|slot| slot.record()) else {
                 continue;
             };
-            let is_known = matches!(mode, Mode::Gone(_)) || view.configs.stored(id).is_some();
-            let state = (
-                view.desired.claims().count(id),
-                view.inventory.counts(id).enforced(),
-                objects.changes(),
-            );
-            if !is_known || is_busy(model, id) || self.0.get(id) == Some(&state) {
+            if !(is_gone || view.configs.stored(id).is_some()) || is_busy(model, id) {
                 continue;
             }
-            // Another config's turn may have left an object of one of these kinds in doubt.
-            if view.schedule.is_at_rest() {
-                self.0.insert(id.clone(), state);
+            let marks = view.inventory.counts(id);
+            let state = (
+                view.desired.claims().count(id),
+                marks.enforced(),
+                marks.retained,
+                objects.changes(),
+            );
+            let mut kinds = None;
+            if self.0.get(id) != Some(&state) {
+                // Another config's turn may have left an object of one of these kinds in doubt.
+                if view.schedule.is_at_rest() {
+                    self.0.insert(id.clone(), state);
+                }
+                let needed = needed_kinds(record, view, objects, watches);
+                kinds =
+                    (needed != record.kinds || (is_gone && needed.is_empty())).then_some(needed);
             }
-            let mut kinds = slot.record().kinds.clone();
-            kinds.retain(|kind, written| {
-                let is_clear = |namespace: Option<&Name>| {
-                    objects.has_observed_all(kind, namespace, watches)
-                        && !view.has_business(Some(id), kind, namespace)
-                };
-                written.anywhere &= !is_clear(None);
-                written.namespaces.retain(|name, _| {
-                    view.subjects.namespace(name).is_some() && !is_clear(Some(name))
-                });
-                written.anywhere || !written.namespaces.is_empty()
-            });
-            let has_shrunk = slot.record().has_many_subjects
-                && view.desired.is_whole(id)
-                && view.renderable(id).is_some()
+            let has_shrunk = record.has_many_subjects
                 && view.desired.selected_count(id) <= MANY_SUBJECTS
+                && view.renderable(id).is_some()
+                && view.desired.is_whole(id)
                 && objects.listing(id, view, watches) == (true, None)
                 && model.prune().summary(id).is_none();
-            if has_shrunk
-                || kinds != slot.record().kinds
-                || (kinds.is_empty() && matches!(mode, Mode::Gone(_)))
-            {
+            if has_shrunk || kinds.is_some() {
                 changed.push((id.clone(), kinds, has_shrunk));
             }
         }
         for (id, kinds, has_shrunk) in changed {
             if let Some(record) = model.edit_record(&id) {
-                record.kinds = kinds;
                 record.has_many_subjects &= !has_shrunk;
+                if let Some(kinds) = kinds {
+                    record.kinds = kinds;
+                }
             }
         }
     }
+}
+
+fn needed_kinds(
+    record: &Record,
+    view: View,
+    objects: &ObjectWatches,
+    watches: &Watches,
+) -> BTreeMap<Kind, Written> {
+    let id = &record.config;
+    let mut kinds = record.kinds.clone();
+    kinds.retain(|kind, written| {
+        let is_clear = |namespace: Option<&Name>| {
+            objects.has_observed_all(kind, namespace, watches)
+                && !view.has_business(Some(id), kind, namespace)
+        };
+        if is_clear(None) {
+            let mut marks = view
+                .inventory
+                .keys_of(kind, None)
+                .flat_map(|key| view.inventory.marks(key));
+            written.has_retained = (written.anywhere || written.has_retained)
+                && view.configs.stored(id).is_some()
+                && marks.any(|mark| mark.pair.config == *id && mark.role == Role::Retained);
+            written.anywhere = false;
+        }
+        let everywhere = watches.get(&Watched::Objects(kind.clone(), None));
+        written.has_retained &= !everywhere.is_some_and(|watch| watch.is_refused());
+        written
+            .namespaces
+            .retain(|name, _| view.subjects.namespace(name).is_some() && !is_clear(Some(name)));
+        written.anywhere || written.has_retained || !written.namespaces.is_empty()
+    });
+    kinds
 }

@@ -110,6 +110,9 @@ pub struct Written {
     pub anywhere: bool,
     /// Under the watches of single namespaces, each with a subject that it was for.
     pub namespaces: BTreeMap<Name, Name>,
+    /// Some are retained. They are watched to be counted, for as long as that is allowed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_retained: bool,
 }
 
 impl Record {
@@ -187,6 +190,7 @@ impl Record {
         let written = self.kinds.entry(kind.clone()).or_insert_with(|| Written {
             resource: resource.clone(),
             anywhere: false,
+            has_retained: false,
             namespaces: BTreeMap::new(),
         });
         match namespace {
@@ -220,6 +224,7 @@ impl Record {
                 .entry(kind.clone())
                 .or_insert_with(|| theirs.clone());
             ours.anywhere |= theirs.anywhere;
+            ours.has_retained |= theirs.has_retained;
             ours.namespaces.extend(theirs.namespaces.clone());
         }
     }

@@ -174,7 +174,7 @@ impl Model {
             }
         }
         let tokens = self.once_tokens(pair);
-        if tokens != tokens_before {
+        if !(tokens.is_empty() && tokens_before.is_empty()) {
             let grace = self.configs.grace(&pair.config);
             self.states.change(&pair.config, |state| {
                 state.once.follow(&tokens_before, &tokens, grace, self.now)
