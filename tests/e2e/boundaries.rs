@@ -6,7 +6,17 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const KEY: &str = "$ID-system/nsconfig-key";
+/// Takes the keys out of the operator's namespace.
+fn lose_keys(s: &Sandbox) -> Vec<Value> {
+    let keys = s.list(SECRET, "$ID-system", "nsconfig.io/key");
+    for key in &keys {
+        s.delete(
+            SECRET,
+            &format!("$ID-system/{}", key["metadata"]["name"].as_str().unwrap()),
+        );
+    }
+    keys
+}
 
 #[test]
 fn a_label_reaches_another_namespace_only_under_a_policy_and_never_the_operators() {
@@ -100,7 +110,7 @@ fn a_lost_key_deletes_nothing_and_what_is_rendered_is_owned_again() {
         let a = config("a").template(&companion).template(DENY_ALL);
         a.enforce(&s);
         operator.stop();
-        s.delete(SECRET, KEY);
+        lose_keys(&s);
         for record in s
             .list(CONFIG_MAP, "$ID-system", "nsconfig.io/record")
             .iter()
@@ -137,6 +147,35 @@ fn a_lost_key_deletes_nothing_and_what_is_rendered_is_owned_again() {
         operator.restart();
         s.wait_gone(NETWORK_POLICY, "$ID-shop/deny-all");
     }
+}
+
+#[test]
+fn a_key_that_is_restored_after_a_new_one_was_made_vouches_for_its_marks() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a").template(COMPANION);
+    a.enforce(&s);
+    operator.stop();
+    let backup = lose_keys(&s);
+    let marks = s.get(NAMESPACE, "$ID-shop-argo")["metadata"]["annotations"].take();
+    let set_marks = |marks: Value| {
+        s.merge_patch(
+            NAMESPACE,
+            "$ID-shop-argo",
+            json!({"metadata": {"annotations": marks}}),
+        )
+    };
+    set_marks(Value::Null);
+    operator.restart();
+    set_marks(marks);
+    a.stalled(&s, "Conflict");
+    for key in backup {
+        let metadata = json!({"name": key["metadata"]["name"], "namespace": "$ID-system", "labels": key["metadata"]["labels"]});
+        s.try_create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": key["data"]}).to_string()).ok();
+    }
+    a.ready(&s);
+    assert_eq!(roles(&s.get(NAMESPACE, "$ID-shop-argo")), ["Owner"]);
 }
 
 #[test]

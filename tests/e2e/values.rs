@@ -257,7 +257,7 @@ fn requests(s: &Sandbox, audit: &Audit, name: &str) -> Vec<String> {
 }
 
 #[test]
-fn one_request_creates_changes_or_deletes_an_object() {
+fn one_request_creates_changes_or_deletes_an_object_and_three_make_a_binding_again() {
     let s = Sandbox::new();
     let _operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
@@ -280,9 +280,42 @@ fn one_request_creates_changes_or_deletes_an_object() {
         );
     }
     let audit = s.audit();
+    config("a")
+        .template(&VIEWERS.replace("name: view}", "name: edit}"))
+        .enforce(&s);
+    assert_eq!(
+        requests(&s, &audit, "viewers"),
+        ["create", "delete", "patch"]
+    );
+    let audit = s.audit();
     tenant(&s, "shop", &[]);
     s.wait_gone(ROLE_BINDING, "$ID-shop/viewers");
     eventually("one deletion", || {
         requests(&s, &audit, "viewers") == ["delete"]
     });
+}
+
+#[test]
+fn two_requests_merge_once_the_template_is_known_to_merge() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    config("a").template(SETTINGS).enforce(&s);
+    for (name, expected) in [
+        ("first", &["patch", "get", "patch"][..]),
+        ("second", &["get", "patch"]),
+    ] {
+        tenant(&s, name, &[]);
+        s.create(&config_map(
+            &format!("name: settings, namespace: $ID-{name}"),
+            "",
+        ));
+        let audit = s.audit();
+        tenant(&s, name, &["a"]);
+        s.wait_until(CONFIG_MAP, &format!("$ID-{name}/settings"), |object| {
+            roles(object) == ["Merged"]
+        });
+        eventually("the requests", || {
+            requests(&s, &audit, "settings") == expected
+        });
+    }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nsconfig_plan::Time;
-use tokio::sync::{Notify, mpsc, oneshot};
+use tokio::sync::{Notify, mpsc};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
@@ -80,8 +80,9 @@ pub async fn drive(
     cluster: Cluster,
     health: Arc<Health>,
     nap: Arc<Nap>,
-    mut stop: oneshot::Receiver<()>,
+    stop: impl Future<Output = ()>,
 ) {
+    let mut stop = std::pin::pin!(stop);
     let (inbox, mut events) = mpsc::channel(INBOX_CAPACITY);
     let mut io = Io {
         cluster,
@@ -130,4 +131,7 @@ pub async fn drive(
         }
     };
     timeout(SHUTDOWN_TIME_LIMIT, drain).await.ok();
+    for (watch, _) in io.watches.values() {
+        watch.abort();
+    }
 }

@@ -105,7 +105,7 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     // A restore while standing by has cost nothing.
     restored.notified().now_or_never();
     metrics.leader.set(1);
-    let (stop, mut stopped) = oneshot::channel();
+    let (stop, stopped) = oneshot::channel();
     let options = options.clone();
     let (end, mut ended) = oneshot::channel();
     let nap = Arc::<Nap>::default();
@@ -116,18 +116,14 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
             .enable_all()
             .build()?
             .block_on(async {
-                let keyring = tokio::select! {
-                    keyring = wait_for_key(&cluster, &namespace, &options.settings) => Arc::new(keyring),
-                    _ = &mut stopped => return Ok(()),
-                };
-                let settings = Settings {
-                    keyring,
-                    own_namespace: Some(namespace.into()),
-                    ..options.settings
-                };
-                let engine =
-                    Engine::new(settings, options.concurrency, options.sync_period, metrics);
-                drive(engine, cluster, health, nap, stopped).await;
+                lead(
+                    &options,
+                    &namespace,
+                    cluster,
+                    (metrics, health, nap),
+                    stopped,
+                )
+                .await;
                 Ok(())
             })
     };
@@ -159,6 +155,44 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     }
     tracing::info!("stopped");
     result
+}
+
+/// Runs the engine until it is stopped. It starts afresh when a key is restored, as more marks verify then.
+async fn lead(
+    options: &Options,
+    namespace: &str,
+    cluster: Cluster,
+    (metrics, health, nap): (Arc<Metrics>, Arc<Health>, Arc<Nap>),
+    stopped: oneshot::Receiver<()>,
+) {
+    let stopped = stopped.shared();
+    loop {
+        let keyring = tokio::select! {
+            biased;
+            _ = stopped.clone() => return,
+            keyring = wait_for_key(&cluster, namespace, &options.settings) => Arc::new(keyring),
+        };
+        let settings = Settings {
+            keyring: keyring.clone(),
+            own_namespace: Some(namespace.into()),
+            ..options.settings.clone()
+        };
+        let engine = Engine::new(
+            settings,
+            options.concurrency,
+            options.sync_period,
+            metrics.clone(),
+        );
+        let end = async {
+            tokio::select! {
+                _ = stopped.clone() => {}
+                () = crate::key::wait_for_another(&cluster, namespace, &keyring) => {
+                    tracing::info!("another key has arrived; reading all marks again");
+                }
+            }
+        };
+        drive(engine, cluster.clone(), health.clone(), nap.clone(), end).await;
+    }
 }
 
 /// Without its key the operator can tell nothing of what is its own, so it does nothing.

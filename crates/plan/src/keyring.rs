@@ -18,7 +18,8 @@ const SIGNATURE_BYTES: usize = 16;
 /// The default has no key, as for someone who may not read it: it takes every mark at its word.
 #[derive(Clone, Default)]
 pub struct Keyring {
-    key: Option<Hmac<Sha256>>,
+    /// The first signs, and all verify.
+    keys: Vec<Hmac<Sha256>>,
     past: Past,
 }
 
@@ -40,20 +41,38 @@ pub struct Past {
 
 impl Keyring {
     pub fn new(key: &[u8], past: Past) -> Self {
-        let key = Hmac::new_from_slice(key).expect("HMAC takes a key of any length");
         Self {
-            key: Some(key),
+            keys: Vec::new(),
             past,
         }
+        .also_verifying(key)
+    }
+
+    /// With a key of another installation, or of this one before a restore.
+    pub fn also_verifying(mut self, key: &[u8]) -> Self {
+        if !self.has(key) {
+            self.keys.push(hmac_with(key));
+        }
+        self
+    }
+
+    pub fn has(&self, key: &[u8]) -> bool {
+        let print = |key: &Hmac<Sha256>| key.clone().finalize();
+        self.keys
+            .iter()
+            .any(|known| print(known) == print(&hmac_with(key)))
     }
 
     pub fn has_key(&self) -> bool {
-        self.key.is_some()
+        !self.keys.is_empty()
     }
 
     /// Begin `bytes` with what they are, so that no signature can stand for another sort of thing.
     pub fn sign(&self, bytes: &[u8]) -> String {
-        let signature = self.mac(0, bytes).map(|mac| mac.finalize().into_bytes());
+        let signature = self
+            .keys
+            .first()
+            .map(|key| mac(key, Use::Signature, bytes).finalize().into_bytes());
         signature.map_or_else(
             || "unsigned".into(),
             |signature| URL_SAFE_NO_PAD.encode(&signature[..SIGNATURE_BYTES]),
@@ -61,36 +80,29 @@ impl Keyring {
     }
 
     pub fn verify(&self, bytes: &[u8], signature: &str) -> bool {
-        self.mac(0, bytes).is_none_or(|mac| {
-            URL_SAFE_NO_PAD.decode(signature).is_ok_and(|signature| {
-                signature.len() == SIGNATURE_BYTES && mac.verify_truncated_left(&signature).is_ok()
-            })
-        })
+        let signature = URL_SAFE_NO_PAD.decode(signature).unwrap_or_default();
+        let verifies = |key| {
+            mac(key, Use::Signature, bytes)
+                .verify_truncated_left(&signature)
+                .is_ok()
+        };
+        !self.has_key() || (signature.len() == SIGNATURE_BYTES && self.keys.iter().any(verifies))
     }
 
     /// A digest that confirms no guess at `value`, and so may be stored where others can read it.
     pub fn digest(&self, value: &impl Serialize) -> Digest {
         let bytes = serde_json::to_vec(value).unwrap_or_default();
-        match self.mac(1, &bytes) {
-            Some(mac) => Digest::from_hash(&mac.finalize().into_bytes()),
+        match self.keys.first() {
+            Some(key) => Digest::from_hash(&mac(key, Use::Digest, &bytes).finalize().into_bytes()),
             None => Digest::of_bytes(&bytes),
         }
-    }
-
-    fn mac(&self, purpose: u8, bytes: &[u8]) -> Option<Hmac<Sha256>> {
-        Some(
-            self.key
-                .clone()?
-                .chain_update([purpose])
-                .chain_update(bytes),
-        )
     }
 
     pub(crate) fn was_found(&self, unsigned_mark: Digest) -> bool {
         !self.has_key() || self.past.unsigned_marks.contains(&unsigned_mark)
     }
 
-    pub fn past(&self) -> &Past {
+    pub(crate) fn past(&self) -> &Past {
         &self.past
     }
 
@@ -101,6 +113,22 @@ impl Keyring {
                 .created()
                 .is_some_and(|time| time <= self.past.unix_seconds)
     }
+}
+
+/// Comes first in what is authenticated, so that no digest is the start of a signature.
+enum Use {
+    Signature = 0,
+    Digest = 1,
+}
+
+fn hmac_with(key: &[u8]) -> Hmac<Sha256> {
+    Hmac::new_from_slice(key).expect("HMAC takes a key of any length")
+}
+
+fn mac(key: &Hmac<Sha256>, purpose: Use, bytes: &[u8]) -> Hmac<Sha256> {
+    key.clone()
+        .chain_update([purpose as u8])
+        .chain_update(bytes)
 }
 
 impl fmt::Debug for Keyring {

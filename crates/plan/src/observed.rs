@@ -42,6 +42,33 @@ pub struct Leftovers {
     pub are_defaults: bool,
 }
 
+/// What cannot change about an object, for the kinds where that bears on a decision.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Fixed {
+    #[default]
+    Nothing,
+    /// A Namespace's creation, in Unix seconds.
+    Created(i64),
+    /// A Service has no cluster IP.
+    Headless,
+    /// A binding's role.
+    Role(Digest),
+}
+
+impl Fixed {
+    pub fn of(kind: &Kind, object: &Value, metadata: &Metadata) -> Self {
+        match metadata.created() {
+            Some(time) if kind.is_namespace() => Self::Created(time),
+            _ if kind.is_binding() && object["roleRef"].is_object() => Self::Role(Digest::of(&[
+                &object["roleRef"]["kind"],
+                &object["roleRef"]["name"],
+            ])),
+            _ if kind.group().is_empty() && object["spec"]["clusterIP"] == "None" => Self::Headless,
+            _ => Self::Nothing,
+        }
+    }
+}
+
 /// A digest of a live object: enough to notice drift, and small enough to keep for every object.
 #[derive(Clone, Debug, Default)]
 pub struct Observed {
@@ -50,13 +77,10 @@ pub struct Observed {
     uuid: Option<[u8; 16]>,
     /// Zero where the server's versions are not numbers.
     pub version: u64,
-    /// Of a Namespace, in Unix seconds.
-    pub(crate) created: Option<i64>,
+    pub(crate) fixed: Fixed,
     pub terminating: bool,
     /// It has the label of Kubernetes' own roles and bindings.
     pub(crate) is_bootstrap: bool,
-    /// It is a Service with no cluster IP.
-    pub(crate) is_headless: bool,
     pub(crate) holdings: Box<[Holding]>,
     /// What only others hold, outside metadata and status.
     pub(crate) foreign: Option<Arc<FieldSet>>,
@@ -110,15 +134,10 @@ impl Observed {
             uid,
             uuid: parse_uuid(&metadata.uid),
             version: metadata.version(),
-            created: key
-                .kind
-                .is_namespace()
-                .then(|| metadata.created())
-                .flatten(),
+            fixed: Fixed::of(&key.kind, object, metadata),
             terminating: metadata.deletion_timestamp.is_some(),
             is_bootstrap: key.kind.is_rbac()
                 && object["metadata"]["labels"]["kubernetes.io/bootstrapping"].is_string(),
-            is_headless: key.kind.group().is_empty() && object["spec"]["clusterIP"] == "None",
             holdings: holdings.collect(),
             ..Self::default()
         };
@@ -221,6 +240,13 @@ impl Observed {
             && self.leftovers == other.leftovers
     }
 
+    pub(crate) fn created(&self) -> Option<i64> {
+        match self.fixed {
+            Fixed::Created(time) => Some(time),
+            _ => None,
+        }
+    }
+
     pub(crate) fn uid_text(&self) -> Option<String> {
         let mut text = format!("{:032x}", u128::from_be_bytes(self.uuid?));
         for position in [8, 13, 18, 23] {
@@ -234,7 +260,7 @@ impl Observed {
         tenancy.uid.is_some_and(|uid| uid != self.uid)
             || tenancy
                 .created_by
-                .is_some_and(|latest| self.created > Some(latest))
+                .is_some_and(|latest| self.created() > Some(latest))
     }
 
     pub fn marks(&self) -> impl Iterator<Item = &Mark> + Clone {

@@ -1,8 +1,8 @@
 //! The step loop: read, plan one step, send it, and plan again from the reply.
 
 use nsconfig_plan::{
-    Action, Goal, Metadata, Observed, Pair, Planner, Problem, Purpose, Reason, Sight, Step,
-    Waiting, ownership,
+    Action, Goal, Metadata, Observed, Pair, Planner, Problem, Purpose, Reason, Recreation, Sight,
+    Step, Waiting, ownership,
 };
 use serde_json::Value;
 
@@ -85,26 +85,16 @@ impl<'a, S: Server> Turn<'a, S> {
     async fn take_steps(&mut self) -> Result<(), ApiError> {
         self.planner
             .generate(|recipe| self.server.generate(recipe))?;
-        if let Some(step) = self.planner.shortcut()
-            && let Err(error) = self.send(&step).await
-        {
-            // Whatever can be done about a refusal needs the object, if there is one.
-            let has_remedy = self.planner.observed().is_some()
-                && (error.is_immutable_field() || error.invalid_fields().is_some());
-            let may_revoke =
-                step.purpose == Purpose::Delete && self.planner.goal().key.kind.is_binding();
-            let result = if has_remedy || may_revoke && !error.is_transient() {
-                Err(Setback::Race)
-            } else {
-                self.remedy(&step, error).await
-            };
-            match result {
-                Ok(()) | Err(Setback::Race) => {}
-                Err(Setback::Transient(error)) => return Err(error),
-                Err(Setback::Refused(problem)) => {
-                    self.planner.fail(&step.pair, problem);
-                    return Ok(());
-                }
+        if let Some(recreation) = self.planner.unread_recreation(false) {
+            let pair = recreation.deletion.pair.clone();
+            let result = self.recreate_unread(recreation).await;
+            self.take_in(&pair, result)?;
+        } else if let Some(step) = self.planner.shortcut() {
+            let result = self.send_unread(&step).await;
+            let is_refused = matches!(result, Err(Setback::Refused(_)));
+            self.take_in(&step.pair, result)?;
+            if is_refused {
+                return Ok(());
             }
         }
         for _ in 0..STEPS_PER_PAIR * (1 + self.planner.goal().pairs().count()) {
@@ -133,6 +123,30 @@ impl<'a, S: Server> Turn<'a, S> {
             self.take_in(&step.pair, result)?;
         }
         Err(ApiError::Contended)
+    }
+
+    async fn send_unread(&mut self, step: &Step) -> Result<(), Setback> {
+        let Err(error) = self.send(step).await else {
+            return Ok(());
+        };
+        if let Some(recreation) = self.planner.unread_recreation(error.is_immutable_field()) {
+            return self.recreate_unread(recreation).await;
+        }
+        let is_binding = self.planner.goal().key.kind.is_binding();
+        let may_revoke = step.purpose == Purpose::Delete && is_binding && !error.is_transient();
+        // Whatever can be done about the refusal needs the object, if there is one.
+        if may_revoke || (is_invalid(&error) && self.planner.observed().is_some()) {
+            return Err(Setback::Race);
+        }
+        self.remedy(step, error).await
+    }
+
+    /// A refusal may be due to what only a read shows. Otherwise it is met again, and told then.
+    async fn recreate_unread(&mut self, recreation: Recreation) -> Result<(), Setback> {
+        match self.recreate(recreation).await {
+            Err(Setback::Refused(_)) => Err(Setback::Race),
+            result => result,
+        }
     }
 
     fn take_in(&mut self, pair: &Pair, result: Result<(), Setback>) -> Result<(), ApiError> {
@@ -167,8 +181,7 @@ impl<'a, S: Server> Turn<'a, S> {
         let Setback::Refused(problem) = setback else {
             return Err(setback);
         };
-        let is_invalid = error.is_immutable_field() || error.invalid_fields().is_some();
-        if is_invalid && step.is_tentative && matches!(step.action, Action::Patch(_)) {
+        if is_invalid(&error) && step.is_tentative && matches!(step.action, Action::Patch(_)) {
             // What cannot be removed is the server's own, as a Job's selector is.
             self.planner.was_needless(step);
             return Ok(());
@@ -219,12 +232,20 @@ impl<'a, S: Server> Turn<'a, S> {
         if self.planner.approved(recreation.deletion.clone()).is_none() {
             return Err(refused("it waits to be deleted and made again"));
         }
+        self.recreate(recreation).await
+    }
+
+    async fn recreate(&mut self, recreation: Recreation) -> Result<(), Setback> {
         self.server
             .try_successor(&recreation)
             .await
             .map_err(|error| self.setback(error))?;
         if self.planner.goal().is_superseded() {
-            return Err(Setback::Refused(refusal));
+            let problem = Problem::new(
+                Reason::Unavailable,
+                "its template changed while it was to be made again",
+            );
+            return Err(Setback::Refused(problem));
         }
         self.send(&recreation.deletion)
             .await
@@ -296,4 +317,8 @@ impl<'a, S: Server> Turn<'a, S> {
             error.concealed_problem()
         }
     }
+}
+
+fn is_invalid(error: &ApiError) -> bool {
+    error.is_immutable_field() || error.invalid_fields().is_some()
 }

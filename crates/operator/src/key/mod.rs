@@ -1,24 +1,28 @@
 //! The key that signs marks: a Secret in the operator's namespace, which is made once and never changed.
+//!
+//! Each key also has a copy under a name of its own. A backup that is restored after the operator has made
+//! a new key cannot replace that one, but its copy arrives beside it, and its marks verify again.
 
 mod census;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use nsconfig_plan::{Digest, Keyring, LabelSelector, Name, Past};
+use nsconfig_plan::{Digest, KEY_SECRET, Keyring, LabelSelector, Name, Past};
 use serde_json::{Value, json};
+use tokio::sync::Notify;
 
-use crate::cluster::{ApiError, Cluster, Detail, Path, Resource, Selection, Write, WriteOptions};
+use crate::cluster::{
+    ApiError, Cluster, Detail, Path, Resource, Selection, WatchEvent, Write, WriteOptions, follow,
+};
 
-const NAME: &str = nsconfig_plan::KEY_SECRET;
+const LABEL: &str = "nsconfig.io/key";
 const KEY_BYTES: usize = 32;
 
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
-    #[error("cannot read or make the Secret {NAME}, whose key signs nsconfig's marks: {}", .0.concealed_problem())]
+    #[error("cannot read or make the Secret {KEY_SECRET}, whose key signs nsconfig's marks: {}", .0.concealed_problem())]
     Api(#[from] ApiError),
-    #[error(
-        "the Secret {NAME} is not as nsconfig made it: restore it, or delete it to have a new key made"
-    )]
+    #[error("the Secret {KEY_SECRET} is not as nsconfig made it: restore it, or delete it")]
     Malformed,
 }
 
@@ -27,21 +31,56 @@ fn resource() -> Resource {
 }
 
 fn path(namespace: &str) -> Path {
-    resource().path(namespace, NAME)
+    resource().path(namespace, KEY_SECRET)
+}
+
+fn labelled(namespace: &str) -> Selection {
+    Selection {
+        namespace: Some(namespace.into()),
+        label: Some(LABEL),
+        ..Selection::all(resource(), Detail::Whole)
+    }
+}
+
+/// The Secret that signs, and all that hold a key.
+async fn stored(
+    cluster: &Cluster,
+    namespace: &str,
+) -> Result<(Option<Value>, Vec<Value>), ApiError> {
+    let selection = labelled(namespace);
+    let mut pages = cluster.list(&selection);
+    let mut all = Vec::new();
+    while let Some(items) = pages.next().await? {
+        all.extend(items.iter().filter_map(|item| item.value().ok()));
+    }
+    let signer = match all
+        .iter()
+        .find(|secret| secret["metadata"]["name"] == KEY_SECRET)
+    {
+        Some(signer) => Some(signer.clone()),
+        None => cluster.get_if_present(&path(namespace)).await?,
+    };
+    Ok((signer, all))
+}
+
+fn keyring(signer: &Value, all: &[Value]) -> Result<Keyring, KeyError> {
+    let (key, past) = open(signer).ok_or(KeyError::Malformed)?;
+    let others = all.iter().filter_map(open).map(|(key, _)| key);
+    Ok(others.fold(Keyring::new(&key, past), |keyring, key| {
+        keyring.also_verifying(&key)
+    }))
 }
 
 /// None where there is no key yet.
 pub async fn read(cluster: &Cluster, namespace: &str) -> Result<Option<Keyring>, KeyError> {
-    let secret = cluster.get_if_present(&path(namespace)).await?;
-    secret
-        .map(|secret| open(&secret).ok_or(KeyError::Malformed))
-        .transpose()
+    let (signer, all) = stored(cluster, namespace).await?;
+    signer.map(|signer| keyring(&signer, &all)).transpose()
 }
 
 /// The one namespace that has a key, if there is just one.
 pub async fn find_namespace(cluster: &Cluster) -> Option<Name> {
     let selection = Selection {
-        name: Some(NAME.into()),
+        name: Some(KEY_SECRET.into()),
         ..Selection::all(resource(), Detail::Metadata)
     };
     match &cluster.list(&selection).next().await.ok()??[..] {
@@ -56,52 +95,94 @@ pub async fn read_or_make(
     namespace: &str,
     configs: &LabelSelector,
 ) -> Result<Keyring, KeyError> {
-    if let Some(keyring) = read(cluster, namespace).await? {
-        return Ok(keyring);
+    let (signer, all) = stored(cluster, namespace).await?;
+    if let Some(signer) = signer {
+        return keyring(&signer, &all);
     }
-    let mut key = [0; KEY_BYTES];
+    let (path, options) = (path(namespace), WriteOptions::default());
+    let latest = all
+        .iter()
+        .max_by_key(|copy| copy["metadata"]["creationTimestamp"].as_str());
+    let (key, past) = match latest.and_then(open) {
+        Some(copy) => copy,
+        None => {
+            let (key, past) = make(cluster, namespace, configs).await?;
+            let name = format!(
+                "{KEY_SECRET}-{}",
+                Keyring::new(&key, Past::default()).digest(&"name")
+            );
+            cluster
+                .write(Write::Create, &path, &options, &secret(&name, &key, &past))
+                .await?;
+            (key, past)
+        }
+    };
+    let signer = secret(KEY_SECRET, &key, &past);
+    cluster
+        .write(Write::Create, &path, &options, &signer)
+        .await?;
+    tracing::info!(
+        unsigned_marks = past.unsigned_marks.len(),
+        "made the Secret {KEY_SECRET}"
+    );
+    keyring(&signer, &all)
+}
+
+async fn make(
+    cluster: &Cluster,
+    namespace: &str,
+    configs: &LabelSelector,
+) -> Result<(Vec<u8>, Past), ApiError> {
+    let mut key = vec![0; KEY_BYTES];
     getrandom::fill(&mut key).map_err(|_| ApiError::NoRandomness)?;
-    let unix_seconds = jiff::Timestamp::now().as_second();
+    let now = jiff::Timestamp::now().as_second();
     let past = census::take(
         cluster,
         namespace,
         configs,
         &Keyring::new(&key, Past::default()),
-        unix_seconds,
+        now,
     )
     .await?;
-    cluster
-        .write(
-            Write::Create,
-            &path(namespace),
-            &WriteOptions::default(),
-            &secret(&key, &past),
-        )
-        .await?;
     if past.key_was_lost {
         tracing::warn!(
-            "the Secret {NAME} was lost: what is still rendered is signed again, and nothing else is deleted"
+            "the Secret {KEY_SECRET} was lost: what is still rendered is signed again, and nothing else is deleted"
         );
     }
-    tracing::info!(
-        unsigned_marks = past.unsigned_marks.len(),
-        "made the Secret {NAME}"
-    );
-    Ok(Keyring::new(&key, past))
+    Ok((key, past))
 }
 
-fn secret(key: &[u8], past: &Past) -> Value {
+/// Returns once a key has arrived that `keyring` lacks.
+pub async fn wait_for_another(cluster: &Cluster, namespace: &str, keyring: &Keyring) {
+    let arrived = Notify::new();
+    let sink = |event| {
+        if let WatchEvent::Put(item) = event
+            && let Some((key, _)) = item.value().ok().as_ref().and_then(open)
+            && !keyring.has(&key)
+        {
+            arrived.notify_one();
+        }
+        std::future::ready(())
+    };
+    let (selection, never) = (labelled(namespace), Notify::new());
+    tokio::select! {
+        () = follow(cluster, &selection, &never, sink) => {}
+        () = arrived.notified() => {}
+    }
+}
+
+fn secret(name: &str, key: &[u8], past: &Past) -> Value {
     let marks = Vec::from_iter(past.unsigned_marks.iter().flat_map(|mark| mark.to_bytes()));
     let data = json!({
         "key": STANDARD.encode(key),
         "past.json": STANDARD.encode(json!(past).to_string()),
         "unsigned-marks": STANDARD.encode(marks),
     });
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": NAME}, "immutable": true, "data": data})
+    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "labels": {LABEL: "true"}}, "data": data})
 }
 
 /// A Secret with a `key` alone is enough, so that one can be provided.
-fn open(secret: &Value) -> Option<Keyring> {
+fn open(secret: &Value) -> Option<(Vec<u8>, Past)> {
     let bytes = |name: &str| {
         STANDARD
             .decode(secret["data"][name].as_str().unwrap_or_default())
@@ -118,7 +199,7 @@ fn open(secret: &Value) -> Option<Keyring> {
         .chunks(8)
         .map(Digest::from_hash)
         .collect();
-    Some(Keyring::new(&key, past))
+    Some((key, past))
 }
 
 #[cfg(test)]
@@ -128,11 +209,9 @@ mod tests {
     #[test]
     fn the_stored_format_opens_whole() {
         let past = r#"{"keyWasLost":true,"resourceVersion":7,"unixSeconds":9,"unlistedKinds":["Widget.example.com"]}"#;
-        let key = [b'k'; KEY_BYTES];
-        let data = json!({"key": STANDARD.encode(key), "past.json": STANDARD.encode(past), "unsigned-marks": "AAAAAAAAAP8="});
-        let keyring = open(&json!({"data": data})).unwrap();
-        assert_eq!(secret(&key, keyring.past())["data"], data);
-        assert!(keyring.verify(b"a", &Keyring::new(&key, Past::default()).sign(b"a")));
+        let data = json!({"key": STANDARD.encode([b'k'; KEY_BYTES]), "past.json": STANDARD.encode(past), "unsigned-marks": "AAAAAAAAAP8="});
+        let (key, past) = open(&json!({"data": data})).unwrap();
+        assert_eq!(secret(KEY_SECRET, &key, &past)["data"], data);
         assert!(open(&json!({"data": {"key": "c2hvcnQ="}})).is_none());
     }
 }

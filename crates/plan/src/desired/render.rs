@@ -47,12 +47,12 @@ pub fn evaluate_aggregate(
 ) -> Evaluation {
     guarded(|| {
         let mut evaluation = Evaluation::default();
-        let rendering = config.renderer.render_aggregate(
-            subjects,
-            &LookupFor::new(environment, pair),
-            environment,
-        );
+        let lookup = LookupFor::new(environment, pair);
+        let rendering = config
+            .renderer
+            .render_aggregate(subjects, &lookup, environment);
         evaluation.take_in(rendering, config, pair, environment);
+        note_self_lookups(&mut evaluation, &lookup);
         evaluation
     })
 }
@@ -80,9 +80,7 @@ fn match_and_render(
             evaluation.take_in(rendering, config, pair, environment);
             evaluation.subject_uid = subject.uid.clone();
             evaluation.note_descent(config, pair, &subject, subjects);
-            for (desired, _) in &mut evaluation.objects {
-                desired.self_lookup = lookup.of_itself(&desired.key);
-            }
+            note_self_lookups(&mut evaluation, &lookup);
         }
         Selection::Undecided(diagnostic) => {
             evaluation
@@ -265,4 +263,10 @@ fn is_selectable(kind: &Kind) -> bool {
 fn likeness(config: &Config, desired: &DesiredObject) -> u64 {
     let owner = config.spec.owner_references.then_some(&config.uid);
     BuildHasherDefault::<DefaultHasher>::default().hash_one((desired.terms(), owner))
+}
+
+fn note_self_lookups(evaluation: &mut Evaluation, lookup: &LookupFor) {
+    for (desired, _) in &mut evaluation.objects {
+        desired.self_lookup = lookup.of_itself(&desired.key);
+    }
 }

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use crate::seal::believed_marks;
 use crate::{
-    Config, ConfigId, Keyring, Kind, Metadata, Name, ObjectKey, Pair, Problem, Reason, Scope,
-    SubjectType, Time, remove_marks,
+    Config, ConfigId, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason, Role,
+    Scope, SubjectType, Time, remove_marks,
 };
 
 /// Whether all objects of a kind are known.
@@ -140,7 +140,8 @@ impl Subjects {
         keyring: &Keyring,
         now: Time,
     ) -> SubjectChange {
-        let mut lineage = lineage_in(of, &Metadata::of(&object), keyring);
+        let marks = marks_on(of, &Metadata::of(&object), keyring);
+        let mut lineage = lineage_in(of, &marks);
         remove_marks(&mut object);
         let subject = Subject::new(of.config_kind, &object);
         let known = &mut self.lists.entry(of.clone()).or_default().known;
@@ -148,7 +149,9 @@ impl Subjects {
             None => SubjectChange::Life,
             Some(old) if old.subject.uid != subject.uid => SubjectChange::Replacement,
             Some(old) => {
-                lineage.extend(old.lineage.iter().cloned());
+                if marks.iter().all(|mark| mark.role != Role::Retained) {
+                    lineage.extend(old.lineage.iter().cloned());
+                }
                 if old.subject.terminating != subject.terminating {
                     SubjectChange::Life
                 } else if old.subject != subject || old.lineage != lineage {
@@ -238,19 +241,23 @@ impl Subjects {
     }
 }
 
-fn lineage_in(of: &SubjectType, metadata: &Metadata, keyring: &Keyring) -> BTreeSet<ConfigId> {
+fn marks_on(of: &SubjectType, metadata: &Metadata, keyring: &Keyring) -> Vec<Mark> {
     let key = ObjectKey::new(
         Kind::of(&of.api_version, &of.kind),
         &metadata.namespace,
         &metadata.name,
     );
     let marks = believed_marks(keyring, &key, metadata).into_iter();
+    marks.map(|believed| believed.mark).collect()
+}
+
+fn lineage_in(of: &SubjectType, marks: &[Mark]) -> BTreeSet<ConfigId> {
     let mut lineage = BTreeSet::new();
-    for mark in marks.map(|believed| believed.mark) {
+    for mark in marks {
         lineage.extend(mark.details().lineage.iter().cloned());
         // Marks on other kinds than Namespace, Group and User name no lineage unless a ResourceConfig is in it.
         if mark.is_makers() && of.config_kind == ConfigKind::Resource {
-            lineage.insert(mark.pair.config);
+            lineage.insert(mark.pair.config.clone());
         }
     }
     lineage

@@ -1,6 +1,6 @@
 //! How far a computed name reaches. A tenant chooses its namespace's name, and often its labels.
 
-use nsconfig_api::is_system_namespace;
+use nsconfig_api::{ConfigKind, is_system_namespace};
 use nsconfig_renderer::Origin;
 
 use crate::{DesiredObject, Mark, Name, Observed, Problem, Reason, Role};
@@ -46,7 +46,8 @@ pub fn may_reach(
         && (BOOTSTRAP_ROLES.contains(&key.name.as_str())
             || observed.is_some_and(|observed| observed.is_bootstrap)
             || (is_anothers && key.name.starts_with("system:")));
-    let is_confined = pair.namespace().is_some();
+    // A render for all namespaces at once is steered by each of them, and is at home in none.
+    let is_confined = pair.namespace().is_some() || pair.config.kind() == ConfigKind::Namespace;
 
     let why = if is_reserved && (home_origin != Origin::Literal || meets_anothers) {
         "a computed name may not reach a system namespace or the operator's own; only a literal one does".into()
@@ -57,14 +58,10 @@ pub fn may_reach(
         return Ok(());
     } else if is_confined && origin.namespace == Origin::Subject {
         format!(
-            "its namespace is chosen by {}, and is neither that subject's own nor its companion; {CURE}",
-            pair.subject
+            "its namespace is chosen by the subject, and is neither its own nor its companion; {CURE}"
         )
     } else if meets_anothers && (is_confined || key.namespace.is_empty()) {
-        format!(
-            "its name is chosen by {}, and it exists and is someone else's; {CURE}",
-            pair.subject
-        )
+        format!("its name is chosen by the subject, and it exists and is someone else's; {CURE}")
     } else {
         return Ok(());
     };

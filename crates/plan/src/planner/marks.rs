@@ -76,7 +76,7 @@ fn tenancy(goal: &Goal, desired: &DesiredObject, observed: Option<&Observed>) ->
             let is_true = |latest: &i64| {
                 let span = latest - 2 * CLOCK_TOLERANCE..=*latest;
                 observed
-                    .created
+                    .created()
                     .is_none_or(|created| span.contains(&created))
             };
             tenancy.created_by = old.and_then(|old| old.created_by).filter(is_true);

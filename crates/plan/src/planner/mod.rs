@@ -113,6 +113,11 @@ impl Planner {
         unread::shortcut(&self.goal, &self.progress.generated)
     }
 
+    /// The same for an object that must be made again.
+    pub fn unread_recreation(&self, was_refused: bool) -> Option<Recreation> {
+        recreate::plan_unread(&self.goal, was_refused)
+    }
+
     /// The next step. None where all that can be done is done, or [`Self::missing_originals`] has some.
     pub fn next(&mut self, object: Option<&Value>) -> Option<Step> {
         self.refused.clear();

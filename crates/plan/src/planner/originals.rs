@@ -175,6 +175,20 @@ fn without_value(secret: &Value, path: &[Name]) -> Before {
     Before::Value(encoded(blank))
 }
 
+/// The fields of a merge that are ours to take back. Anyone who may patch the object can erase its managers,
+/// so that includes what nobody holds, and every grant whoever holds it.
+pub fn merged_fields(live: &Live, holding: &Holding) -> FieldSet {
+    let schema = live.schema();
+    let mut fields = FieldSet::clone(&holding.fields);
+    for Original { path, .. } in recorded(live, holding) {
+        let is_grant = live.goal.key.kind.is_rbac() && path[0] != "f:metadata";
+        if !holding.mark.is_doubted && (is_grant || schema.at(&path).is_none()) {
+            fields.insert(&path);
+        }
+    }
+    fields
+}
+
 /// Puts back the chosen originals that only this pair still holds, and returns all their paths.
 pub fn put_back(
     live: &Live,
@@ -190,8 +204,9 @@ pub fn put_back(
     else {
         return paths;
     };
+    let ours = merged_fields(live, holding);
     for original in recorded(live, holding) {
-        let held = holding.fields.at(&original.path);
+        let held = ours.at(&original.path);
         let Some(held) = held.filter(|_| original.was != Before::Absent && is_chosen(&original))
         else {
             continue;

@@ -7,7 +7,7 @@ use super::goal::Goal;
 use super::release;
 use crate::fieldset::field;
 use crate::json::merge;
-use crate::observed::spec_of;
+use crate::observed::{Fixed, spec_of};
 use crate::ownership::may_recreate;
 use crate::values::canonical;
 use crate::{DesiredObject, Metadata, Observed, Pair, Purpose, Role, Step};
@@ -33,7 +33,7 @@ pub fn stuck_field(desired: &DesiredObject, observed: &Observed) -> Option<&'sta
     let path = [field("spec"), field("clusterIP")];
     let holding = observed
         .holding(&desired.pair)
-        .filter(|_| observed.is_headless)?;
+        .filter(|_| observed.fixed == Fixed::Headless)?;
     let spec = &desired.initial.as_ref().unwrap_or(&desired.body)["spec"];
     let is_dropped = ["clusterIP", "clusterIPs", "externalName"]
         .iter()
@@ -47,6 +47,56 @@ pub fn stuck_field(desired: &DesiredObject, observed: &Observed) -> Option<&'sta
         && is_dropped
         && others.all(|fields| fields.at(&path).is_none()))
     .then_some("spec.clusterIP")
+}
+
+/// For an object with nothing to carry over, once the server has refused its update as immutable.
+/// A binding's new role needs no refusal.
+pub fn plan_unread(goal: &Goal, was_refused: bool) -> Option<Recreation> {
+    let ([desired], [], Some(observed)) = (
+        &goal.desired_objects[..],
+        &goal.leavers[..],
+        &goal.remembered,
+    ) else {
+        return None;
+    };
+    let has_new_role = match (
+        observed.fixed,
+        Fixed::of(&goal.key.kind, &desired.body, &Metadata::default()),
+    ) {
+        (Fixed::Role(old), Fixed::Role(new)) => old != new,
+        _ => false,
+    };
+    let is_due = (was_refused || has_new_role)
+        && observed.foreign.is_none()
+        && desired.excluded.is_empty()
+        && desired.self_lookup.is_none()
+        && goal.may_delete
+        && !(goal.must_read || observed.terminating || observed.version == 0);
+    if !is_due
+        || may_recreate(
+            goal.standing(observed),
+            desired,
+            &goal.desired_objects,
+            goal.is_data,
+        )
+        .is_err()
+    {
+        return None;
+    }
+    let version = observed.version.to_string();
+    Some(Recreation {
+        deletion: release::deletion(
+            &desired.pair,
+            observed.uid_text()?,
+            version,
+            Purpose::Recreate,
+        ),
+        successor: desired.with_identity(first_body(desired, None, &Generated::new())),
+        footprint: Footprint {
+            same_resources: false,
+            same_addresses: false,
+        },
+    })
 }
 
 /// Fails with why the object stays.

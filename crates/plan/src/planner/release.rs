@@ -77,17 +77,30 @@ fn label_if_let_go(live: &Live, last: &Mark, edit: &mut Edit) {
 fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
     let mut edit = Edit::of(live);
     let mut keep = originals::put_back(live, &mark.pair, &mut edit, |_| true);
-    let ours = edit
+    let mut ours = edit
         .take_fields(&mark.pair)
         .map(|entry| entry.fields)
         .unwrap_or_default();
+    ours.add(&originals::merged_fields(
+        live,
+        live.observed.holding(&mark.pair)?,
+    ));
     for entry in &edit.managers {
         // An Update manager comes to share a field that we added only by restoring the object.
-        keep.add(&if entry.is_apply() {
+        let is_kept = entry.is_apply() && !live.goal.key.kind.is_rbac();
+        keep.add(&if is_kept {
             entry.fields.clone()
         } else {
             entry.fields.minus(&ours)
         });
+    }
+    for other in live
+        .observed
+        .holdings
+        .iter()
+        .filter(|other| other.mark.pair != mark.pair)
+    {
+        keep.add(&other.fields);
     }
     for generated in mark.details().required.get("data").into_iter().flatten() {
         keep.insert(&[field("data"), field(generated)]);
@@ -101,6 +114,7 @@ fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
     if live.observed.holdings.len() == 1 {
         edit.remove_label(MANAGED_LABEL);
     } else {
+        map_at(map_at(&mut edit.object, "metadata"), "labels")[MANAGED_LABEL] = "true".into();
         label_if_let_go(live, mark, &mut edit);
     }
     edit.into_step(&mark.pair, RELEASED_MANAGER, Purpose::Withdraw)

@@ -104,3 +104,21 @@ fn an_excluded_path_under_string_data_is_left_to_others() {
         assert!(is_proved(&desired, &changed.unwrap()), "{path}");
     }
 }
+
+#[test]
+fn erasing_or_renaming_the_field_managers_keeps_no_grant() {
+    let binding = desired(
+        "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, subjects: [{name: ann}]}",
+    );
+    for before in [json!({"subjects": [{"name": "bo"}]}), json!({})] {
+        let merged = Turn::take(wanting(&[&binding]), theirs(&binding, before.clone()));
+        let renamed =
+            json!([{"manager": "them", "operation": "Apply", "fieldsV1": {"f:subjects": {}}}]);
+        for managers in [json!([]), renamed] {
+            let mut object = merged.object().clone();
+            object["metadata"]["managedFields"] = managers;
+            let left = Turn::take(leaving(&[&binding]), Some(object));
+            assert_eq!(left.object()["subjects"], before["subjects"]);
+        }
+    }
+}
