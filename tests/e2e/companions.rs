@@ -77,11 +77,18 @@ fn a_tenant_that_takes_a_companions_name_first_gets_nothing_of_it() {
     assert_eq!(s.get(NAMESPACE, "$ID-shop-argo"), squatter);
     assert!(!s.exists(CONFIG_MAP, "$ID-shop-argo/settings"));
 
-    config("a")
+    // Each object is judged by its own template's policy.
+    let merging = config("a")
         .template(COMPANION)
         .policy("adoptionPolicy", "Merge")
-        .template(&inside)
-        .enforce(&s);
+        .template(&inside);
+    assert!(
+        merging
+            .apply(&s)
+            .stalled(&s, "Conflict")
+            .contains("ConfigMap")
+    );
+    merging.policy("adoptionPolicy", "Merge").enforce(&s);
     assert!(s.exists(CONFIG_MAP, "$ID-shop-argo/settings"));
 }
 

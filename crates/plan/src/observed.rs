@@ -98,30 +98,19 @@ impl Observed {
         earlier: Option<&Self>,
         is_remembered: impl Fn(&Mark) -> bool,
     ) -> Self {
-        Self::with_metadata(
-            key,
-            object,
-            &Metadata::of(object),
-            keyring,
-            earlier,
-            is_remembered,
-        )
+        let metadata = Metadata::of(object);
+        let marks = known_marks(key, &metadata, keyring, earlier, is_remembered);
+        Self::with_marks(key, object, &metadata, marks, earlier)
     }
 
-    pub(crate) fn with_metadata(
+    pub(crate) fn with_marks(
         key: &ObjectKey,
         object: &Value,
         metadata: &Metadata,
-        keyring: &Keyring,
+        marks: Vec<Believed>,
         earlier: Option<&Self>,
-        is_remembered: impl Fn(&Mark) -> bool,
     ) -> Self {
         let uid = Digest::of(&metadata.uid);
-        let earlier = earlier.filter(|earlier| earlier.uid == uid);
-        let remembered = earlier.into_iter().flat_map(Self::marks);
-        let remembered =
-            remembered.filter(|mark| mark.role != Role::Retained && is_remembered(mark));
-        let marks = with_remembered(believed_marks(keyring, key, metadata), remembered);
         let seals = Vec::from_iter(
             marks
                 .iter()
@@ -145,7 +134,7 @@ impl Observed {
             observed.note_others(metadata, &seals);
             observed.note_leftovers(&key.kind, object, metadata);
         }
-        if let Some(earlier) = earlier {
+        if let Some(earlier) = earlier.filter(|earlier| earlier.uid == uid) {
             observed.keep_confirmations(earlier);
         }
         observed
@@ -295,23 +284,39 @@ impl Observed {
     }
 }
 
-/// An old mark that lets the object go could be put back by whoever kept a copy of it.
-fn with_remembered<'a>(
-    mut marks: Vec<Believed>,
-    remembered: impl Iterator<Item = &'a Mark>,
+/// The marks on the object, and stand-ins for those of `earlier` that it has lost. In the order of their pairs.
+pub fn known_marks(
+    key: &ObjectKey,
+    metadata: &Metadata,
+    keyring: &Keyring,
+    earlier: Option<&Observed>,
+    is_remembered: impl Fn(&Mark) -> bool,
 ) -> Vec<Believed> {
-    for mark in remembered {
-        let stand_in = || Believed {
-            mark: mark.clone(),
-            is_signed: false,
-        };
-        match marks.binary_search_by(|believed| believed.mark.pair.cmp(&mark.pair)) {
-            Ok(index) if marks[index].mark.role == Role::Retained => marks[index] = stand_in(),
-            Ok(_) => {}
-            Err(index) => marks.insert(index, stand_in()),
+    let mut marks = believed_marks(keyring, key, metadata);
+    let earlier = earlier.filter(|earlier| earlier.uid == Digest::of(&metadata.uid));
+    for holding in earlier.into_iter().flat_map(Observed::enforced) {
+        if is_remembered(&holding.mark) {
+            // An old mark that lets the object go could be put back by whoever kept a copy of it.
+            marks.retain(|believed| {
+                believed.mark.pair != holding.mark.pair || believed.mark.role != Role::Retained
+            });
+            add_stand_in(&mut marks, holding.mark.clone());
         }
     }
     marks
+}
+
+/// Unless its pair has a mark.
+pub fn add_stand_in(marks: &mut Vec<Believed>, mark: Mark) {
+    if let Err(index) = marks.binary_search_by(|believed| believed.mark.pair.cmp(&mark.pair)) {
+        marks.insert(
+            index,
+            Believed {
+                mark,
+                is_signed: false,
+            },
+        );
+    }
 }
 
 impl Holding {

@@ -2,8 +2,8 @@
 //!
 //! A pair's annotation and field manager are named after a digest of the pair and the object's kind,
 //! namespace and name. The annotation's text ends in a signature of the rest, and of that object. So
-//! a copy under another name is not marked, and a restored object is. Anyone can work out the names,
-//! and write under them: only the signature proves anything.
+//! a copy under another name is not marked, and a restored object is. Anyone can write under these
+//! names: only what takes the key proves anything.
 
 use base64::Engine as _;
 use hmac::{Hmac, KeyInit, Mac};
@@ -21,7 +21,8 @@ const SIGNATURE_FIELD: &str = r#","mac":""#;
 /// The names under which one pair writes on one object.
 pub struct Seal {
     pub annotation: String,
-    owner: String,
+    prefix: String,
+    identity: (ObjectKey, Pair),
 }
 
 impl Seal {
@@ -35,7 +36,8 @@ impl Seal {
         let config: String = pair.config.name().chars().take(80).collect();
         Self {
             annotation: format!("{CLAIM_PREFIX}{id}"),
-            owner: format!("nsconfig/{config}/{id}"),
+            identity: (key.clone(), pair.clone()),
+            prefix: format!("nsconfig/{config}/{id}"),
         }
     }
 
@@ -53,17 +55,23 @@ impl Seal {
             .collect()
     }
 
-    pub fn manager(&self, role: Role) -> String {
-        let suffix = if role == Role::Merged { "/merged" } else { "" };
-        format!("{}{suffix}", self.owner)
+    /// An owner's name ends in a keyed digest. It outlasts a stripped mark, and nobody else can work it out.
+    pub fn manager(&self, keyring: &Keyring, role: Role) -> String {
+        match role {
+            Role::Merged => format!("{}/merged", self.prefix),
+            _ => format!("{}/{}", self.prefix, self.proof(keyring)),
+        }
     }
 
-    /// Whether the entry has the name of the pair's manager, in either role.
+    fn proof(&self, keyring: &Keyring) -> Digest {
+        let (key, pair) = &self.identity;
+        keyring.digest(&("owner", &key.kind, &key.namespace, &key.name, pair))
+    }
+
+    /// Whether the entry has a name of the pair's manager, in any role and under any key.
     pub fn names(&self, entry: &ManagedFields) -> bool {
-        matches!(
-            entry.manager.strip_prefix(&self.owner),
-            Some("" | "/merged")
-        )
+        let suffix = entry.manager.strip_prefix(&self.prefix);
+        suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('/'))
     }
 }
 
@@ -270,7 +278,7 @@ mod tests {
             read(&keyring, &carrying(ANNOTATION, FORMAT_2)).as_ref(),
             Some(&unverified)
         );
-        let manager = Seal::new(&key, &unverified.pair).manager(Role::Merged);
+        let manager = Seal::new(&key, &unverified.pair).manager(&keyring, Role::Merged);
         assert_eq!(manager, "nsconfig/gitops/9a0de87ffc8b3c4e/merged");
     }
 
@@ -366,7 +374,7 @@ mod tests {
         };
         assert!(
             Seal::new(&companion("a"), &pair)
-                .manager(Role::Merged)
+                .manager(&Keyring::default(), Role::Owner)
                 .len()
                 <= 128
         );

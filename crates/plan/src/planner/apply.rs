@@ -41,7 +41,7 @@ fn apply(
         object["metadata"]["ownerReferences"] =
             owner_references(&object).cloned().chain([owner]).collect();
     }
-    let manager = Seal::new(&goal.key, &desired.pair).manager(mark.role);
+    let manager = Seal::new(&goal.key, &desired.pair).manager(&goal.keyring, mark.role);
     Step {
         forgets: vec![desired.pair.clone()],
         ..Step::new(&desired.pair, &manager, Action::Apply(object), purpose)

@@ -24,7 +24,7 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
     };
     let predecessors = Vec::from_iter(live.observed.holdings.iter().filter(is_predecessor));
     let seals = Seal::all(&goal.key, &desired.pair);
-    let manager = seals[0].manager(role);
+    let manager = seals[0].manager(&goal.keyring, role);
     let is_misnamed = |entry: &ManagedFields| {
         entry.manager != manager && seals.iter().any(|seal| seal.names(entry))
     };
@@ -110,6 +110,6 @@ pub fn end_sharing(live: &Live, contribution: Contribution) -> Option<Step> {
     };
     let mut edit = Edit::of(live);
     edit.change_managers(shares, |fields| fields.minus_items(&holding.fields));
-    let manager = Seal::new(&live.goal.key, &desired.pair).manager(role);
+    let manager = Seal::new(&live.goal.key, &desired.pair).manager(&live.goal.keyring, role);
     edit.into_step(&desired.pair, &manager, Purpose::Bookkeeping)
 }

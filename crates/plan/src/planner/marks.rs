@@ -1,12 +1,14 @@
 //! The mark that a desired object should have.
 
+use nsconfig_api::DeletionPolicy;
 use serde_json::Value;
 
 use super::goal::Goal;
 use super::live::Contribution;
 use super::named_lists;
 use crate::mark::Tenancy;
-use crate::{DesiredObject, Mark, Observed, Role};
+use crate::seal::Seal;
+use crate::{DesiredObject, Digest, Mark, Metadata, Observed, Role};
 
 /// A new Namespace is taken to be created within this many seconds of our own clock.
 const CLOCK_TOLERANCE: i64 = 1;
@@ -84,4 +86,30 @@ fn tenancy(goal: &Goal, desired: &DesiredObject, observed: Option<&Observed>) ->
         }
     }
     Some(tenancy)
+}
+
+/// Stand-ins for the marks of owners that still render the object, where only their managers' names are left of them.
+pub fn of_named_owners(goal: &Goal, metadata: &Metadata) -> Vec<Mark> {
+    let is_named = |desired: &&DesiredObject| {
+        let name = Seal::new(&goal.key, &desired.pair).manager(&goal.keyring, Role::Owner);
+        metadata
+            .managed_fields
+            .iter()
+            .any(|entry| entry.manager == name)
+    };
+    let stand_in = |desired: &DesiredObject| {
+        let mut mark = Mark::new(
+            desired.pair.clone(),
+            Role::Owner,
+            Some(DeletionPolicy::Retain),
+            Digest::default(),
+        );
+        mark.secret = true;
+        mark
+    };
+    goal.desired_objects
+        .iter()
+        .filter(is_named)
+        .map(stand_in)
+        .collect()
 }

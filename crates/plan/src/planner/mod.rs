@@ -37,6 +37,7 @@ pub use recreate::{Footprint, Recreation};
 
 use crate::desired_object::TemplateId;
 use crate::normalise::{encoded, take_nulls};
+use crate::observed::{add_stand_in, known_marks};
 use crate::ownership::{may_create, may_reach, may_write};
 use crate::{
     Action, Digest, Mark, Metadata, Observed, Pair, Problem, Purpose, Reason, Role, Step, Time,
@@ -206,24 +207,21 @@ impl Planner {
     }
 
     fn observe(&mut self, object: &Value) {
-        let Goal {
-            key,
-            keyring,
-            unmanaged,
-            remembered,
-            predecessor,
-            ..
-        } = &mut self.goal;
+        let goal = &self.goal;
         self.metadata = Metadata::of(object);
-        let is_managed = |mark: &Mark| !unmanaged.contains(&mark.pair);
-        let mut observed = Observed::with_metadata(
-            key,
-            object,
+        let is_managed = |mark: &Mark| !goal.unmanaged.contains(&mark.pair);
+        let earlier = goal.remembered.as_ref();
+        let mut marks = known_marks(
+            &goal.key,
             &self.metadata,
-            keyring,
-            remembered.as_ref(),
+            &goal.keyring,
+            earlier,
             is_managed,
         );
+        for mark in marks::of_named_owners(goal, &self.metadata) {
+            add_stand_in(&mut marks, mark);
+        }
+        let mut observed = Observed::with_marks(&goal.key, object, &self.metadata, marks, earlier);
         for holding in &mut observed.holdings {
             holding.confirmed |= self.progress.applied.contains(&holding.mark.pair);
         }
@@ -231,11 +229,11 @@ impl Planner {
             leftovers.are_defaults |= self.holds_only_defaults;
         }
         if !observed.terminating {
-            *predecessor = None;
+            self.goal.predecessor = None;
         }
         self.named_originals
             .extend(originals_named(Some(&observed)));
-        *remembered = Some(observed);
+        self.goal.remembered = Some(observed);
     }
 
     /// `object` must be the one that was last given to [`Self::next`].

@@ -59,7 +59,7 @@ fn retain(live: &Live, mark: &Mark) -> Option<Step> {
     });
     edit.write_mark(&retained);
     label_if_let_go(live, mark, &mut edit);
-    let manager = Seal::new(&live.goal.key, &mark.pair).manager(Role::Owner);
+    let manager = Seal::new(&live.goal.key, &mark.pair).manager(&live.goal.keyring, Role::Owner);
     edit.into_step(&mark.pair, &manager, Purpose::Retain)
 }
 

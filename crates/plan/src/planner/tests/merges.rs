@@ -73,9 +73,11 @@ fn a_grant_whose_mark_was_lost_is_still_taken_back() {
     let binding = desired(
         "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, roleRef: {name: admin}, subjects: [{name: ann}]}",
     );
-    let mut stripped = created(&binding).object;
-    stripped.as_mut().unwrap()["metadata"]["annotations"] = json!({});
-    let merged = Turn::take(wanting(&[&binding]), stripped);
+    let under_another_key = Goal {
+        keyring: Arc::default(),
+        ..wanting(&[&binding])
+    };
+    let merged = Turn::take(under_another_key, None).then(wanting(&[&binding]));
     assert_eq!(merged.summary(), "Merged");
     let left = merged.then(leaving(&[&binding]));
     assert_eq!(

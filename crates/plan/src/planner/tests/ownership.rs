@@ -173,6 +173,24 @@ fn a_mark_or_a_managers_name_that_someone_else_wrote_causes_nothing() {
 }
 
 #[test]
+fn an_owner_whose_mark_was_stripped_is_known_by_its_keyed_name_while_it_renders_the_object() {
+    let desired = desired(SETTINGS);
+    let merged = Turn::take(wanting(&[&desired]), theirs(&desired, json!({})));
+    for (turn, expected) in [(created(&desired), "Owner"), (merged, "Merged")] {
+        let mut stripped = turn.object().clone();
+        stripped["metadata"]["annotations"] = json!({});
+        assert_eq!(
+            Turn::take(leaving(&[&desired]), Some(stripped.clone())).purposes,
+            []
+        );
+        assert_eq!(
+            Turn::take(wanting(&[&desired]), Some(stripped)).summary(),
+            expected
+        );
+    }
+}
+
+#[test]
 fn neither_a_forged_mark_nor_an_old_one_prevents_a_deletion() {
     let a = desired(SETTINGS);
     let keeper = desired_by(
