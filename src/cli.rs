@@ -9,12 +9,16 @@ use crate::commands;
 
 const EXAMPLES: &str = "\
 Examples:
-  # See what a config gives each namespace, with no cluster
+  # Check a config, and see what it gives each namespace, with no cluster
+  nsconfig check -f config.yaml
   nsconfig render -f config.yaml -f namespaces.yaml
 
   # See what an edit would do to a cluster, and why a namespace has what it has
   nsconfig diff -f config.yaml
   nsconfig explain shop
+
+  # See how every config stands
+  nsconfig status
 
   # Install the CRDs
   nsconfig crds | kubectl apply --server-side -f -
@@ -31,9 +35,12 @@ pub struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Run(Box<commands::run::Args>),
+    Check(commands::check::Args),
     Render(commands::render::Args),
     Diff(commands::diff::Args),
+    Status(commands::status::Args),
     Explain(commands::explain::Args),
+    Approve(commands::approve::Args),
     Adopt(commands::adopt::Args),
     Rbac(commands::rbac::Args),
     Crds(commands::crds::Args),
@@ -44,6 +51,9 @@ impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         match self.command {
             Command::Run(args) => args.run(),
+            Command::Check(args) => args.run(),
+            Command::Status(args) => args.run(),
+            Command::Approve(args) => args.run(),
             Command::Render(args) => args.run(),
             Command::Diff(args) => args.run(),
             Command::Explain(args) => args.run(),

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use nsconfig_operator::Connection;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct ConnectionArgs {
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the pod's own account]

@@ -2,12 +2,17 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use nsconfig_api::{ConfigKind, GROUP};
+use nsconfig_api::ConfigKind;
+use nsconfig_operator::inspect::Given;
+use nsconfig_plan::ConfigId;
 use nsconfig_renderer::is_list;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
+
+const KINDS: &str = "NamespaceConfig, GroupConfig, UserConfig or ResourceConfig";
 
 #[derive(clap::Args)]
 pub struct Files {
@@ -25,11 +30,28 @@ pub struct Input {
 }
 
 pub struct GivenConfig {
-    pub kind: ConfigKind,
-    pub name: String,
+    pub id: ConfigId,
     /// The file's name, for messages.
     pub origin: String,
+    /// All of that file.
+    pub text: Rc<str>,
     pub object: Value,
+}
+
+/// The context of an error in a file.
+#[derive(Debug)]
+pub struct FileName(pub String);
+
+impl std::fmt::Display for FileName {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+struct File<'a> {
+    name: &'a str,
+    text: Rc<str>,
+    found: Found,
 }
 
 /// A folder may also hold files such as `Chart.yaml`, which are passed over.
@@ -55,10 +77,13 @@ impl Files {
                 input.add_file(path, Found::ByName)?;
             }
         }
-        ensure!(
-            !input.configs.is_empty(),
-            "the files hold no NamespaceConfig, GroupConfig or UserConfig"
-        );
+        Ok(input)
+    }
+
+    /// For a command that has nothing to do without a config.
+    pub fn read_configs(&self) -> Result<Input> {
+        let input = self.read()?;
+        ensure!(!input.configs.is_empty(), "the files hold no {KINDS}");
         Ok(input)
     }
 }
@@ -66,11 +91,23 @@ impl Files {
 impl GivenConfig {
     /// `NamespaceConfig quotas (quotas.yaml)`
     pub fn label(&self) -> String {
-        format!("{} {} ({})", self.kind, self.name, self.origin)
+        format!("{} {} ({})", self.id.kind(), self.id.name(), self.origin)
     }
 }
 
 impl Input {
+    /// Leaves the configs, for messages.
+    pub fn take_given(&mut self) -> Given {
+        let configs = self
+            .configs
+            .iter()
+            .map(|config| (config.id.clone(), config.object.clone()));
+        Given {
+            configs: configs.collect(),
+            objects: std::mem::take(&mut self.objects),
+        }
+    }
+
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
         let is_visible = |entry: &DirEntry| {
             entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
@@ -96,28 +133,30 @@ impl Input {
         self.add_text(&origin, &bytes, found)
     }
 
-    fn add_text(&mut self, origin: &str, bytes: &[u8], found: Found) -> Result<()> {
+    fn add_text(&mut self, name: &str, bytes: &[u8], found: Found) -> Result<()> {
+        self.add_documents(name, bytes, found)
+            .context(FileName(name.to_owned()))
+    }
+
+    fn add_documents(&mut self, name: &str, bytes: &[u8], found: Found) -> Result<()> {
         // A byte order mark selects UTF-16, which PowerShell writes.
         let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
         if is_malformed {
             let (line, _) =
                 nsconfig_yaml::line_and_column(&text, text.find('\u{fffd}').unwrap_or_default());
-            bail!("{origin}: line {line}: the text is not UTF-8; save the file as UTF-8");
+            bail!("line {line}: the text is not UTF-8; save the file as UTF-8");
         }
         // Files that were joined into one stream bring their marks along.
-        let text = text.replace("\n\u{feff}", "\n");
-        for (index, document) in parse(&text)
-            .with_context(|| origin.to_owned())?
-            .into_iter()
-            .enumerate()
-        {
-            self.add(origin, document, found)
-                .with_context(|| format!("{origin}: document {}", index + 1))?;
+        let text = text.replace("\n\u{feff}", "\n").into();
+        let file = File { name, text, found };
+        for (index, document) in parse(&file.text)?.into_iter().enumerate() {
+            self.add(&file, document)
+                .with_context(|| format!("document {}", index + 1))?;
         }
         Ok(())
     }
 
-    fn add(&mut self, origin: &str, mut value: Value, found: Found) -> Result<()> {
+    fn add(&mut self, file: &File, mut value: Value) -> Result<()> {
         if is_list(&value) {
             value = list_items(value);
         }
@@ -125,17 +164,17 @@ impl Input {
             Value::Null => {}
             Value::Array(items) => {
                 for (index, item) in items.into_iter().enumerate() {
-                    self.add(origin, item, found)
+                    self.add(file, item)
                         .with_context(|| format!("item {}", index + 1))?;
                 }
             }
-            _ if is_unrelated(&value, found) => {}
-            _ => self.add_object(origin, value)?,
+            _ if is_unrelated(&value, file.found) => {}
+            _ => self.add_object(file, value)?,
         }
         Ok(())
     }
 
-    fn add_object(&mut self, origin: &str, object: Value) -> Result<()> {
+    fn add_object(&mut self, file: &File, object: Value) -> Result<()> {
         let (Some(api_version), Some(kind)) =
             (object["apiVersion"].as_str(), object["kind"].as_str())
         else {
@@ -143,12 +182,22 @@ impl Input {
         };
         let config_kind = ConfigKind::ALL
             .into_iter()
-            .find(|known| known.name() == kind);
+            .find(|known| known.name() == kind)
+            // Other projects have a ResourceConfig too.
+            .filter(|known| {
+                *known != ConfigKind::Resource
+                    || object["spec"]["templates"].is_array()
+                    || api_version.starts_with(known.group())
+            });
         // The group also holds other operators' kinds, but none of those has this field.
         let has_templates = object["spec"]["templates"][0]["objectTemplate"].is_string();
         ensure!(
-            config_kind.is_some() || !has_templates || !api_version.starts_with(GROUP),
-            "the kind is {kind:?}, but a config is a NamespaceConfig, GroupConfig or UserConfig"
+            config_kind.is_some()
+                || !has_templates
+                || ConfigKind::ALL
+                    .iter()
+                    .all(|known| !api_version.starts_with(known.group())),
+            "the kind is {kind:?}, but a config is a {KINDS}"
         );
         let is_subject = ConfigKind::ALL
             .iter()
@@ -170,16 +219,12 @@ impl Input {
             kind.api_version()
         );
         let config = GivenConfig {
-            kind,
-            name,
-            origin: origin.to_owned(),
+            id: ConfigId::new(kind, &name),
+            origin: file.name.to_owned(),
+            text: Rc::clone(&file.text),
             object,
         };
-        match self
-            .configs
-            .iter_mut()
-            .find(|other| other.kind == kind && other.name == config.name)
-        {
+        match self.configs.iter_mut().find(|other| other.id == config.id) {
             Some(earlier) => {
                 if earlier.object["spec"] != config.object["spec"] {
                     crate::output::warning(format_args!(
@@ -203,7 +248,7 @@ fn parse(text: &str) -> Result<Vec<Value>> {
         .collect()
     {
         Ok(values) => Ok(values),
-        Err(_) => Ok(nsconfig_yaml::parse_documents(text)?),
+        Err(_) => Ok(nsconfig_yaml::parse_manifests(text)?),
     }
 }
 

@@ -1,15 +1,17 @@
 //! The flags that describe an installation of the operator.
 
-use clap::builder::BoolishValueParser;
-use nsconfig_operator::Account;
+use std::ffi::OsStr;
+
+use clap::builder::{BoolishValueParser, TypedValueParser};
 use nsconfig_operator::inspect::Inspection;
+use nsconfig_operator::{Account, Connection};
 use nsconfig_plan::{LabelSelector, Name, RetainKinds, Scope, Settings};
 
 use crate::connection::ConnectionArgs;
 use crate::progress::ProgressBar;
 
 /// The settings that decide what an installation selects and deletes.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct InstallationArgs {
     /// Select only these namespaces, and look into no other unless a template names it
     #[arg(long, env = "WATCH_NAMESPACE", value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name)]
@@ -28,21 +30,21 @@ pub struct InstallationArgs {
     retain_kinds: Vec<String>,
 
     /// Let configs select default, openshift, kube-* and openshift-*
-    #[arg(long, env = "ALLOW_SYSTEM_NAMESPACES", value_parser = BoolishValueParser::new())]
+    #[arg(long, env = "ALLOW_SYSTEM_NAMESPACES", value_parser = switch)]
     allow_system_namespaces: bool,
+
+    /// Write and look up with this account's rights, for configs that name none
+    #[arg(long, value_name = "NAMESPACE/NAME")]
+    default_service_account: Option<Account>,
 }
 
 /// For the commands that foresee the operator's work in a cluster.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "The operator's settings, as given to `run`")]
 pub struct InspectionArgs {
     /// The operator's own namespace [default: the one that holds its records]
     #[arg(short, long, value_name = "NAME")]
     namespace: Option<String>,
-
-    /// The account of the configs that name none
-    #[arg(long, value_name = "NAMESPACE/NAME")]
-    default_service_account: Option<Account>,
 
     #[command(flatten)]
     installation: InstallationArgs,
@@ -52,18 +54,44 @@ pub struct InspectionArgs {
 }
 
 impl InspectionArgs {
-    /// Asks a question, with a progress bar for as long as that takes.
-    pub fn inspect<T>(self, question: impl FnOnce(&Inspection) -> T) -> T {
-        question(&Inspection {
-            connection: self.connection.into(),
-            installation: Settings {
-                own_namespace: self.namespace.map(Into::into),
-                default_account: self.default_service_account,
-                ..self.installation.into()
-            },
-            progress: &ProgressBar::new(),
-        })
+    pub fn inspect<T>(self, work: impl FnOnce(&Inspection) -> T) -> T {
+        let settings = Settings {
+            own_namespace: self.namespace.map(Into::into),
+            ..self.installation.into()
+        };
+        inspect(settings, Some(self.connection.into()), work)
     }
+}
+
+impl InstallationArgs {
+    /// With no connection, the files are all there is.
+    pub fn inspect<T>(
+        self,
+        connection: Option<Connection>,
+        work: impl FnOnce(&Inspection) -> T,
+    ) -> T {
+        inspect(self.into(), connection, work)
+    }
+}
+
+/// Shows a progress bar for as long as the work takes.
+fn inspect<T>(
+    installation: Settings,
+    connection: Option<Connection>,
+    work: impl FnOnce(&Inspection) -> T,
+) -> T {
+    work(&Inspection {
+        connection,
+        installation,
+        progress: &ProgressBar::new(),
+    })
+}
+
+/// An empty variable counts as unset, and a misspelt one is an error.
+fn switch(text: &str) -> Result<bool, &'static str> {
+    let parse =
+        || BoolishValueParser::new().parse_ref(&clap::Command::default(), None, OsStr::new(text));
+    Ok(!text.is_empty() && parse().map_err(|_| "expected true or false")?)
 }
 
 impl From<InstallationArgs> for Settings {
@@ -76,6 +104,7 @@ impl From<InstallationArgs> for Settings {
             },
             config_selector: args.config_selector.unwrap_or_default(),
             allow_system_namespaces: args.allow_system_namespaces,
+            default_account: args.default_service_account,
             retain_kinds: RetainKinds::new(&args.retain_kinds),
             ..Self::default()
         }

@@ -1,11 +1,13 @@
+mod changes;
 mod cli;
-mod cluster_source;
 mod commands;
 mod connection;
+mod faults;
 mod input;
 mod installation;
 mod output;
 mod page;
+mod position;
 mod progress;
 
 use std::process::ExitCode;

@@ -41,6 +41,27 @@ pub fn warning(message: impl Display) {
     labelled("warning", AnsiColor::Yellow, message);
 }
 
+/// A tenant's text cannot start a line or steer a terminal.
+pub fn printable(text: impl Display) -> String {
+    let mut line = String::new();
+    for c in text.to_string().chars() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
+            line.extend(c.escape_default());
+        } else {
+            line.push(c);
+        }
+    }
+    line
+}
+
+pub fn warnings(messages: impl IntoIterator<Item = impl Display>) {
+    messages.into_iter().map(printable).for_each(warning);
+}
+
+pub fn errors(messages: impl IntoIterator<Item = impl Display>) {
+    messages.into_iter().map(printable).for_each(error);
+}
+
 fn labelled(label: &str, colour: AnsiColor, message: impl Display) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
     tell(format_args!("{style}{label}{style:#}: {message}"));
@@ -75,27 +96,17 @@ impl ObjectPrinter {
     }
 
     pub fn print(&mut self, object: &Value) -> Result<()> {
-        self.print_if(object, |_| true)
-    }
-
-    /// Prints the object if `is_wanted` accepts its text.
-    pub fn print_if(&mut self, object: &Value, is_wanted: impl FnOnce(&str) -> bool) -> Result<()> {
-        let before = self.pending.len();
         self.pending.push_str(match (self.format, self.is_first) {
             (Format::Yaml, true) => "",
             (Format::Yaml, false) => "---\n",
             (Format::Json, true) => "\n",
             (Format::Json, false) => ",\n",
         });
-        let start = self.pending.len();
         match self.format {
             Format::Yaml => nsconfig_yaml::write_document(&mut self.pending, object),
             Format::Json => self.pending.push_str(&serde_json::to_string(object)?),
         }
-        if !is_wanted(&self.pending[start..]) {
-            self.pending.truncate(before);
-            return Ok(());
-        }
+
         self.is_first = false;
         if self.pending.len() >= FLUSH_BYTES {
             print(&self.pending)?;

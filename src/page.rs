@@ -5,15 +5,11 @@ use std::fmt::{Display, Write as _};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Style};
-use nsconfig_operator::inspect::{ChangeGroup, Deed, FailureGroup, Member, Ownership};
-use nsconfig_plan::FieldChange;
-use serde_json::Value;
+use nsconfig_operator::inspect::{ChangeGroup, Member};
 
-use crate::output;
+use crate::output::{self, printable};
 
-const MAX_GROUPS: usize = 50;
 const MAX_NAMES: usize = 5;
-const MAX_NAMES_OF_DELETED: usize = 50;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
@@ -33,24 +29,11 @@ pub enum Tone {
     Caution,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Page(Vec<(Tone, String)>);
 
 pub fn print_json(report: &impl serde::Serialize) -> Result<()> {
     output::print(serde_json::to_string_pretty(report)? + "\n")
-}
-
-/// A tenant's text cannot start a line or steer a terminal.
-pub fn printable(text: impl Display) -> String {
-    let mut line = String::new();
-    for c in text.to_string().chars() {
-        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
-            line.extend(c.escape_default());
-        } else {
-            line.push(c);
-        }
-    }
-    line
 }
 
 /// The first few, and how many more there are.
@@ -61,6 +44,11 @@ pub fn some_of(items: impl ExactSizeIterator<Item = impl Display>) -> String {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// `1 config`, or `2 configs`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// `namespace/name`, or the subject where no object is meant.
@@ -107,142 +95,46 @@ impl Page {
         }
     }
 
-    /// `groups` are sorted by their action. `verb` replaces the action's own.
-    pub fn changes(&mut self, groups: &[ChangeGroup], verb: Option<&str>) {
-        for alike in groups.chunk_by(|a, b| a.action == b.action) {
-            let (shown, rest) = alike.split_at(alike.len().min(MAX_GROUPS));
-            shown.iter().for_each(|group| self.change(group, verb));
-            if !rest.is_empty() {
-                self.leave_out(count_objects(rest));
-            }
+    /// The first of `count` objects.
+    pub fn sample(&mut self, objects: &[String], count: usize) {
+        objects
+            .iter()
+            .for_each(|object| self.line(Tone::Plain, format!("    {object}")));
+        if let more @ 1.. = count.saturating_sub(objects.len()) {
+            self.line(Tone::Plain, format!("    and {more} more"));
         }
     }
 
-    fn leave_out(&mut self, count: usize) {
-        self.gap();
-        self.line(
-            Tone::Caution,
-            format!("... and {count} more; -o json lists all"),
-        );
-    }
-
-    fn change(&mut self, group: &ChangeGroup, verb: Option<&str>) {
-        let (tone, sign, own_verb) = match group.action {
-            Deed::Delete => (Tone::Danger, '-', "DELETE"),
-            Deed::Recreate => (Tone::Danger, '!', "DELETE AND RECREATE"),
-            Deed::Retain => (Tone::Caution, '=', "retain"),
-            Deed::Withdraw => (Tone::Caution, '~', "withdraw from"),
-            Deed::Change => (Tone::Heading, '~', "change"),
-            Deed::Create => (Tone::Heading, '+', "create"),
-        };
-        let is_namespace =
-            |member: &Member| matches!(member.kind.as_deref(), Some("Namespace" | "Project"));
-        let remark = match group.ownership {
-            _ if group.action == Deed::Delete && group.objects.iter().any(is_namespace) => {
-                ", with all that is in it"
-            }
-            Some(Ownership::Adopted) if verb.is_none() => ", which adopts it",
-            Some(Ownership::TakenBack) => ", which takes it back",
-            Some(Ownership::Joined) => ", which comes to own it",
-            Some(Ownership::Merged) => ", which merges into it",
-            _ => "",
-        };
-        let (verb, objects) = (verb.unwrap_or(own_verb), headline(&group.objects));
-        self.gap();
-        self.line(
-            tone,
-            format!("{sign} {verb} {objects} ({}{remark})", group.config),
-        );
-        if matches!(group.action, Deed::Delete | Deed::Recreate) {
-            let others = group.objects.iter().skip(1);
-            for member in others.take(MAX_NAMES_OF_DELETED) {
-                self.line(Tone::Removed, format!("{sign}   also {}", name_of(member)));
-            }
-            if let more @ 1.. = group.objects.len().saturating_sub(1 + MAX_NAMES_OF_DELETED) {
-                self.line(Tone::Removed, format!("{sign}   and {more} more"));
-            }
-        } else {
-            self.others(&group.objects);
-        }
-        group.fields.iter().for_each(|field| self.field(field));
-    }
-
-    fn others(&mut self, members: &[Member]) {
-        if let [_, others @ ..] = members
-            && !others.is_empty()
-        {
-            let names = some_of(others.iter().map(name_of));
-            self.line(Tone::Plain, format!("    also {names}"));
-        }
-    }
-
-    fn field(
-        &mut self,
-        FieldChange {
-            path,
-            before,
-            after,
-        }: &FieldChange,
-    ) {
-        let sides = [(Tone::Removed, '-', before), (Tone::Added, '+', after)];
-        let is_long_text =
-            |value: &Value| value.as_str().is_some_and(|t| t.lines().nth(1).is_some());
-        if let (Some(Value::String(old)), Some(Value::String(new))) = (before, after)
-            && before.iter().chain(after).any(is_long_text)
-        {
-            return self.lines_of_text(path, old, new);
-        }
-        for (tone, sign, value) in sides {
-            match value {
-                Some(value @ Value::String(text)) if is_long_text(value) => {
-                    self.line(tone, format!("{sign}   {path}: |"));
-                    text.lines()
-                        .for_each(|line| self.line(tone, format!("{sign}     {line}")));
-                }
-                Some(value) => self.line(tone, format!("{sign}   {path}: {value}")),
-                None => {}
-            }
-        }
-    }
-
-    /// Leaves out the lines that both texts begin and end with.
-    fn lines_of_text(&mut self, path: &str, old: &str, new: &str) {
-        let [old, new] = [old, new].map(|text| Vec::from_iter(text.split('\n')));
-        let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-        let (old, new) = (&old[head..], &new[head..]);
-        let tail = (old.iter().rev().zip(new.iter().rev()))
-            .take_while(|(a, b)| a == b)
-            .count();
-        self.line(Tone::Plain, format!("    {path}, from line {}:", head + 1));
-        for (tone, sign, lines) in [(Tone::Removed, '-', old), (Tone::Added, '+', new)] {
-            for line in &lines[..lines.len() - tail] {
-                self.line(tone, format!("{sign}     {line}"));
-            }
-        }
-    }
-
-    pub fn failures(&mut self, groups: &[FailureGroup]) {
-        let (shown, rest) = groups.split_at(groups.len().min(MAX_GROUPS));
-        for group in shown {
-            let (tone, word) = if group.is_error {
-                (Tone::Danger, "failed")
-            } else {
-                (Tone::Caution, "refused")
-            };
+    /// Adds it after a gap.
+    pub fn section(&mut self, other: Self) {
+        if !other.is_empty() {
             self.gap();
-            self.line(
-                tone,
-                format!("! {word}: {} ({})", headline(&group.objects), group.config),
-            );
-            self.others(&group.objects);
-            self.line(
+        }
+        self.0.extend(other.0);
+    }
+
+    /// In bytes, with a gap after it.
+    pub fn size(&self) -> usize {
+        self.0.iter().map(|(_, line)| line.len() + 1).sum::<usize>() + 1
+    }
+
+    /// Its first lines, each cut to `width` bytes, and how many more there are.
+    pub fn shortened(&self, lines: usize, width: usize) -> Self {
+        let cut = |(tone, line): &(Tone, String)| match line.len() > width {
+            true => (
+                *tone,
+                format!("{}...", &line[..line.floor_char_boundary(width)]),
+            ),
+            false => (*tone, line.clone()),
+        };
+        let mut page = Self(self.0.iter().take(lines).map(cut).collect());
+        if let more @ 1.. = self.0.len().saturating_sub(lines) {
+            page.line(
                 Tone::Plain,
-                format!("    {}: {}", group.reason, group.message),
+                format!("    ... {}", counted(more, "more line")),
             );
         }
-        if !rest.is_empty() {
-            self.leave_out(rest.iter().map(|group| group.objects.len()).sum());
-        }
+        page
     }
 
     pub fn print(&self) -> Result<()> {
@@ -264,26 +156,17 @@ impl Page {
         output::print(text)
     }
 
-    /// A fenced block, which no text inside can end.
+    /// A fenced block, which no text inside can end: only a line of nothing but backticks would.
     pub fn markdown(&self) -> String {
         let lines = || self.0.iter().map(|(_, line)| line.as_str());
-        let runs = lines().flat_map(|line| line.split(|c| c != '`').map(str::len));
-        let fence = "`".repeat(runs.fold(2, usize::max) + 1);
+        let fences = lines()
+            .map(str::trim)
+            .filter(|line| line.bytes().all(|byte| byte == b'`'));
+        let fence = "`".repeat(fences.map(str::len).fold(2, usize::max) + 1);
         format!(
             "{fence}diff\n{}\n{fence}\n",
             Vec::from_iter(lines()).join("\n")
         )
-    }
-}
-
-fn headline(members: &[Member]) -> String {
-    let first = members.first().map(|member| {
-        let kind = member.kind.as_deref().unwrap_or("subject");
-        format!("{kind} {}", name_of(member))
-    });
-    match members.len() {
-        0 | 1 => first.unwrap_or_default(),
-        count => format!("{} and {} more", first.unwrap_or_default(), count - 1),
     }
 }
 
@@ -295,17 +178,7 @@ mod tests {
     fn a_tenants_text_stays_inside_its_line_and_its_block() {
         let mut page = Page::default();
         page.line(Tone::Plain, "a\n```\u{1b}[2J");
-        assert_eq!(page.markdown(), "````diff\na\\n```\\u{1b}[2J\n````\n");
-    }
-
-    #[test]
-    fn of_a_long_text_only_the_lines_that_differ_are_shown() {
-        let mut page = Page::default();
-        page.lines_of_text(".data.a", "1\n2\n3\n", "1\nx\ny\n3\n");
-        let lines = Vec::from_iter(page.0.iter().map(|(_, line)| line.as_str()));
-        assert_eq!(
-            lines,
-            ["    .data.a, from line 2:", "-     2", "+     x", "+     y"]
-        );
+        page.line(Tone::Plain, "```");
+        assert_eq!(page.markdown(), "````diff\na\\n```\\u{1b}[2J\n```\n````\n");
     }
 }

@@ -5,10 +5,11 @@ use anyhow::Result;
 use nsconfig_operator::inspect::{self, Adoption, AdoptionRequest, Standing};
 use nsconfig_plan::{Config, ConfigId};
 
+use crate::changes::{Block, fitted, listed};
 use crate::input::Files;
 use crate::installation::InspectionArgs;
 use crate::output;
-use crate::page::{Format, Page, Tone, count_objects, print_json, printable};
+use crate::page::{Format, Page, Tone, count_objects, print_json};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,7 +33,7 @@ pub struct Args {
     #[arg(value_name = "CONFIG")]
     configs: Vec<String>,
 
-    /// Only the objects of this Namespace, Group or User. No config is freed then
+    /// Only the objects of this subject, as NAME or NAMESPACE/NAME. No config is freed then
     #[arg(long, value_name = "NAME")]
     subject: Option<String>,
 
@@ -76,16 +77,8 @@ impl Args {
             Format::Text => text(&adoption, self.yes).print()?,
             Format::Json => print_json(&adoption)?,
         }
-        adoption
-            .warnings
-            .iter()
-            .map(printable)
-            .for_each(output::warning);
-        adoption
-            .errors
-            .iter()
-            .map(printable)
-            .for_each(output::error);
+        output::warnings(&adoption.warnings);
+        output::errors(&adoption.errors);
         Ok(u8::from(!adoption.errors.is_empty()).into())
     }
 }
@@ -95,11 +88,13 @@ fn faults_in_git(paths: Vec<PathBuf>) -> Result<Vec<(ConfigId, String)>> {
     if paths.is_empty() {
         return Ok(Vec::new());
     }
-    let configs = Files { paths }.read()?.configs.into_iter();
+    let configs = Files { paths }.read_configs()?.configs.into_iter();
     let faults = configs.filter_map(|given| {
-        let problem = Config::compile(given.kind, &given.object).err()?.problem;
+        let problem = Config::compile(given.id.kind(), &given.object)
+            .err()?
+            .problem;
         let fault = format!("its copy in {} will be refused: {problem}", given.origin);
-        Some((ConfigId::new(given.kind, &given.name), fault))
+        Some((given.id, fault))
     });
     Ok(faults.collect())
 }
@@ -120,10 +115,10 @@ fn text(adoption: &Adoption, is_done: bool) -> Page {
             page.line(Tone::Caution, format!("    note: {note}"));
         }
     }
-    page.changes(
+    page.section(listed(
         &adoption.adopted,
         Some(if is_done { "adopted" } else { "adopt" }),
-    );
+    ));
     for (heading, groups) in [
         ("The operator will then:", &adoption.afterwards),
         (
@@ -134,10 +129,11 @@ fn text(adoption: &Adoption, is_done: bool) -> Page {
         if !groups.is_empty() {
             page.gap();
             page.line(Tone::Heading, heading);
-            page.changes(groups, None);
+            page.section(listed(groups, None));
         }
     }
-    page.failures(&adoption.failures);
+    let failures = Vec::from_iter(adoption.failures.iter().map(Block::of_failure));
+    page.section(fitted(&failures, usize::MAX));
     let is_held = (adoption.configs.iter()).any(|config| config.standing == Standing::Held);
     if adoption.configs.is_empty() {
         page.line(Tone::Plain, "There is no config.");

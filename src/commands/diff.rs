@@ -1,15 +1,17 @@
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use nsconfig_operator::inspect::{self, Deed, Diff};
-use nsconfig_plan::ConfigId;
-use serde_json::{Value, json};
+use nsconfig_operator::inspect::{self, Coverage, Deed, Diff, DiffRequest, Given, Validated};
+use serde_json::json;
 
+use crate::changes::{Block, fitted};
+use crate::faults::Faults;
 use crate::input::Files;
 use crate::installation::InspectionArgs;
 use crate::output;
-use crate::page::{Page, Tone, count_objects, print_json, printable, some_of};
+use crate::page::{Page, Tone, count_objects, counted, print_json, some_of};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -18,6 +20,9 @@ Examples:
 
   # A comment for a pull request
   helm template ./platform | nsconfig diff -f - -o markdown
+
+  # A whole repository: its configs, its tenants, and the configs that it no longer has
+  nsconfig diff -f configs/ -f tenants/ --prune
 
   # What goes if this config is deleted, or renamed?
   nsconfig diff --delete quotas
@@ -28,10 +33,15 @@ which includes a template that fails and an object that the server rejects.";
 
 const DIFFERS: u8 = 1;
 const FAILED: u8 = 2;
+/// GitHub takes 65,536 characters, and a workflow may add a few of its own.
+const COMMENT_BYTES: usize = 60_000;
+const SUMMARY_LINES: usize = 60;
+const SUMMARY_WIDTH: usize = 300;
 
-/// Show what applying configs would create, change, delete and let go in the cluster
+/// Show what applying some files would create, change, delete and let go in the cluster
 ///
-/// Nothing is written. A sample of each sort of change is validated by a server-side dry run.
+/// Namespaces, other subjects and the sources of lookups in the files are laid over the cluster.
+/// Nothing is written, and every change is validated by a server-side dry run.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -42,6 +52,14 @@ pub struct Args {
     /// Show the deletion of these configs, each as NAME or KIND/NAME
     #[arg(long, value_name = "CONFIG", num_args = 1..)]
     delete: Vec<String>,
+
+    /// Also show the deletion of every config that the files do not hold
+    #[arg(long, requires = "paths")]
+    prune: bool,
+
+    /// Dry-run only this many changes of each shape, which can miss a rejection that few subjects cause
+    #[arg(long, value_name = "COUNT", num_args = 0..=1, default_missing_value = "20")]
+    sample: Option<NonZeroUsize>,
 
     /// Output format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -71,9 +89,17 @@ impl Args {
     }
 
     fn compare(self) -> Result<u8> {
-        let given = given_configs(self.paths)?;
-        let diff =
-            (self.inspection).inspect(|cluster| inspect::diff(cluster, given, &self.delete))?;
+        let request = DiffRequest {
+            given: given(self.paths)?,
+            deleted: self.delete,
+            prunes: self.prune,
+            coverage: self
+                .sample
+                .map_or(Coverage::All, |size| Coverage::Sample(size.get())),
+        };
+        let diff = self
+            .inspection
+            .inspect(|cluster| inspect::diff(cluster, request))?;
         let counts = counts(&diff);
         match self.output {
             Format::Text => text(&diff, &counts).print()?,
@@ -84,11 +110,8 @@ impl Args {
                 print_json(&report)?;
             }
         }
-        diff.warnings
-            .iter()
-            .map(printable)
-            .for_each(output::warning);
-        diff.errors.iter().map(printable).for_each(output::error);
+        output::warnings(&diff.warnings);
+        output::errors(&diff.errors);
         let has_moved = (diff.configs.iter()).any(|c| !c.gained.is_empty() || !c.lost.is_empty());
         Ok(
             if !diff.errors.is_empty() || diff.failures.iter().any(|group| group.is_error) {
@@ -102,25 +125,14 @@ impl Args {
     }
 }
 
-fn given_configs(paths: Vec<PathBuf>) -> Result<Vec<(ConfigId, Value)>> {
-    if paths.is_empty() {
-        return Ok(Vec::new());
-    }
-    let input = Files { paths }.read()?;
-    let invalid = input
+fn given(paths: Vec<PathBuf>) -> Result<Given> {
+    let mut input = Files { paths }.read()?;
+    let mut faults = Faults::default();
+    input
         .configs
-        .iter()
-        .filter(|config| super::compile(config).is_none());
-    ensure!(invalid.count() == 0, "nothing was compared");
-    if let others @ 1.. = input.objects.len() {
-        output::tell(format_args!(
-            "note: only configs are compared; other objects in the files: {others}"
-        ));
-    }
-    let configs = input.configs.into_iter();
-    Ok(configs
-        .map(|c| (ConfigId::new(c.kind, &c.name), c.object))
-        .collect())
+        .retain(|config| faults.compile(config).is_some());
+    ensure!(faults.count() == 0, "nothing was compared");
+    Ok(input.take_given())
 }
 
 type Counts = [(&'static str, usize); 8];
@@ -148,15 +160,13 @@ fn is_destructive(word: &str) -> bool {
 }
 
 fn selections(diff: &Diff, page: &mut Page) {
-    for config in &diff.configs {
+    let mut configs = Vec::from_iter(&diff.configs);
+    configs.sort_by_key(|config| {
+        config.state == "unchanged" && config.gained.is_empty() && config.lost.is_empty()
+    });
+    for config in configs {
         let (state, selected) = (config.state, config.selected);
-        let subjects = config
-            .config
-            .kind()
-            .subject_type()
-            .unwrap_or_default()
-            .1
-            .to_lowercase();
+        let subjects = config.subject_kind.to_lowercase();
         let (gained, lost) = (config.gained.len(), config.lost.len());
         let line = format!(
             "{} ({state}): {subjects}s: {selected} selected, {gained} gained, {lost} lost",
@@ -171,12 +181,58 @@ fn selections(diff: &Diff, page: &mut Page) {
                 page.line(tone, format!("{word} {}", some_of(names.iter())));
             }
         }
+        for wave in &config.waves {
+            let approval = if wave.approval {
+                ", after approval"
+            } else {
+                ""
+            };
+            let (changes, subjects) = (
+                counted(wave.changes, "change"),
+                counted(wave.subjects.len(), "subject"),
+            );
+            let deletions = counted(wave.deletions, "deletion");
+            let names = some_of(wave.subjects.iter());
+            page.line(
+                Tone::Plain,
+                format!(
+                    "    wave {}{approval}: {changes} ({deletions}) for {subjects}: {names}",
+                    wave.wave
+                ),
+            );
+        }
     }
 }
 
-fn details(diff: &Diff, page: &mut Page) {
-    page.changes(&diff.changes, None);
-    page.failures(&diff.failures);
+/// How much of it a server has judged.
+fn validation(
+    Validated {
+        planned,
+        tried,
+        premature,
+        sample,
+    }: Validated,
+) -> Option<String> {
+    let mut text = format!(
+        "Dry runs validated {tried} of {}",
+        counted(planned, "change")
+    );
+    if let Some(size) = sample.filter(|_| tried + premature < planned) {
+        text += &format!(": a sample of {size} of each shape");
+    }
+    if premature > 0 {
+        text += &format!("; {premature} need a namespace or a kind that is still to be made");
+    }
+    (planned > 0).then(|| text + ".")
+}
+
+fn details(diff: &Diff, bytes: usize) -> Page {
+    let changes = diff
+        .changes
+        .iter()
+        .map(|group| Block::of_change(group, None));
+    let failures = diff.failures.iter().map(Block::of_failure);
+    fitted(&Vec::from_iter(failures.chain(changes)), bytes)
 }
 
 fn text(diff: &Diff, counts: &Counts) -> Page {
@@ -199,7 +255,10 @@ fn text(diff: &Diff, counts: &Counts) -> Page {
             page.line(Tone::Plain, format!("{count:>7} {word}"));
         }
     }
-    details(diff, &mut page);
+    if let Some(validation) = validation(diff.validation) {
+        page.line(Tone::Plain, validation);
+    }
+    page.section(details(diff, usize::MAX));
     page
 }
 
@@ -215,14 +274,18 @@ fn markdown(diff: &Diff, counts: &Counts) -> String {
         1.. if is_destructive(word) => format!("⚠️ **{count}**"),
         _ => count.to_string(),
     });
-    let (mut summary, mut changes) = (Page::default(), Page::default());
-    selections(diff, &mut summary);
+    if let Some(validation) = validation(diff.validation) {
+        text += &format!("\n{validation}\n");
+    }
+    let mut summary = Page::default();
     for (word, messages) in [("error", &diff.errors), ("warning", &diff.warnings)] {
         for message in messages {
             summary.line(Tone::Plain, format!("! {word}: {message}"));
         }
     }
-    details(diff, &mut changes);
+    selections(diff, &mut summary);
+    let summary = summary.shortened(SUMMARY_LINES, SUMMARY_WIDTH);
+    let changes = details(diff, COMMENT_BYTES - text.len() - summary.size());
     for page in [summary, changes].iter().filter(|page| !page.is_empty()) {
         text += &format!("\n{}", page.markdown());
     }

@@ -5,7 +5,7 @@ use nsconfig_operator::inspect::{self, Explanation, State};
 
 use crate::installation::InspectionArgs;
 use crate::output;
-use crate::page::{Format, Page, Tone, name_of, print_json, printable};
+use crate::page::{Format, Page, Tone, name_of, print_json};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,11 +39,7 @@ impl Args {
             Format::Text => text(&explanation).print()?,
             Format::Json => print_json(&explanation)?,
         }
-        explanation
-            .warnings
-            .iter()
-            .map(printable)
-            .for_each(output::warning);
+        output::warnings(&explanation.warnings);
         Ok(ExitCode::SUCCESS)
     }
 }
@@ -63,7 +59,11 @@ fn text(explanation: &Explanation) -> Page {
             Some(false) => (Tone::Plain, "no"),
             None => (Tone::Caution, "undecided"),
         };
-        let cells = [decision.config.name(), answer, &decision.why];
+        let config = match &decision.subject {
+            Some(subject) => format!("{} for {subject}", decision.config.name()),
+            None => decision.config.name().to_owned(),
+        };
+        let cells = [config.as_str(), answer, &decision.why];
         rows.push((tone, cells.map(str::to_owned)));
         let failures = decision.failures.iter();
         rows.extend(failures.map(|why| (Tone::Removed, ["", "", why].map(str::to_owned))));
@@ -76,7 +76,7 @@ fn text(explanation: &Explanation) -> Page {
     page.gap();
     let rows = Vec::from_iter(explanation.objects.iter().map(|object| {
         let tone = match object.state {
-            State::Owned | State::Merged | State::Present => Tone::Plain,
+            State::Owned | State::Merged | State::Present | State::Done => Tone::Plain,
             State::Failed => Tone::Removed,
             _ => Tone::Caution,
         };

@@ -1,14 +1,13 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use nsconfig_operator::Account;
-use nsconfig_plan::{Grantee, Name, RetainKinds, Rights, Setup};
+use nsconfig_plan::{Grantee, Name, Rights, Settings, Setup};
 use nsconfig_renderer::{GivenObjects, OfflineScopes};
 
+use crate::faults::Faults;
 use crate::input::Files;
-use crate::installation::namespace_name;
+use crate::installation::{InstallationArgs, namespace_name};
 use crate::output::{self, Format, ObjectPrinter};
-use crate::page::printable;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,7 +22,7 @@ template's kinds cannot be told from its text or from the subjects in the files.
 
 /// Print the smallest roles that configs need, with their bindings
 ///
-/// It needs no cluster. CRDs in the files tell the scopes and plurals of custom kinds.
+/// It needs no cluster. With --watch-namespaces, rights over rendered objects are given in Roles. CRDs in the files tell the scopes and plurals of custom kinds.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -42,23 +41,15 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value = "nsconfig")]
     service_account: Name,
 
-    /// The operator's watch list. Rights over rendered objects are then given in Roles
-    #[arg(long, env = "WATCH_NAMESPACE", value_name = "NAMES", value_delimiter = ',', value_parser = namespace_name)]
-    watch_namespaces: Vec<Name>,
-
-    /// The account of the configs that name none
-    #[arg(long, value_name = "NAMESPACE/NAME")]
-    default_service_account: Option<Account>,
-
-    /// More kinds that the operator retains by default, and so needs no right to delete
-    #[arg(long, value_name = "KINDS", value_delimiter = ',')]
-    retain_kinds: Vec<String>,
+    #[command(flatten)]
+    installation: InstallationArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let input = self.files.read()?;
-        let compiled = Vec::from_iter(input.configs.iter().map(super::compile));
+        let input = self.files.read_configs()?;
+        let mut faults = Faults::default();
+        let compiled = Vec::from_iter(input.configs.iter().map(|config| faults.compile(config)));
         ensure!(
             compiled.iter().all(Option::is_some),
             "no roles were printed"
@@ -70,17 +61,13 @@ impl Args {
         let objects = GivenObjects::new(input.objects, &scopes);
         let setup = Setup {
             operator: Grantee {
-                namespace: self.namespace,
+                namespace: self.namespace.clone(),
                 name: self.service_account,
             },
-            default_account: self.default_service_account.map(|account| Grantee {
-                namespace: account.namespace.into(),
-                name: account.name.into(),
-            }),
-            watch_list: (self.watch_namespaces.into_iter())
-                .filter(|name| !name.is_empty())
-                .collect(),
-            retain_kinds: RetainKinds::new(&self.retain_kinds),
+            settings: Settings {
+                own_namespace: Some(self.namespace),
+                ..self.installation.into()
+            },
         };
         let configs = Vec::from_iter(compiled.into_iter().flatten());
         let rights = Rights::needed_by(&configs, &setup, scopes, &objects);
@@ -90,12 +77,8 @@ impl Args {
             .iter()
             .try_for_each(|role| printer.print(role))?;
         printer.finish()?;
-        rights
-            .warnings
-            .iter()
-            .map(printable)
-            .for_each(output::warning);
-        rights.errors.iter().map(printable).for_each(output::error);
+        output::warnings(&rights.warnings);
+        output::errors(&rights.errors);
         Ok(u8::from(!rights.errors.is_empty()).into())
     }
 }

@@ -3,7 +3,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::ArgAction;
-use nsconfig_operator::{Account, Options};
+use nsconfig_operator::Options;
 use nsconfig_plan::Settings;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
@@ -35,10 +35,6 @@ pub struct Args {
     /// How long an object must be unwanted before it goes [default: 30s, and 10m for a deleted config with more than 10 subjects]
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
     deletion_grace: Option<Duration>,
-
-    /// Write and look up with this account's rights, for configs that name none
-    #[arg(long, value_name = "NAMESPACE/NAME")]
-    default_service_account: Option<Account>,
 
     /// Work only while holding a Lease, so that a second replica can stand by
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", action = ArgAction::Set, value_name = "BOOL")]
@@ -133,7 +129,6 @@ impl Args {
                 .filter(|name| !name.is_empty())
                 .map(Into::into),
             deletion_grace: self.deletion_grace,
-            default_account: self.default_service_account,
             ..self.installation.into()
         };
         let options = Options {

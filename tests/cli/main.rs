@@ -1,5 +1,6 @@
 //! The commands that need no cluster, run as users run them.
 
+mod check;
 mod corpus;
 mod input;
 mod manners;

@@ -17,7 +17,7 @@ const KINDS: [Kind; 6] = [
     SECRET,
 ];
 
-fn diff(s: &Sandbox, configs: &[&Config], flags: &[&str]) -> Output {
+pub fn diff(s: &Sandbox, configs: &[&Config], flags: &[&str]) -> Output {
     let texts = configs
         .iter()
         .map(|config| (*config).clone().labelled("test", "$ID").text());
@@ -31,13 +31,13 @@ fn diff(s: &Sandbox, configs: &[&Config], flags: &[&str]) -> Output {
 }
 
 #[track_caller]
-fn report(s: &Sandbox, configs: &[&Config], flags: &[&str], code: i32) -> Value {
+pub fn report(s: &Sandbox, configs: &[&Config], flags: &[&str], code: i32) -> Value {
     let output = diff(s, configs, &[flags, &["-ojson"]].concat());
     assert_eq!(output.code, Some(code), "{output:?}");
     serde_json::from_str(&output.stdout.replace(s.id(), "$ID")).unwrap()
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
@@ -46,7 +46,7 @@ fn label(kind: &Value, namespace: &Value, name: &Value) -> String {
     format!("{kind} {namespace}/{name}")
 }
 
-fn predicted(report: &Value) -> BTreeMap<String, String> {
+pub fn predicted(report: &Value) -> BTreeMap<String, String> {
     let groups = items(&report["changes"]);
     let objects =
         groups.flat_map(|group| items(&group["objects"]).map(move |object| (group, object)));
@@ -109,7 +109,7 @@ fn done(
 }
 
 #[track_caller]
-fn assert_comes_true(s: &Sandbox, report: &Value, act: impl FnOnce()) {
+pub fn assert_comes_true(s: &Sandbox, report: &Value, act: impl FnOnce()) {
     let before = snapshot(s);
     act();
     eventually("the prediction to come true", || {
@@ -167,8 +167,11 @@ fn what_it_predicts_is_what_the_operator_then_does() {
     let (audit, before) = (s.audit(), snapshot(&s));
     let edit = report(&s, &[&new], &[], 1);
     assert_eq!((audit.writes(), snapshot(&s)), (Vec::new(), before));
-    assert_eq!(edit["configs"][0]["gained"], json!(["$ID-gained"]));
-    assert_eq!(edit["configs"][0]["lost"], json!(["$ID-lost"]));
+    let moves = items(&edit["configs"]).map(|config| json!([config["gained"], config["lost"]]));
+    assert_eq!(
+        Value::from_iter(moves),
+        json!([[["$ID-gained-argo"], []], [["$ID-gained"], ["$ID-lost"]]])
+    );
     assert_eq!(
         edit["summary"],
         json!({"deleted": 4, "recreated": 1, "retained": 2, "withdrawn": 1, "changed": 2, "created": 5, "refused": 0, "failed": 0})
@@ -211,7 +214,7 @@ fn one_change_in_many_namespaces_prints_once_and_takes_few_requests() {
     operator.stop();
 
     let audit = s.audit();
-    let output = diff(&s, &[&fleet("large")], &[]);
+    let output = diff(&s, &[&fleet("large")], &["--sample", "20"]);
     let text = output.stdout.replace(s.id(), "$ID");
     assert_eq!(output.code, Some(1), "{output:?}");
     assert!(
@@ -236,7 +239,7 @@ fn one_change_in_many_namespaces_prints_once_and_takes_few_requests() {
     let emptied = config("fleet").with("pruneLimit", 39);
     let markdown = diff(&s, &[&emptied], &["-o", "markdown"]).stdout;
     assert!(
-        markdown.contains("**40**") && markdown.contains("pruneLimit of 39 would hold"),
+        markdown.contains("**40**") && markdown.contains("held by pruneLimit 39"),
         "{markdown}"
     );
     assert_eq!(

@@ -8,6 +8,8 @@ use crate::support::*;
 
 pub const RESOURCE_CONFIG: Kind = ("nsconfig.io/v1alpha1", "ResourceConfig");
 const TEAM: Kind = ("$ID.example.com/v1", "Team");
+/// Namespaced.
+const APP: Kind = ("$ID.example.com/v1", "App");
 
 fn selecting((api_version, kind): Kind) -> Config {
     let subject = json!({"apiVersion": api_version, "kind": kind});
@@ -16,13 +18,9 @@ fn selecting((api_version, kind): Kind) -> Config {
         .with("subject", subject)
 }
 
-fn serve_teams(s: &Sandbox, scope: &str) {
-    s.apply(&open_crd("Team", &["v1"]).replace("Namespaced", scope));
-}
-
-fn add_team(s: &Sandbox, mut metadata: Value, spec: Value) {
+fn add(s: &Sandbox, (api_version, kind): Kind, mut metadata: Value, spec: Value) {
     metadata["labels"] = json!({"test": "$ID", "main": "on"});
-    let team = json!({"apiVersion": TEAM.0, "kind": TEAM.1, "metadata": metadata, "spec": spec});
+    let team = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec});
     eventually("the kind to be served", || {
         s.try_apply(&team.to_string()).is_ok()
     });
@@ -39,9 +37,10 @@ fn a_team_gets_its_namespaces_once_its_kind_is_served_and_a_bad_one_fails_alone(
 {{ end }}",
     );
     config.apply(&s).stalled(&s, "KindNotServed");
-    serve_teams(&s, "Cluster");
-    add_team(
+    s.apply(&open_crd("Team", &["v1"]).replace("Namespaced", "Cluster"));
+    add(
         &s,
+        TEAM,
         json!({"name": "$ID-a"}),
         json!({"stages": ["dev", "b-dev"], "size": 3}),
     );
@@ -50,8 +49,9 @@ fn a_team_gets_its_namespaces_once_its_kind_is_served_and_a_bad_one_fails_alone(
 
     let audit = s.audit();
     s.merge_patch(TEAM, "$ID-a", json!({"status": {"unread": true}}));
-    add_team(
+    add(
         &s,
+        TEAM,
         json!({"name": "$ID-a-b"}),
         json!({"stages": ["dev"], "size": 4}),
     );
@@ -106,29 +106,31 @@ fn removing_the_subjects_crd_deletes_nothing_even_once_it_is_back() {
     let s = Sandbox::new();
     let _operator = s.operator().start();
     tenant(&s, "shop", &[]);
-    serve_teams(&s, "Namespaced");
-    add_team(&s, json!({"name": "a", "namespace": "$ID-shop"}), json!({}));
-    // This one keeps the CRD terminating while the other has gone.
-    add_team(
+    s.apply(&open_crd("App", &["v1"]));
+    add(
         &s,
+        APP,
+        json!({"name": "a", "namespace": "$ID-shop"}),
+        json!({}),
+    );
+    // This one keeps the CRD terminating while the other has gone.
+    add(
+        &s,
+        APP,
         json!({"name": "b", "namespace": "$ID-shop", "finalizers": ["a.io/b"]}),
         json!({}),
     );
-    let config = selecting(TEAM).template(&config_map("name: '{{ .Name }}'", ""));
+    let config = selecting(APP).template(&config_map("name: '{{ .Name }}'", ""));
     config.enforce(&s);
 
     let audit = s.audit();
     let crd = ("apiextensions.k8s.io/v1", "CustomResourceDefinition");
-    s.delete(crd, "teams.$ID.example.com");
-    s.wait_gone(TEAM, "$ID-shop/a");
+    s.delete(crd, "apps.$ID.example.com");
+    s.wait_gone(APP, "$ID-shop/a");
     assert_nothing_deleted(&s, &audit);
-    s.merge_patch(
-        TEAM,
-        "$ID-shop/b",
-        json!({"metadata": {"finalizers": null}}),
-    );
+    s.merge_patch(APP, "$ID-shop/b", json!({"metadata": {"finalizers": null}}));
     config.stalled(&s, "KindNotServed");
-    serve_teams(&s, "Namespaced");
+    s.apply(&open_crd("App", &["v1"]));
     assert!(
         config
             .stalled(&s, "DeletionDeferred")

@@ -57,6 +57,13 @@ impl ConfigKind {
         }
     }
 
+    /// By its name or its plural, in any case, as kubectl takes them.
+    pub fn is_called(self, text: &str) -> bool {
+        [self.name(), self.plural()]
+            .iter()
+            .any(|name| name.eq_ignore_ascii_case(text))
+    }
+
     pub fn crd_name(self) -> String {
         format!("{}.{}", self.plural(), self.group())
     }

@@ -3,6 +3,7 @@
 mod admission;
 mod config;
 mod crd;
+mod json_schema;
 mod kind;
 mod path;
 mod rollout;
@@ -17,6 +18,7 @@ mod validate;
 pub use admission::admission_policy_spec;
 pub use config::parse_spec;
 pub use crd::{all_fields_schema, config_schema, crd};
+pub use json_schema::json_schema;
 pub use kind::{ConfigKind, GROUP, VERSION};
 pub use path::{FieldPath, PathError, Segment};
 pub use rollout::*;

@@ -88,6 +88,8 @@ pub struct Subject {
     pub labels: TextMap,
     pub annotations: TextMap,
     pub terminating: bool,
+    /// A template has written a value from a Secret into it.
+    pub holds_secret: bool,
     /// The whole object. Text is a fraction of the size of a parsed tree, and few templates need more than the fields above.
     json: Arc<str>,
 }
@@ -114,6 +116,7 @@ impl Subject {
             annotations: TextMap::from_json(&metadata["annotations"]),
             terminating: !metadata["deletionTimestamp"].is_null()
                 || ((is_namespace || !is_resource) && object["status"]["phase"] == "Terminating"),
+            holds_secret: false,
             json: object.to_string().into(),
         }
     }
@@ -142,7 +145,7 @@ impl Subject {
 
     /// Whether no value of it may be shown.
     pub fn is_secret(&self) -> bool {
-        self.kind_name() == "Secret"
+        self.holds_secret || self.kind_name() == "Secret"
     }
 
     /// The whole object, as JSON.

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use nsconfig_api::is_account_name;
+use nsconfig_api::{Spec, is_account_name};
 use serde::{Deserialize, Serialize};
 
 /// A ServiceAccount.
@@ -11,6 +11,17 @@ use serde::{Deserialize, Serialize};
 pub struct Account {
     pub namespace: String,
     pub name: String,
+}
+
+impl Account {
+    /// The one that the spec names.
+    pub fn of(spec: &Spec) -> Option<Self> {
+        let account = spec.service_account_ref.as_ref()?;
+        Some(Self {
+            namespace: account.namespace.clone(),
+            name: account.name.clone(),
+        })
+    }
 }
 
 impl FromStr for Account {

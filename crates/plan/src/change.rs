@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::remove_marks;
+use crate::values::canonical;
+use crate::{Kind, remove_marks};
 
 const HIDDEN: &str = "***";
 
@@ -22,6 +23,26 @@ impl FieldChange {
     pub fn between(before: &Value, after: &Value) -> Vec<Self> {
         let mut changes = Vec::new();
         compare(String::new(), Some(before), Some(after), &mut changes);
+        changes
+    }
+
+    /// The same for an update that no server has tried: a default that it would set again does not go.
+    pub fn foreseen(kind: &Kind, before: &Value, after: &Value) -> Vec<Self> {
+        let mut changes = Self::between(before, after);
+        if changes.iter().any(|change| change.after.is_none()) {
+            let [before, after] = [before, after].map(|object| canonical(kind, object.clone()));
+            let real = Self::between(&before, &after);
+            let is_within = |inner: &str, outer: &str| {
+                inner
+                    .strip_prefix(outer)
+                    .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+            };
+            let is_real = |path: &str| {
+                real.iter()
+                    .any(|change| is_within(path, &change.path) || is_within(&change.path, path))
+            };
+            changes.retain(|change| change.after.is_some() || is_real(&change.path));
+        }
         changes
     }
 
@@ -95,31 +116,31 @@ fn compare_maps(
     }
 }
 
-/// Lists of one length are compared in place. Otherwise items are told as removed and added.
+/// Items that moved in between are told as removed and added, and the others are compared in place.
 fn compare_lists(path: &str, old: &[Value], new: &[Value], out: &mut Vec<FieldChange>) {
     let at = |index: usize| format!("{path}[{index}]");
-    if old.len() == new.len() {
-        for (index, (old, new)) in old.iter().zip(new).enumerate() {
-            compare(at(index), Some(old), Some(new), out);
-        }
-        return;
-    }
-    let mut added: Vec<(usize, &Value)> = new.iter().enumerate().collect();
-    for (index, item) in old.iter().enumerate() {
-        match added.iter().position(|(_, other)| *other == item) {
-            Some(position) => drop(added.remove(position)),
-            None => out.push(FieldChange {
-                path: at(index),
-                before: Some(item.clone()),
-                after: None,
-            }),
-        }
-    }
-    out.extend(added.into_iter().map(|(index, item)| FieldChange {
+    let whole = |index: usize, before: Option<&Value>, after: Option<&Value>| FieldChange {
         path: at(index),
-        before: None,
-        after: Some(item.clone()),
-    }));
+        before: before.cloned(),
+        after: after.cloned(),
+    };
+    let [old_texts, new_texts] =
+        [old, new].map(|items| Vec::from_iter(items.iter().map(Value::to_string)));
+    for operation in similar::capture_diff_slices(similar::Algorithm::Myers, &old_texts, &new_texts)
+    {
+        let (tag, removed, added) = operation.as_tag_tuple();
+        if tag == similar::DiffTag::Equal {
+            continue;
+        }
+        if removed.len() == added.len() {
+            for (from, to) in removed.zip(added) {
+                compare(at(to), Some(&old[from]), Some(&new[to]), out);
+            }
+        } else {
+            out.extend(removed.map(|index| whole(index, Some(&old[index]), None)));
+            out.extend(added.map(|index| whole(index, None, Some(&new[index]))));
+        }
+    }
 }
 
 /// `text` with a fixed word wherever `name` stands by itself, so that what differs only by it compares equal.

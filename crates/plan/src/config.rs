@@ -46,20 +46,17 @@ pub struct Config {
 #[derive(Clone)]
 pub struct InvalidConfig {
     pub problem: Problem,
-    /// Where the fault is in a template or selector.
-    pub diagnostic: Option<Diagnostic>,
+    pub diagnostic: Diagnostic,
 }
 
 impl Config {
     pub fn compile(kind: ConfigKind, object: &Value) -> Result<Self, Box<InvalidConfig>> {
         let invalid = |diagnostic: Diagnostic| InvalidConfig {
             problem: Problem::new(Reason::InvalidSpec, &diagnostic),
-            diagnostic: Some(diagnostic),
+            diagnostic,
         };
-        let spec = parse_spec(kind, object).map_err(|error| InvalidConfig {
-            problem: Problem::new(Reason::InvalidSpec, error),
-            diagnostic: None,
-        })?;
+        let spec = parse_spec(kind, object)
+            .map_err(|error| invalid(Diagnostic::new(&error.field, error.problem)))?;
         let text = |field: &str| {
             object["metadata"][field]
                 .as_str()

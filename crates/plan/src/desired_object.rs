@@ -175,7 +175,7 @@ impl DesiredObject {
             body,
             named: BTreeMap::new(),
             generate,
-            recreate: template.recreate.unwrap_or(key.kind.is_binding()),
+            recreate: crate::retention::recreates(template, &key.kind),
             priority: config.spec.priority.into(),
             entitlement: Entitlement {
                 adoption: template.adoption_policy,

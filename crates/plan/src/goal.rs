@@ -192,7 +192,7 @@ fn owner_uid(view: View, desired: &DesiredObject) -> Option<String> {
     let config = view.configs.mode(&pair.config).active();
     let config = config.filter(|config| config.spec.owner_references)?;
     let stays = retains(desired.deletion_policy, key, &view.settings.retain_kinds)
-        || is_undeletable(view, key, pair)
+        || is_undeletable(view.settings, key, pair)
         || view
             .stakeholders(key)
             .iter()

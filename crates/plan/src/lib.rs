@@ -75,7 +75,8 @@ pub use observed::Observed;
 pub use outline::{Answer, Candidates, Outline};
 pub use ownership::Leaver;
 pub use planner::{
-    Footprint, GENERATED_PLACEHOLDER, Goal, PLANNED_UID, Planner, Recreation, patch_between,
+    Footprint, GENERATED_PLACEHOLDER, Goal, PLANNED_UID, Planner, Recreation, as_applied_over,
+    patch_between,
 };
 pub use problem::{Problem, Reason};
 pub use prune::{
@@ -88,7 +89,7 @@ pub use rights::{Grantee, Rights, Setup};
 pub use rollout::{APPROVE_WAVE, Revision, divide};
 pub use schedule::{Schedule, Turn, Waiting};
 pub use scope::{LabelSelector, Scope};
-pub use seal::unsigned_marks;
+pub use seal::{believed_marks, unsigned_marks};
 pub use settings::Settings;
 pub use state::{Progress, STATE_LABEL, StoredState};
 pub use step::{Action, Purpose, Step};

@@ -99,7 +99,7 @@ pub fn take_nulls(value: &mut Value, path: Option<Path>, cleared: &mut Vec<Path>
 }
 
 /// The server moves `stringData` into `data`, where an apply that drops a key would leave it.
-fn fold_string_data(secret: &mut Value) {
+pub(crate) fn fold_string_data(secret: &mut Value) {
     let Some(Value::Object(texts)) = secret.get("stringData") else {
         return;
     };

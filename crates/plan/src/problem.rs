@@ -6,7 +6,7 @@ use std::fmt;
 const MAX_MESSAGE_BYTES: usize = 1024;
 
 /// The names are part of the API: they appear as `reason` in status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Deserialize)]
 pub enum Reason {
     InvalidSpec,
     NeedsAdoption,

@@ -1,10 +1,17 @@
 //! Which owned objects stay once they are no longer rendered.
 
-use crate::outline::retains;
-use crate::{Mark, ObjectKey, Pair, Role, View};
+use nsconfig_api::Template;
 
-pub fn is_undeletable(view: View, key: &ObjectKey, pair: &Pair) -> bool {
-    view.settings.is_own_namespace(key) || key.is_undeletable_for(pair)
+use crate::outline::retains;
+use crate::{Kind, Mark, ObjectKey, Pair, Role, Settings, View};
+
+/// Whether the template has an object made again when an immutable field changes.
+pub fn recreates(template: &Template, kind: &Kind) -> bool {
+    template.recreate.unwrap_or(kind.is_binding())
+}
+
+pub fn is_undeletable(settings: &Settings, key: &ObjectKey, pair: &Pair) -> bool {
+    settings.is_own_namespace(key) || key.is_undeletable_for(pair)
 }
 
 /// Whether the object is data, by its kind or its template's policy, now or when it was marked.
@@ -12,7 +19,7 @@ pub fn is_retained(view: View, key: &ObjectKey, mark: &Mark) -> bool {
     let kinds = &view.settings.retain_kinds;
     let outline = view.configs.mode(&mark.pair.config).outline();
     retains(mark.deletion_policy, key, kinds)
-        || is_undeletable(view, key, &mark.pair)
+        || is_undeletable(view.settings, key, &mark.pair)
         || outline.is_some_and(|outline| outline.retains(key, &mark.pair.subject, kinds))
 }
 

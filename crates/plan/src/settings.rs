@@ -20,6 +20,10 @@ pub struct Settings {
     pub deletion_grace: Option<Duration>,
     /// Without a key, marks are taken at their word, which only a preview may do.
     pub keyring: Arc<Keyring>,
+    /// For a preview of what resuming would do.
+    pub ignores_suspensions: bool,
+    /// For a preview with no cluster: a namespace that nothing renders is taken to exist.
+    pub assumes_namespaces: bool,
 }
 
 impl Settings {

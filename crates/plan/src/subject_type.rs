@@ -20,10 +20,6 @@ pub struct SubjectType {
 impl SubjectType {
     pub fn of_spec(spec: &Spec) -> Self {
         let (api_version, kind) = spec.subject_type();
-        let account = spec
-            .service_account_ref
-            .as_ref()
-            .filter(|_| spec.subject.is_some());
         Self {
             config_kind: spec.kind,
             api_version: api_version.into(),
@@ -33,10 +29,7 @@ impl SubjectType {
                 .as_ref()
                 .and_then(|subject| subject.namespace.as_ref())
                 .map(Name::new),
-            stated_account: account.map(|account| Account {
-                namespace: account.namespace.clone(),
-                name: account.name.clone(),
-            }),
+            stated_account: Account::of(spec).filter(|_| spec.subject.is_some()),
         }
     }
 

@@ -92,6 +92,11 @@ impl<'a> View<'a> {
     }
 
     pub fn suspension(self, pair: &Pair) -> Option<Suspension> {
+        self.stated_suspension(pair)
+            .filter(|_| !self.settings.ignores_suspensions)
+    }
+
+    pub fn stated_suspension(self, pair: &Pair) -> Option<Suspension> {
         let spec = &self.configs.mode(&pair.config).active()?.spec;
         if spec.suspend || matches!(self.revision(pair), Revision::Frozen) {
             return Some(Suspension { until: None });
@@ -204,6 +209,15 @@ impl<'a> View<'a> {
         let (reason, state) = match listed.or_else(made) {
             Some(false) => return None,
             Some(true) => (Reason::Terminating, "is being deleted"),
+            None if self.settings.assumes_namespaces
+                && self
+                    .desired
+                    .claims()
+                    .on(&ObjectKey::new(Kind::namespace(), "", name))
+                    .is_empty() =>
+            {
+                return None;
+            }
             None => (Reason::NamespaceMissing, "does not exist"),
         };
         Some(Problem::new(reason, format!("Namespace {name} {state}")))

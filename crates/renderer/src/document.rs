@@ -21,7 +21,10 @@ static KEPT: Mutex<VecDeque<Weak<Shared>>> = Mutex::new(VecDeque::new());
 
 /// An object, or a list with `items`. Cheap to clone.
 #[derive(Clone)]
-pub struct Document(Arc<Shared>);
+pub struct Document {
+    shared: Arc<Shared>,
+    is_secret: bool,
+}
 
 struct Shared {
     json: Arc<str>,
@@ -43,11 +46,15 @@ impl Document {
     }
 
     pub fn from_json(json: impl Into<Arc<str>>) -> Self {
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             json: json.into(),
             parsed: Mutex::default(),
             index: OnceLock::new(),
-        }))
+        });
+        Self {
+            shared,
+            is_secret: false,
+        }
     }
 
     /// `kind` is that of the items, each of which is JSON text.
@@ -63,14 +70,23 @@ impl Document {
         ))
     }
 
+    /// For one that holds a value from a Secret. Whatever reads it is then as secret as that.
+    pub fn secret_if(self, is_secret: bool) -> Self {
+        Self { is_secret, ..self }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.is_secret
+    }
+
     pub fn json(&self) -> &str {
-        &self.0.json
+        &self.shared.json
     }
 
     /// In bytes of JSON.
     #[expect(clippy::len_without_is_empty, reason = "JSON is never empty")]
     pub fn len(&self) -> usize {
-        self.0.json.len()
+        self.shared.json.len()
     }
 
     pub fn to_value(&self) -> Value {
@@ -97,7 +113,7 @@ impl Document {
             Some(((text("namespace"), text("name")), start..start + item.len()))
         };
         let index = self
-            .0
+            .shared
             .index
             .get_or_init(|| self.items().into_iter().filter_map(locate).collect());
         let range = index.get(&(namespace.to_owned(), name.to_owned()))?;
@@ -106,11 +122,11 @@ impl Document {
 
     /// As templates read it.
     pub(crate) fn template_value(&self, marked: bool) -> GoValue {
-        let parse = || GoValue::from_json_text(&self.0.json, marked);
+        let parse = || GoValue::from_json_text(&self.shared.json, marked);
         if self.len() < KEPT_FROM_BYTES {
             return parse();
         }
-        let mut parsed = lock(&self.0.parsed);
+        let mut parsed = lock(&self.shared.parsed);
         parsed.readings += 1;
         let readings = parsed.readings;
         if readings < KEPT_FROM_READINGS {
@@ -132,7 +148,7 @@ impl Document {
     fn join_the_kept(&self) {
         let mut kept = lock(&KEPT);
         kept.retain(|other| other.strong_count() > 0);
-        kept.push_back(Arc::downgrade(&self.0));
+        kept.push_back(Arc::downgrade(&self.shared));
         if kept.len() > MAX_KEPT
             && let Some(oldest) = kept.pop_front().and_then(|oldest| oldest.upgrade())
         {
@@ -147,7 +163,8 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl PartialEq for Document {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.json() == other.json()
+        self.is_secret == other.is_secret
+            && (Arc::ptr_eq(&self.shared, &other.shared) || self.json() == other.json())
     }
 }
 

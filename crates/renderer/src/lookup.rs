@@ -81,10 +81,7 @@ pub(crate) struct Lookups<'a> {
 
 impl<'a> Lookups<'a> {
     pub(crate) fn new(source: &'a dyn Lookup, context: &Context<'a>) -> Self {
-        let is_secret = context
-            .subjects()
-            .first()
-            .is_some_and(|subject| subject.is_secret());
+        let is_secret = context.subjects().iter().any(|subject| subject.is_secret());
         Self {
             source,
             subject: match context.input {
@@ -166,6 +163,8 @@ impl<'a> Lookups<'a> {
             Some(problem) => (Cause::Other, problem),
             None => match self.source.lookup(query) {
                 Ok(found) => {
+                    let is_secret = is_secret || found.as_ref().is_some_and(Document::is_secret);
+                    self.asked_for_secret.update(|before| before || is_secret);
                     self.holds_secret
                         .update(|before| before || is_secret && found.is_some());
                     return Ok(found);

@@ -18,6 +18,32 @@ pub fn parse_documents(text: &str) -> Result<Vec<Value>, Error> {
     values(text, usize::MAX).collect()
 }
 
+/// Reads a file as kubectl does. That ends the last line, which a block scalar there keeps, and
+/// lets a comment follow a closing quote or bracket with no space.
+pub fn parse_manifests(text: &str) -> Result<Vec<Value>, Error> {
+    /// Each costs another reading.
+    const MAX_CLOSE_COMMENTS: usize = 100;
+    let mut text = text.to_owned();
+    if !text.ends_with('\n') {
+        text.push('\n');
+    }
+    for _ in 0..MAX_CLOSE_COMMENTS {
+        match parse_documents(&text) {
+            Err(error) if is_close_comment(&text, error.offset) => text.insert(error.offset, ' '),
+            result => return result,
+        }
+    }
+    parse_documents(&text)
+}
+
+/// The parser has no option for these.
+fn is_close_comment(text: &str, offset: usize) -> bool {
+    let parts = text.split_at_checked(offset);
+    parts.is_some_and(|(before, after)| {
+        after.starts_with('#') && before.ends_with(['"', '\'', ']', '}'])
+    })
+}
+
 /// Reads the first document, up to [`MAX_NODES`]. It is null where there is none.
 pub fn parse_first(text: &str) -> Result<Value, Error> {
     values(text, MAX_NODES).next().unwrap_or(Ok(Value::Null))

@@ -176,3 +176,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_file_means_what_it_means_to_kubectl() {
+    let read = |text| nsconfig_yaml::parse_manifests(text).unwrap();
+    assert_eq!(read("a: |\n  x"), [json!({"a": "x\n"})]);
+    assert_eq!(
+        read("a: \"x\"#note\nb: [y1]#note\nc: x\"#y"),
+        [json!({"a": "x", "b": ["y1"], "c": "x\"#y"})]
+    );
+}

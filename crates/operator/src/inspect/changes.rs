@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_plan::{
-    ConfigId, FieldChange, Name, ObjectKey, Pair, Problem, Purpose, Reason, content, problems,
-    without_name,
+    ConfigId, FieldChange, Name, ObjectKey, Pair, Problem, Purpose, Reason, View, content,
+    problems, without_name,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -42,6 +42,9 @@ pub struct Change {
     pub ownership: Option<Ownership>,
     pub fields: Vec<FieldChange>,
     pub was_tried: bool,
+    pub is_suspended: bool,
+    /// From 1, where a roll-out stages it.
+    pub wave: Option<usize>,
 }
 
 pub struct Failure {
@@ -60,6 +63,8 @@ pub struct Member {
     pub namespace: Option<Name>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<Name>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wave: Option<usize>,
 }
 
 #[derive(Debug, Serialize)]
@@ -69,6 +74,12 @@ pub struct ChangeGroup {
     pub config: ConfigId,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ownership: Option<Ownership>,
+    /// It waits until its config is resumed for these subjects.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub suspended: bool,
+    /// An earlier group changes the same fields of the same kind for the same config.
+    #[serde(skip)]
+    pub is_repeat: bool,
     /// Those of the first object.
     pub fields: Vec<FieldChange>,
     /// How many of the objects the server accepted in a dry run.
@@ -85,6 +96,9 @@ pub struct FailureGroup {
     /// False where nsconfig itself declines, as its rules of ownership have it.
     #[serde(skip)]
     pub is_error: bool,
+    /// An earlier group has the same config and reason.
+    #[serde(skip)]
+    pub is_repeat: bool,
     pub objects: Vec<Member>,
 }
 
@@ -95,12 +109,13 @@ impl Member {
             kind: key.map(|key| key.kind.name().into()),
             namespace: (key.map(|key| key.namespace.clone())).filter(|name| !name.is_empty()),
             name: key.map(|key| key.name.clone()),
+            wave: None,
         }
     }
 }
 
 impl Change {
-    pub fn of(key: &ObjectKey, planned: &Planned) -> Option<Self> {
+    pub fn of(key: &ObjectKey, planned: &Planned, view: View) -> Option<Self> {
         let has = |purpose: Purpose| planned.purposes.contains(&purpose);
         let deed = match (&planned.before, &planned.after) {
             (None, None) => return None,
@@ -111,20 +126,47 @@ impl Change {
             _ => Deed::Change,
         };
         let before = planned.before.as_deref().map_or(json!({}), parsed);
-        let after = planned.after.as_deref().map(parsed).map(content);
+        let after = planned
+            .after
+            .as_ref()
+            .map(|after| content(after.to_value()));
         Some(Self {
             key: key.clone(),
             pair: planned.pair.clone(),
             deed,
             ownership: planned.ownership,
-            fields: after.map_or(Vec::new(), |after| FieldChange::between(&before, &after)),
+            fields: after.map_or(Vec::new(), |after| {
+                FieldChange::foreseen(&key.kind, &before, &after)
+            }),
             was_tried: false,
+            is_suspended: view.stated_suspension(&planned.pair).is_some(),
+            wave: None,
         })
     }
 
     /// Only marks would change.
     pub fn is_invisible(&self) -> bool {
         self.deed == Deed::Change && self.fields.is_empty() && self.ownership.is_none()
+    }
+
+    /// The fields that it touches, whatever the subject.
+    pub fn paths(&self) -> String {
+        let paths: String = self
+            .fields
+            .iter()
+            .map(|field| field.path.as_str())
+            .collect();
+        without_name(&paths, &self.pair.subject)
+    }
+
+    /// Deletions first, then who may do what, then the rest.
+    fn gravity(&self) -> (u8, Deed) {
+        let rank = match self.deed {
+            Deed::Delete | Deed::Recreate => 0,
+            _ if self.key.kind.is_rbac() => 1,
+            _ => 2,
+        };
+        (rank, self.deed)
     }
 
     /// Equal for changes that differ only by their subject's name.
@@ -157,38 +199,61 @@ impl Preview<'_> {
     }
 }
 
+/// Each shape of change comes once, the gravest first, before any comes again. Among the repeats,
+/// those for an object of another name come first, since they are likely from another template.
 pub fn group_changes(changes: impl IntoIterator<Item = Change>) -> Vec<ChangeGroup> {
-    let mut groups = BTreeMap::new();
+    let mut alike = BTreeMap::<_, Vec<Change>>::new();
     for change in changes {
-        let (config, kind) = (change.pair.config.clone(), change.key.kind.clone());
-        let likeness = (
-            change.deed,
-            config,
-            kind,
-            change.ownership,
-            change.likeness(),
+        let shape = (
+            change.gravity(),
+            change.pair.config.clone(),
+            change.key.kind.clone(),
+            change.paths(),
         );
-        let group = groups.entry(likeness).or_insert_with(|| ChangeGroup {
-            action: change.deed,
-            config: change.pair.config.clone(),
-            ownership: change.ownership,
-            fields: change.fields,
-            dry_runs: 0,
-            objects: Vec::new(),
-        });
-        group.dry_runs += usize::from(change.was_tried);
-        (group.objects).push(Member::new(&change.pair, Some(&change.key)));
+        let name = without_name(&change.key.name, &change.pair.subject);
+        let details = (change.ownership, change.is_suspended, change.likeness());
+        alike
+            .entry((shape, name, details))
+            .or_default()
+            .push(change);
     }
-    let mut groups: Vec<ChangeGroup> = groups.into_values().collect();
-    groups.sort_by_key(|group| (group.action, std::cmp::Reverse(group.objects.len())));
-    groups
+    let mut alike = Vec::from_iter(alike);
+    alike
+        .sort_by_key(|(((gravity, ..), ..), changes)| (*gravity, std::cmp::Reverse(changes.len())));
+    let mut shapes = BTreeSet::new();
+    let mut names = BTreeSet::new();
+    let mut groups = Vec::new();
+    for ((shape, name, _), mut changes) in alike {
+        let is_repeat = !shapes.insert(shape.clone());
+        let repeats_name = !names.insert((shape, name));
+        let member = |change: &Change| Member {
+            wave: change.wave,
+            ..Member::new(&change.pair, Some(&change.key))
+        };
+        let objects = changes.iter().map(member).collect();
+        let dry_runs = changes.iter().filter(|change| change.was_tried).count();
+        let first = changes.swap_remove(0);
+        let group = ChangeGroup {
+            action: first.deed,
+            config: first.pair.config,
+            ownership: first.ownership,
+            suspended: first.is_suspended,
+            is_repeat,
+            fields: first.fields,
+            dry_runs,
+            objects,
+        };
+        groups.push((repeats_name, group));
+    }
+    groups.sort_by_key(|(repeats_name, group)| (group.is_repeat, *repeats_name));
+    groups.into_iter().map(|(_, group)| group).collect()
 }
 
 pub fn group_failures(failures: impl IntoIterator<Item = Failure>) -> Vec<FailureGroup> {
     let mut groups = BTreeMap::new();
     for Failure { pair, key, problem } in failures {
         let general = without_name(&problem.message, &pair.subject);
-        let kind = key.as_ref().map(|key| key.kind.clone());
+        let kind = key.as_ref().map(|key| Name::new(key.kind.name()));
         let likeness = (problem.reason, pair.config.clone(), kind, general);
         let group = groups.entry(likeness).or_insert_with(|| FailureGroup {
             config: pair.config.clone(),
@@ -201,9 +266,16 @@ pub fn group_failures(failures: impl IntoIterator<Item = Failure>) -> Vec<Failur
                     | Reason::Terminating
                     | Reason::DeletionDeferred
             ),
+            is_repeat: false,
             objects: Vec::new(),
         });
         group.objects.push(Member::new(&pair, key.as_ref()));
     }
-    groups.into_values().collect()
+    let mut groups = Vec::from_iter(groups.into_values());
+    let mut causes = BTreeSet::new();
+    for group in &mut groups {
+        group.is_repeat = !causes.insert((group.config.clone(), group.reason.clone()));
+    }
+    groups.sort_by_key(|group| group.is_repeat);
+    groups
 }

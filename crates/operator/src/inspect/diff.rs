@@ -1,23 +1,34 @@
-//! What applying and deleting configs would do.
+//! What applying some files, and deleting configs, would do.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_plan::{
-    Budget, ConfigId, Expense, Kind, Limit, Mode, Name, PLANNED_UID, problems, tally,
-};
+use nsconfig_plan::{ConfigId, Mode, Name, problems, tally};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::changes::{Change, ChangeGroup, Deed, FailureGroup, group_changes, group_failures};
+use super::dry_run::{Coverage, Validated};
 use super::preview::{Focus, Preview};
-use super::snapshot::{Snapshot, is_held_by_incumbent};
-use super::{Error, Inspection, runtime};
+use super::snapshot::{Purpose, Snapshot, is_held_by_incumbent};
+use super::waves::waves_of;
+use super::{Error, Given, Inspection, runtime};
+
+pub struct DiffRequest {
+    /// Its configs must compile.
+    pub given: Given,
+    /// Names of stored configs.
+    pub deleted: Vec<String>,
+    /// Stored configs that are not given count as deleted.
+    pub prunes: bool,
+    pub coverage: Coverage,
+}
 
 #[derive(Debug, Serialize)]
 pub struct Diff {
     pub configs: Vec<ConfigDiff>,
     pub changes: Vec<ChangeGroup>,
     pub failures: Vec<FailureGroup>,
+    pub validation: Validated,
     pub warnings: Vec<String>,
     /// What kept the diff from being complete.
     pub errors: Vec<String>,
@@ -28,146 +39,101 @@ pub struct ConfigDiff {
     pub config: ConfigId,
     /// new, changed, unchanged or deleted.
     pub state: &'static str,
+    /// The kind that it selects.
+    #[serde(skip)]
+    pub subject_kind: Name,
     /// Subjects.
     pub selected: usize,
     pub gained: Vec<Name>,
     pub lost: Vec<Name>,
+    /// Where the edit starts a roll-out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<WaveDiff>,
 }
 
-/// `given` are configs that compile. `deleted` name stored ones.
-pub fn diff(
-    inspection: &Inspection,
-    given: Vec<(ConfigId, Value)>,
-    deleted: &[String],
-) -> Result<Diff, Error> {
+#[derive(Debug, Serialize)]
+pub struct WaveDiff {
+    pub wave: usize,
+    pub approval: bool,
+    pub subjects: Vec<Name>,
+    /// Objects that change in this wave, and those of them that are deleted.
+    pub changes: usize,
+    pub deletions: usize,
+}
+
+/// Each config as it would be stored, or none for its deletion.
+type Edits = BTreeMap<ConfigId, Option<Value>>;
+
+pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error> {
     runtime()?.block_on(async {
-        let snapshot = Snapshot::open(inspection).await?;
-        let mut edits = BTreeMap::new();
-        for (id, object) in given {
-            let object = as_applied(object, snapshot.configs.get(&id));
-            edits.insert(id, Some(object));
+        let mut snapshot = Snapshot::open(inspection, Purpose::Foresee).await?;
+        snapshot.learn_kinds(&request.given.objects);
+        let mut edits = Edits::new();
+        for (id, object) in request.given.configs {
+            edits.insert(id.clone(), Some(snapshot.as_applied(&id, object)));
         }
-        for name in deleted {
+        for name in &request.deleted {
             let id = snapshot.find_config(name)?;
             if let Some(Some(_)) = edits.insert(id.clone(), None) {
                 return Err(Error::Contradiction(id));
             }
         }
-        compare(snapshot, edits).await
+        for id in snapshot.configs.keys().filter(|_| request.prunes) {
+            edits.entry(id.clone()).or_insert(None);
+        }
+        let earlier = select_as_stored(&mut snapshot, &edits).await?;
+
+        let mut warnings = Vec::new();
+        for (id, edit) in &edits {
+            let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
+            warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
+        }
+        let stirred = snapshot.lay_over(request.given.objects).await;
+        let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
+        preview.follow(stirred);
+        preview.run().await?;
+        let mut diff = conclude(&preview, &edits, &earlier, request.coverage).await;
+        diff.warnings.splice(..0, warnings);
+        Ok(diff)
     })
 }
 
-fn as_applied(mut given: Value, stored: Option<&Value>) -> Value {
-    let mut metadata = stored.map_or_else(
-        || json!({"name": given["metadata"]["name"], "uid": PLANNED_UID}),
-        |stored| stored["metadata"].clone(),
-    );
-    for (key, value) in given["metadata"]["labels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
-        metadata["labels"][key] = value.clone();
-    }
-    given["metadata"] = metadata;
-    given
-}
-
-/// An edit is the config as it would be stored, or none for its deletion.
-async fn compare(
-    mut snapshot: Snapshot<'_>,
-    edits: BTreeMap<ConfigId, Option<Value>>,
-) -> Result<Diff, Error> {
+/// Whom each config selects as things are.
+async fn select_as_stored(
+    snapshot: &mut Snapshot<'_>,
+    edits: &Edits,
+) -> Result<BTreeMap<ConfigId, BTreeSet<Name>>, Error> {
     let mut kinds = snapshot.recorded_kinds(|id| edits.contains_key(id));
     snapshot.start_lists(&kinds);
     snapshot
         .activate_stored(|id| edits.contains_key(id))
         .await?;
     for id in edits.keys() {
-        if let Some(config) = earlier_config(&snapshot, id) {
-            snapshot.activate(id, config).await?;
+        let Some(mut stored) = snapshot.configs.get(id).cloned() else {
+            continue;
+        };
+        // Its templates are needed only where no record tells their kinds.
+        if snapshot.records.contains_key(id) && stored["spec"].is_object() {
+            stored["spec"]["templates"] = json!([]);
         }
+        snapshot.activate(id, stored).await?;
     }
     snapshot.evaluate().await;
-    let selected = |snapshot: &Snapshot, id: &ConfigId| -> BTreeSet<Name> {
-        let subjects = snapshot.model.view().desired.selected(id);
-        subjects.map(|(subject, _)| subject.clone()).collect()
-    };
-    let earlier: Vec<_> = edits.keys().map(|id| selected(&snapshot, id)).collect();
-    for id in edits.keys() {
-        let keys = snapshot
-            .model
-            .view()
-            .desired
-            .selected(id)
-            .flat_map(|(_, keys)| keys);
-        kinds.extend(keys.map(|key| Kind::clone(&key.kind)));
-    }
+    let desired = snapshot.model.view().desired;
+    let keys = edits
+        .keys()
+        .flat_map(|id| desired.selected(id))
+        .flat_map(|(_, keys)| keys);
+    kinds.extend(keys.map(|key| key.kind.clone()));
     snapshot.start_lists(&kinds);
-
-    let mut warnings = Vec::new();
-    for (id, edit) in &edits {
-        let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
-        warnings.extend(why.map(|why| format!("{id}: no object changes, as {why}")));
-    }
-    let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
-    preview.run().await?;
-    let tried = preview.try_changes().await;
-    let snapshot = &preview.snapshot;
-
-    let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
-    let mut configs = Vec::new();
-    for ((id, edit), earlier) in edits.iter().zip(earlier) {
-        let unlisted = tally(&snapshot.model, id).unlisted;
-        errors.extend(unlisted.map(|problem| format!("{id}: {problem}")));
-        // A subject whose match fails is neither selected nor lost.
-        let undecided: BTreeSet<&Name> = problems(&snapshot.model, id)
-            .map(|(name, ..)| name)
-            .collect();
-        let later = selected(snapshot, id);
-        let lost = earlier.difference(&later);
-        configs.push(ConfigDiff {
-            config: id.clone(),
-            state: match (snapshot.configs.get(id), edit) {
-                (_, None) => "deleted",
-                (None, _) => "new",
-                (Some(old), Some(new)) if old["spec"] == new["spec"] => "unchanged",
-                _ => "changed",
-            },
-            selected: later.len(),
-            gained: later.difference(&earlier).cloned().collect(),
-            lost: lost
-                .filter(|name| !undecided.contains(name))
-                .cloned()
-                .collect(),
-        });
-    }
-    let all = || BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
-    for id in all() {
-        let edited = edits.get(&id).and_then(Option::as_ref);
-        let object = edited.or(snapshot.configs.get(&id));
-        warnings.extend(object.and_then(|object| hold(snapshot, &id, object, &tried.changes)));
-    }
-    warnings.extend(tried.warnings);
-    Ok(Diff {
-        configs,
-        changes: group_changes(tried.changes),
-        failures: group_failures(preview.failures(all()).into_iter().chain(tried.refused)),
-        warnings,
-        errors,
-    })
+    Ok(snapshot
+        .configs
+        .keys()
+        .map(|id| (id.clone(), snapshot.selected(id)))
+        .collect())
 }
 
-/// The stored config, for whom it selects. Its templates are needed only where no record tells their kinds.
-fn earlier_config(snapshot: &Snapshot, id: &ConfigId) -> Option<Value> {
-    let mut stored = snapshot.configs.get(id)?.clone();
-    if snapshot.records.contains_key(id) {
-        stored["spec"]["templates"] = json!([]);
-    }
-    Some(stored)
-}
-
-/// Returns why the operator would do nothing for the config.
+/// Returns why the operator would do nothing for the config, as the end of a sentence.
 async fn make_edit(
     snapshot: &mut Snapshot<'_>,
     id: &ConfigId,
@@ -180,45 +146,140 @@ async fn make_edit(
     snapshot.activate(id, object).await?;
     if edit.is_some() {
         return Ok(match snapshot.runnable(id) {
-            Ok(config) => config.spec.suspend.then(|| "it is suspended".into()),
-            Err(why) => Some(why),
+            Ok(config) => config
+                .spec
+                .suspend
+                .then(|| " while it is suspended; this is what resuming it would do".into()),
+            Err(why) => Some(format!(", as {why}")),
         });
     }
     snapshot.model.assume_deleted(id);
     Ok(match snapshot.model.view().configs.mode(id) {
-        Mode::Orphaned if is_held => Some("namespace-configuration-operator holds it. If that is running, it deletes all that the config renders".into()),
-        Mode::Orphaned => Some("it is suspended".into()),
+        Mode::Orphaned if is_held => Some(", as namespace-configuration-operator holds it. If that is running, it deletes all that the config renders".into()),
+        Mode::Orphaned => Some(", as it is suspended".into()),
         _ => None,
     })
 }
 
-/// Says so where the config's `pruneLimit` would hold its deletions.
-fn hold(snapshot: &Snapshot, id: &ConfigId, config: &Value, changes: &[Change]) -> Option<String> {
-    let limit = u32::try_from(config["spec"]["pruneLimit"].as_u64()?).ok()?;
-    let deletions = changes.iter().filter(|change| {
-        change.pair.config == *id && matches!(change.deed, Deed::Delete | Deed::Recreate)
-    });
-    let count = deletions.count();
-    let record = snapshot.model.view().configs.slot(id)?.record();
-    let expenses = vec![
-        Expense {
-            subject: Name::default(),
-            is_due: true
-        };
-        count
-    ];
-    let mut spending = record.spending.clone();
-    spending.is_held &= snapshot
-        .records
-        .get(id)
-        .is_some_and(|saved| saved.prune_limit == Some(limit));
-    let fits = Budget::default().spend(
-        &mut spending,
-        Limit::Deletions(limit),
-        &expenses,
-        snapshot.clock.now(),
+async fn conclude(
+    preview: &Preview<'_>,
+    edits: &Edits,
+    earlier: &BTreeMap<ConfigId, BTreeSet<Name>>,
+    coverage: Coverage,
+) -> Diff {
+    let mut tried = preview.try_changes(coverage).await;
+    let snapshot = &preview.snapshot;
+    let ids = BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
+    let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
+    let mut warnings = Vec::new();
+    let mut configs = Vec::new();
+    for id in &ids {
+        let edit = edits.get(id);
+        let unlisted = tally(&snapshot.model, id)
+            .unlisted
+            .filter(|_| edit.is_some());
+        errors.extend(unlisted.map(|problem| format!("{id}: {problem}")));
+        let earlier = earlier.get(id).cloned().unwrap_or_default();
+        let config = compare(snapshot, id, edit, &earlier, &mut tried.changes);
+        if edit.is_some() || !config.gained.is_empty() || !config.lost.is_empty() {
+            configs.push(config);
+        }
+        let is_recreation =
+            |change: &&Change| change.pair.config == *id && change.deed == Deed::Recreate;
+        let recreations = tried.changes.iter().filter(is_recreation).count();
+        if let Some((count, cause)) =
+            snapshot
+                .model
+                .prune()
+                .foreseen_hold(snapshot.model.view(), id, recreations)
+        {
+            warnings.push(format!(
+                "{id}: {count} deletions would be held {cause}, until `nsconfig approve {}`",
+                id.name()
+            ));
+        }
+    }
+    warnings.extend(tried.warnings);
+    warnings.extend(snapshot.notes.iter().cloned());
+    Diff {
+        configs,
+        changes: group_changes(tried.changes),
+        failures: group_failures(preview.failures(ids).into_iter().chain(tried.refused)),
+        validation: tried.validated,
+        warnings,
+        errors,
+    }
+}
+
+/// Also tells the config's changes their waves.
+fn compare(
+    snapshot: &Snapshot,
+    id: &ConfigId,
+    edit: Option<&Option<Value>>,
+    earlier: &BTreeSet<Name>,
+    changes: &mut [Change],
+) -> ConfigDiff {
+    let stored = snapshot.configs.get(id);
+    let state = match (stored, edit) {
+        (_, Some(None)) => "deleted",
+        (None, _) => "new",
+        (Some(old), Some(Some(new))) if old["spec"] != new["spec"] => "changed",
+        _ => "unchanged",
+    };
+    let later = snapshot.selected(id);
+    // A subject whose match fails is neither selected nor lost.
+    let undecided = BTreeSet::from_iter(problems(&snapshot.model, id).map(|(name, ..)| name));
+    let lost = earlier
+        .difference(&later)
+        .filter(|name| !undecided.contains(name));
+    let object = edit.and_then(Option::as_ref).or(stored);
+    let stated_kind = object.and_then(|object| object["spec"]["subject"]["kind"].as_str());
+    let mut diff = ConfigDiff {
+        config: id.clone(),
+        state,
+        subject_kind: id
+            .kind()
+            .subject_type()
+            .map(|(_, kind)| kind)
+            .or(stated_kind)
+            .unwrap_or_default()
+            .into(),
+        selected: later.len(),
+        gained: later.difference(earlier).cloned().collect(),
+        lost: lost.cloned().collect(),
+        waves: Vec::new(),
+    };
+    let Some(config) = snapshot.runnable(id).ok().filter(|_| state != "unchanged") else {
+        return diff;
+    };
+    let waves = waves_of(snapshot.model.view(), config, earlier.union(&later));
+    diff.waves.extend(
+        (1..=waves.values().copied().max().unwrap_or_default()).map(|wave| WaveDiff {
+            wave,
+            approval: config
+                .spec
+                .waves()
+                .get(wave - 1)
+                .is_some_and(|wave| wave.approval),
+            subjects: waves
+                .iter()
+                .filter(|(_, other)| **other == wave)
+                .map(|(name, _)| name.clone())
+                .collect(),
+            changes: 0,
+            deletions: 0,
+        }),
     );
-    (count > 0 && !fits).then(|| {
-        format!("{id}: its pruneLimit of {limit} would hold these deletions ({count}) until they are approved")
-    })
+    for change in changes
+        .iter_mut()
+        .filter(|change| change.pair.config == *id)
+    {
+        change.wave = waves.get(&change.pair.subject).copied();
+        if let Some(wave) = change.wave {
+            diff.waves[wave - 1].changes += 1;
+            diff.waves[wave - 1].deletions +=
+                usize::from(matches!(change.deed, Deed::Delete | Deed::Recreate));
+        }
+    }
+    diff
 }

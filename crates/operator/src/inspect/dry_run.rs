@@ -1,4 +1,4 @@
-//! Server-side dry runs of a sample of each sort of change.
+//! Server-side dry runs of the planned changes, or of a sample of each sort.
 //!
 //! Changes are of one sort where they touch the same fields of one kind for one config. Where the
 //! server treats a sample alike, that stands for the rest; where it does not, all are tried.
@@ -10,6 +10,7 @@ use nsconfig_plan::{
     Digest, FieldChange, ObjectKey, PLANNED_UID, Problem, Reason, content, patch_between,
     without_name,
 };
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::changes::{Change, Deed, Failure};
@@ -17,7 +18,24 @@ use super::preview::{Planned, Preview, parsed};
 use super::read::each;
 use crate::cluster::{ApiError, Cluster, Path, Validation, Write, WriteOptions, parse};
 
-const SAMPLE_SIZE: usize = 20;
+#[derive(Clone, Copy)]
+pub enum Coverage {
+    All,
+    /// This many of each sort.
+    Sample(usize),
+}
+
+/// How many of the planned changes a server has judged.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Validated {
+    pub planned: usize,
+    pub tried: usize,
+    /// In a namespace, or of a kind, that is still to be made.
+    pub premature: usize,
+    /// The size of each sample, where one was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<usize>,
+}
 
 #[derive(Clone)]
 enum Verdict {
@@ -37,32 +55,53 @@ type DryRunResult = (Verdict, Option<Vec<FieldChange>>);
 pub struct Tried {
     pub changes: Vec<Change>,
     pub refused: Vec<Failure>,
+    pub validated: Validated,
     pub warnings: Vec<String>,
 }
 
 impl Preview<'_> {
     /// The planned changes as the server would take them, with Secrets hidden.
-    pub async fn try_changes(&self) -> Tried {
+    pub async fn try_changes(&self, coverage: Coverage) -> Tried {
+        let view = self.snapshot.model.view();
+        let mut tried = Tried::default();
         let mut sorts = BTreeMap::<_, Vec<(Change, Digest)>>::new();
-        let changes = (self.planned.iter()).filter_map(|(key, planned)| Change::of(key, planned));
+        let changes = self
+            .planned
+            .iter()
+            .filter_map(|(key, planned)| Change::of(key, planned, view));
         for change in changes.filter(|change| !change.is_invisible()) {
-            let paths: String = change.fields.iter().map(|f| f.path.as_str()).collect();
+            let can_be_tried = self.can_be_tried(&change.key);
+            tried.validated.planned += 1;
+            tried.validated.premature += usize::from(!can_be_tried);
             let sort = (
-                (change.pair.config.clone(), change.key.kind.clone()),
-                (change.deed, self.can_be_tried(&change.key)),
-                without_name(&paths, &change.pair.subject),
+                change.pair.config.clone(),
+                change.key.kind.clone(),
+                change.deed,
+                change.paths(),
             );
             let likeness = Digest::of(&change.likeness());
-            sorts.entry(sort).or_default().push((change, likeness));
+            sorts
+                .entry((can_be_tried, sort))
+                .or_default()
+                .push((change, likeness));
         }
-        self.snapshot.progress.begin("dry runs", None);
-        let (mut tried, mut untried) = (Tried::default(), None);
-        for ((_, (_, can_be_tried), _), sort) in sorts {
-            let results = if can_be_tried {
-                self.try_sort(&sort).await
-            } else {
-                BTreeMap::new()
+        let total = tried.validated.planned - tried.validated.premature;
+        if let Coverage::Sample(size) = coverage {
+            tried.validated.sample = Some(size);
+        }
+        self.snapshot.progress.begin(
+            "dry runs",
+            tried.validated.sample.is_none().then_some(total),
+        );
+        let mut untried = None;
+        for ((can_be_tried, _), sort) in sorts {
+            let results = match coverage {
+                _ if !can_be_tried => BTreeMap::new(),
+                Coverage::All => self.try_all(&sort).await,
+                Coverage::Sample(size) => self.try_sample(&sort, size).await,
             };
+            let is_judged = |(verdict, _): &&DryRunResult| !matches!(verdict, Verdict::Untried(_));
+            tried.validated.tried += results.values().filter(is_judged).count();
             untried = untried.or(self.conclude(sort, &results, &mut tried));
         }
         let warning = untried.map(|why| format!("not every change was validated: {why}"));
@@ -81,12 +120,33 @@ impl Preview<'_> {
             && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
     }
 
-    async fn try_sort(&self, sort: &[(Change, Digest)]) -> BTreeMap<usize, DryRunResult> {
+    /// One who may not write at all is spared a refusal for each object.
+    async fn try_all(&self, sort: &[(Change, Digest)]) -> BTreeMap<usize, DryRunResult> {
+        const FIRST: usize = 64;
+        let spread = (0..sort.len()).step_by(sort.len().div_ceil(FIRST));
+        let mut results = self.try_each(sort, spread.collect()).await;
+        if !results
+            .values()
+            .all(|(verdict, _)| matches!(verdict, Verdict::Untried(Some(_))))
+        {
+            let rest = (0..sort.len())
+                .filter(|index| !results.contains_key(index))
+                .collect();
+            results.extend(self.try_each(sort, rest).await);
+        }
+        results
+    }
+
+    async fn try_sample(
+        &self,
+        sort: &[(Change, Digest)],
+        size: usize,
+    ) -> BTreeMap<usize, DryRunResult> {
         let mut known = HashSet::new();
         let (distinct, repeated): (Vec<usize>, Vec<usize>) =
             (0..sort.len()).partition(|index| known.insert(sort[*index].1));
-        let spread = (repeated.iter()).step_by((repeated.len() / SAMPLE_SIZE).max(1));
-        let sample = distinct.iter().chain(spread).take(SAMPLE_SIZE).copied();
+        let spread = (repeated.iter()).step_by((repeated.len() / size).max(1));
+        let sample = distinct.iter().chain(spread).take(size).copied();
         let mut results = self.try_each(sort, sample.collect()).await;
         let verdicts: HashSet<_> = results.values().map(|(v, _)| discriminant(v)).collect();
         let mut more = match results.values().next() {
@@ -107,7 +167,12 @@ impl Preview<'_> {
     ) -> BTreeMap<usize, DryRunResult> {
         let requests = chosen.iter().map(|index| {
             let (change, _) = &sort[*index];
-            let account = self.snapshot.sources.accounts.get(&change.pair.config);
+            let account = self
+                .snapshot
+                .overlay
+                .sources
+                .accounts
+                .get(&change.pair.config);
             let cluster = self.snapshot.cluster.acting_as(account);
             DryRun::new(&change.key, &self.planned[&change.key], account.is_some()).send(cluster)
         });
@@ -160,7 +225,8 @@ impl Preview<'_> {
                 }
                 Some(Verdict::Recreated) => change.deed = Deed::Recreate,
                 Some(Verdict::Untried(why)) => {
-                    (change.was_tried, untried) = (false, untried.or(why.clone()));
+                    change.was_tried = false;
+                    untried = untried.or(why.clone());
                 }
                 _ => {}
             }
@@ -225,10 +291,10 @@ impl DryRun {
             // A deletion's options are read from its body alone.
             (_, None, _) => (Write::Delete, "", json!({"dryRun": ["All"]})),
             (_, _, Some((body, manager))) => (Write::Apply, manager.as_str(), parsed(body)),
-            (None, Some(after), None) => (Write::Apply, "nsconfig", parsed(after)),
+            (None, Some(after), None) => (Write::Apply, "nsconfig", after.to_value()),
             // One dry run cannot build on another, so several steps are tried as their sum.
             (Some(before), Some(after), None) => {
-                let patch = patch_between(before, &content(parsed(after)));
+                let patch = patch_between(before, &content(after.to_value()));
                 (Write::MergePatch, "nsconfig", patch)
             }
         };
@@ -292,7 +358,8 @@ impl DryRun {
         match problem.reason {
             Reason::Forbidden if is_callers => Verdict::Untried(Some(problem.message)),
             Reason::Unavailable => Verdict::Untried(Some(problem.message)),
-            _ if error.code() == Some(404) => Verdict::Untried(None),
+            Reason::NamespaceMissing => Verdict::Untried(None),
+            _ if error.is_absence() => Verdict::Untried(None),
             _ if error.forbids_dry_run() => Verdict::Untried(Some(problem.message)),
             _ => Verdict::Refused(problem),
         }

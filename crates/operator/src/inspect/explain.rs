@@ -1,22 +1,21 @@
 //! Why a namespace has what it has.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use nsconfig_api::ConfigKind;
+use nsconfig_api::{ConfigKind, Status};
 use nsconfig_plan::{
-    ConfigId, Kind, LookupFor, Name, ObjectKey, Pair, Role, Selection, problems, select,
+    ConfigId, LookupFor, MANAGED_LABEL, Name, ObjectKey, Pair, Reason, Role, Selection, problems,
+    select,
 };
-
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use super::changes::{Change, Deed, Failure, Member};
+use super::dry_run::Coverage;
 use super::preview::{Focus, Preview};
-use super::read::{each, list};
-use super::snapshot::Snapshot;
+use super::search::Search;
+use super::snapshot::{Purpose, Snapshot};
+use super::waves::waves_of;
 use super::{Error, Inspection, runtime};
-use crate::cluster::Resource;
-use crate::watches::marked;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -30,6 +29,9 @@ pub struct Explanation {
 #[derive(Debug, Serialize)]
 pub struct Decision {
     pub config: ConfigId,
+    /// For a ResourceConfig, its subject in the namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<Name>,
     /// None where that cannot be told, so that its objects stay as they are.
     pub selected: Option<bool>,
     pub why: String,
@@ -43,6 +45,8 @@ pub enum State {
     Merged,
     /// It is there, and the config only asks that it is.
     Present,
+    /// It was made once, and has gone since.
+    Done,
     Missing,
     Differs,
     Failed,
@@ -69,16 +73,17 @@ struct Part {
     pair: Pair,
     role: Option<Role>,
     is_rendered: bool,
+    is_made_once: bool,
 }
 
 pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, Error> {
     runtime()?.block_on(async {
         let name = Name::new(namespace);
-        let mut snapshot = Snapshot::open(inspection).await?;
+        let mut snapshot = Snapshot::open(inspection, Purpose::Foresee).await?;
         snapshot.activate_stored(|_| false).await?;
         let mut preview = Preview::new(snapshot, Focus::Namespace(name.clone()));
         preview.prepare().await?;
-        search_other_kinds(&mut preview).await?;
+        search_other_kinds(&mut preview, &name).await?;
         let parts = parts(&preview);
         let snapshot = &preview.snapshot;
         let subject = snapshot.model.view().subjects.namespace(namespace);
@@ -86,13 +91,14 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
             return Err(Error::Absent(format!("namespace {namespace}")));
         }
         let exists = subject.is_some();
-        let configs = (snapshot.configs.iter())
-            .filter(|(id, _)| id.kind() == ConfigKind::Namespace)
-            .map(|(id, object)| decide(snapshot, id, object, &name))
-            .collect();
+        let pairs = snapshot
+            .configs
+            .keys()
+            .flat_map(|id| pairs_in(snapshot, id, &name));
+        let configs = pairs.map(|pair| decide(snapshot, pair)).collect();
 
         preview.run().await?;
-        let mut tried = preview.try_changes().await;
+        let mut tried = preview.try_changes(Coverage::All).await;
         let snapshot = &preview.snapshot;
         let mut failures = preview.failures(snapshot.configs.keys().cloned());
         failures.append(&mut tried.refused);
@@ -125,70 +131,52 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
     })
 }
 
-/// No config and no record names the kind of a retained or orphaned object, so all kinds are searched.
-async fn search_other_kinds(preview: &mut Preview<'_>) -> Result<(), Error> {
-    let places: BTreeSet<Name> = (parts(preview).iter())
-        .filter_map(|part| part.key.home().cloned())
-        .chain(match &preview.focus {
-            Focus::Namespace(name) => Some(name.clone()),
-            _ => None,
-        })
-        .collect();
+async fn search_other_kinds(preview: &mut Preview<'_>, namespace: &Name) -> Result<(), Error> {
+    let homes = parts(preview)
+        .into_iter()
+        .filter_map(|part| part.key.home().cloned());
+    let namespaces = BTreeSet::from_iter(homes.chain([namespace.clone()]));
     let snapshot = &mut preview.snapshot;
-    snapshot.progress.begin("searching other kinds", None);
-    let groups = snapshot.cluster.groups().await;
-    let groups = groups.map_err(Error::reading("the API groups"))?;
-    let versions = (groups["groups"].as_array().into_iter().flatten())
-        .flat_map(|group| group["versions"].as_array().into_iter().flatten())
-        .filter_map(|version| version["groupVersion"].as_str());
-    let discoveries = versions.chain(["v1"]).map(|version| {
-        let (cluster, version) = (snapshot.cluster.clone(), version.to_owned());
-        async move { cluster.discover(&version).await.map_err(|_| version) }
-    });
-    let (mut kinds, mut missed) = (BTreeMap::<Kind, Resource>::new(), BTreeSet::new());
-    for reply in each(discoveries, || ()).await {
-        missed.extend(reply.as_ref().err().cloned());
-        for (name, resource) in reply.unwrap_or_default() {
-            let kind = Kind::of(&resource.api_version, &name);
-            kinds.entry(kind).or_insert(resource);
-        }
+    let search = Search {
+        label: MANAGED_LABEL,
+        namespaces: namespaces.iter().map(Some).collect(),
+        known: &|kind| snapshot.resources.contains_key(kind),
+    };
+    let found = search.run(snapshot).await?;
+    for (kind, item) in found.items {
+        snapshot.observe(&kind, item);
     }
-    // Listing ComponentStatus has the server probe the control plane.
-    kinds.retain(|kind, _| {
-        !snapshot.resources.contains_key(kind) && kind.name() != "ComponentStatus"
-    });
-    let places = Vec::from_iter(places.iter().map(Some));
-    let mut searches = Vec::new();
-    for (kind, resource) in &kinds {
-        for place in if resource.namespaced {
-            &places[..]
-        } else {
-            &[None]
-        } {
-            let (kind, listing) = (
-                kind.clone(),
-                list(snapshot.cluster.clone(), marked(resource, *place)),
-            );
-            searches.push(async move { (kind, listing.await) });
-        }
-    }
-    for (kind, reply) in each(searches, || snapshot.progress.advance(1)).await {
-        let is_missed = reply
-            .as_ref()
-            .is_err_and(|e| !matches!(e.code(), Some(404 | 405)));
-        missed.extend(is_missed.then(|| kind.to_string()));
-        for item in reply.unwrap_or_default() {
-            snapshot.observe(&kind, item);
-        }
-    }
-    let searched = kinds.into_iter().map(|(kind, place)| (kind, Some(place)));
-    snapshot.resources.extend(searched);
-    if let Some(first) = missed.first() {
-        let more = missed.len() - 1;
-        let gap = format!("cannot search {first} and {more} more for retained objects");
-        snapshot.gaps.insert(gap);
-    }
+    snapshot.resources.extend(
+        found
+            .resources
+            .into_iter()
+            .map(|(kind, resource)| (kind, Some(resource))),
+    );
+    snapshot.gaps.extend(found.gap);
     Ok(())
+}
+
+/// The config's pairs whose subject is the namespace, or is in it.
+fn pairs_in(snapshot: &Snapshot, id: &ConfigId, namespace: &Name) -> Vec<Pair> {
+    let pair = |subject: &Name| Pair {
+        config: id.clone(),
+        subject: subject.clone(),
+    };
+    match (id.kind(), snapshot.runnable(id)) {
+        (ConfigKind::Namespace, _) => vec![pair(namespace)],
+        (ConfigKind::Resource, Ok(config)) => {
+            let pairs = snapshot
+                .model
+                .view()
+                .subjects
+                .all(&config.subjects)
+                .map(|(name, _)| pair(name));
+            pairs
+                .filter(|pair| pair.namespace() == Some(namespace))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 /// One for each object and config, however many subjects share the object.
@@ -205,25 +193,24 @@ fn parts(preview: &Preview) -> Vec<Part> {
             let mut marks = observed.into_iter().flat_map(|observed| observed.marks());
             let mark = (observed.and_then(|observed| observed.mark(pair)))
                 .or_else(|| marks.find(|mark| mark.pair.config == pair.config));
+            let claim = model.desired.claims().get(key, pair);
             parts.push(Part {
                 key: key.clone(),
                 pair: pair.clone(),
                 role: mark.map(|mark| mark.role),
-                is_rendered: model.desired.claims().get(key, pair).is_some(),
+                is_rendered: claim.is_some(),
+                is_made_once: claim.is_some_and(|claim| claim.terms.once.is_some()),
             });
         }
     }
     parts
 }
 
-fn decide(snapshot: &Snapshot, id: &ConfigId, object: &Value, name: &Name) -> Decision {
-    let pair = Pair {
-        config: id.clone(),
-        subject: name.clone(),
-    };
+fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
+    let (id, name) = (&pair.config, &pair.subject);
     let no = |why: &str| (Some(false), why.to_owned());
     let view = snapshot.model.view();
-    let lookup = LookupFor::new(&snapshot.sources, &pair);
+    let lookup = LookupFor::new(&snapshot.overlay, &pair);
     let (selected, mut why) = match snapshot.runnable(id) {
         Err(why) => (None, format!("the config is stalled: {why}")),
         Ok(config) => match (
@@ -234,7 +221,10 @@ fn decide(snapshot: &Snapshot, id: &ConfigId, object: &Value, name: &Name) -> De
             (Selection::Selected(_), _) if config.spec.has_selection() => {
                 (Some(true), "every clause holds".into())
             }
-            (Selection::Selected(_), _) => (Some(true), "it selects every namespace".into()),
+            (Selection::Selected(_), _) => (
+                Some(true),
+                format!("it selects every {}", config.subjects.kind),
+            ),
             (Selection::OutOfScope, _) => {
                 (None, "the namespace is outside the operator's scope".into())
             }
@@ -245,17 +235,18 @@ fn decide(snapshot: &Snapshot, id: &ConfigId, object: &Value, name: &Name) -> De
                 bundle.unwrap_or_default()
             )),
             (Selection::Absent, _) => no("the namespace does not exist"),
-            (Selection::Descendant, _) => no("the namespace descends from this config"),
+            (Selection::Descendant, _) => no("it descends from this config"),
         },
     };
-    if object["spec"]["suspend"] == true {
-        why.push_str("; the config is suspended");
+    if view.stated_suspension(&pair).is_some() {
+        why.push_str("; the config is suspended for it");
     }
     let failures = problems(&snapshot.model, id)
         .filter(|(subject, key, _)| *subject == name && key.is_none() && selected == Some(true))
         .map(|(.., problem)| format!("{}: {problem}", problem.reason));
     Decision {
         config: id.clone(),
+        subject: Some(name.clone()).filter(|_| id.kind() == ConfigKind::Resource),
         selected,
         why,
         failures: failures.collect(),
@@ -276,7 +267,14 @@ fn state_of(
         .find(|c| c.key == *key && c.pair.config == *id);
     let stored = snapshot.configs.get(id);
     let say = |state: State, detail: &str| (state, detail.to_owned());
-    let (state, detail) = match (failure, change.map(|change| change.deed), part.role) {
+    let status = stored
+        .and_then(|config| Status::deserialize(&config["status"]).ok())
+        .unwrap_or_default();
+    let mut listed = status.failures.iter();
+    let unhealthy = listed.find(|failure| {
+        failure.reason == Reason::NotReady.to_string() && failure.object == key.to_string()
+    });
+    let (state, mut detail) = match (failure, change.map(|change| change.deed), part.role) {
         (Some(Failure { problem, .. }), ..) => {
             let state = if part.is_rendered {
                 State::Failed
@@ -298,6 +296,10 @@ fn state_of(
                 paths => (State::Differs, format!("in {paths}")),
             }
         }
+        _ if let Some(failure) = unhealthy => (
+            State::Failed,
+            format!("{}: {}", failure.reason, failure.message),
+        ),
         (.., Some(Role::Retained)) => say(State::Retained, "no longer rendered, and let go"),
         _ if snapshot.foreign.contains(id) => {
             say(State::Kept, "its config is outside --config-selector")
@@ -307,20 +309,72 @@ fn state_of(
             "its config is missing; if a user deleted that, the object is released after the grace period",
         ),
         _ if stored.is_none() => say(State::Orphaned, "its config is missing"),
-        _ if stored.is_some_and(|config| config["spec"]["suspend"] == true) => {
-            say(State::Kept, "its config is suspended")
-        }
         _ if !part.is_rendered => say(State::Kept, "whether it is still wanted is not known"),
         (.., Some(Role::Owner)) => say(State::Owned, "up to date"),
         (.., Some(Role::Merged)) => say(State::Merged, "up to date"),
+        (.., None) if part.is_made_once => {
+            say(State::Done, "it was made once, and is not made again")
+        }
         (.., None) => say(State::Present, "not made by nsconfig"),
     };
+    if let Some(change) = change.filter(|_| failure.is_none()) {
+        detail.extend(delay(snapshot, change, &status));
+    } else if state == State::Orphaned
+        && snapshot
+            .records
+            .get(id)
+            .is_some_and(|record| record.hold.is_some())
+    {
+        detail = format!(
+            "its config is gone, and its deletion is held until `nsconfig approve {}`",
+            id.name()
+        );
+    }
     ObjectState {
         object: Member::new(pair, Some(key)),
         config: id.clone(),
         state,
         detail,
     }
+}
+
+/// What a change waits for, as the end of a sentence.
+fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String> {
+    let Change { pair, key, .. } = change;
+    let view = snapshot.model.view();
+    let config = snapshot.runnable(&pair.config).ok()?;
+    if change.is_suspended {
+        return Some(", once the config is resumed".into());
+    }
+    let hold = snapshot
+        .records
+        .get(&pair.config)
+        .and_then(|record| record.hold.as_ref());
+    if let Some(hold) =
+        hold.filter(|_| matches!(change.deed, Deed::Delete | Deed::Recreate | Deed::Withdraw))
+    {
+        return Some(format!(
+            "; held {}, until `nsconfig approve {}`",
+            hold.cause,
+            pair.config.name()
+        ));
+    }
+    if let Some(rollout) = status
+        .rollout
+        .as_ref()
+        .filter(|rollout| rollout.waiting_for.is_some())
+    {
+        let mut subjects = snapshot.selected(&pair.config);
+        subjects.insert(pair.subject.clone());
+        let wave = waves_of(view, config, &subjects).remove(&pair.subject)?;
+        return Some(format!(
+            ", in wave {wave}; the roll-out is at wave {} of {}",
+            rollout.wave, rollout.waves
+        ));
+    }
+    let template = view.desired.claims().get(key, pair)?.terms.template?;
+    let after = &config.spec.templates[usize::from(template)].after;
+    (!after.is_empty()).then(|| format!(", once {} is healthy", after.join(" and ")))
 }
 
 fn is_awaiting_clean_up(snapshot: &Snapshot, id: &ConfigId) -> bool {

@@ -1,27 +1,42 @@
-//! What the command line asks of a cluster. Each question fills the operator's own model from lists,
-//! and runs its planner on a copy of the objects.
+//! What the command line asks. Each command fills the operator's own model from lists and files, and
+//! runs its planner on copies of the objects.
 
 mod adopt;
+mod approve;
 mod changes;
 mod diff;
 mod dry_run;
 mod explain;
-mod live;
+mod offline;
 mod preview;
 mod read;
+mod render;
+mod search;
 mod snapshot;
-
-use std::sync::Arc;
+mod status;
+mod waves;
 
 use nsconfig_plan::{ConfigId, Name, Settings};
+use serde_json::Value;
 
 pub use adopt::{Adoption, AdoptionRequest, ConfigAdoption, Standing, adopt};
+pub use approve::{Approval, approve};
 pub use changes::{ChangeGroup, Deed, FailureGroup, Member, Ownership};
-pub use diff::{ConfigDiff, Diff, diff};
+pub use diff::{ConfigDiff, Diff, DiffRequest, WaveDiff, diff};
+pub use dry_run::{Coverage, Validated};
 pub use explain::{Decision, Explanation, ObjectState, State, explain};
-pub use live::LiveCluster;
+pub use render::{Finding, render};
+pub use status::{ConfigStatus, Fleet, Held, Retained, StatusRequest, status};
 
-use crate::cluster::{ApiError, Cluster, Connection, Http, Protocol, Server};
+use crate::cluster::{ApiError, Connection};
+
+/// What the files hold.
+#[derive(Default)]
+pub struct Given {
+    pub configs: Vec<(ConfigId, Value)>,
+    /// Subjects, sources of lookups and CRDs, to be laid over the cluster.
+    pub objects: Vec<Value>,
+}
 
 pub trait Progress {
     /// `total` is none where it is not known.
@@ -30,7 +45,8 @@ pub trait Progress {
 }
 
 pub struct Inspection<'a> {
-    pub connection: Connection,
+    /// None to work from files alone.
+    pub connection: Option<Connection>,
     /// Of the operator whose work is foreseen. With no namespace, its records are looked for in all.
     pub installation: Settings,
     pub progress: &'a dyn Progress,
@@ -42,6 +58,14 @@ pub enum Error {
     Connect(Box<dyn std::error::Error + Send + Sync>),
     #[error("cannot read {0}: {1}")]
     Read(String, String),
+    #[error("cannot write {0}: {1}")]
+    Write(String, String),
+    #[error("{0} has no deletions and no wave that wait for approval")]
+    NothingWaits(ConfigId),
+    #[error(
+        "{0} holds deletions, but its record was not found; give --namespace, and the right to list ConfigMaps there"
+    )]
+    NoRecord(ConfigId),
     #[error("the cluster has no {0}")]
     Absent(String),
     #[error("{0} and {1} have the same name; give the kind too")]
@@ -72,18 +96,4 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
         .worker_threads(2)
         .enable_all()
         .build()
-}
-
-async fn connect(connection: &Connection) -> Result<Cluster, Error> {
-    Ok(connect_in_namespace(connection).await?.0)
-}
-
-/// With the namespace of the kubeconfig's context.
-async fn connect_in_namespace(connection: &Connection) -> Result<(Cluster, Name), Error> {
-    let server = Server::find(connection)
-        .await
-        .map_err(|error| Error::Connect(error.into()))?;
-    let namespace = server.default_namespace().into();
-    let http = Http::new(Arc::new(server), Protocol::Http2, Arc::default());
-    Ok((Cluster::new(Arc::new(http)), namespace))
 }

@@ -2,21 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use nsconfig_api::ConfigKind;
 use nsconfig_plan::ownership::{holds_secret, may_show};
 use nsconfig_plan::{
-    Action, Adoption, ConfigId, Goal, Kind, Mark, Metadata, Name, ObjectKey, Outcome, PLANNED_UID,
-    Pair, Priority, Problem, Purpose, Reason, Role, Sight, SubjectType, Time, View, content,
-    may_adopt,
+    Action, Adoption, ConfigId, Goal, Kind, Mark, Name, ObjectKey, Outcome, PLANNED_UID, Pair,
+    Priority, Problem, Purpose, Reason, Role, Sight, View, content, may_adopt,
 };
-use serde_json::{Value, json};
+use nsconfig_renderer::Document;
+use serde_json::Value;
 
 use super::Error;
 use super::changes::Ownership;
 use super::read::Batch;
-use super::snapshot::Snapshot;
+use super::snapshot::{Snapshot, with_name_label};
 use crate::cluster::Resource;
 use crate::executor::{Simulation, simulate};
+use crate::tasks::Reads;
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
@@ -46,8 +46,7 @@ impl Focus {
                     && subject.as_ref().is_none_or(|name| *name == pair.subject)
             }
             Self::Namespace(name) => {
-                (pair.config.kind() == ConfigKind::Namespace && pair.subject == *name)
-                    || key.and_then(ObjectKey::home) == Some(name)
+                pair.namespace() == Some(name) || key.and_then(ObjectKey::home) == Some(name)
             }
         }
     }
@@ -84,7 +83,7 @@ pub struct Planned {
     /// Without marks, status and the server's metadata. None where it is absent.
     pub before: Option<String>,
     /// Whole. None where it is deleted.
-    pub after: Option<String>,
+    pub after: Option<Document>,
     /// The request and its field manager, where it takes just one apply.
     pub apply: Option<(String, String)>,
     pub purposes: Vec<Purpose>,
@@ -101,9 +100,8 @@ pub struct Preview<'a> {
     pub snapshot: Snapshot<'a>,
     pub focus: Focus,
     pub planned: BTreeMap<ObjectKey, Planned>,
-    /// Subjects that planned writes make or change, and pairs whose lookups they change.
-    stirred_subjects: HashSet<(ConfigKind, Name)>,
-    stirred_pairs: HashSet<Pair>,
+    /// Pairs whose subjects or lookups the files or planned writes change.
+    stirred: HashSet<Pair>,
 }
 
 pub fn parsed(json: &str) -> Value {
@@ -116,15 +114,17 @@ impl<'a> Preview<'a> {
             snapshot,
             focus,
             planned: BTreeMap::new(),
-            stirred_subjects: HashSet::new(),
-            stirred_pairs: HashSet::new(),
+            stirred: HashSet::new(),
         }
     }
 
+    /// These pairs are looked at too.
+    pub fn follow(&mut self, pairs: Vec<Pair>) {
+        self.stirred.extend(pairs);
+    }
+
     pub fn follows(&self, pair: &Pair, key: Option<&ObjectKey>) -> bool {
-        self.focus.has(pair, key)
-            || self.stirred_pairs.contains(pair)
-            || (self.stirred_subjects).contains(&(pair.config.kind(), pair.subject.clone()))
+        self.focus.has(pair, key) || self.stirred.contains(pair)
     }
 
     fn follows_object(&self, key: &ObjectKey) -> bool {
@@ -134,9 +134,10 @@ impl<'a> Preview<'a> {
 
     /// Renders, and lists every kind that the question bears on.
     pub async fn prepare(&mut self) -> Result<(), Error> {
-        let is_stirred = !self.stirred_subjects.is_empty() || !self.stirred_pairs.is_empty();
-        let mut kinds =
-            (self.snapshot).recorded_kinds(|id| is_stirred || self.focus.has_config(id));
+        let stirred = HashSet::<&ConfigId>::from_iter(self.stirred.iter().map(|pair| &pair.config));
+        let mut kinds = self
+            .snapshot
+            .recorded_kinds(|id| stirred.contains(id) || self.focus.has_config(id));
         self.snapshot.start_lists(&kinds);
         self.snapshot.evaluate().await;
         for key in self.snapshot.model.view().objects() {
@@ -160,12 +161,27 @@ impl<'a> Preview<'a> {
                 return Ok(());
             }
             // Lists are never behind, so every stray is confirmed.
-            self.snapshot.model.release_all();
+            self.release_strays().await;
             has_released = true;
         }
         let gap = "the objects do not settle: a template may read its own output";
         self.snapshot.gaps.insert(gap.into());
         Ok(())
+    }
+
+    async fn release_strays(&mut self) {
+        let model = &self.snapshot.model;
+        let mut possible_owners = model.prune().possible_owners(model.view());
+        possible_owners.retain(|key| self.follows_object(key));
+        let reads = Reads {
+            selections: Vec::new(),
+            possible_owners,
+            may_span_namespaces: self.snapshot.may_span(),
+        };
+        let readings = reads.run(&self.snapshot.cluster).await;
+        self.snapshot
+            .model
+            .release_all(&readings.map(|readings| readings.owners).unwrap_or_default());
     }
 
     /// Gives every queued object its turn, and returns whether any was written.
@@ -183,8 +199,8 @@ impl<'a> Preview<'a> {
             let mut batch = Batch::read(cluster, resource.clone(), kind, keys, may_span).await;
             for goal in goals {
                 let key = goal.key.clone();
-                let live = match self.planned.get(&key) {
-                    Some(planned) => Ok(planned.after.as_deref().map(parsed)),
+                let live = match self.snapshot.overlay.get(&key) {
+                    Some(object) => Ok(object.map(Document::to_value)),
                     None => batch.take(&key),
                 };
                 match live {
@@ -204,7 +220,8 @@ impl<'a> Preview<'a> {
             .view()
             .subjects
             .namespace(&key.namespace);
-        !self.planned.contains_key(key)
+        self.snapshot.overlay.has_cluster()
+            && self.snapshot.overlay.get(key).is_none()
             && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
             && home.is_none_or(|home| *home.uid != *PLANNED_UID)
     }
@@ -220,20 +237,18 @@ impl<'a> Preview<'a> {
                 self.snapshot.model.finish(&key, Outcome::default());
                 continue;
             }
-            let Snapshot { model, sources, .. } = &mut self.snapshot;
+            let Snapshot { model, overlay, .. } = &mut self.snapshot;
             let adoption = self.focus.adoption(model.view(), &key);
-            let Some(goal) = model.begin(&turn, adoption.as_ref(), sources) else {
+            let Some(goal) = model.begin(&turn, adoption.as_ref(), overlay) else {
                 continue;
             };
             if goal.is_met() {
                 model.finish(&key, Outcome::default());
                 continue;
             }
-            let rendered = goal.desired_objects.first().and_then(|desired| {
-                let discovery = sources.discovery.get_mut();
-                let resource = discovery.resource(&desired.api_version, key.kind.name());
-                resource.cloned()
-            });
+            let desired = goal.desired_objects.first();
+            let rendered =
+                desired.and_then(|desired| overlay.resource(&desired.api_version, key.kind.name()));
             match rendered.or_else(|| self.snapshot.resources.get(&key.kind)?.clone()) {
                 Some(resource) => {
                     let place = (key.kind.clone(), resource.api_version.clone());
@@ -294,7 +309,21 @@ impl<'a> Preview<'a> {
         let adoption = (first_goal.filter(|_| is_taken && is_first_turn))
             .and_then(|goal| Some(Box::new((goal, live.clone()?))));
         let before = live.map(content);
-        self.set_in_motion(&key, before.as_ref(), object.as_ref());
+        let is_new_namespace = before.is_none() && key.kind.is_namespace();
+        let seen_by_others = object.clone().map(|object| {
+            if is_new_namespace {
+                with_name_label(&key, object)
+            } else {
+                object
+            }
+        });
+        let (document, stirred) = self.snapshot.put(&key, seen_by_others.as_ref());
+        self.follow(stirred);
+        let after = if is_new_namespace {
+            object.as_ref().map(Document::new)
+        } else {
+            document
+        };
         let planned = self.planned.entry(key).or_insert_with(|| Planned {
             pair: main.pair.clone(),
             resource: resource.clone(),
@@ -308,7 +337,7 @@ impl<'a> Preview<'a> {
             was_secret,
             adoption,
         });
-        planned.after = object.as_ref().map(Value::to_string);
+        planned.after = after;
         planned.apply = match (&main.action, steps.len()) {
             (Action::Apply(body), 1) if is_first_turn => {
                 Some((body.to_string(), main.manager.clone()))
@@ -319,55 +348,6 @@ impl<'a> Preview<'a> {
         planned.successor = successor.or(planned.successor.take());
         planned.is_secret |= is_secret;
         true
-    }
-
-    /// Shows a planned write to whatever selects the object, looks it up, or is of the kind that it defines.
-    fn set_in_motion(&mut self, key: &ObjectKey, before: Option<&Value>, after: Option<&Value>) {
-        let users = self.snapshot.revise_answers(key, after);
-        self.stirred_pairs.extend(users);
-        if let Some(crd) = after.filter(|_| key.kind.is_crd()) {
-            self.plan_kind(&crd["spec"]);
-        }
-        let mut kinds = ConfigKind::ALL.into_iter();
-        let Some(kind) = kinds.find(|kind| Kind::of_subjects(*kind).as_ref() == Some(&key.kind))
-        else {
-            return;
-        };
-        if before != after.cloned().map(content).as_ref() {
-            self.stirred_subjects.insert((kind, key.name.clone()));
-        }
-        let Some(mut subject) = after.cloned() else {
-            return self.snapshot.model.observe_subject_deletion(
-                &SubjectType::built_in(kind),
-                &key.name,
-                0,
-            );
-        };
-        if kind == ConfigKind::Namespace && Metadata::of(&subject).uid == PLANNED_UID {
-            subject["metadata"]["labels"]["kubernetes.io/metadata.name"] = json!(key.name);
-        }
-        self.snapshot.model.observe_subject(
-            &SubjectType::built_in(kind),
-            &key.name,
-            subject,
-            Time::default(),
-        );
-    }
-
-    fn plan_kind(&mut self, crd: &Value) {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        for version in crd["versions"].as_array().into_iter().flatten() {
-            let api_version = format!("{}/{}", text(&crd["group"]), text(&version["name"]));
-            let plural = text(&crd["names"]["plural"]);
-            let resource = Resource::new(&api_version, &plural, crd["scope"] != "Cluster");
-            self.snapshot
-                .sources
-                .discovery
-                .get_mut()
-                .doubt(&api_version);
-            let kinds = self.snapshot.planned_kinds.entry(api_version).or_default();
-            kinds.insert(text(&crd["names"]["kind"]), resource);
-        }
     }
 }
 

@@ -2,36 +2,24 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
+use futures::{StreamExt, stream};
 use nsconfig_plan::{Kind, Name, ObjectKey};
 use serde_json::Value;
-use tokio::task::JoinSet;
 
 use crate::cluster::{ApiError, Cluster, Detail, Item, Resource, Selection};
+use crate::tasks::MAX_SINGLE_READS;
 
-const CONCURRENCY: usize = 16;
-/// For more objects of a kind than this, lists are cheaper.
-const MAX_SINGLE_READS: usize = 32;
+const CONCURRENCY: usize = 32;
 /// For more names than this, one list of the whole kind is.
 const MAX_LISTS_BY_NAME: usize = 4;
 
 /// Runs a few at a time, and returns the results in order.
-pub async fn each<T: Send + 'static>(
-    work: impl IntoIterator<Item = impl Future<Output = T> + Send + 'static>,
+pub async fn each<T>(
+    work: impl IntoIterator<Item = impl Future<Output = T>>,
     on_done: impl Fn(),
 ) -> Vec<T> {
-    let (mut waiting, mut running) = (work.into_iter().enumerate(), JoinSet::new());
-    let mut results = Vec::new();
-    loop {
-        for (index, work) in waiting.by_ref().take(CONCURRENCY - running.len()) {
-            running.spawn(async move { (index, work.await) });
-        }
-        let Some(result) = running.join_next().await else {
-            results.sort_by_key(|(index, _)| *index);
-            return results.into_iter().map(|(_, result)| result).collect();
-        };
-        results.push(result.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())));
-        on_done();
-    }
+    let results = stream::iter(work).buffered(CONCURRENCY);
+    results.inspect(|_| on_done()).collect().await
 }
 
 pub async fn list(cluster: Cluster, selection: Selection) -> Result<Vec<Item>, ApiError> {
@@ -53,7 +41,8 @@ async fn list_where(
 /// Items of a list leave out their type.
 pub fn typed(item: &Item, api_version: &str, kind: &str) -> Result<Value, ApiError> {
     let mut object = item.value()?;
-    (object["apiVersion"], object["kind"]) = (api_version.into(), kind.into());
+    object["apiVersion"] = api_version.into();
+    object["kind"] = kind.into();
     Ok(object)
 }
 
@@ -64,6 +53,7 @@ enum Stored {
 }
 
 /// Whole objects of one kind.
+#[derive(Default)]
 pub struct Batch {
     api_version: Name,
     objects: HashMap<ObjectKey, Stored>,
@@ -120,15 +110,15 @@ async fn by_lists(
     kind: &Kind,
     keys: &HashSet<ObjectKey>,
 ) -> Result<HashMap<ObjectKey, Stored>, ApiError> {
-    let mut names: BTreeSet<Name> = keys.iter().map(|key| key.name.clone()).collect();
+    let mut names = BTreeSet::from_iter(keys.iter().map(|key| Some(key.name.clone())));
     if names.len() > MAX_LISTS_BY_NAME {
-        names = [Name::default()].into();
+        names = [None].into();
     }
     let key_of = |item: &Item| ObjectKey::new(kind.clone(), &item.namespace, &item.name);
     let mut objects = HashMap::new();
     for name in names {
         let selection = Selection {
-            name: Some(name).filter(|name| !name.is_empty()),
+            name,
             ..Selection::all(resource.clone(), Detail::Whole)
         };
         for item in list_where(cluster, &selection, |item| keys.contains(&key_of(item))).await? {

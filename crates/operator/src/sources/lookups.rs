@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use nsconfig_plan::ownership::holds_secret;
 use nsconfig_plan::{ConfigId, Name, Names, Pair, Time, remove_marks};
 use nsconfig_renderer::{Document, LookupError, Query};
 use serde_json::Value;
@@ -180,7 +181,7 @@ impl Lookups {
     }
 }
 
-pub fn lookup_error(error: &ApiError) -> LookupError {
+fn lookup_error(error: &ApiError) -> LookupError {
     let message = format!("{}: {error}", error.problem().reason);
     match error.is_forbidden() {
         true => LookupError::Forbidden(message),
@@ -245,17 +246,16 @@ impl LookupKey {
         let mut size = 0;
         while let Some(page) = pages.next().await? {
             for item in page {
-                let json = self.tidy(item.value()?).to_string();
-                size += json.len();
+                let item = self.tidy(item.value()?);
+                size += item.len();
                 Self::check_size(size)?;
-                items.push(json);
+                items.push(item);
             }
         }
-        let items = items.iter().map(String::as_str);
-        Ok(Some(Document::list(
+        Ok(Some(list_of(
             &self.resource.api_version,
             &self.kind,
-            items,
+            &items,
         )))
     }
 
@@ -269,11 +269,10 @@ impl LookupKey {
     }
 
     pub fn answer_from(&self, object: Value) -> Found {
-        Some(Document::new(&self.tidy(object)))
+        Some(self.tidy(object))
     }
 
-    fn tidy(&self, mut object: Value) -> Value {
-        remove_marks(&mut object);
+    fn tidy(&self, mut object: Value) -> Document {
         if let Some(fields) = object.as_object_mut() {
             fields.insert(
                 "apiVersion".into(),
@@ -281,6 +280,18 @@ impl LookupKey {
             );
             fields.insert("kind".into(), self.kind.as_str().into());
         }
-        object
+        as_looked_up(object)
     }
+}
+
+/// Templates do not see marks, but what those say of secrecy stays with the object.
+pub fn as_looked_up(mut object: Value) -> Document {
+    let is_secret = holds_secret(&object);
+    remove_marks(&mut object);
+    Document::new(&object).secret_if(is_secret)
+}
+
+pub fn list_of(api_version: &str, kind: &str, items: &[Document]) -> Document {
+    Document::list(api_version, kind, items.iter().map(Document::json))
+        .secret_if(items.iter().any(Document::is_secret))
 }

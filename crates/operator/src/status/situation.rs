@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use nsconfig_plan::{
-    APPROVE_PRUNE, Assessment, ConfigId, HoldCause, Model, Pair, Problem, Reason, Record, View,
-    is_busy, tally,
+    APPROVE_PRUNE, Assessment, ConfigId, Model, Pair, Problem, Reason, Record, View, is_busy, tally,
 };
 
 use super::conditions::Situation;
@@ -123,14 +122,7 @@ fn warnings(id: &ConfigId, view: View, fights: &Fights) -> Vec<String> {
 /// What is held for approval, and how to give it.
 pub fn hold(id: &ConfigId, view: View) -> Option<Problem> {
     let hold = view.configs.slot(id)?.record().hold.as_ref()?;
-    let why = match hold.cause {
-        HoldCause::PruneLimit(limit) => format!("by pruneLimit {limit}"),
-        HoldCause::DefaultBudget => {
-            "because most of the config's subjects would lose their objects".into()
-        }
-        HoldCause::UnknownManner => "because it cannot be learnt how the config was deleted".into(),
-        HoldCause::Deferred => "for a successor, or for a config that fails".into(),
-    };
+    let why = hold.cause;
     let holder = match (view.configs.stored(id), &view.settings.own_namespace) {
         (None, Some(namespace)) => {
             format!("--namespace {namespace} configmap {}", Record::name_for(id))

@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 pub use check::{Readings, Reads};
 pub use lookups::{MAX_SINGLE_READS, fetch_all};
+pub use states::list as list_states;
 
 use crate::cluster::{
     Account, ApiError, Cluster, Path, Resource, Validation, WatchEvent, Write, WriteOptions, parse,

@@ -79,6 +79,22 @@ pub enum HoldCause {
     Deferred,
 }
 
+/// What follows "held".
+impl std::fmt::Display for HoldCause {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::PruneLimit(limit) => write!(f, "by pruneLimit {limit}"),
+            Self::DefaultBudget => {
+                f.write_str("because most of the config's subjects would lose their objects")
+            }
+            Self::UnknownManner => {
+                f.write_str("because it cannot be learnt how the config was deleted")
+            }
+            Self::Deferred => f.write_str("for a successor, or for a config that fails"),
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum RecordError {
     #[error(transparent)]

@@ -92,10 +92,7 @@ impl StoredConfig {
         }
         if let Ok(config) = &self.compiled {
             let spec = &config.spec;
-            record.account = spec.service_account_ref.as_ref().map(|account| Account {
-                namespace: account.namespace.clone(),
-                name: account.name.clone(),
-            });
+            record.account = Account::of(spec);
             record.spending.is_held &= record.prune_limit == spec.prune_limit;
             record.prune_limit = spec.prune_limit;
             record.deletion_grace = spec.deletion_grace.map(Into::into);

@@ -6,6 +6,7 @@ use std::ops::Bound;
 use nsconfig_api::{ConfigKind, Identity, Subject};
 use serde_json::Value;
 
+use crate::ownership::holds_secret;
 use crate::seal::believed_marks;
 use crate::{
     Config, ConfigId, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason, Role,
@@ -142,8 +143,10 @@ impl Subjects {
     ) -> SubjectChange {
         let marks = marks_on(of, &Metadata::of(&object), keyring);
         let mut lineage = lineage_in(of, &marks);
+        let holds_secret = of.config_kind == ConfigKind::Resource && holds_secret(&object);
         remove_marks(&mut object);
-        let subject = Subject::new(of.config_kind, &object);
+        let mut subject = Subject::new(of.config_kind, &object);
+        subject.holds_secret = holds_secret;
         let known = &mut self.lists.entry(of.clone()).or_default().known;
         let change = match known.get(name) {
             None => SubjectChange::Life,

@@ -350,6 +350,11 @@ impl Model {
         self.states.expect();
     }
 
+    /// For a preview, which need only know what was made once.
+    pub fn recall_states(&mut self, stored: Vec<StoredState>) {
+        self.states.recall(stored);
+    }
+
     pub fn load_states(&mut self, result: Result<Vec<StoredState>, Problem>) {
         self.states.load(result);
         for id in Vec::from_iter(self.configs.active().map(|config| config.id.clone())) {
@@ -451,8 +456,8 @@ impl Model {
     }
 
     /// For a preview, which looks past grace periods and budgets: every stray that can go is released.
-    pub fn release_all(&mut self) {
-        let released = self.prune.release_all(view!(self));
+    pub fn release_all(&mut self, owners: &ClaimOwners) {
+        let released = self.prune.release_all(view!(self), owners);
         self.enqueue_all(released, Priority::Rollout);
     }
 }

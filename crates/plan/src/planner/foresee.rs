@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use crate::fieldset::{FieldSet, field, value_at, value_at_mut};
 use crate::json::difference;
+use crate::normalise::fold_string_data;
 use crate::values::canonical;
 use crate::{Action, ManagedFields, Metadata, Name, ObjectKey, Step, content};
 
@@ -53,6 +54,42 @@ fn contains(whole: &Value, part: &Value) -> bool {
         }
         _ => whole == part,
     }
+}
+
+/// `live` once someone has applied `given`, as a GitOps tool does. What the earlier file had and this
+/// one lacks goes. The applier is whoever holds one of the given fields, or else anyone but a controller.
+pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
+    const APPLIER: &str = "applier";
+    if ObjectKey::of(&live).kind.is_secret() {
+        fold_string_data(&mut given);
+    }
+    let mut managers = Metadata::of(&live).managed_fields;
+    let is_controller = |entry: &ManagedFields| {
+        let name = &entry.manager;
+        name.starts_with("nsconfig")
+            || name.ends_with("controller-manager")
+            || ["cluster-policy-controller", "kube-apiserver"].contains(&name.as_str())
+    };
+    let fields = content(given.clone());
+    let holds_one = |entry: &ManagedFields| {
+        entry
+            .fields
+            .leaves(&fields)
+            .iter()
+            .any(|(path, _)| entry.fields.at(path).is_some())
+    };
+    let is_known = managers
+        .iter()
+        .any(|entry| !is_controller(entry) && holds_one(entry));
+    for entry in &mut managers {
+        if !is_controller(entry) && (!is_known || holds_one(entry)) {
+            entry.manager = APPLIER.into();
+            entry.operation = "Apply".into();
+            entry.fields.remove(&[field("status")]);
+        }
+    }
+    live["metadata"]["managedFields"] = json!(managers);
+    apply(live, given, APPLIER)
 }
 
 /// The JSON merge patch that turns `old` into `new`.

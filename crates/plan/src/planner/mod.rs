@@ -29,7 +29,7 @@ use std::time::Duration;
 use nsconfig_api::Generate;
 use serde_json::Value;
 
-pub use foresee::{GENERATED_PLACEHOLDER, PLANNED_UID, patch_between};
+pub use foresee::{GENERATED_PLACEHOLDER, PLANNED_UID, as_applied_over, patch_between};
 pub use goal::Goal;
 use live::{Contribution, Live, StoredOriginals};
 use next::Progress;

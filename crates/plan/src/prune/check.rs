@@ -98,7 +98,16 @@ pub fn may_be_data(view: View, key: &ObjectKey) -> bool {
         .inventory
         .marks(key)
         .all(|mark| mark.deletion_policy == Some(DeletionPolicy::Delete));
-    !is_decided && !key.kind.is_rbac() && !key.kind.is_guard()
+    !is_decided && may_own_data(&key.kind)
+}
+
+fn may_own_data(kind: &Kind) -> bool {
+    !kind.is_rbac() && !kind.is_guard()
+}
+
+/// Whether the volume claims around such an object are listed before it is deleted.
+pub(crate) fn needs_claim_search(kind: &Kind, policy: Option<DeletionPolicy>) -> bool {
+    policy != Some(DeletionPolicy::Delete) && may_own_data(kind)
 }
 
 /// Whether objects of this kind go although the claims could not be searched. No controller makes claims for them.

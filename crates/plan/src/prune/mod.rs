@@ -10,11 +10,12 @@ mod stray;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub(crate) use check::needs_claim_search;
 pub use check::{Check, CheckId, ClaimOwners, Names};
 pub use gather::Surroundings;
 pub use review::{Announcement, Summary};
 
-use crate::configs::{Hold, Spending};
+use crate::configs::{Hold, HoldCause, Spending};
 use crate::{
     ConfigId, DesiredObject, Leaver, Mark, Name, ObjectKey, Pair, Problem, Role, Time, View,
 };
@@ -62,6 +63,8 @@ pub struct Prune {
     unreviewed: BTreeSet<ConfigId>,
     next_review: Option<Time>,
     rests_until: Time,
+    /// What a preview has released past each config's budget.
+    foreseen: BTreeMap<ConfigId, Vec<Expense>>,
 }
 
 /// Reading.
@@ -87,6 +90,45 @@ impl Prune {
             .into_iter()
             .flat_map(|summary| &summary.deferred);
         deferred.map(|(key, subject, problem)| (subject, Some(key), problem))
+    }
+
+    /// The strays that would be data if they owned a volume claim.
+    pub fn possible_owners(&self, view: View) -> Vec<ObjectKey> {
+        self.strays
+            .keys()
+            .filter(|key| check::may_be_data(view, key))
+            .cloned()
+            .collect()
+    }
+
+    /// How many of a preview's deletions the config's budget would hold, and why. Only a server
+    /// can tell the `recreations` among them.
+    pub fn foreseen_hold(
+        &self,
+        view: View,
+        id: &ConfigId,
+        recreations: usize,
+    ) -> Option<(usize, HoldCause)> {
+        let record = view.configs.slot(id)?.record();
+        let mut expenses = self.foreseen.get(id).cloned().unwrap_or_default();
+        if record.prune_limit.is_some() {
+            let expense = Expense {
+                subject: Default::default(),
+                is_due: true,
+            };
+            expenses.extend(std::iter::repeat_n(expense, recreations));
+        }
+        let limit = review::limit(view, id, record.prune_limit, &expenses);
+        let fits = expenses.is_empty()
+            || Budget::default().spend(&mut record.spending.clone(), limit, &expenses, view.now);
+        (!fits).then(|| {
+            (
+                expenses.len(),
+                record
+                    .prune_limit
+                    .map_or(HoldCause::DefaultBudget, HoldCause::PruneLimit),
+            )
+        })
     }
 
     pub fn next_review(&self) -> Option<Time> {
@@ -284,11 +326,13 @@ impl Prune {
     }
 
     /// For a preview, which looks past grace periods and budgets: every stray that can go is released.
-    pub(crate) fn release_all(&mut self, view: View) -> Vec<ObjectKey> {
+    pub(crate) fn release_all(&mut self, view: View, owners: &ClaimOwners) -> Vec<ObjectKey> {
         let mut released = Vec::new();
         let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
         for (key, stray) in &mut self.strays {
             stray.facts.horizon = view.now;
+            stray.facts.owns_volume_claim |=
+                owners.uids.contains(&stray.uid) && check::may_be_data(view, key);
             if view.namespace_problem(key).is_some() {
                 continue;
             }
@@ -301,7 +345,19 @@ impl Prune {
                     barrier,
                 );
             }
-            if release.is_some() && !matches!(stray.stage, Stage::Released { .. }) {
+            if let Some(release) =
+                release.filter(|_| !matches!(stray.stage, Stage::Released { .. }))
+            {
+                if review::counts(view, key, stray, &release) {
+                    let expense = Expense {
+                        subject: release.pair.subject,
+                        is_due: true,
+                    };
+                    self.foreseen
+                        .entry(release.pair.config)
+                        .or_default()
+                        .push(expense);
+                }
                 stray.stage = Stage::Released { may_delete: true };
                 released.push(key.clone());
             }

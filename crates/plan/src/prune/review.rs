@@ -89,18 +89,12 @@ impl ConfigReview {
             .slot(id)
             .and_then(|slot| slot.record().prune_limit);
         let is_unexplained = view.configs.manner(id) == Some(Manner::Unknown);
-        let counts = |key: &ObjectKey, stray: &Stray, release: &Release| match prune_limit {
-            _ if stray.facts.is_approved => false,
-            _ if is_unexplained => true,
-            Some(_) => is_deletion(release),
-            None => stray.harms_subject(view, key, release),
-        };
         let releases = std::mem::take(&mut self.releases);
         let ends_of_grace = releases.iter().map(|(_, release)| release.due_at);
         self.summary.next_due = ends_of_grace.filter(|end| view.now < *end).min();
         let (counted, mut free): (Vec<_>, Vec<_>) = releases
             .into_iter()
-            .partition(|(key, release)| counts(key, &strays[key], release));
+            .partition(|(key, release)| counts(view, key, &strays[key], release));
 
         let expense = |(key, release): &(ObjectKey, Release)| Expense {
             subject: release.pair.subject.clone(),
@@ -178,6 +172,21 @@ impl ConfigReview {
     }
 }
 
+/// Whether a release counts against its config's budget.
+pub fn counts(view: View, key: &ObjectKey, stray: &Stray, release: &Release) -> bool {
+    let id = &release.pair.config;
+    match view
+        .configs
+        .slot(id)
+        .and_then(|slot| slot.record().prune_limit)
+    {
+        _ if stray.facts.is_approved => false,
+        _ if view.configs.manner(id) == Some(Manner::Unknown) => true,
+        Some(_) => is_deletion(release),
+        None => stray.harms_subject(view, key, release),
+    }
+}
+
 pub fn is_deletion(release: &Release) -> bool {
     matches!(release.purpose, Purpose::Delete | Purpose::Recreate)
 }
@@ -187,7 +196,7 @@ fn is_ready(stray: &Stray, release: &Release) -> bool {
         || (stray.stage == Stage::Released { may_delete: false } && is_deletion(release))
 }
 
-fn limit(view: View, id: &ConfigId, prune_limit: Option<u32>, expenses: &[Expense]) -> Limit {
+pub fn limit(view: View, id: &ConfigId, prune_limit: Option<u32>, expenses: &[Expense]) -> Limit {
     prune_limit.map(Limit::Deletions).unwrap_or_else(|| {
         let harmed = BTreeSet::from_iter(expenses.iter().map(|expense| &expense.subject));
         let served = view

@@ -12,7 +12,9 @@ use nsconfig_renderer::{
 use serde_json::Value;
 
 use crate::outline::retains;
-use crate::{Config, Kind, Name, ObjectKey, RetainKinds};
+use crate::prune::needs_claim_search;
+use crate::retention::{is_undeletable, recreates};
+use crate::{Account, Config, Kind, ObjectKey, Pair, Settings};
 use needs::Needs;
 use roles::Grant;
 pub use roles::Grantee;
@@ -25,9 +27,7 @@ const ALL: &str = "";
 
 pub struct Setup {
     pub operator: Grantee,
-    pub default_account: Option<Grantee>,
-    pub watch_list: BTreeSet<Name>,
-    pub retain_kinds: RetainKinds,
+    pub settings: Settings,
 }
 
 #[derive(Default)]
@@ -150,26 +150,24 @@ impl Granting<'_> {
             &["get", "create", "update"],
         );
         // Kubernetes keeps the Events of cluster-scoped objects in `default`, which a watch list rules out.
-        let events = if self.setup.watch_list.is_empty() {
+        let events = if self.setup.settings.scope.namespaces.is_empty() {
             "default"
         } else {
             own
         };
-        self.grant(operator, events, ("", "events"), ALL, &["create"]);
+        self.grant(operator, events, ("", "events"), ALL, &["create", "patch"]);
     }
 
     fn for_config(&mut self, needs: &Needs) {
         let operator = &self.setup.operator;
-        let named = needs
-            .config
-            .spec
-            .service_account_ref
+        let stated = Account::of(&needs.config.spec);
+        let account = stated
             .as_ref()
-            .map(|account| Grantee {
-                namespace: account.namespace.as_str().into(),
-                name: account.name.as_str().into(),
-            });
-        let account = named.as_ref().or(self.setup.default_account.as_ref());
+            .or(self.setup.settings.default_account.as_ref());
+        let account = &account.map(|account| Grantee {
+            namespace: account.namespace.as_str().into(),
+            name: account.name.as_str().into(),
+        });
         if let Some(account) = account {
             self.grant(
                 operator,
@@ -179,13 +177,19 @@ impl Granting<'_> {
                 &["impersonate"],
             );
         }
-        let actor = account.unwrap_or(operator);
+        let actor = account.as_ref().unwrap_or(operator);
         let of = &needs.config.subjects;
-        let (kind, plural, _) = self.resource(&of.api_version, &of.kind);
+        let (kind, plural, is_namespaced) = self.resource(&of.api_version, &of.kind);
         let place = of.namespace.as_deref().unwrap_or(ALL);
         self.grant(operator, place, (kind.group(), &plural), ALL, FOLLOW);
         if of.config_kind == ConfigKind::Resource {
             self.grant(actor, place, (kind.group(), &plural), ALL, FOLLOW);
+        }
+        // A failure is told in the namespace that the subject is, or is in.
+        if is_namespaced || kind.is_namespace() {
+            for place in self.places(needs, of.namespace.as_deref().unwrap_or(SUBJECT_NAME)) {
+                self.grant(operator, &place, ("", "events"), ALL, &["create", "patch"]);
+            }
         }
         for (object, template) in &needs.objects {
             self.for_object(needs, actor, object, template);
@@ -215,18 +219,25 @@ impl Granting<'_> {
         } else {
             key.namespace.as_str()
         };
-        let mut verbs = vec!["patch"];
-        if !needs.is_subject(&key) {
-            let is_kept = retains(template.deletion_policy, &key, &self.setup.retain_kinds);
-            let recreates = template.recreate.unwrap_or(kind.is_binding()) && !kind.holds_data();
-            verbs.push("create");
-            verbs.extend(
-                ((!is_kept || recreates) && !key.is_default_service_account()).then_some("delete"),
-            );
-        }
+        let is_subject = needs.is_subject(&key);
+        let deletes = !is_subject && self.may_delete(needs, &key, template);
+        let verbs: &[&str] = match (is_subject, deletes) {
+            (true, _) => &["patch"],
+            (false, false) => &["patch", "create"],
+            (false, true) => &["patch", "create", "delete"],
+        };
         for place in self.places(needs, if is_namespaced { namespace } else { ALL }) {
             self.grant(operator, &place, resource, ALL, READ);
-            self.grant(actor, &place, resource, ALL, &verbs);
+            self.grant(actor, &place, resource, ALL, verbs);
+            if deletes && needs_claim_search(&kind, template.deletion_policy) {
+                self.grant(
+                    operator,
+                    &place,
+                    ("", "persistentvolumeclaims"),
+                    ALL,
+                    &["list"],
+                );
+            }
             // Without these, one may only pass on rights that one has.
             let role = &object["roleRef"];
             if kind.is_binding() {
@@ -259,8 +270,22 @@ impl Granting<'_> {
             .map(|home| self.places(needs, home))
             .unwrap_or_default()
         {
-            self.grant(operator, &place, ("", "events"), ALL, &["create"]);
+            self.grant(operator, &place, ("", "events"), ALL, &["create", "patch"]);
         }
+    }
+
+    fn may_delete(&self, needs: &Needs, key: &ObjectKey, template: &Template) -> bool {
+        let settings = &self.setup.settings;
+        let key = &ObjectKey::new(key.kind.clone(), &key.namespace, &needs.resolved(&key.name));
+        let pair = Pair {
+            config: needs.config.id.clone(),
+            subject: SUBJECT_NAME.into(),
+        };
+        let may_be_made_again =
+            recreates(template, &key.kind) && !settings.retain_kinds.contains(&key.kind);
+        !is_undeletable(settings, key, &pair)
+            && (may_be_made_again
+                || !retains(template.deletion_policy, key, &settings.retain_kinds))
     }
 
     fn resource(&mut self, api_version: &str, name: &str) -> (Kind, String, bool) {
@@ -280,7 +305,10 @@ impl Granting<'_> {
 
     /// The namespaces that a name may stand for, or all.
     fn places(&mut self, needs: &Needs, namespace: &str) -> Vec<String> {
-        let (name, watch_list) = (needs.resolved(namespace), &self.setup.watch_list);
+        let (name, watch_list) = (
+            needs.resolved(namespace),
+            &self.setup.settings.scope.namespaces,
+        );
         let is_made = self.made_namespaces.contains(&name);
         if is_literal(&name) && !is_made {
             return vec![name];

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 
-use nsconfig_api::{Subject, Template};
+use nsconfig_api::{Subject, Template, TemplateScope};
 use nsconfig_renderer::{
-    Analysis, Analyzer, Document, GivenObjects, Lookup, LookupError, Query, SUBJECT_NAME, Scopes,
-    Source, UNKNOWN, is_literal,
+    Analysis, Analyzer, Document, GivenObjects, Lookup, LookupError, Query, SUBJECT_NAME,
+    SUBJECT_NAMESPACE, Scopes, Source, UNKNOWN, is_literal,
 };
 use serde_json::{Value, json};
 
@@ -42,7 +42,12 @@ impl<'a> Needs<'a> {
         let mut analyzer = Analyzer::of(spec);
         let mut needs = Self {
             config,
-            home: SUBJECT_NAME.into(),
+            home: config
+                .subjects
+                .namespace
+                .as_deref()
+                .unwrap_or(SUBJECT_NAME)
+                .into(),
             objects: Vec::new(),
             lookups: Vec::new(),
         };
@@ -114,9 +119,16 @@ impl<'a> Needs<'a> {
         };
         // A render does not tell which template asked, and the text of others gives narrower rights.
         let plain = BTreeSet::from_iter(self.lookups.iter().map(|query| query.kind.clone()));
-        for subject in subjects {
+        for subject in &subjects {
             let recorder = Recorder(given, RefCell::default());
-            let rendering = config.renderer.render(&subject, &recorder, scopes);
+            let rendering = match config.spec.templates[index].scope {
+                TemplateScope::Subject => config.renderer.render(subject, &recorder, scopes),
+                TemplateScope::Config => {
+                    config
+                        .renderer
+                        .render_aggregate(&[subject], &recorder, scopes)
+                }
+            };
             // Another subject may be given other names.
             let general = |name: &str| match name {
                 "" => String::new(),
@@ -151,6 +163,10 @@ impl<'a> Needs<'a> {
 
     /// A bundle has one subject, whose name is known.
     pub fn resolved(&self, name: &str) -> String {
+        let name = name.replace(
+            SUBJECT_NAMESPACE,
+            self.config.subjects.namespace.as_deref().unwrap_or(UNKNOWN),
+        );
         name.replace(
             SUBJECT_NAME,
             self.config.bundle_namespace().unwrap_or(SUBJECT_NAME),

@@ -106,6 +106,12 @@ impl States {
         self.loading = Loading::Awaited;
     }
 
+    /// Takes in what was made once, and still looks past waves.
+    pub(crate) fn recall(&mut self, stored: Vec<StoredState>) {
+        self.load(Ok(stored));
+        self.loading = Loading::Unwanted;
+    }
+
     pub(crate) fn load(&mut self, result: Result<Vec<StoredState>, Problem>) {
         match result {
             Err(problem) => self.loading = Loading::Failed(problem),

@@ -10,8 +10,9 @@ use nsconfig_plan::{ConfigId, Name, ObjectKey, Pair, Problem, Reason, freeing_pa
 use serde::Serialize;
 
 use super::changes::{ChangeGroup, Deed, Failure, FailureGroup, group_changes, group_failures};
+use super::dry_run::Coverage;
 use super::preview::{Focus, Preview};
-use super::snapshot::{Snapshot, is_being_deleted, is_held_by_incumbent};
+use super::snapshot::{Purpose, Snapshot, is_being_deleted, is_held_by_incumbent};
 use super::{Error, Inspection, runtime};
 use incumbent::{check_incumbent, free};
 use notes::{notes, unenforced_metadata};
@@ -61,8 +62,16 @@ pub enum Standing {
 
 pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adoption, Error> {
     runtime()?.block_on(async {
-        let mut snapshot = Snapshot::open_for(inspection, request.is_confirmed).await?;
-        let named = request.configs.iter().map(|name| snapshot.find_config(name));
+        let purpose = if request.is_confirmed {
+            Purpose::Adopt
+        } else {
+            Purpose::Report
+        };
+        let mut snapshot = Snapshot::open(inspection, purpose).await?;
+        let named = request
+            .configs
+            .iter()
+            .map(|name| snapshot.find_config(name));
         let mut ids: BTreeSet<ConfigId> = named.collect::<Result<_, _>>()?;
         if ids.is_empty() {
             ids.extend(snapshot.configs.keys().cloned());
@@ -77,25 +86,45 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
         for id in &ids {
             let obstacle = activate(&mut snapshot, id).await?;
             // A suspended config is no fault, unless it was asked for or waits to be freed.
-            let matters = !request.configs.is_empty() || is_held_by_incumbent(&snapshot.configs[id]);
+            let matters =
+                !request.configs.is_empty() || is_held_by_incumbent(&snapshot.configs[id]);
             if let Some(why) = obstacle {
                 unfinished.insert(id.clone());
-                let list = if matters { &mut adoption.errors } else { &mut adoption.warnings };
+                let list = if matters {
+                    &mut adoption.errors
+                } else {
+                    &mut adoption.warnings
+                };
                 list.push(format!("{id} is left as it is: {why}"));
             }
         }
         if let Some(name) = &request.subject
-            && (ids.iter()).all(|id| snapshot.model.view().subject(&Pair { config: id.clone(), subject: name.clone() }).is_none())
+            && (ids.iter()).all(|id| {
+                snapshot
+                    .model
+                    .view()
+                    .subject(&Pair {
+                        config: id.clone(),
+                        subject: name.clone(),
+                    })
+                    .is_none()
+            })
         {
             return Err(Error::Absent(format!("subject {name}")));
         }
-        let focus = Focus::Adoption { configs: ids.clone(), subject: request.subject.clone(), overrules: !request.configs.is_empty() };
+        let focus = Focus::Adoption {
+            configs: ids.clone(),
+            subject: request.subject.clone(),
+            overrules: !request.configs.is_empty(),
+        };
         let mut preview = Preview::new(snapshot, focus);
         preview.run().await?;
-        let tried = preview.try_changes().await;
+        let tried = preview.try_changes(Coverage::All).await;
         let mut failures = preview.failures(ids.iter().cloned());
         adoption.warnings.extend(tried.warnings);
-        adoption.errors.extend(preview.snapshot.gaps.iter().cloned());
+        adoption
+            .errors
+            .extend(preview.snapshot.gaps.iter().cloned());
 
         let is_adoption = |key: &ObjectKey| preview.planned[key].adoption.is_some();
         let (mut adopted, afterwards): (Vec<_>, Vec<_>) =
@@ -103,14 +132,19 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
         let mut refused = tried.refused;
         // Adoption keeps every UID, so what must be made anew is for the user to delete.
         for change in adopted.extract_if(.., |change| change.deed == Deed::Recreate) {
-            let why = "an immutable field differs from the template's; delete the object, or change the template";
+            let paths =
+                Vec::from_iter(change.fields.iter().map(|field| field.path.as_str())).join(", ");
+            let why = format!(
+                "it cannot be changed in place ({paths}); delete it, or change the template"
+            );
             refused.push(Failure {
                 pair: change.pair,
                 key: Some(change.key),
                 problem: Problem::new(Reason::Rejected, why),
             });
         }
-        let is_unknown = |f: &&Failure| matches!(f.problem.reason, Reason::Forbidden | Reason::Unavailable);
+        let is_unknown =
+            |f: &&Failure| matches!(f.problem.reason, Reason::Forbidden | Reason::Unavailable);
         let is_blocking = |f: &&Failure| f.key.as_ref().is_some_and(is_adoption);
         let mut blocked: BTreeSet<ConfigId> = (refused.iter().filter(is_blocking))
             .chain(failures.iter().filter(is_unknown))
@@ -134,12 +168,14 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
         adoption.once_enforced = group_changes(unenforced_metadata(&preview));
         adoption.failures = group_failures(failures);
 
-        let may_free = request.is_confirmed && request.subject.is_none() && preview.snapshot.gaps.is_empty();
+        let may_free =
+            request.is_confirmed && request.subject.is_none() && preview.snapshot.gaps.is_empty();
         for id in ids {
-            let mut standing = match freeing_patch(&preview.snapshot.configs[&id], &INCUMBENTS_FINALIZERS) {
-                Some(_) => Standing::Held,
-                None => Standing::Free,
-            };
+            let mut standing =
+                match freeing_patch(&preview.snapshot.configs[&id], &INCUMBENTS_FINALIZERS) {
+                    Some(_) => Standing::Held,
+                    None => Standing::Free,
+                };
             if standing == Standing::Held && may_free && !unfinished.contains(&id) {
                 match free(&preview.snapshot, &id).await {
                     Ok(()) => standing = Standing::Freed,
@@ -147,7 +183,11 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
                 }
             }
             let notes = notes(&preview, &id, &adoption);
-            adoption.configs.push(ConfigAdoption { config: id, standing, notes });
+            adoption.configs.push(ConfigAdoption {
+                config: id,
+                standing,
+                notes,
+            });
         }
         Ok(adoption)
     })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_plan::{ConfigId, FieldChange, Metadata, has_incumbents_fields};
+use nsconfig_plan::{ConfigId, FieldChange, Metadata, Reason, has_incumbents_fields};
 use serde_json::{Value, json};
 
 use super::Adoption;
@@ -34,6 +34,8 @@ pub fn unenforced_metadata(preview: &Preview) -> Vec<Change> {
                 ownership: None,
                 fields,
                 was_tried: false,
+                is_suspended: false,
+                wave: None,
             }));
         }
     }
@@ -89,8 +91,10 @@ pub fn notes(preview: &Preview, id: &ConfigId, adoption: &Adoption) -> BTreeSet<
     {
         notes.insert(format!("spec.templates[{index}] has documents after its first, which namespace-configuration-operator ignored; they will be created"));
     }
-    if (adoption.failures.iter()).any(|f| f.config == *id && f.message.contains("missing key")) {
-        notes.insert("a missing key fails its template, where namespace-configuration-operator wrote <no value>; those objects stay as they are, so mend the template and adopt again".into());
+    if (adoption.failures.iter())
+        .any(|f| f.config == *id && f.reason == Reason::RenderFailed.to_string())
+    {
+        notes.insert("a template fails, as it does on a missing key, where namespace-configuration-operator wrote <no value>; those objects stay as they are, so mend the template and adopt again".into());
     }
     notes
 }

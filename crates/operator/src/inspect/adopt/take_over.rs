@@ -36,8 +36,12 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<Failu
                 continue;
             }
             let goal = narrowed(goal.clone(), &preview.focus);
-            let account =
-                |id: &ConfigId| Some((id.clone(), snapshot.sources.accounts.get(id)?.clone()));
+            let account = |id: &ConfigId| {
+                Some((
+                    id.clone(),
+                    snapshot.overlay.sources.accounts.get(id)?.clone(),
+                ))
+            };
             let accounts: BTreeMap<_, _> = goal.configs().filter_map(account).collect();
             jobs.push(
                 Job::new(
@@ -79,6 +83,7 @@ fn narrowed(mut goal: Goal, focus: &Focus) -> Goal {
     goal.desired_objects
         .retain(|desired| focus.has(&desired.pair, None));
     goal.leavers.clear();
-    (goal.must_read, goal.may_delete) = (true, false);
+    goal.must_read = true;
+    goal.may_delete = false;
     goal
 }

@@ -1,50 +1,50 @@
 //! The operator's model, filled from lists where the operator has watches.
 
-mod answers;
+mod inputs;
 mod objects;
+mod overlay;
+mod stored;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use nsconfig_api::{ConfigKind, TextMap};
 use nsconfig_plan::{
-    Config, ConfigId, Edition, Kind, Listing, Model, Name, ObjectKey, Problem, Reason, Record,
-    Settings, StoredConfig, SubjectType, Time,
+    Config, ConfigId, Edition, Kind, Model, Name, PLANNED_UID, Pair, Record, Settings,
+    StoredConfig, SubjectType, Time,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use super::read::{list, typed};
-use super::{Error, Inspection, Progress, connect_in_namespace};
-use crate::cluster::{Cluster, Detail, Item, Resource, Selection};
+use super::{Error, Inspection, Progress};
+use crate::cluster::{Cluster, Detail, Resource, Selection};
 use crate::driver::Clock;
-use crate::key;
-use crate::sources::Sources;
-use crate::sources::lookups::LookupKey;
+pub use inputs::{NAME_LABEL, with_name_label};
 use objects::Marked;
+use overlay::Overlay;
+pub use stored::Purpose;
+use stored::Stored;
 
 pub struct Snapshot<'a> {
     pub cluster: Cluster,
     pub installation: &'a Settings,
     pub progress: &'a dyn Progress,
     pub model: Model,
-    pub sources: Sources,
+    pub overlay: Overlay,
     /// This installation's, as they are stored.
     pub configs: BTreeMap<ConfigId, Value>,
     pub foreign: BTreeSet<ConfigId>,
     pub records: BTreeMap<ConfigId, Record>,
-    pub clock: Clock,
     /// What could not be read, and may be missing from the answer.
     pub gaps: BTreeSet<String>,
+    /// The same, where it is unlikely to matter.
+    pub notes: Vec<String>,
     /// The kinds whose marked objects the model has been shown.
     pub resources: HashMap<Kind, Option<Resource>>,
-    /// The kinds of CRDs that are planned, by `apiVersion`.
-    pub planned_kinds: HashMap<String, HashMap<String, Resource>>,
-    /// The lookups of single objects, and the answers that planned writes give them.
-    questions: HashMap<ObjectKey, Vec<Arc<LookupKey>>>,
+    clock: Clock,
     lists_under_way: HashMap<Kind, JoinHandle<Marked>>,
-    /// Namespaces, Groups, Users and Identities.
-    listed_subjects: [bool; 5],
+    /// Those that have been listed.
+    subject_types: BTreeSet<SubjectType>,
+    has_identities: bool,
 }
 
 pub fn is_held_by_incumbent(config: &Value) -> bool {
@@ -56,95 +56,66 @@ pub fn is_being_deleted(config: &Value) -> bool {
 }
 
 impl<'a> Snapshot<'a> {
-    /// Reads configs and records. The model gets none of them yet.
-    pub async fn open(inspection: &'a Inspection<'a>) -> Result<Self, Error> {
-        Self::open_for(inspection, false).await
-    }
-
-    /// One that `writes` marks needs the key, and makes it where the operator has not run yet.
-    pub async fn open_for(inspection: &'a Inspection<'a>, writes: bool) -> Result<Self, Error> {
-        let (installation, progress) = (&inspection.installation, inspection.progress);
-        let (cluster, default_namespace) = connect_in_namespace(&inspection.connection).await?;
-        progress.begin("reading configs", None);
-        let (mut configs, mut foreign) = (BTreeMap::new(), BTreeMap::new());
-        for kind in ConfigKind::ALL {
-            let selection = Selection::all(Resource::of_configs(kind), Detail::Whole);
-            let items = match list(cluster.clone(), selection).await {
-                Err(error) if error.is_unserved() => Vec::new(),
-                reply => reply.map_err(Error::reading(kind.plural()))?,
-            };
-            for item in items {
-                let id = ConfigId::new(kind, &item.name);
-                let object = item.value().map_err(Error::reading(&id))?;
-                if is_ours(installation, &object) {
-                    configs.insert(id, object);
-                } else {
-                    foreign.insert(id, object);
-                }
-            }
-        }
-        let (config_maps, mut own_namespace) = records(&cluster, installation, &configs).await?;
-        if own_namespace.is_none() && writes {
-            own_namespace = key::find_namespace(&cluster)
-                .await
-                .or(Some(default_namespace));
-        }
-        let keyring = match &own_namespace {
-            Some(namespace) if writes => {
-                let keyring =
-                    key::read_or_make(&cluster, namespace, &installation.config_selector).await;
-                Some(keyring.map_err(|error| Error::Key(namespace.clone(), error))?)
-            }
-            Some(namespace) => key::read(&cluster, namespace).await.unwrap_or_default(),
-            None => None,
-        };
-        let mut model = Model::new(
-            Settings {
-                own_namespace,
-                keyring: Arc::new(keyring.unwrap_or_default()),
-                ..installation.clone()
-            },
-            1,
-        );
+    /// Reads configs and records. The model gets none of this installation's configs yet.
+    pub async fn open(inspection: &'a Inspection<'a>, purpose: Purpose) -> Result<Self, Error> {
+        inspection.progress.begin("reading configs", None);
+        let stored = Stored::read(inspection, purpose).await?;
+        let mut model = Model::new(stored.settings, 1);
         let clock = Clock::start();
         model.advance(clock.now());
+        model.recall_states(stored.states);
         let mut records = BTreeMap::new();
-        for (record, config_map) in config_maps {
+        for (record, config_map) in stored.records {
             model.observe_record(&config_map, 0, Time::default()).ok();
             records.insert(record.config.clone(), record);
         }
-        for (id, object) in &foreign {
+        for (id, object) in &stored.foreign {
             model.observe_config(id, object);
         }
         Ok(Self {
-            cluster,
-            installation,
-            progress,
+            cluster: stored.cluster,
+            installation: &inspection.installation,
+            progress: inspection.progress,
             model,
-            sources: Sources::default(),
-            configs,
-            foreign: foreign.into_keys().collect(),
+            overlay: Overlay::new(inspection.connection.is_some()),
+            configs: stored.configs,
+            foreign: stored.foreign.into_keys().collect(),
             records,
-            clock,
             gaps: BTreeSet::new(),
+            notes: stored.notes,
             resources: HashMap::new(),
-            planned_kinds: HashMap::new(),
-            questions: HashMap::new(),
+            clock,
             lists_under_way: HashMap::new(),
-            listed_subjects: [false; 5],
+            subject_types: BTreeSet::new(),
+            has_identities: false,
         })
     }
 
     /// `name`, or `kind/name` as kubectl takes it.
     pub fn find_config(&self, text: &str) -> Result<ConfigId, Error> {
-        let (kind, name) = text.split_once('/').unwrap_or(("", text));
-        let kind = kind.split('.').next().unwrap_or_default().to_lowercase();
-        let mut found = self.configs.keys().chain(&self.foreign).filter(|id| {
-            id.name() == name
-                && (kind.is_empty()
-                    || kind == id.kind().plural()
-                    || kind == id.kind().name().to_lowercase())
-        });
+        self.find(text, self.configs.keys().chain(&self.foreign).collect())
+    }
+
+    /// Also a config that is gone, while its record is not.
+    pub fn find_config_or_record(&self, text: &str) -> Result<ConfigId, Error> {
+        self.find(
+            text,
+            self.configs
+                .keys()
+                .chain(&self.foreign)
+                .chain(self.records.keys())
+                .collect(),
+        )
+    }
+
+    fn find(&self, text: &str, among: BTreeSet<&ConfigId>) -> Result<ConfigId, Error> {
+        let (kind, name) = match text.split_once('/') {
+            Some((kind, name)) => (kind.split('.').next(), name),
+            None => (None, text),
+        };
+        let mut found = among
+            .into_iter()
+            .filter(|id| id.name() == name && kind.is_none_or(|kind| id.kind().is_called(kind)));
         match (found.next().cloned(), found.next().cloned()) {
             (None, _) => Err(Error::Absent(format!("config {text}"))),
             (Some(one), Some(other)) => Err(Error::Ambiguous(one, other)),
@@ -153,12 +124,54 @@ impl<'a> Snapshot<'a> {
         }
     }
 
+    /// A given config as the cluster would store it.
+    pub fn as_applied(&self, id: &ConfigId, mut given: Value) -> Value {
+        let mut metadata = match self.configs.get(id) {
+            Some(stored) => stored["metadata"].clone(),
+            None => json!({"name": id.name(), "uid": PLANNED_UID}),
+        };
+        for (key, value) in given["metadata"]["labels"]
+            .as_object()
+            .into_iter()
+            .flatten()
+        {
+            metadata["labels"][key] = value.clone();
+        }
+        given["metadata"] = metadata;
+        given
+    }
+
+    /// The kinds of the CRDs among these objects count as served.
+    pub fn learn_kinds(&mut self, objects: &[Value]) {
+        for object in objects {
+            self.overlay.learn(object);
+        }
+    }
+
+    pub fn selected(&self, id: &ConfigId) -> BTreeSet<Name> {
+        let aggregate = Pair::aggregate(id).subject;
+        let subjects = self
+            .model
+            .view()
+            .desired
+            .selected(id)
+            .map(|(subject, _)| subject);
+        subjects
+            .filter(|subject| **subject != aggregate)
+            .cloned()
+            .collect()
+    }
+
     /// Gives the model the stored configs, but for those that the caller gives itself.
     pub async fn activate_stored(
         &mut self,
         is_excepted: impl Fn(&ConfigId) -> bool,
     ) -> Result<(), Error> {
-        self.list_subjects(ConfigKind::Namespace).await?;
+        let namespaces = Selection::all(Resource::namespaces(), Detail::Whole);
+        self.list_subjects(SubjectType::namespaces(), Ok(namespaces))
+            .await?;
+        self.resources
+            .insert(Kind::namespace(), Some(Resource::namespaces()));
         for (id, object) in self.configs.clone() {
             if !is_excepted(&id) {
                 self.activate(&id, object).await?;
@@ -179,12 +192,9 @@ impl<'a> Snapshot<'a> {
         self.model.advance(self.clock.now());
         self.model.observe_config(id, &object);
         let configs = self.model.view().configs;
-        self.sources.reset_config(id, configs.account(id));
+        self.overlay.sources.reset_config(id, configs.account(id));
         if let Some(config) = configs.mode(id).active().cloned() {
-            self.list_subjects(id.kind()).await?;
-            if config.needs_identities() {
-                self.list_identities().await?;
-            }
+            self.list_inputs_of(&config).await?;
         }
         Ok(())
     }
@@ -206,111 +216,8 @@ impl<'a> Snapshot<'a> {
             })
     }
 
-    async fn list_subjects(&mut self, kind: ConfigKind) -> Result<(), Error> {
-        if std::mem::replace(&mut self.listed_subjects[kind as usize], true) {
-            return Ok(());
-        }
-        let Some(((api_version, name), resource)) =
-            kind.subject_type().zip(Resource::of_subjects(kind))
-        else {
-            return Ok(());
-        };
-        let (items, listing) = self.list_selectable(&resource, name).await?;
-        for item in items {
-            let object = typed(&item, api_version, name).map_err(Error::reading(name))?;
-            self.model.observe_subject(
-                &SubjectType::built_in(kind),
-                &item.name,
-                object,
-                Time::default(),
-            );
-        }
-        self.model
-            .set_listing(&SubjectType::built_in(kind), listing);
-        if kind == ConfigKind::Namespace {
-            self.resources.insert(Kind::namespace(), Some(resource));
-        }
-        Ok(())
-    }
-
-    async fn list_identities(&mut self) -> Result<(), Error> {
-        if std::mem::replace(&mut self.listed_subjects[4], true) {
-            return Ok(());
-        }
-        let resource = Resource::identities();
-        let (items, listing) = self.list_selectable(&resource, "Identity").await?;
-        for item in items {
-            let object = item.value().map_err(Error::reading("Identity"))?;
-            self.model.observe_identity(&item.name, &object);
-        }
-        self.model.set_identity_listing(listing);
-        Ok(())
-    }
-
-    async fn list_selectable(
-        &self,
-        resource: &Resource,
-        kind: &str,
-    ) -> Result<(Vec<Item>, Listing), Error> {
-        let plural = &resource.plural;
-        self.progress.begin(&format!("reading {plural}"), None);
-        let selection = Selection::all(resource.clone(), Detail::Whole);
-        match list(self.cluster.clone(), selection).await {
-            Err(error) if error.is_unserved() && kind != "Namespace" => {
-                let version = &resource.api_version;
-                let why = format!("the cluster does not serve {kind} in {version}");
-                let problem = Problem::new(Reason::KindNotServed, why);
-                Ok((Vec::new(), Listing::Failed(problem)))
-            }
-            reply => Ok((reply.map_err(Error::reading(plural))?, Listing::Complete)),
-        }
-    }
-
     /// Whether a request may reach into every namespace.
     pub fn may_span(&self) -> bool {
         self.installation.may_span_namespaces()
     }
-}
-
-pub fn is_ours(installation: &Settings, config: &Value) -> bool {
-    let labels = TextMap::from_json(&config["metadata"]["labels"]);
-    installation.config_selector.matches(&labels)
-}
-
-/// The installation's records, and its namespace. Unless that is given, it is the one whose records
-/// fit the most configs. One who may not read records does without them.
-async fn records(
-    cluster: &Cluster,
-    installation: &Settings,
-    configs: &BTreeMap<ConfigId, Value>,
-) -> Result<(Vec<(Record, Value)>, Option<Name>), Error> {
-    let given = installation.own_namespace.as_ref();
-    let items = match list(cluster.clone(), crate::watches::records(given)).await {
-        Err(error) if error.is_forbidden() => Vec::new(),
-        reply => reply.map_err(Error::reading("the operator's records"))?,
-    };
-    let mut by_namespace = BTreeMap::<Name, Vec<(Record, Value)>>::new();
-    for item in items {
-        if let Ok(config_map) = item.value()
-            && let Ok(record) = Record::read(&config_map)
-            && installation.config_selector.matches(&record.label_map())
-        {
-            by_namespace
-                .entry(item.namespace)
-                .or_default()
-                .push((record, config_map));
-        }
-    }
-    let fits = |(record, _): &&(Record, Value)| {
-        let config = configs.get(&record.config);
-        config.is_some_and(|config| config["metadata"]["uid"] == record.origin.config)
-    };
-    let best = by_namespace
-        .into_iter()
-        .max_by_key(|(_, all)| all.iter().filter(fits).count());
-    Ok(
-        best.map_or((Vec::new(), given.cloned()), |(namespace, records)| {
-            (records, Some(namespace))
-        }),
-    )
 }
