@@ -11,7 +11,7 @@ use crate::argocd::health;
 const GROUP: Kind = ("user.openshift.io/v1", "Group");
 
 /// Examples have fixed names and select widely, so they share a cluster only with each other.
-fn start() -> (Sandbox, Operator) {
+pub fn start() -> (Sandbox, Operator) {
     static PLANE: LazyLock<Arc<ControlPlane>> = LazyLock::new(|| {
         let plane = ControlPlane::start();
         plane.serve_stand_in(ARGO_CD, "Namespaced");
@@ -24,7 +24,7 @@ fn start() -> (Sandbox, Operator) {
     (s, operator)
 }
 
-fn apply_until_ready(s: &Sandbox, file: &str) {
+pub fn apply_until_ready(s: &Sandbox, file: &str) {
     let config = s.apply(&example(file));
     let kind = (NAMESPACE_CONFIG.0, config["kind"].as_str().unwrap());
     s.wait_ready(kind, config["metadata"]["name"].as_str().unwrap());
@@ -44,6 +44,7 @@ fn no_example_lacks_a_test_or_a_line_in_the_index() {
         include_str!("examples.rs"),
         include_str!("argocd.rs"),
         include_str!("authors.rs"),
+        include_str!("recipes.rs"),
     ]
     .concat();
     for name in files_in("") {

@@ -31,6 +31,7 @@ mod permissions;
 mod preview;
 mod prune_limit;
 mod rbac;
+mod recipes;
 mod resource_config;
 mod schema;
 mod scope;
