@@ -16,7 +16,8 @@ data:
 
     if stalled.status == "True" then
       return { status = "Degraded", message = stalled.message }
-    elseif ready.reason == "Suspended" then
+    elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+      -- Nothing moves until someone acts.
       return { status = "Suspended", message = ready.message }
     elseif ready.status == "True" then
       return { status = "Healthy", message = ready.message }
@@ -38,7 +39,8 @@ data:
 
     if stalled.status == "True" then
       return { status = "Degraded", message = stalled.message }
-    elseif ready.reason == "Suspended" then
+    elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+      -- Nothing moves until someone acts.
       return { status = "Suspended", message = ready.message }
     elseif ready.status == "True" then
       return { status = "Healthy", message = ready.message }
@@ -60,7 +62,8 @@ data:
 
     if stalled.status == "True" then
       return { status = "Degraded", message = stalled.message }
-    elseif ready.reason == "Suspended" then
+    elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+      -- Nothing moves until someone acts.
       return { status = "Suspended", message = ready.message }
     elseif ready.status == "True" then
       return { status = "Healthy", message = ready.message }
@@ -82,7 +85,8 @@ data:
 
     if stalled.status == "True" then
       return { status = "Degraded", message = stalled.message }
-    elseif ready.reason == "Suspended" then
+    elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+      -- Nothing moves until someone acts.
       return { status = "Suspended", message = ready.message }
     elseif ready.status == "True" then
       return { status = "Healthy", message = ready.message }

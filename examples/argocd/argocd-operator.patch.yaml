@@ -17,7 +17,8 @@ spec:
 
       if stalled.status == "True" then
         return { status = "Degraded", message = stalled.message }
-      elseif ready.reason == "Suspended" then
+      elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+        -- Nothing moves until someone acts.
         return { status = "Suspended", message = ready.message }
       elseif ready.status == "True" then
         return { status = "Healthy", message = ready.message }
@@ -41,7 +42,8 @@ spec:
 
       if stalled.status == "True" then
         return { status = "Degraded", message = stalled.message }
-      elseif ready.reason == "Suspended" then
+      elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+        -- Nothing moves until someone acts.
         return { status = "Suspended", message = ready.message }
       elseif ready.status == "True" then
         return { status = "Healthy", message = ready.message }
@@ -65,7 +67,8 @@ spec:
 
       if stalled.status == "True" then
         return { status = "Degraded", message = stalled.message }
-      elseif ready.reason == "Suspended" then
+      elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+        -- Nothing moves until someone acts.
         return { status = "Suspended", message = ready.message }
       elseif ready.status == "True" then
         return { status = "Healthy", message = ready.message }
@@ -89,7 +92,8 @@ spec:
 
       if stalled.status == "True" then
         return { status = "Degraded", message = stalled.message }
-      elseif ready.reason == "Suspended" then
+      elseif ready.reason == "Suspended" or (status.rollout or {}).waitingFor == "Approval" then
+        -- Nothing moves until someone acts.
         return { status = "Suspended", message = ready.message }
       elseif ready.status == "True" then
         return { status = "Healthy", message = ready.message }

@@ -281,7 +281,7 @@ fn argocd_patches() {
     let instance = patch("argocd/argocd", "argocd/argocd-operator.patch.yaml");
     assert_eq!(map["data"]["url"], "kept");
     let checks = instance["spec"]["resourceHealthChecks"].as_array().unwrap();
-    assert_eq!(checks.len(), 3);
+    assert_eq!(checks.len(), 4);
     for check in checks {
         let [group, kind] = ["group", "kind"].map(|field| check[field].as_str().unwrap());
         let key = format!("resource.customizations.health.{group}_{kind}");

@@ -98,21 +98,15 @@ fn the_operator_exposes_all_that_alerts_and_dashboard_use() {
     s.wait_ready(NAMESPACE_CONFIG, "$ID");
     s.namespace("$ID-tenant", &[]);
     s.wait_for(CONFIG_MAP, "$ID-tenant/a");
-    s.merge_patch(
-        NAMESPACE,
-        "$ID-tenant",
-        json!({"metadata": {"labels": {"test": null}}}),
-    );
-    eventually("a held deletion", || {
-        operator.metric("nsconfig_held_deletions", &[]) == Some(1.0)
-    });
-
     let stays = "{apiVersion: redhatcop.redhat.io/v1alpha1, kind: NamespaceConfig, metadata: {name: $ID-stays},
         spec: {labelSelector: {matchLabels: {nobody: $ID}}}}";
     s.apply(stays);
     s.delete(NAMESPACE_CONFIG, "$ID");
     eventually("leftovers", || {
         operator.metric("nsconfig_leftover_objects", &[]) > Some(0.0)
+    });
+    eventually("a hold", || {
+        operator.metric("nsconfig_held_deletions", &[]) == Some(1.0)
     });
     s.wait_ready(NAMESPACE_CONFIG, "$ID-stays");
 

@@ -50,8 +50,9 @@ struct Args {
     threads: Option<NonZero<usize>>,
 }
 
-/// The first of these many histories are played twice, to see that a seed decides everything.
+/// This many histories are played twice, to see that a seed decides everything.
 const REPEATED: u64 = 20;
+const FAILURES_SHOWN: usize = 50;
 
 fn main() -> ExitCode {
     let args = Args::parse();
@@ -71,10 +72,6 @@ fn main() -> ExitCode {
 
 fn is_of_fleet(seed: u64) -> bool {
     seed % 3 == 2
-}
-
-fn has(feature: &str) -> bool {
-    std::env::var("WITH").is_ok_and(|it| it.contains(feature))
 }
 
 fn case<F: Family>(seed: u64) -> Case<F> {
@@ -138,32 +135,22 @@ fn run_all(args: &Args) -> Option<u64> {
         sum(|outcome| outcome.counts.starts as u64),
         sum(|outcome| outcome.deletions),
     );
-    let mut failures = BTreeMap::<_, Vec<u64>>::new();
-    for (seed, result) in &results {
-        if let Err(failure) = result {
-            if has("detail") {
-                println!(
-                    "{seed}: {}: {:.330}",
-                    failure.guarantee,
-                    failure.detail.replace("\n", " | ")
-                );
-            } // TEMP
-            failures.entry(failure.guarantee).or_default().push(*seed);
-        }
-    }
-    for (guarantee, seeds) in &failures {
+    let failures = results
+        .iter()
+        .filter_map(|(seed, result)| Some((*seed, result.as_ref().err()?)));
+    let failures = Vec::from_iter(failures);
+    for (seed, Failure { guarantee, detail }) in failures.iter().take(FAILURES_SHOWN) {
         println!(
-            "{} broke \"{guarantee}\", first the seeds {:?}",
-            seeds.len(),
-            &seeds[..seeds.len().min(12)]
+            "seed {seed} breaks \"{guarantee}\": {:.200}",
+            detail.replace('\n', "; ")
         );
     }
-    let failed: usize = failures.values().map(Vec::len).sum();
     println!(
-        "simulator: {} passed, {failed} failed",
-        results.len() - failed
+        "simulator: {} passed, {} failed",
+        results.len() - failures.len(),
+        failures.len()
     );
-    failures.into_values().flatten().min()
+    failures.first().map(|(seed, _)| *seed)
 }
 
 /// Returns whether the seed passes.

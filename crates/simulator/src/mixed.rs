@@ -24,13 +24,7 @@ impl Family for Mixed {
     type Step = Step;
 
     fn generate(seed: u64) -> Vec<Vec<Step>> {
-        let mut r = nsconfig_histories::generate(seed);
-        if !crate::has("marks") {
-            for s in &mut r {
-                s.retain(|s| !matches!(s, Step::ForgeMarks(..) | Step::EditAsOperator(_)));
-            }
-        }
-        r // TEMP
+        nsconfig_histories::generate(seed)
     }
 
     fn start(simulation: &mut Simulation) -> Result<Self, Failure> {

@@ -17,6 +17,8 @@ pub struct Spec {
     /// A ResourceConfig for Teams, and not a NamespaceConfig.
     pub is_for_teams: bool,
     pub has_waves: bool,
+    /// The second wave waits for approval.
+    pub is_gated: bool,
     pub has_once: bool,
     pub has_aggregate: bool,
     pub prune_limit: Option<usize>,
@@ -108,6 +110,9 @@ impl Spec {
             let wave = |(index, (_, soak)): (usize, &(usize, Duration))| json!({"selector": {"matchLabels": {"wave": index.to_string()}}, "soak": format!("{}s", soak.as_secs())});
             spec["rollout"] = json!({"waves": Vec::from_iter(WAVES.iter().enumerate().map(wave))});
         }
+        if self.is_gated {
+            spec["rollout"]["waves"][1]["approval"] = true.into();
+        }
         if let Some(limit) = self.prune_limit {
             spec["pruneLimit"] = limit.into();
         }
@@ -120,12 +125,13 @@ impl Spec {
 
 pub fn generate(seed: u64) -> Vec<Vec<Step>> {
     let mut rng = Rng::with_seed(seed);
-    let has_waves = rng.bool() && crate::has("waves");
+    let has_waves = rng.bool();
     let mut spec = Spec {
         has_waves,
-        is_for_teams: rng.u8(..4) == 0 && crate::has("teams"),
-        has_once: rng.u8(..3) == 0 && crate::has("once"),
-        has_aggregate: rng.u8(..3) == 0 && !has_waves && crate::has("aggregate"),
+        is_gated: has_waves && rng.u8(..3) == 0,
+        is_for_teams: rng.u8(..4) == 0,
+        has_once: rng.u8(..3) == 0,
+        has_aggregate: rng.u8(..3) == 0 && !has_waves,
         prune_limit: (rng.u8(..3) == 0).then_some(3),
         ..Spec::default()
     };

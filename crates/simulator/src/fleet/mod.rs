@@ -26,6 +26,7 @@ pub struct Fleet {
     members: BTreeSet<usize>,
     /// The versions that may have been rolled out whole.
     good_versions: BTreeSet<String>,
+    approved_versions: BTreeSet<String>,
     /// When each subject first got each version.
     arrivals: BTreeMap<(String, usize), Time>,
     /// Since the last approval.
@@ -268,6 +269,14 @@ impl Family for Fleet {
                 .as_str()
                 .filter(|version| spec.has_waves && *version != "drift")
             {
+                let is_free = !spec.is_gated
+                    || wave_of(subject) == 0
+                    || self.approved_versions.contains(version);
+                ensure!(
+                    is_free,
+                    "a wave waits for its approval",
+                    "subject {subject} got {version}"
+                );
                 self.check_wave(&act, subject, version)?;
             }
         }
@@ -282,6 +291,21 @@ impl Family for Fleet {
             self.round.is_approved = true;
             self.deletions.clear();
             return Ok(vec!["deletions wait for approval".into()]);
+        }
+        let config = simulation.get(&spec.key())?.unwrap_or_default();
+        let rollout = &config["status"]["rollout"];
+        if rollout["waitingFor"] == "Approval" {
+            let token = format!(
+                "{}-{}",
+                rollout["revision"].as_str().unwrap_or_default(),
+                rollout["wave"]
+            );
+            simulation.patch(
+                &spec.key(),
+                &json!({"metadata": {"annotations": {"nsconfig.io/approve-wave": token}}}),
+            )?;
+            self.approved_versions.insert(format!("v{}", spec.version));
+            return Ok(vec!["a wave waits for approval".into()]);
         }
         let differences = self.differences(&spec, simulation)?;
         if differences.is_empty() {
