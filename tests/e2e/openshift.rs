@@ -122,6 +122,44 @@ fn projects_and_legacy_bindings_are_written_as_what_openshift_stores() {
 }
 
 #[test]
+fn a_group_config_is_taken_over_from_the_incumbent_in_place() {
+    let s = openshift();
+    group(&s, "$ID-shop", &[]);
+    let teams = config("teams")
+        .of_kind(GROUP_CONFIG)
+        .template("{apiVersion: project.openshift.io/v1, kind: Project, metadata: {name: '{{ .Name }}'} }")
+        .template(&VIEWERS.replace("name: viewers", "name: viewers, namespace: '{{ .Name }}'"));
+    teams.apply(&s);
+    s.merge_patch(
+        GROUP_CONFIG,
+        &teams.name,
+        json!({"metadata": {"finalizers": ["groupconfig-controller"]}}),
+    );
+    let namespace = s.create("{apiVersion: v1, kind: Namespace, metadata: {name: $ID-shop}}");
+    let binding = VIEWERS.replace("name: viewers", "name: viewers, namespace: $ID-shop");
+    let binding = s.create(&binding.replace("{{ .Name }}", "$ID-shop"));
+    let _operator = s.operator().start();
+    teams.stalled(&s, "NeedsAdoption");
+
+    s.account()
+        .nsconfig_with_input(&["adopt", "--config-selector=test=$ID", "--yes"], "")
+        .ok();
+    teams.ready(&s);
+    for (kind, name, before) in [
+        (NAMESPACE, "$ID-shop", namespace),
+        (ROLE_BINDING, "$ID-shop/viewers", binding),
+    ] {
+        let after = s.get(kind, name);
+        assert_eq!(
+            (uid(&after), roles(&after)),
+            (uid(&before), vec!["Owner".to_owned()])
+        );
+    }
+    s.delete(GROUP, "$ID-shop");
+    s.wait_gone(ROLE_BINDING, "$ID-shop/viewers");
+}
+
+#[test]
 fn groups_cost_nothing_until_a_config_needs_them_and_it_starts_once_they_are_served() {
     let s = Sandbox::exclusive();
     let audit = s.audit();

@@ -1,4 +1,4 @@
-//! Merging and comparing JSON objects.
+//! Reading, merging and comparing objects as JSON.
 
 use serde_json::{Map, Value};
 
@@ -59,6 +59,34 @@ pub fn difference(old: &Value, new: &Value) -> Option<Value> {
         }
     }
     (!patch.is_empty()).then(|| patch.into())
+}
+
+/// All but an object's type, metadata and status.
+pub fn spec_of(object: &Value) -> Value {
+    let fields = object.as_object().into_iter().flatten();
+    let fields = fields.filter(|(name, _)| is_spec(name));
+    fields
+        .map(|(name, value)| (name.clone(), value.clone()))
+        .collect()
+}
+
+pub fn is_spec(top_field: &str) -> bool {
+    !matches!(top_field, "apiVersion" | "kind" | "metadata" | "status")
+}
+
+/// Whether a map has this key, or a list an entry of this name.
+pub fn has_name(holder: &Value, name: &str) -> bool {
+    match holder {
+        Value::Array(entries) => entries.iter().any(|entry| entry["name"] == name),
+        _ => holder.get(name).is_some(),
+    }
+}
+
+pub fn owner_references(object: &Value) -> impl Iterator<Item = &Value> {
+    object["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten()
 }
 
 #[cfg(test)]

@@ -4,8 +4,7 @@ use base64::Engine as _;
 use serde_json::{Map, Value, json};
 
 use crate::fieldset::{Path, field};
-use crate::json::merge;
-use crate::observed::is_spec;
+use crate::json::{is_spec, merge};
 use crate::{Kind, remove_marks};
 
 /// A template may be a looked-up object, whose server-set fields must not be sent back.

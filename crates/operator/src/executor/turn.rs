@@ -167,7 +167,7 @@ impl<'a, S: Server> Turn<'a, S> {
         }
         loop {
             let step = self.planner.next(self.report.object.as_ref());
-            let Some(name) = self.planner.missing_originals().next() else {
+            let Some(name) = self.planner.missing_originals() else {
                 return Ok(step);
             };
             let json = self.server.originals(name).await?;

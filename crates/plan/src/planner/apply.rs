@@ -11,9 +11,9 @@ use super::live::{Contribution, Live};
 use super::marks::mark_for;
 use super::{named_lists, originals};
 use crate::fieldset::{FieldSet, field};
-use crate::json::map_at;
+use crate::json::{has_name, map_at, owner_references};
 use crate::metadata::RESET_MANAGER;
-use crate::observed::{Holding, applied_fields, has_name, owner_references};
+use crate::observed::{Holding, applied_fields};
 use crate::seal::Seal;
 use crate::{Action, DesiredObject, Mark, Metadata, Observed, Purpose, Role, Step, excluded};
 

@@ -1,16 +1,11 @@
 //! A live object, read.
 
-use std::collections::BTreeMap;
-
 use serde_json::Value;
 
 use super::goal::Goal;
+use super::stored::StoredOriginals;
 use crate::fieldset::FieldSet;
-use crate::mark::Original;
-use crate::{DesiredObject, Digest, Metadata, Observed, Role};
-
-/// The originals that marks name and do not hold. None for those that are lost.
-pub type StoredOriginals = BTreeMap<Digest, Option<Vec<Original>>>;
+use crate::{DesiredObject, Metadata, Observed, Role};
 
 pub struct Live<'a> {
     pub goal: &'a Goal,

@@ -17,12 +17,12 @@ mod originals;
 mod recreate;
 mod release;
 mod reset;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod tidy;
 mod unread;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -31,17 +31,16 @@ use serde_json::Value;
 
 pub use foresee::{GENERATED_PLACEHOLDER, PLANNED_UID, as_applied_over, patch_between};
 pub use goal::Goal;
-use live::{Contribution, Live, StoredOriginals};
+use live::{Contribution, Live};
 use next::Progress;
 pub use recreate::{Footprint, Recreation};
+use stored::StoredOriginals;
 
 use crate::desired_object::TemplateId;
-use crate::normalise::{encoded, take_nulls};
+use crate::normalise::encoded;
 use crate::observed::{add_stand_in, known_marks};
-use crate::ownership::{may_create, may_reach, may_write};
-use crate::{
-    Action, Digest, Mark, Metadata, Observed, Pair, Problem, Purpose, Reason, Role, Step, Time,
-};
+use crate::ownership::{may_create, may_reach};
+use crate::{Action, Digest, Mark, Metadata, Observed, Pair, Problem, Purpose, Reason, Step, Time};
 
 /// A creation, a corrected mark, and one to spare.
 const MAX_APPLIES: usize = 3;
@@ -61,8 +60,6 @@ pub struct Planner {
     holds_only_defaults: bool,
     waits_until: Option<Time>,
     stored: StoredOriginals,
-    /// Every name of stored originals that a mark has had in this turn.
-    named_originals: BTreeSet<Digest>,
     failed: Vec<(Pair, Problem)>,
     refused: Vec<(Pair, Problem)>,
     awaits_approval: Option<Pair>,
@@ -70,8 +67,9 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(goal: Goal) -> Self {
+        let mut stored = StoredOriginals::default();
+        stored.note(goal.remembered());
         Self {
-            named_originals: originals_named(goal.remembered()).collect(),
             was_known: goal.remembered.is_some(),
             goal,
             existed: None,
@@ -80,7 +78,7 @@ impl Planner {
             has_written: false,
             holds_only_defaults: false,
             waits_until: None,
-            stored: StoredOriginals::new(),
+            stored,
             failed: Vec::new(),
             refused: Vec::new(),
             awaits_approval: None,
@@ -131,7 +129,7 @@ impl Planner {
             return step;
         };
         self.observe(object);
-        if self.missing_originals().next().is_some() {
+        if self.missing_originals().is_some() {
             return None;
         }
         let (step, problems) = next::plan(&self.live(object)?, &self.progress);
@@ -231,8 +229,7 @@ impl Planner {
         if !observed.terminating {
             self.goal.predecessor = None;
         }
-        self.named_originals
-            .extend(originals_named(Some(&observed)));
+        self.stored.note(Some(&observed));
         self.goal.remembered = Some(observed);
     }
 
@@ -281,37 +278,8 @@ impl Planner {
         object: Option<&Value>,
         invalid_fields: &[&str],
     ) -> Vec<Step> {
-        let (Action::Apply(applied), Some(desired)) =
-            (&refused.action, self.goal.desired(&refused.pair))
-        else {
-            return Vec::new();
-        };
-        // A custom kind's schema may not allow a null.
-        let mut without_nulls = applied.clone();
-        take_nulls(&mut without_nulls, None, &mut Vec::new());
-        let mut steps = Vec::new();
-        if without_nulls != *applied {
-            steps.push(Step {
-                action: Action::Apply(without_nulls),
-                ..refused.clone()
-            });
-        }
-        let own_namespace = self.goal.own_namespace.as_ref();
-        let is_owned =
-            |live: &Live| may_write(desired, live.observed, own_namespace) == Ok(Some(Role::Owner));
-        if let Some(live) = object.and_then(|object| self.live(object)).filter(is_owned) {
-            steps.extend(reset::around_fields(
-                &live,
-                desired,
-                refused,
-                invalid_fields,
-            ));
-            // With nothing in its way, it is the template that is invalid.
-            if !steps.is_empty() || live.observed.foreign.is_some() {
-                steps.extend(reset::whole(&live, desired, refused));
-            }
-        }
-        steps
+        let live = object.and_then(|object| self.live(object));
+        reset::alternatives(refused, live.as_ref(), invalid_fields)
     }
 
     /// After the server refused a deletion.
@@ -355,30 +323,19 @@ impl Planner {
     }
 
     /// The stored originals that must be fetched before planning can go on.
-    pub fn missing_originals(&self) -> impl Iterator<Item = Digest> {
-        originals_named(self.observed()).filter(|name| !self.stored.contains_key(name))
+    pub fn missing_originals(&self) -> Option<Digest> {
+        self.stored.first_missing(self.observed())
     }
 
-    /// Takes none where they are lost. Their name vouches for them, as a signed mark gives it.
+    /// Takes none where they are lost.
     pub fn take_originals(&mut self, name: Digest, json: Option<&[u8]>) {
-        let marks = self.observed().into_iter().flat_map(Observed::marks);
-        let pairs = Vec::from_iter(marks.map(|mark| &mark.pair).chain(self.goal.pairs()));
-        let originals: Option<Vec<_>> = json.and_then(|json| serde_json::from_slice(json).ok());
-        let is_genuine = |originals: &Vec<_>| {
-            !self.goal.key.kind.is_rbac()
-                || pairs
-                    .iter()
-                    .any(|pair| originals::name(&self.goal, pair, originals) == name)
-        };
-        let originals = originals.filter(is_genuine);
-        self.named_originals.insert(name);
+        let originals = json.and_then(|json| originals::read(&self.goal, name, json));
         self.stored.insert(name, originals);
     }
 
     /// The stored originals that no mark names any more.
     pub fn spent_originals(&self) -> Vec<Digest> {
-        let named = BTreeSet::from_iter(originals_named(self.observed()));
-        self.named_originals.difference(&named).copied().collect()
+        self.stored.spent(self.observed())
     }
 
     /// Gives up on one pair. The others go on.
@@ -424,9 +381,4 @@ impl Planner {
     pub fn awaits_approval(&self) -> Option<&Pair> {
         self.awaits_approval.as_ref()
     }
-}
-
-fn originals_named(observed: Option<&Observed>) -> impl Iterator<Item = Digest> {
-    let marks = observed.into_iter().flat_map(Observed::marks);
-    marks.filter_map(|mark| mark.details().stored_originals)
 }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::edit::Edit;
+use crate::json::has_name;
 use crate::mark::NamesByList;
-use crate::observed::has_name;
 use crate::{DesiredObject, Mark, Observed};
 
 fn names(entries: &[Value]) -> impl Iterator<Item = &str> {

@@ -14,7 +14,7 @@ use crate::metadata::RELEASED_MANAGER;
 use crate::normalise::encoded;
 use crate::observed::{Holding, applied_fields};
 use crate::seal::Seal;
-use crate::{DesiredObject, Digest, Mark, Name, Pair, Purpose, Role, Step, excluded};
+use crate::{DesiredObject, Digest, Mark, Name, Observed, Pair, Purpose, Role, Step, excluded};
 
 /// An object's annotations may hold 256 KiB in all, and every mark is kept in memory.
 const MAX_BYTES_IN_MARK: usize = 3 << 10;
@@ -25,24 +25,35 @@ pub fn recorded(live: &Live, holding: &Holding) -> Vec<Original> {
     let Some(name) = details.stored_originals else {
         return details.originals.clone();
     };
-    live.stored
-        .get(&name)
-        .cloned()
-        .flatten()
-        .unwrap_or_else(|| {
-            let held = holding.fields.project(live.object);
-            let leaves = holding
-                .fields
-                .leaves(&held)
-                .into_iter()
-                .filter(|_| !live.goal.key.kind.is_rbac());
-            leaves
-                .map(|(path, _)| Original {
-                    path,
-                    was: Before::Unrecorded,
-                })
-                .collect()
+    if let Some(originals) = live.stored.get(name) {
+        return originals.to_vec();
+    }
+    let held = holding.fields.project(live.object);
+    let leaves = holding
+        .fields
+        .leaves(&held)
+        .into_iter()
+        .filter(|_| !live.goal.key.kind.is_rbac());
+    leaves
+        .map(|(path, _)| Original {
+            path,
+            was: Before::Unrecorded,
         })
+        .collect()
+}
+
+/// Stored originals. Grants are written back with our rights, so their name must vouch for them.
+pub fn read(goal: &Goal, stored_as: Digest, json: &[u8]) -> Option<Vec<Original>> {
+    let originals: Vec<Original> = serde_json::from_slice(json).ok()?;
+    let marked = goal
+        .remembered
+        .iter()
+        .flat_map(Observed::marks)
+        .map(|mark| &mark.pair);
+    let mut pairs = marked.chain(goal.pairs());
+    let is_genuine =
+        !goal.key.kind.is_rbac() || pairs.any(|pair| name(goal, pair, &originals) == stored_as);
+    is_genuine.then_some(originals)
 }
 
 /// Puts the originals into the mark, or returns them to be stored.
@@ -60,7 +71,7 @@ pub fn record(goal: &Goal, mark: &mut Mark, originals: Vec<Original>) -> Option<
     Some((name?, json))
 }
 
-pub fn name(goal: &Goal, pair: &Pair, originals: &[Original]) -> Digest {
+fn name(goal: &Goal, pair: &Pair, originals: &[Original]) -> Digest {
     goal.keyring.digest(&(
         "originals",
         Seal::new(&goal.key, pair).annotation,

@@ -9,10 +9,9 @@ use super::goal::Goal;
 use super::live::Live;
 use super::{named_lists, originals};
 use crate::fieldset::field;
-use crate::json::map_at;
+use crate::json::{map_at, owner_references};
 use crate::mark::RETAINED_LABEL;
 use crate::metadata::RELEASED_MANAGER;
-use crate::observed::owner_references;
 use crate::seal::Seal;
 use crate::{
     Action, MANAGED_LABEL, Mark, Metadata, Pair, Problem, Purpose, Reason, Role, Step, Time,

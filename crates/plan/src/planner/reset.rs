@@ -7,11 +7,12 @@ use super::edit::Edit;
 use super::live::{Contribution, Live};
 use super::tidy::replace_spec;
 use crate::fieldset::{FieldSet, field};
-use crate::json::merge;
+use crate::json::{merge, spec_of};
 use crate::metadata::RESET_MANAGER;
-use crate::observed::spec_of;
+use crate::normalise::take_nulls;
+use crate::ownership::may_write;
 use crate::values::undo_image_change;
-use crate::{DesiredObject, Purpose, Role, Step, excluded};
+use crate::{Action, DesiredObject, Purpose, Role, Step, excluded};
 
 /// Gives an item of ours back the key that someone changed, such as a port's number or a container's name,
 /// and takes away the defaults that followed from their change.
@@ -102,8 +103,37 @@ fn has_other_scalars(item: &Value, wanted: &Value, keys: &[String]) -> bool {
     fields.all(|(name, value)| is_same(name, value))
 }
 
+/// Steps that may do in place of an apply that the server found invalid, the gentlest first.
+pub fn alternatives(refused: &Step, live: Option<&Live>, invalid_fields: &[&str]) -> Vec<Step> {
+    let Action::Apply(applied) = &refused.action else {
+        return Vec::new();
+    };
+    let mut steps = Vec::new();
+    // A custom kind's schema may not allow a null.
+    let mut without_nulls = applied.clone();
+    take_nulls(&mut without_nulls, None, &mut Vec::new());
+    if without_nulls != *applied {
+        steps.push(Step {
+            action: Action::Apply(without_nulls),
+            ..refused.clone()
+        });
+    }
+    if let Some(live) = live
+        && let Some(desired) = live.goal.desired(&refused.pair)
+        && may_write(desired, live.observed, live.goal.own_namespace.as_ref())
+            == Ok(Some(Role::Owner))
+    {
+        let gentle = around_fields(live, desired, refused, invalid_fields);
+        // With nothing in its way, it is the template that is invalid.
+        let is_obstructed = gentle.is_some() || live.observed.foreign.is_some();
+        steps.extend(gentle);
+        steps.extend(whole(live, desired, refused).filter(|_| is_obstructed));
+    }
+    steps
+}
+
 /// The refused `apply` as a patch, without what stands in its way at `invalid_fields`.
-pub fn around_fields(
+fn around_fields(
     live: &Live,
     desired: &DesiredObject,
     apply: &Step,
@@ -126,7 +156,7 @@ pub fn around_fields(
 }
 
 /// The same without anything that no template says.
-pub fn whole(live: &Live, desired: &DesiredObject, apply: &Step) -> Option<Step> {
+fn whole(live: &Live, desired: &DesiredObject, apply: &Step) -> Option<Step> {
     let others = live
         .observed
         .holdings

@@ -6,8 +6,8 @@ use super::edit::Edit;
 use super::goal::Goal;
 use super::live::{Contribution, Live};
 use crate::fieldset::FieldSet;
+use crate::json::{is_spec, spec_of};
 use crate::metadata::RESET_MANAGER;
-use crate::observed::{is_spec, spec_of};
 use crate::seal::Seal;
 use crate::{Observed, Problem, Purpose, Reason, Role, Step, excluded};
 

@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{Config, ConfigId, DesiredObject, Keyring, Leaver, ObjectKey, Past};
 
+const KEY: &[u8] = b"the installation's key";
 const SETTINGS: &str =
     "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {size: small} }";
 const COMPANION: &str = "{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Name }}-argo'} }";
@@ -56,7 +57,7 @@ fn desired_by(pair: &Pair, template: &str, mut policies: Value) -> DesiredObject
 }
 
 fn keyring() -> Arc<Keyring> {
-    Arc::new(Keyring::new(b"the installation's key", Past::default()))
+    Arc::new(Keyring::new(KEY, Past::default()))
 }
 
 fn goal_for(key: &ObjectKey, desired_objects: &[&DesiredObject]) -> Goal {

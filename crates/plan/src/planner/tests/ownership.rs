@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::ownership::{Showable, may_show};
+use crate::seal::{Seal, unsigned_marks};
 
 fn adoption(policy: Option<&str>) -> Value {
     policy.map_or(json!({}), |policy| json!({"adoptionPolicy": policy}))
@@ -327,4 +328,36 @@ fn secrecy_stays_with_the_object_for_as_long_as_the_value_may() {
             is_shown_afterwards
         );
     }
+}
+
+#[test]
+fn a_namespace_that_the_first_release_marked_as_a_project_is_signed_in_place() {
+    let project = "{apiVersion: project.openshift.io/v1, kind: Project, metadata: {name: '{{ .Name }}-argo'} }";
+    let desired = desired(project);
+    let seal = Seal::former(&desired.key, &desired.pair).unwrap();
+    let mark = r#"{"config":"NamespaceConfig/a","subject":"shop","role":"Owner","digest":"0000000000000001"}"#;
+    let manager = seal.annotation.replace("nsconfig.io/claim-", "nsconfig/a/");
+    let body =
+        json!({"metadata": {"labels": {"dropped": "x"}, "annotations": {&seal.annotation: mark}}});
+    let old = applied_by(&manager, &desired, body, None).unwrap();
+    let found = unsigned_marks(&keyring(), &desired.key, &Metadata::of(&old), |_| Some(""));
+    let past = Past {
+        unsigned_marks: found.into_iter().collect(),
+        ..Past::default()
+    };
+    let keyring = Arc::new(Keyring::new(KEY, past));
+    let turn = Turn::take(
+        Goal {
+            keyring,
+            ..wanting(&[&desired])
+        },
+        Some(old),
+    );
+    assert_eq!(turn.summary(), "Owner");
+    assert!(is_proved(&desired, turn.object()));
+    let metadata = turn.object()["metadata"].to_string();
+    assert!(
+        !metadata.contains(&seal.annotation) && !metadata.contains("dropped"),
+        "{metadata}"
+    );
 }

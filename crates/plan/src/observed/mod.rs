@@ -3,36 +3,28 @@
 //! Field managers only say where to look. A pair's values are in place if the values under its
 //! manager have the digest of its render, and nobody can bring that about by naming a manager.
 
+mod fixed;
+mod holding;
+
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use nsconfig_api::FieldPath;
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+pub use fixed::Fixed;
+use holding::project;
+pub use holding::{Holding, applied_fields};
 
 use crate::fieldset::{FieldSet, field};
+use crate::json::spec_of;
 use crate::mark::Tenancy;
 use crate::metadata::RESET_MANAGER;
 use crate::seal::{Believed, Seal, believed_marks};
 use crate::values::{canonical, remove_stale_defaults};
 use crate::{
-    Digest, Keyring, Kind, MANAGED_LABEL, ManagedFields, Mark, Metadata, ObjectKey, Pair, Role,
-    excluded,
+    Digest, Keyring, Kind, ManagedFields, Mark, Metadata, ObjectKey, Pair, Role, excluded,
 };
-
-/// A mark, and what its manager holds apart from the mark itself.
-#[derive(Clone, Debug, PartialEq, Hash)]
-pub struct Holding {
-    pub mark: Mark,
-    pub fields: Arc<FieldSet>,
-    /// Of the values in `fields` that are enforced, in their canonical spelling.
-    pub values: Digest,
-    /// The annotation, the label and any owner reference are there, as we wrote them.
-    pub intact: bool,
-    /// Every name that the mark requires is there.
-    pub complete: bool,
-    /// The server has shown that an apply would change nothing, whatever the spelling.
-    pub confirmed: bool,
-}
 
 /// Values that a new object would not have, as far as can be told without the server.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -40,33 +32,6 @@ pub struct Leftovers {
     digest: Digest,
     /// The server has shown that it would put them back.
     pub are_defaults: bool,
-}
-
-/// What cannot change about an object, for the kinds where that bears on a decision.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Fixed {
-    #[default]
-    Nothing,
-    /// A Namespace's creation, in Unix seconds.
-    Created(i64),
-    /// A Service has no cluster IP.
-    Headless,
-    /// A binding's role.
-    Role(Digest),
-}
-
-impl Fixed {
-    pub fn of(kind: &Kind, object: &Value, metadata: &Metadata) -> Self {
-        match metadata.created() {
-            Some(time) if kind.is_namespace() => Self::Created(time),
-            _ if kind.is_binding() && object["roleRef"].is_object() => Self::Role(Digest::of(&[
-                &object["roleRef"]["kind"],
-                &object["roleRef"]["name"],
-            ])),
-            _ if kind.group().is_empty() && object["spec"]["clusterIP"] == "None" => Self::Headless,
-            _ => Self::Nothing,
-        }
-    }
 }
 
 /// A digest of a live object: enough to notice drift, and small enough to keep for every object.
@@ -317,95 +282,6 @@ pub fn add_stand_in(marks: &mut Vec<Believed>, mark: Mark) {
             },
         );
     }
-}
-
-impl Holding {
-    pub fn has_values_of(&self, kind: &Kind, body: &Value) -> bool {
-        self.values == Digest::of(&canonical(kind, body.clone()))
-    }
-
-    fn read(key: &ObjectKey, object: &Value, metadata: &Metadata, believed: Believed) -> Self {
-        let Believed { mark, is_signed } = believed;
-        let details = mark.details();
-        let fields = applied_fields(key, metadata, &mark.pair);
-        let mut values = project(&fields, object);
-        for path in details
-            .excluded
-            .iter()
-            .chain([&excluded::replicas(), &excluded::status()])
-        {
-            excluded::remove(&mut values, path.segments());
-        }
-        let is_config = |owner: &Value| {
-            details
-                .config_uid
-                .as_ref()
-                .is_some_and(|uid| owner["uid"] == **uid)
-        };
-        if let Some(Value::Array(owners)) = values.pointer_mut("/metadata/ownerReferences") {
-            owners.retain(|owner| !is_config(owner));
-        }
-        let mut required = details.required.iter();
-        Self {
-            fields: Arc::new(fields),
-            values: Digest::of(&canonical(&key.kind, values)),
-            intact: is_signed
-                && object["metadata"]["labels"][MANAGED_LABEL] == "true"
-                && (details.config_uid.is_none() || owner_references(object).any(is_config)),
-            complete: required
-                .all(|(list, names)| names.iter().all(|name| has_name(&object[list], name))),
-            confirmed: false,
-            mark,
-        }
-    }
-}
-
-/// All that the pair's manager has applied, apart from its mark.
-pub fn applied_fields(key: &ObjectKey, metadata: &Metadata, pair: &Pair) -> FieldSet {
-    let seals = Seal::all(key, pair);
-    let mut fields =
-        metadata.fields_of(|entry| entry.is_apply() && seals.iter().any(|seal| seal.names(entry)));
-    for seal in &seals {
-        fields.remove(&["metadata", "annotations", &seal.annotation].map(field));
-    }
-    fields.remove(&["metadata", "labels", MANAGED_LABEL].map(field));
-    fields
-}
-
-fn project(fields: &FieldSet, object: &Value) -> Value {
-    if fields.is_empty() {
-        Map::new().into()
-    } else {
-        fields.project(object)
-    }
-}
-
-/// All but an object's type, metadata and status.
-pub fn spec_of(object: &Value) -> Value {
-    let fields = object.as_object().into_iter().flatten();
-    let fields = fields.filter(|(name, _)| is_spec(name));
-    fields
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
-}
-
-pub fn is_spec(top_field: &str) -> bool {
-    !matches!(top_field, "apiVersion" | "kind" | "metadata" | "status")
-}
-
-/// Whether a map has this key, or a list an entry of this name.
-pub fn has_name(holder: &Value, name: &str) -> bool {
-    match holder {
-        Value::Array(entries) => entries.iter().any(|entry| entry["name"] == name),
-        _ => holder.get(name).is_some(),
-    }
-}
-
-pub fn owner_references(object: &Value) -> impl Iterator<Item = &Value> {
-    object["metadata"]["ownerReferences"]
-        .as_array()
-        .into_iter()
-        .flatten()
 }
 
 fn parse_uuid(text: &str) -> Option<[u8; 16]> {
