@@ -18,11 +18,13 @@ const BEFORE: &str = "
 ---
 {apiVersion: v1, kind: Namespace, metadata: {name: shop-tools}}
 ---
+{apiVersion: v1, kind: Namespace, metadata: {name: openshift, labels: {all: 'on'}}}
+---
 {apiVersion: v1, kind: ConfigMap, metadata: {name: settings, namespace: shop}, data: {size: huge}}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: r, namespace: shop}, rules: [{apiGroups: [''], resources: [pods], verbs: [get]}]}";
 
-const OBJECTS: [(Kind, &str); 7] = [
+const OBJECTS: [(Kind, &str); 8] = [
     (NAMESPACE, "shop-argo"),
     (CONFIG_MAP, "shop/settings"),
     (ROLE, "shop/r"),
@@ -30,6 +32,7 @@ const OBJECTS: [(Kind, &str); 7] = [
     (NETWORK_POLICY, "shop-argo/deny-all"),
     (ROLE_BINDING, "shop-tools/viewers"),
     (CONFIG_MAP, "shop/dropped"),
+    (CONFIG_MAP, "openshift/settings"),
 ];
 
 fn old_config() -> Config {
@@ -46,6 +49,15 @@ fn old_config() -> Config {
         .template(&VIEWERS.replace("name: viewers", "name: viewers, namespace: '{{ .Name }}-tools'"))
 }
 
+/// It selects a namespace that is now a system namespace.
+fn config_for_all() -> Config {
+    let mut all = config("all")
+        .with("labelSelector", json!({"matchLabels": {"all": "on"}}))
+        .labelled("test", "old");
+    all.name = "all".into();
+    all.template(SETTINGS)
+}
+
 fn operator(s: &Sandbox) -> Operator {
     s.operator()
         .without("--config-selector")
@@ -58,12 +70,14 @@ fn fill_with_old_binary(s: &Sandbox, binary: &Path) {
     old_config()
         .template(&config_map("name: dropped", ""))
         .enforce(s);
+    config_for_all().enforce(s);
     old.stop();
     if std::env::var_os("NSCONFIG_RECORD").is_none() {
         return;
     }
-    let mut objects =
-        Vec::from_iter(["operator", "shop", "shop-tools"].map(|name| s.get(NAMESPACE, name)));
+    let mut objects = Vec::from_iter(
+        ["operator", "shop", "shop-tools", "openshift"].map(|name| s.get(NAMESPACE, name)),
+    );
     objects.extend(OBJECTS.map(|(kind, name)| s.get(kind, name)));
     for record in s.list(CONFIG_MAP, "operator", "nsconfig.io/record") {
         objects.push(s.get(
@@ -110,9 +124,13 @@ fn marks_of_format_1_are_signed_in_place_and_believed_only_once() {
     let before = OBJECTS.map(|(kind, name)| s.get(kind, name));
     let old = old_config();
     old.apply(&s);
+    config_for_all().apply(&s);
     let audit = s.audit();
     let mut new = operator(&s).start();
     s.wait_gone(CONFIG_MAP, "shop/dropped");
+    s.wait_until(CONFIG_MAP, "openshift/settings", |object| {
+        roles(object) == ["Retained"]
+    });
     old.ready(&s);
     for ((kind, name), before) in OBJECTS.iter().zip(&before).take(6) {
         let after = s.wait_until(*kind, name, |object| {

@@ -21,6 +21,18 @@ pub fn is_retained(view: View, key: &ObjectKey, mark: &Mark) -> bool {
     retains(mark.deletion_policy, key, kinds)
         || is_undeletable(view.settings, key, &mark.pair)
         || outline.is_some_and(|outline| outline.retains(key, &mark.pair.subject, kinds))
+        || left_by_upgrade(view, key, mark)
+}
+
+/// The first release selected the namespace `openshift`, and an upgrade must delete nothing.
+fn left_by_upgrade(view: View, key: &ObjectKey, mark: &Mark) -> bool {
+    let holding = view
+        .inventory
+        .get(key)
+        .and_then(|observed| observed.holding(&mark.pair));
+    mark.pair.subject == "openshift"
+        && !view.settings.allow_system_namespaces
+        && holding.is_some_and(|holding| !holding.intact)
 }
 
 /// How a quota, limit range or network policy stands to a namespace that its config or subject would retain.

@@ -95,7 +95,7 @@ impl StoredConfig {
             record.account = Account::of(spec);
             record.spending.is_held &= record.prune_limit == spec.prune_limit;
             record.prune_limit = spec.prune_limit;
-            record.deletion_grace = spec.deletion_grace.map(Into::into);
+            record.deletion_grace = spec.deletion_grace;
         }
     }
 }

@@ -140,7 +140,7 @@ impl Granting<'_> {
             own,
             ("", "secrets"),
             ALL,
-            &["get", "list", "create", "patch", "delete"],
+            &["get", "list", "watch", "create", "patch", "delete"],
         );
         self.grant(
             operator,
