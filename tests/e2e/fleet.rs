@@ -122,3 +122,31 @@ fn a_wave_is_shown_and_approved() {
     );
     assert_eq!(a.ready(&s)["objects"]["ready"], 2);
 }
+
+#[test]
+fn explain_and_diff_show_what_resuming_a_resource_config_would_do() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &[]);
+    s.create(&config_map(
+        "name: request, namespace: $ID-shop, labels: {test: $ID, a: 'on'}",
+        "",
+    ));
+    let a = (config("a").of_kind(crate::resource_config::RESOURCE_CONFIG))
+        .with("subject", json!({"apiVersion": "v1", "kind": "ConfigMap"}))
+        .with("suspend", true)
+        .template(DENY_ALL);
+    a.apply(&s)
+        .status_when(&s, |status| status["objects"]["pending"] == 1);
+    let text = nsconfig(&s, &["explain", "$ID-shop"]).ok();
+    assert!(
+        text.contains("$ID-shop/request")
+            && text.contains("to be created, once the config is resumed"),
+        "{text}"
+    );
+    let text = crate::diff::diff(&s, &[&a], &[]).stdout;
+    assert!(
+        text.contains("create NetworkPolicy") && text.contains("once resumed"),
+        "{text}"
+    );
+}

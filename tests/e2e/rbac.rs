@@ -179,3 +179,31 @@ fn a_kind_that_the_text_does_not_tell_needs_a_subject() {
             .contains("limitranges")
     );
 }
+
+#[test]
+fn a_resource_config_with_waves_health_and_a_generated_secret() {
+    let s = sandbox();
+    s.create(&config_map(
+        "name: request, namespace: $ID-shop, labels: {test: $ID, main: 'on'}",
+        "",
+    ));
+    let config = (config("main").of_kind(crate::resource_config::RESOURCE_CONFIG))
+        .with("subject", json!({"apiVersion": "v1", "kind": "ConfigMap"}))
+        .with("wait", true)
+        .with("rollout", json!({"waves": [{"size": 1}]}))
+        .template("{apiVersion: v1, kind: Secret, metadata: {name: '{{ .Name }}'}}")
+        .policy("generate", json!({"password": {}}))
+        .template(&quota(4))
+        .policy("enforcement", "Once");
+    grant(&s, &config, &[]);
+    eventually("the grant", || {
+        can(&s, "$ID-system:operator", "list configmaps -A")
+    });
+    let audit = s.audit();
+    let _operator = s.operator().start();
+    config.enforce(&s);
+    s.delete(CONFIG_MAP, "$ID-shop/request");
+    s.wait_gone(RESOURCE_QUOTA, "$ID-shop/quota");
+    assert!(s.exists(SECRET, "$ID-shop/request"));
+    assert_nothing_refused(&audit);
+}

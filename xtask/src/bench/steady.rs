@@ -84,7 +84,10 @@ fn edited_config(rig: &Rig) -> String {
 }
 
 pub fn diff(rig: &mut Rig, binary: &Path) -> Result<Figures> {
-    let mut command = rig.sandbox.account().command(binary, &["diff", "-f", "-"]);
+    let mut command = rig
+        .sandbox
+        .account()
+        .command(binary, &["diff", "--sample", "-f", "-"]);
     let start = Instant::now();
     let output = run(&mut command, &edited_config(rig));
     let seconds = start.elapsed().as_secs_f64();

@@ -220,7 +220,7 @@ const MEASURES: [Measure; 16] = [
         },
     },
     Measure {
-        name: "`nsconfig diff`, one template changed",
+        name: "`nsconfig diff --sample`, one template changed",
         goal: "under 10 s",
         scenario: "rollout",
         figure: |saved, who| {

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::changes::{Change, ChangeGroup, Deed, FailureGroup, group_changes, group_failures};
 use super::dry_run::{Coverage, Validated};
-use super::preview::{Focus, Preview};
+use super::focus::Focus;
+use super::preview::Preview;
 use super::snapshot::{Purpose, Snapshot, is_held_by_incumbent};
 use super::waves::waves_of;
 use super::{Error, Given, Inspection, runtime};

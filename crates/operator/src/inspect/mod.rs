@@ -7,6 +7,7 @@ mod changes;
 mod diff;
 mod dry_run;
 mod explain;
+mod focus;
 mod offline;
 mod preview;
 mod read;

@@ -1,17 +1,18 @@
 //! The operator's turns, taken on copies of the objects until nothing is left to do.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use nsconfig_plan::ownership::{holds_secret, may_show};
 use nsconfig_plan::{
-    Action, Adoption, ConfigId, Goal, Kind, Mark, Name, ObjectKey, Outcome, PLANNED_UID, Pair,
-    Priority, Problem, Purpose, Reason, Role, Sight, View, content, may_adopt,
+    Action, ConfigId, Goal, Kind, Mark, Name, ObjectKey, Outcome, PLANNED_UID, Pair, Priority,
+    Problem, Purpose, Reason, Role, Sight, content,
 };
 use nsconfig_renderer::Document;
 use serde_json::Value;
 
 use super::Error;
 use super::changes::Ownership;
+use super::focus::Focus;
 use super::read::Batch;
 use super::snapshot::{Snapshot, with_name_label};
 use crate::cluster::Resource;
@@ -20,61 +21,6 @@ use crate::tasks::Reads;
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
-
-/// What a question is about. Whatever its planned writes set in motion is followed too.
-pub enum Focus {
-    Configs(BTreeSet<ConfigId>),
-    /// As `Configs`, for all subjects or one, taking over what exists.
-    Adoption {
-        configs: BTreeSet<ConfigId>,
-        subject: Option<Name>,
-        /// Also where a template states another `adoptionPolicy`.
-        overrules: bool,
-    },
-    /// What is rendered for a namespace, or in it.
-    Namespace(Name),
-}
-
-impl Focus {
-    pub fn has(&self, pair: &Pair, key: Option<&ObjectKey>) -> bool {
-        match self {
-            Self::Configs(configs) => configs.contains(&pair.config),
-            Self::Adoption {
-                configs, subject, ..
-            } => {
-                configs.contains(&pair.config)
-                    && subject.as_ref().is_none_or(|name| *name == pair.subject)
-            }
-            Self::Namespace(name) => {
-                pair.namespace() == Some(name) || key.and_then(ObjectKey::home) == Some(name)
-            }
-        }
-    }
-
-    fn adoption(&self, view: View, key: &ObjectKey) -> Option<Adoption> {
-        let Self::Adoption { overrules, .. } = self else {
-            return None;
-        };
-        let pairs = view
-            .desired
-            .claims()
-            .on(key)
-            .iter()
-            .map(|claim| &claim.pair);
-        let pairs = pairs.filter(|pair| self.has(pair, None) && may_adopt(view, key, pair));
-        Some(Adoption {
-            pairs: pairs.cloned().collect(),
-            overrules: *overrules,
-        })
-    }
-
-    fn has_config(&self, id: &ConfigId) -> bool {
-        match self {
-            Self::Configs(configs) | Self::Adoption { configs, .. } => configs.contains(id),
-            Self::Namespace(_) => true,
-        }
-    }
-}
 
 /// All that is planned for one object. Objects are kept as JSON text, which is a tenth of the size.
 pub struct Planned {
@@ -132,7 +78,7 @@ impl<'a> Preview<'a> {
         pairs.any(|pair| self.follows(pair, Some(key)))
     }
 
-    /// Renders, and lists every kind that the question bears on.
+    /// Renders, and lists every kind that the focus bears on.
     pub async fn prepare(&mut self) -> Result<(), Error> {
         let stirred = HashSet::<&ConfigId>::from_iter(self.stirred.iter().map(|pair| &pair.config));
         let mut kinds = self

@@ -11,7 +11,8 @@ use nsconfig_plan::{
 use nsconfig_renderer::{Diagnostic, Rendered, Rendering, Source};
 use serde_json::Value;
 
-use super::preview::{Focus, Preview};
+use super::focus::Focus;
+use super::preview::Preview;
 use super::snapshot::{NAME_LABEL, Purpose, Snapshot, with_name_label};
 use super::{Error, Given, Inspection, runtime};
 

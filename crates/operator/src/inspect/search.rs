@@ -42,7 +42,7 @@ impl Search<'_> {
 
         let mut found = Found::default();
         let mut missed = BTreeSet::new();
-        for (version, reply) in each(versions.map(|version| discover(version)), || ()).await {
+        for (version, reply) in each(versions.map(discover), || ()).await {
             let Ok(resources) = reply else {
                 missed.insert(version.to_owned());
                 continue;

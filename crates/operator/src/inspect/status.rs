@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::changes::{Failure, FailureGroup, Member, group_failures};
 use super::dry_run::Coverage;
-use super::preview::{Focus, Preview};
+use super::focus::Focus;
+use super::preview::Preview;
 use super::search::Search;
 use super::snapshot::{Purpose, Snapshot};
 use super::{Error, Inspection, runtime};

@@ -18,7 +18,7 @@ use crate::bench::workload::{namespace, tenant};
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 
 /// Each with its arguments and its exit code.
-pub const COMMANDS: [(&str, &str, i32); 8] = [
+pub const COMMANDS: [(&str, &str, i32); 9] = [
     ("check", "check -f edited.json", 0),
     ("render", "render -f edited.json -f namespaces.yaml", 0),
     (
@@ -27,6 +27,7 @@ pub const COMMANDS: [(&str, &str, i32); 8] = [
         0,
     ),
     ("diff", "diff -f edited.json", 1),
+    ("diff-sample", "diff --sample -f edited.json", 1),
     ("explain", "explain tenant-000000", 0),
     ("status", "status", 0),
     ("adopt", "adopt bench-0", 0),

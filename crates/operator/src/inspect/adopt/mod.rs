@@ -11,7 +11,8 @@ use serde::Serialize;
 
 use super::changes::{ChangeGroup, Deed, Failure, FailureGroup, group_changes, group_failures};
 use super::dry_run::Coverage;
-use super::preview::{Focus, Preview};
+use super::focus::Focus;
+use super::preview::Preview;
 use super::snapshot::{Purpose, Snapshot, is_being_deleted, is_held_by_incumbent};
 use super::{Error, Inspection, runtime};
 use incumbent::{check_incumbent, free};

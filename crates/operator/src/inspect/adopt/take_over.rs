@@ -6,7 +6,8 @@ use nsconfig_plan::{ConfigId, Goal, Name, ObjectKey, Problem, Reason, Role, Sigh
 
 use crate::executor::Job;
 use crate::inspect::changes::Failure;
-use crate::inspect::preview::{Focus, Preview};
+use crate::inspect::focus::Focus;
+use crate::inspect::preview::Preview;
 use crate::inspect::read::each;
 
 /// Runs the operator's own job for each object: namespaces first, as they give the right to what is in them.
