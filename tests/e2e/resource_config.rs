@@ -158,3 +158,23 @@ fn secrets_are_read_with_the_configs_account_and_never_quoted() {
     );
     bounded.apply(&s).stalled(&s, "Forbidden");
 }
+
+#[test]
+fn subjects_come_into_scope_with_their_namespace() {
+    let s = Sandbox::new();
+    let _operator = s
+        .operator()
+        .flag("--namespace-selector", "zone notin (outside)")
+        .start();
+    s.namespace("$ID-shop", &[("zone", "outside")]);
+    s.create(&config_map(
+        "name: request, namespace: $ID-shop, labels: {test: $ID, main: 'on'}",
+        "",
+    ));
+    assert_eq!(
+        selecting(CONFIG_MAP).template(DENY_ALL).enforce(&s)["subjects"]["selected"],
+        0
+    );
+    s.namespace("$ID-shop", &[]);
+    s.wait_for(NETWORK_POLICY, "$ID-shop/deny-all");
+}

@@ -82,6 +82,22 @@ impl Subjects {
             .is_none_or(|name| self.is_namespace_in_scope(name, scope))
     }
 
+    /// The subjects of ResourceConfigs that are in this namespace.
+    pub fn within(&self, namespace: &str) -> Vec<(SubjectType, Name)> {
+        // `0` follows `/`.
+        let names = Name::from(format!("{namespace}/"))..Name::from(format!("{namespace}0"));
+        let lists = self
+            .lists
+            .iter()
+            .filter(|(of, _)| of.config_kind == ConfigKind::Resource);
+        let subjects = lists.flat_map(|(of, list)| {
+            list.known
+                .range(names.clone())
+                .map(|(name, _)| (of.clone(), name.clone()))
+        });
+        subjects.collect()
+    }
+
     /// The first subject whose name comes after this one, or the first of all.
     pub(super) fn after(&self, of: &SubjectType, name: Option<&Name>) -> Option<&Name> {
         let start = name.map_or(Bound::Unbounded, Bound::Excluded);

@@ -45,6 +45,12 @@ impl Model {
         }
         if change > SubjectChange::None {
             self.reconsider_subject(of, name);
+            if is_namespace {
+                // It decides whether the subjects in it are in scope, and what they descend from.
+                for (of, name) in self.subjects.within(name) {
+                    self.reconsider_subject(&of, &name);
+                }
+            }
         }
     }
 
