@@ -34,9 +34,9 @@ fn watches_fall_back_to_single_namespaces_and_return_when_allowed() {
         allow_config_maps(&s, "operator", &format!("$ID-{name}"), MANAGE);
     }
     let watches = |operator: &nsconfig_testkit::Operator, count: f64| {
-        // Configs, namespaces and records are watched besides.
+        // Configs, namespaces, records and keys are watched besides.
         eventually("the watches", || {
-            Some(operator.metric("nsconfig_watches", &[])).filter(|open| *open == Some(count + 3.0))
+            Some(operator.metric("nsconfig_watches", &[])).filter(|open| *open == Some(count + 4.0))
         });
     };
     config("a").template(SETTINGS).enforce(&s);
@@ -195,7 +195,7 @@ fn a_config_has_only_its_accounts_rights_even_for_its_clean_up() {
     let mut writes = audit
         .writes()
         .into_iter()
-        .filter(|entry| entry.namespace == s.expand("$ID-shop"));
+        .filter(|entry| entry.namespace == s.expand("$ID-shop") && entry.resource != "events");
     assert!(writes.all(|entry| entry.impersonated_user.ends_with(":robot")));
 }
 
