@@ -259,19 +259,22 @@ impl Expectation {
             bystanders,
             subjects,
             moments,
+            disowned,
             ..
         } = &self.next;
         // The namespace controller empties a deleted namespace in its own time.
         let is_going = |key: &Key| {
             subjects.contains(key.home()) && !moments[0].tenants.contains_key(key.home())
         };
+        let is_disowned =
+            |key: &Key| disowned.contains(key) || disowned.contains(&Key::namespace(key.home()));
         let keys = cluster
             .keys()
             .chain(before.keys())
             .chain(bystanders.keys())
             .chain(self.required.keys());
         let keys: BTreeSet<&Key> = keys
-            .filter(|key| !is_going(key) && !self.next.disowned.contains(key))
+            .filter(|key| !is_going(key) && !is_disowned(key))
             .collect();
         let describe = |key: &Key| {
             Some(format!(

@@ -128,8 +128,22 @@ impl Model {
                 .is_some_and(|state| state.once.has_idle())
             {
                 let (is_whole, grace) = (is_whole(), self.configs.grace(id));
-                self.states
-                    .change(id, |state| state.once.expire(is_whole, grace, self.now));
+                let is_loading = is_whole
+                    && self
+                        .states
+                        .get(id)
+                        .is_some_and(|state| state.once.has_unknown());
+                let rendered = if is_loading {
+                    self.all_once_tokens(id)
+                } else {
+                    Vec::new()
+                };
+                self.states.change(id, |state| {
+                    rendered
+                        .into_iter()
+                        .for_each(|token| state.once.note_rendered(token));
+                    state.once.expire(is_whole, grace, self.now)
+                });
             }
         }
     }

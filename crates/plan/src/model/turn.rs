@@ -185,6 +185,17 @@ impl Model {
         Some(membership)
     }
 
+    pub(super) fn all_once_tokens(&self, id: &ConfigId) -> Vec<Digest> {
+        let pair = |(subject, _): (&crate::Name, _)| Pair {
+            config: id.clone(),
+            subject: subject.clone(),
+        };
+        let pairs = self.desired.selected(id).map(pair);
+        pairs
+            .flat_map(|pair| self.once_tokens(&pair).into_values())
+            .collect()
+    }
+
     fn once_tokens(&self, pair: &Pair) -> BTreeMap<ObjectKey, Digest> {
         let has_any = self
             .states

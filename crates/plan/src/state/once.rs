@@ -30,6 +30,17 @@ impl MadeOnce {
         self.has_idle
     }
 
+    pub(crate) fn has_unknown(&self) -> bool {
+        self.tokens.values().any(|known| *known == Use::Unknown)
+    }
+
+    /// For what was rendered before the stored tokens were loaded.
+    pub(crate) fn note_rendered(&mut self, token: Digest) {
+        self.tokens
+            .entry(token)
+            .and_modify(|known| *known = Use::Rendered);
+    }
+
     pub fn contains(&self, token: Digest) -> bool {
         self.tokens.contains_key(&token)
     }

@@ -256,6 +256,10 @@ impl Step<'_> {
         let is_busy = view.desired.is_evaluating(id)
             || view.schedule.counts(id).busy > 0
             || self.prune.is_busy(id);
+        // A failure of an abandoned revision must not pass for one that was there before.
+        let mut failing = view.schedule.failing(id);
+        let is_busy =
+            is_busy || (self.released == 0 && failing.any(|key| view.schedule.is_pending(key)));
         let is_saving = progress.released.len() != self.released || !view.states.is_loaded();
         if having(Standing::UnderWay).next().is_some() || is_busy || is_saving {
             wait(
