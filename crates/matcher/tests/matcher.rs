@@ -99,13 +99,24 @@ fn only_a_missing_key_turns_a_failure_into_no_match() {
     for (engine, template, is_undecided) in [
         ("Go", "{{ .Labels.absent }}", false),
         ("Jinja", "{{ labels.absent }}", false),
+        ("Go", "{{ .Values.team }}-{{ .Labels.absent }}", false),
+        ("Go", "{{ index .Values .Name }}", false),
+        ("Jinja", "{{ values[name] }}", false),
+        ("Go", "{{ .Values.tema }}", true),
+        ("Go", "{{ $.Values.tema|upper }}", true),
+        ("Go", "{{ index .Values \"tema\" }}", true),
+        ("Jinja", "{{ values.tema }}", true),
+        ("Jinja", "{{ values['tema'] | upper }}", true),
         ("Go", "{{ .Nmae }}", true),
         ("Go", "{{ fail \"no\" }}", true),
         ("Jinja", "{{ name + 1 }}", true),
         ("Jinja", "{{ lookup('', '', '', '').data }}", true),
     ] {
-        let verdict =
-            for_infra(json!({"templateEngine": engine, "labelMatchTemplate": {"team": template}}));
+        let verdict = for_infra(json!({
+            "templateEngine": engine,
+            "values": {"team": "a"},
+            "labelMatchTemplate": {"team": template},
+        }));
         assert_eq!(
             verdict.starts_with("undecided"),
             is_undecided,

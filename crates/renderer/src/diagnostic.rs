@@ -158,7 +158,7 @@ impl Diagnostic {
         self.0.cause == Cause::LookupForbidden
     }
 
-    /// Whether the template used a key that its map does not have.
+    /// Whether the template used a key that the subject, or something looked up, does not have.
     pub fn is_missing_key(&self) -> bool {
         self.0.cause == Cause::MissingKey
     }

@@ -144,11 +144,11 @@ impl Engine {
             return true;
         }
         let is_slice_of_turns = now.since(Time::default()).as_nanos() / SLICE.as_nanos() % 2 == 1;
+        let mut work = [Self::evaluate, Self::take_turn];
         if is_slice_of_turns {
-            self.take_turn(now) || self.evaluate(now)
-        } else {
-            self.evaluate(now) || self.take_turn(now)
+            work.reverse();
         }
+        work.into_iter().any(|work| work(self, now))
     }
 
     pub fn next_step(&self) -> Time {

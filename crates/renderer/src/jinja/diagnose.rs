@@ -26,8 +26,12 @@ pub(super) fn diagnose(field: &str, source: &Source, error: &Error, role: Role) 
             )
         }
         (_, ErrorKind::UndefinedError, detail) => {
+            let cause = match is_about_values(detail.unwrap_or_default()) {
+                true => Cause::Other,
+                false => Cause::MissingKey,
+            };
             Diagnostic::new(field, missing_key(source, detail, span.clone()))
-                .with_cause(Cause::MissingKey)
+                .with_cause(cause)
                 .with_hint("test for it with `if`, or give it a `default`")
         }
         (_, kind, Some(detail)) => Diagnostic::new(field, kind.to_string()).with_detail(detail),
@@ -37,6 +41,13 @@ pub(super) fn diagnose(field: &str, source: &Source, error: &Error, role: Role) 
         Some(span) => source.locate(diagnostic, span),
         None => diagnostic,
     }
+}
+
+/// Whether the missing key is spelled out after `values`. Then the config is at fault, and no subject.
+fn is_about_values(detail: &str) -> bool {
+    let expression = detail.split('`').nth(1).unwrap_or_default();
+    let root = expression.split(['.', '[']).next();
+    root == Some("values") && !expression.contains("[...]")
 }
 
 /// Quotes the template alone, since a key that was computed may come from a Secret.
