@@ -30,7 +30,7 @@ pub fn has_policies(s: &Sandbox) -> bool {
     is_recent
 }
 
-fn enforce_policy(s: &Sandbox) {
+pub fn enforce_policy(s: &Sandbox) {
     s.apply(&config("$ID-good", &json!({})));
     install_policies(s, "admission-policy", "");
     let mistake = config("$ID-probe", &json!({"a": 1}));

@@ -4,8 +4,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use nsconfig_testkit::kinds::*;
-use nsconfig_testkit::{Sandbox, condition, consistently, eventually, example, program, run};
+use nsconfig_testkit::{
+    Propagation, Sandbox, condition, consistently, eventually, example, program, run,
+};
 use serde_json::{Value, json};
+
+use crate::admission::{enforce_policy, has_policies};
 
 /// As it stands in Git. `kubectl` does not add the sandbox's label, so it is written out.
 fn config(revision: u32) -> String {
@@ -154,4 +158,61 @@ fn syncing_in_a_loop_under_load_changes_nothing_but_what_git_changed() {
         let deletes_object = write.verb == "delete" && write.name == "settings";
         assert!(!touches_spec && !deletes_object, "{write:?}");
     }
+}
+
+/// The requests are those that Argo CD 3.5 sends for each kind of sync.
+#[test]
+fn a_forced_sync_of_a_mistake_loses_nothing_and_a_prune_cleans_up() {
+    let s = Sandbox::new();
+    if !has_policies(&s) {
+        return;
+    }
+    enforce_policy(&s);
+    s.namespace("$ID-a", &[("team", "a")]);
+    let _operator = s.operator().flag("--deletion-grace", "3s").start();
+    let force = |text: &str| {
+        s.delete_with(NAMESPACE_CONFIG, "$ID", Propagation::Background);
+        s.create(text)
+    };
+    s.create(&config(1));
+    s.wait_ready(NAMESPACE_CONFIG, "$ID");
+    let settings = s.get(CONFIG_MAP, "$ID-a/settings");
+
+    let mistaken = format!("{}  pruneLimt: 20\n", config(1));
+    let refused = s.kubectl_with_input(&["apply", "-f", "-"], &mistaken);
+    assert!(refused.stderr.contains("spec.pruneLimt"), "{refused:?}");
+    force(&mistaken);
+    let health = health(&s.wait_condition(NAMESPACE_CONFIG, "$ID", "Stalled"));
+    assert!(health.starts_with("Degraded: spec.pruneLimt"), "{health}");
+    consistently(Duration::from_secs(4), || {
+        s.get(CONFIG_MAP, "$ID-a/settings") == settings
+    });
+
+    force(&config(1));
+    s.wait_ready(NAMESPACE_CONFIG, "$ID");
+    let uid = |object: &Value| object["metadata"]["uid"].clone();
+    assert_eq!(uid(&s.get(CONFIG_MAP, "$ID-a/settings")), uid(&settings));
+    s.delete_with(NAMESPACE_CONFIG, "$ID", Propagation::Foreground);
+    s.wait_gone(CONFIG_MAP, "$ID-a/settings");
+}
+
+#[test]
+fn a_wave_is_suspended_until_it_is_approved_and_degraded_when_it_fails() {
+    let s = Sandbox::new();
+    s.namespace("$ID-a", &[("team", "a")]);
+    s.namespace("$ID-b", &[("team", "b")]);
+    let _operator = s.operator().start();
+    let wait_for_health = |wanted: &str| {
+        eventually(wanted, || {
+            let health = health(&s.get(NAMESPACE_CONFIG, "$ID"));
+            health.starts_with(wanted).then_some(()).ok_or(health)
+        })
+    };
+    let waves = "  rollout: {waves: [{size: 1}, {approval: true}]}\n";
+    s.apply(&(config(1) + waves));
+    wait_for_health("Suspended");
+    s.nsconfig(&["approve", "$ID"]).ok();
+    wait_for_health("Healthy");
+    s.apply(&(config(2).replace("revision:", "'no key':") + waves));
+    wait_for_health("Degraded: the roll-out is halted");
 }

@@ -7,7 +7,6 @@ spec:
   project: default
   destination:
     server: https://kubernetes.default.svc
-    namespace: nsconfig
   source:
     repoURL: https://git.example.com/platform.git
     targetRevision: main
