@@ -78,11 +78,8 @@ pub fn run(keep: bool) -> Result<()> {
     };
     set_memory("16GB");
     cluster.wait_condition(NAMESPACE_CONFIG, "memory", "Stalled");
-    let mut status = cluster.command(&binary, &["status"]);
-    println!(
-        "$ nsconfig status\n{}",
-        nsconfig_testkit::run(&mut status, "").stdout.trim_end()
-    );
+    let status = nsconfig_testkit::run(&mut cluster.command(&binary, &["status"]), "");
+    println!("$ nsconfig status\n{}{}", status.stdout, status.stderr);
 
     step("The corrected edit passes the canary, and then reaches the rest");
     set_memory("16Gi");

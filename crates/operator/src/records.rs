@@ -11,7 +11,7 @@ use crate::watches::{Watched, Watches};
 
 /// Each config's counts when its record was last cleared, so that this is not done again for nothing.
 #[derive(Default)]
-pub struct RecordTidier(BTreeMap<ConfigId, (u32, u32, u32, u64)>);
+pub struct RecordTidier(BTreeMap<ConfigId, (u32, u32, u32, u64, Option<u64>)>);
 
 impl RecordTidier {
     pub fn forget(&mut self, id: &ConfigId) {
@@ -36,6 +36,7 @@ impl RecordTidier {
                 marks.enforced(),
                 marks.retained,
                 objects.changes(),
+                slot.map(|slot| slot.version()),
             );
             let mut kinds = None;
             if self.0.get(id) != Some(&state) {

@@ -1,6 +1,6 @@
 //! The fault run's histories: a few namespaces, and four configs that overlap.
 
-use nsconfig_histories::{Cluster, Expectation, Key, Player, Step};
+use nsconfig_histories::{Cluster, Expectation, Key, Player, Step, is_ready};
 
 use crate::failure::{Failure, ensure};
 use crate::guarantees::Guarantees;
@@ -91,6 +91,8 @@ impl Family for Mixed {
 
     fn is_at_peace(&self, simulation: &mut Simulation) -> Result<bool, Failure> {
         let configs = simulation.list(&Key::new("namespaceconfigs", "", ""), ("test", "$ID"))?;
-        Ok(configs.iter().all(nsconfig_histories::is_ready))
+        Ok(configs
+            .iter()
+            .all(|config| is_ready(config) && config["status"]["warnings"].is_null()))
     }
 }

@@ -14,6 +14,8 @@ pub struct RecordSlot {
     saved: Option<Record>,
     version: u64,
     observed_at: Time,
+    /// The latest that a watch showed during a save. One above the reply's is another writer's.
+    version_while_saving: u64,
     may_differ: bool,
     is_saving: bool,
     failure: Option<Failure>,
@@ -40,6 +42,7 @@ impl RecordSlot {
             saved: None,
             version: 0,
             observed_at: Time::default(),
+            version_while_saving: 0,
             may_differ: true,
             is_saving: false,
             failure: None,
@@ -94,6 +97,9 @@ impl RecordSlot {
         // After a restore of etcd, a list shows an earlier version than the one that we know.
         let is_relisted = self.observed_at < list_began && version != self.version;
         self.observed_at = now;
+        if self.is_saving {
+            self.version_while_saving = version;
+        }
         (version == 0 || version > self.version || is_relisted)
             && !(self.is_saving && self.saved.is_some())
     }
@@ -126,7 +132,9 @@ impl RecordSlot {
         let known = &self.desired.origin;
         let origin =
             current.filter(|new| new.config != known.config || new.namespace != known.namespace);
-        let is_stored = self.failure.is_none() && self.saved() == Some(&self.desired);
+        let was_overwritten = std::mem::take(&mut self.version_while_saving) > self.version;
+        let is_stored =
+            !was_overwritten && self.failure.is_none() && self.saved() == Some(&self.desired);
         if !is_needed || (origin.is_none() && is_stored) {
             self.failure = None;
             return None;

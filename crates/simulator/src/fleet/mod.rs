@@ -332,7 +332,11 @@ impl Family for Fleet {
         Ok(differences)
     }
 
-    fn is_at_peace(&self, _: &mut Simulation) -> Result<bool, Failure> {
-        Ok(self.spec.as_ref().is_none_or(|spec| !spec.is_bad))
+    fn is_at_peace(&self, simulation: &mut Simulation) -> Result<bool, Failure> {
+        let Some(spec) = &self.spec else {
+            return Ok(true);
+        };
+        let config = simulation.get(&spec.key())?.unwrap_or_default();
+        Ok(!spec.is_bad && config["status"]["warnings"].is_null())
     }
 }
