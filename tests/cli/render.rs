@@ -96,3 +96,39 @@ fn a_selector_finds_the_label_that_a_server_would_add() {
         ["shop/a"]
     );
 }
+
+const TOOLS: &str = "targetNamespace: {name: tools, create: true}";
+
+#[test]
+fn a_plain_config_sees_the_subjects_and_objects_that_a_bundle_makes() {
+    let reader = r#"{{ (lookup "v1" "ConfigMap" "tools" "bundle").data.text }}"#;
+    let configs = [config("plain", "", reader), config("bundle", TOOLS, "made")];
+    let outcome = render(configs.join("---\n") + &namespace("shop", ""));
+    assert_eq!(
+        outcome.names(),
+        ["/tools", "tools/bundle", "shop/plain", "tools/plain"]
+    );
+    assert_eq!(outcome.items()[2]["data"]["text"], "made\n");
+}
+
+#[test]
+fn a_dispute_is_found_in_a_namespace_that_only_a_bundle_makes() {
+    let rival = config("rival", "", "other").replace("        name: rival", "        name: bundle");
+    let outcome = render([rival, config("bundle", TOOLS, "made")].join("---\n"));
+    outcome.assert(1, "Conflict: ConfigMap tools/bundle");
+}
+
+#[test]
+fn a_chain_of_lookups_is_followed_through_a_namespace_that_a_bundle_makes() {
+    let mut configs = vec![config("c0", TOOLS, "made")];
+    for link in 1..6 {
+        let earlier = format!(r#"lookup "v1" "ConfigMap" "tools" "c{}""#, link - 1);
+        // Each link is selected, and so renders, only once the one before it exists.
+        let selection = format!(
+            "labelMatchTemplate: {{kubernetes.io/metadata.name: '{{{{ if {earlier} }}}}tools{{{{ else }}}}none{{{{ end }}}}'}}"
+        );
+        configs.push(config(&format!("c{link}"), &selection, "x"));
+    }
+    let names = render(configs.join("---\n")).names();
+    assert_eq!((names.len(), names[6].as_str()), (7, "tools/c5"));
+}

@@ -15,6 +15,7 @@ mod render;
 mod search;
 mod snapshot;
 mod status;
+mod unplanned;
 mod waves;
 
 use nsconfig_plan::{ConfigId, Name, Settings};

@@ -8,12 +8,13 @@ use nsconfig_plan::{
     Config, ConfigId, GENERATED_PLACEHOLDER, LookupFor, Name, ObjectKey, Pair, Problem, Reason,
     Selection, content, problems, select,
 };
-use nsconfig_renderer::{Diagnostic, Rendered, Rendering, Source};
+use nsconfig_renderer::{Diagnostic, Document, Rendered, Rendering, Source};
 use serde_json::Value;
 
 use super::focus::Focus;
 use super::preview::Preview;
 use super::snapshot::{NAME_LABEL, Purpose, Snapshot, with_name_label};
+use super::unplanned::Unplanned;
 use super::{Error, Given, Inspection, runtime};
 
 pub enum Finding {
@@ -33,35 +34,89 @@ pub enum Finding {
     Warning(String),
 }
 
+/// After this many attempts to plan for only some of the configs, all are planned for.
+const MAX_PARTIAL_PLANS: usize = 2;
+
 /// The given configs must compile. Findings come in their order, bundles first.
-pub fn render(inspection: &Inspection, mut given: Given) -> Result<Vec<Finding>, Error> {
+pub fn render(inspection: &Inspection, given: Given) -> Result<Vec<Finding>, Error> {
+    let files = Files::new(given);
     runtime()?.block_on(async {
-        let mut snapshot = Snapshot::open(inspection, Purpose::Render).await?;
-        snapshot.learn_kinds(&given.objects);
-        let ids = Vec::from_iter(given.configs.iter().map(|(id, _)| id.clone()));
-        snapshot.activate_stored(|id| ids.contains(id)).await?;
-        if selects_on_name_label(&given) {
-            let label = |object: Value| with_name_label(&ObjectKey::of(&object), object);
-            given.objects = given.objects.into_iter().map(label).collect();
+        let snapshot = files.open(inspection, &[]).await?;
+        let ids = files.configs.iter().map(|(id, _)| id);
+        let mut configs = Vec::from_iter(ids.filter_map(|id| snapshot.runnable(id).ok()).cloned());
+        configs.sort_by_key(|config| config.bundle_namespace().is_none());
+        if snapshot.overlay.has_cluster() {
+            let snapshot = files.plan(snapshot).await?;
+            return Ok(Reporter::new(&snapshot, &mut Unplanned::default()).run(&configs));
         }
-        for (id, config) in given.configs {
-            snapshot
-                .activate(&id, snapshot.as_applied(&id, config.clone()))
-                .await?;
-            given.objects.push(config);
+        let mut unplanned = Unplanned::new(&configs);
+        let (mut snapshot, mut plans) = (snapshot, 0);
+        loop {
+            let findings = Reporter::new(&snapshot, &mut unplanned).run(&configs);
+            if !unplanned.remove_entangled(&snapshot) {
+                return Ok(findings);
+            }
+            // The order of turns settles disputes, so each plan starts from the files.
+            drop((findings, snapshot));
+            if plans == MAX_PARTIAL_PLANS {
+                unplanned = Unplanned::default();
+            }
+            plans += 1;
+            let opened = files.open(inspection, unplanned.configs()).await?;
+            snapshot = files.plan(opened).await?;
         }
-        snapshot.lay_over(given.objects).await;
-        if !snapshot.overlay.has_cluster()
-            && let Some(findings) = Reporter::new(&snapshot, Some(HashSet::new())).run(&ids)
-        {
-            return Ok(findings);
-        }
-        let mut preview = Preview::new(snapshot, Focus::Configs(ids.iter().cloned().collect()));
-        preview.run().await?;
-        Ok(Reporter::new(&preview.snapshot, None)
-            .run(&ids)
-            .unwrap_or_default())
     })
+}
+
+struct Files {
+    configs: Vec<(ConfigId, Value)>,
+    objects: Vec<Document>,
+}
+
+impl Files {
+    fn new(given: Given) -> Self {
+        let needs_label = selects_on_name_label(&given);
+        let document = |object: Value| match needs_label {
+            true => Document::new(&with_name_label(&ObjectKey::of(&object), object)),
+            false => Document::new(&object),
+        };
+        Self {
+            configs: given.configs,
+            objects: given.objects.into_iter().map(document).collect(),
+        }
+    }
+
+    /// The model learns of the subjects of the `unplanned` configs, but does not run those configs.
+    async fn open<'a>(
+        &self,
+        inspection: &'a Inspection<'a>,
+        unplanned: &[Arc<Config>],
+    ) -> Result<Snapshot<'a>, Error> {
+        let mut objects = Vec::from_iter(self.objects.iter().map(Document::to_value));
+        let mut snapshot = Snapshot::open(inspection, Purpose::Render).await?;
+        snapshot.learn_kinds(&objects);
+        let is_given = |id: &ConfigId| self.configs.iter().any(|(given, _)| given == id);
+        snapshot.activate_stored(is_given).await?;
+        for (id, object) in &self.configs {
+            match unplanned.iter().find(|config| config.id == *id) {
+                Some(config) => snapshot.list_inputs_of(config).await?,
+                None => {
+                    let applied = snapshot.as_applied(id, object.clone());
+                    snapshot.activate(id, applied).await?;
+                }
+            }
+            objects.push(object.clone());
+        }
+        snapshot.lay_over(objects).await;
+        Ok(snapshot)
+    }
+
+    async fn plan<'a>(&self, snapshot: Snapshot<'a>) -> Result<Snapshot<'a>, Error> {
+        let ids = self.configs.iter().map(|(id, _)| id.clone());
+        let mut preview = Preview::new(snapshot, Focus::Configs(ids.collect()));
+        preview.run().await?;
+        Ok(preview.snapshot)
+    }
 }
 
 /// Namespaces in files otherwise stay as they are given, so that output does not depend on the label.
@@ -80,16 +135,14 @@ struct Reporter<'a> {
     findings: Vec<Finding>,
     /// Objects that were reported as the sum of several configs' fields.
     merged: HashSet<ObjectKey>,
-    /// The objects so far, where the operator's turns have not been taken. Turns take most of the
-    /// time, and matter only where an object meets another, a selector or a lookup.
-    unplanned: Option<HashSet<ObjectKey>>,
+    unplanned: &'a mut Unplanned,
 }
 
 /// By subject and object.
 type Conflicts<'a> = HashMap<(&'a Name, &'a ObjectKey), &'a Problem>;
 
 impl<'a> Reporter<'a> {
-    fn new(snapshot: &'a Snapshot<'a>, unplanned: Option<HashSet<ObjectKey>>) -> Self {
+    fn new(snapshot: &'a Snapshot<'a>, unplanned: &'a mut Unplanned) -> Self {
         Self {
             snapshot,
             findings: Vec::new(),
@@ -98,23 +151,16 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    /// Here and below, None means that the turns are needed after all.
-    fn run(mut self, ids: &[ConfigId]) -> Option<Vec<Finding>> {
-        let snapshot = self.snapshot;
-        let mut configs = Vec::from_iter(ids.iter().filter_map(|id| snapshot.runnable(id).ok()));
-        configs.sort_by_key(|config| config.bundle_namespace().is_none());
-        configs
-            .into_iter()
-            .try_for_each(|config| self.config(config))?;
+    fn run(mut self, configs: &[Arc<Config>]) -> Vec<Finding> {
+        for config in configs {
+            self.config(config);
+        }
+        let gaps = self.snapshot.gaps.iter().cloned();
+        self.findings.extend(gaps.map(Finding::Warning));
         self.findings
-            .extend(snapshot.gaps.iter().cloned().map(Finding::Warning));
-        let mut unplanned = self.unplanned.iter().flatten();
-        unplanned
-            .all(|key| !snapshot.is_input(key))
-            .then_some(self.findings)
     }
 
-    fn config(&mut self, config: &Arc<Config>) -> Option<()> {
+    fn config(&mut self, config: &Config) {
         let Snapshot { model, overlay, .. } = self.snapshot;
         let view = model.view();
         let conflicts =
@@ -143,7 +189,7 @@ impl<'a> Reporter<'a> {
                 Selection::Selected(subject) => {
                     let mut rendering = config.renderer.render(&subject, &lookup, overlay);
                     warnings.extend(rendering.warnings.drain(..));
-                    self.rendering(config, &pair, rendering, &conflicts)?;
+                    self.rendering(config, &pair, rendering, &conflicts);
                     selected.push(subject.into_owned());
                 }
                 Selection::Undecided(diagnostic) => self.fault(config, &pair, diagnostic),
@@ -159,7 +205,7 @@ impl<'a> Reporter<'a> {
                 &LookupFor::new(overlay, &pair),
                 overlay,
             );
-            self.rendering(config, &pair, rendering, &conflicts)?;
+            self.rendering(config, &pair, rendering, &conflicts);
         }
         let id = &config.id;
         self.findings.extend(match mismatches.first_key_value() {
@@ -176,7 +222,6 @@ impl<'a> Reporter<'a> {
             .iter()
             .map(|warning| Finding::Warning(format!("{id}: {warning}")));
         self.findings.extend(warnings);
-        Some(())
     }
 
     fn rendering(
@@ -185,7 +230,7 @@ impl<'a> Reporter<'a> {
         pair: &Pair,
         mut rendering: Rendering,
         conflicts: &Conflicts,
-    ) -> Option<()> {
+    ) {
         for (_, diagnostic) in rendering.errors {
             self.fault(config, pair, diagnostic);
         }
@@ -193,10 +238,7 @@ impl<'a> Reporter<'a> {
         rendering.objects.sort_by_key(|rendered| rendered.source);
         for rendered in rendering.objects {
             let key = ObjectKey::of(&rendered.object);
-            if let Some(keys) = &mut self.unplanned {
-                let is_at_home = pair.namespace() == Some(&key.namespace);
-                (is_at_home && keys.insert(key.clone())).then_some(())?;
-            }
+            self.unplanned.note(pair, &key);
             if let Some(problem) = conflicts.get(&(&pair.subject, &key)) {
                 let field = match rendered.source {
                     Source::Template(index) => format!("spec.templates[{index}].objectTemplate"),
@@ -216,7 +258,6 @@ impl<'a> Reporter<'a> {
                 self.findings.push(Finding::Object(object.to_string()));
             }
         }
-        Some(())
     }
 
     /// Where configs of different priority render the object, not every field of each is written.

@@ -24,7 +24,7 @@ const QUIET_TIME: Duration = Duration::from_secs(1);
 
 /// Subjects.
 impl Snapshot<'_> {
-    pub(super) async fn list_inputs_of(&mut self, config: &Config) -> Result<(), Error> {
+    pub async fn list_inputs_of(&mut self, config: &Config) -> Result<(), Error> {
         let of = &config.subjects;
         if !self.subject_types.contains(of) {
             let ask = |snapshot: &mut Self| {
@@ -137,7 +137,7 @@ impl Snapshot<'_> {
         stirred
     }
 
-    /// Whether the object is in the files, or a render may have read it.
+    /// Whether the object is in the files or was written by a turn, or a render may have read it.
     pub fn is_input(&self, key: &ObjectKey) -> bool {
         self.overlay.get(key).is_some()
             || self.overlay.is_looked_up(key)
