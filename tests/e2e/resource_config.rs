@@ -178,3 +178,18 @@ fn subjects_come_into_scope_with_their_namespace() {
     s.namespace("$ID-shop", &[]);
     s.wait_for(NETWORK_POLICY, "$ID-shop/deny-all");
 }
+
+#[test]
+fn a_namespace_as_the_subject_is_called_by_its_name() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    s.namespace("$ID-shop", &[("main", "on")]);
+    let failing = selecting(NAMESPACE).template("{{ fail .Name }}");
+    failing.apply(&s).stalled(&s, "RenderFailed");
+    assert_eq!(
+        failing.status_when(&s, |_| true)["failures"][0]["subject"],
+        s.expand("$ID-shop")
+    );
+    selecting(NAMESPACE).template(DENY_ALL).enforce(&s);
+    assert!(s.exists(NETWORK_POLICY, "$ID-shop/deny-all"));
+}

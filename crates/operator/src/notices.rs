@@ -22,7 +22,8 @@ pub enum Severity {
 /// Logs the writes, and returns the Event for a repair.
 pub fn of_writes(key: &ObjectKey, report: &Report, view: View) -> Option<Task> {
     for written in &report.writes {
-        let (config, subject) = (&written.pair.config, &written.pair.subject);
+        let config = &written.pair.config;
+        let subject = view.shown_name(config, &written.pair.subject);
         let deed = match written.purpose {
             Purpose::Create | Purpose::Update | Purpose::Bookkeeping => {
                 tracing::debug!(%config, %subject, object = %key, purpose = ?written.purpose, "wrote");

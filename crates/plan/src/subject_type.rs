@@ -70,4 +70,18 @@ impl SubjectType {
             namespace => format!("{namespace}/{name}").into(),
         }
     }
+
+    /// What people call a pair's subject. A pair names a Namespace twice, since its scope and
+    /// confinement must be known from a mark alone.
+    pub fn shown_name<'a>(&self, subject: &'a str) -> &'a str {
+        match subject.split_once('/') {
+            Some((_, name)) if self.kind().is_namespace() => name,
+            _ => subject,
+        }
+    }
+
+    /// The reverse of [`Self::shown_name`].
+    pub fn name_in_pairs(&self, shown: &str) -> Name {
+        self.name_of("", self.shown_name(shown))
+    }
 }

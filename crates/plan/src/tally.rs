@@ -63,7 +63,7 @@ pub fn tally(model: &Model, id: &ConfigId) -> Tally {
     let failures = gravest
         .into_iter()
         .map(|(reason, subject, key, message)| Failure {
-            subject: subject.to_string(),
+            subject: model.view().shown_name(id, subject).to_owned(),
             object: key.map(ToString::to_string).unwrap_or_default(),
             reason: reason.to_string(),
             message: message.clone(),

@@ -97,19 +97,26 @@ impl<'a> View<'a> {
     }
 
     pub fn stated_suspension(self, pair: &Pair) -> Option<Suspension> {
-        let spec = &self.configs.mode(&pair.config).active()?.spec;
+        let config = self.configs.mode(&pair.config).active()?;
+        let spec = &config.spec;
         if spec.suspend || matches!(self.revision(pair), Revision::Frozen) {
             return Some(Suspension { until: None });
         }
         let entries = spec
             .suspend_for
             .iter()
-            .filter(|entry| entry.name == pair.subject);
+            .filter(|entry| entry.name == config.subjects.shown_name(&pair.subject));
         entries
             .map(|entry| Suspension {
                 until: entry.until.map(Time::from),
             })
             .find(|suspension| suspension.until.is_none_or(|end| self.now < end))
+    }
+
+    /// What people call one of the config's subjects.
+    pub fn shown_name<'n>(self, id: &ConfigId, subject: &'n str) -> &'n str {
+        let config = self.configs.mode(id).active();
+        config.map_or(subject, |config| config.subjects.shown_name(subject))
     }
 
     /// None where it does not exist, or its config is not there to tell where to look.

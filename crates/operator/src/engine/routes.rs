@@ -248,7 +248,8 @@ impl Engine {
             self.metrics
                 .conflicts
                 .inc_by((problem.reason == Reason::Conflict).into());
-            tracing::warn!(config = %pair.config, subject = %pair.subject, object = %key, reason = %problem.reason, "{problem}");
+            let subject = self.model.view().shown_name(&pair.config, &pair.subject);
+            tracing::warn!(config = %pair.config, %subject, object = %key, reason = %problem.reason, "{problem}");
         }
     }
 

@@ -103,9 +103,9 @@ pub struct FailureGroup {
 }
 
 impl Member {
-    pub(super) fn new(pair: &Pair, key: Option<&ObjectKey>) -> Self {
+    pub(super) fn new(view: View, pair: &Pair, key: Option<&ObjectKey>) -> Self {
         Self {
-            subject: pair.subject.clone(),
+            subject: view.shown_name(&pair.config, &pair.subject).into(),
             kind: key.map(|key| key.kind.name().into()),
             namespace: (key.map(|key| key.namespace.clone())).filter(|name| !name.is_empty()),
             name: key.map(|key| key.name.clone()),
@@ -201,7 +201,7 @@ impl Preview<'_> {
 
 /// Each shape of change comes once, the gravest first, before any comes again. Among the repeats,
 /// those for an object of another name come first, since they are likely from another template.
-pub fn group_changes(changes: impl IntoIterator<Item = Change>) -> Vec<ChangeGroup> {
+pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> Vec<ChangeGroup> {
     let mut alike = BTreeMap::<_, Vec<Change>>::new();
     for change in changes {
         let shape = (
@@ -228,7 +228,7 @@ pub fn group_changes(changes: impl IntoIterator<Item = Change>) -> Vec<ChangeGro
         let repeats_name = !names.insert((shape, name));
         let member = |change: &Change| Member {
             wave: change.wave,
-            ..Member::new(&change.pair, Some(&change.key))
+            ..Member::new(view, &change.pair, Some(&change.key))
         };
         let objects = changes.iter().map(member).collect();
         let dry_runs = changes.iter().filter(|change| change.was_tried).count();
@@ -249,7 +249,10 @@ pub fn group_changes(changes: impl IntoIterator<Item = Change>) -> Vec<ChangeGro
     groups.into_iter().map(|(_, group)| group).collect()
 }
 
-pub fn group_failures(failures: impl IntoIterator<Item = Failure>) -> Vec<FailureGroup> {
+pub fn group_failures(
+    view: View,
+    failures: impl IntoIterator<Item = Failure>,
+) -> Vec<FailureGroup> {
     let mut groups = BTreeMap::new();
     for Failure { pair, key, problem } in failures {
         let general = without_name(&problem.message, &pair.subject);
@@ -269,7 +272,7 @@ pub fn group_failures(failures: impl IntoIterator<Item = Failure>) -> Vec<Failur
             is_repeat: false,
             objects: Vec::new(),
         });
-        group.objects.push(Member::new(&pair, key.as_ref()));
+        group.objects.push(Member::new(view, &pair, key.as_ref()));
     }
     let mut groups = Vec::from_iter(groups.into_values());
     let mut causes = BTreeSet::new();

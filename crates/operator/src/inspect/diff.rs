@@ -204,8 +204,11 @@ async fn conclude(
     warnings.extend(snapshot.notes.iter().cloned());
     Diff {
         configs,
-        changes: group_changes(tried.changes),
-        failures: group_failures(preview.failures(ids).into_iter().chain(tried.refused)),
+        changes: group_changes(snapshot.model.view(), tried.changes),
+        failures: group_failures(
+            snapshot.model.view(),
+            preview.failures(ids).into_iter().chain(tried.refused),
+        ),
         validation: tried.validated,
         warnings,
         errors,
@@ -265,7 +268,7 @@ fn compare(
             subjects: waves
                 .iter()
                 .filter(|(_, other)| **other == wave)
-                .map(|(name, _)| name.clone())
+                .map(|(name, _)| config.subjects.shown_name(name).into())
                 .collect(),
             changes: 0,
             deletions: 0,

@@ -10,7 +10,8 @@ pub enum Focus {
     /// As `Configs`, for all subjects or one, taking over what exists.
     Adoption {
         configs: BTreeSet<ConfigId>,
-        subject: Option<Name>,
+        /// That one subject's pairs.
+        only: Option<Vec<Pair>>,
         /// Also where a template states another `adoptionPolicy`.
         overrules: bool,
     },
@@ -22,11 +23,9 @@ impl Focus {
     pub fn has(&self, pair: &Pair, key: Option<&ObjectKey>) -> bool {
         match self {
             Self::Configs(configs) => configs.contains(&pair.config),
-            Self::Adoption {
-                configs, subject, ..
-            } => {
+            Self::Adoption { configs, only, .. } => {
                 configs.contains(&pair.config)
-                    && subject.as_ref().is_none_or(|name| *name == pair.subject)
+                    && only.as_ref().is_none_or(|pairs| pairs.contains(pair))
             }
             Self::Namespace(name) => {
                 pair.namespace() == Some(name) || key.and_then(ObjectKey::home) == Some(name)

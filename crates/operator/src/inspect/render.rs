@@ -211,7 +211,7 @@ impl<'a> Reporter<'a> {
         self.findings.extend(match mismatches.first_key_value() {
             Some((name, why)) if mismatches.len() == names.len() => Some(Finding::NoneSelected(
                 id.clone(),
-                Name::clone(name),
+                config.subjects.shown_name(name).into(),
                 why.to_string(),
             )),
             _ => names
@@ -280,7 +280,8 @@ impl<'a> Reporter<'a> {
     }
 
     fn fault(&mut self, config: &Config, pair: &Pair, diagnostic: Diagnostic) {
-        let subject = format!("{} {}", config.subjects.kind, pair.subject.escape_debug());
+        let name = config.subjects.shown_name(&pair.subject);
+        let subject = format!("{} {}", config.subjects.kind, name.escape_debug());
         self.findings.push(Finding::Fault {
             config: config.id.clone(),
             subject: Some(subject).filter(|_| !pair.is_aggregate()),

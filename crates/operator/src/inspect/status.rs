@@ -150,7 +150,7 @@ async fn find_retained(
             mark.role == Role::Retained && is_asked_for(id) && !snapshot.foreign.contains(id)
         };
         if let Some(Mark { pair, .. }) = marks.find(is_shown) {
-            let object = Member::new(&pair, Some(&key));
+            let object = Member::new(snapshot.model.view(), &pair, Some(&key));
             fleet.retained.push(Retained {
                 config: pair.config,
                 object,
@@ -196,6 +196,11 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
             .retain(|_, planned| has_refusals(&planned.pair.config));
         let tried = preview.try_changes(Coverage::All).await;
         found.extend(tried.refused);
+        // Status has the names that people use.
+        for Failure { pair, .. } in &mut found {
+            let view = preview.snapshot.model.view();
+            pair.subject = view.shown_name(&pair.config, &pair.subject).into();
+        }
         let identity = |failure: &Failure| {
             (
                 failure.pair.clone(),
@@ -208,6 +213,7 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
         fleet
             .warnings
             .extend(preview.snapshot.gaps.iter().cloned().chain(tried.warnings));
+        snapshot = preview.snapshot;
     }
     for (id, status) in cut_short {
         let of_config = failures.iter().filter(|failure| failure.pair.config == id);
@@ -216,7 +222,7 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
             fleet.warnings.push(format!("{id}: {more} more subjects fail for causes that only the operator sees; their Events tell them"));
         }
     }
-    fleet.failures = group_failures(failures);
+    fleet.failures = group_failures(snapshot.model.view(), failures);
     Ok(())
 }
 

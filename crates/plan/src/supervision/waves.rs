@@ -334,8 +334,10 @@ impl Step<'_> {
             .iter()
             .filter(|(.., standing)| *standing == Standing::Failed);
         let names = BTreeSet::from_iter(failed.map(|(name, ..)| *name));
-        let mut sample =
-            Vec::from_iter(names.iter().take(SAMPLE_SIZE).map(|name| name.as_str())).join(", ");
+        let shown = names
+            .iter()
+            .map(|name| self.config.subjects.shown_name(name));
+        let mut sample = Vec::from_iter(shown.take(SAMPLE_SIZE)).join(", ");
         if names.len() > SAMPLE_SIZE {
             sample += &format!(" and {} more", names.len() - SAMPLE_SIZE);
         }

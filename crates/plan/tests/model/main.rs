@@ -3,6 +3,7 @@
 mod history;
 mod once;
 mod pruning;
+mod resources;
 mod rig;
 mod scheduling;
 mod waves;

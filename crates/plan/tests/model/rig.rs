@@ -61,7 +61,11 @@ pub struct Rig {
 
 impl Rig {
     pub fn new() -> Self {
-        let mut model = Model::new(Settings::default(), 32);
+        Self::with(Settings::default())
+    }
+
+    pub fn with(settings: Settings) -> Self {
+        let mut model = Model::new(settings, 32);
         model.set_listing(SubjectType::namespaces(), Listing::Complete);
         model.load_states(Ok(Vec::new()));
         Self {

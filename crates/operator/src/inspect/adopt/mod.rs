@@ -99,23 +99,27 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
                 list.push(format!("{id} is left as it is: {why}"));
             }
         }
+        let view = snapshot.model.view();
+        let pair_of = |id: &ConfigId, name: &Name| Pair {
+            config: id.clone(),
+            subject: match view.configs.mode(id).active() {
+                Some(config) => config.subjects.name_in_pairs(name),
+                None => name.clone(),
+            },
+        };
+        let only = (request.subject.as_ref())
+            .map(|name| Vec::from_iter(ids.iter().map(|id| pair_of(id, name))));
         if let Some(name) = &request.subject
-            && (ids.iter()).all(|id| {
-                snapshot
-                    .model
-                    .view()
-                    .subject(&Pair {
-                        config: id.clone(),
-                        subject: name.clone(),
-                    })
-                    .is_none()
-            })
+            && only
+                .iter()
+                .flatten()
+                .all(|pair| view.subject(pair).is_none())
         {
             return Err(Error::Absent(format!("subject {name}")));
         }
         let focus = Focus::Adoption {
             configs: ids.clone(),
-            subject: request.subject.clone(),
+            only,
             overrules: !request.configs.is_empty(),
         };
         let mut preview = Preview::new(snapshot, focus);
@@ -164,10 +168,11 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             (adoption.errors).push(format!("{id}: not all of its objects can be taken over"));
         }
         unfinished.extend(blocked);
-        adoption.adopted = group_changes(adopted);
-        adoption.afterwards = group_changes(afterwards);
-        adoption.once_enforced = group_changes(unenforced_metadata(&preview));
-        adoption.failures = group_failures(failures);
+        let view = preview.snapshot.model.view();
+        adoption.adopted = group_changes(view, adopted);
+        adoption.afterwards = group_changes(view, afterwards);
+        adoption.once_enforced = group_changes(view, unenforced_metadata(&preview));
+        adoption.failures = group_failures(view, failures);
 
         let may_free =
             request.is_confirmed && request.subject.is_none() && preview.snapshot.gaps.is_empty();

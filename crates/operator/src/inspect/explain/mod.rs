@@ -75,7 +75,11 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
                 && (failure.key.as_ref()).is_some_and(|key| parts.iter().all(|p| p.key != *key))
         });
         objects.extend(unplaced.map(|failure| ObjectState {
-            object: Member::new(&failure.pair, failure.key.as_ref()),
+            object: Member::new(
+                preview.snapshot.model.view(),
+                &failure.pair,
+                failure.key.as_ref(),
+            ),
             config: failure.pair.config.clone(),
             state: State::Failed,
             detail: format!("{}: {}", failure.problem.reason, failure.problem),
@@ -210,7 +214,8 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
         .map(|(.., problem)| format!("{}: {problem}", problem.reason));
     Decision {
         config: id.clone(),
-        subject: Some(name.clone()).filter(|_| id.kind() == ConfigKind::Resource),
+        subject: Some(view.shown_name(id, name).into())
+            .filter(|_| id.kind() == ConfigKind::Resource),
         selected,
         why,
         failures: failures.collect(),

@@ -123,7 +123,7 @@ pub(super) fn state_of(
         );
     }
     ObjectState {
-        object: Member::new(pair, Some(key)),
+        object: Member::new(snapshot.model.view(), pair, Some(key)),
         config: id.clone(),
         state,
         detail,
