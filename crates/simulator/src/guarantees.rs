@@ -25,7 +25,8 @@ pub struct Guarantees {
     wanted_since: BTreeMap<Key, Time>,
     /// When each object was first unwanted, since the operator was last at rest.
     first_unwanted: BTreeMap<Key, Time>,
-    status_writes: BTreeMap<Key, (Actor, Time)>,
+    /// By the config's UID.
+    status_writes: BTreeMap<String, (Actor, Time)>,
     pub deletions: u64,
 }
 
@@ -115,9 +116,8 @@ impl Guarantees {
             Some(object)
         });
         ensure!(old == new, GUARANTEE, "{key:?} was changed");
-        let last = self
-            .status_writes
-            .insert(key.clone(), (act.change.actor, act.time));
+        let uid = new.unwrap_or_default()["metadata"]["uid"].to_string();
+        let last = self.status_writes.insert(uid, (act.change.actor, act.time));
         if let Some((_, time)) = last.filter(|(actor, _)| *actor == act.change.actor) {
             let gap = act.time.since(time);
             let was_delayed = act.time.since(act.disturbed) < RECOVERY_TIME;

@@ -45,6 +45,9 @@ struct Args {
     /// Print every request and event of the shrunk history
     #[arg(long, requires = "seed")]
     trace: bool,
+    /// Leave a failing history whole
+    #[arg(long)]
+    no_shrink: bool,
     /// How many run at once [default: one for each core]
     #[arg(long)]
     threads: Option<NonZero<usize>>,
@@ -59,9 +62,9 @@ fn main() -> ExitCode {
     let first_failure = args.seed.or_else(|| run_all(&args));
     match first_failure.map(|seed| {
         if is_of_fleet(seed) {
-            explain::<Fleet>(seed, args.trace)
+            explain::<Fleet>(seed, &args)
         } else {
-            explain::<Mixed>(seed, args.trace)
+            explain::<Mixed>(seed, &args)
         }
     }) {
         None => ExitCode::SUCCESS,
@@ -154,16 +157,20 @@ fn run_all(args: &Args) -> Option<u64> {
 }
 
 /// Returns whether the seed passes.
-fn explain<F: Family>(seed: u64, is_traced: bool) -> bool {
+fn explain<F: Family>(seed: u64, args: &Args) -> bool {
     let case = case::<F>(seed);
     let Err(failure) = case.play(false) else {
         println!("seed {seed} passes");
-        return case.play(is_traced).is_ok();
+        return case.play(args.trace).is_ok();
     };
-    let case = case.shrink(failure.guarantee);
-    let failure = case.play(is_traced).err().unwrap_or(failure);
+    let case = if args.no_shrink {
+        case
+    } else {
+        case.shrink(failure.guarantee)
+    };
+    let failure = case.play(args.trace).err().unwrap_or(failure);
     println!(
-        "\nseed {seed} breaks \"{}\":\n{}\n\nShrunk, its history is:",
+        "\nseed {seed} breaks \"{}\":\n{}\n\nIts history is:",
         failure.guarantee, failure.detail
     );
     for steps in &case.rounds {

@@ -197,7 +197,13 @@ impl StatusWriter {
         if let (Err(error), 3) = (&reply, reporter.failures) {
             tracing::warn!(config = %id, %error, "cannot write the status");
         }
-        reporter.observe(&reply.ok()?, false);
+        let reply = reply.ok()?;
+        reporter.observe(&reply, false);
+        // The watch may already have shown another writer's status over ours.
+        if reporter.stored != Status::deserialize(&reply["status"]).unwrap_or_default() {
+            reporter.sent = None;
+            return None;
+        }
         let verdict = verdict(reporter.sent.insert(status))?.clone();
         let Condition {
             reason,
