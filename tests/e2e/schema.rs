@@ -174,8 +174,11 @@ fn what_can_never_work_is_stored_and_stalls() {
             &s.create(&config(&format!("$ID-created-{index}"), spec))["spec"],
             spec
         );
-        assert_eq!(&s.apply(&config(&applied, spec))["spec"], spec);
-        s.wait_condition(NAMESPACE_CONFIG, &applied, "Stalled");
+        s.wait_condition(NAMESPACE_CONFIG, &format!("$ID-created-{index}"), "Stalled");
+        // On 1.25, server-side apply still wants a map or a list where the schema describes one.
+        if s.plane().minor_version() >= 30 {
+            assert_eq!(&s.apply(&config(&applied, spec))["spec"], spec);
+        }
     }
 }
 
@@ -210,6 +213,11 @@ fn every_config_in_the_corpus_is_accepted() {
 fn kubectl_explains_the_fields() {
     let field = "namespaceconfig.spec.templates.adoptionPolicy";
     let s = Sandbox::new();
+    if s.plane().minor_version() < 30 {
+        return nsconfig_testkit::skip(
+            "an old kubectl explains nothing inside a field that keeps unknown ones",
+        );
+    }
     let text = nsconfig_testkit::eventually("the published schema", || {
         Some(s.kubectl(&["explain", field])).filter(|output| output.code == Some(0))
     });
