@@ -1,11 +1,24 @@
 # The one file that is applied by hand. It brings in the applications under apps/.
+# Their project has no `orphanedResources`, which would warn of the operator's records.
+apiVersion: argoproj.io/v1alpha1
+kind: AppProject
+metadata:
+  name: platform
+  namespace: argocd
+spec:
+  sourceRepos: [https://git.example.com/platform.git]
+  destinations:
+    - {server: https://kubernetes.default.svc, namespace: "*"}
+  clusterResourceWhitelist:
+    - {group: "*", kind: "*"}
+---
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
   name: platform
   namespace: argocd
 spec:
-  project: default
+  project: platform
   destination:
     server: https://kubernetes.default.svc
     namespace: argocd

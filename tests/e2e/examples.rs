@@ -189,14 +189,16 @@ fn group_sandbox() {
 /// Stands in for Argo CD: applies what an Application points at, and the Applications in that.
 fn sync(s: &Sandbox, application: &Value) {
     let text = |pointer| application.pointer(pointer).unwrap().as_str().unwrap();
-    let path = text("/spec/source/path");
-    let namespace = || text("/spec/destination/namespace");
+    let (path, namespace) = (
+        text("/spec/source/path"),
+        text("/spec/destination/namespace"),
+    );
     let spec = &application["spec"];
     if spec["syncPolicy"]["syncOptions"]
         .to_string()
         .contains("CreateNamespace=true")
     {
-        s.namespace(namespace(), &[]);
+        s.namespace(namespace, &[]);
     }
     let manifests = match path.strip_prefix("examples/") {
         Some(folder) => {
@@ -213,7 +215,7 @@ fn sync(s: &Sandbox, application: &Value) {
                 ("charts/nsconfig", "nsconfig")
             );
             let values = spec["source"]["helm"]["valuesObject"].to_string();
-            nsconfig_testkit::try_render_chart(&values, &["-n", namespace()]).ok()
+            nsconfig_testkit::try_render_chart(&values, &["-n", namespace]).ok()
         }
     };
     for object in nsconfig_yaml::parse_documents(&manifests).unwrap() {
@@ -229,7 +231,7 @@ fn gitops_layout() {
     let s = Sandbox::on(ControlPlane::bare());
     sync(
         &s,
-        &nsconfig_yaml::parse_documents(&example("gitops/root.yaml")).unwrap()[0],
+        &nsconfig_yaml::parse_documents(&example("gitops/root.yaml")).unwrap()[1],
     );
     let _operator = s.operator_of_deployment("nsconfig/nsconfig").start();
     for name in ["access", "baseline"] {

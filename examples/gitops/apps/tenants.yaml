@@ -4,9 +4,10 @@ metadata:
   name: tenants
   namespace: argocd
 spec:
-  project: default
+  project: platform
   destination:
     server: https://kubernetes.default.svc
+    namespace: nsconfig
   source:
     repoURL: https://git.example.com/platform.git
     targetRevision: main
