@@ -6,14 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::key::{Key, OWN_NAMESPACE};
-use crate::step::Fault;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Propagation {
-    Background,
-    Foreground,
-    Orphan,
-}
+use crate::step::{Fault, Propagation};
 
 /// Texts go in and come out with `$ID`. Patching or deleting an absent object does nothing.
 pub trait Cluster {

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::cluster::Propagation;
 use crate::key::Key;
-use crate::step::{Fault, Step};
+use crate::step::{Fault, Propagation, Step};
 use crate::template::Template;
 use crate::world::{CONFIGS, Config, Health, TOKENS, Tenant, World};
 

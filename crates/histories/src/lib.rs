@@ -13,11 +13,11 @@ mod template;
 mod tenant;
 mod world;
 
-pub use cluster::{Cluster, Propagation, approve_holds};
+pub use cluster::{Cluster, approve_holds};
 pub use history::generate;
 pub use key::{CONFIG_KIND, HUB, KINDS, Key, OWN_NAMESPACE};
 pub use model::{Expectation, Objects};
 pub use player::{Player, is_ready};
-pub use step::{Fault, GRACE, RequestFault, Step, WatchFault};
+pub use step::{Fault, GRACE, Propagation, RequestFault, Step, WatchFault};
 pub use tenant::merge_patch;
 pub use world::TOKENS;

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use crate::cluster::{Cluster, Propagation, approve_holds};
+use crate::cluster::{Cluster, approve_holds};
 use crate::key::{HUB, KINDS, Key};
 use crate::model::{Expectation, Model, Object, Objects};
-use crate::step::{GRACE, Step};
+use crate::step::{GRACE, Propagation, Step};
 use crate::tenant::{self, marks};
 use crate::world::{Health, World};
 

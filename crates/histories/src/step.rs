@@ -5,9 +5,15 @@ use std::time::Duration;
 
 use fastrand::Rng;
 
-use crate::cluster::Propagation;
 use crate::key::Key;
 use crate::world::{Config, Health, Tenant, World};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Propagation {
+    Background,
+    Foreground,
+    Orphan,
+}
 
 /// The grace period that a history's durations are meant for. A player may stretch them all alike.
 pub const GRACE: Duration = Duration::from_secs(2);

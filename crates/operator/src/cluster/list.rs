@@ -5,43 +5,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{ApiError, Cluster, Request, Resource, parse};
+use super::{ApiError, Cluster, Detail, Request, Selection, parse};
 
 const PAGE_SIZE: usize = 500;
 /// Objects that we wrote can be a MiB each, so their first page is small, and each tells how large the next may be.
 const FIRST_PAGE_SIZE: usize = 32;
 const MIN_PAGE_SIZE: usize = 8;
 const PAGE_BYTES: usize = 4 << 20;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Detail {
-    Whole,
-    Metadata,
-    /// Metadata, and of a list only the first item: for those who want to know only what changes.
-    Changes,
-}
-
-/// What to list or watch. What is None does not narrow it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Selection {
-    pub resource: Resource,
-    pub detail: Detail,
-    pub namespace: Option<Name>,
-    pub name: Option<Name>,
-    pub label: Option<&'static str>,
-}
-
-impl Selection {
-    pub fn all(resource: Resource, detail: Detail) -> Self {
-        Self {
-            resource,
-            detail,
-            namespace: None,
-            name: None,
-            label: None,
-        }
-    }
-}
 
 /// An object that is read no further than its name and version until someone needs more.
 #[derive(Clone)]

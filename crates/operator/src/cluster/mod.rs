@@ -7,6 +7,7 @@ mod fence;
 mod http;
 mod list;
 mod refusal;
+mod selection;
 mod transport;
 mod watch;
 
@@ -20,9 +21,10 @@ pub use self::http::{ConnectError, Connection, Http, Protocol, Server};
 pub use error::ApiError;
 pub use fence::Fence;
 use list::Pages;
-pub use list::{Detail, Item, Selection, metadata_in};
+pub use list::{Item, metadata_in};
 pub use nsconfig_plan::{Account, Path, Resource};
 pub use refusal::immutable_change;
+pub use selection::{Detail, Selection};
 pub use transport::{Discovery, Events, Request, Transport, Validation, Write, WriteOptions};
 pub use watch::{WatchEvent, follow};
 

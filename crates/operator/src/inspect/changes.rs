@@ -9,7 +9,7 @@ use nsconfig_plan::{
 use serde::Serialize;
 use serde_json::json;
 
-use super::preview::{Planned, Preview, parsed};
+use super::preview::{Ownership, Planned, Preview, parsed};
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -22,17 +22,6 @@ pub enum Deed {
     Withdraw,
     Change,
     Create,
-}
-
-/// How a config comes to have a part in an object that exists.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Ownership {
-    Adopted,
-    TakenBack,
-    /// Another config owns it too, or did until now.
-    Joined,
-    Merged,
 }
 
 pub struct Change {

@@ -7,8 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::discriminant;
 
 use nsconfig_plan::{
-    Digest, FieldChange, ObjectKey, PLANNED_UID, Problem, Reason, content, patch_between,
-    without_name,
+    Digest, FieldChange, ObjectKey, Problem, Reason, content, patch_between, without_name,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -70,7 +69,7 @@ impl Preview<'_> {
             .iter()
             .filter_map(|(key, planned)| Change::of(key, planned, view));
         for change in changes.filter(|change| !change.is_invisible()) {
-            let can_be_tried = self.can_be_tried(&change.key);
+            let can_be_tried = self.has_a_place(&change.key);
             tried.validated.planned += 1;
             tried.validated.premature += usize::from(!can_be_tried);
             let sort = (
@@ -107,17 +106,6 @@ impl Preview<'_> {
         let warning = untried.map(|why| format!("not every change was validated: {why}"));
         tried.warnings.extend(warning);
         tried
-    }
-
-    fn can_be_tried(&self, key: &ObjectKey) -> bool {
-        let home = self
-            .snapshot
-            .model
-            .view()
-            .subjects
-            .namespace(&key.namespace);
-        home.is_none_or(|home| *home.uid != *PLANNED_UID)
-            && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
     }
 
     /// One who may not write at all is spared a refusal for each object.

@@ -23,10 +23,11 @@ use serde_json::Value;
 
 pub use adopt::{Adoption, AdoptionRequest, ConfigAdoption, Standing, adopt};
 pub use approve::{Approval, approve};
-pub use changes::{ChangeGroup, Deed, FailureGroup, Member, Ownership};
+pub use changes::{ChangeGroup, Deed, FailureGroup, Member};
 pub use diff::{ConfigDiff, Diff, DiffRequest, WaveDiff, diff};
 pub use dry_run::{Coverage, Validated};
 pub use explain::{Decision, Explanation, ObjectState, State, explain};
+pub use preview::Ownership;
 pub use render::{Finding, render};
 pub use status::{ConfigStatus, Fleet, Held, Retained, StatusRequest, status};
 

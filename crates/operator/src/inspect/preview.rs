@@ -8,10 +8,10 @@ use nsconfig_plan::{
     Problem, Purpose, Reason, Role, Sight, content,
 };
 use nsconfig_renderer::Document;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::Error;
-use super::changes::Ownership;
 use super::focus::Focus;
 use super::read::Batch;
 use super::snapshot::{Snapshot, with_name_label};
@@ -21,6 +21,17 @@ use crate::tasks::Reads;
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
+
+/// How a config comes to have a part in an object that exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ownership {
+    Adopted,
+    TakenBack,
+    /// Another config owns it too, or did until now.
+    Joined,
+    Merged,
+}
 
 /// All that is planned for one object. Objects are kept as JSON text, which is a tenth of the size.
 pub struct Planned {
@@ -159,17 +170,17 @@ impl<'a> Preview<'a> {
         has_written
     }
 
-    fn may_exist_unread(&self, key: &ObjectKey) -> bool {
-        let home = self
-            .snapshot
-            .model
-            .view()
-            .subjects
-            .namespace(&key.namespace);
-        self.snapshot.overlay.has_cluster()
-            && self.snapshot.overlay.get(key).is_none()
+    /// Whether the object's kind is served and its namespace exists, and they are not only planned.
+    pub fn has_a_place(&self, key: &ObjectKey) -> bool {
+        let subjects = self.snapshot.model.view().subjects;
+        let home = subjects.namespace(&key.namespace);
+        home.is_none_or(|home| *home.uid != *PLANNED_UID)
             && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
-            && home.is_none_or(|home| *home.uid != *PLANNED_UID)
+    }
+
+    fn may_exist_unread(&self, key: &ObjectKey) -> bool {
+        let overlay = &self.snapshot.overlay;
+        overlay.has_cluster() && overlay.get(key).is_none() && self.has_a_place(key)
     }
 
     /// The goals of the queued objects that are not known to be met, by where they are read.

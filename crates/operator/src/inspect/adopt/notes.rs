@@ -6,7 +6,8 @@ use nsconfig_plan::{ConfigId, FieldChange, Metadata, Reason, has_incumbents_fiel
 use serde_json::{Value, json};
 
 use super::Adoption;
-use crate::inspect::changes::{Change, Deed, Ownership};
+use crate::inspect::changes::{Change, Deed};
+use crate::inspect::preview::Ownership;
 use crate::inspect::preview::Preview;
 use crate::inspect::snapshot::{is_being_deleted, is_held_by_incumbent};
 
