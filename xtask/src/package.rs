@@ -10,6 +10,12 @@ use nsconfig_testkit::{example, repository};
 use crate::shell;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
+const UNPUBLISHED: [&str; 4] = [
+    "xtask",
+    "nsconfig-testkit",
+    "nsconfig-histories",
+    "nsconfig-simulator",
+];
 
 pub fn run() -> Result<()> {
     let scratch = tempfile::tempdir()?;
@@ -21,7 +27,7 @@ pub fn run() -> Result<()> {
     )?;
 
     let mut package = shell::cargo(&["package", "--workspace", "--no-verify", "--allow-dirty"]);
-    package.args(["--exclude=xtask", "--exclude=nsconfig-testkit"]);
+    package.args(UNPUBLISHED.map(|name| format!("--exclude={name}")));
     package.args(["--quiet", "--target-dir"]);
     shell::run(package.arg(scratch.path()))?;
     // The packages ask a registry for one another, so point Cargo at the unpacked ones.
