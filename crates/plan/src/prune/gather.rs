@@ -1,12 +1,16 @@
 //! The first half of a review: how each stray stands by itself.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::barrier::Barrier;
 use super::check::{self, Check, CheckId};
 use super::review::{ConfigReview, is_deletion};
 use super::stray::{Release, Stage, Stray};
 use crate::{ConfigId, ObjectKey, Purpose, View};
+
+/// How long a check holds while renders catch up with it.
+const CONFIRMATION_LIFETIME: Duration = Duration::from_secs(30);
 
 /// What a review needs to know of the I/O around the model.
 pub struct Surroundings<'a> {
@@ -35,6 +39,14 @@ pub fn gather(
             continue;
         }
         let (barred, release) = stray.assess(view, key);
+        // Renders have yet to take in what the check read. Beside a config that never rests, a
+        // new check would only find them behind again.
+        let is_catching_up = stray.stage == Stage::Confirmed
+            && view.now.since(stray.facts.horizon) < CONFIRMATION_LIFETIME
+            && !barred.is_empty()
+            && barred
+                .iter()
+                .all(|(_, barrier)| *barrier == Barrier::Evaluating);
         for (pair, barrier) in barred {
             let review = reviews.entry(pair.config.clone()).or_default();
             review.is_partial |= barrier == Barrier::Evaluating
@@ -46,7 +58,9 @@ pub fn gather(
         }
         let Some(release) = release else {
             // It must be confirmed anew once the barrier has lifted.
-            stray.stage = Stage::Unconfirmed;
+            if !is_catching_up {
+                stray.stage = Stage::Unconfirmed;
+            }
             continue;
         };
         let config = &release.pair.config;

@@ -199,3 +199,16 @@ fn a_tenant_whose_render_fails_does_not_hold_back_the_revocations_of_others() {
     rig.run_for(40);
     assert_eq!(rig.names(), ["n0/own"]);
 }
+
+#[test]
+fn a_config_that_may_render_anything_and_never_rests_holds_up_no_deletion() {
+    let mut rig = with_objects(1);
+    let anything = r#"{{ .Annotations.objects | default "[]" | fromYamlArray | toJson }}"#;
+    rig.config("busy", &[anything], json!({}));
+    rig.is_restless = true;
+    rig.namespace("n0", &[]);
+    rig.run_for(29);
+    assert_eq!(rig.objects.len(), 1);
+    rig.run_for(4);
+    assert_eq!(rig.objects.len(), 0);
+}

@@ -55,6 +55,8 @@ pub struct Rig {
     /// What the direct reads before a deletion find. None where they fail.
     pub readings: Option<ClaimOwners>,
     pub attempts: usize,
+    /// A namespace of the config `busy` keeps changing, and is still to be rendered after each check.
+    pub is_restless: bool,
     now: Time,
     serial: u64,
 }
@@ -75,6 +77,7 @@ impl Rig {
             refused: BTreeSet::new(),
             readings: Some(ClaimOwners::default()),
             attempts: 0,
+            is_restless: false,
             now: "2030-01-01T00:00:00Z"
                 .parse::<jiff::Timestamp>()
                 .unwrap()
@@ -134,15 +137,22 @@ impl Rig {
     }
 
     pub fn run_for(&mut self, seconds: u64) {
-        for _ in 0..seconds * 4 {
+        let mut has_checked = false;
+        for round in 0..seconds * 4 {
             self.now = self.now + Duration::from_millis(250);
             self.model.advance(self.now);
             self.model.tick();
-            self.work();
+            if !(self.is_restless && has_checked) {
+                self.work();
+            }
+            if self.is_restless {
+                self.namespace("restless", &["busy", &format!("round-{round}")]);
+            }
             let review = self.model.review(&Surroundings {
                 is_listed: &|_| true,
                 has_lookups: &|_| false,
             });
+            has_checked = !review.checks.is_empty();
             for check in review.checks.keys() {
                 self.model.end_check(check, self.readings.as_ref());
             }
