@@ -42,6 +42,8 @@ pub fn enforce_policy(s: &Sandbox) {
         !warnings(s, mistake.parse().unwrap()).is_empty()
             && s.try_apply(&config("$ID-changed", &change)).is_err()
     });
+    // It may have taken a mistake before the policy held, and a broken config defers deletions.
+    s.delete(NAMESPACE_CONFIG, "$ID-changed");
 }
 
 /// What kubectl warns of when it creates this config, which must be admitted.

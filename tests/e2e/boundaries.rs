@@ -228,3 +228,34 @@ fn a_refusal_quotes_no_value_that_once_came_from_a_secret() {
     );
     assert!(!told.contains("lantern"), "{told}");
 }
+
+#[test]
+fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
+    const SERVICE: Kind = ("v1", "Service");
+    let text = "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {type: ExternalName, externalName: db} }";
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a").template(text);
+    a.enforce(&s);
+    let kept = s.get(SERVICE, "$ID-shop/db")["metadata"].take();
+    tenant(&s, "keeps-the-kind-watched", &["a"]);
+    tenant(&s, "shop", &[]);
+    s.wait_gone(SERVICE, "$ID-shop/db");
+
+    s.create(&text.replace("name: db", "name: db, namespace: $ID-shop"));
+    let audit = s.audit();
+    let marks = json!({"labels": kept["labels"], "annotations": kept["annotations"]});
+    s.merge_patch(SERVICE, "$ID-shop/db", json!({"metadata": marks}));
+    let is_held = || assert!(a.stalled(&s, "DeletionDeferred").contains("younger"));
+    is_held();
+    // Nor does a render make the mark good.
+    tenant(&s, "shop", &["a"]);
+    a.ready(&s);
+    tenant(&s, "shop", &[]);
+    is_held();
+    assert_nothing_deleted(&s, &audit);
+
+    s.nsconfig(&["approve", "$ID-a", "-n$ID-system"]).ok();
+    s.wait_gone(SERVICE, "$ID-shop/db");
+}

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use nsconfig_api::{ConfigKind, crd};
 use nsconfig_testkit::kinds::*;
-use nsconfig_testkit::{Audit, AuditEntry, ControlPlane, Sandbox, consistently, eventually};
+use nsconfig_testkit::{
+    Audit, AuditEntry, ControlPlane, Operator, Sandbox, consistently, eventually,
+};
 use serde_json::json;
 
 const POD: &str = "$ID-system/nsconfig";
@@ -62,7 +64,7 @@ fn install_upgrade_uninstall_and_reinstall_lose_nothing() {
     let s = Sandbox::on(ControlPlane::bare());
     s.install_chart("ops", "deletionGrace: 1s", &["--create-namespace"])
         .ok();
-    let mut operator = s.operator_of_deployment("ops/nsconfig").start();
+    let mut operator = Operator::of_deployment(&s, "ops/nsconfig").start();
     let container = &s.get(DEPLOYMENT, "ops/nsconfig")["spec"]["template"]["spec"]["containers"][0];
     for probe in ["livenessProbe", "readinessProbe"] {
         let path = container[probe]["httpGet"]["path"].as_str().unwrap();
@@ -88,7 +90,7 @@ fn install_upgrade_uninstall_and_reinstall_lose_nothing() {
     );
     assert!(s.exists(("policy/v1", "PodDisruptionBudget"), "ops/nsconfig"));
 
-    let mut successor = s.operator_of_deployment("ops/nsconfig").start();
+    let mut successor = Operator::of_deployment(&s, "ops/nsconfig").start();
     assert!(operator.stop().success());
     s.namespace("$ID-b", &[]);
     s.wait_for(CONFIG_MAP, "$ID-b/settings");
@@ -103,7 +105,7 @@ fn install_upgrade_uninstall_and_reinstall_lose_nothing() {
     assert!(s.exists(NAMESPACE_CONFIG, "$ID"));
 
     s.install_chart("ops", "deletionGrace: 1s", &[]).ok();
-    let _operator = s.operator_of_deployment("ops/nsconfig").start();
+    let _operator = Operator::of_deployment(&s, "ops/nsconfig").start();
     s.namespace("$ID-c", &[]);
     s.wait_for(CONFIG_MAP, "$ID-c/settings");
     consistently(Duration::from_secs(2), || {
@@ -125,7 +127,7 @@ namespaceSelector: tier in (dev,test)
 rbac:
   rules: [{apiGroups: [''], resources: [configmaps], verbs: [get, list, watch, create, patch, delete]}]",
     );
-    let _operator = s.operator_of_deployment(POD).start();
+    let _operator = Operator::of_deployment(&s, POD).start();
     create_repair_and_remove(&s);
     assert_eq!(refused(&audit), []);
     let outside = s.expand("$ID-b");
@@ -144,7 +146,7 @@ fn a_watch_list_needs_no_right_in_other_namespaces() {
     s.namespace("$ID-a", &[]);
     s.namespace("$ID-b", &[]);
     let audit = install_beside_others(&s, "watchNamespaces: [$ID-a]");
-    let _operator = s.operator_of_deployment(POD).start();
+    let _operator = Operator::of_deployment(&s, POD).start();
     create_repair_and_remove(&s);
     // It may ask for one watch across the cluster before it settles for one in each namespace.
     let mut refused = refused(&audit);
@@ -159,7 +161,7 @@ fn with_a_default_account_the_operator_itself_cannot_write() {
     s.namespace("$ID-a", &[]);
     // The sandbox's account has every right.
     let audit = install_beside_others(&s, "defaultServiceAccount: $ID-system/operator");
-    let _operator = s.operator_of_deployment(POD).start();
+    let _operator = Operator::of_deployment(&s, POD).start();
     create_repair_and_remove(&s);
     assert_eq!(refused(&audit), []);
     assert!(!can(&s, "create configmaps -n $ID-a"));

@@ -266,3 +266,24 @@ fn a_suspended_config_reports_what_it_would_do() {
     );
     config("a").status_when(&s, |status| status["objects"]["pending"] == 1);
 }
+
+#[test]
+fn the_higher_config_takes_a_disputed_field_and_the_lower_gets_it_back() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["low", "high"]);
+    let low = config("low").template(&config_map("name: settings", "size: small, zone: a"));
+    low.enforce(&s);
+    let before = s.get(CONFIG_MAP, "$ID-shop/settings");
+    let high = config("high").template(&config_map("name: settings", "size: large"));
+    high.with("priority", 10).enforce(&s);
+    let has_size = |size: &str| {
+        s.wait_until(CONFIG_MAP, "$ID-shop/settings", |settings| {
+            settings["data"] == json!({"size": size, "zone": "a"})
+        })
+    };
+    has_size("large");
+    low.ready(&s);
+    tenant(&s, "shop", &["low"]);
+    assert_eq!(uid(&has_size("small")), uid(&before));
+}

@@ -235,7 +235,7 @@ fn gitops_layout() {
         &s,
         &nsconfig_yaml::parse_documents(&example("gitops/root.yaml")).unwrap()[1],
     );
-    let _operator = s.operator_of_deployment("nsconfig/nsconfig").start();
+    let _operator = Operator::of_deployment(&s, "nsconfig/nsconfig").start();
     for name in ["access", "baseline"] {
         eventually("a healthy config", || {
             let health = health(&s.get(NAMESPACE_CONFIG, name));

@@ -150,3 +150,23 @@ fn explain_and_diff_show_what_resuming_a_resource_config_would_do() {
         "{text}"
     );
 }
+
+#[test]
+fn every_unhealthy_subject_is_listed() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    (0..23).for_each(|index| drop(tenant(&s, &format!("n{index:02}"), &["a"])));
+    let a = config("a")
+        .template(CLAIM)
+        .with("wait", true)
+        .with("timeout", "1s");
+    a.apply(&s)
+        .status_when(&s, |status| status["subjects"]["failed"] == 23);
+    let fleet = status(&s, "--failing");
+    assert_eq!(fleet["failures"][0]["reason"], "NotReady", "{fleet}");
+    assert_eq!(
+        items(&fleet["failures"][0]["objects"]).count(),
+        23,
+        "{fleet}"
+    );
+}

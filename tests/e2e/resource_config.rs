@@ -193,3 +193,32 @@ fn a_namespace_as_the_subject_is_called_by_its_name() {
     selecting(NAMESPACE).template(DENY_ALL).enforce(&s);
     assert!(s.exists(NETWORK_POLICY, "$ID-shop/deny-all"));
 }
+
+#[test]
+fn what_a_controller_makes_for_a_rendered_object_is_not_selected() {
+    const POD: Kind = ("v1", "Pod");
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &[]);
+    s.wait_for(SERVICE_ACCOUNT, "$ID-shop/default");
+    let (labels, spec) = (
+        "{test: $ID, main: 'on'}",
+        "{containers: [{name: c, image: c}]}",
+    );
+    s.create(&format!("{{apiVersion: v1, kind: Pod, metadata: {{name: first, namespace: $ID-shop, labels: {labels} }}, spec: {spec} }}"));
+    let config = selecting(POD).template(&format!(
+        "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {{name: 'for-{{{{ .Name }}}}'}}
+spec:
+  selector: {{matchLabels: {labels} }}
+  template: {{metadata: {{labels: {labels} }}, spec: {spec} }}"
+    ));
+    config.enforce(&s);
+    eventually("its Pod", || s.list(POD, "$ID-shop", "").len() > 1);
+    operator.restart();
+    wait_for_a_prune(&s);
+    assert_eq!(config.ready(&s)["subjects"]["selected"], 1);
+    assert_eq!(s.list(DEPLOYMENT, "$ID-shop", "").len(), 1);
+}

@@ -139,6 +139,16 @@ pub fn impossible_specs() -> Vec<(Value, &'static str)> {
             json!({"serviceAccountRef": {"name": "a"}}),
             "missing field spec.serviceAccountRef.namespace",
         ),
+        (json!("text"), "a map: spec"),
+        (json!([{"labelSelector": {}}]), "a map: spec"),
+        (
+            json!({"labelSelector": "team=a"}),
+            "a map: spec.labelSelector",
+        ),
+        (
+            json!({"annotationSelector": []}),
+            "a map: spec.annotationSelector",
+        ),
         (json!({"pruneLimit": -1}), "a count: spec.pruneLimit"),
         (json!({"suspend": "yes"}), "true or false: spec.suspend"),
         (
@@ -222,4 +232,33 @@ fn kubectl_explains_the_fields() {
         Some(s.kubectl(&["explain", field])).filter(|output| output.code == Some(0))
     });
     assert!(text.stdout.contains("already exists"), "{}", text.stdout);
+}
+
+#[test]
+fn a_clause_that_an_apply_could_not_remove_stalls_its_config() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    let selecting = |key: &str| json!({"labelSelector": {"matchLabels": {key: "$ID"}}});
+    let mut managers =
+        s.apply(&config("$ID", &selecting("old")))["metadata"]["managedFields"].take();
+    // As it is held under a CRD whose selectors are atomic.
+    managers[0]["fieldsV1"]["f:spec"]["f:labelSelector"] = json!({});
+    s.merge_patch(
+        NAMESPACE_CONFIG,
+        "$ID",
+        json!({"metadata": {"managedFields": managers}}),
+    );
+    s.wait_ready(NAMESPACE_CONFIG, "$ID");
+
+    s.apply(&config("$ID", &selecting("new")));
+    let stalled = s.wait_condition(NAMESPACE_CONFIG, "$ID", "Stalled");
+    assert!(
+        stalled["status"]
+            .to_string()
+            .contains("spec.labelSelector.matchLabels.old"),
+        "{stalled}"
+    );
+    let removal = json!({"labelSelector": {"matchLabels": {"old": null}}});
+    s.merge_patch(NAMESPACE_CONFIG, "$ID", json!({"spec": removal}));
+    s.wait_ready(NAMESPACE_CONFIG, "$ID");
 }

@@ -221,9 +221,25 @@ fn a_generated_password_outlasts_an_edit_a_restart_a_recreation_and_its_config()
 }
 
 #[test]
-fn a_binding_made_again_keeps_the_subjects_that_are_left_to_others() {
+fn two_operators_at_once_never_change_a_generated_password() {
     let s = Sandbox::new();
-    let _operator = s.operator().start();
+    let _operators = [s.operator().start(), s.operator().start()];
+    (0..20).for_each(|index| drop(tenant(&s, &format!("n{index}"), &["a"])));
+    let audit = s.audit();
+    config("a")
+        .template("{apiVersion: v1, kind: Secret, metadata: {name: db}}")
+        .policy("generate", json!({"password": {"length": 32}}))
+        .enforce(&s);
+    wait_for_a_prune(&s);
+    let writes = audit.writes().into_iter().filter(|it| it.name == "db");
+    let (accepted, refused): (Vec<_>, Vec<_>) = writes.partition(|it| it.code < 300);
+    assert_eq!(accepted.len(), 20, "beside {} that lost", refused.len());
+}
+
+#[test]
+fn a_binding_made_again_keeps_the_subjects_that_are_left_to_others_even_across_a_crash() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
     let with_role = |role: &str| {
         config("a")
@@ -236,15 +252,23 @@ fn a_binding_made_again_keeps_the_subjects_that_are_left_to_others() {
     with_role("name: edit}")
         .apply(&s)
         .stalled(&s, "Terminating");
+    operator.kill();
     s.merge_patch(
         ROLE_BINDING,
         "$ID-shop/viewers",
         json!({"metadata": {"finalizers": null}}),
     );
+    operator.restart();
     let after = s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |binding| {
         binding["roleRef"]["name"] == "edit"
     });
     assert_eq!(after["subjects"], before["subjects"]);
+    nsconfig_testkit::eventually("the stored values to go", || {
+        let secrets = s.list(SECRET, "$ID-system", "nsconfig.io/state");
+        secrets
+            .iter()
+            .all(|it| it["data"]["predecessor.json"].is_null())
+    });
 }
 
 /// The verbs of the requests about single objects of this name.

@@ -44,6 +44,8 @@ matchConstraints:
 validations:
 - expression: "!variables.at_.exists(o, o.exists(k, !(k in [\"apiVersion\",\"kind\",\"metadata\",\"spec\",\"status\"])))"
   messageExpression: "'unknown field ' + variables.at_.map(o, o.filter(k, !(k in [\"apiVersion\",\"kind\",\"metadata\",\"spec\",\"status\"]))).filter(keys, size(keys) > 0)[0][0]"
+- expression: "!variables.at_.exists(o, ['spec'].exists(k, k in o && o[k] != null && type(o[k]) != map))"
+  messageExpression: "'must be a map: ' + variables.at_.map(o, ['spec'].filter(k, k in o && o[k] != null && type(o[k]) != map)).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"])))"
   messageExpression: "'unknown field spec.' + variables.at_spec.map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"]))).filter(keys, size(keys) > 0)[0][0]"
 - expression: "!variables.at_spec.exists(o, o.exists(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"]))"

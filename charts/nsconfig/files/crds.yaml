@@ -80,8 +80,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               anyOf:
                 description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
@@ -121,8 +119,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     labelMatchTemplate:
                       additionalProperties:
@@ -157,8 +153,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     matchRegex:
                       description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -221,8 +215,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               matchRegex:
                 description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -290,8 +282,6 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               description: Each key must exist with this value.
                               x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
@@ -414,7 +404,6 @@ spec:
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
-            type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
             default:
@@ -647,8 +636,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               anyOf:
                 description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
@@ -688,8 +675,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     labelMatchTemplate:
                       additionalProperties:
@@ -724,8 +709,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     matchRegex:
                       description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -788,8 +771,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               matchRegex:
                 description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -857,8 +838,6 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               description: Each key must exist with this value.
                               x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
@@ -981,7 +960,6 @@ spec:
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
-            type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
             default:
@@ -1214,8 +1192,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               anyOf:
                 description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
@@ -1255,8 +1231,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     identityExtraFieldSelector:
                       description: Selects users with an identity whose extra fields match.
@@ -1285,8 +1259,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     labelMatchTemplate:
                       additionalProperties:
@@ -1321,8 +1293,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     matchRegex:
                       description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -1382,8 +1352,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               labelMatchTemplate:
                 additionalProperties:
@@ -1418,8 +1386,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               matchRegex:
                 description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -1490,8 +1456,6 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               description: Each key must exist with this value.
                               x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
@@ -1614,7 +1578,6 @@ spec:
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
-            type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
             default:
@@ -1847,8 +1810,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               anyOf:
                 description: At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
@@ -1888,8 +1849,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     labelMatchTemplate:
                       additionalProperties:
@@ -1924,8 +1883,6 @@ spec:
                             x-kubernetes-preserve-unknown-fields: true
                           description: Each key must exist with this value.
                           x-kubernetes-preserve-unknown-fields: true
-                      type: object
-                      x-kubernetes-map-type: atomic
                       x-kubernetes-preserve-unknown-fields: true
                     matchRegex:
                       description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -1988,8 +1945,6 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                     description: Each key must exist with this value.
                     x-kubernetes-preserve-unknown-fields: true
-                type: object
-                x-kubernetes-map-type: atomic
                 x-kubernetes-preserve-unknown-fields: true
               matchRegex:
                 description: Selects subjects by regular expressions, each of which must match a whole value.
@@ -2057,8 +2012,6 @@ spec:
                                 x-kubernetes-preserve-unknown-fields: true
                               description: Each key must exist with this value.
                               x-kubernetes-preserve-unknown-fields: true
-                          type: object
-                          x-kubernetes-map-type: atomic
                           x-kubernetes-preserve-unknown-fields: true
                         size:
                           description: Takes this many subjects, as a count or as a percentage of all, in a stable order.
@@ -2194,7 +2147,6 @@ spec:
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
-            type: object
             x-kubernetes-preserve-unknown-fields: true
           status:
             default:

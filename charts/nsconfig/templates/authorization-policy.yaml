@@ -33,7 +33,8 @@ spec:
     {{- range $config := list "object" "oldObject" }}
     - name: {{ $config }}Reference
       expression: >-
-        {{ $config }} != null && has({{ $config }}.spec) && has(dyn({{ $config }}.spec).serviceAccountRef)
+        {{ $config }} != null && has({{ $config }}.spec) && type(dyn({{ $config }}.spec)) == map
+        && has(dyn({{ $config }}.spec).serviceAccountRef)
         ? dyn({{ $config }}.spec).serviceAccountRef : dyn({{ toJson $default }})
     # A reference that is malformed counts as the operator's own rights, which takes the most.
     - name: {{ $config }}HasAccount

@@ -101,6 +101,9 @@ impl Rules {
         }
         if place.path.starts_with("spec") {
             self.check_values(place, schema, fields);
+        } else {
+            let is_wrong = "k in o && o[k] != null && type(o[k]) != map";
+            self.refuse(place, "['spec']", is_wrong, "must be a map:");
         }
 
         for (field, schema) in fields {

@@ -1,7 +1,11 @@
 //! The strict reading of a config's spec.
 
+use std::sync::LazyLock;
+
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::crd::all_fields_schema;
 use crate::kind::ConfigKind;
 use crate::spec::Spec;
 use crate::validate::{SpecError, validate};
@@ -25,17 +29,52 @@ pub fn parse_spec(kind: ConfigKind, config: &Value) -> Result<Spec, SpecError> {
         spec => spec.clone(),
     };
     drop_unset_fields(&mut spec);
+    static SCHEMA: LazyLock<Value> = LazyLock::new(all_fields_schema);
+    let schema = &SCHEMA["properties"]["spec"];
+    let of_selection = &schema["properties"]["anyOf"]["items"]["properties"];
+    if let Some(path) = list_in_place_of_map(&spec, schema) {
+        return Err(SpecError::new(
+            &format!("spec{path}"),
+            "must be a map, not a list",
+        ));
+    }
     // A list that a generator left with no entries must not turn into no condition.
     if let Some(unset @ Value::Null) = spec.get_mut("anyOf") {
         *unset = Value::Array(Vec::new());
     }
-    let spec: Spec = serde_path_to_error::deserialize(spec).map_err(|error| {
-        let field = format!("spec.{}", error.path());
-        SpecError::new(field.trim_end_matches('.'), error.inner())
-    })?;
-    let spec = Spec { kind, ..spec };
+    let selection = of_selection.as_object().into_iter().flatten();
+    let selection = selection.filter_map(|(name, _)| spec.as_object_mut()?.remove_entry(name));
+    let spec = Spec {
+        kind,
+        selection: read(selection.collect())?,
+        ..read(spec)?
+    };
     validate(kind, &spec)?;
     Ok(spec)
+}
+
+fn read<T: DeserializeOwned>(fields: Value) -> Result<T, SpecError> {
+    serde_path_to_error::deserialize(fields).map_err(|error| {
+        let field = format!("spec.{}", error.path());
+        SpecError::new(field.trim_end_matches('.'), error.inner())
+    })
+}
+
+/// serde reads a struct from a list too, and an empty one would select everything.
+fn list_in_place_of_map(value: &Value, schema: &Value) -> Option<String> {
+    match value {
+        Value::Array(_) if schema["type"] == "object" => Some(String::new()),
+        Value::Array(items) => items.iter().enumerate().find_map(|(index, item)| {
+            let rest = list_in_place_of_map(item, schema.get("items")?)?;
+            Some(format!("[{index}]{rest}"))
+        }),
+        Value::Object(fields) => fields.iter().find_map(|(name, field)| {
+            let known = schema["properties"].get(name);
+            let rest = list_in_place_of_map(field, known.or(schema.get("additionalProperties"))?)?;
+            Some(format!(".{name}{rest}"))
+        }),
+        _ => None,
+    }
 }
 
 /// `key:` with no value leaves a field unset. In a map of users' own keys it stays, to be refused.
@@ -144,6 +183,18 @@ mod tests {
                 "spec.deletionGrace: \"soon\" is not a duration",
             ),
             (json!({"timeout": "-5m"}), "spec.timeout"),
+            (json!([]), "spec: must be a map"),
+            (json!("text"), "spec: invalid type"),
+            (
+                json!({"labelSelector": []}),
+                "spec.labelSelector: must be a map",
+            ),
+            (json!({"matchRegex": []}), "spec.matchRegex: must be a map"),
+            (
+                wave(json!({"selector": []})),
+                "waves[1].selector: must be a map",
+            ),
+            (generate(json!([])), "generate.k: must be a map"),
             (json!({"timeout": "9999999h"}), "longer than a year"),
             (
                 json!({"suspendFor": [{"name": "a", "until": "2030-01-01"}]}),

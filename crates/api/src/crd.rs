@@ -4,11 +4,11 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use crate::{ConfigKind, Spec, Status, VERSION};
+use crate::{ConfigKind, Selection, Spec, Status, VERSION};
 
 pub(crate) const USER_FIELDS: [&str; 2] = ["providerName", "identityExtraFieldSelector"];
 pub(crate) const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
-const MAP_TYPE: &str = "x-kubernetes-map-type";
+
 const KEEP_UNKNOWN_FIELDS: &str = "x-kubernetes-preserve-unknown-fields";
 
 pub fn crd(kind: ConfigKind) -> Value {
@@ -55,10 +55,7 @@ pub fn crd(kind: ConfigKind) -> Value {
 /// server therefore stores almost any spec, and the operator and the admission policy judge it.
 fn stored_schema(kind: ConfigKind) -> Value {
     let mut schema = config_schema(kind);
-    for_each_child(&mut schema["properties"]["spec"], admit_anything);
-    if let Some(spec) = schema["properties"]["spec"].as_object_mut() {
-        spec.remove("required");
-    }
+    admit_anything(&mut schema["properties"]["spec"]);
     schema
 }
 
@@ -71,10 +68,7 @@ fn admit_anything(schema: &mut Value) {
         keywords.remove(constraint);
     }
     keywords.insert(KEEP_UNKNOWN_FIELDS.into(), true.into());
-    // A selector must stay atomic to server-side apply, and only an object can be.
-    if keywords.contains_key(MAP_TYPE) {
-        return;
-    }
+
     // `kubectl explain` would show a scalar without a type as an object.
     if let Some(Value::String(name)) = keywords.remove("type")
         && !["object", "array"].contains(&name.as_str())
@@ -131,13 +125,16 @@ fn status_schema() -> Value {
 
 fn spec_schema(kind: ConfigKind) -> Value {
     let mut spec = schema_of::<Spec>();
+    let selection = schema_of::<Selection>();
+    for (name, field) in selection["properties"].as_object().into_iter().flatten() {
+        spec["properties"][name] = field.clone();
+    }
     keep_mistakes(&mut spec);
     constrain_selection(kind, &mut spec);
     let fields = &mut spec["properties"];
     constrain_selection(kind, &mut fields["anyOf"]["items"]);
     fields["anyOf"]["nullable"] = true.into();
-    let wave = &mut fields["rollout"]["properties"]["waves"]["items"];
-    wave["properties"]["selector"][MAP_TYPE] = "atomic".into();
+
     fields["values"][KEEP_UNKNOWN_FIELDS] = true.into();
     fields["pruneLimit"]["maximum"] = u32::MAX.into();
     if kind == ConfigKind::Resource {
@@ -153,11 +150,6 @@ fn constrain_selection(kind: ConfigKind, selection: &mut Value) {
         return;
     };
     fields.retain(|name, _| kind == ConfigKind::User || !USER_FIELDS.contains(&name.as_str()));
-    for (name, field) in fields {
-        if name.ends_with("Selector") {
-            field[MAP_TYPE] = "atomic".into();
-        }
-    }
 }
 
 /// The server drops unknown fields and null map values without a word, and a selector that loses

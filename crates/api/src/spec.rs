@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use crate::kind::ConfigKind;
 use crate::rollout::{Rollout, Suspension, Wave};
 use crate::scalars;
-use crate::selection::{MatchRegex, Selection, Selector};
+use crate::selection::Selection;
 use crate::template::{DeletionPolicy, Template};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(300);
@@ -24,20 +24,9 @@ pub struct Spec {
     pub kind: ConfigKind,
     /// The kind of object that a ResourceConfig selects.
     pub subject: Option<SubjectKind>,
-    /// Selects subjects by their labels.
-    pub label_selector: Option<Selector>,
-    /// Selects subjects by their annotations. Values may be any text.
-    pub annotation_selector: Option<Selector>,
-    /// Each label must exist and equal its template, rendered for the subject.
-    pub label_match_template: BTreeMap<String, String>,
-    /// Each annotation must exist and equal its template, rendered for the subject.
-    pub annotation_match_template: BTreeMap<String, String>,
-    /// Selects subjects by regular expressions, each of which must match a whole value.
-    pub match_regex: Option<MatchRegex>,
-    /// Selects users with an identity from this provider.
-    pub provider_name: Option<String>,
-    /// Selects users with an identity whose extra fields match.
-    pub identity_extra_field_selector: Option<Selector>,
+    /// These fields stand in the spec itself. They are read apart, as `flatten` would let unknown ones pass.
+    #[serde(skip)]
+    pub selection: Selection,
     /// At least one entry must hold, beside the other selection fields. Each takes the same fields as the spec.
     pub any_of: Option<Vec<Selection>>,
     /// Data for every template: .Values in Go, values in Jinja.
@@ -86,30 +75,13 @@ impl Spec {
         stated.or(self.kind.subject_type()).unwrap_or_default()
     }
 
-    /// The selection fields that stand beside `anyOf`.
-    pub fn selection(&self) -> Selection {
-        Selection {
-            label_selector: self.label_selector.clone(),
-            annotation_selector: self.annotation_selector.clone(),
-            label_match_template: self.label_match_template.clone(),
-            annotation_match_template: self.annotation_match_template.clone(),
-            match_regex: self.match_regex.clone(),
-            provider_name: self.provider_name.clone(),
-            identity_extra_field_selector: self.identity_extra_field_selector.clone(),
-        }
-    }
-
     /// Whether any field narrows the selection.
     pub fn has_selection(&self) -> bool {
-        self.any_of.is_some() || !self.selection().is_empty()
+        self.any_of.is_some() || !self.selection.is_empty()
     }
 
     pub fn needs_identities(&self) -> bool {
-        self.provider_name.iter().any(|name| !name.is_empty())
-            || self
-                .identity_extra_field_selector
-                .iter()
-                .any(|selector| !selector.is_empty())
+        self.selection.needs_identities()
             || self
                 .any_of
                 .iter()
@@ -150,9 +122,9 @@ impl Spec {
     /// The namespace that a bundle installs into. A selector given, even empty, asks for subjects.
     pub fn bundle_namespace(&self) -> Option<&str> {
         let selects = self.has_selection()
-            || self.label_selector.is_some()
-            || self.annotation_selector.is_some()
-            || self.match_regex.is_some();
+            || self.selection.label_selector.is_some()
+            || self.selection.annotation_selector.is_some()
+            || self.selection.match_regex.is_some();
         self.literal_target()
             .filter(|_| !selects && self.kind == ConfigKind::Namespace)
     }

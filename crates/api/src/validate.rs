@@ -47,7 +47,7 @@ pub fn is_account_name(name: &str) -> bool {
 
 pub(crate) fn validate(kind: ConfigKind, spec: &Spec) -> Checked {
     subject(spec)?;
-    identity_fields(kind, "spec", &spec.selection())?;
+    identity_fields(kind, "spec", &spec.selection)?;
     if let Some(alternatives) = &spec.any_of {
         any_of(kind, alternatives)?;
     }

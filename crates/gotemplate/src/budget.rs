@@ -1,8 +1,13 @@
 //! Limits on a template, and what one execution has left of them.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{Error, ErrorKind, Result, Text, Value, pattern::Compiled};
+use regex_automata::meta::Regex;
+
+use crate::{Error, ErrorKind, Result, Text, Value};
+
+/// A regular expression, or what is wrong with it.
+pub(crate) type Compiled = std::result::Result<Arc<Regex>, String>;
 
 /// How deep lists and dicts may nest for anything that walks them.
 const MAX_VALUE_DEPTH: usize = 100;

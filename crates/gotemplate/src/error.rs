@@ -10,6 +10,8 @@ pub enum ErrorKind {
     Syntax,
     /// A missing key or a nil was printed, or given to a function that needs a value.
     MissingKey,
+    /// The same for a key that the source spells out, in [`crate::Value::from_own_json`].
+    MistakenKey,
     Limit,
     /// The [`crate::Host`] failed.
     Host,
@@ -106,7 +108,9 @@ impl Error {
     }
 
     pub(crate) fn missing_key(key: &Text) -> Self {
-        let error = if key.is_literal() {
+        let error = if key.is_mistaken_key() {
+            Self::new(ErrorKind::MistakenKey, format!("missing key {key:?}"))
+        } else if key.is_literal() {
             Self::new(ErrorKind::MissingKey, format!("missing key {key:?}"))
         } else {
             Self::new(ErrorKind::MissingKey, "missing key").detail(format_args!("{key:?}"))

@@ -335,13 +335,15 @@ impl Machine<'_> {
             } else {
                 &[]
             };
-            match select(&value, field, args, self.budget).map_err(|e| e.at(&field.span))? {
-                Some(selected) => value = selected,
-                None => {
-                    self.budget.note_missing(&field.key);
-                    value = Value::Missing(field.key.clone());
+            match (
+                select(&value, field, args, self.budget).map_err(|e| e.at(&field.span))?,
+                &value,
+            ) {
+                (None, Value::Map(map)) => {
+                    value = map.missing(&field.key, self.budget);
                     break;
                 }
+                (selected, _) => value = selected.unwrap_or_default(),
             }
         }
         self.stack.truncate(base);

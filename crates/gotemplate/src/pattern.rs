@@ -6,12 +6,12 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use regex_automata::{
-    meta::{self, Regex},
-    util::syntax,
-};
+use regex_automata::{meta, util::syntax};
 
-use crate::{Budget, Result, Text, budget::exceeded};
+use crate::{
+    Budget, Result, Text,
+    budget::{Compiled, exceeded},
+};
 
 const MAX_PATTERN_BYTES: usize = 16 << 10;
 const MAX_COMPILED_BYTES: usize = 1 << 20;
@@ -20,9 +20,6 @@ const MAX_REPEAT: u32 = 1000;
 /// The compiler recurses.
 const MAX_NESTING: u32 = 24;
 const KEPT_PATTERNS: usize = 16;
-
-/// A pattern, or what is wrong with it.
-pub(crate) type Compiled = std::result::Result<Arc<Regex>, String>;
 
 /// Spares each subject the work of compiling. A budget pays the same whether or not a pattern is here.
 static SHARED: Mutex<BTreeMap<Text, Compiled>> = Mutex::new(BTreeMap::new());

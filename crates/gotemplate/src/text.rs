@@ -21,6 +21,8 @@ pub struct TextBuf {
     missing: Option<Text>,
     /// Written as it is in a template's source, so that it can hold no secret.
     is_literal: bool,
+    /// It is the template's own key, and missing from the template's own data.
+    is_mistaken_key: bool,
     /// Where empty text was put in, ascending. A list item may have vanished there.
     blanks: Vec<usize>,
     /// Empty because it lists no items, so that it leaves no blank.
@@ -262,6 +264,18 @@ impl Text {
             ..TextBuf::default()
         }
         .into()
+    }
+
+    pub(crate) fn as_mistaken_key(&self) -> Self {
+        TextBuf {
+            is_mistaken_key: true,
+            ..TextBuf::clone(self)
+        }
+        .into()
+    }
+
+    pub(crate) fn is_mistaken_key(&self) -> bool {
+        self.0.is_mistaken_key
     }
 
     pub(crate) fn is_literal(&self) -> bool {

@@ -65,7 +65,7 @@ impl Matcher {
         let mut compile = |path: &str, selection| {
             Clauses::compile(path, selection, &prelude, &mut regexes_left).map(Conditions::new)
         };
-        let selection = spec.selection();
+        let selection = &spec.selection;
         let required = compile("spec", &selection)?;
         let alternatives = spec.any_of.iter().flatten().enumerate();
         let alternatives =

@@ -107,6 +107,30 @@ fn only_a_missing_key_turns_a_failure_into_no_match() {
         ("Go", "{{ index .Values \"tema\" }}", true),
         ("Jinja", "{{ values.tema }}", true),
         ("Jinja", "{{ values['tema'] | upper }}", true),
+        ("Go", "{{ with .Values }}{{ .tema }}{{ end }}", true),
+        (
+            "Go",
+            "{{ $v := .Values.deep }}{{ printf \"%s\" $v.b }}",
+            true,
+        ),
+        ("Go", "{{ range .Values.list }}{{ .b }}{{ end }}", true),
+        (
+            "Go",
+            "{{ .Values.absent | default 1 }}{{ .Labels.absent }}",
+            false,
+        ),
+        ("Jinja", "{% set v = values.deep %}{{ v.b }}", true),
+        ("Jinja", "{{ values.tema.a }}", true),
+        (
+            "Jinja",
+            "{% for it in values.list %}{{ it['b'] }}{% endfor %}",
+            true,
+        ),
+        (
+            "Jinja",
+            "{{ values.x | default(1) }}{{ labels.absent }}",
+            false,
+        ),
         ("Go", "{{ .Nmae }}", true),
         ("Go", "{{ fail \"no\" }}", true),
         ("Jinja", "{{ name + 1 }}", true),
@@ -114,7 +138,7 @@ fn only_a_missing_key_turns_a_failure_into_no_match() {
     ] {
         let verdict = for_infra(json!({
             "templateEngine": engine,
-            "values": {"team": "a"},
+            "values": {"team": "a", "deep": {"a": 1}, "list": [{"a": 1}]},
             "labelMatchTemplate": {"team": template},
         }));
         assert_eq!(

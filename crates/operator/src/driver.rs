@@ -122,11 +122,13 @@ pub async fn drive(
             .chain(rest)
             .for_each(|event| engine.handle(event, clock.now()));
     }
-    // An object that is being made again must not be left deleted.
     let drain = async {
-        while !engine.model().view().schedule.places().is_empty()
-            && let Some(event) = events.recv().await
-        {
+        while !engine.wind_down(clock.now()) {
+            let effects = engine.take_effects(clock.now());
+            effects.for_each(|effect| io.carry_out(effect));
+            let Some(event) = events.recv().await else {
+                break;
+            };
             engine.handle(event, clock.now());
         }
     };

@@ -20,6 +20,7 @@ mod probes;
 mod records;
 mod run;
 mod sources;
+mod states;
 mod status;
 mod subject_watches;
 mod tasks;

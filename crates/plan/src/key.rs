@@ -116,6 +116,15 @@ impl Kind {
         )
     }
 
+    /// Nothing runs or is made for one of these, so its fields are all there is to it.
+    pub fn is_passive(&self) -> bool {
+        matches!(
+            self.parts(),
+            ("", "ConfigMap" | "Secret" | "ServiceAccount")
+        ) || self.is_guard()
+            || self.is_rbac()
+    }
+
     pub fn is_rbac(&self) -> bool {
         self.group() == RBAC
     }

@@ -14,6 +14,7 @@ use crate::{Digest, Kind, Metadata};
 /// The Secret that holds it, in the operator's namespace.
 pub const KEY_SECRET: &str = "nsconfig-key";
 const SIGNATURE_BYTES: usize = 16;
+const LONGEST_RESTORE_SECONDS: u32 = 24 * 3600;
 
 /// The default has no key, as for someone who may not read it: it takes every mark at its word.
 #[derive(Clone, Default)]
@@ -21,6 +22,8 @@ pub struct Keyring {
     /// The first signs, and all verify.
     keys: Vec<Hmac<Sha256>>,
     past: Past,
+    /// When its Secret was created, in Unix seconds.
+    stored_at: u32,
 }
 
 /// What was found when the key was made. It is stored with the key, and never changes.
@@ -42,10 +45,15 @@ pub struct Past {
 impl Keyring {
     pub fn new(key: &[u8], past: Past) -> Self {
         Self {
-            keys: Vec::new(),
             past,
+            ..Self::default()
         }
         .also_verifying(key)
+    }
+
+    pub fn stored_in(self, secret: &Metadata) -> Self {
+        let stored_at = secret.created().unwrap_or(0) as u32;
+        Self { stored_at, ..self }
     }
 
     /// With a key of another installation, or of this one before a restore.
@@ -104,6 +112,11 @@ impl Keyring {
 
     pub(crate) fn past(&self) -> &Past {
         &self.past
+    }
+
+    /// A key whose Secret is younger than a mark that it signed was restored, and so was what came with it.
+    pub(crate) fn was_restored_between(&self, signed: u32, created: u32) -> bool {
+        (1..self.stored_at).contains(&signed) && created < self.stored_at + LONGEST_RESTORE_SECONDS
     }
 
     /// Whether nobody has touched the object since the key was made.

@@ -40,6 +40,9 @@ pub struct Mark {
     pub deletion_policy: Option<DeletionPolicy>,
     /// Of what was last applied. It is keyed.
     pub digest: Digest,
+    /// The latest Unix second in which the object can have been created. On a later one, the mark is a copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) created_by: Option<u32>,
     /// Other subjects of the config have rendered the same. They have no marks of their own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
@@ -129,6 +132,7 @@ impl Mark {
             role,
             deletion_policy,
             digest,
+            created_by: None,
             shared: false,
             exact: false,
             secret: false,
@@ -156,6 +160,15 @@ impl Mark {
     pub fn is_makers(&self) -> bool {
         self.role != Role::Merged
     }
+}
+
+/// The annotations that may be marks, by name.
+pub fn mark_annotations(object: &Value) -> impl Iterator<Item = (&String, &str)> {
+    let annotations = object["metadata"]["annotations"].as_object();
+    let annotations = annotations.into_iter().flatten();
+    annotations
+        .filter(|(name, _)| name.starts_with(CLAIM_PREFIX))
+        .filter_map(|(name, text)| Some((name, text.as_str()?)))
 }
 
 /// Takes nsconfig's marks and all field managers out of an object, so that templates neither see nor copy them.

@@ -89,6 +89,14 @@ impl Outline {
             .is_none_or(|templates| shapes(templates, None).any(|shape| shape.may_be(kind)))
     }
 
+    /// False only where all that it renders is [passive](Kind::is_passive).
+    pub(crate) fn may_render_active_kind(&self) -> bool {
+        let is_passive = |shape: &ObjectShape| shape.exact_kind().is_some_and(|it| it.is_passive());
+        !self
+            .templates()
+            .is_some_and(|templates| shapes(templates, None).all(is_passive))
+    }
+
     /// `None` stands for any template, and for any subject.
     pub fn renders(
         &self,

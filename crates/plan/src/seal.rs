@@ -231,7 +231,7 @@ mod tests {
 
     const ANNOTATION: &str = "nsconfig.io/claim-9a0de87ffc8b3c4e";
     const FORMAT_1: &str = r#"{"config":"NamespaceConfig/gitops","subject":"shop","role":"Owner","deletionPolicy":"Delete","digest":"00000000000000ff","shared":true,"details":{"configUid":"c","tenancy":{"companion":true,"subjectUid":"s","uid":"0000000000000001"},"lineage":["GroupConfig/teams"],"originals":[{"path":["f:a"],"was":"Secret"},{"path":["f:b"],"was":{"Value":1}}],"added":{"secrets":["pull"]}}}"#;
-    const FORMAT_2: &str = r#"{"config":"NamespaceConfig/gitops","subject":"shop","role":"Owner","digest":"00000000000000ff","exact":true,"secret":true,"details":{"tenancy":{"companion":true,"subjectUid":"s","createdBy":1790000000},"storedOriginals":"0000000000000002","required":{"data":["pin"]},"excluded":[["rules",0,"a.b"]]},"mac":"jXXkPZmWsrJGBeroDyTf-Q"}"#;
+    const FORMAT_2: &str = r#"{"config":"NamespaceConfig/gitops","subject":"shop","role":"Owner","digest":"00000000000000ff","createdBy":1790000029,"exact":true,"secret":true,"details":{"tenancy":{"companion":true,"subjectUid":"s","createdBy":1790000000},"storedOriginals":"0000000000000002","required":{"data":["pin"]},"excluded":[["rules",0,"a.b"]]},"mac":"CjzjcAQm15Ai5pt0wVL9QA"}"#;
 
     fn companion(name: &str) -> ObjectKey {
         ObjectKey::new(Kind::namespace(), "", name)

@@ -4,6 +4,9 @@ use serde_json::Value;
 
 use crate::{Digest, Pair};
 
+/// No object has this version, so an apply that names it can only create. That we made the object is then certain.
+pub const CREATE_ONLY: &str = "1";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Create,
@@ -48,6 +51,9 @@ pub struct Step {
 }
 
 impl Step {
+    pub(crate) fn is_creation(&self) -> bool {
+        matches!(&self.action, Action::Apply(object) if object["metadata"]["resourceVersion"] == CREATE_ONLY)
+    }
     pub(crate) fn new(pair: &Pair, manager: &str, action: Action, purpose: Purpose) -> Self {
         Self {
             pair: pair.clone(),

@@ -24,6 +24,7 @@ static KEPT: Mutex<VecDeque<Weak<Shared>>> = Mutex::new(VecDeque::new());
 pub struct Document {
     shared: Arc<Shared>,
     is_secret: bool,
+    marks: Option<Arc<[(String, String)]>>,
 }
 
 struct Shared {
@@ -54,6 +55,7 @@ impl Document {
         Self {
             shared,
             is_secret: false,
+            marks: None,
         }
     }
 
@@ -73,6 +75,16 @@ impl Document {
     /// For one that holds a value from a Secret. Whatever reads it is then as secret as that.
     pub fn secret_if(self, is_secret: bool) -> Self {
         Self { is_secret, ..self }
+    }
+
+    /// With annotations that were taken out of the object, so that templates do not see them.
+    pub fn with_marks(self, marks: Vec<(String, String)>) -> Self {
+        let marks = (!marks.is_empty()).then(|| marks.into());
+        Self { marks, ..self }
+    }
+
+    pub fn marks(&self) -> &[(String, String)] {
+        self.marks.as_deref().unwrap_or_default()
     }
 
     pub fn is_secret(&self) -> bool {

@@ -28,7 +28,7 @@ pub use analysis::{Analysis, Analyzer, SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN,
 pub use diagnostic::Diagnostic;
 pub use document::Document;
 pub use given::GivenObjects;
-pub use lookup::{Lookup, LookupError, Query};
+pub use lookup::{Lookup, LookupError, Query, look_up};
 pub use objects::is_list;
 pub use output::Origin;
 pub use renderer::Renderer;

@@ -63,6 +63,18 @@ impl fmt::Display for Query {
     }
 }
 
+/// A lookup on the subject's behalf, outside any template. `field` is what asks for it.
+pub fn look_up(
+    source: &dyn Lookup,
+    subject: &Subject,
+    field: &str,
+    query: &Query,
+) -> Result<Option<Document>, Diagnostic> {
+    let lookups = Lookups::new(source, &Context::new(Input::Subject(subject)));
+    let found = lookups.get(query).unwrap_or_default();
+    lookups.settle(field, Ok(found))
+}
+
 /// The lookups of one run of one template. A failure is kept here, out of the template's reach.
 pub(crate) struct Lookups<'a> {
     source: &'a dyn Lookup,

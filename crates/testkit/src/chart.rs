@@ -5,11 +5,7 @@ use std::process::Command;
 use serde_json::Value;
 
 use crate::kinds::DEPLOYMENT;
-use crate::{Client, Operator, Output, program, repository, run};
-
-pub fn chart() -> String {
-    repository().join("charts/nsconfig").display().to_string()
-}
+use crate::{Client, Operator, Output, chart, program, run};
 
 /// `helm template` of the release `nsconfig` in the namespace `ops`, with these values.
 pub fn try_render_chart(values: &str, arguments: &[&str]) -> Output {
@@ -27,29 +23,19 @@ pub fn render_from_chart(kind: &str, values: &str) -> Value {
     objects.find(|object| object["kind"] == kind).expect(kind)
 }
 
-impl Client {
-    /// `helm upgrade --install` of the chart as the release `nsconfig`.
-    #[track_caller]
-    pub fn install_chart(&self, namespace: &str, values: &str, arguments: &[&str]) -> Output {
-        let chart = chart();
-        let install = ["upgrade", "--install", "nsconfig", &chart, "-f", "-"];
-        let arguments = [&install, &["-n", namespace][..], arguments].concat();
-        let mut helm = self.command(&program("helm"), &arguments);
-        run(&mut helm, &self.expand(values))
-    }
-
+impl Operator {
     /// The operator as a pod of this Deployment would run it: with its arguments, environment and
     /// ServiceAccount. Only the addresses differ, which become free ports on loopback.
     #[track_caller]
-    pub fn operator_of_deployment(&self, name: &str) -> Operator {
-        let deployment = self.get(DEPLOYMENT, name);
+    pub fn of_deployment(client: &Client, name: &str) -> Self {
+        let deployment = client.get(DEPLOYMENT, name);
         let text = |value: &Value| value.as_str().expect("text").to_owned();
         let items = |value: &Value| value.as_array().cloned().unwrap_or_default();
         let namespace = text(&deployment["metadata"]["namespace"]);
         let pod = &deployment["spec"]["template"]["spec"];
         let container = &pod["containers"][0];
 
-        let account = self.as_service_account(&namespace, &text(&pod["serviceAccountName"]));
+        let account = client.as_service_account(&namespace, &text(&pod["serviceAccountName"]));
         let mut operator = Operator::new(&account);
         let arguments: Vec<String> = items(&container["args"]).iter().map(text).collect();
         assert_eq!(arguments[0], "run");

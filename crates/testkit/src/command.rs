@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use crate::{Client, nsconfig_binary, program};
+use crate::{Client, chart, nsconfig_binary, program};
 
 #[derive(Clone, Debug)]
 pub struct Output {
@@ -88,6 +88,16 @@ impl Client {
     #[track_caller]
     pub fn helm(&self, arguments: &[&str]) -> Output {
         run(&mut self.command(&program("helm"), arguments), "")
+    }
+
+    /// `helm upgrade --install` of the chart as the release `nsconfig`.
+    #[track_caller]
+    pub fn install_chart(&self, namespace: &str, values: &str, arguments: &[&str]) -> Output {
+        let chart = chart();
+        let install = ["upgrade", "--install", "nsconfig", &chart, "-f", "-"];
+        let arguments = [&install, &["-n", namespace][..], arguments].concat();
+        let mut helm = self.command(&program("helm"), &arguments);
+        run(&mut helm, &self.expand(values))
     }
 
     /// The command line under test.

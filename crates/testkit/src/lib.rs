@@ -15,6 +15,7 @@ mod audit;
 mod chart;
 mod client;
 mod command;
+mod conditions;
 mod control_plane;
 mod download;
 pub mod kinds;
@@ -27,17 +28,18 @@ mod sandbox;
 mod wait;
 
 pub use audit::{Audit, AuditEntry};
-pub use chart::{chart, render_from_chart, try_render_chart};
+pub use chart::{render_from_chart, try_render_chart};
 pub use client::{ApiError, Client, Propagation};
 pub use command::{Output, run};
+pub use conditions::condition;
 pub use control_plane::ControlPlane;
-pub use operator::{Operator, Signal, nsconfig_binary};
+pub use operator::{Operator, Signal};
 pub use process::{ProcessGroup, free_port, interruptible};
 pub use programs::{KUBERNETES_VERSION, program, try_program};
 pub use relay::Relay;
-pub use repository::{example, repository};
+pub use repository::{chart, example, nsconfig_binary, repository};
 pub use sandbox::Sandbox;
-pub use wait::{Outcome, condition, consistently, eventually, eventually_within};
+pub use wait::{Outcome, consistently, eventually, eventually_within};
 
 /// Says that a test did not run, past the capture that would hide `eprintln!` from a passing test.
 pub fn skip(reason: &str) {

@@ -1,6 +1,5 @@
 //! An operator process under test.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
 use std::time::Duration;
@@ -8,7 +7,7 @@ use std::time::Duration;
 use ureq::Agent;
 
 use crate::process::tail;
-use crate::{Client, ProcessGroup, eventually, free_port, run};
+use crate::{Client, ProcessGroup, eventually, free_port, nsconfig_binary, run};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Signal {
@@ -16,19 +15,6 @@ pub enum Signal {
     Kill,
     Stop,
     Cont,
-}
-
-/// `NSCONFIG_BIN`, or else the binary that Cargo built beside the running test or task.
-pub fn nsconfig_binary() -> PathBuf {
-    env::var_os("NSCONFIG_BIN").map_or_else(
-        || {
-            let running = env::current_exe().expect("the running program's path");
-            let mut folders = running.ancestors().skip(1);
-            let folder = folders.find(|folder| !folder.ends_with("deps"));
-            folder.expect("a folder").join("nsconfig")
-        },
-        PathBuf::from,
-    )
 }
 
 /// Set it up with the methods that take `self`, ending in `start`. It is killed on drop, and its

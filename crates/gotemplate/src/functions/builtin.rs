@@ -58,11 +58,11 @@ fn index(c: &mut Call) -> Result<Value> {
             Value::Map(map) => {
                 let key = c.text(arg)?;
                 map.get(key).unwrap_or_else(|| {
-                    c.budget.note_missing(key);
+                    let missing = map.missing(key, c.budget);
                     if map.holds_strings() {
                         "".into()
                     } else {
-                        Value::Missing(key.clone())
+                        missing
                     }
                 })
             }

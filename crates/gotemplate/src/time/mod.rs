@@ -235,9 +235,9 @@ impl Struct for Time {
 }
 
 /// An integer that prints as a name: a month, a weekday or a duration.
-pub(crate) struct NamedInt {
+struct NamedInt {
     type_name: &'static str,
-    pub number: i64,
+    number: i64,
     text: Text,
 }
 
@@ -262,6 +262,10 @@ impl Struct for NamedInt {
 
     fn string(&self) -> Option<Text> {
         Some(self.text.clone())
+    }
+
+    fn int(&self) -> Option<i64> {
+        Some(self.number)
     }
 
     fn json(&self) -> JsonForm {

@@ -88,6 +88,8 @@ struct Table {
     of_strings: bool,
     nil: bool,
     mutable: bool,
+    /// It is the same in every execution.
+    is_own: bool,
     store: Store,
 }
 
@@ -114,6 +116,16 @@ impl Map {
         Self::build(Entries::new(), true, true, false)
     }
 
+    pub(super) fn own(entries: Entries) -> Self {
+        Self(Arc::new(Table {
+            of_strings: false,
+            nil: false,
+            mutable: false,
+            is_own: true,
+            store: Store::Entries(Mutex::new(Arc::new(entries))),
+        }))
+    }
+
     pub(crate) fn nil() -> Self {
         Self::build(Entries::new(), false, true, false)
     }
@@ -128,6 +140,7 @@ impl Map {
             of_strings,
             nil,
             mutable,
+            is_own: false,
             store: Store::Entries(Mutex::new(Arc::new(entries))),
         }))
     }
@@ -137,6 +150,7 @@ impl Map {
             of_strings: false,
             nil: false,
             mutable: false,
+            is_own: false,
             store: Store::Json(json),
         }))
     }
@@ -188,6 +202,15 @@ impl Map {
             Store::Entries(entries) => lock(entries).get(key).cloned(),
             Store::Json(json) => json.get(key),
         }
+    }
+
+    /// What reading a key gives that is not there.
+    pub(crate) fn missing(&self, key: &Text, budget: &mut Budget) -> Value {
+        if self.0.is_own && key.is_literal() {
+            return Value::Missing(key.as_mistaken_key());
+        }
+        budget.note_missing(key);
+        Value::Missing(key.clone())
     }
 
     /// The entries as they are now, sorted by key.

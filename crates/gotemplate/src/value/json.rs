@@ -30,6 +30,20 @@ impl Value {
         }
     }
 
+    /// The same for data that comes with the template, whose author knows its keys.
+    pub fn from_own_json(json: &Json) -> Self {
+        match json {
+            Json::Array(items) => List::new(items.iter().map(Self::from_own_json).collect()).into(),
+            Json::Object(members) => {
+                let entry = |(key, member): (&String, _)| {
+                    (key.as_str().into(), Self::from_own_json(member))
+                };
+                Map::own(members.iter().map(entry).collect()).into()
+            }
+            scalar => Self::from_json(scalar, false),
+        }
+    }
+
     /// As `encoding/json` reads it: a copy that the template pays for and may change, with floats for numbers.
     pub(crate) fn import(
         json: &Json,

@@ -11,7 +11,7 @@ pub(crate) use collections::Entries;
 pub use collections::{List, Map};
 pub use structs::{JsonForm, Struct};
 
-use crate::{Text, TextBuf, time::NamedInt};
+use crate::{Text, TextBuf};
 
 /// Cheap to clone.
 #[derive(Clone, Default)]
@@ -79,7 +79,8 @@ impl Value {
     pub(crate) fn as_int(&self) -> Option<i64> {
         match self {
             Self::Int(n) | Self::Int64(n) => Some(*n),
-            other => other.downcast::<NamedInt>().map(|named| named.number),
+            Self::Struct(value) => value.int(),
+            _ => None,
         }
     }
 

@@ -43,5 +43,10 @@ pub trait Struct: Any + Send + Sync {
         None
     }
 
+    /// For a type that is an integer with a name, such as a month.
+    fn int(&self) -> Option<i64> {
+        None
+    }
+
     fn json(&self) -> JsonForm;
 }

@@ -166,6 +166,15 @@ impl Engine {
         }
     }
 
+    /// In place of [`Self::step`], once the process is to end. Returns whether all is done: no object
+    /// is left deleted that was being made again, and what was made once is stored.
+    pub fn wind_down(&mut self, now: Time) -> bool {
+        self.model.hasten_states();
+        self.keep_states(now);
+        let view = self.model.view();
+        view.schedule.places().is_empty() && !view.states.is_writing()
+    }
+
     /// What must be done for the events and steps so far.
     pub fn take_effects(&mut self, now: Time) -> impl Iterator<Item = Effect> + use<> {
         self.advance(now);

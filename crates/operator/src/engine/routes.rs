@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
-use nsconfig_plan::StoredState;
+
 use nsconfig_plan::{
-    ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Priority, Purpose, Reason, Time, Waiting,
+    ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Predecessor, Priority, Purpose, Reason,
+    StoredState, Time, Waiting,
 };
 use serde_json::Value;
 
@@ -186,7 +187,12 @@ impl Engine {
     }
 
     fn handle_states(&mut self, reply: Result<Vec<Value>, ApiError>, now: Time) {
-        let keyring = &self.model.view().settings.keyring;
+        let keyring = &self.model.view().settings.keyring.clone();
+        for secret in reply.iter().flatten() {
+            if let Some(predecessor) = Predecessor::read(secret, keyring) {
+                self.model.recall_predecessor(predecessor);
+            }
+        }
         let read = |secrets: Vec<Value>| {
             secrets
                 .iter()

@@ -1,10 +1,12 @@
 //! An object's turn against the API server.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use nsconfig_api::Generate;
 use nsconfig_plan::{
-    Action, ConfigId, Digest, Goal, Name, ObjectKey, Pair, Recreation, Step, content,
+    Action, ConfigId, Digest, Goal, Keyring, Name, ObjectKey, Pair, Predecessor, Recreation, Step,
+    content,
 };
 use serde_json::{Value, json};
 
@@ -15,6 +17,8 @@ use super::turn::Turn;
 use crate::cluster::{
     Account, ApiError, Cluster, Path, Resource, Validation, Write, WriteOptions, parse,
 };
+
+use crate::states;
 
 pub struct Job {
     server: LiveServer,
@@ -39,6 +43,7 @@ impl Job {
             key: goal.key.clone(),
             accounts,
             own_namespace: goal.own_namespace.clone(),
+            keyring: goal.keyring.clone(),
         };
         Self {
             server,
@@ -69,6 +74,7 @@ struct LiveServer {
     key: ObjectKey,
     accounts: BTreeMap<ConfigId, Account>,
     own_namespace: Option<Name>,
+    keyring: Arc<Keyring>,
 }
 
 impl LiveServer {
@@ -162,6 +168,18 @@ impl Server for LiveServer {
         self.store()?.discard(name).await
     }
 
+    async fn keep(&mut self, predecessor: Option<&Predecessor>) -> Result<(), ApiError> {
+        let secret = predecessor.map(|it| it.secret(&self.keyring));
+        let name = Predecessor::name_for(&self.key);
+        states::write(
+            &self.cluster,
+            self.store()?.namespace,
+            &name,
+            secret.as_ref(),
+        )
+        .await
+    }
+
     fn generate(&mut self, recipe: &Generate) -> Result<String, ApiError> {
         random_text(recipe).map_err(|_| ApiError::NoRandomness)
     }
@@ -171,6 +189,7 @@ impl Server for LiveServer {
             deletion,
             successor,
             footprint,
+            ..
         } = recreation;
         let options = WriteOptions::default()
             .dry_run()

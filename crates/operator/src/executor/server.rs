@@ -1,7 +1,7 @@
 //! What the step loop needs of whatever holds the object.
 
 use nsconfig_api::Generate;
-use nsconfig_plan::{Digest, Recreation, Step};
+use nsconfig_plan::{Digest, Predecessor, Recreation, Step};
 use serde_json::Value;
 
 use crate::cluster::ApiError;
@@ -22,6 +22,9 @@ pub trait Server {
     async fn originals(&mut self, name: Digest) -> Result<Option<Vec<u8>>, ApiError>;
 
     async fn discard_originals(&mut self, name: Digest) -> Result<(), ApiError>;
+
+    /// Stores what a successor is to take over, or with none removes that.
+    async fn keep(&mut self, predecessor: Option<&Predecessor>) -> Result<(), ApiError>;
 
     fn generate(&mut self, recipe: &Generate) -> Result<String, ApiError>;
 }

@@ -3,7 +3,8 @@
 use futures::FutureExt;
 use nsconfig_api::Generate;
 use nsconfig_plan::{
-    Action, Digest, GENERATED_PLACEHOLDER, Goal, Mark, Observed, Planner, Recreation, Step,
+    Action, Digest, GENERATED_PLACEHOLDER, Goal, Mark, Observed, Planner, Predecessor, Recreation,
+    Step,
 };
 use serde_json::Value;
 
@@ -75,6 +76,10 @@ impl Server for SimulatedServer {
     }
 
     async fn discard_originals(&mut self, _: Digest) -> Result<(), ApiError> {
+        Ok(())
+    }
+
+    async fn keep(&mut self, _: Option<&Predecessor>) -> Result<(), ApiError> {
         Ok(())
     }
 

@@ -28,14 +28,18 @@ pub struct Turn<'a, S> {
     planner: Planner,
     /// Whether `report.object` is the object as it is now.
     is_current: bool,
+    /// Whether a predecessor may be stored.
+    keeps_predecessor: bool,
     report: Report,
 }
 
 impl<'a, S: Server> Turn<'a, S> {
     pub fn new(server: &'a mut S, goal: Goal) -> Self {
+        let planner = Planner::new(goal);
         Self {
             server,
-            planner: Planner::new(goal),
+            keeps_predecessor: planner.predecessor().is_some(),
+            planner,
             is_current: false,
             report: Report::default(),
         }
@@ -46,10 +50,8 @@ impl<'a, S: Server> Turn<'a, S> {
         let observed = self.planner.observed().cloned();
         self.report.outcome.sight = match result {
             Ok(()) if self.is_current => {
-                for name in self.planner.spent_originals() {
-                    if let Err(error) = self.server.discard_originals(name).await {
-                        tracing::warn!(%name, %error, "cannot remove originals that are no longer needed");
-                    }
+                if let Err(error) = self.discard_what_is_spent().await {
+                    tracing::warn!(%error, "cannot remove stored values that are no longer needed");
                 }
                 Sight::Certain(observed)
             }
@@ -80,6 +82,16 @@ impl<'a, S: Server> Turn<'a, S> {
             outcome.waits_for = Some(Waiting::Time(time));
         }
         (self.report, self.planner)
+    }
+
+    async fn discard_what_is_spent(&mut self) -> Result<(), ApiError> {
+        for name in self.planner.spent_originals() {
+            self.server.discard_originals(name).await?;
+        }
+        if self.keeps_predecessor && self.planner.predecessor().is_none() {
+            self.server.keep(None).await?;
+        }
+        Ok(())
     }
 
     async fn take_steps(&mut self) -> Result<(), ApiError> {
@@ -240,6 +252,12 @@ impl<'a, S: Server> Turn<'a, S> {
             .try_successor(&recreation)
             .await
             .map_err(|error| self.setback(error))?;
+        if let Some(predecessor) = &recreation.predecessor {
+            self.keeps_predecessor = true;
+            self.planner.expect_recreation(predecessor);
+            let kept = self.server.keep(Some(predecessor)).await;
+            kept.map_err(|error| self.setback(error))?;
+        }
         if self.planner.goal().is_superseded() {
             let problem = Problem::new(
                 Reason::Unavailable,

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_api::Status;
 use nsconfig_plan::{
-    ConfigId, Hold, Mark, ObjectKey, Pair, Problem, RETAINED_LABEL, Reason, Role, believed_marks,
+    ConfigId, Hold, Mark, Model, ObjectKey, Pair, Problem, RETAINED_LABEL, Reason, Role,
+    believed_marks,
 };
 use serde::{Deserialize, Serialize};
 
@@ -186,6 +187,9 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
         );
         preview.run().await?;
         let mut found = preview.failures(cut_short.keys().cloned());
+        for (id, status) in &cut_short {
+            found.extend(unhealthy(&mut preview.snapshot.model, id, status));
+        }
         let has_refusals = |id: &ConfigId| {
             cut_short
                 .get(id)
@@ -224,6 +228,30 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
     }
     fleet.failures = group_failures(snapshot.model.view(), failures);
     Ok(())
+}
+
+/// Only the operator knows how long each has been so. Once it has given up on one, all are told.
+fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<Failure> {
+    let mut reasons = status.failures.iter().map(|failure| &failure.reason);
+    if !reasons.any(|reason| *reason == Reason::NotReady.to_string()) {
+        return Vec::new();
+    }
+    model.supervise();
+    let assessment = model.supervision().get(config);
+    let objects = assessment.into_iter().flat_map(|it| &it.unhealthy);
+    objects
+        .map(|(key, unhealthy)| Failure {
+            pair: Pair {
+                config: config.clone(),
+                subject: unhealthy.subject.clone(),
+            },
+            key: Some(key.clone()),
+            problem: Problem::new(
+                Reason::NotReady,
+                format!("it is not healthy: {}", unhealthy.why),
+            ),
+        })
+        .collect()
 }
 
 fn listed(config: &ConfigId, failure: &nsconfig_api::Failure) -> Failure {

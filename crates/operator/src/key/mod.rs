@@ -7,7 +7,7 @@ mod census;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use nsconfig_plan::{Digest, KEY_SECRET, Keyring, LabelSelector, Name, Past};
+use nsconfig_plan::{Digest, KEY_SECRET, Keyring, LabelSelector, Metadata, Name, Past};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
@@ -66,9 +66,8 @@ async fn stored(
 fn keyring(signer: &Value, all: &[Value]) -> Result<Keyring, KeyError> {
     let (key, past) = open(signer).ok_or(KeyError::Malformed)?;
     let others = all.iter().filter_map(open).map(|(key, _)| key);
-    Ok(others.fold(Keyring::new(&key, past), |keyring, key| {
-        keyring.also_verifying(&key)
-    }))
+    let keyring = Keyring::new(&key, past).stored_in(&Metadata::of(signer));
+    Ok(others.fold(keyring, |keyring, key| keyring.also_verifying(&key)))
 }
 
 /// None where there is no key yet.

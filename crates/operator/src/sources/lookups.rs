@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_plan::ownership::holds_secret;
-use nsconfig_plan::{ConfigId, Name, Names, Pair, Time, remove_marks};
+use nsconfig_plan::{ConfigId, Name, Names, Pair, Time, mark_annotations, remove_marks};
 use nsconfig_renderer::{Document, LookupError, Query};
 use serde_json::Value;
 
@@ -284,11 +284,15 @@ impl LookupKey {
     }
 }
 
-/// Templates do not see marks, but what those say of secrecy stays with the object.
+/// Templates do not see marks, but what those say of secrecy and descent stays with the object.
 pub fn as_looked_up(mut object: Value) -> Document {
     let is_secret = holds_secret(&object);
+    let marks = mark_annotations(&object).map(|(name, text)| (name.clone(), text.to_owned()));
+    let marks = marks.collect();
     remove_marks(&mut object);
-    Document::new(&object).secret_if(is_secret)
+    Document::new(&object)
+        .secret_if(is_secret)
+        .with_marks(marks)
 }
 
 pub fn list_of(api_version: &str, kind: &str, items: &[Document]) -> Document {

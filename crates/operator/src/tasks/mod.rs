@@ -4,7 +4,6 @@ mod check;
 mod lookups;
 mod records;
 mod search;
-mod states;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -12,13 +11,13 @@ use std::sync::Arc;
 use nsconfig_api::Status;
 use nsconfig_plan::{
     CheckId, ConfigId, Finding, Goal, Inquiry, Kind, Name, ObjectKey, Progress, Record,
-    RecordWrite, Time,
+    RecordWrite, StoredState, Time,
 };
 use serde_json::{Value, json};
 
+use crate::states;
 pub use check::{Readings, Reads};
 pub use lookups::{MAX_SINGLE_READS, fetch_all};
-pub use states::list as list_states;
 
 use crate::cluster::{
     Account, ApiError, Cluster, Path, Resource, Validation, WatchEvent, Write, WriteOptions, parse,
@@ -163,7 +162,13 @@ impl Task {
                 secret,
                 progress,
             } => {
-                let result = states::write(&cluster, &config, &namespace, secret.as_ref()).await;
+                let result = states::write(
+                    &cluster,
+                    &namespace,
+                    &StoredState::name_for(&config),
+                    secret.as_ref(),
+                )
+                .await;
                 Event::StateWritten(config, result.map(|()| progress))
             }
             Self::Post(write, path, body) => {

@@ -1,6 +1,7 @@
 //! Each config's life, from the first time that a watch shows it to the deletion of its record.
 
 mod absence;
+mod leftovers;
 mod life;
 mod mode;
 mod record;

@@ -7,6 +7,7 @@ use nsconfig_api::Status;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::leftovers::unheld_clause;
 use super::record::Record;
 use crate::{APPROVE_WAVE, Account, Config, ConfigId, Outline, Problem, Reason};
 
@@ -39,6 +40,7 @@ pub struct Edition {
     pub generation: i64,
     pub is_being_deleted: bool,
     pub needs_adoption: bool,
+    unheld_clause: Option<String>,
 }
 
 impl Edition {
@@ -50,6 +52,7 @@ impl Edition {
             generation: metadata["generation"].as_i64().unwrap_or_default(),
             is_being_deleted: !metadata["deletionTimestamp"].is_null(),
             needs_adoption: incumbents.any(|name| has_finalizer(object, name)),
+            unheld_clause: unheld_clause(object),
         }
     }
 }
@@ -121,6 +124,12 @@ fn compile(id: &ConfigId, object: &Value, edition: &Edition) -> Result<Arc<Confi
             id.name()
         );
         return Err(Problem::new(Reason::NeedsAdoption, message));
+    }
+    if let Some(path) = &edition.unheld_clause {
+        let message = format!(
+            "{path}: no field manager holds this clause, so an apply dropped it and the server kept it; remove it with `kubectl edit`, or state it again"
+        );
+        return Err(Problem::new(Reason::InvalidSpec, message));
     }
     match std::panic::catch_unwind(|| Config::compile(id.kind(), object)) {
         Ok(compiled) => compiled.map(Arc::new).map_err(|invalid| invalid.problem),

@@ -3,6 +3,7 @@
 mod aggregate;
 mod cache;
 mod claims;
+mod descent;
 mod environment;
 mod pairs;
 mod render;

@@ -6,6 +6,7 @@ use nsconfig_api::Subject;
 use nsconfig_matcher::{Mismatch, Verdict};
 use nsconfig_renderer::{Diagnostic, Lookup};
 
+use super::descent::has_controller_from;
 use super::subjects::Subjects;
 use crate::{Config, Pair, Settings};
 
@@ -18,7 +19,7 @@ pub enum Selection<'a> {
     /// The config is a bundle for another namespace.
     OtherBundle,
     Absent,
-    /// The config made it, through some chain of configs.
+    /// The config made it, through some chain of configs or controllers.
     Descendant,
 }
 
@@ -58,7 +59,13 @@ pub fn select<'a>(
                 .matcher
                 .decide(subject, &identities, allows_system, lookup)
             {
-                Verdict::Match => Selection::Selected(Cow::Borrowed(subject)),
+                Verdict::Match => {
+                    match has_controller_from(config, subject, &settings.keyring, lookup) {
+                        Ok(false) => Selection::Selected(Cow::Borrowed(subject)),
+                        Ok(true) => Selection::Descendant,
+                        Err(diagnostic) => Selection::Undecided(diagnostic),
+                    }
+                }
                 Verdict::NoMatch(mismatch) => Selection::Mismatch(mismatch),
                 Verdict::Undecided(diagnostic) => Selection::Undecided(diagnostic),
             }

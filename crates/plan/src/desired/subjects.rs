@@ -6,6 +6,7 @@ use std::ops::Bound;
 use nsconfig_api::{ConfigKind, Identity, Subject};
 use serde_json::Value;
 
+use super::descent::lineage_in;
 use crate::ownership::holds_secret;
 use crate::seal::believed_marks;
 use crate::{
@@ -158,7 +159,7 @@ impl Subjects {
         now: Time,
     ) -> SubjectChange {
         let marks = marks_on(of, &Metadata::of(&object), keyring);
-        let mut lineage = lineage_in(of, &marks);
+        let mut lineage = lineage_in(of.config_kind, &marks);
         let holds_secret = of.config_kind == ConfigKind::Resource && holds_secret(&object);
         remove_marks(&mut object);
         let mut subject = Subject::new(of.config_kind, &object);
@@ -268,16 +269,4 @@ fn marks_on(of: &SubjectType, metadata: &Metadata, keyring: &Keyring) -> Vec<Mar
     );
     let marks = believed_marks(keyring, &key, metadata).into_iter();
     marks.map(|believed| believed.mark).collect()
-}
-
-fn lineage_in(of: &SubjectType, marks: &[Mark]) -> BTreeSet<ConfigId> {
-    let mut lineage = BTreeSet::new();
-    for mark in marks {
-        lineage.extend(mark.details().lineage.iter().cloned());
-        // Marks on other kinds than Namespace, Group and User name no lineage unless a ResourceConfig is in it.
-        if mark.is_makers() && of.config_kind == ConfigKind::Resource {
-            lineage.insert(mark.pair.config.clone());
-        }
-    }
-    lineage
 }

@@ -16,6 +16,7 @@ use serde_json::Value;
 
 pub use turn::{Adoption, Outcome, Sight};
 
+use crate::Predecessor;
 use crate::configs::MANY_SUBJECTS;
 use crate::goal::Admission;
 use crate::healths::Healths;
@@ -113,7 +114,7 @@ impl Model {
     /// Ends the waiting whose time has come.
     pub fn tick(&mut self) {
         self.schedule.tick(self.now);
-        self.inventory.tidy();
+        self.inventory.tidy(self.now);
         if !self.schedule.has_queued() {
             self.desired.drop_renders();
         }
@@ -374,6 +375,18 @@ impl Model {
         for id in Vec::from_iter(self.configs.active().map(|config| config.id.clone())) {
             self.follow_mode(&id, None);
         }
+    }
+
+    /// The object was deleted to be made again, before this process began.
+    pub fn recall_predecessor(&mut self, predecessor: Predecessor) {
+        let key = predecessor.key();
+        self.inventory
+            .set_predecessor(&key, Some(Arc::new(predecessor.0)));
+    }
+
+    /// The process is about to end, so no state waits for more changes.
+    pub fn hasten_states(&mut self) {
+        self.states.hasten();
     }
 
     /// What to store, or none to delete. Each must end in [`Self::finish_state_write`].

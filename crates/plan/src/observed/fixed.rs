@@ -2,15 +2,14 @@
 
 use serde_json::Value;
 
-use crate::{Digest, Kind, Metadata};
+use crate::{Digest, Kind};
 
 /// What cannot change about an object, for the kinds where that bears on a decision.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Fixed {
     #[default]
     Nothing,
-    /// A Namespace's creation, in Unix seconds.
-    Created(i64),
+
     /// A Service has no cluster IP.
     Headless,
     /// A binding's role.
@@ -18,15 +17,14 @@ pub enum Fixed {
 }
 
 impl Fixed {
-    pub fn of(kind: &Kind, object: &Value, metadata: &Metadata) -> Self {
-        match metadata.created() {
-            Some(time) if kind.is_namespace() => Self::Created(time),
-            _ if kind.is_binding() && object["roleRef"].is_object() => Self::Role(Digest::of(&[
-                &object["roleRef"]["kind"],
-                &object["roleRef"]["name"],
-            ])),
-            _ if kind.group().is_empty() && object["spec"]["clusterIP"] == "None" => Self::Headless,
-            _ => Self::Nothing,
+    pub fn of(kind: &Kind, object: &Value) -> Self {
+        let role = &object["roleRef"];
+        if kind.is_binding() && role.is_object() {
+            Self::Role(Digest::of(&[&role["kind"], &role["name"]]))
+        } else if kind.group().is_empty() && object["spec"]["clusterIP"] == "None" {
+            Self::Headless
+        } else {
+            Self::Nothing
         }
     }
 }

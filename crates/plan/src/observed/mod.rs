@@ -42,6 +42,10 @@ pub struct Observed {
     uuid: Option<[u8; 16]>,
     /// Zero where the server's versions are not numbers.
     pub version: u64,
+    /// In Unix seconds, and zero where it is not known.
+    pub(crate) created: u32,
+    /// This is the reply to its creation.
+    pub(crate) is_just_made: bool,
     pub(crate) fixed: Fixed,
     pub terminating: bool,
     /// It has the label of Kubernetes' own roles and bindings.
@@ -88,7 +92,8 @@ impl Observed {
             uid,
             uuid: parse_uuid(&metadata.uid),
             version: metadata.version(),
-            fixed: Fixed::of(&key.kind, object, metadata),
+            created: metadata.created().unwrap_or(0) as u32,
+            fixed: Fixed::of(&key.kind, object),
             terminating: metadata.deletion_timestamp.is_some(),
             is_bootstrap: key.kind.is_rbac()
                 && object["metadata"]["labels"]["kubernetes.io/bootstrapping"].is_string(),
@@ -194,13 +199,6 @@ impl Observed {
             && self.leftovers == other.leftovers
     }
 
-    pub(crate) fn created(&self) -> Option<i64> {
-        match self.fixed {
-            Fixed::Created(time) => Some(time),
-            _ => None,
-        }
-    }
-
     pub(crate) fn uid_text(&self) -> Option<String> {
         let mut text = format!("{:032x}", u128::from_be_bytes(self.uuid?));
         for position in [8, 13, 18, 23] {
@@ -214,7 +212,7 @@ impl Observed {
         tenancy.uid.is_some_and(|uid| uid != self.uid)
             || tenancy
                 .created_by
-                .is_some_and(|latest| self.created() > Some(latest))
+                .is_some_and(|latest| i64::from(self.created) > latest)
     }
 
     pub fn marks(&self) -> impl Iterator<Item = &Mark> + Clone {
@@ -261,10 +259,14 @@ pub fn known_marks(
     let earlier = earlier.filter(|earlier| earlier.uid == Digest::of(&metadata.uid));
     for holding in earlier.into_iter().flat_map(Observed::enforced) {
         if is_remembered(&holding.mark) {
-            // An old mark that lets the object go could be put back by whoever kept a copy of it.
-            marks.retain(|believed| {
-                believed.mark.pair != holding.mark.pair || believed.mark.role != Role::Retained
-            });
+            // Whoever kept a copy of an old mark could put it back: one that lets the object go, or an earlier object's.
+            let is_old = |mark: &Mark| {
+                mark.role == Role::Retained
+                    || mark
+                        .created_by
+                        .is_some_and(|it| Some(it) < holding.mark.created_by)
+            };
+            marks.retain(|it| it.mark.pair != holding.mark.pair || !is_old(&it.mark));
             add_stand_in(&mut marks, holding.mark.clone());
         }
     }

@@ -54,6 +54,10 @@ impl Pattern {
         )
     }
 
+    pub(super) fn literal(&self) -> Option<&str> {
+        (self.is_exact() && !self.0.contains('<')).then_some(&self.0)
+    }
+
     /// Whether a subject settles all of it.
     pub(super) fn is_exact(&self) -> bool {
         !self.0.contains(ANYTHING)

@@ -42,6 +42,10 @@ impl ObjectShape {
             && self.group.matches(kind.group(), Binding::default())
     }
 
+    pub(super) fn exact_kind(&self) -> Option<Kind> {
+        Some(Kind::new(self.group.literal()?, self.kind.literal()?))
+    }
+
     /// Where it can be this object, what is then known of the subject.
     pub(super) fn fit<'a>(
         &self,

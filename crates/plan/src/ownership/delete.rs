@@ -2,6 +2,7 @@
 
 use nsconfig_api::DeletionPolicy;
 
+use super::provenance::Provenance;
 use crate::json::dispute;
 use crate::{DesiredObject, Mark, ObjectKey, Observed, Pair, Purpose, Role};
 
@@ -24,6 +25,7 @@ pub struct Standing<'a> {
     pub key: &'a ObjectKey,
     pub observed: &'a Observed,
     pub is_own_namespace: bool,
+    pub provenance: Provenance<'a>,
 }
 
 impl Standing<'_> {
@@ -82,6 +84,11 @@ pub fn may_recreate(
         Err("it holds data, so not even `recreate` has it made again")
     } else if role != Some(Role::Owner) {
         Err("`recreate` makes again only what nsconfig owns, so adopt it first")
+    } else if object
+        .provenance
+        .is_unproven(desired, Role::Owner, object.observed)
+    {
+        Err("it is younger than its mark, so adopt it first")
     } else if !desired.recreate {
         Err("set `recreate: true` on the template to have it deleted and made again")
     } else if !object.observed.marks().all(agrees) {

@@ -3,11 +3,12 @@
 //! | Question | Where |
 //! |---|---|
 //! | May nsconfig write it, and in which role? | `write`, after `steering` and, for namespaces, `namespace` |
-//! | May it delete it, for good or to make it again? | `delete` |
+//! | May it delete it, for good or to make it again? | `delete`, after `provenance` |
 //! | May it show its values? | `show` |
 
 mod delete;
 mod namespace;
+mod provenance;
 mod show;
 mod steering;
 mod write;
@@ -15,6 +16,7 @@ mod write;
 pub use delete::Leaver;
 pub(crate) use delete::{Standing, may_recreate, release};
 pub(crate) use namespace::{Access, Visitor};
+pub(crate) use provenance::{Provenance, ShortLived};
 pub use show::{Showable, holds_secret, may_show};
 pub(crate) use steering::may_reach;
 pub(crate) use write::{may_create, may_overwrite_secret, may_write};

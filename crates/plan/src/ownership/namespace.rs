@@ -63,6 +63,9 @@ impl<'a> Visitor<'a> {
             None if literal_target && adoption.is_none() => Access::Guest,
             None => Access::Conflict(conflict("exists and was not made by nsconfig".into())),
             Some(_) if is_stated && is_private => Access::Guest,
+            Some(mark) if self.has_name_of(mark) && self.has_uid_of(mark) => {
+                Access::Conflict(conflict("is younger than its mark".into()))
+            }
             Some(mark) if is_companion(mark) && self.has_name_of(mark) => Access::Forfeited(
                 conflict(format!("was made for an earlier {}", mark.pair.subject)),
             ),
@@ -87,6 +90,11 @@ impl<'a> Visitor<'a> {
         mark.pair.subject == self.pair.subject && mark.pair.config.kind() == self.pair.config.kind()
     }
 
+    fn has_uid_of(&self, mark: &Mark) -> bool {
+        let tenancy = mark.details().tenancy.as_ref();
+        tenancy.is_some_and(|tenancy| tenancy.subject_uid == self.subject_uid)
+    }
+
     /// Whether the namespace was made for this very subject, or restored with it.
     pub fn is_tenant(&self, namespace: &Observed) -> bool {
         let mut marks = namespace
@@ -94,8 +102,15 @@ impl<'a> Visitor<'a> {
             .filter(|mark| mark.is_makers() && self.has_name_of(mark));
         marks.any(|mark| {
             mark.details().tenancy.as_ref().is_none_or(|tenancy| {
-                tenancy.subject_uid == self.subject_uid
-                    || (mark.role == Role::Owner && namespace.is_restored(tenancy))
+                let is_restored = namespace.is_restored(tenancy);
+                // A companion that is new beside its old subject is someone else's, with a copy of the mark.
+                let is_later = is_restored
+                    && !namespace.is_just_made
+                    && mark.created_by.is_some_and(|it| it < namespace.created);
+                match self.has_uid_of(mark) {
+                    true => !is_later,
+                    false => mark.role == Role::Owner && is_restored,
+                }
             })
         })
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::mark::CLAIM_PREFIX;
+use crate::mark::mark_annotations;
 use crate::{DesiredObject, Mark, ObjectKey};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -33,11 +33,7 @@ pub fn may_show<'a>(
 
 /// Whether any mark says that the object holds a value from a Secret. Hiding is safe, so it need not verify.
 pub fn holds_secret(object: &Value) -> bool {
-    let annotations = object["metadata"]["annotations"]
-        .as_object()
-        .into_iter()
-        .flatten();
-    let texts = annotations.filter(|(name, _)| name.starts_with(CLAIM_PREFIX));
-    let mut marks = texts.filter_map(|(_, text)| serde_json::from_str::<Mark>(text.as_str()?).ok());
+    let texts = mark_annotations(object);
+    let mut marks = texts.filter_map(|(_, text)| serde_json::from_str::<Mark>(text).ok());
     marks.any(|mark| mark.secret)
 }

@@ -14,11 +14,10 @@ use crate::fieldset::{FieldSet, field};
 use crate::json::{has_name, map_at, owner_references};
 use crate::metadata::RESET_MANAGER;
 use crate::observed::{Holding, applied_fields};
+use crate::ownership::holds_secret;
 use crate::seal::Seal;
+use crate::step::CREATE_ONLY;
 use crate::{Action, DesiredObject, Mark, Metadata, Observed, Purpose, Role, Step, excluded};
-
-/// No object has this version, so an apply that names it can only create. That we made the object is then certain.
-const CREATE_ONLY: &str = "1";
 
 /// A new value for each key that a template generates. It is used only where the Secret lacks the key.
 pub type Generated = BTreeMap<String, Value>;
@@ -95,9 +94,9 @@ pub fn create(goal: &Goal, contribution: Contribution, generated: &Generated) ->
         Purpose::Create
     };
     let mut mark = mark_for(goal, contribution, None, None);
-    mark.secret |= goal.predecessor.is_some()
-        && !desired.excluded.is_empty()
-        && old.is_some_and(|old| old.secret);
+    let was_secret = |it: &Value| holds_secret(it) || old.is_some_and(|old| old.secret);
+    mark.secret |=
+        !desired.excluded.is_empty() && goal.predecessor.as_deref().is_some_and(was_secret);
     let mut stores = None;
     if contribution.role == Role::Merged {
         stores = originals::record(goal, &mut mark, originals::of_creation(desired));

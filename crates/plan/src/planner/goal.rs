@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
-use crate::ownership::{self, Standing};
+use crate::ownership::{self, Provenance, ShortLived, Standing};
 use crate::{
     ConfigId, DesiredObject, Keyring, Leaver, Name, ObjectKey, Observed, Pair, Purpose, Time,
 };
@@ -24,6 +24,7 @@ pub struct Goal {
     pub(crate) remembered: Option<Observed>,
     /// The object as it was when it was deleted to be made again.
     pub(crate) predecessor: Option<Arc<Value>>,
+    pub(crate) short_lived: Option<ShortLived>,
     /// What is remembered is not enough to act on.
     pub must_read: bool,
     /// Others like it were there before us, so trying to create it would likely be a request lost.
@@ -36,7 +37,7 @@ pub struct Goal {
     pub may_delete: bool,
     /// The operator's.
     pub own_namespace: Option<Name>,
-    pub(crate) keyring: Arc<Keyring>,
+    pub keyring: Arc<Keyring>,
     pub(crate) now: Time,
     pub(crate) superseded: Arc<AtomicBool>,
 }
@@ -80,6 +81,7 @@ impl Goal {
             unmanaged: Vec::new(),
             remembered,
             predecessor: None,
+            short_lived: None,
             must_read: false,
             likely_exists: false,
             kept_alive: false,
@@ -128,6 +130,14 @@ impl Goal {
             key: &self.key,
             observed,
             is_own_namespace,
+            provenance: self.provenance(),
+        }
+    }
+
+    pub(crate) fn provenance(&self) -> Provenance<'_> {
+        Provenance {
+            keyring: &self.keyring,
+            short_lived: self.short_lived,
         }
     }
 

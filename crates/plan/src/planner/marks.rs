@@ -34,6 +34,12 @@ pub fn mark_for(
     mark.secret = (desired.secret || stays_secret) && !goal.key.kind.is_secret();
     mark.shared = desired.shared || old.is_some_and(|old| old.shared);
     mark.exact = desired.exact;
+    let provenance = goal.provenance();
+    mark.created_by = Some(match observed {
+        Some(observed) => provenance.of_update(desired, role, observed),
+        None => provenance.of_creation(goal.remembered(), goal.now),
+    });
+    let is_unproven = observed.is_some_and(|it| provenance.is_unproven(desired, role, it));
     mark.edit_details(|details| {
         details.excluded = desired.excluded.clone();
         details.required = named_lists::wanted(desired);
@@ -44,7 +50,7 @@ pub fn mark_for(
                 .insert("data".into(), desired.generate.keys().cloned().collect());
         }
         if role != Role::Merged {
-            details.config_uid = desired.owner_uid.clone();
+            details.config_uid = desired.owner_uid.clone().filter(|_| !is_unproven);
             details.lineage = desired.lineage.clone();
             details.tenancy = tenancy(goal, desired, observed);
         } else if let Some(old) = old.map(Mark::details) {
@@ -77,9 +83,7 @@ fn tenancy(goal: &Goal, desired: &DesiredObject, observed: Option<&Observed>) ->
                 .and_then(|mark| mark.details().tenancy.as_ref());
             let is_true = |latest: &i64| {
                 let span = latest - 2 * CLOCK_TOLERANCE..=*latest;
-                observed
-                    .created()
-                    .is_none_or(|created| span.contains(&created))
+                observed.created == 0 || span.contains(&observed.created.into())
             };
             tenancy.created_by = old.and_then(|old| old.created_by).filter(is_true);
             tenancy.uid = tenancy.created_by.is_none().then_some(observed.uid);
@@ -105,6 +109,8 @@ pub fn of_named_owners(goal: &Goal, metadata: &Metadata) -> Vec<Mark> {
             Digest::default(),
         );
         mark.secret = true;
+        // A name can be copied to a later object, and tells no time.
+        mark.created_by = Some(0);
         mark
     };
     goal.desired_objects

@@ -40,7 +40,10 @@ use crate::desired_object::TemplateId;
 use crate::normalise::encoded;
 use crate::observed::{add_stand_in, known_marks};
 use crate::ownership::{may_create, may_reach};
-use crate::{Action, Digest, Mark, Metadata, Observed, Pair, Problem, Purpose, Reason, Step, Time};
+use crate::{
+    Action, Digest, Mark, Metadata, Observed, Pair, Predecessor, Problem, Purpose, Reason, Step,
+    Time,
+};
 
 /// A creation, a corrected mark, and one to spare.
 const MAX_APPLIES: usize = 3;
@@ -54,6 +57,7 @@ pub struct Planner {
     /// Of the object as last seen.
     metadata: Metadata,
     has_written: bool,
+    has_created: bool,
     /// Of an object that was not known: whether it was there at first sight.
     existed: Option<bool>,
     was_known: bool,
@@ -76,6 +80,7 @@ impl Planner {
             progress: Progress::default(),
             metadata: Metadata::default(),
             has_written: false,
+            has_created: false,
             holds_only_defaults: false,
             waits_until: None,
             stored,
@@ -220,6 +225,7 @@ impl Planner {
             add_stand_in(&mut marks, mark);
         }
         let mut observed = Observed::with_marks(&goal.key, object, &self.metadata, marks, earlier);
+        observed.is_just_made = self.has_created;
         for holding in &mut observed.holdings {
             holding.confirmed |= self.progress.applied.contains(&holding.mark.pair);
         }
@@ -271,6 +277,11 @@ impl Planner {
         recreate::plan(&self.goal, pair, object, &self.progress.generated)
     }
 
+    /// Before the deletion is sent, whose reply may be lost.
+    pub fn expect_recreation(&mut self, predecessor: &Predecessor) {
+        self.goal.predecessor = Some(Arc::new(predecessor.0.clone()));
+    }
+
     /// After the server found an apply invalid: steps that may do in its place, the gentlest first.
     pub fn alternatives(
         &self,
@@ -292,6 +303,7 @@ impl Planner {
     pub fn succeeded(&mut self, step: &Step, before: Option<&Value>) {
         self.was_needless(step);
         self.has_written = true;
+        self.has_created |= step.is_creation();
         self.progress.has_applied |= matches!(step.action, Action::Apply(_));
         if step.purpose == Purpose::Recreate {
             self.goal.predecessor = before.cloned().map(Arc::new);
@@ -319,6 +331,7 @@ impl Planner {
     pub fn distrust_writes(&mut self) {
         self.progress.applied.clear();
         self.has_written = false;
+        self.has_created = false;
         self.holds_only_defaults = false;
     }
 

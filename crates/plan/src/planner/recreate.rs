@@ -10,13 +10,15 @@ use crate::json::{merge, spec_of};
 use crate::observed::Fixed;
 use crate::ownership::may_recreate;
 use crate::values::canonical;
-use crate::{DesiredObject, Metadata, Observed, Pair, Purpose, Role, Step};
+use crate::{DesiredObject, Metadata, Observed, Pair, Predecessor, Purpose, Role, Step, excluded};
 
 pub struct Recreation {
     pub deletion: Step,
     /// It must pass a dry run first.
     pub successor: Value,
     pub footprint: Footprint,
+    /// Where the successor takes any values over.
+    pub predecessor: Option<Predecessor>,
 }
 
 /// What a successor takes over from its predecessor, and so cannot be had while both exist.
@@ -59,10 +61,7 @@ pub fn plan_unread(goal: &Goal, was_refused: bool) -> Option<Recreation> {
     ) else {
         return None;
     };
-    let has_new_role = match (
-        observed.fixed,
-        Fixed::of(&goal.key.kind, &desired.body, &Metadata::default()),
-    ) {
+    let has_new_role = match (observed.fixed, Fixed::of(&goal.key.kind, &desired.body)) {
         (Fixed::Role(old), Fixed::Role(new)) => old != new,
         _ => false,
     };
@@ -96,6 +95,7 @@ pub fn plan_unread(goal: &Goal, was_refused: bool) -> Option<Recreation> {
             same_resources: false,
             same_addresses: false,
         },
+        predecessor: None,
     })
 }
 
@@ -146,7 +146,21 @@ pub fn plan(
         deletion,
         successor: desired.with_identity(body),
         footprint,
+        predecessor: predecessor(goal, live, generated),
     })
+}
+
+fn predecessor(goal: &Goal, live: &Value, generated: &Generated) -> Option<Predecessor> {
+    let mut kept =
+        Value::from_iter(["apiVersion", "kind", "metadata"].map(|name| (name, live[name].clone())));
+    excluded::copy(&mut kept, &[excluded::replicas()], live);
+    let mut takes_over = false;
+    for desired in &goal.desired_objects {
+        excluded::copy(&mut kept, &desired.excluded, live);
+        takes_over |=
+            first_body(desired, Some(live), generated) != first_body(desired, None, generated);
+    }
+    takes_over.then_some(Predecessor(kept))
 }
 
 fn values_named<'a>(value: &'a Value, names: &[&str]) -> Vec<&'a Value> {

@@ -11,7 +11,7 @@ use crate::{DesiredObject, Observed, Purpose, Role, SelfLookup, Step};
 impl Goal {
     /// Whether what is remembered proves that there is nothing to do.
     pub fn is_met(&self) -> bool {
-        if !self.leavers.is_empty() || self.must_read {
+        if !self.leavers.is_empty() || self.must_read || self.predecessor.is_some() {
             return false;
         }
         let Some(observed) = &self.remembered else {

@@ -3,6 +3,7 @@
 use nsconfig_renderer::Source;
 
 use crate::desired::{Claim, Standing, Trouble};
+use crate::ownership::Provenance;
 use crate::retention::{Guarding, guarding, is_retained};
 use crate::{
     Answer, Candidates, Config, ConfigId, Leaver, Listing, Mark, Mode, Name, ObjectKey, Pair, Role,
@@ -60,6 +61,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
             .chain(of_namespace(view, key, mark))
             .chain(of_restore(view, key, &pair))
             .chain(of_removed_kind(view, &pair))
+            .chain(of_copy(view, key, mark))
             .filter(|barrier| !(facts.is_approved && matches!(barrier, Barrier::Doubt(_))))
             .max();
         match barrier {
@@ -178,7 +180,7 @@ fn of_config(
         .or_else(|| {
             troubles
                 .next()
-                .map(|(subject, trouble)| undecided(id, subject, trouble))
+                .map(|(subject, trouble)| undecided(config, subject, trouble))
         })
         .or(queue.is_behind(id, horizon).then_some(Barrier::Evaluating))
 }
@@ -200,7 +202,7 @@ fn of_trouble(
     let may_hide = !is_decided
         && trouble.may_hide(key, &config.outline, subject)
         && !is_out_of_reach(view, config, &pair, key);
-    may_hide.then(|| undecided(&config.id, subject, trouble))
+    may_hide.then(|| undecided(config, subject, trouble))
 }
 
 /// A tenant can make its own render fail, and must not hold back the revocations of all others by that.
@@ -228,10 +230,11 @@ fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey) ->
         && others.any(|(subject, _)| view.desired.trouble(&config.id, subject).is_none())
 }
 
-fn undecided(id: &ConfigId, subject: &str, trouble: &Trouble) -> Barrier {
+fn undecided(config: &Config, subject: &str, trouble: &Trouble) -> Barrier {
     if trouble.is_waiting {
         return Barrier::Evaluating;
     }
+    let (id, subject) = (&config.id, config.subjects.shown_name(subject));
     Barrier::Doubt(format!("{id} may render it for {subject}, where it fails"))
 }
 
@@ -325,10 +328,22 @@ fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
     home.marks().any(is_restored).then(|| Barrier::Firm(why()))
 }
 
+fn of_copy(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
+    let provenance = Provenance {
+        keyring: &view.settings.keyring,
+        short_lived: view.inventory.short_lived(key),
+    };
+    let is_let_go = mark.role == Role::Owner && is_retained(view, key, mark);
+    let why = "it is younger than its mark, which was restored or copied onto it";
+    (provenance.is_copy(mark, view.inventory.get(key)?) && !is_let_go)
+        .then(|| Barrier::Doubt(why.into()))
+}
+
 /// A CRD that is made again starts empty, and its objects are likely to be restored.
 fn of_removed_kind(view: View, pair: &Pair) -> Option<Barrier> {
     let of = &view.configs.mode(&pair.config).active()?.subjects;
-    let why = || Barrier::Doubt(format!("{} {} went with its CRD", of.kind, pair.subject));
+    let name = of.shown_name(&pair.subject);
+    let why = || Barrier::Doubt(format!("{} {name} went with its CRD", of.kind));
     view.subjects
         .went_with_its_kind(of, &pair.subject)
         .then(why)

@@ -109,8 +109,3 @@ fn may_own_data(kind: &Kind) -> bool {
 pub(crate) fn needs_claim_search(kind: &Kind, policy: Option<DeletionPolicy>) -> bool {
     policy != Some(DeletionPolicy::Delete) && may_own_data(kind)
 }
-
-/// Whether objects of this kind go although the claims could not be searched. No controller makes claims for them.
-pub(super) fn is_inert(kind: &Kind) -> bool {
-    kind.is_secret() || kind.is_service_account() || *kind == Kind::new("", "ConfigMap")
-}

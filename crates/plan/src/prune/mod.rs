@@ -313,7 +313,7 @@ impl Prune {
         {
             stray.stage = match owners.map(|owners| owners.unknown.get(key)) {
                 None => Stage::Unconfirmed,
-                Some(Some(why)) if !check::is_inert(&key.kind) => {
+                Some(Some(why)) if !key.kind.is_passive() => {
                     Stage::Unsearched(why.as_str().into(), now + SEARCH_PAUSE)
                 }
                 Some(_) => Stage::Confirmed,

@@ -65,7 +65,7 @@ impl<'a> Needs<'a> {
             needs.home = name;
             needs.lookups = analysis.lookups;
         }
-        for selection in [&spec.selection()]
+        for selection in [&spec.selection]
             .into_iter()
             .chain(spec.any_of.iter().flatten())
         {

@@ -2,17 +2,21 @@
 //! roll-out has come, and what was made once. A spec may hold secret text, so this is kept in a Secret.
 
 mod once;
+mod predecessor;
 mod stored;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use once::MadeOnce;
+pub use predecessor::Predecessor;
 pub use stored::{Progress, STATE_LABEL, StoredState};
 
 use crate::{ConfigId, Problem, Reason, Time, backoff};
 
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+/// Many objects that are made once are noted together. Until then, a crash forgets them.
+const PAUSE_PER_TOKEN: Duration = Duration::from_millis(2);
+const LONGEST_INTERVAL: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A failure that may pass by itself is told only once it has come this often.
 const QUIET_FAILURES: u32 = 2;
@@ -82,6 +86,10 @@ impl States {
             .is_none_or(|slot| !slot.is_dirty && !slot.is_writing)
     }
 
+    pub fn is_writing(&self) -> bool {
+        self.slots.values().any(|slot| slot.is_writing)
+    }
+
     /// Why the config's state cannot be read or saved.
     pub fn problem(&self, id: &ConfigId) -> Option<Problem> {
         let (problem, deed) = match (
@@ -133,6 +141,16 @@ impl States {
     pub(crate) fn change(&mut self, id: &ConfigId, change: impl FnOnce(&mut State) -> bool) {
         let slot = self.slots.entry(id.clone()).or_default();
         slot.is_dirty |= change(&mut slot.state) || std::mem::take(&mut slot.is_doomed);
+    }
+
+    pub(crate) fn hasten(&mut self) {
+        for slot in self
+            .slots
+            .values_mut()
+            .filter(|slot| slot.failure.is_none())
+        {
+            slot.next_write = Time::default();
+        }
     }
 
     /// The config is gone for good.
@@ -196,10 +214,8 @@ impl States {
             Ok(progress) => {
                 slot.saved_progress = progress;
                 slot.is_stored = true;
-                // Many objects that are made once are noted together.
-                if !slot.state.once.is_empty() {
-                    slot.next_write = now + SHORTEST_INTERVAL;
-                }
+                let pause = PAUSE_PER_TOKEN * slot.state.once.tokens().len() as u32;
+                slot.next_write = now + pause.min(LONGEST_INTERVAL);
             }
             Err(problem) => {
                 slot.is_dirty = true;

@@ -45,7 +45,7 @@ impl MadeOnce {
         self.tokens.contains_key(&token)
     }
 
-    pub(super) fn tokens(&self) -> impl Iterator<Item = Digest> {
+    pub(super) fn tokens(&self) -> impl ExactSizeIterator<Item = Digest> {
         self.tokens.keys().copied()
     }
 

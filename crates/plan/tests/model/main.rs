@@ -1,5 +1,6 @@
 //! The model with no cluster: events in, steps out, on a clock that the test moves.
 
+mod copies;
 mod history;
 mod once;
 mod pruning;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
     ClaimOwners, ConfigId, Environment, Goal, Listing, Model, ObjectKey, Outcome, Pair, Planner,
-    Priority, Problem, Reason, Settings, Sight, SubjectType, Surroundings, Tally, Time, is_busy,
-    tally,
+    Priority, Problem, Reason, Settings, Sight, Sighting, SubjectType, Surroundings, Tally, Time,
+    is_busy, tally,
 };
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
@@ -199,6 +199,7 @@ impl Rig {
                 object["metadata"]["resourceVersion"] = self.next_serial().to_string().into();
                 if is_new {
                     object["metadata"]["uid"] = object["metadata"]["resourceVersion"].clone();
+                    object["metadata"]["creationTimestamp"] = self.now.to_string().into();
                 }
             }
         }
@@ -209,6 +210,18 @@ impl Rig {
             asks_deletion: planner.awaits_approval().map(|pair| pair.config.clone()),
             ..Outcome::default()
         }
+    }
+
+    /// Someone makes this object now, marks and all.
+    pub fn put_back(&mut self, mut object: Value) {
+        let serial = self.next_serial().to_string();
+        object["metadata"]["uid"] = serial.as_str().into();
+        object["metadata"]["resourceVersion"] = serial.into();
+        object["metadata"]["creationTimestamp"] = self.now.to_string().into();
+        let key = ObjectKey::of(&object);
+        self.model
+            .observe(&key, Sighting::of(&object, Time::default()));
+        self.objects.insert(key, object);
     }
 
     /// As `namespace/name`.

@@ -56,7 +56,7 @@ impl Prelude {
             return Err(error.at(helpers, span));
         }
         Ok(Self {
-            values: Value::from_json(values, false),
+            values: Value::from_own_json(values),
             helpers: template.into(),
             helpers_source: helpers.to_owned(),
         })
@@ -159,21 +159,7 @@ pub(crate) fn diagnose(field: &str, source: &str, error: &Error) -> Diagnostic {
         diagnostic = diagnostic.with_hint(hint.to_owned());
     }
     match error.kind() {
-        ErrorKind::MissingKey if !is_about_values(source, error) => {
-            diagnostic.with_cause(Cause::MissingKey)
-        }
+        ErrorKind::MissingKey => diagnostic.with_cause(Cause::MissingKey),
         _ => diagnostic,
     }
-}
-
-/// Whether the missing key is spelled out after `.Values`. Then the config is at fault, and no subject.
-fn is_about_values(source: &str, error: &Error) -> bool {
-    source.split(".Values").skip(1).any(|rest| {
-        let mut words = rest.split([' ', '|', ')', '}']);
-        let fields = words.next().unwrap_or_default().split('.');
-        let indexes = words.map_while(|word| word.strip_prefix('"')?.strip_suffix('"'));
-        fields
-            .chain(indexes)
-            .any(|key| error.redacted().ends_with(&format!("{key:?}")))
-    })
 }

@@ -26,12 +26,8 @@ pub(super) fn diagnose(field: &str, source: &Source, error: &Error, role: Role) 
             )
         }
         (_, ErrorKind::UndefinedError, detail) => {
-            let cause = match is_about_values(detail.unwrap_or_default()) {
-                true => Cause::Other,
-                false => Cause::MissingKey,
-            };
             Diagnostic::new(field, missing_key(source, detail, span.clone()))
-                .with_cause(cause)
+                .with_cause(Cause::MissingKey)
                 .with_hint("test for it with `if`, or give it a `default`")
         }
         (_, kind, Some(detail)) => Diagnostic::new(field, kind.to_string()).with_detail(detail),
@@ -43,11 +39,16 @@ pub(super) fn diagnose(field: &str, source: &Source, error: &Error, role: Role) 
     }
 }
 
-/// Whether the missing key is spelled out after `values`. Then the config is at fault, and no subject.
-fn is_about_values(detail: &str) -> bool {
-    let expression = detail.split('`').nth(1).unwrap_or_default();
-    let root = expression.split(['.', '[']).next();
-    root == Some("values") && !expression.contains("[...]")
+/// The last key of the expression that had no value, unless that key was computed.
+pub(super) fn spelled_key(error: &Error) -> Option<&str> {
+    let expression = error.detail()?.split('`').nth(1)?;
+    match expression.strip_suffix(']') {
+        Some(subscript) => subscript
+            .strip_suffix(['"', '\''])?
+            .rsplit(['"', '\''])
+            .next(),
+        None => expression.rsplit('.').next(),
+    }
 }
 
 /// Quotes the template alone, since a key that was computed may come from a Secret.

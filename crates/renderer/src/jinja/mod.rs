@@ -16,6 +16,7 @@ mod run;
 mod shift;
 mod source;
 pub(crate) mod tree;
+mod values;
 mod variables;
 
 use std::sync::mpsc;
@@ -27,7 +28,7 @@ use crate::diagnostic::{Cause, Diagnostic, HELPERS_FIELD};
 use crate::limits::engine_limits;
 use crate::lookup::Lookups;
 use crate::output::Output;
-use diagnose::diagnose;
+use diagnose::{diagnose, spelled_key};
 use run::{Mode, Request, Run};
 use source::Source;
 
@@ -153,9 +154,14 @@ impl Program {
         let template = self.template();
         let start = |mode| Run::start(mode, self.role, variables, &self.values, lookups.clone());
         let (plain, context) = start(Mode::Plain);
-        let (text, spans) = template
-            .render_with_spans(context)
-            .map_err(|error| diagnose(field, &self.source, &error, self.role))?;
+        let (text, spans) = template.render_with_spans(context).map_err(|error| {
+            let diagnostic = diagnose(field, &self.source, &error, self.role);
+            // Then the config is at fault, and no subject.
+            match spelled_key(&error).is_some_and(|key| plain.misses.contains(key)) {
+                true => diagnostic.with_cause(Cause::Other),
+                false => diagnostic,
+            }
+        })?;
         // `object.status.phase != "Failed"` does not hold of an object that has no phase yet.
         if self.role == Role::Readiness && plain.compared_undefined() {
             return Err(Diagnostic::new(field, "a key is missing").with_cause(Cause::MissingKey));

@@ -8,6 +8,7 @@ use minijinja::{Error, ErrorKind, State, Value};
 use nsconfig_gotemplate::{self as gotemplate, Budget, Found, Host, HostError, Text, YamlError};
 use serde_json::Value as Json;
 
+use super::values::Misses;
 use crate::context::Role;
 use crate::lookup::{Lookups, parse_yaml};
 use crate::output::Origin;
@@ -26,6 +27,7 @@ pub(super) struct Run {
     pub mode: Mode,
     variables: Value,
     values: Value,
+    pub misses: Misses,
     /// That of the expression which is about to be printed.
     origin: Mutex<Origin>,
     compared_undefined: AtomicBool,
@@ -48,10 +50,12 @@ impl Run {
         values: &Value,
         lookups: Option<mpsc::Sender<Request>>,
     ) -> (Arc<Self>, Value) {
+        let misses = Misses::default();
         let run = Arc::new(Self {
             mode,
             variables: variables.clone(),
-            values: values.clone(),
+            values: misses.watch(values.clone()),
+            misses,
             origin: Mutex::new(Origin::Subject),
             compared_undefined: AtomicBool::new(false),
             budget: Mutex::new(Budget::new(role.limits()).sharing_lookups()),

@@ -11,8 +11,7 @@ use crate::cluster::{Cluster, Connection, Detail, Http, Protocol, Resource, Sele
 use crate::inspect::offline::EmptyCluster;
 use crate::inspect::read::list;
 use crate::inspect::{Error, Inspection};
-use crate::key;
-use crate::tasks::list_states;
+use crate::{key, states};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -134,7 +133,7 @@ impl Stored {
             key::read(cluster, &namespace).await.unwrap_or_default()
         };
         settings.keyring = Arc::new(keyring.unwrap_or_default());
-        let secrets = list_states(cluster, namespace).await.unwrap_or_default();
+        let secrets = states::list(cluster, namespace).await.unwrap_or_default();
         self.states.extend(
             secrets
                 .iter()

@@ -1,6 +1,6 @@
-//! Reading and writing the Secrets that hold configs' revisions.
+//! Reading and writing the Secrets that hold configs' revisions, and objects' predecessors.
 
-use nsconfig_plan::{ConfigId, Name, STATE_LABEL, StoredState};
+use nsconfig_plan::{Name, STATE_LABEL, StoredState};
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiError, Cluster, Detail, Selection, Write, WriteOptions};
@@ -24,11 +24,11 @@ pub async fn list(cluster: &Cluster, namespace: Name) -> Result<Vec<Value>, ApiE
 /// With no Secret, the stored one is deleted.
 pub async fn write(
     cluster: &Cluster,
-    id: &ConfigId,
     namespace: &str,
+    name: &str,
     secret: Option<&Value>,
 ) -> Result<(), ApiError> {
-    let path = StoredState::resource().path(namespace, &StoredState::name_for(id));
+    let path = StoredState::resource().path(namespace, name);
     let reply = match secret {
         Some(secret) => {
             cluster

@@ -1,0 +1,56 @@
+//! Marks on objects that are younger than they are.
+
+use std::sync::Arc;
+
+use nsconfig_plan::{Keyring, Metadata, Past, Settings};
+use serde_json::json;
+
+use crate::rig::{Rig, config_map};
+
+/// Whether an object with an earlier one's marks goes, once nothing renders it.
+fn goes(kind: &str, grace: &str, is_rendered_again: bool, key_stored: &str) -> bool {
+    let secret = Metadata::of(&json!({"metadata": {"creationTimestamp": key_stored}}));
+    let mut rig = Rig::with(Settings {
+        keyring: Arc::new(Keyring::new(b"key", Past::default()).stored_in(&secret)),
+        ..Settings::default()
+    });
+    let template = config_map("own").replace("ConfigMap", kind);
+    rig.config("a", &[&template], json!({"deletionGrace": grace}));
+    rig.namespace("n0", &["a"]);
+    rig.run_for(1);
+    let saved = rig.objects.values().next().unwrap().clone();
+    rig.namespace("n0", &[]);
+    while !rig.objects.is_empty() {
+        rig.run_for(1);
+    }
+    rig.put_back(saved);
+    if is_rendered_again {
+        rig.namespace("n0", &["a"]);
+        rig.run_for(1);
+        rig.namespace("n0", &[]);
+    }
+    rig.run_for(60);
+    rig.objects.is_empty()
+}
+
+#[test]
+fn a_copy_deletes_only_after_a_restore_or_where_an_edit_could_do_as_much() {
+    let (before, since) = ("2029-12-31T23:00:00Z", "2030-01-01T00:00:31Z");
+    for (kind, grace, is_rendered_again, key_stored, expected) in [
+        ("Service", "30s", false, before, false),
+        ("Service", "30s", true, before, false),
+        ("Service", "1s", false, before, false),
+        ("Service", "1s", true, before, false),
+        ("Service", "30s", false, since, true),
+        ("ConfigMap", "30s", false, before, false),
+        ("ConfigMap", "1s", false, before, false),
+        ("ConfigMap", "30s", true, before, true),
+        ("ConfigMap", "1s", true, before, true),
+    ] {
+        assert_eq!(
+            goes(kind, grace, is_rendered_again, key_stored),
+            expected,
+            "{kind} {grace} {is_rendered_again} {key_stored}"
+        );
+    }
+}
