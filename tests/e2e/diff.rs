@@ -406,3 +406,28 @@ fn a_bundle_is_followed_into_its_own_namespace_kind_and_lookups() {
         json!([{"path": ".data.size", "after": "small"}])
     );
 }
+
+#[test]
+fn beside_a_running_operator_it_says_the_same_and_reads_only_the_kinds_that_change() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().arg("--leader-elect").start();
+    tenant(&s, "shop", &["a"]);
+    tenant(&s, "bank", &["a", "rich"]);
+    let base = || config("a").template(DENY_ALL).template(COMPANION);
+    base().template(SETTINGS).template(&quota(1)).enforce(&s);
+    let narrowed = json!({"matchLabels": {"test": "$ID", "rich": "on"}});
+    let edits = [
+        base().template(SETTINGS).template(&quota(2)),
+        base().template(&quota(1)).template(VIEWERS),
+        base().template(SETTINGS).with("labelSelector", narrowed),
+    ];
+    let audit = s.audit();
+    let mut reports = vec![report(&s, &[&edits[0]], &[], 1)];
+    let requests = audit.entries();
+    assert!(requests.iter().all(|it| it.resource != "networkpolicies"));
+    reports.extend(edits[1..].iter().map(|edit| report(&s, &[edit], &[], 1)));
+    operator.stop();
+    for (edit, brief) in edits.iter().zip(reports) {
+        assert_eq!(report(&s, &[edit], &[], 1), brief);
+    }
+}

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use smol_str::SmolStr;
 
 use crate::ConfigKind;
 
@@ -14,14 +15,17 @@ pub fn is_system_namespace(name: &str) -> bool {
 
 /// Labels or annotations. A sorted slice, since the operator holds two for every namespace.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct TextMap(Arc<[(Box<str>, Box<str>)]>);
+pub struct TextMap(Arc<[(SmolStr, SmolStr)]>);
 
 impl TextMap {
     /// Reads a JSON object of strings. As in the API server, a null value is empty text.
     pub fn from_json(map: &Value) -> Self {
-        let entries = map.as_object().into_iter().flatten();
+        let Some(entries) = map.as_object() else {
+            return Self::default();
+        };
         Self(
             entries
+                .iter()
                 .map(|(key, value)| {
                     (
                         key.as_str().into(),

@@ -16,6 +16,8 @@ const RENEWAL_PERIOD: Duration = Duration::from_secs(2);
 const POLL_PERIOD: Duration = Duration::from_millis(700);
 const ATTEMPT_TIME_LIMIT: Duration = Duration::from_secs(3);
 
+const IDENTITY_MARK: &str = "_nsconfig-";
+
 pub struct Lease {
     /// Not itself behind `fence`.
     cluster: Cluster,
@@ -31,11 +33,30 @@ fn now() -> String {
     format!("{:.6}", jiff::Timestamp::now())
 }
 
+pub fn resource() -> Resource {
+    Resource::new("coordination.k8s.io/v1", "leases", true)
+}
+
+/// By the local clock, which is good enough for a command. None where nobody holds it.
+pub fn seconds_left(lease: &Value) -> Option<i64> {
+    let spec = &lease["spec"];
+    let renewed: jiff::Timestamp = spec["renewTime"].as_str()?.parse().ok()?;
+    let end = renewed.as_second() + 1 + spec["leaseDurationSeconds"].as_i64()?;
+    let is_held = !spec["holderIdentity"].as_str()?.is_empty();
+    Some(end - jiff::Timestamp::now().as_second()).filter(|left| is_held && *left > 0)
+}
+
+/// Whether its holder is an nsconfig operator.
+pub fn is_ours(lease: &Value) -> bool {
+    let holder = lease["spec"]["holderIdentity"].as_str().unwrap_or_default();
+    holder.contains(IDENTITY_MARK)
+}
+
 impl Lease {
     pub fn new(cluster: Cluster, fence: Arc<Fence>, namespace: &str, name: &str) -> Self {
         fence.close();
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "nsconfig".into());
-        let identity = format!("{host}_{:016x}", fastrand::u64(..));
+        let identity = format!("{host}{IDENTITY_MARK}{:016x}", fastrand::u64(..));
         Self {
             cluster,
             fence,
@@ -109,7 +130,7 @@ impl Lease {
     }
 
     fn path(&self) -> Path {
-        Resource::new("coordination.k8s.io/v1", "leases", true).path(&self.namespace, &self.name)
+        resource().path(&self.namespace, &self.name)
     }
 
     async fn attempt(&mut self, must_read: bool) -> Result<bool, ApiError> {

@@ -19,7 +19,7 @@ pub struct FieldSet(BTreeMap<Name, FieldSet>);
 pub type Path = Vec<Name>;
 
 pub fn field(name: &str) -> Name {
-    smol_str::format_smolstr!("f:{name}")
+    Name::from_iter(["f:", name])
 }
 
 impl FieldSet {

@@ -66,7 +66,8 @@ struct Entry {
 
 #[derive(Default)]
 pub struct Inventory {
-    entries: BTreeMap<ObjectKey, Entry>,
+    /// Boxed, since a tree that is filled in order stays half empty.
+    entries: BTreeMap<ObjectKey, Box<Entry>>,
     counts: BTreeMap<ConfigId, MarkCounts>,
     /// The latest sightings of objects that are being worked on. Each may be an echo of that work.
     postponed: HashMap<ObjectKey, Sighting>,
@@ -165,7 +166,7 @@ impl Inventory {
                 observed_at: now,
                 is_unsure: false,
             };
-            self.entries.insert(key.clone(), entry)
+            self.entries.insert(key.clone(), Box::new(entry))
         } else {
             self.entries.remove(key)
         };

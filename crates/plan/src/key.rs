@@ -6,7 +6,7 @@ use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 use nsconfig_api::{ConfigKind, is_system_namespace};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 pub type Name = smol_str::SmolStr;
@@ -14,8 +14,8 @@ pub type Name = smol_str::SmolStr;
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// A group and kind. It has no version: an object whose `apiVersion` changes is the same object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(into = "String", from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(from = "String")]
 pub struct Kind(Arc<(Name, Name)>);
 
 /// Nearly all equal kinds are one allocation, and every look into the index compares some.
@@ -178,9 +178,9 @@ impl fmt::Display for Kind {
     }
 }
 
-impl From<Kind> for String {
-    fn from(kind: Kind) -> Self {
-        kind.to_string()
+impl Serialize for Kind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 
@@ -332,8 +332,8 @@ pub(crate) fn within<'a, T>(
 }
 
 /// A config's kind and name. It has no UID, so a config that is made again is the same config.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "String", try_from = "String")]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
 pub struct ConfigId(Arc<(ConfigKind, Name)>);
 
 impl ConfigId {
@@ -356,9 +356,9 @@ impl fmt::Display for ConfigId {
     }
 }
 
-impl From<ConfigId> for String {
-    fn from(id: ConfigId) -> Self {
-        id.to_string()
+impl Serialize for ConfigId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -21,6 +21,15 @@ impl Priority {
 /// A lower priority gets one turn in this many.
 const COURTESY: u64 = 8;
 
+const SMALLEST: usize = 64;
+
+/// The inventory grows as a roll-out's queue drains, so the two need not peak together.
+pub fn give_back_room<K: Eq + Hash, V>(map: &mut HashMap<K, V>) {
+    if map.len() * 4 < map.capacity() {
+        map.shrink_to(SMALLEST);
+    }
+}
+
 struct Lane<G, K> {
     group: G,
     spent: Duration,
@@ -109,8 +118,9 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
             if self.queued.get(&key) == Some(&priority) {
                 self.queued.remove(&key);
                 self.depths[priority as usize] -= 1;
-                if self.queued.is_empty() {
-                    self.queued.shrink_to(64);
+                give_back_room(&mut self.queued);
+                if lane.keys.len() * 4 < lane.keys.capacity() {
+                    lane.keys.shrink_to(SMALLEST);
                 }
                 return Some(Popped {
                     group: lane.group.clone(),

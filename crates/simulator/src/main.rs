@@ -29,6 +29,9 @@ use crate::mixed::Mixed;
 use crate::run::{Family, Outcome};
 use crate::shrink::Case;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Plays seeded histories on the operator's core, and checks its guarantees after every step
 #[derive(Parser)]
 #[command(bin_name = "cargo simulate")]

@@ -30,7 +30,7 @@ impl Changes {
     pub async fn next(&mut self) -> Result<Option<Change>, ApiError> {
         loop {
             let unsearched = &self.buffer[self.searched..];
-            if let Some(length) = unsearched.iter().position(|byte| *byte == b'\n') {
+            if let Some(length) = memchr::memchr(b'\n', unsearched) {
                 let line = self.start..self.searched + length;
                 self.start = line.end + 1;
                 self.searched = self.start;

@@ -10,6 +10,7 @@ use super::changes::{Change, ChangeGroup, Deed, FailureGroup, group_changes, gro
 use super::dry_run::{Coverage, Validated};
 use super::focus::Focus;
 use super::preview::Preview;
+use super::settled::Settled;
 use super::snapshot::{Purpose, Snapshot, is_held_by_incumbent};
 use super::waves::waves_of;
 use super::{Error, Given, Inspection, runtime};
@@ -82,7 +83,9 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         for id in snapshot.configs.keys().filter(|_| request.prunes) {
             edits.entry(id.clone()).or_insert(None);
         }
-        let earlier = select_as_stored(&mut snapshot, &edits).await?;
+        let mut settled = Settled::among(&snapshot, edits.keys()).await;
+        let earlier = select_as_stored(&mut snapshot, &edits, &settled).await?;
+        settled.pass_over(&mut snapshot);
 
         let mut warnings = Vec::new();
         for (id, edit) in &edits {
@@ -91,6 +94,7 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         }
         let stirred = snapshot.lay_over(request.given.objects).await;
         let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
+        preview.settled = settled;
         preview.follow(stirred);
         preview.run().await?;
         let mut diff = conclude(&preview, &edits, &earlier, request.coverage).await;
@@ -103,8 +107,10 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
 async fn select_as_stored(
     snapshot: &mut Snapshot<'_>,
     edits: &Edits,
+    settled: &Settled,
 ) -> Result<BTreeMap<ConfigId, BTreeSet<Name>>, Error> {
-    let mut kinds = snapshot.recorded_kinds(|id| edits.contains_key(id));
+    let must_read = |id: &ConfigId| edits.contains_key(id) && !settled.has_config(id);
+    let mut kinds = snapshot.recorded_kinds(must_read);
     snapshot.start_lists(&kinds);
     snapshot
         .activate_stored(|id| edits.contains_key(id))
@@ -113,8 +119,8 @@ async fn select_as_stored(
         let Some(mut stored) = snapshot.configs.get(id).cloned() else {
             continue;
         };
-        // Its templates are needed only where no record tells their kinds.
-        if snapshot.records.contains_key(id) && stored["spec"].is_object() {
+        // Its templates are needed only to tell what stays the same, or where no record tells their kinds.
+        if must_read(id) && snapshot.records.contains_key(id) && stored["spec"].is_object() {
             stored["spec"]["templates"] = json!([]);
         }
         snapshot.activate(id, stored).await?;
@@ -123,6 +129,7 @@ async fn select_as_stored(
     let desired = snapshot.model.view().desired;
     let keys = edits
         .keys()
+        .filter(|id| must_read(id))
         .flat_map(|id| desired.selected(id))
         .flat_map(|(_, keys)| keys);
     kinds.extend(keys.map(|key| key.kind.clone()));

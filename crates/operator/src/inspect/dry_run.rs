@@ -294,9 +294,11 @@ impl DryRun {
                 metadata.remove(name);
             }
         }
-        let query = WriteOptions::by(manager)
-            .dry_run()
-            .validation(Validation::Strict);
+        let mut query = WriteOptions::by(manager).dry_run();
+        // An apply refuses unknown fields by itself.
+        if write != Write::Apply {
+            query = query.validation(Validation::Strict);
+        }
         Self {
             write,
             path: planned.resource.path(&key.namespace, &key.name),
@@ -328,7 +330,8 @@ impl DryRun {
         else {
             return (self.verdict_on(&error), None);
         };
-        let reply = cluster.write(Write::Create, &self.path, &self.query, successor);
+        let query = self.query.clone().validation(Validation::Strict);
+        let reply = cluster.write(Write::Create, &self.path, &query, successor);
         match reply.await {
             Err(error) if !error.is_already_exists() => (self.verdict_on(&error), None),
             _ => (Verdict::Recreated, None),

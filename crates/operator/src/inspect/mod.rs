@@ -13,6 +13,7 @@ mod preview;
 mod read;
 mod render;
 mod search;
+mod settled;
 mod snapshot;
 mod status;
 mod unplanned;

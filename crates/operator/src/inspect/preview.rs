@@ -14,6 +14,7 @@ use serde_json::Value;
 use super::Error;
 use super::focus::Focus;
 use super::read::Batch;
+use super::settled::Settled;
 use super::snapshot::{Snapshot, with_name_label};
 use crate::cluster::Resource;
 use crate::executor::{Simulation, simulate};
@@ -57,6 +58,7 @@ pub struct Preview<'a> {
     pub snapshot: Snapshot<'a>,
     pub focus: Focus,
     pub planned: BTreeMap<ObjectKey, Planned>,
+    pub settled: Settled,
     /// Pairs whose subjects or lookups the files or planned writes change.
     stirred: HashSet<Pair>,
 }
@@ -71,6 +73,7 @@ impl<'a> Preview<'a> {
             snapshot,
             focus,
             planned: BTreeMap::new(),
+            settled: Settled::default(),
             stirred: HashSet::new(),
         }
     }
@@ -92,13 +95,17 @@ impl<'a> Preview<'a> {
     /// Renders, and lists every kind that the focus bears on.
     pub async fn prepare(&mut self) -> Result<(), Error> {
         let stirred = HashSet::<&ConfigId>::from_iter(self.stirred.iter().map(|pair| &pair.config));
-        let mut kinds = self
-            .snapshot
-            .recorded_kinds(|id| stirred.contains(id) || self.focus.has_config(id));
+        let mut kinds = self.snapshot.recorded_kinds(|id| {
+            (stirred.contains(id) || self.focus.has_config(id)) && !self.settled.has_config(id)
+        });
         self.snapshot.start_lists(&kinds);
         self.snapshot.evaluate().await;
+        kinds.extend(self.settled.dropped_kinds(&self.snapshot));
         for key in self.snapshot.model.view().objects() {
-            if !kinds.contains(&key.kind) && self.follows_object(key) {
+            if !kinds.contains(&key.kind)
+                && !self.settled.has(key, &self.snapshot)
+                && self.follows_object(key)
+            {
                 kinds.insert(key.kind.clone());
             }
         }

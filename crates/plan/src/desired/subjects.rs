@@ -11,7 +11,7 @@ use crate::ownership::holds_secret;
 use crate::seal::believed_marks;
 use crate::{
     Config, ConfigId, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason, Role,
-    Scope, SubjectType, Time, remove_marks,
+    Scope, SubjectType, Time, mark_annotations, remove_marks,
 };
 
 /// Whether all objects of a kind are known.
@@ -43,7 +43,7 @@ pub enum SubjectChange {
 
 #[derive(Default)]
 struct List {
-    known: BTreeMap<Name, KnownSubject>,
+    known: BTreeMap<Name, Box<KnownSubject>>,
     listing: Listing,
     /// Where the kind was not served for a while, the subjects that have been deleted since it is
     /// again. Others that are missing went with their CRD.
@@ -61,7 +61,7 @@ pub struct Subjects {
 
 impl Subjects {
     pub fn get(&self, of: &SubjectType, name: &str) -> Option<&KnownSubject> {
-        self.lists.get(of)?.known.get(name)
+        Some(self.lists.get(of)?.known.get(name)?)
     }
 
     pub fn all(&self, of: &SubjectType) -> impl Iterator<Item = (&Name, &Subject)> + use<'_> {
@@ -158,7 +158,7 @@ impl Subjects {
         keyring: &Keyring,
         now: Time,
     ) -> SubjectChange {
-        let marks = marks_on(of, &Metadata::of(&object), keyring);
+        let marks = marks_on(of, &object, keyring);
         let mut lineage = lineage_in(of.config_kind, &marks);
         let holds_secret = of.config_kind == ConfigKind::Resource && holds_secret(&object);
         remove_marks(&mut object);
@@ -183,11 +183,11 @@ impl Subjects {
         };
         known.insert(
             name.clone(),
-            KnownSubject {
+            Box::new(KnownSubject {
                 subject,
                 lineage,
                 observed_at: now,
-            },
+            }),
         );
         change
     }
@@ -261,7 +261,11 @@ impl Subjects {
     }
 }
 
-fn marks_on(of: &SubjectType, metadata: &Metadata, keyring: &Keyring) -> Vec<Mark> {
+fn marks_on(of: &SubjectType, object: &Value, keyring: &Keyring) -> Vec<Mark> {
+    if mark_annotations(object).next().is_none() {
+        return Vec::new();
+    }
+    let metadata = &Metadata::of(object);
     let key = ObjectKey::new(
         Kind::of(&of.api_version, &of.kind),
         &metadata.namespace,

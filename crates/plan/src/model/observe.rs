@@ -7,7 +7,7 @@ use super::{Model, view};
 use crate::desired::{SubjectChange, Trigger};
 use crate::{
     ConfigId, Kind, Listing, Mark, Name, ObjectKey, Observed, Pair, Priority, Role, Sighting,
-    SubjectType, Time,
+    SubjectType, Time, mark_annotations,
 };
 use nsconfig_api::ConfigKind;
 
@@ -22,17 +22,21 @@ impl Model {
         list_began: Time,
     ) {
         let is_namespace = of == SubjectType::namespaces();
-        let sighting = is_namespace.then(|| Sighting::of(&object, list_began));
+        let key = ObjectKey::new(Kind::namespace(), "", name);
+        let is_of_interest = mark_annotations(&object).next().is_some()
+            || self.inventory.interned(&key).is_some()
+            || self.schedule.flight(&key).is_some()
+            || !self.desired.claims().on(&key).is_empty();
+        let sighting = (is_namespace && is_of_interest).then(|| Sighting::of(&object, list_began));
         let change = self
             .subjects
             .put(of, name, object, &self.settings.keyring, self.now);
         if let Some(sighting) = sighting {
-            let key = ObjectKey::new(Kind::namespace(), "", name);
-            let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
             self.observe(&key, sighting);
-            if change >= SubjectChange::Life {
-                self.enqueue_within(name, priority, |_, _| true);
-            }
+        }
+        if is_namespace && change >= SubjectChange::Life {
+            let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
+            self.enqueue_within(name, priority, |_, _| true);
         }
         if change == SubjectChange::Replacement {
             // Its claims may be the same, but not its right to its predecessor's namespaces.

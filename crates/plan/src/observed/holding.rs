@@ -33,12 +33,12 @@ impl Holding {
     pub(super) fn read(
         key: &ObjectKey,
         object: &Value,
-        metadata: &Metadata,
+        fields: FieldSet,
         believed: Believed,
     ) -> Self {
         let Believed { mark, is_signed } = believed;
         let details = mark.details();
-        let fields = applied_fields(key, metadata, &mark.pair);
+
         let mut values = project(&fields, object);
         for path in details
             .excluded
@@ -73,10 +73,13 @@ impl Holding {
 
 /// All that the pair's manager has applied, apart from its mark.
 pub fn applied_fields(key: &ObjectKey, metadata: &Metadata, pair: &Pair) -> FieldSet {
-    let seals = Seal::all(key, pair);
+    applied_under(&Seal::all(key, pair), metadata)
+}
+
+pub fn applied_under(seals: &[Seal], metadata: &Metadata) -> FieldSet {
     let mut fields =
         metadata.fields_of(|entry| entry.is_apply() && seals.iter().any(|seal| seal.names(entry)));
-    for seal in &seals {
+    for seal in seals {
         fields.remove(&["metadata", "annotations", &seal.annotation].map(field));
     }
     fields.remove(&["metadata", "labels", MANAGED_LABEL].map(field));

@@ -13,8 +13,8 @@ use nsconfig_api::FieldPath;
 use serde_json::Value;
 
 pub use fixed::Fixed;
-use holding::project;
 pub use holding::{Holding, applied_fields};
+use holding::{applied_under, project};
 
 use crate::fieldset::{FieldSet, field};
 use crate::json::spec_of;
@@ -80,14 +80,13 @@ impl Observed {
         earlier: Option<&Self>,
     ) -> Self {
         let uid = Digest::of(&metadata.uid);
-        let seals = Vec::from_iter(
-            marks
-                .iter()
-                .flat_map(|believed| Seal::all(key, &believed.mark.pair)),
-        );
-        let holdings = marks
-            .into_iter()
-            .map(|believed| Holding::read(key, object, metadata, believed));
+        let mut seals = Vec::new();
+        let holdings = marks.into_iter().map(|believed| {
+            let own = Seal::all(key, &believed.mark.pair);
+            let holding = Holding::read(key, object, applied_under(&own, metadata), believed);
+            seals.extend(own);
+            holding
+        });
         let mut observed = Self {
             uid,
             uuid: parse_uuid(&metadata.uid),
@@ -130,7 +129,11 @@ impl Observed {
         let Some(tidied) = self.without_leftovers(kind, object, metadata) else {
             return;
         };
-        let present = canonical(kind, spec_of(object));
+        let present = spec_of(object);
+        if present == tidied {
+            return;
+        }
+        let present = canonical(kind, present);
         if present != canonical(kind, tidied) {
             let digest = Digest::of(&present);
             self.leftovers = Some(Leftovers {
@@ -149,8 +152,10 @@ impl Observed {
         metadata: &Metadata,
     ) -> Option<Value> {
         if self.enforced().any(|holding| holding.mark.exact) {
-            let ours = FieldSet::union(self.holdings.iter().map(|holding| &*holding.fields));
-            let mut ours = spec_of(&project(&ours, object));
+            let mut ours = match &*self.holdings {
+                [only] => project(&only.fields, object),
+                all => project(&FieldSet::union(all.iter().map(|it| &*it.fields)), object),
+            };
             for mark in self.marks() {
                 excluded::copy(&mut ours, &mark.details().excluded, object);
             }

@@ -16,6 +16,7 @@ pub use places::Places;
 pub use waiting::Waiting;
 pub use work::{Stakeholder, Stakeholders, Verdict, WorkCounts};
 
+use crate::queue::give_back_room;
 use crate::{ConfigId, FairQueue, ObjectKey, Pair, Priority, Problem, Reason, Time};
 use places::Lane;
 use waiting::{Cause, WaitingRoom};
@@ -139,9 +140,7 @@ impl Schedule {
             && work.held_back().is_empty()
         {
             self.objects.remove(key);
-            if self.objects.is_empty() {
-                self.objects.shrink_to(64);
-            }
+            give_back_room(&mut self.objects);
         }
         if before == after {
             return;

@@ -111,6 +111,33 @@ fn aggregate() -> Value {
     )
 }
 
+/// A second config, which takes a field of the first one's objects.
+fn overruling() -> Value {
+    let mut config = with(printing("high"), "priority", 10.into());
+    config["metadata"]["name"] = "bench-high".into();
+    config
+}
+
+/// Three objects that are made once and in order, from values and a helper.
+fn chained() -> Value {
+    let step = |index: usize| {
+        let name = format!("bench-{index}");
+        let data = "data: {{ include \"hosts\" . }}\n";
+        let after = Vec::from_iter(index.checked_sub(1).map(|last| format!("bench-{last}")));
+        let text = template(kinds::CONFIG_MAP, &name, data);
+        json!({"name": name, "after": after, "enforcement": "Once", "objectTemplate": text})
+    };
+    let hosts = r#"{{ define "hosts" }}{{ range .Values.zones }}
+  {{ . }}: {{ $.Name }}.{{ . }}.example.com{{ end }}{{ end }}"#;
+    let config = with(plain(), "templates", (0..3).map(step).collect());
+    let config = with(
+        config,
+        "values",
+        json!({"zones": ["north", "south", "west"]}),
+    );
+    with(config, "helpers", hosts.into())
+}
+
 /// Each in Go and in Jinja.
 fn lookups() -> [(&'static str, String, String); 4] {
     [
@@ -208,6 +235,8 @@ pub fn all() -> Vec<Row> {
         row("resource-config", WithWidgets, &[], &[for_widgets()]),
         row("aggregate", Usual, &[], &[aggregate()]),
         row("fallback", Restricted, &[], &[plain()]),
+        row("priority", Usual, &[printing("low")], &[overruling()]),
+        row("dependencies", Usual, &[], &[chained()]),
     ];
     for (name, go, jinja) in lookups() {
         rows.push(row(name, WithSources, &[], &[printing(&go)]));

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_plan::{ADOPTION_MANAGER, ConfigId, freeing_patch};
+use nsconfig_plan::{ADOPTION_MANAGER, ConfigId, INCUMBENTS_FINALIZERS, freeing_patch};
 
 use crate::cluster::{Detail, Resource, Selection, Write, WriteOptions};
 use crate::inspect::Error;
 use crate::inspect::read::list;
 use crate::inspect::snapshot::{Snapshot, is_held_by_incumbent};
-use nsconfig_plan::INCUMBENTS_FINALIZERS;
+use crate::lease;
 
 const INCUMBENTS_LEASE: &str = "b0b2f089.redhat.io";
 const FREEING_ATTEMPTS: usize = 3;
@@ -17,10 +17,9 @@ pub async fn check_incumbent(
     snapshot: &Snapshot<'_>,
     ids: &BTreeSet<ConfigId>,
 ) -> Result<(), Error> {
-    let leases = Resource::new("coordination.k8s.io/v1", "leases", true);
     let selection = Selection {
         name: Some(INCUMBENTS_LEASE.into()),
-        ..Selection::all(leases, Detail::Whole)
+        ..Selection::all(lease::resource(), Detail::Whole)
     };
     let is_migration = ids
         .iter()
@@ -30,17 +29,8 @@ pub async fn check_incumbent(
         reply => reply.map_err(Error::reading("namespace-configuration-operator's lease"))?,
     };
     for item in items {
-        let spec = item.value().map_err(Error::reading("a lease"))?["spec"].take();
-        let renewed =
-            (spec["renewTime"].as_str()).and_then(|time| time.parse::<jiff::Timestamp>().ok());
-        let end = renewed.map_or(0, |time| time.as_second() + 1)
-            + spec["leaseDurationSeconds"].as_i64().unwrap_or_default();
-        let left = end - jiff::Timestamp::now().as_second();
-        if left > 0
-            && spec["holderIdentity"]
-                .as_str()
-                .is_some_and(|holder| !holder.is_empty())
-        {
+        let lease = item.value().map_err(Error::reading("a lease"))?;
+        if let Some(left) = lease::seconds_left(&lease) {
             return Err(Error::IncumbentRuns(item.namespace.into(), left));
         }
     }

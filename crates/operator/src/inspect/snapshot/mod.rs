@@ -137,7 +137,9 @@ impl<'a> Snapshot<'a> {
         {
             metadata["labels"][key] = value.clone();
         }
-        given["metadata"] = metadata;
+        // They tell of the stored spec, and not of this one.
+metadata["managedFields"].take();
+given["metadata"] = metadata;
         given
     }
 
