@@ -172,6 +172,12 @@ fn a_kind_whose_requests_hang_does_not_hold_up_the_others() {
     });
     s.apply(&json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration", "metadata": {"name": "$ID"}, "webhooks": [webhook]}).to_string());
     (0..20).for_each(|number| drop(tenant(&s, &format!("n{number}"), &["a"])));
+    eventually("the webhook to hold", || {
+        let path = "/api/v1/namespaces/$ID-n19/secrets?dryRun=All&timeout=1s";
+        let secret = json!({"metadata": {"name": "probe"}});
+        s.request("POST", path, "application/json", &secret)
+            .is_err()
+    });
     let audit = s.audit();
     config("a")
         .template("{apiVersion: v1, kind: Secret, metadata: {name: s} }")

@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
+const SERVICE: Kind = ("v1", "Service");
+const DATABASE: &str = "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {type: ExternalName, externalName: db} }";
+
 /// Takes the keys out of the operator's namespace.
 fn lose_keys(s: &Sandbox) -> Vec<Value> {
     let keys = s.list(SECRET, "$ID-system", "nsconfig.io/key");
@@ -231,19 +234,17 @@ fn a_refusal_quotes_no_value_that_once_came_from_a_secret() {
 
 #[test]
 fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
-    const SERVICE: Kind = ("v1", "Service");
-    let text = "{apiVersion: v1, kind: Service, metadata: {name: db}, spec: {type: ExternalName, externalName: db} }";
     let s = Sandbox::new();
     let _operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
-    let a = config("a").template(text);
+    let a = config("a").template(DATABASE);
     a.enforce(&s);
     let kept = s.get(SERVICE, "$ID-shop/db")["metadata"].take();
     tenant(&s, "keeps-the-kind-watched", &["a"]);
     tenant(&s, "shop", &[]);
     s.wait_gone(SERVICE, "$ID-shop/db");
 
-    s.create(&text.replace("name: db", "name: db, namespace: $ID-shop"));
+    s.create(&DATABASE.replace("name: db", "name: db, namespace: $ID-shop"));
     let audit = s.audit();
     let marks = json!({"labels": kept["labels"], "annotations": kept["annotations"]});
     s.merge_patch(SERVICE, "$ID-shop/db", json!({"metadata": marks}));
@@ -257,5 +258,31 @@ fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
     assert_nothing_deleted(&s, &audit);
 
     s.nsconfig(&["approve", "$ID-a", "-n$ID-system"]).ok();
+    s.wait_gone(SERVICE, "$ID-shop/db");
+}
+
+#[test]
+fn adopting_vouches_for_an_object_that_was_restored_by_itself() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a").template(DATABASE);
+    a.enforce(&s);
+    operator.stop();
+    let mut backup = s.get(SERVICE, "$ID-shop/db");
+    backup["metadata"]["resourceVersion"].take();
+    s.delete(SERVICE, "$ID-shop/db");
+    // A mark allows its creation this long.
+    std::thread::sleep(std::time::Duration::from_secs(31));
+    s.create(&backup.to_string());
+    tenant(&s, "shop", &[]);
+    operator.restart();
+    assert!(a.stalled(&s, "DeletionDeferred").contains("younger"));
+
+    tenant(&s, "shop", &["a"]);
+    a.ready(&s);
+    s.nsconfig(&["adopt", "$ID-a", "--yes", "-n$ID-system"])
+        .ok();
+    tenant(&s, "shop", &[]);
     s.wait_gone(SERVICE, "$ID-shop/db");
 }

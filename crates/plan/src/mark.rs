@@ -156,6 +156,11 @@ impl Mark {
         self.details = (details != Details::default()).then(|| Box::new(details));
     }
 
+    /// Whether it replaces one that was written for an earlier object.
+    pub fn renews(&self, old: &Self) -> bool {
+        self.pair == old.pair && old.created_by.is_some() && old.created_by < self.created_by
+    }
+
     /// Whether it shows that nsconfig made or adopted the object.
     pub fn is_makers(&self) -> bool {
         self.role != Role::Merged

@@ -1,5 +1,6 @@
 //! The API server's audit log: an exact record of who asked for what.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
@@ -94,12 +95,15 @@ impl Audit {
         let mut log = File::open(&self.log).expect("open the audit log");
         log.seek(SeekFrom::Start(self.start)).expect("seek");
         let user = self.user.as_deref();
+        let mut ids = HashSet::new();
         BufReader::new(log)
             .lines()
             .map_while(Result::ok)
             .filter(|line| user.is_none_or(|user| line.contains(user)))
             // The server may have been in the middle of the first line, or be in that of the last.
-            .filter_map(|line| serde_json::from_str(&line).ok())
+            .filter_map(|line| serde_json::from_str::<Value>(&line).ok())
+            // Kubernetes 1.30 logs the start of some watches twice.
+            .filter(|event| ids.insert(event["auditID"].to_string()))
             .map(|event| AuditEntry::from_json(&event))
             .filter(|entry| user.is_none_or(|user| entry.user == user))
             .collect()

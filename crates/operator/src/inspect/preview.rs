@@ -344,6 +344,9 @@ fn ownership(old: &[Mark], new: &[Mark]) -> Option<Ownership> {
         (true, true) if tenant(new).iter().any(|uid| !tenant(old).contains(uid)) => {
             Some(Ownership::TakenBack)
         }
+        (true, true) if new.iter().any(|mark| old.iter().any(|it| mark.renews(it))) => {
+            Some(Ownership::TakenBack)
+        }
         (true, true) if new.iter().any(is_newcomer) => Some(Ownership::Joined),
         _ if !has(old, Role::Merged) && has(new, Role::Merged) => Some(Ownership::Merged),
         _ => None,

@@ -138,8 +138,8 @@ impl<'a> Snapshot<'a> {
             metadata["labels"][key] = value.clone();
         }
         // They tell of the stored spec, and not of this one.
-metadata["managedFields"].take();
-given["metadata"] = metadata;
+        metadata["managedFields"].take();
+        given["metadata"] = metadata;
         given
     }
 
