@@ -262,21 +262,23 @@ fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
 }
 
 #[test]
-fn adopting_vouches_for_an_object_that_was_restored_by_itself() {
+fn adopting_vouches_for_an_object_that_only_a_managers_name_calls_ours() {
     let s = Sandbox::new();
     let mut operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
     let a = config("a").template(DATABASE);
     a.enforce(&s);
     operator.stop();
-    let mut backup = s.get(SERVICE, "$ID-shop/db");
-    backup["metadata"]["resourceVersion"].take();
-    s.delete(SERVICE, "$ID-shop/db");
-    // A mark allows its creation this long.
-    std::thread::sleep(std::time::Duration::from_secs(31));
-    s.create(&backup.to_string());
-    tenant(&s, "shop", &[]);
+    s.merge_patch(
+        SERVICE,
+        "$ID-shop/db",
+        json!({"metadata": {"annotations": null}}),
+    );
     operator.restart();
+    s.wait_until(SERVICE, "$ID-shop/db", |service| {
+        roles(service) == ["Owner"]
+    });
+    tenant(&s, "shop", &[]);
     assert!(a.stalled(&s, "DeletionDeferred").contains("younger"));
 
     tenant(&s, "shop", &["a"]);

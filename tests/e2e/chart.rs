@@ -7,6 +7,8 @@ use nsconfig_testkit::{
 };
 use serde_json::json;
 
+use crate::support::kube_version;
+
 #[test]
 fn every_option_gives_objects_that_the_server_accepts() {
     let s = Sandbox::new();
@@ -29,7 +31,8 @@ fn every_option_gives_objects_that_the_server_accepts() {
         priorityClassName: system-cluster-critical
         tolerations: [{operator: Exists}]
         affinity: {nodeAffinity: {}}";
-    let rendered = try_render_chart(&s.expand(values), &["-n", &s.expand("$ID-system")]).ok();
+    let flags = ["-n", &s.expand("$ID-system"), &kube_version(&s)];
+    let rendered = try_render_chart(&s.expand(values), &flags).ok();
     let apply = ["create", "--dry-run=server", "--validate=strict", "-f", "-"];
     let created = s.kubectl_with_input(&apply, &rendered).ok();
     for kind in ["deployment", "poddisruptionbudget", "configmap", "role."] {

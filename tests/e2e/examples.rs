@@ -217,7 +217,11 @@ fn sync(s: &Sandbox, application: &Value) {
                 ("charts/nsconfig", "nsconfig")
             );
             let values = spec["source"]["helm"]["valuesObject"].to_string();
-            nsconfig_testkit::try_render_chart(&values, &["-n", namespace]).ok()
+            nsconfig_testkit::try_render_chart(
+                &values,
+                &["-n", namespace, &crate::support::kube_version(s)],
+            )
+            .ok()
         }
     };
     for object in nsconfig_yaml::parse_documents(&manifests).unwrap() {

@@ -290,3 +290,8 @@ pub fn restricted_sandbox() -> Sandbox {
     );
     s
 }
+
+/// The flag that tells `helm template` which server it renders for.
+pub fn kube_version(s: &Sandbox) -> String {
+    format!("--kube-version=1.{}.0", s.plane().minor_version())
+}

@@ -252,6 +252,7 @@ impl<'a> View<'a> {
             |key| self.inventory.is_unsure(key) || self.inventory.marks(key).any(is_open);
         claims.keys_of(kind, namespace).any(is_claimed)
             || self.inventory.keys_of(kind, namespace).any(is_marked)
+            || self.schedule.has_superseded_turn(kind)
     }
 
     /// The namespaces in which objects of this kind are rendered or marked.

@@ -93,7 +93,7 @@ impl Transport for Outbox {
 
 impl Operation {
     pub fn is_write(&self) -> bool {
-        matches!(self, Self::Write(..))
+        matches!(self, Self::Write(_, _, options, _) if !options.is_dry_run)
     }
 
     pub fn carry_out(&self, store: &mut Store, actor: Actor, now: Time) -> Reply {

@@ -121,7 +121,7 @@ impl Cluster for Simulation {
     }
 
     fn apply(&mut self, key: &Key, manager: &str, object: Value) -> Result<()> {
-        write(self, Write::Apply, key, manager, &object)
+        write(self, Write::Apply, key, &expand(manager), &object)
     }
 
     fn patch(&mut self, key: &Key, patch: &Value) -> Result<()> {

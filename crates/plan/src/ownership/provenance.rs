@@ -5,8 +5,8 @@ use nsconfig_api::AdoptionPolicy;
 
 use crate::{DesiredObject, Digest, Keyring, Mark, Observed, Role, Time};
 
-/// How long a creation may take. With the default grace period, nothing is deleted that soon.
-const CREATION_SECONDS: u32 = 30;
+/// How long a creation may take. That allows for a read before it, and for both to reach their time limit.
+const CREATION_SECONDS: u32 = 75;
 
 /// An object that went while its marks would still have fitted a new one.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -17,7 +17,7 @@ pub use waiting::Waiting;
 pub use work::{Stakeholder, Stakeholders, Verdict, WorkCounts};
 
 use crate::queue::give_back_room;
-use crate::{ConfigId, FairQueue, ObjectKey, Pair, Priority, Problem, Reason, Time};
+use crate::{ConfigId, FairQueue, Kind, ObjectKey, Pair, Priority, Problem, Reason, Time};
 use places::Lane;
 use waiting::{Cause, WaitingRoom};
 use work::{Stage, Work};
@@ -114,6 +114,12 @@ impl Schedule {
             Stage::InFlight { priority, .. } => Some(priority),
             _ => None,
         }
+    }
+
+    /// Such a turn may still write a mark that no claim tells of.
+    pub fn has_superseded_turn(&self, kind: &Kind) -> bool {
+        let mut keys = self.places.holders().filter(|key| key.kind == *kind);
+        keys.any(|key| self.superseded(key).load(Ordering::Relaxed))
     }
 
     /// For an object that is caught in a write loop, when it may next be written.

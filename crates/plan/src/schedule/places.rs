@@ -55,6 +55,10 @@ impl Places {
         self.in_use() >= self.width()
     }
 
+    pub(super) fn holders(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.taken.keys()
+    }
+
     fn in_use(&self) -> usize {
         self.taken.len().saturating_sub(self.hanging.values().sum())
     }
@@ -64,9 +68,17 @@ impl Places {
         let width = self.width();
         let (for_all, for_one) = match priority {
             Priority::Live => (width + width.div_ceil(4), 3 * width),
-            _ => (width, 2 * width),
+            // What hangs for live work must not use up the places of the config's other kinds.
+            _ => (width, 2 * width + self.hanging_for_live_work(lane)),
         };
         self.in_use() < for_all && self.by_lane.get(lane).is_none_or(|taken| *taken < for_one)
+    }
+
+    fn hanging_for_live_work(&self, lane: &Lane) -> usize {
+        let of_lane = self.hanging.iter().filter(|((other, _), _)| other == lane);
+        of_lane
+            .map(|(_, count)| count.saturating_sub(self.width()))
+            .sum()
     }
 
     /// Live work gets through for longer, as what hangs may be particular to other namespaces.
@@ -179,5 +191,20 @@ mod tests {
         let has_room = |lane, kind| places.has_room_for_kind(lane, &kind, Priority::Rollout);
         assert!(has_room(&other, Kind::namespace()) && has_room(&slow, Kind::new("", "Secret")));
         assert!(!has_room(&slow, Kind::namespace()));
+    }
+
+    #[test]
+    fn all_that_may_hang_for_live_work_leaves_room_for_a_roll_out_of_other_kinds() {
+        let mut places = Places::new(4);
+        let has_room =
+            |places: &Places| places.has_room_for_kind(&None, &Kind::namespace(), Priority::Live);
+        for number in 0.. {
+            places.count_hanging(at(501));
+            if !has_room(&places) {
+                break;
+            }
+            places.take(&key(number), &None, at(0));
+        }
+        assert!(places.has_room(&None, Priority::Rollout));
     }
 }

@@ -29,22 +29,22 @@ fn goes(kind: &str, grace: &str, is_rendered_again: bool, key_stored: &str) -> b
         rig.run_for(1);
         rig.namespace("n0", &[]);
     }
-    rig.run_for(60);
+    rig.run_for(100);
     rig.objects.is_empty()
 }
 
 #[test]
 fn a_copy_deletes_only_after_a_restore_or_where_an_edit_could_do_as_much() {
-    let (before, since) = ("2029-12-31T23:00:00Z", "2030-01-01T00:00:31Z");
+    let (before, since) = ("2029-12-31T23:00:00Z", "2030-01-01T00:01:20Z");
     for (kind, grace, is_rendered_again, key_stored, expected) in [
-        ("Service", "30s", false, before, false),
-        ("Service", "30s", true, before, false),
+        ("Service", "90s", false, before, false),
+        ("Service", "90s", true, before, false),
         ("Service", "1s", false, before, false),
         ("Service", "1s", true, before, false),
-        ("Service", "30s", false, since, true),
-        ("ConfigMap", "30s", false, before, false),
+        ("Service", "90s", false, since, true),
+        ("ConfigMap", "90s", false, before, false),
         ("ConfigMap", "1s", false, before, false),
-        ("ConfigMap", "30s", true, before, true),
+        ("ConfigMap", "90s", true, before, true),
         ("ConfigMap", "1s", true, before, true),
     ] {
         assert_eq!(

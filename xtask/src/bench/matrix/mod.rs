@@ -137,11 +137,12 @@ fn measure_change(rig: &mut Rig, configs: &[Value]) -> Result<Figures> {
         roll_out(rig, configs)?
     };
     requests.retain(|entry| !is_upkeep(entry));
-    // Status is written at most once a second, so the clock stops at the last object.
+    // Status and its Events are written at most once a second, so the clock stops at the last object.
     let is_timed = |entry: &&AuditEntry| {
         is_restart
             || entry.is_write()
                 && !entry.resource.ends_with("configs")
+                && entry.resource != "events"
                 && !entry.namespace.ends_with("-system")
     };
     let end = requests
