@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
-
 use nsconfig_plan::{
     ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Predecessor, Priority, Purpose, Reason,
     StoredState, Time, Waiting,

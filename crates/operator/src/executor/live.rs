@@ -17,7 +17,6 @@ use super::turn::Turn;
 use crate::cluster::{
     Account, ApiError, Cluster, Path, Resource, Validation, Write, WriteOptions, parse,
 };
-
 use crate::states;
 
 pub struct Job {

@@ -9,7 +9,6 @@ use serde::Deserialize;
 use super::read::list;
 use super::snapshot::Snapshot;
 use crate::cluster::{Detail, Selection};
-
 use crate::lease;
 
 #[derive(Default)]

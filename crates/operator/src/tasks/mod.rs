@@ -15,7 +15,6 @@ use nsconfig_plan::{
 };
 use serde_json::{Value, json};
 
-use crate::states;
 pub use check::{Readings, Reads};
 pub use lookups::{MAX_SINGLE_READS, fetch_all};
 
@@ -24,6 +23,7 @@ use crate::cluster::{
 };
 use crate::executor::{Job, Report};
 use crate::sources::lookups::{Found, LookupKey};
+use crate::states;
 use crate::watches::WatchId;
 
 /// One or a few requests. It needs nothing but a [`Cluster`], so it runs against a simulated one too.

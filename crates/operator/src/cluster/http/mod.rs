@@ -1,7 +1,6 @@
 //! The transport to a real API server. Each request has a deadline, is counted, and if it writes,
 //! is fenced by the lease.
 
-mod burst;
 mod credentials;
 mod encode;
 mod kubeconfig;
@@ -23,7 +22,6 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 use tower::BoxError;
 
-use self::burst::Burst;
 use self::encode::Encoded;
 pub use self::kubeconfig::Connection;
 use self::pool::Pool;
@@ -37,8 +35,6 @@ use nsconfig_plan::backoff;
 const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(35);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 const READ_ATTEMPTS: u32 = 3;
-/// Enough for a new namespace.
-const BURST_FROM_REQUESTS: usize = 5;
 const REPLY_WINDOW: u32 = 2 << 20;
 /// Small, since events that the engine has no time for yet take our memory up to this.
 const WATCH_WINDOW: u32 = 256 << 10;
@@ -47,7 +43,6 @@ const WATCH_WINDOW: u32 = 256 << 10;
 pub struct Http {
     server: Arc<Server>,
     requests: Pool,
-    burst: Burst,
     watches: Pool,
     metrics: Arc<Metrics>,
     fence: Arc<Fence>,
@@ -59,7 +54,6 @@ impl Http {
     pub fn new(server: Arc<Server>, protocol: Protocol, metrics: Arc<Metrics>) -> Self {
         Self {
             requests: Pool::new(server.connector(protocol), REPLY_WINDOW),
-            burst: Burst::new(server.connector(Protocol::Http1)),
             watches: Pool::new(server.connector(protocol), WATCH_WINDOW),
             server,
             metrics,
@@ -105,15 +99,6 @@ impl Http {
         Err(ApiError::from_reply(code, &body).with_retry_after(pause))
     }
 
-    /// Where watches need several connections, a burst gets none of its own.
-    fn client_for(&self, request: Request) -> Arc<Client> {
-        let is_burst = matches!(request, Request::Write { .. })
-            && self.requests.in_use() >= BURST_FROM_REQUESTS
-            && self.watches.connections() <= 1;
-        let client = is_burst.then(|| self.burst.take()).flatten();
-        client.unwrap_or_else(|| self.requests.take())
-    }
-
     /// The server gives a write up when we do, so that none lands after the lease has ended.
     async fn attempt(
         &self,
@@ -122,8 +107,8 @@ impl Http {
         time_limit: Duration,
     ) -> Result<Bytes, ApiError> {
         let deadline = Instant::now() + time_limit;
-        let client = self.client_for(request);
         let request = encode::request(request, time_limit);
+        let client = self.requests.take();
         read_all(
             self.open(&client, request, account, deadline).await?,
             deadline,

@@ -1,7 +1,7 @@
 //! As many HTTP/2 connections as the open requests need. hyper alone keeps one, on which a request
 //! past the server's limit would wait for a watch to end.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use hyper_util::rt::{TokioExecutor, TokioTimer};
@@ -29,25 +29,9 @@ impl Pool {
         }
     }
 
-    fn clients(&self) -> MutexGuard<'_, Vec<Arc<Client>>> {
-        self.clients.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn connections(&self) -> usize {
-        self.clients().len()
-    }
-
-    /// How many places are taken.
-    pub fn in_use(&self) -> usize {
-        self.clients()
-            .iter()
-            .map(|client| Arc::strong_count(client) - 1)
-            .sum()
-    }
-
     /// A place for one request, taken for as long as the result is kept.
     pub fn take(&self) -> Arc<Client> {
-        let mut clients = self.clients();
+        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
         let has_room = |client: &&Arc<Client>| Arc::strong_count(client) <= STREAMS_PER_CONNECTION;
         if let Some(client) = clients.iter().find(has_room) {
             return client.clone();
