@@ -34,7 +34,7 @@ pub fn parse_spec(kind: ConfigKind, config: &Value) -> Result<Spec, SpecError> {
     let of_selection = &schema["properties"]["anyOf"]["items"]["properties"];
     if let Some(path) = list_in_place_of_map(&spec, schema) {
         return Err(SpecError::new(
-            &format!("spec{path}"),
+            format!("spec{path}"),
             "must be a map, not a list",
         ));
     }

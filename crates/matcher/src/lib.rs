@@ -66,7 +66,7 @@ impl Matcher {
             Clauses::compile(path, selection, &prelude, &mut regexes_left).map(Conditions::new)
         };
         let selection = &spec.selection;
-        let required = compile("spec", &selection)?;
+        let required = compile("spec", selection)?;
         let alternatives = spec.any_of.iter().flatten().enumerate();
         let alternatives =
             alternatives.map(|(index, entry)| compile(&format!("spec.anyOf[{index}]"), entry));
