@@ -231,9 +231,13 @@ impl Model {
             Priority::Rollout
         };
         let is_claimed = !self.desired.claims().on(key).is_empty();
+        let is_owned_again = known.is_some_and(|known| observed.undoes_retention_of(known));
         if known.is_some() || is_claimed || !observed.holdings.is_empty() {
             let key = self.desired.interned(key, &self.inventory);
             self.record(&key, Some(observed), priority);
+            if is_owned_again && !is_claimed {
+                self.prune.note_retention(&key);
+            }
             if has_changed && (is_claimed || lingers) {
                 self.enqueue(&key, priority);
             }

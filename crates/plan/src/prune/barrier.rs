@@ -35,6 +35,7 @@ pub struct Circumstances {
     pub withdrawn_at: Option<Time>,
     pub is_approved: bool,
     pub owns_volume_claim: bool,
+    pub was_retained: bool,
 }
 
 #[derive(Default)]
@@ -69,7 +70,8 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
             None => {
                 let retain = is_retained(view, key, mark)
                     || guarding(view, key, &pair) == Guarding::Retained
-                    || facts.owns_volume_claim;
+                    || facts.owns_volume_claim
+                    || facts.was_retained;
                 departures.leavers.push(Leaver { pair, retain });
             }
         }

@@ -54,3 +54,22 @@ fn a_copy_deletes_only_after_a_restore_or_where_an_edit_could_do_as_much() {
         );
     }
 }
+
+#[test]
+fn a_retained_object_is_retained_again_when_its_earlier_mark_is_put_back() {
+    let mut rig = Rig::new();
+    let only = |rig: &Rig| rig.objects.values().next().cloned();
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[&config_map("own")], json!({}));
+    rig.run_for(1);
+    let saved = only(&rig).unwrap();
+    let templates = json!([{"objectTemplate": config_map("own"), "deletionPolicy": "Retain"}]);
+    rig.config("a", &[], json!({"templates": templates}));
+    rig.run_for(1);
+    rig.config("a", &[], json!({}));
+    rig.run_for(40);
+    rig.overwrite(saved);
+    rig.run_for(40);
+    let labels = only(&rig).unwrap()["metadata"]["labels"].take();
+    assert_eq!(labels["nsconfig.io/retained"], "true");
+}

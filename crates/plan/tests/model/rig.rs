@@ -212,16 +212,20 @@ impl Rig {
         }
     }
 
-    /// Someone makes this object now, marks and all.
-    pub fn put_back(&mut self, mut object: Value) {
-        let serial = self.next_serial().to_string();
-        object["metadata"]["uid"] = serial.as_str().into();
-        object["metadata"]["resourceVersion"] = serial.into();
-        object["metadata"]["creationTimestamp"] = self.now.to_string().into();
+    /// Someone writes this over the object that is there.
+    pub fn overwrite(&mut self, mut object: Value) {
+        object["metadata"]["resourceVersion"] = self.next_serial().to_string().into();
         let key = ObjectKey::of(&object);
         self.model
             .observe(&key, Sighting::of(&object, Time::default()));
         self.objects.insert(key, object);
+    }
+
+    /// Someone makes this object now, marks and all.
+    pub fn put_back(&mut self, mut object: Value) {
+        object["metadata"]["uid"] = self.next_serial().to_string().into();
+        object["metadata"]["creationTimestamp"] = self.now.to_string().into();
+        self.overwrite(object);
     }
 
     /// As `namespace/name`.
