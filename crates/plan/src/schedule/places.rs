@@ -65,33 +65,43 @@ impl Places {
 
     /// Live work has places of its own, so that it never waits for a roll-out's requests.
     pub(super) fn has_room(&self, lane: &Lane, priority: Priority) -> bool {
-        let width = self.width();
-        let (for_all, for_one) = match priority {
-            Priority::Live => (width + width.div_ceil(4), 3 * width),
-            // What hangs for live work must not use up the places of the config's other kinds.
-            _ => (width, 2 * width + self.hanging_for_live_work(lane)),
+        let few = self.width().div_ceil(4);
+        let for_all = match priority {
+            Priority::Live => self.width() + few,
+            _ => self.width(),
         };
-        self.in_use() < for_all && self.by_lane.get(lane).is_none_or(|taken| *taken < for_one)
+        // However much hangs, a config keeps a few places for its other kinds.
+        self.in_use() < for_all
+            && (!self.is_crowded(lane, priority) || self.moving_in(lane) < few)
     }
 
-    fn hanging_for_live_work(&self, lane: &Lane) -> usize {
+    /// A request that hangs holds one of the server's seats, so a config may have only so many.
+    fn is_crowded(&self, lane: &Lane, priority: Priority) -> bool {
+        let limit = match priority {
+            Priority::Live => 3 * self.width(),
+            _ => 2 * self.width(),
+        };
+        self.by_lane.get(lane).is_some_and(|taken| *taken >= limit)
+    }
+
+    fn moving_in(&self, lane: &Lane) -> usize {
         let of_lane = self.hanging.iter().filter(|((other, _), _)| other == lane);
-        of_lane
-            .map(|(_, count)| count.saturating_sub(self.width()))
-            .sum()
+        let taken = self.by_lane.get(lane).copied().unwrap_or(0);
+        taken.saturating_sub(of_lane.map(|(_, count)| count).sum())
     }
 
     /// Live work gets through for longer, as what hangs may be particular to other namespaces.
     pub(super) fn has_room_for_kind(&self, lane: &Lane, kind: &Kind, priority: Priority) -> bool {
+        if self.hanging.is_empty() {
+            return true;
+        }
         let limit = match priority {
+            _ if self.is_crowded(lane, priority) => 1,
             Priority::Live => 2 * self.width(),
             _ => self.width().div_ceil(2),
         };
-        self.hanging.is_empty()
-            || self
-                .hanging
-                .get(&(lane.clone(), kind.clone()))
-                .is_none_or(|count| *count < limit)
+        let hanging = self.hanging.get(&(lane.clone(), kind.clone()));
+        hanging.is_none_or(|count| *count < limit)
     }
 
     pub fn turn_time(&self, lane: &Lane) -> Duration {
@@ -194,17 +204,29 @@ mod tests {
     }
 
     #[test]
-    fn all_that_may_hang_for_live_work_leaves_room_for_a_roll_out_of_other_kinds() {
-        let mut places = Places::new(4);
-        let has_room =
-            |places: &Places| places.has_room_for_kind(&None, &Kind::namespace(), Priority::Live);
-        for number in 0.. {
-            places.count_hanging(at(501));
-            if !has_room(&places) {
-                break;
+    fn whatever_hangs_is_bounded_and_leaves_room_for_the_configs_other_kinds() {
+        for (width, hanging_kinds) in [(1, 1), (2, 1), (2, 5), (4, 2), (32, 1), (32, 20)] {
+            for priority in Priority::ALL {
+                let mut places = Places::new(width);
+                for second in 0..100 {
+                    for number in 0..hanging_kinds {
+                        let kind = Kind::new("", &format!("Hanging{number}"));
+                        while places.has_room(&None, priority)
+                            && places.has_room_for_kind(&None, &kind, priority)
+                        {
+                            let name = places.holders().count().to_string();
+                            let key = ObjectKey::new(kind.clone(), "", &name);
+                            places.take(&key, &None, at(1000 * second));
+                        }
+                    }
+                    places.count_hanging(at(1000 * second + 501));
+                    for other in Priority::ALL {
+                        assert!(places.has_room(&None, other), "{width} {priority:?}");
+                        assert!(places.has_room_for_kind(&None, &Kind::namespace(), other));
+                    }
+                }
+                assert!(places.holders().count() <= 3 * width + hanging_kinds * width.div_ceil(4));
             }
-            places.take(&key(number), &None, at(0));
         }
-        assert!(places.has_room(&None, Priority::Rollout));
     }
 }
