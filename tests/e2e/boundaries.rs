@@ -235,7 +235,7 @@ fn a_refusal_quotes_no_value_that_once_came_from_a_secret() {
 #[test]
 fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
     let s = Sandbox::new();
-    let _operator = s.operator().start();
+    let mut operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
     let a = config("a").template(DATABASE);
     a.enforce(&s);
@@ -243,11 +243,13 @@ fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
     tenant(&s, "keeps-the-kind-watched", &["a"]);
     tenant(&s, "shop", &[]);
     s.wait_gone(SERVICE, "$ID-shop/db");
+    operator.stop();
 
     s.create(&DATABASE.replace("name: db", "name: db, namespace: $ID-shop"));
     let audit = s.audit();
     let marks = json!({"labels": kept["labels"], "annotations": kept["annotations"]});
     s.merge_patch(SERVICE, "$ID-shop/db", json!({"metadata": marks}));
+    operator.restart();
     let is_held = || assert!(a.stalled(&s, "DeletionDeferred").contains("younger"));
     is_held();
     // Nor does a render make the mark good.
@@ -259,6 +261,32 @@ fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
 
     s.nsconfig(&["approve", "$ID-a", "-n$ID-system"]).ok();
     s.wait_gone(SERVICE, "$ID-shop/db");
+}
+
+#[test]
+fn a_retained_object_stays_when_its_earlier_mark_is_put_back_while_the_operator_is_down() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    config("a").template(DATABASE).enforce(&s);
+    let kept = s.get(SERVICE, "$ID-shop/db")["metadata"]["annotations"].take();
+    let retaining = config("a").template(DATABASE);
+    retaining
+        .policy("deletionPolicy", json!("Retain"))
+        .enforce(&s);
+    let other = DATABASE.replace("name: db", "name: other");
+    config("a").template(&other).enforce(&s);
+    let is_retained = |service: &serde_json::Value| roles(service) == ["Retained"];
+    s.wait_until(SERVICE, "$ID-shop/db", is_retained);
+    operator.stop();
+
+    let patch = json!({"metadata": {"annotations": kept}});
+    assert_eq!(
+        roles(&s.merge_patch(SERVICE, "$ID-shop/db", patch)),
+        ["Owner"]
+    );
+    operator.restart();
+    s.wait_until(SERVICE, "$ID-shop/db", is_retained);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What must hold of one object's values: nothing is lost, nothing is left over, and it takes few requests.
 
 use nsconfig_testkit::kinds::*;
-use nsconfig_testkit::{Audit, Sandbox, eventually};
+use nsconfig_testkit::{Audit, Sandbox, Signal, eventually};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -238,6 +238,15 @@ fn two_operators_at_once_never_change_a_generated_password() {
 
 #[test]
 fn a_binding_made_again_keeps_the_subjects_that_are_left_to_others_even_across_a_crash() {
+    crash_while_making_a_binding_again(false);
+}
+
+#[test]
+fn a_second_leader_finishes_making_a_binding_again_with_what_the_first_stored() {
+    crash_while_making_a_binding_again(true);
+}
+
+fn crash_while_making_a_binding_again(has_second_leader: bool) {
     let s = Sandbox::new();
     let mut operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
@@ -249,6 +258,13 @@ fn a_binding_made_again_keeps_the_subjects_that_are_left_to_others_even_across_a
     with_role("name: view}").enforce(&s);
     let change = json!({"metadata": {"finalizers": ["example.com/keep"]}, "subjects": [{"kind": "Group", "name": "successors"}]});
     let before = s.merge_patch(ROLE_BINDING, "$ID-shop/viewers", change);
+    let mut second = has_second_leader.then(|| s.operator().start());
+    if let Some(second) = &mut second {
+        operator.kill();
+        wait_for_a_prune(&s);
+        second.signal(Signal::Stop);
+        operator.restart();
+    }
     with_role("name: edit}")
         .apply(&s)
         .stalled(&s, "Terminating");
@@ -258,7 +274,10 @@ fn a_binding_made_again_keeps_the_subjects_that_are_left_to_others_even_across_a
         "$ID-shop/viewers",
         json!({"metadata": {"finalizers": null}}),
     );
-    operator.restart();
+    match &mut second {
+        Some(second) => second.signal(Signal::Cont),
+        None => operator.restart(),
+    }
     let after = s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |binding| {
         binding["roleRef"]["name"] == "edit"
     });

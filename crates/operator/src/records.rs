@@ -3,23 +3,35 @@
 use std::collections::BTreeMap;
 
 use nsconfig_plan::{
-    ConfigId, Kind, MANY_SUBJECTS, Mode, Model, Name, Record, Role, View, Written, is_busy,
+    ConfigId, Kind, MANY_SUBJECTS, Mode, Model, Name, Record, Role, Time, View, Written, is_busy,
 };
 
+use crate::cluster::REQUEST_TIME_LIMIT;
 use crate::object_watches::ObjectWatches;
 use crate::watches::{Watched, Watches};
 
-/// Each config's counts when its record was last cleared, so that this is not done again for nothing.
 #[derive(Default)]
-pub struct RecordTidier(BTreeMap<ConfigId, (u32, u32, u32, u64, Option<u64>)>);
+pub struct RecordTidier {
+    /// Each config's counts when its record was last cleared, so that this is not done again for nothing.
+    cleared: BTreeMap<ConfigId, (u32, u32, u32, u64, Option<u64>)>,
+    /// Configs that an earlier process wrote for, with the time by which its last request has landed.
+    inherited: BTreeMap<ConfigId, Time>,
+}
 
 impl RecordTidier {
+    pub fn note_start(&mut self, view: View) {
+        let written = view.configs.records().filter(|it| !it.kinds.is_empty());
+        let end = view.now + REQUEST_TIME_LIMIT;
+        self.inherited = written.map(|it| (it.config.clone(), end)).collect();
+    }
+
     pub fn forget(&mut self, id: &ConfigId) {
-        self.0.remove(id);
+        self.cleared.remove(id);
     }
 
     pub fn tidy(&mut self, model: &mut Model, objects: &ObjectWatches, watches: &Watches) {
         let view = model.view();
+        self.inherited.retain(|_, end| view.now < *end);
         let mut changed = Vec::new();
         for (id, mode) in view.configs.modes() {
             let is_gone = matches!(mode, Mode::Gone(_));
@@ -39,10 +51,10 @@ impl RecordTidier {
                 slot.map(|slot| slot.version()),
             );
             let mut kinds = None;
-            if self.0.get(id) != Some(&state) {
+            if self.cleared.get(id) != Some(&state) && !self.inherited.contains_key(id) {
                 // Another config's turn may have left an object of one of these kinds in doubt.
                 if view.schedule.is_at_rest() {
-                    self.0.insert(id.clone(), state);
+                    self.cleared.insert(id.clone(), state);
                 }
                 let needed = needed_kinds(record, view, objects, watches);
                 kinds =

@@ -1,4 +1,4 @@
-//! Reading and writing the Secrets that hold configs' revisions, and objects' predecessors.
+//! Reading and writing the Secrets that hold configs' revisions, objects' predecessors and the history of marks.
 
 use nsconfig_plan::{Name, STATE_LABEL, StoredState};
 use serde_json::{Value, json};
@@ -19,6 +19,15 @@ pub async fn list(cluster: &Cluster, namespace: Name) -> Result<Vec<Value>, ApiE
         }
     }
     Ok(secrets)
+}
+
+pub async fn read(
+    cluster: &Cluster,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Value>, ApiError> {
+    let path = StoredState::resource().path(namespace, name);
+    cluster.get_if_present(&path).await
 }
 
 /// With no Secret, the stored one is deleted.

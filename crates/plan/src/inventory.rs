@@ -8,7 +8,6 @@ use serde_json::value::RawValue;
 
 use crate::desired_object::TemplateId;
 use crate::fieldset::FieldSet;
-use crate::ownership::ShortLived;
 use crate::{ConfigId, DesiredObject, Kind, Mark, Name, ObjectKey, Observed, Role, Time, key};
 
 /// What a watch showed of an object.
@@ -74,7 +73,6 @@ pub struct Inventory {
     field_sets: HashSet<Arc<FieldSet>>,
     /// Objects that were deleted to be made again, until that is done.
     predecessors: HashMap<ObjectKey, Arc<Value>>,
-    short_lived: HashMap<ObjectKey, ShortLived>,
     /// The templates whose latest new object turned out to be there already.
     merging: HashSet<TemplateId>,
 }
@@ -171,11 +169,6 @@ impl Inventory {
             self.entries.remove(key)
         };
         let old = old?.observed?;
-        if self.get(key).is_none_or(|new| new.uid != old.uid) {
-            let short_lived = ShortLived::of(&old, now);
-            self.short_lived
-                .extend(short_lived.map(|it| (key.clone(), it)));
-        }
         for (config, role) in roles(&old) {
             let counts = self.counts.entry(config.clone()).or_default();
             *counts.of(role) -= 1;
@@ -210,10 +203,6 @@ impl Inventory {
             .collect()
     }
 
-    pub(crate) fn short_lived(&self, key: &ObjectKey) -> Option<ShortLived> {
-        self.short_lived.get(key).copied()
-    }
-
     pub(crate) fn predecessor(&self, key: &ObjectKey) -> Option<Arc<Value>> {
         self.predecessors.get(key).cloned()
     }
@@ -245,8 +234,7 @@ impl Inventory {
         self.postponed.remove(key)
     }
 
-    pub(crate) fn tidy(&mut self, now: Time) {
-        self.short_lived.retain(|_, it| it.is_recent(now));
+    pub(crate) fn tidy(&mut self) {
         self.field_sets
             .retain(|fields| Arc::strong_count(fields) > 1);
     }

@@ -9,6 +9,8 @@ use nsconfig_api::{ConfigKind, is_system_namespace};
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
+use crate::Digest;
+
 pub type Name = smol_str::SmolStr;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -240,6 +242,10 @@ impl ObjectKey {
             namespace: namespace.into(),
             name: name.into(),
         }))
+    }
+
+    pub fn digest(&self) -> Digest {
+        Digest::of(&(&self.kind, &self.namespace, &self.name))
     }
 
     pub fn of(object: &Value) -> Self {

@@ -91,7 +91,7 @@ pub use schedule::{Schedule, Turn, Waiting};
 pub use scope::{LabelSelector, Scope};
 pub use seal::{believed_marks, unsigned_marks};
 pub use settings::Settings;
-pub use state::{Predecessor, Progress, STATE_LABEL, StoredState};
+pub use state::{MarkHistory, Predecessor, Progress, STATE_LABEL, StoredState, StoredStates};
 pub use step::{Action, Purpose, Step};
 pub use subject_type::SubjectType;
 pub use supervision::{Assessment, Supervision};

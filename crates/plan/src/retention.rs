@@ -24,6 +24,25 @@ pub fn is_retained(view: View, key: &ObjectKey, mark: &Mark) -> bool {
         || left_by_upgrade(view, key, mark)
 }
 
+/// Whether the mark itself says that its object stays.
+pub fn protects(settings: &Settings, key: &ObjectKey, mark: &Mark) -> bool {
+    match mark.role {
+        Role::Retained => true,
+        Role::Owner => retains(mark.deletion_policy, key, &settings.retain_kinds),
+        Role::Merged => false,
+    }
+}
+
+/// Whether the object was to stay, and none of its marks says so any more.
+pub fn lost_its_protection(view: View, key: &ObjectKey) -> bool {
+    view.inventory.get(key).is_some_and(|observed| {
+        view.states.mark_history().is_kept(observed.uid)
+            && !observed
+                .marks()
+                .any(|mark| protects(view.settings, key, mark))
+    })
+}
+
 /// The first release selected the namespace `openshift`, and an upgrade must delete nothing.
 fn left_by_upgrade(view: View, key: &ObjectKey, mark: &Mark) -> bool {
     let holding = view

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use nsconfig_api::{Subject, TextMap};
 use regex::Regex;
+use serde::Serialize;
 
 use crate::Name;
 
@@ -30,10 +31,10 @@ impl Scope {
 }
 
 /// A label selector as kubectl's `-l` takes it. The empty one matches everything.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct LabelSelector(Vec<Term>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 struct Term {
     key: String,
     /// None where any value will do.

@@ -122,17 +122,7 @@ pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admissi
             .waits_for
             .get_or_insert(Waiting::Dependency(pair.clone()));
     }
-    // Whether it was made is not known until the states are.
-    let is_unknown =
-        claim.terms.once.is_some() && view.states.is_wanted() && !view.states.is_loaded();
-    if is_unknown && !waits {
-        admission.refused.extend(
-            view.states
-                .problem(&pair.config)
-                .map(|problem| (pair.clone(), problem)),
-        );
-    }
-    waits || is_unknown
+    waits
 }
 
 /// Whether what is desired has been written, so that only drift can call for another write.

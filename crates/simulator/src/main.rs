@@ -10,6 +10,7 @@ mod process;
 mod run;
 mod shrink;
 mod simulation;
+mod stack;
 mod store;
 mod transport;
 mod user;
@@ -28,6 +29,7 @@ use crate::fleet::Fleet;
 use crate::mixed::Mixed;
 use crate::run::{Family, Outcome};
 use crate::shrink::Case;
+use crate::stack::Stack;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -63,21 +65,34 @@ const FAILURES_SHOWN: usize = 50;
 fn main() -> ExitCode {
     let args = Args::parse();
     let first_failure = args.seed.or_else(|| run_all(&args));
-    match first_failure.map(|seed| {
-        if is_of_fleet(seed) {
-            explain::<Fleet>(seed, &args)
-        } else {
-            explain::<Mixed>(seed, &args)
-        }
-    }) {
+    match first_failure.map(|seed| (Runner::of(seed).explain)(seed, &args)) {
         None => ExitCode::SUCCESS,
         Some(true) if args.seed.is_some() => ExitCode::SUCCESS,
         Some(_) => ExitCode::FAILURE,
     }
 }
 
-fn is_of_fleet(seed: u64) -> bool {
-    seed % 3 == 2
+/// For the family of histories that a seed belongs to.
+struct Runner {
+    run: fn(u64, bool) -> Result<Outcome, Failure>,
+    explain: fn(u64, &Args) -> bool,
+}
+
+impl Runner {
+    fn of(seed: u64) -> Self {
+        match seed % 6 {
+            2 | 5 => Self::new::<Fleet>(),
+            4 => Self::new::<Stack>(),
+            _ => Self::new::<Mixed>(),
+        }
+    }
+
+    fn new<F: Family>() -> Self {
+        Self {
+            run: run_one::<F>,
+            explain: explain::<F>,
+        }
+    }
 }
 
 fn case<F: Family>(seed: u64) -> Case<F> {
@@ -106,12 +121,7 @@ fn run_all(args: &Args) -> Option<u64> {
         let numbers = std::iter::repeat_with(|| taken.fetch_add(1, Ordering::Relaxed));
         let run = |number| {
             let seed = args.first_seed + number;
-            let run = if is_of_fleet(seed) {
-                run_one::<Fleet>
-            } else {
-                run_one::<Mixed>
-            };
-            (seed, run(seed, number < REPEATED))
+            (seed, (Runner::of(seed).run)(seed, number < REPEATED))
         };
         Vec::from_iter(
             numbers

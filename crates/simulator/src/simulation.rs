@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use futures::channel::oneshot;
 use nsconfig_histories::{Fault, RequestFault, WatchFault};
-use nsconfig_operator::core::{ApiError, Event, WatchEvent, WatchId};
+use nsconfig_operator::core::{ApiError, Event, REQUEST_TIME_LIMIT, WatchEvent, WatchId};
 use nsconfig_plan::{Settings, Time};
 use serde_json::json;
 
@@ -17,8 +17,6 @@ use crate::transport::{Call, Reply};
 
 /// Histories are written for a grace period of 2 s. This makes it the default of 30 s.
 pub const STRETCH: u32 = 15;
-/// Client and server both give a request up after this.
-const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(35);
 const START: Duration = Duration::from_secs(1_900_000_000);
 
 enum Action {
@@ -57,6 +55,8 @@ pub struct Simulation {
     pub network: Network,
     pub counts: Counts,
     pub is_traced: bool,
+    /// The resource for which the operator's requests are refused. Its watches go on.
+    pub forbidden: Option<&'static str>,
     now: Time,
     rng: Rng,
     settings: Settings,
@@ -81,6 +81,7 @@ impl Simulation {
             network: Network::new(rng.fork()),
             counts: Counts::default(),
             is_traced: false,
+            forbidden: None,
             now: Time::default() + START,
             rng,
             settings,
@@ -319,6 +320,9 @@ impl Simulation {
             )),
             Some(RequestFault::ServerError) => {
                 Err(refusals::status(500, "InternalError", "a fault", json!({})))
+            }
+            _ if self.forbidden.is_some() && self.forbidden == call.operation.resource() => {
+                Err(refusals::status(403, "Forbidden", "no right", json!({})))
             }
             _ => call
                 .operation

@@ -96,6 +96,14 @@ impl Operation {
         matches!(self, Self::Write(_, _, options, _) if !options.is_dry_run)
     }
 
+    pub fn resource(&self) -> Option<&str> {
+        match self {
+            Self::Discover(_) => None,
+            Self::Get(path) | Self::Write(_, path, ..) => Some(&path.resource.plural),
+            Self::List(it) | Self::Replay(it, _) => Some(&it.resource.plural),
+        }
+    }
+
     pub fn carry_out(&self, store: &mut Store, actor: Actor, now: Time) -> Reply {
         let json = match self {
             Self::Discover(reply) => reply.clone()?,

@@ -17,7 +17,7 @@ use bytes::Bytes;
 use serde::Deserialize;
 use serde_json::Value;
 
-pub use self::http::{ConnectError, Connection, Http, Protocol, Server};
+pub use self::http::{ConnectError, Connection, Http, Protocol, REQUEST_TIME_LIMIT, Server};
 pub use error::ApiError;
 pub use fence::Fence;
 use list::Pages;

@@ -169,8 +169,9 @@ impl Engine {
     /// In place of [`Self::step`], once the process is to end. Returns whether all is done: no object
     /// is left deleted that was being made again, and what was made once is stored.
     pub fn wind_down(&mut self, now: Time) -> bool {
+        self.advance(now);
         self.model.hasten_states();
-        self.keep_states(now);
+        self.keep_states();
         let view = self.model.view();
         view.schedule.places().is_empty() && !view.states.is_writing()
     }
@@ -198,6 +199,9 @@ impl Engine {
     }
 
     fn start(&mut self, now: Time) -> bool {
+        if self.clock.states_due.take_if(|time| *time <= now).is_some() {
+            self.tasks.push(Task::ListStates(self.namespace.clone()));
+        }
         let others = [
             Watched::Records,
             Watched::Subjects(SubjectType::namespaces().clone()),
@@ -207,9 +211,10 @@ impl Engine {
             .into_iter()
             .chain(others);
         self.has_started = first_lists.all(|watched| self.watches.is_answered(&watched))
-            && self.model.view().states.is_answered();
+            && self.model.view().states.is_loaded();
         if self.has_started {
             self.clock.last_resync = now;
+            self.records.note_start(self.model.view());
             tracing::info!(
                 configs = self.model.view().configs.records().count(),
                 "watching"
@@ -297,7 +302,7 @@ impl Engine {
         self.tasks.extend(inquiries.into_iter().map(Task::Inquire));
         self.prune(now);
         self.model.supervise();
-        self.keep_states(now);
+        self.keep_states();
         self.failure_events
             .post_due(&self.model, self.sources.lookups.get_mut(), &mut self.tasks);
         let view = self.model.view();
@@ -316,9 +321,10 @@ impl Engine {
         }
     }
 
-    fn keep_states(&mut self, now: Time) {
-        if self.clock.states_due.take_if(|time| *time <= now).is_some() {
-            self.tasks.push(Task::ListStates(self.namespace.clone()));
+    fn keep_states(&mut self) {
+        if let Some(secret) = self.model.take_history_write() {
+            self.tasks
+                .push(Task::WriteHistory(self.namespace.clone(), secret));
         }
         for (config, state) in self.model.take_state_writes() {
             let secret = state

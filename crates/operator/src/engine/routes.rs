@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
-    ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Predecessor, Priority, Purpose, Reason,
-    StoredState, Time, Waiting,
+    ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Priority, Purpose, Reason, StoredStates,
+    Time, Waiting,
 };
 use serde_json::Value;
 
@@ -17,7 +17,7 @@ use crate::tasks::Event;
 use crate::watches::{Origin, Watched};
 use crate::{dispatch, notices, subject_watches};
 
-const STATES_PAUSE: Duration = Duration::from_secs(10);
+const STATES_PAUSE: Duration = Duration::from_secs(2);
 
 impl Engine {
     pub fn handle(&mut self, event: Event, now: Time) {
@@ -87,6 +87,13 @@ impl Engine {
             Event::StateWritten(id, result) => self
                 .model
                 .finish_state_write(&id, result.map_err(|error| error.concealed_problem())),
+            Event::HistoryWritten(result) => {
+                let failure = result.err().map(|error| error.concealed_problem());
+                if let Some(problem) = &failure {
+                    tracing::warn!("cannot save the history of marks: {problem}");
+                }
+                self.model.finish_history_write(failure);
+            }
             Event::Posted(path, result) => {
                 self.failure_events.note_reply(result.is_err());
                 result.unwrap_or_else(
@@ -186,29 +193,17 @@ impl Engine {
     }
 
     fn handle_states(&mut self, reply: Result<Vec<Value>, ApiError>, now: Time) {
-        let keyring = &self.model.view().settings.keyring.clone();
-        for secret in reply.iter().flatten() {
-            if let Some(predecessor) = Predecessor::read(secret, keyring) {
-                self.model.recall_predecessor(predecessor);
+        match reply {
+            Ok(secrets) => {
+                let stored = StoredStates::read(&secrets, self.model.view().settings);
+                self.model.load_states(stored);
+            }
+            Err(error) => {
+                self.clock.states_due = Some(now + STATES_PAUSE);
+                let problem = error.concealed_problem();
+                tracing::warn!("cannot list the Secrets that hold the operator's state: {problem}");
             }
         }
-        let read = |secrets: Vec<Value>| {
-            secrets
-                .iter()
-                .filter_map(|secret| StoredState::read(secret, keyring))
-                .collect()
-        };
-        let states = reply.map(read).map_err(|error| error.problem());
-        if let Err(problem) = &states {
-            self.clock.states_due = Some(now + STATES_PAUSE);
-            if self.model.view().states.is_answered() {
-                return;
-            }
-            tracing::warn!(
-                "cannot list the Secrets that hold configs' revisions; waves and Jobs wait: {problem}"
-            );
-        }
-        self.model.load_states(states);
     }
 
     fn handle_report(&mut self, key: &ObjectKey, report: Report) {

@@ -179,6 +179,13 @@ impl Server for LiveServer {
         .await
     }
 
+    async fn kept(&mut self) -> Result<Option<Predecessor>, ApiError> {
+        let name = Predecessor::name_for(&self.key);
+        let secret = states::read(&self.cluster, self.store()?.namespace, &name).await?;
+        let predecessor = secret.and_then(|secret| Predecessor::read(&secret, &self.keyring));
+        Ok(predecessor.filter(|it| it.key() == self.key))
+    }
+
     fn generate(&mut self, recipe: &Generate) -> Result<String, ApiError> {
         random_text(recipe).map_err(|_| ApiError::NoRandomness)
     }

@@ -26,5 +26,8 @@ pub trait Server {
     /// Stores what a successor is to take over, or with none removes that.
     async fn keep(&mut self, predecessor: Option<&Predecessor>) -> Result<(), ApiError>;
 
+    /// What was stored so, by this process or another.
+    async fn kept(&mut self) -> Result<Option<Predecessor>, ApiError>;
+
     fn generate(&mut self, recipe: &Generate) -> Result<String, ApiError>;
 }

@@ -83,6 +83,10 @@ impl Server for SimulatedServer {
         Ok(())
     }
 
+    async fn kept(&mut self) -> Result<Option<Predecessor>, ApiError> {
+        Ok(None)
+    }
+
     fn generate(&mut self, _: &Generate) -> Result<String, ApiError> {
         Ok(GENERATED_PLACEHOLDER.into())
     }

@@ -1,8 +1,10 @@
 //! The step loop: read, plan one step, send it, and plan again from the reply.
 
+use std::sync::Arc;
+
 use nsconfig_plan::{
-    Action, Goal, Metadata, Observed, Pair, Planner, Problem, Purpose, Reason, Recreation, Sight,
-    Step, Waiting, ownership,
+    Action, Goal, Metadata, Observed, Pair, Planner, Predecessor, Problem, Purpose, Reason,
+    Recreation, Sight, Step, Waiting, ownership,
 };
 use serde_json::Value;
 
@@ -28,8 +30,8 @@ pub struct Turn<'a, S> {
     planner: Planner,
     /// Whether `report.object` is the object as it is now.
     is_current: bool,
-    /// Whether a predecessor may be stored.
-    keeps_predecessor: bool,
+    /// The predecessor that may be stored.
+    stored: Option<Arc<Value>>,
     report: Report,
 }
 
@@ -38,7 +40,7 @@ impl<'a, S: Server> Turn<'a, S> {
         let planner = Planner::new(goal);
         Self {
             server,
-            keeps_predecessor: planner.predecessor().is_some(),
+            stored: planner.predecessor(),
             planner,
             is_current: false,
             report: Report::default(),
@@ -46,15 +48,13 @@ impl<'a, S: Server> Turn<'a, S> {
     }
 
     pub async fn run(mut self) -> (Report, Planner) {
-        let result = self.take_steps().await;
+        let mut result = self.take_steps().await;
+        if result.is_ok() && self.is_current {
+            result = self.discard_what_is_spent().await;
+        }
         let observed = self.planner.observed().cloned();
         self.report.outcome.sight = match result {
-            Ok(()) if self.is_current => {
-                if let Err(error) = self.discard_what_is_spent().await {
-                    tracing::warn!(%error, "cannot remove stored values that are no longer needed");
-                }
-                Sight::Certain(observed)
-            }
+            Ok(()) if self.is_current => Sight::Certain(observed),
             Ok(()) => Sight::Nothing,
             Err(error) => {
                 let problem = self.problem(&error);
@@ -72,7 +72,7 @@ impl<'a, S: Server> Turn<'a, S> {
             .awaits_approval()
             .map(|pair| pair.config.clone());
         outcome.first_sight = self.planner.first_sight();
-        outcome.predecessor = self.planner.predecessor();
+        outcome.predecessor = self.planner.predecessor().or(self.stored);
         if let Some(time) = self
             .planner
             .waits_until()
@@ -86,12 +86,21 @@ impl<'a, S: Server> Turn<'a, S> {
 
     async fn discard_what_is_spent(&mut self) -> Result<(), ApiError> {
         for name in self.planner.spent_originals() {
-            self.server.discard_originals(name).await?;
+            if let Err(error) = self.server.discard_originals(name).await {
+                tracing::warn!(%error, "cannot remove stored values that are no longer needed");
+            }
         }
-        if self.keeps_predecessor && self.planner.predecessor().is_none() {
+        // One that stayed would give its values to a later object, so a failure is tried again.
+        if self.stored.is_some() && self.planner.predecessor().is_none() {
             self.server.keep(None).await?;
+            self.stored = None;
         }
         Ok(())
+    }
+
+    fn take_over_from(&mut self, predecessor: &Predecessor) {
+        self.planner.expect_recreation(predecessor);
+        self.stored = self.planner.predecessor();
     }
 
     async fn take_steps(&mut self) -> Result<(), ApiError> {
@@ -176,6 +185,13 @@ impl<'a, S: Server> Turn<'a, S> {
             self.report.object = self.server.read().await?;
             self.is_current = true;
             self.planner.distrust_writes();
+            // In this order: whoever stored one removes it only once the object is there again.
+            if self.report.object.is_none()
+                && self.planner.goal().may_have_predecessor()
+                && let Some(predecessor) = self.server.kept().await?
+            {
+                self.take_over_from(&predecessor);
+            }
         }
         loop {
             let step = self.planner.next(self.report.object.as_ref());
@@ -253,8 +269,7 @@ impl<'a, S: Server> Turn<'a, S> {
             .await
             .map_err(|error| self.setback(error))?;
         if let Some(predecessor) = &recreation.predecessor {
-            self.keeps_predecessor = true;
-            self.planner.expect_recreation(predecessor);
+            self.take_over_from(predecessor);
             let kept = self.server.keep(Some(predecessor)).await;
             kept.map_err(|error| self.setback(error))?;
         }

@@ -63,6 +63,8 @@ pub enum Task {
         secret: Option<Value>,
         progress: Option<Progress>,
     },
+    /// The Secret with the history of marks, in the operator's namespace.
+    WriteHistory(Name, Value),
     /// Makes or renews an Event.
     Post(Write, Path, Value),
 }
@@ -91,6 +93,7 @@ pub enum Event {
     StatesListed(Result<Vec<Value>, ApiError>),
     /// With the progress that is stored now.
     StateWritten(ConfigId, Result<Option<Progress>, ApiError>),
+    HistoryWritten(Result<(), ApiError>),
     Posted(Path, Result<(), ApiError>),
 }
 
@@ -170,6 +173,11 @@ impl Task {
                 )
                 .await;
                 Event::StateWritten(config, result.map(|()| progress))
+            }
+            Self::WriteHistory(namespace, secret) => {
+                let name = secret["metadata"]["name"].as_str().unwrap_or_default();
+                let result = states::write(&cluster, &namespace, name, Some(&secret)).await;
+                Event::HistoryWritten(result)
             }
             Self::Post(write, path, body) => {
                 let reply = cluster

@@ -16,7 +16,6 @@ use serde_json::Value;
 
 pub use turn::{Adoption, Outcome, Sight};
 
-use crate::Predecessor;
 use crate::configs::MANY_SUBJECTS;
 use crate::goal::Admission;
 use crate::healths::Healths;
@@ -27,7 +26,7 @@ use crate::supervision::Advance;
 use crate::{
     Config, ConfigId, Configs, Desired, Finding, Inquiry, Inventory, Kind, Mode, Name, ObjectKey,
     Priority, Problem, Progress, Prune, Record, RecordError, RecordWrite, Resource, Schedule,
-    Settings, StoredState, Subjects, Supervision, Time, View, Waiting,
+    Settings, StoredState, StoredStates, Subjects, Supervision, Time, View, Waiting,
 };
 
 /// A [`View`] that leaves `prune` free to be changed.
@@ -114,7 +113,7 @@ impl Model {
     /// Ends the waiting whose time has come.
     pub fn tick(&mut self) {
         self.schedule.tick(self.now);
-        self.inventory.tidy(self.now);
+        self.inventory.tidy();
         if !self.schedule.has_queued() {
             self.desired.drop_renders();
         }
@@ -366,22 +365,29 @@ impl Model {
     }
 
     /// For a preview, which need only know what was made once.
-    pub fn recall_states(&mut self, stored: Vec<StoredState>) {
+    pub fn recall_states(&mut self, stored: StoredStates) {
         self.states.recall(stored);
     }
 
-    pub fn load_states(&mut self, result: Result<Vec<StoredState>, Problem>) {
-        self.states.load(result);
+    pub fn load_states(&mut self, mut stored: StoredStates) {
+        for predecessor in std::mem::take(&mut stored.predecessors) {
+            self.inventory
+                .set_predecessor(&predecessor.key(), Some(Arc::new(predecessor.0)));
+        }
+        self.states.load(stored);
         for id in Vec::from_iter(self.configs.active().map(|config| config.id.clone())) {
             self.follow_mode(&id, None);
         }
     }
 
-    /// The object was deleted to be made again, before this process began.
-    pub fn recall_predecessor(&mut self, predecessor: Predecessor) {
-        let key = predecessor.key();
-        self.inventory
-            .set_predecessor(&key, Some(Arc::new(predecessor.0)));
+    /// The Secret to store. That must end in [`Self::finish_history_write`].
+    pub fn take_history_write(&mut self) -> Option<Value> {
+        let history = self.states.take_history_write(self.now)?;
+        Some(history.secret(&self.settings))
+    }
+
+    pub fn finish_history_write(&mut self, failure: Option<Problem>) {
+        self.states.finish_history_write(failure, self.now);
     }
 
     /// The process is about to end, so no state waits for more changes.

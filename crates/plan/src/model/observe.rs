@@ -5,6 +5,8 @@ use serde_json::value::RawValue;
 
 use super::{Model, view};
 use crate::desired::{SubjectChange, Trigger};
+use crate::ownership::ShortLived;
+use crate::retention::protects;
 use crate::{
     ConfigId, Kind, Listing, Mark, Name, ObjectKey, Observed, Pair, Priority, Role, Sighting,
     SubjectType, Time, mark_annotations,
@@ -231,13 +233,9 @@ impl Model {
             Priority::Rollout
         };
         let is_claimed = !self.desired.claims().on(key).is_empty();
-        let is_owned_again = known.is_some_and(|known| observed.undoes_retention_of(known));
         if known.is_some() || is_claimed || !observed.holdings.is_empty() {
             let key = self.desired.interned(key, &self.inventory);
             self.record(&key, Some(observed), priority);
-            if is_owned_again && !is_claimed {
-                self.prune.note_retention(&key);
-            }
             if has_changed && (is_claimed || lingers) {
                 self.enqueue(&key, priority);
             }
@@ -288,6 +286,9 @@ impl Model {
         priority: Priority,
     ) {
         let old = self.inventory.record(key, observed, self.now);
+        if let Some(old) = &old {
+            self.note_history(key, old);
+        }
         let new = self.inventory.get(key);
         let life = |observed: Option<&Observed>| observed.map(|it| (it.uid, it.terminating));
         if new.is_none() {
@@ -310,6 +311,21 @@ impl Model {
             self.enqueue_within(&key.name, priority, |model, inside| {
                 has_new_makers || !model.schedule.problems(inside).is_empty()
             });
+        }
+    }
+
+    /// Someone may have kept a copy of the marks that the object had.
+    fn note_history(&mut self, key: &ObjectKey, old: &Observed) {
+        let now = self.now;
+        if let Some(new) = self.inventory.get(key).filter(|new| new.uid == old.uid) {
+            let marks = || old.marks().chain(new.marks()).filter(|it| it.is_makers());
+            let protects = |mark: &Mark| protects(&self.settings, key, mark);
+            if marks().any(protects) && !marks().all(protects) {
+                self.states.change_history(|it| it.keep(old.uid, now));
+            }
+        } else if let Some(gone) = ShortLived::of(old, now) {
+            self.states
+                .change_history(|it| it.note_short_lived(key, gone));
         }
     }
 

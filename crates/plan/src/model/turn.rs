@@ -13,6 +13,7 @@ use crate::desired::{ClaimChange, Membership, Render, Standing, Trigger};
 use crate::desired_object::TemplateId;
 use crate::goal::{admit, goal};
 use crate::readiness::is_made_once;
+use crate::retention::lost_its_protection;
 use crate::schedule::Verdict;
 use crate::staging::{Staged, drop_if_in_place, leaves_alone, stage};
 use crate::view::renderable;
@@ -429,7 +430,7 @@ impl Model {
             return false;
         };
         let admission = self.admissions.remove(key).unwrap_or_default();
-        if !matches!(outcome.sight, Sight::Nothing) || self.desired.claims().on(key).is_empty() {
+        if !matches!(outcome.sight, Sight::Nothing) {
             self.inventory.set_predecessor(key, outcome.predecessor);
         }
         if let Some((template, existed)) = outcome.first_sight {
@@ -453,6 +454,7 @@ impl Model {
         problems.retain(|(pair, _)| Some(pair) != asks_deletion.as_ref());
         let is_final = problems.is_empty();
         let is_asking = asks_deletion.is_some();
+        let is_as_rendered = is_final && !admission.leaders.is_empty();
         let is_dependent = matches!(admission.waits_for, Some(Waiting::Dependency(_)));
         for (follower, leader) in admission.followers {
             let shared = problems.iter().find(|(pair, _)| *pair == leader);
@@ -479,6 +481,12 @@ impl Model {
         if is_concluded {
             if !is_asking {
                 self.note_made(key);
+            }
+            if is_as_rendered
+                && lost_its_protection(self.view(), key)
+                && let Some(uid) = self.inventory.get(key).map(|observed| observed.uid)
+            {
+                self.states.change_history(|history| history.release(uid));
             }
             self.prune.note_turn(view!(self), key, asks_deletion);
         }

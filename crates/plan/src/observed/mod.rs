@@ -204,12 +204,6 @@ impl Observed {
             && self.leftovers == other.leftovers
     }
 
-    pub(crate) fn undoes_retention_of(&self, earlier: &Self) -> bool {
-        let is_owned = |pair| self.mark(pair).is_some_and(|mark| mark.role == Role::Owner);
-        let mut retained = earlier.marks().filter(|mark| mark.role == Role::Retained);
-        self.uid == earlier.uid && retained.any(|mark| is_owned(&mark.pair))
-    }
-
     pub(crate) fn uid_text(&self) -> Option<String> {
         let mut text = format!("{:032x}", u128::from_be_bytes(self.uuid?));
         for position in [8, 13, 18, 23] {

@@ -2,6 +2,7 @@
 //! the latest second in which its object can have been created, and only the server sets that.
 
 use nsconfig_api::AdoptionPolicy;
+use serde::{Deserialize, Serialize};
 
 use crate::{DesiredObject, Digest, Keyring, Mark, Observed, Role, Time};
 
@@ -9,7 +10,8 @@ use crate::{DesiredObject, Digest, Keyring, Mark, Observed, Role, Time};
 const CREATION_SECONDS: u32 = 75;
 
 /// An object that went while its marks would still have fitted a new one.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct ShortLived {
     uid: Digest,
     created_by: u32,
@@ -22,9 +24,8 @@ impl ShortLived {
         Some(Self { uid, created_by })
     }
 
-    pub fn is_recent(self, now: Time) -> bool {
-        const DAY: u32 = 24 * 3600;
-        now.stamp() < self.created_by.saturating_add(DAY)
+    pub fn created_by(self) -> u32 {
+        self.created_by
     }
 }
 

@@ -103,6 +103,16 @@ impl Goal {
         self.remembered.as_ref()
     }
 
+    /// Whether another process may have deleted the object to make it again, and stored its values.
+    pub fn may_have_predecessor(&self) -> bool {
+        let takes_over = |desired: &DesiredObject| {
+            let leaves_any = !desired.excluded.is_empty() || desired.replicas.is_some();
+            !desired.generate.is_empty() || (leaves_any && self.remembered.is_some())
+        };
+        let mut desired_objects = self.desired_objects.iter();
+        desired_objects.any(|desired| desired.recreate && takes_over(desired))
+    }
+
     /// The configs that a step could be taken for.
     pub fn configs(&self) -> impl Iterator<Item = &ConfigId> {
         self.pairs().map(|pair| &pair.config)

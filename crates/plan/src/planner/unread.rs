@@ -51,7 +51,8 @@ pub fn shortcut(goal: &Goal, generated: &Generated) -> Option<Step> {
         _ if goal.must_read => None,
         ([desired], [], None) => {
             let exists = matches!(desired.self_lookup, Some(SelfLookup::Present { .. }))
-                || goal.likely_exists;
+                || goal.likely_exists
+                || goal.may_have_predecessor();
             may_reach(desired, None, own_namespace).ok()?;
             let role = may_create(desired).filter(|_| !exists)?;
             Some(apply::create(

@@ -4,7 +4,7 @@ use nsconfig_renderer::Source;
 
 use crate::desired::{Claim, Standing, Trouble};
 use crate::ownership::Provenance;
-use crate::retention::{Guarding, guarding, is_retained};
+use crate::retention::{Guarding, guarding, is_retained, lost_its_protection};
 use crate::{
     Answer, Candidates, Config, ConfigId, Leaver, Listing, Mark, Mode, Name, ObjectKey, Pair, Role,
     Time, View,
@@ -35,7 +35,6 @@ pub struct Circumstances {
     pub withdrawn_at: Option<Time>,
     pub is_approved: bool,
     pub owns_volume_claim: bool,
-    pub was_retained: bool,
 }
 
 #[derive(Default)]
@@ -71,7 +70,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
                 let retain = is_retained(view, key, mark)
                     || guarding(view, key, &pair) == Guarding::Retained
                     || facts.owns_volume_claim
-                    || facts.was_retained;
+                    || lost_its_protection(view, key);
                 departures.leavers.push(Leaver { pair, retain });
             }
         }
@@ -333,7 +332,7 @@ fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
 fn of_copy(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
     let provenance = Provenance {
         keyring: &view.settings.keyring,
-        short_lived: view.inventory.short_lived(key),
+        short_lived: view.states.mark_history().short_lived(key),
     };
     let is_let_go = mark.role == Role::Owner && is_retained(view, key, mark);
     let why = "it is younger than its mark, which was restored or copied onto it";

@@ -254,13 +254,6 @@ impl Prune {
         }
     }
 
-    /// Someone has put the mark back that the object had before it was retained.
-    pub(crate) fn note_retention(&mut self, key: &ObjectKey) {
-        if let Some(stray) = self.strays.get_mut(key) {
-            stray.facts.was_retained = true;
-        }
-    }
-
     /// What is wanted of the object has changed, so nothing that was confirmed of it holds.
     pub(crate) fn unconfirm(&mut self, view: View, key: &ObjectKey) {
         if let Some(stray) = self.strays.get_mut(key) {

@@ -71,8 +71,7 @@ impl Places {
             _ => self.width(),
         };
         // However much hangs, a config keeps a few places for its other kinds.
-        self.in_use() < for_all
-            && (!self.is_crowded(lane, priority) || self.moving_in(lane) < few)
+        self.in_use() < for_all && (!self.is_crowded(lane, priority) || self.moving_in(lane) < few)
     }
 
     /// A request that hangs holds one of the server's seats, so a config may have only so many.

@@ -1,25 +1,51 @@
 //! What must be remembered of each config beyond its record: its last completed revision, how far its
 //! roll-out has come, and what was made once. A spec may hold secret text, so this is kept in a Secret.
 
+mod mark_history;
 mod once;
 mod predecessor;
+mod saving;
+mod signed;
 mod stored;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use serde_json::Value;
+
+pub use mark_history::MarkHistory;
 pub use once::MadeOnce;
 pub use predecessor::Predecessor;
 pub use stored::{Progress, STATE_LABEL, StoredState};
 
-use crate::{ConfigId, Problem, Reason, Time, backoff};
+use crate::{ConfigId, Problem, Settings, Time};
+use saving::Saving;
 
 /// Many objects that are made once are noted together. Until then, a crash forgets them.
 const PAUSE_PER_TOKEN: Duration = Duration::from_millis(2);
 const LONGEST_INTERVAL: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// A failure that may pass by itself is told only once it has come this often.
-const QUIET_FAILURES: u32 = 2;
+/// The marks' history is written whole, so the longer it is, the more seldom.
+const PAUSE_PER_ENTRY: Duration = Duration::from_millis(1);
+
+/// All that the Secrets with [`STATE_LABEL`] hold.
+#[derive(Default)]
+pub struct StoredStates {
+    pub(crate) of_configs: Vec<StoredState>,
+    pub(crate) predecessors: Vec<Predecessor>,
+    pub(crate) mark_history: MarkHistory,
+}
+
+impl StoredStates {
+    pub fn read(secrets: &[Value], settings: &Settings) -> Self {
+        let (keyring, all) = (&settings.keyring, || secrets.iter());
+        let history = all().find_map(|secret| MarkHistory::read(secret, settings));
+        Self {
+            of_configs: Vec::from_iter(all().filter_map(|it| StoredState::read(it, keyring))),
+            predecessors: Vec::from_iter(all().filter_map(|it| Predecessor::read(it, keyring))),
+            mark_history: history.unwrap_or_default(),
+        }
+    }
+}
 
 #[derive(Default)]
 enum Loading {
@@ -27,7 +53,6 @@ enum Loading {
     #[default]
     Unwanted,
     Awaited,
-    Failed(Problem),
     Done,
 }
 
@@ -45,27 +70,21 @@ struct Slot {
     /// The progress that is stored. No wave is released before that.
     saved_progress: Option<Progress>,
     is_stored: bool,
-    is_dirty: bool,
-    is_writing: bool,
     is_doomed: bool,
-    next_write: Time,
-    failure: Option<(Problem, u32)>,
+    saving: Saving,
 }
 
 #[derive(Default)]
 pub struct States {
     loading: Loading,
     slots: BTreeMap<ConfigId, Slot>,
+    mark_history: MarkHistory,
+    history_saving: Saving,
 }
 
 impl States {
     pub fn is_wanted(&self) -> bool {
         !matches!(self.loading, Loading::Unwanted)
-    }
-
-    /// Whether their list has ended, well or badly.
-    pub fn is_answered(&self) -> bool {
-        !matches!(self.loading, Loading::Awaited)
     }
 
     pub fn is_loaded(&self) -> bool {
@@ -83,29 +102,18 @@ impl States {
     pub fn is_saved(&self, id: &ConfigId) -> bool {
         self.slots
             .get(id)
-            .is_none_or(|slot| !slot.is_dirty && !slot.is_writing)
+            .is_none_or(|slot| !slot.saving.is_dirty() && !slot.saving.is_writing())
     }
 
     pub fn is_writing(&self) -> bool {
-        self.slots.values().any(|slot| slot.is_writing)
+        self.history_saving.is_writing() || self.slots.values().any(|it| it.saving.is_writing())
     }
 
-    /// Why the config's state cannot be read or saved.
+    /// Why the config's state cannot be saved.
     pub fn problem(&self, id: &ConfigId) -> Option<Problem> {
-        let (problem, deed) = match (
-            &self.loading,
-            self.slots.get(id).and_then(|slot| slot.failure.as_ref()),
-        ) {
-            (Loading::Failed(problem), _) => (problem, "read"),
-            (_, Some((problem, count)))
-                if problem.reason != Reason::Unavailable || *count > QUIET_FAILURES =>
-            {
-                (problem, "save")
-            }
-            _ => return None,
-        };
+        let problem = self.slots.get(id)?.saving.problem()?;
         let message = format!(
-            "cannot {deed} the Secret that holds the config's revisions and what it made once: {problem}"
+            "cannot save the Secret that holds the config's revisions and what it made once: {problem}"
         );
         Some(Problem::new(problem.reason, message))
     }
@@ -115,52 +123,44 @@ impl States {
     }
 
     /// Takes in what was made once, and still looks past waves.
-    pub(crate) fn recall(&mut self, stored: Vec<StoredState>) {
-        self.load(Ok(stored));
+    pub(crate) fn recall(&mut self, stored: StoredStates) {
+        self.load(stored);
         self.loading = Loading::Unwanted;
     }
 
-    pub(crate) fn load(&mut self, result: Result<Vec<StoredState>, Problem>) {
-        match result {
-            Err(problem) => self.loading = Loading::Failed(problem),
-            Ok(all) => {
-                self.loading = Loading::Done;
-                for stored in all {
-                    let slot = self.slots.entry(stored.config).or_default();
-                    slot.state.completed = stored.completed;
-                    slot.state.progress = stored.progress.clone();
-                    slot.state.once.load(stored.once);
-                    slot.saved_progress = stored.progress;
-                    slot.is_stored = true;
-                }
-            }
+    pub(crate) fn load(&mut self, stored: StoredStates) {
+        self.loading = Loading::Done;
+        self.mark_history.load(stored.mark_history);
+        for stored in stored.of_configs {
+            let slot = self.slots.entry(stored.config).or_default();
+            slot.state.completed = stored.completed;
+            slot.state.progress = stored.progress.clone();
+            slot.state.once.load(stored.once);
+            slot.saved_progress = stored.progress;
+            slot.is_stored = true;
         }
     }
 
     /// `change` returns whether what is to be stored has changed.
     pub(crate) fn change(&mut self, id: &ConfigId, change: impl FnOnce(&mut State) -> bool) {
         let slot = self.slots.entry(id.clone()).or_default();
-        slot.is_dirty |= change(&mut slot.state) || std::mem::take(&mut slot.is_doomed);
+        let has_changed = change(&mut slot.state) || std::mem::take(&mut slot.is_doomed);
+        slot.saving.note_change(has_changed);
     }
 
     pub(crate) fn hasten(&mut self) {
-        for slot in self
-            .slots
-            .values_mut()
-            .filter(|slot| slot.failure.is_none())
-        {
-            slot.next_write = Time::default();
-        }
+        self.history_saving.hasten();
+        self.slots.values_mut().for_each(|it| it.saving.hasten());
     }
 
     /// The config is gone for good.
     pub(crate) fn discard(&mut self, id: &ConfigId) {
         match self.slots.get_mut(id) {
-            Some(slot) if slot.is_stored || slot.is_writing => {
+            Some(slot) if slot.is_stored || slot.saving.is_writing() => {
                 slot.state = State::default();
                 slot.saved_progress = None;
                 slot.is_doomed = true;
-                slot.is_dirty = true;
+                slot.saving.note_change(true);
             }
             _ => drop(self.slots.remove(id)),
         }
@@ -173,18 +173,9 @@ impl States {
         now: Time,
     ) -> Vec<(ConfigId, Option<StoredState>)> {
         let mut writes = Vec::new();
-        for (id, slot) in self
-            .slots
-            .iter_mut()
-            .filter(|_| matches!(self.loading, Loading::Done))
-        {
-            if slot.is_dirty
-                && !slot.is_writing
-                && slot.next_write <= now
-                && (slot.is_stored || slot.is_doomed || is_needed(id))
-            {
-                slot.is_dirty = false;
-                slot.is_writing = true;
+        let is_loaded = self.is_loaded();
+        for (id, slot) in self.slots.iter_mut().filter(|_| is_loaded) {
+            if (slot.is_stored || slot.is_doomed || is_needed(id)) && slot.saving.begin(now) {
                 let stored = (!slot.is_doomed).then(|| StoredState {
                     config: id.clone(),
                     completed: slot.state.completed.clone(),
@@ -207,21 +198,41 @@ impl States {
         let Some(slot) = self.slots.get_mut(id) else {
             return;
         };
-        slot.is_writing = false;
-        let failures = slot.failure.take().map_or(1, |(_, count)| count + 1);
+        let pause = PAUSE_PER_TOKEN * slot.state.once.tokens().len() as u32;
+        let failure = result.as_ref().err().cloned();
+        slot.saving
+            .finish(failure, pause.min(LONGEST_INTERVAL), now);
         match result {
-            Ok(_) if slot.is_doomed && !slot.is_dirty => drop(self.slots.remove(id)),
+            Ok(_) if slot.is_doomed && !slot.saving.is_dirty() => drop(self.slots.remove(id)),
             Ok(progress) => {
                 slot.saved_progress = progress;
                 slot.is_stored = true;
-                let pause = PAUSE_PER_TOKEN * slot.state.once.tokens().len() as u32;
-                slot.next_write = now + pause.min(LONGEST_INTERVAL);
             }
-            Err(problem) => {
-                slot.is_dirty = true;
-                slot.next_write = now + backoff(failures, LONGEST_PAUSE);
-                slot.failure = Some((problem, failures));
-            }
+            Err(_) => {}
         }
+    }
+}
+
+/// The marks' history.
+impl States {
+    pub fn mark_history(&self) -> &MarkHistory {
+        &self.mark_history
+    }
+
+    /// `change` returns whether it has changed anything.
+    pub(crate) fn change_history(&mut self, change: impl FnOnce(&mut MarkHistory) -> bool) {
+        self.history_saving
+            .note_change(change(&mut self.mark_history));
+    }
+
+    /// What to store. That must end in [`Self::finish_history_write`].
+    pub(crate) fn take_history_write(&mut self, now: Time) -> Option<&MarkHistory> {
+        (self.is_loaded() && self.history_saving.begin(now)).then_some(&self.mark_history)
+    }
+
+    pub(crate) fn finish_history_write(&mut self, failure: Option<Problem>, now: Time) {
+        let pause = PAUSE_PER_ENTRY * self.mark_history.len() as u32;
+        self.history_saving
+            .finish(failure, pause.max(LONGEST_INTERVAL), now);
     }
 }

@@ -23,6 +23,9 @@ fn goes(kind: &str, grace: &str, is_rendered_again: bool, key_stored: &str) -> b
     while !rig.objects.is_empty() {
         rig.run_for(1);
     }
+    rig.restart();
+    rig.config("a", &[&template], json!({"deletionGrace": grace}));
+    rig.namespace("n0", &[]);
     rig.put_back(saved);
     if is_rendered_again {
         rig.namespace("n0", &["a"]);
@@ -55,21 +58,35 @@ fn a_copy_deletes_only_after_a_restore_or_where_an_edit_could_do_as_much() {
     }
 }
 
-#[test]
-fn a_retained_object_is_retained_again_when_its_earlier_mark_is_put_back() {
+/// Whether the object stays, after these policies and then none, where its first mark is put back.
+fn stays(policies: &[&str], seconds_unwanted: u64, restarts: bool) -> bool {
     let mut rig = Rig::new();
-    let only = |rig: &Rig| rig.objects.values().next().cloned();
+    let mut saved = None;
     rig.namespace("n0", &["a"]);
-    rig.config("a", &[&config_map("own")], json!({}));
-    rig.run_for(1);
-    let saved = only(&rig).unwrap();
-    let templates = json!([{"objectTemplate": config_map("own"), "deletionPolicy": "Retain"}]);
-    rig.config("a", &[], json!({"templates": templates}));
-    rig.run_for(1);
+    for policy in policies {
+        let templates = json!([{"objectTemplate": config_map("own"), "deletionPolicy": policy}]);
+        rig.config("a", &[], json!({"templates": templates}));
+        rig.run_for(1);
+        saved = saved.or(rig.objects.values().next().cloned());
+    }
     rig.config("a", &[], json!({}));
+    rig.run_for(seconds_unwanted);
+    if restarts {
+        rig.restart();
+        rig.config("a", &[], json!({}));
+        rig.namespace("n0", &["a"]);
+    }
+    rig.overwrite(saved.unwrap());
     rig.run_for(40);
-    rig.overwrite(saved);
-    rig.run_for(40);
-    let labels = only(&rig).unwrap()["metadata"]["labels"].take();
-    assert_eq!(labels["nsconfig.io/retained"], "true");
+    let mut objects = rig.objects.values();
+    objects.any(|it| it["metadata"]["labels"]["nsconfig.io/retained"] == "true")
+}
+
+#[test]
+fn an_earlier_mark_does_not_undo_a_later_retain() {
+    for restarts in [false, true] {
+        assert!(stays(&["Delete", "Retain"], 1, restarts), "{restarts}");
+        assert!(stays(&["Delete", "Retain"], 40, restarts), "{restarts}");
+        assert!(!stays(&["Delete", "Retain", "Delete"], 1, restarts));
+    }
 }

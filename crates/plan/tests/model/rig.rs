@@ -6,8 +6,8 @@ use std::time::Duration;
 use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
     ClaimOwners, ConfigId, Environment, Goal, Listing, Model, ObjectKey, Outcome, Pair, Planner,
-    Priority, Problem, Reason, Settings, Sight, Sighting, SubjectType, Surroundings, Tally, Time,
-    is_busy, tally,
+    Priority, Problem, Reason, Settings, Sight, Sighting, StoredStates, SubjectType, Surroundings,
+    Tally, Time, is_busy, tally,
 };
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
@@ -57,8 +57,17 @@ pub struct Rig {
     pub attempts: usize,
     /// A namespace of the config `busy` keeps changing, and is still to be rendered after each check.
     pub is_restless: bool,
+    mark_history: Option<Value>,
     now: Time,
     serial: u64,
+}
+
+fn started(settings: Settings, secrets: &[Value]) -> Model {
+    let stored = StoredStates::read(secrets, &settings);
+    let mut model = Model::new(settings, 32);
+    model.set_listing(SubjectType::namespaces(), Listing::Complete);
+    model.load_states(stored);
+    model
 }
 
 impl Rig {
@@ -67,11 +76,9 @@ impl Rig {
     }
 
     pub fn with(settings: Settings) -> Self {
-        let mut model = Model::new(settings, 32);
-        model.set_listing(SubjectType::namespaces(), Listing::Complete);
-        model.load_states(Ok(Vec::new()));
         Self {
-            model,
+            model: started(settings, &[]),
+            mark_history: None,
             environment: Offline::default(),
             objects: BTreeMap::new(),
             refused: BTreeSet::new(),
@@ -84,6 +91,12 @@ impl Rig {
                 .into(),
             serial: 0,
         }
+    }
+
+    /// The new model is still to be told of configs, namespaces and objects.
+    pub fn restart(&mut self) {
+        let settings = self.model.view().settings.clone();
+        self.model = started(settings, self.mark_history.as_slice());
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -157,6 +170,10 @@ impl Rig {
                 self.model.end_check(check, self.readings.as_ref());
             }
             self.model.supervise();
+            if let Some(secret) = self.model.take_history_write() {
+                self.mark_history = Some(secret);
+                self.model.finish_history_write(None);
+            }
             for (id, state) in self.model.take_state_writes() {
                 self.model
                     .finish_state_write(&id, Ok(state.and_then(|state| state.progress)));

@@ -143,6 +143,9 @@ impl Served {
             Some(old) if old["roleRef"] != new["roleRef"] => {
                 Err(("roleRef", "cannot change roleRef"))
             }
+            Some(old) if self.kind == "Secret" && old["type"] != new["type"] => {
+                Err(("type", "field is immutable"))
+            }
             _ => Ok(()),
         }
     }

@@ -32,7 +32,7 @@ use super::{Account, ApiError, Events, Fence, Request, Selection, Transport};
 use crate::metrics::Metrics;
 use nsconfig_plan::backoff;
 
-const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(35);
+pub const REQUEST_TIME_LIMIT: Duration = Duration::from_secs(35);
 const MAX_REPLY_BYTES: usize = 256 << 20;
 const READ_ATTEMPTS: u32 = 3;
 const REPLY_WINDOW: u32 = 2 << 20;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nsconfig_api::{ConfigKind, TextMap};
-use nsconfig_plan::{ConfigId, Name, Record, Settings, StoredState};
+use nsconfig_plan::{ConfigId, Name, Record, Settings, StoredStates};
 use serde_json::Value;
 
 use crate::cluster::{Cluster, Connection, Detail, Http, Protocol, Resource, Selection, Server};
@@ -33,7 +33,7 @@ pub struct Stored {
     pub foreign: BTreeMap<ConfigId, Value>,
     /// Each with its ConfigMap.
     pub records: Vec<(Record, Value)>,
-    pub states: Vec<StoredState>,
+    pub states: StoredStates,
     pub notes: Vec<String>,
 }
 
@@ -49,7 +49,7 @@ impl Stored {
             configs: BTreeMap::new(),
             foreign: BTreeMap::new(),
             records: Vec::new(),
-            states: Vec::new(),
+            states: StoredStates::default(),
             notes: Vec::new(),
         };
         if let Some(connection) = &inspection.connection {
@@ -134,11 +134,7 @@ impl Stored {
         };
         settings.keyring = Arc::new(keyring.unwrap_or_default());
         let secrets = states::list(cluster, namespace).await.unwrap_or_default();
-        self.states.extend(
-            secrets
-                .iter()
-                .filter_map(|secret| StoredState::read(secret, &settings.keyring)),
-        );
+        self.states = StoredStates::read(&secrets, settings);
         Ok(())
     }
 }
