@@ -19,8 +19,6 @@ pub(crate) mod tree;
 mod values;
 mod variables;
 
-use std::sync::mpsc;
-
 use minijinja::{Environment, ErrorKind, OutputSpanKind, Value};
 
 use crate::context::{Context, Role};
@@ -29,7 +27,7 @@ use crate::limits::engine_limits;
 use crate::lookup::Lookups;
 use crate::output::Output;
 use diagnose::{diagnose, spelled_key};
-use run::{Mode, Request, Run};
+use run::{Mode, Run, with_lookups};
 use source::Source;
 
 const NAME: &str = "template";
@@ -121,22 +119,10 @@ impl Program {
         lookups: &Lookups<'_>,
     ) -> Result<Output, Diagnostic> {
         let variables = context.jinja.get_or_init(|| variables::of(context));
-        if !self.source.looks_up {
-            return self.output(field, variables, None);
+        match self.source.looks_up {
+            true => with_lookups(lookups, || self.output(field, variables)),
+            false => self.output(field, variables),
         }
-        // minijinja's functions cannot borrow, so the template runs aside and asks this thread.
-        let (sender, requests) = mpsc::channel::<Request>();
-        std::thread::scope(|scope| {
-            let worker = std::thread::Builder::new()
-                .spawn_scoped(scope, move || self.output(field, variables, Some(sender)));
-            requests
-                .into_iter()
-                .for_each(|request| request.answer(lookups));
-            match worker.map(|worker| worker.join()) {
-                Ok(Ok(result)) => result,
-                _ => Err(Diagnostic::new(field, "the template's thread failed")),
-            }
-        })
     }
 
     fn template(&self) -> minijinja::Template<'_, '_> {
@@ -145,14 +131,9 @@ impl Program {
             .expect("it was added by `compile`")
     }
 
-    fn output(
-        &self,
-        field: &str,
-        variables: &Value,
-        lookups: Option<mpsc::Sender<Request>>,
-    ) -> Result<Output, Diagnostic> {
+    fn output(&self, field: &str, variables: &Value) -> Result<Output, Diagnostic> {
         let template = self.template();
-        let start = |mode| Run::start(mode, self.role, variables, &self.values, lookups.clone());
+        let start = |mode| Run::start(mode, self.role, variables, &self.values);
         let (plain, context) = start(Mode::Plain);
         let (text, spans) = template.render_with_spans(context).map_err(|error| {
             let diagnostic = diagnose(field, &self.source, &error, self.role);

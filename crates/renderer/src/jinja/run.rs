@@ -1,11 +1,12 @@
 //! One run of a template: its variables, its budget, and its way to lookups.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::value::Object;
 use minijinja::{Error, ErrorKind, State, Value};
 use nsconfig_gotemplate::{self as gotemplate, Budget, Found, Host, HostError, Text, YamlError};
+use scoped_tls_hkt::scoped_thread_local;
 use serde_json::Value as Json;
 
 use super::values::Misses;
@@ -15,6 +16,14 @@ use crate::output::Origin;
 
 /// No template can spell this variable.
 const RUN: &str = " run";
+
+// minijinja's functions cannot borrow, so they find the render's lookups here.
+scoped_thread_local!(static LOOKUPS: for<'a> &'a (dyn Host + 'a));
+
+/// Only a template that runs in `render` can look anything up.
+pub(super) fn with_lookups<T>(lookups: &Lookups<'_>, render: impl FnOnce() -> T) -> T {
+    LOOKUPS.set(lookups, render)
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Mode {
@@ -32,13 +41,7 @@ pub(super) struct Run {
     origin: Mutex<Origin>,
     compared_undefined: AtomicBool,
     budget: Mutex<Budget>,
-    lookups: Option<mpsc::Sender<Request>>,
     printed_a_mix: AtomicBool,
-}
-
-pub(super) struct Request {
-    arguments: [Text; 4],
-    reply: mpsc::Sender<Result<Option<Found>, HostError>>,
 }
 
 impl Run {
@@ -48,7 +51,6 @@ impl Run {
         role: Role,
         variables: &Value,
         values: &Value,
-        lookups: Option<mpsc::Sender<Request>>,
     ) -> (Arc<Self>, Value) {
         let misses = Misses::default();
         let run = Arc::new(Self {
@@ -59,7 +61,6 @@ impl Run {
             origin: Mutex::new(Origin::Subject),
             compared_undefined: AtomicBool::new(false),
             budget: Mutex::new(Budget::new(role.limits()).sharing_lookups()),
-            lookups,
             printed_a_mix: AtomicBool::new(false),
         });
         (Arc::clone(&run), Value::from_dyn_object(run))
@@ -124,24 +125,13 @@ impl Object for Run {
 
 impl Host for Run {
     fn lookup(&self, arguments: [&Text; 4]) -> Result<Option<Found>, HostError> {
-        let (reply, answer) = mpsc::channel();
-        let arguments = arguments.map(Text::clone);
-        let lookups = self
-            .lookups
-            .as_ref()
-            .ok_or("lookup must be called by its name")?;
-        lookups.send(Request { arguments, reply })?;
-        answer.recv()?
+        if !LOOKUPS.is_set() {
+            return Err("lookup must be called by its name".into());
+        }
+        LOOKUPS.with(|lookups| lookups.lookup(arguments))
     }
 
     fn parse_yaml(&self, text: &str) -> Result<Json, YamlError> {
         parse_yaml(text)
-    }
-}
-
-impl Request {
-    pub(super) fn answer(self, lookups: &Lookups<'_>) {
-        // The template is waiting for this, unless its thread has failed.
-        let _ = self.reply.send(lookups.lookup(self.arguments.each_ref()));
     }
 }

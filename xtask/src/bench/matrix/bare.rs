@@ -1,10 +1,12 @@
-//! The least that any client must send to bring about the objects that the operator did.
+//! A client that sends what the operator sent, ready-made: its reads, dry runs and writes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nsconfig_testkit::kinds::{self, Kind};
+use nsconfig_testkit::{AuditEntry, Client};
 use serde_json::{Value, json};
 
 use super::rows::WIDGET;
@@ -18,6 +20,7 @@ pub struct Snapshot(BTreeMap<String, Object>);
 
 struct Object {
     uid: Value,
+    /// Across all namespaces.
     collection: String,
     /// With its marks, and without what the server adds.
     body: String,
@@ -29,6 +32,17 @@ struct Change<'a> {
     applied: Option<&'a Object>,
 }
 
+/// What the operator asked beyond one write for each change.
+#[derive(Default)]
+struct Extras<'a> {
+    reads: Vec<String>,
+    /// By the object's path.
+    applies: BTreeMap<&'a str, usize>,
+}
+
+const APPLY: &str = "application/apply-patch+yaml";
+const JSON: &str = "application/json";
+const OPTIONS: &str = "timeout=10s&fieldManager=bare";
 const NAMESPACES: (Kind, &str) = (kinds::NAMESPACE, "namespaces");
 
 impl Snapshot {
@@ -93,15 +107,16 @@ impl Snapshot {
     }
 
     /// On a fresh cluster: brings about this state, and measures the way from there to the other.
-    pub fn replay(&self, after: &Self, rig: &Rig) -> Result<Figures> {
-        send_all(rig, Self::default().changes_to(self))?;
+    pub fn replay(&self, after: &Self, requests: &[AuditEntry], rig: &Rig) -> Result<Figures> {
+        send_all(rig, Self::default().changes_to(self), &Extras::default())?;
         let objects = self.0.values().chain(after.0.values());
         for collection in BTreeSet::from_iter(objects.map(|object| &object.collection)) {
             rig.watch_bare(collection)?;
         }
         let changes = self.changes_to(after);
+        let extras = Extras::of(requests);
         let (start, plane_cpu) = (Instant::now(), rig.plane_cpu()?);
-        send_all(rig, changes)?;
+        send_all(rig, changes, &extras)?;
         Ok([
             ("seconds", start.elapsed().as_secs_f64()),
             ("plane_cpu_seconds", rig.plane_cpu()? - plane_cpu),
@@ -110,7 +125,29 @@ impl Snapshot {
     }
 }
 
-fn send_all(rig: &Rig, changes: Vec<Change>) -> Result<()> {
+impl<'a> Extras<'a> {
+    fn of(requests: &'a [AuditEntry]) -> Self {
+        let mut extras = Self::default();
+        for entry in requests {
+            let path = entry.uri.split('?').next().unwrap_or_default();
+            match entry.verb.as_str() {
+                // A page's token is good only in its own cluster, so the first page stands in for it.
+                "get" | "list" => {
+                    let parts = entry.uri.split('&');
+                    let parts = Vec::from_iter(parts.filter(|it| !it.starts_with("continue=")));
+                    extras.reads.push(parts.join("&"));
+                }
+                "patch" if entry.is_write() && entry.code < 300 => {
+                    *extras.applies.entry(path).or_default() += 1
+                }
+                _ => {}
+            }
+        }
+        extras
+    }
+}
+
+fn send_all(rig: &Rig, changes: Vec<Change>, extras: &Extras) -> Result<()> {
     let namespaces = collection(NAMESPACES.0, NAMESPACES.1, None);
     let is_namespace = |change: &Change| {
         change
@@ -119,33 +156,41 @@ fn send_all(rig: &Rig, changes: Vec<Change>) -> Result<()> {
     };
     let (first, rest): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_namespace);
     let client = rig.sandbox.account();
+    in_parallel(extras.reads.len(), |index| {
+        let (_, mut reply) = client.stream("GET", &extras.reads[index], &[], &[])?;
+        Ok(io::copy(&mut reply, &mut io::sink()).map(drop)?)
+    })?;
     for changes in [first, rest] {
-        in_parallel(changes.len(), |index| {
-            let Change {
-                path,
-                is_deleted,
-                applied,
-            } = changes[index];
-            if is_deleted {
-                let options = json!({"propagationPolicy": "Background"});
-                send(
-                    client,
-                    "DELETE",
-                    path,
-                    "application/json",
-                    &options.to_string(),
-                )?;
-            }
-            let Some(object) = applied else { return Ok(()) };
-            let path = format!("{path}?fieldManager=bare&force=true&fieldValidation=Ignore");
-            send(
-                client,
-                "PATCH",
-                &path,
-                "application/apply-patch+yaml",
-                &object.body,
-            )
-        })?;
+        in_parallel(changes.len(), |index| changes[index].send(client, extras))?;
     }
     Ok(())
+}
+
+impl Change<'_> {
+    fn send(&self, client: &Client, extras: &Extras) -> Result<()> {
+        let path = self.path;
+        if let Some(successor) = self.applied.filter(|_| self.is_deleted) {
+            let (collection, _) = path.rsplit_once('/').context("a path")?;
+            let dry_run = format!("{collection}?{OPTIONS}&dryRun=All&fieldValidation=Strict");
+            let headers = [("Content-Type", JSON)];
+            // It is refused, as the name is taken.
+            let (_, mut reply) =
+                client.stream("POST", &dry_run, &headers, successor.body.as_bytes())?;
+            io::copy(&mut reply, &mut io::sink())?;
+        }
+        if self.is_deleted {
+            let options = json!({"propagationPolicy": "Background"});
+            send(client, "DELETE", path, JSON, &options.to_string())?;
+        }
+        let Some(object) = self.applied else {
+            return Ok(());
+        };
+        let apply = format!("{path}?{OPTIONS}&force=true&fieldValidation=Ignore");
+        for step in 1..extras.applies.get(path).copied().unwrap_or(1) {
+            let mut halfway: Value = object.body.parse()?;
+            halfway["metadata"]["labels"]["step"] = step.to_string().into();
+            send(client, "PATCH", &apply, APPLY, &halfway.to_string())?;
+        }
+        send(client, "PATCH", &apply, APPLY, &object.body)
+    }
 }

@@ -43,7 +43,9 @@ pub fn measure(arguments: &Args, binary: &Path, folder: &Path) -> Result<()> {
         |name: &str| arguments.rows.is_empty() || arguments.rows.iter().any(|row| row == name);
     rows.retain(|row| is_chosen(&row.name));
     let mut failed = Vec::new();
-    for size in [arguments.matrix_size, 10 * arguments.matrix_size] {
+    // The smaller size tells only how CPU grows.
+    let size = arguments.matrix_size;
+    for (size, repeats) in [(size, 1), (10 * size, arguments.repeats)] {
         let mut keep = |name: &str, runs: Result<Runs>| match runs {
             Ok(runs) => {
                 eprintln!("{name}, {size} namespaces: {runs:.3?}");
@@ -57,9 +59,7 @@ pub fn measure(arguments: &Args, binary: &Path, folder: &Path) -> Result<()> {
         };
         for row in &rows {
             // The test kit panics where the server refuses something.
-            let runs = catch_unwind(AssertUnwindSafe(|| {
-                measure_row(row, size, arguments.repeats, binary)
-            }));
+            let runs = catch_unwind(AssertUnwindSafe(|| measure_row(row, size, repeats, binary)));
             keep(
                 &row.name,
                 runs.unwrap_or_else(|_| Err(anyhow!("see above"))),
@@ -75,8 +75,7 @@ pub fn measure(arguments: &Args, binary: &Path, folder: &Path) -> Result<()> {
             roll_out(&mut rig, std::slice::from_ref(&config))?;
             commands::write_files(&rig, &config)?;
             for (name, line, code) in commands::COMMANDS {
-                let runs =
-                    (0..arguments.repeats).map(|_| commands::measure(&mut rig, binary, line, code));
+                let runs = (0..repeats).map(|_| commands::measure(&mut rig, binary, line, code));
                 let runs = runs
                     .collect::<Result<_>>()
                     .map(|runs| [("command", runs)].into());
@@ -96,7 +95,7 @@ fn measure_row(row: &Row, size: usize, repeats: usize, binary: &Path) -> Result<
         rig.start_nsconfig(binary)?;
         roll_out(&mut rig, &row.before)?;
         let before = Snapshot::take(&rig);
-        let mut figures = measure_change(&mut rig, &row.after)?;
+        let (mut figures, requests) = measure_change(&mut rig, &row.after)?;
         let after = Snapshot::take(&rig);
         drop(rig);
 
@@ -114,15 +113,17 @@ fn measure_row(row: &Row, size: usize, repeats: usize, binary: &Path) -> Result<
             } else {
                 row.setting
             };
-            runs.entry("bare")
-                .or_default()
-                .push(before.replay(&after, &prepare(setting, size)?)?);
+            runs.entry("bare").or_default().push(before.replay(
+                &after,
+                &requests,
+                &prepare(setting, size)?,
+            )?);
         }
     }
     Ok(runs)
 }
 
-fn measure_change(rig: &mut Rig, configs: &[Value]) -> Result<Figures> {
+fn measure_change(rig: &mut Rig, configs: &[Value]) -> Result<(Figures, Vec<AuditEntry>)> {
     let is_restart = configs.is_empty();
     let cpu = if is_restart {
         0.0
@@ -150,7 +151,7 @@ fn measure_change(rig: &mut Rig, configs: &[Value]) -> Result<Figures> {
         .filter(is_timed)
         .map(|entry| entry.time)
         .max();
-    Ok([
+    let figures = [
         (
             "seconds",
             seconds_between(start, end.context("no request was made")?),
@@ -160,8 +161,8 @@ fn measure_change(rig: &mut Rig, configs: &[Value]) -> Result<Figures> {
         ("plane_cpu_seconds", rig.plane_cpu()? - plane_cpu),
         ("peak_mib", peak_mib(rig.operator_id())?),
         ("connections", rig.connections()?),
-    ]
-    .into())
+    ];
+    Ok((figures.into(), requests))
 }
 
 /// Applies the configs, and returns the operator's requests until they are Ready and it is quiet.
