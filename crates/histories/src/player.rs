@@ -141,9 +141,9 @@ impl Player {
         self.model.expectation()
     }
 
-    /// What some config requires now.
-    pub fn wanted(&self) -> BTreeSet<Key> {
-        self.model.wanted()
+    /// What some config, other than this one, requires now.
+    pub fn wanted(&self, but_for: Option<&str>) -> BTreeSet<Key> {
+        self.model.wanted(but_for)
     }
 
     /// Approves what an administrator would: deletions past a limit, and those of a config that was

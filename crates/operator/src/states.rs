@@ -1,6 +1,6 @@
 //! Reading and writing the Secrets that hold configs' revisions, objects' predecessors and the history of marks.
 
-use nsconfig_plan::{Name, STATE_LABEL, StoredState};
+use nsconfig_plan::{CREATE_ONLY, Name, STATE_LABEL, StoredState};
 use serde_json::{Value, json};
 
 use crate::cluster::{ApiError, Cluster, Detail, Selection, Write, WriteOptions};
@@ -30,28 +30,53 @@ pub async fn read(
     cluster.get_if_present(&path).await
 }
 
-/// With no Secret, the stored one is deleted.
-pub async fn write(
+/// With no Secret, the stored one is deleted. The write names the version that it replaces, so
+/// one that arrives after its sender has died cannot undo a successor's.
+pub async fn replace(
     cluster: &Cluster,
     namespace: &str,
     name: &str,
-    secret: Option<&Value>,
+    secret: Option<Value>,
+) -> Result<(), ApiError> {
+    let stored = read(cluster, namespace, name).await?;
+    let version = stored.map(|mut stored| stored["metadata"]["resourceVersion"].take());
+    match (secret, version) {
+        (Some(mut secret), version) => {
+            secret["metadata"]["resourceVersion"] = version.unwrap_or_else(|| CREATE_ONLY.into());
+            apply(cluster, namespace, name, &secret).await
+        }
+        (None, Some(version)) => {
+            let options = json!({"preconditions": {"resourceVersion": version}});
+            delete(cluster, namespace, name, &options).await
+        }
+        (None, None) => Ok(()),
+    }
+}
+
+pub async fn apply(
+    cluster: &Cluster,
+    namespace: &str,
+    name: &str,
+    secret: &Value,
 ) -> Result<(), ApiError> {
     let path = StoredState::resource().path(namespace, name);
-    let reply = match secret {
-        Some(secret) => {
-            cluster
-                .write(Write::Apply, &path, &WriteOptions::by("nsconfig"), secret)
-                .await
-        }
-        None => {
-            cluster
-                .write(Write::Delete, &path, &WriteOptions::default(), &json!({}))
-                .await
-        }
-    };
+    let options = WriteOptions::by("nsconfig");
+    let reply = cluster.write(Write::Apply, &path, &options, secret).await;
+    reply.map(drop)
+}
+
+pub async fn delete(
+    cluster: &Cluster,
+    namespace: &str,
+    name: &str,
+    options: &Value,
+) -> Result<(), ApiError> {
+    let path = StoredState::resource().path(namespace, name);
+    let reply = cluster
+        .write(Write::Delete, &path, &WriteOptions::default(), options)
+        .await;
     match reply {
-        Err(error) if secret.is_some() || !error.is_absence() => Err(error),
+        Err(error) if !error.is_absence() => Err(error),
         _ => Ok(()),
     }
 }

@@ -92,7 +92,7 @@ pub use scope::{LabelSelector, Scope};
 pub use seal::{believed_marks, unsigned_marks};
 pub use settings::Settings;
 pub use state::{MarkHistory, Predecessor, Progress, STATE_LABEL, StoredState, StoredStates};
-pub use step::{Action, Purpose, Step};
+pub use step::{Action, CREATE_ONLY, Purpose, Step};
 pub use subject_type::SubjectType;
 pub use supervision::{Assessment, Supervision};
 pub use tally::{Tally, is_busy, problems, tally};

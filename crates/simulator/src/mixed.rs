@@ -41,10 +41,13 @@ impl Family for Mixed {
         guarantees: &mut Guarantees,
     ) -> Result<(), Failure> {
         let began = simulation.now();
+        if let Step::ReplaceConfig(name, _) = step {
+            guarantees.note_wanted(self.player.wanted(Some(name)), began);
+        }
         self.player.perform(step, simulation)?;
         if !matches!(step, Step::Pause(_) | Step::Fault(_)) {
             self.expectation = None;
-            guarantees.note_wanted(self.player.wanted(), began);
+            guarantees.note_wanted(self.player.wanted(None), began);
         }
         Ok(())
     }

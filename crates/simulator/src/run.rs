@@ -95,7 +95,7 @@ fn settle(
         family.check_acts(simulation, guarantees)?;
         differences = match last_change {
             Some(address) => vec![format!("{address} keeps changing")],
-            None if !was_idle || starts != simulation.counts.starts => {
+            None if !was_idle || !simulation.is_idle() || starts != simulation.counts.starts => {
                 vec!["requests do not end".into()]
             }
             None => family.try_to_end_round(simulation)?,

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use crate::key::{HUB, Key};
-use crate::template::could_render;
+use crate::template::{Template, could_render};
 use crate::world::{CONFIGS, Demand, Health, World};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -104,11 +104,12 @@ impl Model {
     }
 
     /// What some config requires at the latest moment.
-    pub fn wanted(&self) -> BTreeSet<Key> {
+    pub fn wanted(&self, but_for: Option<&str>) -> BTreeSet<Key> {
         let demands = self.demands(self.moments.last().expect("a first moment"));
         demands
-            .into_values()
-            .flat_map(|demand| demand.required.into_keys())
+            .into_iter()
+            .filter(|((config, _), _)| Some(*config) != but_for)
+            .flat_map(|(_, demand)| demand.required.into_keys())
             .collect()
     }
 
@@ -141,11 +142,14 @@ impl Model {
             next.certain.retain(|(config, subject, key)| {
                 let demand = &demands[&(*config, subject.clone())];
                 // Another config may take over what an orphaned one left, and then delete it.
-                let is_orphaned = moment
-                    .configs
-                    .get(config)
-                    .is_some_and(|it| it.health == Health::Orphaned);
-                let is_free = is_orphaned && could_render(config, key);
+                let state = moment.configs.get(config);
+                let is_orphaned = state.is_some_and(|it| it.health == Health::Orphaned);
+                // One subject's mark stands for all on a shared object, and goes with its template.
+                let is_dropped = key.namespace == HUB
+                    && state.is_some_and(|it| {
+                        !it.health.is_frozen() && !it.templates.contains(&Template::Shared)
+                    });
+                let is_free = is_dropped || is_orphaned && could_render(config, key);
                 (demand.must_keep && !is_free) || demand.required.contains_key(key)
             });
             let required = demands.values().flat_map(|demand| demand.required.keys());

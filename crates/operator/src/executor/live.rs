@@ -170,13 +170,11 @@ impl Server for LiveServer {
     async fn keep(&mut self, predecessor: Option<&Predecessor>) -> Result<(), ApiError> {
         let secret = predecessor.map(|it| it.secret(&self.keyring));
         let name = Predecessor::name_for(&self.key);
-        states::write(
-            &self.cluster,
-            self.store()?.namespace,
-            &name,
-            secret.as_ref(),
-        )
-        .await
+        let namespace = self.store()?.namespace;
+        match secret {
+            Some(secret) => states::apply(&self.cluster, namespace, &name, &secret).await,
+            None => states::delete(&self.cluster, namespace, &name, &json!({})).await,
+        }
     }
 
     async fn kept(&mut self) -> Result<Option<Predecessor>, ApiError> {

@@ -165,18 +165,14 @@ impl Task {
                 secret,
                 progress,
             } => {
-                let result = states::write(
-                    &cluster,
-                    &namespace,
-                    &StoredState::name_for(&config),
-                    secret.as_ref(),
-                )
-                .await;
+                let name = StoredState::name_for(&config);
+                let result = states::replace(&cluster, &namespace, &name, secret).await;
                 Event::StateWritten(config, result.map(|()| progress))
             }
             Self::WriteHistory(namespace, secret) => {
                 let name = secret["metadata"]["name"].as_str().unwrap_or_default();
-                let result = states::write(&cluster, &namespace, name, Some(&secret)).await;
+                let name = name.to_owned();
+                let result = states::replace(&cluster, &namespace, &name, Some(secret)).await;
                 Event::HistoryWritten(result)
             }
             Self::Post(write, path, body) => {

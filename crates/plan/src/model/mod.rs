@@ -149,11 +149,22 @@ impl Model {
     }
 
     pub fn wake(&mut self, waiting: &Waiting) {
+        self.repeat_turns(|other| other == waiting);
         self.schedule.wake(waiting, self.now);
     }
 
     pub fn wake_where(&mut self, is_over: impl Fn(&Waiting) -> bool) {
+        self.repeat_turns(&is_over);
         self.schedule.wake_where(is_over, self.now);
+    }
+
+    /// A turn under way may end in a wait for what has already come.
+    fn repeat_turns(&mut self, is_over: impl Fn(&Waiting) -> bool) {
+        for (key, admission) in &self.admissions {
+            if admission.waits_for.as_ref().is_some_and(&is_over) {
+                self.schedule.repeat(key);
+            }
+        }
     }
 
     /// Renders everything again and reads every object, behind all other work.

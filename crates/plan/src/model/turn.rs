@@ -498,8 +498,7 @@ impl Model {
             self.follow_readiness(key);
         }
         if key.kind.is_namespace() && is_concluded {
-            self.schedule
-                .wake(&Waiting::Namespace(key.name.clone()), self.now);
+            self.wake(&Waiting::Namespace(key.name.clone()));
         }
         has_news
     }

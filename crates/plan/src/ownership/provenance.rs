@@ -81,7 +81,9 @@ impl Provenance<'_> {
         }
         let own = observed.mark(&desired.pair);
         let own = own.and_then(|mark| mark.created_by).unwrap_or(0);
-        own.max(self.birth(observed))
+        // An object that this turn made may be younger than it looks to `birth`.
+        let makers = latest(observed).filter(|_| observed.is_just_made);
+        own.max(self.birth(observed)).max(makers.unwrap_or(0))
     }
 
     fn birth(self, observed: &Observed) -> u32 {

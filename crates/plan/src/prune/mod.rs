@@ -427,7 +427,9 @@ impl Prune {
             review.accounts.push((id.clone(), spending, hold));
         }
         self.summarise(reviews);
-        self.plan_next_review(view.now);
+        // A hold ends only at a review, which may have to come after its last stray has gone.
+        let has_hold = review.accounts.iter().any(|(_, it, _)| it.is_held);
+        self.plan_next_review(has_hold, view.now);
         review
     }
 
@@ -438,14 +440,14 @@ impl Prune {
             .collect();
     }
 
-    fn plan_next_review(&mut self, now: Time) {
+    fn plan_next_review(&mut self, has_hold: bool, now: Time) {
         let is_at_work = !self.unreviewed.is_empty()
             || self.summaries.values().any(|summary| summary.releasing > 0);
         let graces = self
             .summaries
             .values()
             .filter_map(|summary| summary.next_due);
-        let latest = (!self.summaries.is_empty()).then(|| now + LONGEST_PAUSE);
+        let latest = (has_hold || !self.summaries.is_empty()).then(|| now + LONGEST_PAUSE);
         self.next_review = graces.chain(latest).chain(is_at_work.then_some(now)).min();
         self.rests_until = now + PAUSE_PER_STRAY * self.strays.len() as u32;
     }

@@ -56,10 +56,12 @@ impl Stray {
             leavers,
             mut barred,
         } = departures(view, key, self.facts);
-        let is_unwanted = !leavers.is_empty()
-            || barred
-                .iter()
-                .any(|(pair, _)| view.suspension(pair).is_none());
+        // The grace does not begin while the render that tells is still to come.
+        let has_left = |(pair, barrier): &(Pair, Barrier)| {
+            view.suspension(pair).is_none()
+                && (self.unwanted_since.is_some() || *barrier != Barrier::Evaluating)
+        };
+        let is_unwanted = !leavers.is_empty() || barred.iter().any(has_left);
         self.unwanted_since = is_unwanted.then(|| self.unwanted_since.unwrap_or(view.now));
         let is_wanted = is_wanted(view, key);
         // Another pair's render has the object in hand.

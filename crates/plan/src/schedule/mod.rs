@@ -203,6 +203,17 @@ impl Schedule {
         self.queue.push(&lane, key.clone(), priority, now);
     }
 
+    /// The turn under way is followed by another.
+    pub(crate) fn repeat(&mut self, key: &ObjectKey) {
+        let stage = self.objects.get_mut(key).map(|work| &mut work.stage);
+        if let Some(Stage::InFlight {
+            again, priority, ..
+        }) = stage
+        {
+            again.get_or_insert(*priority);
+        }
+    }
+
     /// What is wanted of the object has changed, so a turn under way must remove nothing.
     pub(crate) fn supersede(&mut self, key: &ObjectKey) {
         if let Some(Work {

@@ -202,6 +202,7 @@ impl Family for Fleet {
             (_, None) => {}
             (Step::Replace(gap), Some(spec)) => {
                 simulation.delete(&spec.key(), Propagation::Background)?;
+                guarantees.note_wanted(BTreeSet::new(), began);
                 simulation.pause(*gap);
                 simulation.apply(&spec.key(), "user", spec.manifest())?;
             }
