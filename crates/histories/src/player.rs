@@ -10,6 +10,7 @@ use crate::cluster::{Cluster, approve_holds};
 use crate::key::{HUB, KINDS, Key};
 use crate::model::{Expectation, Model, Object, Objects};
 use crate::step::{GRACE, Propagation, Step};
+use crate::template::could_render;
 use crate::tenant::{self, marks};
 use crate::world::{Health, World};
 
@@ -75,6 +76,13 @@ impl Player {
             Step::StripMarks(key) => {
                 tenant::strip_marks(cluster, key)?;
                 self.stripped.push(key.clone());
+                // Nobody looks after what an orphaned config left.
+                let mut configs = self.world.configs.iter();
+                if configs
+                    .any(|(name, it)| it.health == Health::Orphaned && could_render(name, key))
+                {
+                    self.model.note_disowned([key.clone()]);
+                }
             }
             Step::Delete(key) => {
                 cluster.delete(key, Propagation::Background)?;

@@ -13,9 +13,20 @@ use crate::watches::{Watched, Watches};
 #[derive(Default)]
 pub struct RecordTidier {
     /// Each config's counts when its record was last cleared, so that this is not done again for nothing.
-    cleared: BTreeMap<ConfigId, (u32, u32, u32, u64, Option<u64>)>,
+    cleared: BTreeMap<ConfigId, Counts>,
     /// Configs that an earlier process wrote for, with the time by which its last request has landed.
     inherited: BTreeMap<ConfigId, Time>,
+}
+
+#[derive(PartialEq)]
+struct Counts {
+    claims: u32,
+    enforced: u32,
+    retained: u32,
+    /// An object whose write failed is in doubt until it has been read.
+    unsettled: usize,
+    watch_changes: u64,
+    record_version: Option<u64>,
 }
 
 impl RecordTidier {
@@ -43,13 +54,14 @@ impl RecordTidier {
                 continue;
             }
             let marks = view.inventory.counts(id);
-            let state = (
-                view.desired.claims().count(id),
-                marks.enforced(),
-                marks.retained,
-                objects.changes(),
-                slot.map(|slot| slot.version()),
-            );
+            let state = Counts {
+                claims: view.desired.claims().count(id),
+                enforced: marks.enforced(),
+                retained: marks.retained,
+                unsettled: view.schedule.unsettled(),
+                watch_changes: objects.changes(),
+                record_version: slot.map(|slot| slot.version()),
+            };
             let mut kinds = None;
             if self.cleared.get(id) != Some(&state) && !self.inherited.contains_key(id) {
                 // Another config's turn may have left an object of one of these kinds in doubt.

@@ -197,8 +197,13 @@ impl Inventory {
         namespace: Option<&Name>,
         began: Time,
     ) -> Vec<ObjectKey> {
+        let was_shown = |key: &ObjectKey| match self.postponed.get(key) {
+            Some(Sighting::Present { list_began, .. }) => *list_began >= began,
+            _ => false,
+        };
         key::of_kind(&self.entries, kind, namespace)
             .filter(|(_, entry)| entry.observed.is_some() && entry.observed_at < began)
+            .filter(|(key, _)| !was_shown(key))
             .map(|(key, _)| key.clone())
             .collect()
     }

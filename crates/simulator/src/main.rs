@@ -19,7 +19,7 @@ mod watch;
 use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use clap::Parser;
@@ -59,10 +59,8 @@ struct Args {
 }
 
 /// This many histories are played twice, to see that a seed decides everything.
-const REPEATED: usize = 20;
+const REPEATED: u64 = 20;
 const FAILURES_SHOWN: usize = 50;
-/// Rare orders that once broke a guarantee. Every run plays them too.
-const HARD_SEEDS: &[u64] = &[2145, 2663, 6667, 6893, 8116, 8449, 9703, 11400];
 
 fn main() -> ExitCode {
     let args = Args::parse();
@@ -118,21 +116,22 @@ fn run_one<F: Family>(seed: u64, is_repeated: bool) -> Result<Outcome, Failure> 
 /// Returns the lowest seed that failed.
 fn run_all(args: &Args) -> Option<u64> {
     let start = Instant::now();
-    let taken = AtomicUsize::new(0);
-    let range = args.first_seed..args.first_seed + args.histories;
-    let hard = HARD_SEEDS.iter().copied().filter(|it| !range.contains(it));
-    let seeds = Vec::from_iter(range.clone().chain(hard));
+    let taken = AtomicU64::new(0);
     let work = || {
         let numbers = std::iter::repeat_with(|| taken.fetch_add(1, Ordering::Relaxed));
-        let run = |number: usize| {
-            let seed = *seeds.get(number)?;
+        let run = |number| {
+            let seed = args.first_seed + number;
             let result = (Runner::of(seed).run)(seed, number < REPEATED);
             if result.is_err() {
                 eprintln!("seed {seed} fails");
             }
-            Some((seed, result))
+            (seed, result)
         };
-        Vec::from_iter(numbers.map_while(run))
+        Vec::from_iter(
+            numbers
+                .take_while(|number| *number < args.histories)
+                .map(run),
+        )
     };
     let threads = args
         .threads

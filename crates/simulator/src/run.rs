@@ -70,6 +70,8 @@ pub fn play<F: Family>(
         settle(&mut family, &mut simulation, &mut guarantees)?;
         simulation.trace(format_args!("=== end of the round"));
     }
+    // A process that the last faults held up may not have written anything yet.
+    settle(&mut family, &mut simulation, &mut guarantees)?;
     if family.is_at_peace(&mut simulation)? {
         check_quiet(&mut simulation)?;
     }
@@ -114,7 +116,7 @@ fn settle(
 fn check_quiet(simulation: &mut Simulation) -> Result<(), Failure> {
     simulation.network.disarm();
     simulation.trace(format_args!("=== nothing changes"));
-    let before = simulation.counts;
+    let mut before = simulation.counts;
     simulation.run_for(WAIT);
     let requests = simulation.counts.requests - before.requests;
     ensure!(
@@ -122,10 +124,19 @@ fn check_quiet(simulation: &mut Simulation) -> Result<(), Failure> {
         "it is quiet",
         "{requests} requests while nothing changed"
     );
-    simulation.inject(Fault::Kill);
-    simulation.inject(Fault::Start);
-    simulation.run_for(WAIT);
+    // Neither of two leaders knows all that the other wrote, so the next may have to tidy up.
+    if before.overlaps > 0 {
+        restart(simulation);
+        before = simulation.counts;
+    }
+    restart(simulation);
     let writes = simulation.counts.writes - before.writes;
     ensure!(writes == 0, "a restart writes nothing", "{writes} writes");
     Ok(())
+}
+
+fn restart(simulation: &mut Simulation) {
+    simulation.inject(Fault::Kill);
+    simulation.inject(Fault::Start);
+    simulation.run_for(WAIT);
 }

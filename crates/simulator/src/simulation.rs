@@ -48,6 +48,8 @@ pub struct Counts {
     pub writes: u64,
     pub faults: u64,
     pub starts: usize,
+    /// How often two leaders ran at once, or a dead one's write arrived.
+    pub overlaps: usize,
 }
 
 pub struct Simulation {
@@ -153,6 +155,7 @@ impl Simulation {
             Fault::TwoLeaders(overlap) => {
                 if let Some(&number) = self.processes.keys().next_back() {
                     self.schedule(overlap * STRETCH, Action::Kill(number));
+                    self.counts.overlaps += 1;
                     self.start_process();
                 }
             }
@@ -311,6 +314,7 @@ impl Simulation {
 
     /// A request is served also where its process has died since.
     fn serve(&mut self, number: usize, call: Call, fault: Option<RequestFault>) {
+        let before = self.store.version();
         let mut reply = match fault {
             Some(RequestFault::TooManyRequests) => Err(refusals::status(
                 429,
@@ -329,6 +333,9 @@ impl Simulation {
                 .carry_out(&mut self.store, Actor::Operator(number), self.now),
         };
         let (operation, version) = (&call.operation, self.store.version());
+        if version != before && !self.processes.contains_key(&number) {
+            self.counts.overlaps += 1;
+        }
         self.trace(format_args!(
             "#{number} @{version} {:?} {fault:?} {operation:#}",
             reply.as_ref().err().map(ApiError::code)

@@ -113,6 +113,24 @@ impl Model {
             .collect()
     }
 
+    /// The tenants of each moment with the configs of each, as two watches may show them.
+    fn views(&self) -> Vec<World> {
+        let source = self.moments.iter().find_map(|moment| moment.source);
+        let mut all_tenants = Vec::from_iter(self.moments.iter().map(|moment| &moment.tenants));
+        let mut all_configs = Vec::from_iter(self.moments.iter().map(|moment| &moment.configs));
+        all_tenants.dedup();
+        all_configs.dedup();
+        let mut views = Vec::new();
+        for tenants in all_tenants {
+            views.extend(all_configs.iter().map(|&configs| World {
+                tenants: tenants.clone(),
+                configs: configs.clone(),
+                source,
+            }));
+        }
+        views
+    }
+
     fn replaceable(&self) -> BTreeSet<Key> {
         let configs = self
             .moments
@@ -136,6 +154,15 @@ impl Model {
 
     pub fn expectation(&self) -> Expectation {
         let mut next = self.clone();
+        let views = self.views();
+        // A handover is no deletion, so it does not wait for a watch that is behind.
+        for demands in views.iter().map(|view| self.demands(view)) {
+            next.certain.retain(|(config, subject, key)| {
+                let demand = &demands[&(*config, subject.clone())];
+                let is_taken = || demands.values().any(|it| it.required.contains_key(key));
+                demand.must_keep || demand.required.contains_key(key) || !is_taken()
+            });
+        }
         let mut protected: Option<BTreeSet<Key>> = None;
         for moment in &self.moments {
             let demands = self.demands(moment);
@@ -169,25 +196,13 @@ impl Model {
         next.edited.extend(released.map(|(.., key)| key.clone()));
 
         let mut writable = BTreeSet::new();
-        let source = self.moments.iter().find_map(|moment| moment.source);
-        let mut all_tenants = Vec::from_iter(self.moments.iter().map(|moment| &moment.tenants));
-        let mut all_configs = Vec::from_iter(self.moments.iter().map(|moment| &moment.configs));
-        all_tenants.dedup();
-        all_configs.dedup();
-        for tenants in all_tenants {
-            for &configs in &all_configs {
-                let view = World {
-                    tenants: tenants.clone(),
-                    configs: configs.clone(),
-                    source,
-                };
-                for ((config, subject), demand) in self.demands(&view) {
-                    for key in demand.required.into_keys().chain(demand.optional) {
-                        if !configs[config].health.is_frozen() {
-                            writable.insert(key.clone());
-                        }
-                        next.possible.insert((config, subject.clone(), key));
+        for view in &views {
+            for ((config, subject), demand) in self.demands(view) {
+                for key in demand.required.into_keys().chain(demand.optional) {
+                    if !view.configs[config].health.is_frozen() {
+                        writable.insert(key.clone());
                     }
+                    next.possible.insert((config, subject.clone(), key));
                 }
             }
         }

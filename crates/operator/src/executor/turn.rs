@@ -91,7 +91,10 @@ impl<'a, S: Server> Turn<'a, S> {
             }
         }
         // One that stayed would give its values to a later object, so a failure is tried again.
-        if self.stored.is_some() && self.planner.predecessor().is_none() {
+        // While the object is still to be deleted, an earlier process's deletion may be on its way.
+        let is_spent =
+            self.planner.predecessor().is_none() && self.planner.awaits_approval().is_none();
+        if self.stored.is_some() && is_spent {
             self.server.keep(None).await?;
             self.stored = None;
         }

@@ -246,6 +246,9 @@ impl Configs {
                 record.deletion_grace = saved.deletion_grace;
             }
             record.inherit(&saved);
+        } else if record.origin.config != saved.origin.config {
+            // The reply that tells the new origin may be lost.
+            record.origin = saved.origin.clone();
         }
         known.slot.set_saved(Some(saved), version);
         Ok(())

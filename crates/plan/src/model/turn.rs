@@ -24,6 +24,7 @@ use crate::{
 
 /// When more pairs than this must be rendered again at once, that is a roll-out.
 const MAX_LIVE_BATCH: usize = 100;
+const REREAD_PAUSE: Duration = Duration::from_secs(15);
 
 /// What a turn showed of the object.
 #[derive(Debug, Default)]
@@ -425,7 +426,7 @@ impl Model {
     }
 
     /// Ends a turn, and returns whether its problems are news.
-    pub fn finish(&mut self, key: &ObjectKey, outcome: Outcome) -> bool {
+    pub fn finish(&mut self, key: &ObjectKey, mut outcome: Outcome) -> bool {
         let Some(priority) = self.schedule.flight(key) else {
             return false;
         };
@@ -442,6 +443,10 @@ impl Model {
             Sight::Stale(observed) => {
                 self.record(key, observed, priority);
                 self.inventory.doubt(key);
+                // No pair's failure and no release would bring another turn.
+                if outcome.problems.is_empty() && self.inventory.marks(key).next().is_none() {
+                    outcome.waits_for = Some(Waiting::Time(self.now + REREAD_PAUSE));
+                }
             }
         }
         let asks_deletion = outcome.asks_deletion.and_then(|id| {

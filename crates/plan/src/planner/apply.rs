@@ -170,6 +170,8 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
     let must_carry = left_to_others
         .iter()
         .any(|path| excluded::needs_carrying(path, &holding.fields));
+    // The server ignores the version where the object has gone, and would make one with an old mark.
+    map_at(&mut body, "metadata")["uid"] = observed.uid_text()?.into();
     (!must_carry).then(|| {
         apply(
             goal,

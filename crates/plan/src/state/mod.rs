@@ -144,7 +144,8 @@ impl States {
     /// `change` returns whether what is to be stored has changed.
     pub(crate) fn change(&mut self, id: &ConfigId, change: impl FnOnce(&mut State) -> bool) {
         let slot = self.slots.entry(id.clone()).or_default();
-        let has_changed = change(&mut slot.state) || std::mem::take(&mut slot.is_doomed);
+        let was_doomed = std::mem::take(&mut slot.is_doomed);
+        let has_changed = change(&mut slot.state) || was_doomed;
         slot.saving.note_change(has_changed);
     }
 
@@ -234,5 +235,27 @@ impl States {
         let pause = PAUSE_PER_ENTRY * self.mark_history.len() as u32;
         self.history_saving
             .finish(failure, pause.max(LONGEST_INTERVAL), now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_api::ConfigKind;
+
+    use super::*;
+
+    #[test]
+    fn a_config_that_returns_before_its_state_is_deleted_has_it_stored() {
+        let id = ConfigId::new(ConfigKind::Namespace, "a");
+        let complete = |state: &mut State| state.completed.replace("{}".into()).is_none();
+        let mut states = States::default();
+        states.load(StoredStates::default());
+        states.change(&id, complete);
+        states.take_writes(|_| true, Time::default());
+        states.discard(&id);
+        states.change(&id, complete);
+        states.finish_write(&id, Ok(None), Time::default());
+        let writes = states.take_writes(|_| true, Time::default());
+        assert!(matches!(writes[..], [(_, Some(_))]));
     }
 }

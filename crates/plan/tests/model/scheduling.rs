@@ -1,6 +1,8 @@
 //! When objects get their turns.
 
-use nsconfig_plan::{Listing, SubjectType};
+use std::time::Duration;
+
+use nsconfig_plan::{Listing, Outcome, Priority, Sight, Sighting, SubjectType, Time};
 use serde_json::json;
 
 use crate::rig::{Rig, config_map};
@@ -49,4 +51,41 @@ fn an_object_whose_turn_came_while_subjects_were_not_known_gets_another() {
         .set_listing(SubjectType::namespaces(), Listing::Complete);
     rig.run_for(1);
     assert_eq!(rig.objects.len(), 1);
+}
+
+#[test]
+fn an_object_that_a_list_showed_during_its_turn_is_not_taken_for_lost() {
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[&config_map("own")], json!({}));
+    rig.run_for(1);
+    let (key, object) = rig.objects.pop_first().unwrap();
+    let began: Time = rig.model.view().now + Duration::from_secs(1);
+    rig.model.advance(began);
+    rig.config("a", &[&(config_map("own") + "data: {a: b}")], json!({}));
+    while rig.model.evaluate_next(&rig.environment).is_some() {}
+    rig.model.next_turn(Priority::Resync).unwrap();
+    rig.model.observe(&key, Sighting::of(&object, began));
+    rig.model.end_list(&key.kind, None, began);
+    rig.model.finish(&key, Outcome::default());
+    assert!(!rig.model.view().inventory.is_unsure(&key));
+}
+
+#[test]
+fn an_object_that_nothing_renders_any_more_does_not_stay_in_doubt() {
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[&config_map("own")], json!({}));
+    while rig.model.evaluate_next(&rig.environment).is_some() {}
+    rig.namespace("n0", &[]);
+    while rig.model.evaluate_next(&rig.environment).is_some() {}
+    let key = rig.model.next_turn(Priority::Resync).unwrap().key;
+    let unanswered = Outcome {
+        sight: Sight::Stale(None),
+        ..Outcome::default()
+    };
+    rig.model.finish(&key, unanswered);
+    assert!(rig.model.view().inventory.is_unsure(&key));
+    rig.run_for(20);
+    assert!(!rig.model.view().inventory.is_unsure(&key));
 }

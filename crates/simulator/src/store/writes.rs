@@ -111,7 +111,7 @@ impl Writing<'_> {
         } = self.address;
         let mut metadata = json!({
             "name": name.as_str(),
-            "uid": format!("uid-{}", store.version()),
+            "uid": format!("00000000-0000-4000-8000-{:012}", store.version()),
             "creationTimestamp": self.now.to_string(),
         });
         if self.served.namespaced {

@@ -169,3 +169,20 @@ fn a_generated_key_is_made_once_and_passes_to_a_successor() {
     assert_eq!(successor["data"], edited.object()["data"]);
     assert_eq!(edited.then(leaving(&[&edit])).summary(), "Retained");
 }
+
+#[test]
+fn an_unread_update_cannot_make_the_object_again() {
+    let uid = "00000000-0000-4000-8000-000000000001";
+    let mut object = Turn::take(wanting(&[&desired(SETTINGS)]), None)
+        .object
+        .unwrap();
+    object["metadata"]["uid"] = uid.into();
+    object["metadata"]["resourceVersion"] = "7".into();
+    let mut goal = wanting(&[&desired(&SETTINGS.replace("small", "large"))]);
+    let observed = Observed::read(&goal.key, &object, &keyring(), None, |_| true);
+    goal.remembered = Some(observed);
+    let Action::Apply(sent) = Planner::new(goal).shortcut().unwrap().action else {
+        panic!("no apply");
+    };
+    assert_eq!(sent["metadata"]["uid"], uid);
+}
