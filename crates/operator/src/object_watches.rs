@@ -48,6 +48,10 @@ impl ObjectWatches {
         self.changes
     }
 
+    pub fn resources(&self) -> impl Iterator<Item = (&Kind, &Resource)> {
+        self.kinds.iter().map(|(kind, it)| (kind, &it.resource))
+    }
+
     pub fn resource(&self, kind: &Kind) -> Option<&Resource> {
         self.kinds.get(kind).map(|of_kind| &of_kind.resource)
     }
@@ -196,8 +200,8 @@ impl ObjectWatches {
                     },
                 );
             }
-            WatchEvent::ListEnded(_) => {
-                model.end_list(kind, place, origin.list_began);
+            WatchEvent::ListEnded(version) => {
+                model.end_list(kind, place, origin.list_began, version);
                 of_kind.is_unserved = false;
                 if place.is_none() && std::mem::take(&mut of_kind.is_narrow) {
                     tracing::info!(%kind, "watching in all namespaces");

@@ -101,6 +101,19 @@ fn needed_kinds(
 ) -> BTreeMap<Kind, Written> {
     let id = &record.config;
     let mut kinds = record.kinds.clone();
+    // What a namesake retained is counted, and must be after a restart too.
+    let has_retained = view.inventory.counts(id).retained > 0;
+    for (kind, resource) in objects.resources().filter(|_| has_retained) {
+        if objects.has_observed_all(kind, None, watches) && !view.has_business(Some(id), kind, None)
+        {
+            kinds.entry(kind.clone()).or_insert_with(|| Written {
+                resource: resource.clone(),
+                anywhere: false,
+                namespaces: BTreeMap::new(),
+                has_retained: true,
+            });
+        }
+    }
     kinds.retain(|kind, written| {
         let is_clear = |namespace: Option<&Name>| {
             objects.has_observed_all(kind, namespace, watches)

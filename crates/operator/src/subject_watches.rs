@@ -108,7 +108,7 @@ pub fn handle_subject(of: &SubjectType, event: WatchEvent, list_began: Time, mod
             &of.name_of(&item.namespace, &item.name),
             item.version(),
         ),
-        WatchEvent::ListEnded(_) => model.end_subject_list(of, list_began),
+        WatchEvent::ListEnded(version) => model.end_subject_list(of, list_began, version),
         WatchEvent::Failed(error) => {
             model.set_listing(of, failed(&error, &of.kind, &of.api_version))
         }

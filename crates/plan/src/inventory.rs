@@ -59,6 +59,8 @@ impl MarkCounts {
 struct Entry {
     observed: Option<Observed>,
     observed_at: Time,
+    /// When the list began whose watch last showed it. A reply does not count.
+    listed_at: Time,
     /// It left its watch, or a write went unanswered, so `observed` is only a memory.
     is_unsure: bool,
 }
@@ -162,6 +164,10 @@ impl Inventory {
             let entry = Entry {
                 observed,
                 observed_at: now,
+                listed_at: self
+                    .entries
+                    .get(key)
+                    .map_or_else(Time::default, |it| it.listed_at),
                 is_unsure: false,
             };
             self.entries.insert(key.clone(), Box::new(entry))
@@ -190,22 +196,29 @@ impl Inventory {
         }
     }
 
-    /// What a finished list did not show.
+    pub(crate) fn note_shown(&mut self, key: &ObjectKey, list_began: Time) {
+        if let Some(entry) = self.entries.get_mut(key) {
+            entry.listed_at = list_began;
+        }
+    }
+
+    /// How a finished list of this version tells that the object is gone, if it did not show it.
     pub(crate) fn missed_by_list(
         &self,
-        kind: &Kind,
-        namespace: Option<&Name>,
+        key: &ObjectKey,
         began: Time,
-    ) -> Vec<ObjectKey> {
-        let was_shown = |key: &ObjectKey| match self.postponed.get(key) {
-            Some(Sighting::Present { list_began, .. }) => *list_began >= began,
-            _ => false,
-        };
-        key::of_kind(&self.entries, kind, namespace)
-            .filter(|(_, entry)| entry.observed.is_some() && entry.observed_at < began)
-            .filter(|(key, _)| !was_shown(key))
-            .map(|(key, _)| key.clone())
-            .collect()
+        version: u64,
+    ) -> Option<Sighting> {
+        if matches!(self.postponed.get(key), Some(Sighting::Present { list_began, .. }) if *list_began >= began)
+        {
+            return None;
+        }
+        match self.entries.get(key).filter(|it| it.observed.is_some()) {
+            Some(entry) if entry.observed_at < began => Some(Sighting::Lost { version: 0 }),
+            Some(entry) if entry.listed_at >= began || self.marks(key).next().is_none() => None,
+            // A reply may have come during the list, from a write that the list is later than.
+            _ => Some(Sighting::Lost { version }),
+        }
     }
 
     pub(crate) fn predecessor(&self, key: &ObjectKey) -> Option<Arc<Value>> {

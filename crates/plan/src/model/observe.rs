@@ -72,12 +72,12 @@ impl Model {
         self.reconsider_subject(of, name);
     }
 
-    pub fn end_subject_list(&mut self, of: &SubjectType, began: Time) {
+    pub fn end_subject_list(&mut self, of: &SubjectType, began: Time, version: u64) {
         for name in self.subjects.missed_by_list(of, began) {
             self.observe_subject_deletion(of, &name, 0);
         }
         if of == SubjectType::namespaces() {
-            self.end_list(&Kind::namespace(), None, began);
+            self.end_list(&Kind::namespace(), None, began, version);
         }
         self.set_listing(of, Listing::Complete);
     }
@@ -173,6 +173,7 @@ impl Model {
                 {
                     self.observe_change(key, &object);
                 }
+                self.inventory.note_shown(key, list_began);
                 self.observe_health(key, version, &json);
             }
         }
@@ -264,9 +265,20 @@ impl Model {
     }
 
     /// Whatever of this kind the finished list did not show has left its watch. No namespace means all.
-    pub fn end_list(&mut self, kind: &Kind, namespace: Option<&Name>, began: Time) {
-        for key in self.inventory.missed_by_list(kind, namespace, began) {
-            self.observe(&key, Sighting::Lost { version: 0 });
+    pub fn end_list(&mut self, kind: &Kind, namespace: Option<&Name>, began: Time, version: u64) {
+        let is_covered = |key: &&ObjectKey| {
+            key.kind == *kind && namespace.is_none_or(|name| key.namespace == *name)
+        };
+        let under_way = self.admissions.keys().filter(is_covered);
+        let missed = self.inventory.keys_of(kind, namespace).chain(under_way);
+        let missed = missed.filter_map(|key| {
+            Some((
+                key.clone(),
+                self.inventory.missed_by_list(key, began, version)?,
+            ))
+        });
+        for (key, sighting) in Vec::from_iter(missed) {
+            self.observe(&key, sighting);
         }
         self.prune.request_review(None);
     }

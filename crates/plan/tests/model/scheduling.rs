@@ -1,8 +1,6 @@
 //! When objects get their turns.
 
-use std::time::Duration;
-
-use nsconfig_plan::{Listing, Outcome, Priority, Sight, Sighting, SubjectType, Time};
+use nsconfig_plan::{Listing, Outcome, Priority, Sight, Sighting, SubjectType};
 use serde_json::json;
 
 use crate::rig::{Rig, config_map};
@@ -54,21 +52,41 @@ fn an_object_whose_turn_came_while_subjects_were_not_known_gets_another() {
 }
 
 #[test]
-fn an_object_that_a_list_showed_during_its_turn_is_not_taken_for_lost() {
+fn a_list_that_ends_during_a_turn_tells_whether_the_object_is_gone() {
+    for (is_shown, list_version, expected) in
+        [(true, 99, false), (false, 99, true), (false, 1, false)]
+    {
+        assert_eq!(
+            is_lost(is_shown, list_version),
+            expected,
+            "{is_shown} {list_version}"
+        );
+    }
+}
+
+/// The reply to the object's creation arrives after a list has ended.
+fn is_lost(is_shown: bool, list_version: u64) -> bool {
     let mut rig = Rig::new();
     rig.namespace("n0", &["a"]);
     rig.config("a", &[&config_map("own")], json!({}));
     rig.run_for(1);
     let (key, object) = rig.objects.pop_first().unwrap();
-    let began: Time = rig.model.view().now + Duration::from_secs(1);
-    rig.model.advance(began);
-    rig.config("a", &[&(config_map("own") + "data: {a: b}")], json!({}));
-    while rig.model.evaluate_next(&rig.environment).is_some() {}
-    rig.model.next_turn(Priority::Resync).unwrap();
-    rig.model.observe(&key, Sighting::of(&object, began));
-    rig.model.end_list(&key.kind, None, began);
-    rig.model.finish(&key, Outcome::default());
-    assert!(!rig.model.view().inventory.is_unsure(&key));
+    let observed = rig.model.view().inventory.get(&key).cloned();
+    let began = rig.model.view().now;
+    rig.model.forget(&key.kind, None);
+    rig.model.resync();
+    let turn = rig.model.next_turn(Priority::Resync).unwrap();
+    rig.model.begin(&turn, None, &rig.environment).unwrap();
+    if is_shown {
+        rig.model.observe(&key, Sighting::of(&object, began));
+    }
+    rig.model.end_list(&key.kind, None, began, list_version);
+    let created = Outcome {
+        sight: Sight::Certain(observed),
+        ..Outcome::default()
+    };
+    rig.model.finish(&key, created);
+    rig.model.view().inventory.is_unsure(&key)
 }
 
 #[test]
