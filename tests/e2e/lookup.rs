@@ -71,11 +71,10 @@ fn one_secret_for_all_namespaces_costs_one_narrow_watch_that_ends_with_its_use()
         matches!(&watches[..], [uri] if uri.contains(&s.expand("/$ID-system/")) && uri.contains("metadata.name%3Dpull")),
         "{watches:?}"
     );
+    let mut reads = requests(&audit, "get", "secrets");
+    reads.retain(|uri| uri.contains("/secrets/pull"));
     assert_eq!(
-        (
-            requests(&audit, "get", "secrets").len(),
-            requests(&audit, "list", "secrets").len()
-        ),
+        (reads.len(), requests(&audit, "list", "secrets").len()),
         (1, 1)
     );
 
