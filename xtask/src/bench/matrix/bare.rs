@@ -20,6 +20,7 @@ pub struct Snapshot(BTreeMap<String, Object>);
 
 struct Object {
     uid: Value,
+    version: Value,
     /// Across all namespaces.
     collection: String,
     /// With its marks, and without what the server adds.
@@ -38,6 +39,8 @@ struct Extras<'a> {
     reads: Vec<String>,
     /// By the object's path.
     applies: BTreeMap<&'a str, usize>,
+    /// The objects in the bare client's own cluster, for the preconditions of deletions.
+    live: Snapshot,
 }
 
 const APPLY: &str = "application/apply-patch+yaml";
@@ -73,6 +76,7 @@ impl Snapshot {
                     path,
                     Object {
                         uid: old["uid"].clone(),
+                        version: old["resourceVersion"].clone(),
                         collection,
                         body: object.to_string(),
                     },
@@ -114,7 +118,10 @@ impl Snapshot {
             rig.watch_bare(collection)?;
         }
         let changes = self.changes_to(after);
-        let extras = Extras::of(requests);
+        let extras = Extras {
+            live: Self::take(rig),
+            ..Extras::of(requests)
+        };
         let (start, plane_cpu) = (Instant::now(), rig.plane_cpu()?);
         send_all(rig, changes, &extras)?;
         Ok([
@@ -178,8 +185,10 @@ impl Change<'_> {
                 client.stream("POST", &dry_run, &headers, successor.body.as_bytes())?;
             io::copy(&mut reply, &mut io::sink())?;
         }
-        if self.is_deleted {
-            let options = json!({"propagationPolicy": "Background"});
+        if let Some(live) = extras.live.0.get(path).filter(|_| self.is_deleted) {
+            let preconditions = json!({"uid": live.uid, "resourceVersion": live.version});
+            let options =
+                json!({"propagationPolicy": "Background", "preconditions": preconditions});
             send(client, "DELETE", path, JSON, &options.to_string())?;
         }
         let Some(object) = self.applied else {
