@@ -24,6 +24,7 @@ pub struct Player {
     model: Model,
     /// In this round.
     stripped: Vec<Key>,
+    replaced: BTreeSet<&'static str>,
     starts_at_rest: usize,
 }
 
@@ -36,6 +37,7 @@ impl Player {
             world: World::default(),
             model,
             stripped: Vec::new(),
+            replaced: BTreeSet::new(),
             starts_at_rest: 0,
         })
     }
@@ -76,11 +78,9 @@ impl Player {
             Step::StripMarks(key) => {
                 tenant::strip_marks(cluster, key)?;
                 self.stripped.push(key.clone());
-                // Nobody looks after what an orphaned config left.
+                // A config that writes nothing cannot put them back before a restart.
                 let mut configs = self.world.configs.iter();
-                if configs
-                    .any(|(name, it)| it.health == Health::Orphaned && could_render(name, key))
-                {
+                if configs.any(|(name, it)| it.health.is_stopped() && could_render(name, key)) {
                     self.model.note_disowned([key.clone()]);
                 }
             }
@@ -108,6 +108,12 @@ impl Player {
         if let Step::Edit(key) | Step::EditAsOperator(key) | Step::StripMarks(key) = step {
             self.model.note_edit(key);
         }
+        // The operator may have seen the first deletion, and nothing of the successor's short life.
+        if let Step::DeleteConfig(name, _) = step
+            && self.replaced.contains(name)
+        {
+            self.note_absence(name);
+        }
         let before = self.world.clone();
         step.apply_to(&mut self.world);
         if self.world != before {
@@ -132,12 +138,17 @@ impl Player {
         cluster.apply(&Key::config(name), USER, config.manifest(name))?;
         // A busy machine can stretch the gap beyond the grace period.
         if cluster.elapsed() - start >= GRACE {
-            let mut without = self.world.clone();
-            without.configs.remove(name);
-            self.model.note(&without);
-            self.model.note(&self.world);
+            self.note_absence(name);
         }
+        self.replaced.insert(name);
         Ok(())
+    }
+
+    fn note_absence(&mut self, config: &str) {
+        let mut without = self.world.clone();
+        without.configs.remove(config);
+        self.model.note(&without);
+        self.model.note(&self.world);
     }
 
     /// The rules for the round so far.
@@ -149,9 +160,9 @@ impl Player {
         self.model.expectation()
     }
 
-    /// What some config, other than this one, requires now.
-    pub fn wanted(&self, but_for: Option<&str>) -> BTreeSet<Key> {
-        self.model.wanted(but_for)
+    /// What each config requires now.
+    pub fn wanted(&self) -> BTreeSet<(&'static str, Key)> {
+        self.model.wanted()
     }
 
     /// Approves what an administrator would: deletions past a limit, and those of a config that was
@@ -167,6 +178,7 @@ impl Player {
     /// Starts the next round from what came about.
     pub fn end_round(&mut self, expected: Expectation, objects: Objects, cluster: &impl Cluster) {
         self.stripped.clear();
+        self.replaced.clear();
         self.starts_at_rest = cluster.starts();
         self.model = expected.next_round(objects);
     }

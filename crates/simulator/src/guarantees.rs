@@ -43,6 +43,10 @@ impl Guarantees {
         }
     }
 
+    pub fn note_absence(&mut self, key: Key, now: Time) {
+        self.first_unwanted.entry(key).or_insert(now);
+    }
+
     pub fn note_rest(&mut self) {
         self.first_unwanted
             .retain(|key, _| !self.wanted_since.contains_key(key));

@@ -1,5 +1,7 @@
 //! The fault run's histories: a few namespaces, and four configs that overlap.
 
+use std::collections::BTreeSet;
+
 use nsconfig_histories::{Cluster, Expectation, Key, Player, Step, is_ready};
 
 use crate::failure::{Failure, ensure};
@@ -11,6 +13,7 @@ pub struct Mixed {
     player: Player,
     /// For the round so far. It takes long to work out.
     expectation: Option<Expectation>,
+    wanted: BTreeSet<(&'static str, Key)>,
 }
 
 impl Mixed {
@@ -31,6 +34,7 @@ impl Family for Mixed {
         Ok(Self {
             player: Player::new(simulation)?,
             expectation: None,
+            wanted: BTreeSet::new(),
         })
     }
 
@@ -41,13 +45,19 @@ impl Family for Mixed {
         guarantees: &mut Guarantees,
     ) -> Result<(), Failure> {
         let began = simulation.now();
-        if let Step::ReplaceConfig(name, _) = step {
-            guarantees.note_wanted(self.player.wanted(Some(name)), began);
-        }
         self.player.perform(step, simulation)?;
         if !matches!(step, Step::Pause(_) | Step::Fault(_)) {
             self.expectation = None;
-            guarantees.note_wanted(self.player.wanted(None), began);
+            let before = std::mem::replace(&mut self.wanted, self.player.wanted());
+            // Its absence counts from when one config lets go, as another may never get the object.
+            for claim @ (config, key) in &before {
+                let is_replaced = matches!(step, Step::ReplaceConfig(name, _) if name == config);
+                if is_replaced || !self.wanted.contains(claim) {
+                    guarantees.note_absence(key.clone(), began);
+                }
+            }
+            let keys = self.wanted.iter().map(|(_, key)| key.clone());
+            guarantees.note_wanted(keys.collect(), began);
         }
         Ok(())
     }

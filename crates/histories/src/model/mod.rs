@@ -103,14 +103,13 @@ impl Model {
             .collect()
     }
 
-    /// What some config requires at the latest moment.
-    pub fn wanted(&self, but_for: Option<&str>) -> BTreeSet<Key> {
-        let demands = self.demands(self.moments.last().expect("a first moment"));
-        demands
-            .into_iter()
-            .filter(|((config, _), _)| Some(*config) != but_for)
-            .flat_map(|(_, demand)| demand.required.into_keys())
-            .collect()
+    /// What each config requires at the latest moment.
+    pub fn wanted(&self) -> BTreeSet<(&'static str, Key)> {
+        let mut wanted = BTreeSet::new();
+        for ((config, _), demand) in self.demands(self.moments.last().expect("a first moment")) {
+            wanted.extend(demand.required.into_keys().map(|key| (config, key)));
+        }
+        wanted
     }
 
     /// The tenants of each moment with the configs of each, as two watches may show them.

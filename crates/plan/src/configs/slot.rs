@@ -8,6 +8,8 @@ use crate::{Kind, Name, Problem, Reason, Time, backoff};
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A failure that may pass by itself is told only once it has come this often.
 const QUIET_FAILURES: u32 = 2;
+/// Another writer, as a second leader is, gets an answer no more often than this.
+const CONTENTION_PAUSE: Duration = Duration::from_secs(1);
 
 pub struct RecordSlot {
     desired: Record,
@@ -16,6 +18,8 @@ pub struct RecordSlot {
     observed_at: Time,
     /// The latest that a watch showed during a save. One above the reply's is another writer's.
     version_while_saving: u64,
+    written_at: Time,
+    is_contended: bool,
     may_differ: bool,
     is_saving: bool,
     failure: Option<Failure>,
@@ -43,6 +47,8 @@ impl RecordSlot {
             version: 0,
             observed_at: Time::default(),
             version_while_saving: 0,
+            written_at: Time::default(),
+            is_contended: false,
             may_differ: true,
             is_saving: false,
             failure: None,
@@ -100,6 +106,7 @@ impl RecordSlot {
         if self.is_saving {
             self.version_while_saving = version;
         }
+        self.is_contended |= !self.is_saving && version > self.version;
         (version == 0 || version > self.version || is_relisted)
             && !(self.is_saving && self.saved.is_some())
     }
@@ -116,7 +123,9 @@ impl RecordSlot {
 
     pub(super) fn is_due(&self, now: Time) -> bool {
         let is_paused = |failure: &Failure| now < failure.retry_at;
-        self.may_differ && !self.is_saving && !self.failure.as_ref().is_some_and(is_paused)
+        let is_paused = self.failure.as_ref().is_some_and(is_paused)
+            || (self.is_contended && now < self.written_at + CONTENTION_PAUSE);
+        self.may_differ && !self.is_saving && !is_paused
     }
 
     /// None where nothing needs to be written.
@@ -165,6 +174,8 @@ impl RecordSlot {
             Ok(Some((record, version))) => {
                 self.desired.origin = record.origin.clone();
                 self.observed_at = now;
+                self.written_at = now;
+                self.is_contended = self.version_while_saving > version;
                 self.set_saved(Some(record), version);
             }
             Ok(None) => self.set_saved(None, 0),
@@ -178,5 +189,26 @@ impl RecordSlot {
             }
         }
         self.failure.is_none() || count <= QUIET_FAILURES + 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_api::ConfigKind;
+
+    use super::*;
+    use crate::ConfigId;
+
+    #[test]
+    fn another_writer_is_answered_once_a_second_and_an_echo_delays_nothing() {
+        let start = Time::from_unix_seconds(1000);
+        for (shown, is_due) in [(5, true), (6, false)] {
+            let record = Record::new(ConfigId::new(ConfigKind::Namespace, "a"));
+            let mut slot = RecordSlot::new(record.clone());
+            slot.finish_write(Ok(Some((record, 5))), start);
+            slot.observe(shown, Time::default(), start);
+            assert_eq!(slot.is_due(start), is_due);
+            assert!(slot.is_due(start + CONTENTION_PAUSE));
+        }
     }
 }

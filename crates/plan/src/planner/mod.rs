@@ -307,6 +307,9 @@ impl Planner {
         self.progress.has_applied |= matches!(step.action, Action::Apply(_));
         if step.purpose == Purpose::Recreate {
             self.goal.predecessor = before.cloned().map(Arc::new);
+        }
+        // A dry run may have found a value in place that only the leaver held.
+        if matches!(step.purpose, Purpose::Recreate | Purpose::Withdraw) {
             self.progress.applied.clear();
         }
         if let Some((name, json)) = &step.stores {

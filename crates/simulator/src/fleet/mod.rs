@@ -99,7 +99,7 @@ impl Fleet {
         let subjects = BTreeSet::from_iter(self.deletions.iter().map(|(_, subject)| subject));
         let fits = match spec.prune_limit {
             Some(limit) => self.deletions.len() <= limit,
-            None => subjects.len() <= ALWAYS_ALLOWED,
+            None => subjects.len() <= ALWAYS_ALLOWED.max(self.selected().len()),
         };
         let count = self.deletions.len();
         ensure!(
