@@ -88,16 +88,18 @@ fn settle(
 ) -> Result<(), Failure> {
     let mut differences = Vec::new();
     for _ in 0..MOST_WAITS {
-        let (version, starts) = (simulation.store.version(), simulation.counts.starts);
+        let (version, before) = (simulation.store.version(), simulation.counts);
         let was_idle = simulation.is_idle();
         simulation.run_for(WAIT);
         let changes = simulation.store.changes_after(version).iter();
         let mut changes = changes.filter(|change| change.address.plural != "events");
         let last_change = changes.next_back().map(|change| change.address.to_string());
         family.check_acts(simulation, guarantees)?;
+        let was_disturbed =
+            (before.starts, before.faults) != (simulation.counts.starts, simulation.counts.faults);
         differences = match last_change {
             Some(address) => vec![format!("{address} keeps changing")],
-            None if !was_idle || !simulation.is_idle() || starts != simulation.counts.starts => {
+            None if !was_idle || !simulation.is_idle() || was_disturbed => {
                 vec!["requests do not end".into()]
             }
             None => family.try_to_end_round(simulation)?,

@@ -209,13 +209,14 @@ impl Configs {
         chosen.map(|(id, _)| id.clone()).collect()
     }
 
+    /// Returns the config where someone else has changed its record.
     pub(crate) fn observe_record(
         &mut self,
         config_map: &Value,
         version: u64,
         list_began: Time,
         now: Time,
-    ) -> Result<(), RecordError> {
+    ) -> Result<Option<ConfigId>, RecordError> {
         let saved = Record::read(config_map)?;
         let known = self.known.entry(saved.config.clone()).or_insert_with(|| {
             self.changed.insert(saved.config.clone(), None);
@@ -227,7 +228,7 @@ impl Configs {
         });
         known.approval = stored::annotation(config_map, APPROVE_PRUNE);
         if !known.slot.observe(version, list_began, now) {
-            return Ok(());
+            return Ok(None);
         }
         let is_broken = known
             .stored()
@@ -250,8 +251,9 @@ impl Configs {
             // The reply that tells the new origin may be lost.
             record.origin = saved.origin.clone();
         }
+        let changed = is_news.then(|| saved.config.clone());
         known.slot.set_saved(Some(saved), version);
-        Ok(())
+        Ok(changed)
     }
 
     pub(crate) fn observe_record_deletion(&mut self, name: &str, version: u64) {

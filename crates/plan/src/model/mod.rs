@@ -221,9 +221,13 @@ impl Model {
         list_began: Time,
     ) -> Result<(), RecordError> {
         self.prune.note_record();
-        self.change_configs(|configs, now| {
+        let changed = self.change_configs(|configs, now| {
             configs.observe_record(config_map, version, list_began, now)
-        })
+        })?;
+        if let Some(id) = changed {
+            self.wake(&Waiting::Record(id));
+        }
+        Ok(())
     }
 
     pub fn observe_record_deletion(&mut self, name: &str, version: u64) {
