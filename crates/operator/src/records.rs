@@ -24,7 +24,7 @@ struct Counts {
     enforced: u32,
     retained: u32,
     /// An object whose write failed is in doubt until it has been read.
-    unsettled: usize,
+    doubts_ended: u64,
     watch_changes: u64,
     record_version: Option<u64>,
 }
@@ -58,7 +58,7 @@ impl RecordTidier {
                 claims: view.desired.claims().count(id),
                 enforced: marks.enforced(),
                 retained: marks.retained,
-                unsettled: view.schedule.unsettled(),
+                doubts_ended: view.inventory.doubts_ended(),
                 watch_changes: objects.changes(),
                 record_version: slot.map(|slot| slot.version()),
             };

@@ -77,6 +77,7 @@ pub struct Inventory {
     predecessors: HashMap<ObjectKey, Arc<Value>>,
     /// The templates whose latest new object turned out to be there already.
     merging: HashSet<TemplateId>,
+    doubts_ended: u64,
 }
 
 impl Inventory {
@@ -90,6 +91,11 @@ impl Inventory {
 
     pub fn is_unsure(&self, key: &ObjectKey) -> bool {
         self.entries.get(key).is_some_and(|entry| entry.is_unsure)
+    }
+
+    /// How often an object that was in doubt has become known.
+    pub fn doubts_ended(&self) -> u64 {
+        self.doubts_ended
     }
 
     pub fn counts(&self, id: &ConfigId) -> MarkCounts {
@@ -174,7 +180,9 @@ impl Inventory {
         } else {
             self.entries.remove(key)
         };
-        let old = old?.observed?;
+        let old = old?;
+        self.doubts_ended += u64::from(old.is_unsure);
+        let old = old.observed?;
         for (config, role) in roles(&old) {
             let counts = self.counts.entry(config.clone()).or_default();
             *counts.of(role) -= 1;

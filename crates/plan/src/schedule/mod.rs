@@ -75,11 +75,6 @@ impl Schedule {
         self.places.is_empty() && self.counts.values().all(|counts| counts.busy == 0)
     }
 
-    /// How many objects are under way, failing or held back.
-    pub fn unsettled(&self) -> usize {
-        self.objects.len()
-    }
-
     pub fn has_queued(&self) -> bool {
         !self.queue.is_empty()
     }
