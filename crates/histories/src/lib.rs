@@ -20,4 +20,4 @@ pub use model::{Expectation, Objects};
 pub use player::{Player, is_ready};
 pub use step::{Fault, GRACE, Propagation, RequestFault, Step, WatchFault};
 pub use tenant::merge_patch;
-pub use world::TOKENS;
+pub use world::{Health, TOKENS};

@@ -1,8 +1,8 @@
 //! The fault run's histories: a few namespaces, and four configs that overlap.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_histories::{Cluster, Expectation, Key, Player, Step, is_ready};
+use nsconfig_histories::{Cluster, Expectation, Health, Key, Player, Step, is_ready};
 
 use crate::failure::{Failure, ensure};
 use crate::guarantees::Guarantees;
@@ -14,6 +14,8 @@ pub struct Mixed {
     /// For the round so far. It takes long to work out.
     expectation: Option<Expectation>,
     wanted: BTreeSet<(&'static str, Key)>,
+    /// What each config wanted when it was last sound. It keeps that while it is not.
+    kept: BTreeMap<&'static str, Vec<Key>>,
 }
 
 impl Mixed {
@@ -35,6 +37,7 @@ impl Family for Mixed {
             player: Player::new(simulation)?,
             expectation: None,
             wanted: BTreeSet::new(),
+            kept: BTreeMap::new(),
         })
     }
 
@@ -55,6 +58,19 @@ impl Family for Mixed {
                 if is_replaced || !self.wanted.contains(claim) {
                     guarantees.note_absence(key.clone(), began);
                 }
+            }
+            match step {
+                Step::ApplyConfig(name, config) if config.health != Health::Sound => {
+                    let keys = before.into_iter().filter(|(config, _)| config == name);
+                    let kept = self.kept.entry(name).or_default();
+                    kept.extend(keys.map(|(_, key)| key));
+                }
+                Step::ApplyConfig(name, _) | Step::DeleteConfig(name, _) => {
+                    for key in self.kept.remove(name).unwrap_or_default() {
+                        guarantees.note_absence(key, began);
+                    }
+                }
+                _ => {}
             }
             let keys = self.wanted.iter().map(|(_, key)| key.clone());
             guarantees.note_wanted(keys.collect(), began);

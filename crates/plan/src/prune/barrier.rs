@@ -95,24 +95,29 @@ fn may_have_left(view: View, key: &ObjectKey, pair: &Pair) -> bool {
         && (matches!(view.configs.mode(&pair.config), Mode::Gone(_)) || is_rendered())
 }
 
-/// Whose render, under the config `id`, could give the object.
-pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Candidates {
+/// Whose render, by the templates of the config `id` alone, could give the object.
+fn outlined(view: View, id: &ConfigId, key: &ObjectKey) -> Option<Candidates> {
     let mode = view.configs.mode(id);
-    let Some(outline) = mode.outline().filter(|_| mode.keeps_claims()) else {
-        return Candidates::None;
-    };
-    let own = || mark.pair.subject.clone();
+    let outline = mode.outline().filter(|_| mode.keeps_claims())?;
     let by_earlier = view
         .rollouts
         .earlier(id)
         .map(|earlier| earlier.outline.subjects_for(key));
-    let candidates = match (outline.subjects_for(key), by_earlier) {
+    Some(match (outline.subjects_for(key), by_earlier) {
         (only, None | Some(Candidates::None)) | (Candidates::None, Some(only)) => only,
         (Candidates::Only(some), Some(Candidates::Only(more))) => {
             Candidates::Only([some, more].concat())
         }
         _ => Candidates::Any,
+    })
+}
+
+/// Whose render, under the config `id`, could give the object.
+pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Candidates {
+    let Some(candidates) = outlined(view, id, key) else {
+        return Candidates::None;
     };
+    let own = || mark.pair.subject.clone();
     match candidates {
         others if *id != mark.pair.config => others,
         _ if mark.pair.is_aggregate() => Candidates::Any,
@@ -121,6 +126,21 @@ pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Ca
         Candidates::Only(names) => Candidates::Only(names.into_iter().chain([own()]).collect()),
         _ => Candidates::Only(vec![own()]),
     }
+}
+
+/// Whether any subject that the pair's config has begun to select could render the object too.
+/// One that a stalled watch hides would not show in the mark.
+pub fn is_open_to_newcomers(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    matches!(outlined(view, &pair.config, key), Some(Candidates::Any))
+        && !is_at_home(view, key, pair)
+}
+
+/// Whether the object lies in the subject's own namespace, or in a companion of it.
+fn is_at_home(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    pair.namespace() == Some(key.namespace.as_str())
+        || view
+            .home(&key.namespace)
+            .is_some_and(|home| home.marks().any(|mark| mark.pair.subject == pair.subject))
 }
 
 /// Why the config `id` might yet render the object that `mark` is to leave.
@@ -210,18 +230,14 @@ fn of_trouble(
 /// It cannot steer an object into another's namespace, and one that the template puts there by itself
 /// would show in the renders of the config's other subjects.
 fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey) -> bool {
-    let Some(own) = pair.namespace().filter(|_| !key.namespace.is_empty()) else {
+    if pair.namespace().is_none() || key.namespace.is_empty() {
         return false;
-    };
-    let is_its_own = key.namespace == own
-        || view
-            .home(&key.namespace)
-            .is_some_and(|home| home.marks().any(|mark| mark.pair.subject == pair.subject));
+    }
     let mut others = view
         .desired
         .selected(&config.id)
         .take(MAX_TROUBLES_READ + 1);
-    !is_its_own
+    !is_at_home(view, key, pair)
         && config
             .spec
             .templates

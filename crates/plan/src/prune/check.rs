@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_api::{ConfigKind, DeletionPolicy};
 
-use super::barrier::candidates;
+use super::barrier::{candidates, is_open_to_newcomers};
 use crate::{Candidates, ConfigId, Digest, Kind, Name, ObjectKey, SubjectType, View};
 
 /// Strays are checked together, apart from those of a config whose reads may hang by themselves.
@@ -57,10 +57,14 @@ impl Check {
                 if matches!(candidates, Candidates::None) {
                     continue;
                 }
-                self.subjects
+                let subjects = self
+                    .subjects
                     .entry(config.subjects.clone())
-                    .or_insert_with(none)
-                    .add(&candidates);
+                    .or_insert_with(none);
+                subjects.add(&candidates);
+                if config.id == mark.pair.config && is_open_to_newcomers(view, key, &mark.pair) {
+                    *subjects = Names::All;
+                }
                 self.lookups
                     .entry(config.id.clone())
                     .or_insert_with(none)

@@ -1,6 +1,6 @@
 //! The path of a deletion: unwanted, grace, confirmed, budget, released.
 
-use nsconfig_plan::{ClaimOwners, Digest, Pair};
+use nsconfig_plan::{ClaimOwners, Digest, Names, Pair};
 use serde_json::json;
 
 use crate::rig::{Rig, config_map, id};
@@ -39,6 +39,22 @@ fn nothing_goes_until_direct_reads_confirm_it() {
     rig.readings = Some(ClaimOwners::default());
     rig.run_for(4);
     assert_eq!(rig.objects.len(), 0);
+}
+
+#[test]
+fn all_subjects_are_read_only_for_an_object_that_any_of_them_could_render() {
+    let only_its_own = Names::Only(["n0".into()].into());
+    for (namespace, read) in [("{{ .Name }}", only_its_own), ("hub", Names::All)] {
+        let mut rig = Rig::new();
+        rig.namespace("hub", &[]);
+        rig.namespace("n0", &["a"]);
+        let template = format!("{}  namespace: {namespace}\n", config_map("one"));
+        rig.config("a", &[&template], json!({}));
+        rig.run_for(1);
+        rig.namespace("n0", &[]);
+        rig.run_for(33);
+        assert_eq!((rig.objects.len(), rig.namespaces_read), (0, vec![read]));
+    }
 }
 
 #[test]

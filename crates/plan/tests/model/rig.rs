@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
-    ClaimOwners, ConfigId, Environment, Goal, Listing, Model, ObjectKey, Outcome, Pair, Planner,
-    Priority, Problem, Reason, Settings, Sight, Sighting, StoredStates, SubjectType, Surroundings,
-    Tally, Time, is_busy, tally,
+    ClaimOwners, ConfigId, Environment, Goal, Listing, Model, Names, ObjectKey, Outcome, Pair,
+    Planner, Priority, Problem, Reason, Settings, Sight, Sighting, StoredStates, SubjectType,
+    Surroundings, Tally, Time, is_busy, tally,
 };
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
@@ -54,6 +54,8 @@ pub struct Rig {
     pub refused: BTreeSet<String>,
     /// What the direct reads before a deletion find. None where they fail.
     pub readings: Option<ClaimOwners>,
+    /// The namespaces that each of those reads asked for.
+    pub namespaces_read: Vec<Names>,
     pub attempts: usize,
     /// A namespace of the config `busy` keeps changing, and is still to be rendered after each check.
     pub is_restless: bool,
@@ -83,6 +85,7 @@ impl Rig {
             objects: BTreeMap::new(),
             refused: BTreeSet::new(),
             readings: Some(ClaimOwners::default()),
+            namespaces_read: Vec::new(),
             attempts: 0,
             is_restless: false,
             now: "2030-01-01T00:00:00Z"
@@ -166,8 +169,9 @@ impl Rig {
                 has_lookups: &|_| false,
             });
             has_checked = !review.checks.is_empty();
-            for check in review.checks.keys() {
-                self.model.end_check(check, self.readings.as_ref());
+            for (id, check) in review.checks {
+                self.namespaces_read.extend(check.subjects.into_values());
+                self.model.end_check(&id, self.readings.as_ref());
             }
             self.model.supervise();
             if let Some(secret) = self.model.take_history_write() {
