@@ -51,6 +51,8 @@ impl RecordTidier {
                 continue;
             };
             if !(is_gone || view.configs.stored(id).is_some()) || is_busy(model, id) {
+                // Its counts may end as they began, with one object gained and another lost.
+                self.cleared.remove(id);
                 continue;
             }
             let marks = view.inventory.counts(id);
