@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use nsconfig_plan::{
-    ConfigId, Goal, Kind, Model, ObjectKey, Outcome, Priority, Problem, Purpose, Reason, Time,
-    Turn, View, Waiting,
+    ConfigId, Goal, Kind, Model, Name, ObjectKey, Outcome, Priority, Problem, Purpose, Reason,
+    Time, Turn, View, Waiting,
 };
 
 use crate::cluster::Resource;
@@ -228,9 +228,35 @@ impl Gate<'_> {
             if !record.includes(kind, place) {
                 self.model
                     .record_kind(&pair.config, kind, resource, place, &pair.subject);
+                for (namespace, subject) in self.unrecorded_places(&pair.config, kind) {
+                    self.model.record_kind(
+                        &pair.config,
+                        kind,
+                        resource,
+                        Some(&namespace),
+                        &subject,
+                    );
+                }
             }
         }
         unsaved
+    }
+
+    /// The other namespaces, each with its subject, that are listed one by one and would wait for
+    /// the record next. One save then does for all.
+    fn unrecorded_places(&self, id: &ConfigId, kind: &Kind) -> Vec<(Name, Name)> {
+        let view = self.model.view();
+        let claims = view.desired.claims();
+        let unrecorded = |key: &ObjectKey| {
+            let place = self.objects.place(kind, &key.namespace)?;
+            let claim = claims.on(key).iter().find(|it| it.pair.config == *id)?;
+            let is_due = !view.configs.slot(id)?.record().includes(kind, Some(place))
+                && self
+                    .watches
+                    .is_synced(&Watched::Objects(kind.clone(), Some(place.clone())));
+            is_due.then(|| (place.clone(), claim.pair.subject.clone()))
+        };
+        claims.keys_of(kind, None).filter_map(unrecorded).collect()
     }
 }
 

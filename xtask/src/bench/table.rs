@@ -37,7 +37,7 @@ fn p99(saved: &Saved, who: &str, probe: &str) -> Option<Cell> {
 const MEASURES: [Measure; 16] = [
     Measure {
         name: "Config created to last object written",
-        goal: "at most 1.15 x the bare client",
+        goal: "at most 1.05 x the bare client",
         scenario: "rollout",
         figure: |saved, who| {
             let (ratio, runs) = (
@@ -50,7 +50,7 @@ const MEASURES: [Measure; 16] = [
             );
             Some((
                 format!("{ratio:.2} x ({own:.1} s, bare {bare:.1} s; runs: {runs})"),
-                Some(ratio <= 1.15),
+                Some(ratio <= 1.05),
             ))
         },
     },
@@ -77,25 +77,25 @@ const MEASURES: [Measure; 16] = [
     },
     Measure {
         name: "Operator CPU",
-        goal: "at most 15% of the control plane's",
+        goal: "at most 10% of the control plane's",
         scenario: "rollout",
         figure: |saved, who| {
             let (share, seconds) = (
                 100.0 * saved.median(who, "cpu_share")?,
                 saved.median(who, "cpu_seconds")?,
             );
-            Some((format!("{share:.1}% ({seconds:.2} s)"), Some(share <= 15.0)))
+            Some((format!("{share:.1}% ({seconds:.2} s)"), Some(share <= 10.0)))
         },
     },
     Measure {
         name: "Peak RSS, restart included",
-        goal: "28 MiB at 1,000; 64 MiB at 10,000",
+        goal: "28 MiB at 1,000; 48 MiB at 10,000",
         scenario: "rollout",
         figure: |saved, who| {
             let peak = saved.peak_mib(who)?;
             let limit = match (saved.workload.configs, saved.workload.namespaces) {
                 (1, 1_000) => Some(28.0),
-                (1, 10_000) => Some(64.0),
+                (1, 10_000) => Some(48.0),
                 _ => None,
             };
             let note = if saved.median(who, "peak_mib_with_restart").is_some() {
