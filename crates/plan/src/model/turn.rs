@@ -18,8 +18,8 @@ use crate::schedule::Verdict;
 use crate::staging::{Staged, drop_if_in_place, leaves_alone, stage};
 use crate::view::renderable;
 use crate::{
-    ConfigId, DesiredObject, Environment, Goal, ObjectKey, Observed, Pair, Priority, Problem, Turn,
-    Waiting,
+    ConfigId, DesiredObject, Environment, Goal, Mark, ObjectKey, Observed, Pair, Priority, Problem,
+    Role, Turn, Waiting,
 };
 
 /// When more pairs than this must be rendered again at once, that is a roll-out.
@@ -444,7 +444,8 @@ impl Model {
                 self.record(key, observed, priority);
                 self.inventory.doubt(key);
                 // No pair's failure and no release would bring another turn.
-                if outcome.problems.is_empty() && self.inventory.marks(key).next().is_none() {
+                let is_retained = |mark: &Mark| mark.role == Role::Retained;
+                if outcome.problems.is_empty() && self.inventory.marks(key).all(is_retained) {
                     outcome.waits_for = Some(Waiting::Time(self.now + REREAD_PAUSE));
                 }
             }
