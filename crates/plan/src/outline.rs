@@ -117,6 +117,15 @@ impl Outline {
         answer
     }
 
+    /// Whether a template names this very object, whoever the subject is.
+    pub(crate) fn names_for_all(&self, key: &ObjectKey) -> bool {
+        let is_for_all = |shape: &ObjectShape| {
+            shape.is_exact_for(key) && shape.fit(key, None).is_some_and(|it| it.name.is_none())
+        };
+        self.templates()
+            .is_some_and(|templates| shapes(templates, None).any(is_for_all))
+    }
+
     pub fn subjects_for(&self, key: &ObjectKey) -> Candidates {
         let Some(templates) = self.templates() else {
             return Candidates::Any;

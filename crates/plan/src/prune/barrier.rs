@@ -7,7 +7,7 @@ use crate::ownership::Provenance;
 use crate::retention::{Guarding, guarding, is_retained, lost_its_protection};
 use crate::{
     Answer, Candidates, Config, ConfigId, Leaver, Listing, Mark, Mode, Name, ObjectKey, Pair, Role,
-    Time, View,
+    SubjectType, Time, View,
 };
 
 /// Past this many failing subjects, one of them is taken to render whatever their config may.
@@ -130,9 +130,12 @@ pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Ca
 
 /// Whether any subject that the pair's config has begun to select could render the object too.
 /// One that a stalled watch hides would not show in the mark.
-pub fn is_open_to_newcomers(view: View, key: &ObjectKey, pair: &Pair) -> bool {
-    matches!(outlined(view, &pair.config, key), Some(Candidates::Any))
-        && !is_at_home(view, key, pair)
+pub fn is_open_to_newcomers(view: View, config: &Config, key: &ObjectKey, pair: &Pair) -> bool {
+    // One namespace cannot steer an object into another, but a template can put it there.
+    let is_private = config.subjects == *SubjectType::namespaces()
+        && is_at_home(view, key, pair)
+        && !config.outline.names_for_all(key);
+    !is_private && matches!(outlined(view, &config.id, key), Some(Candidates::Any))
 }
 
 /// Whether the object lies in the subject's own namespace, or in a companion of it.

@@ -62,7 +62,9 @@ impl Check {
                     .entry(config.subjects.clone())
                     .or_insert_with(none);
                 subjects.add(&candidates);
-                if config.id == mark.pair.config && is_open_to_newcomers(view, key, &mark.pair) {
+                if config.id == mark.pair.config
+                    && is_open_to_newcomers(view, config, key, &mark.pair)
+                {
                     *subjects = Names::All;
                 }
                 self.lookups

@@ -44,7 +44,11 @@ fn nothing_goes_until_direct_reads_confirm_it() {
 #[test]
 fn all_subjects_are_read_only_for_an_object_that_any_of_them_could_render() {
     let only_its_own = Names::Only(["n0".into()].into());
-    for (namespace, read) in [("{{ .Name }}", only_its_own), ("hub", Names::All)] {
+    for (namespace, read) in [
+        ("{{ .Name }}", only_its_own),
+        ("hub", Names::All),
+        ("n0", Names::All),
+    ] {
         let mut rig = Rig::new();
         rig.namespace("hub", &[]);
         rig.namespace("n0", &["a"]);
