@@ -1,11 +1,15 @@
 //! An object that a config selects.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
 use smol_str::SmolStr;
 
 use crate::ConfigKind;
+
+/// Every namespace has it.
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
 pub fn is_system_namespace(name: &str) -> bool {
     ["default", "openshift"].contains(&name)
@@ -27,10 +31,11 @@ impl TextMap {
             entries
                 .iter()
                 .map(|(key, value)| {
-                    (
-                        key.as_str().into(),
-                        value.as_str().unwrap_or_default().into(),
-                    )
+                    let key = match key.as_str() {
+                        NAME_LABEL => SmolStr::new_static(NAME_LABEL),
+                        other => other.into(),
+                    };
+                    (key, value.as_str().unwrap_or_default().into())
                 })
                 .collect(),
         )
@@ -94,8 +99,9 @@ pub struct Subject {
     pub terminating: bool,
     /// A template has written a value from a Secret into it.
     pub holds_secret: bool,
-    /// The whole object. Text is a fraction of the size of a parsed tree, and few templates need more than the fields above.
-    json: Arc<str>,
+    /// The object as text, which is a fraction of the size of a parsed tree. It repeats the fields
+    /// above only for a ResourceConfig: other templates seldom need more than those.
+    rest: Arc<str>,
 }
 
 impl Subject {
@@ -104,7 +110,7 @@ impl Subject {
         let is_resource = kind == ConfigKind::Resource;
         let is_namespace = object["kind"] == "Namespace" && object["apiVersion"] == "v1";
         let namespace = &metadata[if is_namespace { "name" } else { "namespace" }];
-        Self {
+        let mut subject = Self {
             kind,
             object_kind: object["kind"]
                 .as_str()
@@ -121,13 +127,38 @@ impl Subject {
             terminating: !metadata["deletionTimestamp"].is_null()
                 || ((is_namespace || !is_resource) && object["status"]["phase"] == "Terminating"),
             holds_secret: false,
-            json: object.to_string().into(),
+            rest: Arc::default(),
+        };
+        let mut rest = Cow::Borrowed(object);
+        for (name, value) in subject.metadata_held_apart() {
+            if metadata[name] == value {
+                rest.to_mut()["metadata"]
+                    .as_object_mut()
+                    .map(|it| it.remove(name));
+            }
         }
+        subject.rest = rest.to_string().into();
+        subject
+    }
+
+    /// The fields that `rest` lacks, unless the object has them in another form.
+    fn metadata_held_apart(&self) -> Vec<(&'static str, Value)> {
+        if self.kind == ConfigKind::Resource {
+            return Vec::new();
+        }
+        let texts = [("name", &self.name), ("uid", &self.uid)].into_iter();
+        let texts = texts.filter(|(_, text)| !text.is_empty());
+        let maps = [("labels", &self.labels), ("annotations", &self.annotations)].into_iter();
+        let maps = maps.filter(|(_, map)| !map.is_empty());
+        texts
+            .map(|(name, text)| (name, Value::from(&**text)))
+            .chain(maps.map(|(name, map)| (name, map.iter().collect())))
+            .collect()
     }
 
     /// The subject of a bundle whose namespace does not exist yet.
     pub fn absent_namespace(name: &str) -> Self {
-        let metadata = json!({"name": name, "labels": {"kubernetes.io/metadata.name": name}});
+        let metadata = json!({"name": name, "labels": {NAME_LABEL: name}});
         Self::new(
             ConfigKind::Namespace,
             &json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}),
@@ -153,11 +184,48 @@ impl Subject {
     }
 
     /// The whole object, as JSON.
-    pub fn json(&self) -> &Arc<str> {
-        &self.json
+    pub fn json(&self) -> Arc<str> {
+        match self.kind {
+            ConfigKind::Resource => self.rest.clone(),
+            _ => self.object().to_string().into(),
+        }
     }
 
     pub fn object(&self) -> Value {
-        serde_json::from_str(&self.json).unwrap_or_default()
+        let mut object: Value = serde_json::from_str(&self.rest).unwrap_or_default();
+        for (name, value) in self.metadata_held_apart() {
+            if object["metadata"].get(name).is_none() {
+                object["metadata"][name] = value;
+            }
+        }
+        object
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_subject_gives_its_object_back_as_it_was() {
+        let maps = [
+            json!({"a": "1", "b": ""}),
+            json!({"a": null}),
+            json!({"a": 1}),
+            json!({}),
+            json!(null),
+            json!("text"),
+        ];
+        let with_maps = maps.iter().flat_map(|labels| {
+            let object = move |annotations| json!({"metadata": {"name": "a", "uid": labels, "labels": labels, "annotations": annotations}, "spec": {"labels": labels}});
+            maps.iter().map(object)
+        });
+        for object in with_maps.chain([json!({"metadata": {}}), json!({"metadata": 1}), json!([])])
+        {
+            assert_eq!(
+                Subject::new(ConfigKind::Namespace, &object).object(),
+                object
+            );
+        }
     }
 }

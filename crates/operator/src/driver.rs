@@ -107,7 +107,7 @@ pub async fn drive(
         }
         let schedule = engine.model().view().schedule;
         let has_backlog = schedule.places().is_full() && schedule.has_queued();
-        nap.set(has_backlog.then(|| schedule.places().shortest_turn_time()));
+        nap.set(has_backlog.then(|| schedule.places().queueing_time()));
         let first = tokio::select! {
             biased;
             _ = &mut stop => break,

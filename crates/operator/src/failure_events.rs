@@ -98,10 +98,7 @@ impl FailureEvents {
         let mut failures = BTreeMap::<Place, (Reason, Vec<String>, usize)>::new();
         for config in view.configs.active() {
             for (subject, key, problem) in problems(model, &config.id) {
-                let pair = Pair {
-                    config: config.id.clone(),
-                    subject: subject.clone(),
-                };
+                let pair = Pair::new(config.id.clone(), subject.clone());
                 let Some(namespace) = pair
                     .namespace()
                     .or(key.and_then(ObjectKey::home).map(Name::as_str))

@@ -416,10 +416,7 @@ fn recorded_places<'a>(
     written: &'a Written,
 ) -> impl Iterator<Item = &'a Name> {
     let is_ours = move |namespace: &Name, subject: &Name| {
-        let pair = nsconfig_plan::Pair {
-            config: id.clone(),
-            subject: subject.clone(),
-        };
+        let pair = nsconfig_plan::Pair::new(id.clone(), subject.clone());
         view.subjects.namespace(namespace).is_some() && view.is_in_scope(&pair)
     };
     let places = written

@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
+const LONGEST: Duration = Duration::from_millis(8);
+
 /// How long the engine's thread sleeps when it has nothing to do. While the server is the limit,
 /// replies that are taken in together cost far less CPU than one by one with cold caches.
 #[derive(Default)]
@@ -11,11 +13,9 @@ pub struct Nap {
 }
 
 impl Nap {
-    /// A small part of the time that a turn takes, so that few places stand empty. None while there is no backlog.
-    pub fn set(&self, turn_time: Option<Duration>) {
-        let nap = turn_time.map_or(Duration::ZERO, |time| {
-            (time / 8).min(Duration::from_millis(4))
-        });
+    /// A part of the time that requests wait at the server, so that it never runs out of them. None while there is no backlog.
+    pub fn set(&self, queueing_time: Option<Duration>) {
+        let nap = queueing_time.map_or(Duration::ZERO, |time| (time / 3).min(LONGEST));
         self.micros.store(nap.as_micros() as u64, Ordering::Relaxed);
     }
 

@@ -67,10 +67,7 @@ pub fn selection(config: &Config, discovery: &mut Discovery) -> Result<Selection
     let known = Resource::of_subjects(of.config_kind)
         .or_else(|| discovery.resource(&of.api_version, &of.kind).cloned());
     let Some(resource) = known else {
-        let asker = Pair {
-            config: config.id.clone(),
-            subject: Name::default(),
-        };
+        let asker = Pair::new(config.id.clone(), Name::default());
         let problem = discovery.ask(&asker, &of.api_version, &of.kind);
         return Err(problem.map_or(Listing::Pending, Listing::Failed));
     };

@@ -9,10 +9,7 @@ pub fn may_adopt(view: View, key: &ObjectKey, pair: &Pair) -> bool {
     if !key.kind.is_namespace() {
         return true;
     }
-    let itself = Pair {
-        config: pair.config.clone(),
-        subject: key.name.clone(),
-    };
+    let itself = Pair::new(pair.config.clone(), key.name.clone());
     let is_selected = key.is_subject_of(&itself) && view.desired.claimed_by(&itself).is_some();
     let is_anothers_companion = |mark: &Mark| {
         let tenancy = mark.details().tenancy.as_ref();

@@ -151,6 +151,7 @@ impl DesiredObject {
             BTreeMap::new()
         };
         let is_namespace = key.kind.is_namespace();
+        let is_subject = config.is_subject(&key, pair);
         let mut desired = Self {
             pair: pair.clone(),
             api_version,
@@ -184,8 +185,8 @@ impl DesiredObject {
             },
             origin,
             self_lookup: None,
-            is_subject: config.is_subject(&key, pair),
-            may_create: !config.is_subject(&key, pair) || config.bundle_namespace().is_some(),
+            is_subject,
+            may_create: !is_subject || config.bundle_namespace().is_some(),
             subject_uid: String::new(),
             lineage: BTreeSet::new(),
             shared: false,
@@ -208,7 +209,7 @@ impl DesiredObject {
         let has_excluded = self
             .excluded
             .iter()
-            .chain([&status, &replicas])
+            .chain([status, replicas])
             .any(is_stated);
         let is_account = self.key.kind.is_service_account();
         let has_list = is_account
@@ -219,7 +220,7 @@ impl DesiredObject {
             return;
         }
         self.initial = Some(self.body.clone());
-        for path in self.excluded.iter().chain([&status]) {
+        for path in self.excluded.iter().chain([status]) {
             excluded::remove(&mut self.body, path.segments());
         }
         self.replicas = excluded::get(&self.body, replicas.segments()).cloned();
@@ -380,7 +381,7 @@ fn excluded_paths(
 ) -> Vec<FieldPath> {
     let stated = stated
         .iter()
-        .filter(|path| **path != excluded::status())
+        .filter(|path| *path != excluded::status())
         .cloned();
     let mut paths: Vec<FieldPath> = if key.kind.is_secret() {
         stated

@@ -5,9 +5,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
 
+/// Bytes and not a number, so that it needs no padding in what is kept for every object.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
-pub struct Digest(u64);
+pub struct Digest([u8; 8]);
 
 impl Digest {
     /// The first 8 bytes of the SHA-256 of `value` as JSON.
@@ -20,22 +21,18 @@ impl Digest {
     }
 
     pub fn to_bytes(self) -> [u8; 8] {
-        self.0.to_be_bytes()
+        self.0
     }
 
     /// The first 8 bytes of `hash`.
     pub fn from_hash(hash: &[u8]) -> Self {
-        Self(
-            hash.iter()
-                .take(8)
-                .fold(0, |number, byte| number << 8 | u64::from(*byte)),
-        )
+        Self(hash.first_chunk().copied().unwrap_or_default())
     }
 }
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:016x}", self.0)
+        write!(f, "{:016x}", u64::from_be_bytes(self.0))
     }
 }
 
@@ -49,6 +46,6 @@ impl TryFrom<String> for Digest {
     type Error = std::num::ParseIntError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        u64::from_str_radix(&text, 16).map(Self)
+        u64::from_str_radix(&text, 16).map(|number| Self(number.to_be_bytes()))
     }
 }

@@ -1,5 +1,7 @@
 //! `excludedPaths`: fields that are set at creation and then left to others.
 
+use std::sync::LazyLock;
+
 use nsconfig_api::{FieldPath, Segment};
 use serde_json::{Map, Value};
 
@@ -19,12 +21,14 @@ pub fn as_stored_in_secret(path: FieldPath, rendered: &Value) -> Vec<FieldPath> 
     keys.into_iter().map(in_data).collect()
 }
 
-pub fn status() -> FieldPath {
-    FieldPath::of_keys(&["status"])
+pub fn status() -> &'static FieldPath {
+    static PATH: LazyLock<FieldPath> = LazyLock::new(|| FieldPath::of_keys(&["status"]));
+    &PATH
 }
 
-pub fn replicas() -> FieldPath {
-    FieldPath::of_keys(&["spec", "replicas"])
+pub fn replicas() -> &'static FieldPath {
+    static PATH: LazyLock<FieldPath> = LazyLock::new(|| FieldPath::of_keys(&["spec", "replicas"]));
+    &PATH
 }
 
 /// The fields that lead to `path`, up to its first list.
@@ -111,7 +115,7 @@ fn holder<'a>(fields: &Path, ours: &'a FieldSet) -> Option<&'a FieldSet> {
 }
 
 /// Makes the values at `paths` those of `live`, also where it has none.
-pub fn copy(body: &mut Value, paths: &[FieldPath], live: &Value) {
+pub fn copy<'a>(body: &mut Value, paths: impl IntoIterator<Item = &'a FieldPath>, live: &Value) {
     for path in paths {
         match get(live, path.segments()) {
             Some(value) => set(body, path.segments(), value.clone()),
@@ -121,7 +125,12 @@ pub fn copy(body: &mut Value, paths: &[FieldPath], live: &Value) {
 }
 
 /// Copies live values into `body`, since an apply removes whatever we hold and leave out.
-pub fn carry(body: &mut Value, paths: &[FieldPath], live: &Value, ours: &FieldSet) {
+pub fn carry<'a>(
+    body: &mut Value,
+    paths: impl IntoIterator<Item = &'a FieldPath>,
+    live: &Value,
+    ours: &FieldSet,
+) {
     for path in paths {
         let Some(value) = get(live, path.segments()) else {
             continue;

@@ -47,8 +47,9 @@ impl FieldSet {
     }
 
     pub fn union<'a>(sets: impl IntoIterator<Item = &'a Self>) -> Self {
-        let mut union = Self::default();
-        sets.into_iter().for_each(|set| union.add(set));
+        let mut sets = sets.into_iter();
+        let mut union = sets.next().cloned().unwrap_or_default();
+        sets.for_each(|set| union.add(set));
         union
     }
 

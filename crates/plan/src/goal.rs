@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::desired::{Claim, Standing};
+use crate::desired::{Claim, Likeness, Standing};
 use crate::outline::retains;
 use crate::ownership::{Access, Visitor};
 use crate::retention::{Guarding, guarding, is_undeletable};
@@ -116,7 +116,7 @@ impl Admission {
         self.waits_for = self.waits_for.take().into_iter().chain(waits_for).min();
     }
 
-    fn choose_leaders(&mut self, view: View, key: &ObjectKey, mut admitted: Vec<(Pair, u64)>) {
+    fn choose_leaders(&mut self, view: View, key: &ObjectKey, mut admitted: Vec<(Pair, Likeness)>) {
         if let [(pair, _)] = admitted.as_slice() {
             return self.leaders.push(pair.clone());
         }

@@ -1,6 +1,6 @@
 //! Marked objects as they were last observed.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -8,7 +8,12 @@ use serde_json::value::RawValue;
 
 use crate::desired_object::TemplateId;
 use crate::fieldset::FieldSet;
-use crate::{ConfigId, DesiredObject, Kind, Mark, Name, ObjectKey, Observed, Role, Time, key};
+use crate::key::PairName;
+use crate::observed::Traits;
+use crate::pool::Pool;
+use crate::{
+    ConfigId, DesiredObject, Kind, Mark, Name, ObjectKey, Observed, Pair, Role, Time, key,
+};
 
 /// What a watch showed of an object.
 pub enum Sighting {
@@ -61,18 +66,20 @@ struct Entry {
     observed_at: Time,
     /// When the list began whose watch last showed it. A reply does not count.
     listed_at: Time,
-    /// It left its watch, or a write went unanswered, so `observed` is only a memory.
-    is_unsure: bool,
 }
 
 #[derive(Default)]
 pub struct Inventory {
     /// Boxed, since a tree that is filled in order stays half empty.
     entries: BTreeMap<ObjectKey, Box<Entry>>,
+    /// They left their watch, or a write went unanswered, so what was observed is only a memory.
+    unsure: BTreeSet<ObjectKey>,
     counts: BTreeMap<ConfigId, MarkCounts>,
     /// The latest sightings of objects that are being worked on. Each may be an echo of that work.
     postponed: HashMap<ObjectKey, Sighting>,
-    field_sets: HashSet<Arc<FieldSet>>,
+    field_sets: Pool<FieldSet>,
+    traits: Pool<Traits>,
+    pairs: Pool<PairName>,
     /// Objects that were deleted to be made again, until that is done.
     predecessors: HashMap<ObjectKey, Arc<Value>>,
     /// The templates whose latest new object turned out to be there already.
@@ -90,7 +97,7 @@ impl Inventory {
     }
 
     pub fn is_unsure(&self, key: &ObjectKey) -> bool {
-        self.entries.get(key).is_some_and(|entry| entry.is_unsure)
+        self.unsure.contains(key)
     }
 
     /// How often an object that was in doubt has become known.
@@ -126,6 +133,15 @@ impl Inventory {
         self.entries.get_key_value(key).map(|(key, _)| key)
     }
 
+    /// One copy of each pair serves its claims and its marks.
+    pub(crate) fn interned_pair(&mut self, pair: &Pair) -> Pair {
+        let known = self.counts.get_key_value(&pair.config);
+        let config = known.map_or(&pair.config, |(id, _)| id);
+        let mut pair = Pair::new(config.clone(), pair.subject.clone());
+        pair.intern(&mut self.pairs);
+        pair
+    }
+
     /// Whether this version or a later one is known already.
     pub(crate) fn confirm(
         &mut self,
@@ -156,11 +172,9 @@ impl Inventory {
         now: Time,
     ) -> Option<Observed> {
         if let Some(observed) = &mut observed {
-            observed.share_fields(&mut self.field_sets);
-            for holding in &mut observed.holdings {
-                if let Some((id, _)) = self.counts.get_key_value(&holding.mark.pair.config) {
-                    holding.mark.pair.config = id.clone();
-                }
+            observed.intern(&mut self.field_sets, &mut self.traits);
+            for holding in observed.holdings.iter_mut() {
+                holding.mark.pair = self.interned_pair(&holding.mark.pair);
             }
             for (config, role) in roles(observed) {
                 *self.counts.entry(config.clone()).or_default().of(role) += 1;
@@ -174,15 +188,13 @@ impl Inventory {
                     .entries
                     .get(key)
                     .map_or_else(Time::default, |it| it.listed_at),
-                is_unsure: false,
             };
             self.entries.insert(key.clone(), Box::new(entry))
         } else {
             self.entries.remove(key)
         };
-        let old = old?;
-        self.doubts_ended += u64::from(old.is_unsure);
-        let old = old.observed?;
+        self.doubts_ended += u64::from(self.unsure.remove(key));
+        let old = old?.observed?;
         for (config, role) in roles(&old) {
             let counts = self.counts.entry(config.clone()).or_default();
             *counts.of(role) -= 1;
@@ -194,7 +206,8 @@ impl Inventory {
     }
 
     pub(crate) fn doubt(&mut self, key: &ObjectKey) {
-        self.entries.entry(key.clone()).or_default().is_unsure = true;
+        self.entries.entry(key.clone()).or_default();
+        self.unsure.insert(key.clone());
     }
 
     /// An object without marks is of interest only while something renders it.
@@ -259,11 +272,6 @@ impl Inventory {
     pub(crate) fn take_postponed(&mut self, key: &ObjectKey) -> Option<Sighting> {
         self.postponed.remove(key)
     }
-
-    pub(crate) fn tidy(&mut self) {
-        self.field_sets
-            .retain(|fields| Arc::strong_count(fields) > 1);
-    }
 }
 
 /// Each config's roles on an object, once each.
@@ -275,4 +283,14 @@ fn roles(observed: &Observed) -> Vec<(&ConfigId, Role)> {
         }
     }
     roles
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_objects_entry_keeps_to_its_allocation_size() {
+        assert!(size_of::<Entry>() <= 128);
+    }
 }

@@ -70,6 +70,23 @@ pub fn spec_of(object: &Value) -> Value {
         .collect()
 }
 
+/// As [`spec_of`], with no copy.
+pub fn into_spec(object: Value) -> Value {
+    let mut fields = match object {
+        Value::Object(fields) => fields,
+        _ => Map::new(),
+    };
+    fields.retain(|name, _| is_spec(name));
+    fields.into()
+}
+
+/// Whether [`spec_of`] the object is `spec`.
+pub fn has_spec(object: &Value, spec: &Value) -> bool {
+    let fields = object.as_object().into_iter().flatten();
+    let wanted = spec.as_object().into_iter().flatten();
+    fields.filter(|(name, _)| is_spec(name)).eq(wanted)
+}
+
 pub fn is_spec(top_field: &str) -> bool {
     !matches!(top_field, "apiVersion" | "kind" | "metadata" | "status")
 }

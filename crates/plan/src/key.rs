@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use crate::Digest;
+use crate::pool::Pool;
 
 pub type Name = smol_str::SmolStr;
 
@@ -232,12 +233,13 @@ pub struct ObjectName {
     pub name: Name,
 }
 
+/// Without a weak count, a key fits into 64 bytes.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ObjectKey(Arc<ObjectName>);
+pub struct ObjectKey(triomphe::Arc<ObjectName>);
 
 impl ObjectKey {
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
-        Self(Arc::new(ObjectName {
+        Self(triomphe::Arc::new(ObjectName {
             kind,
             namespace: namespace.into(),
             name: name.into(),
@@ -381,23 +383,40 @@ impl TryFrom<String> for ConfigId {
     }
 }
 
-/// The unit of matching and rendering.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Pair {
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PairName {
     pub config: ConfigId,
     pub subject: Name,
+}
+
+/// The unit of matching and rendering.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Pair(Arc<PairName>);
+
+impl std::ops::Deref for Pair {
+    type Target = PairName;
+
+    fn deref(&self) -> &PairName {
+        &self.0
+    }
 }
 
 /// No object has this name.
 const ALL_SUBJECTS: &str = "*";
 
 impl Pair {
+    pub fn new(config: ConfigId, subject: Name) -> Self {
+        Self(Arc::new(PairName { config, subject }))
+    }
+
+    pub(crate) fn intern(&mut self, pool: &mut Pool<PairName>) {
+        pool.intern(&mut self.0);
+    }
+
     /// The pair for the config's templates with `scope: Config`.
     pub fn aggregate(config: &ConfigId) -> Self {
-        Self {
-            config: config.clone(),
-            subject: ALL_SUBJECTS.into(),
-        }
+        Self::new(config.clone(), ALL_SUBJECTS.into())
     }
 
     pub fn is_aggregate(&self) -> bool {

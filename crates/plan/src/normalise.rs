@@ -52,19 +52,22 @@ pub fn normalise(kind: &Kind, object: &mut Value) -> Vec<Path> {
 }
 
 fn read_null_as_empty_text(kind: &Kind, object: &mut Value) {
-    let maps = [
-        "/metadata/labels",
-        "/metadata/annotations",
-        "/data",
-        "/stringData",
+    let maps: [&[&str]; 4] = [
+        &["metadata", "labels"],
+        &["metadata", "annotations"],
+        &["data"],
+        &["stringData"],
     ];
     let maps = if kind.group().is_empty() {
         &maps[..]
     } else {
         &maps[..2]
     };
-    for pointer in maps {
-        let Some(Value::Object(texts)) = object.pointer_mut(pointer) else {
+    for path in maps {
+        let map = path
+            .iter()
+            .try_fold(&mut *object, |map, name| map.get_mut(name));
+        let Some(Value::Object(texts)) = map else {
             continue;
         };
         for text in texts.values_mut().filter(|text| text.is_null()) {

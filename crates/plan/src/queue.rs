@@ -1,6 +1,6 @@
 //! A work queue with priorities, in which no priority starves and no config crowds out another.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashSet, VecDeque};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -23,11 +23,9 @@ const COURTESY: u64 = 8;
 
 const SMALLEST: usize = 64;
 
-/// The inventory grows as a roll-out's queue drains, so the two need not peak together.
-pub fn give_back_room<K: Eq + Hash, V>(map: &mut HashMap<K, V>) {
-    if map.len() * 4 < map.capacity() {
-        map.shrink_to(SMALLEST);
-    }
+/// Whether a collection should shrink. The inventory grows as a roll-out's queue drains, so the two need not peak together.
+pub fn has_room_to_spare(length: usize, capacity: usize) -> bool {
+    capacity > SMALLEST && length * 4 < capacity
 }
 
 struct Lane<G, K> {
@@ -46,8 +44,7 @@ pub struct Popped<G, K> {
 /// Holds each key once. Within a priority, the group that has spent the least time goes next.
 pub struct FairQueue<G, K> {
     lanes: [Vec<Lane<G, K>>; 3],
-    queued: HashMap<K, Priority>,
-    depths: [usize; 3],
+    queued: [HashSet<K>; 3],
     turn: u64,
 }
 
@@ -55,8 +52,7 @@ impl<G, K> Default for FairQueue<G, K> {
     fn default() -> Self {
         Self {
             lanes: Default::default(),
-            queued: HashMap::new(),
-            depths: [0; 3],
+            queued: Default::default(),
             turn: 0,
         }
     }
@@ -65,13 +61,14 @@ impl<G, K> Default for FairQueue<G, K> {
 impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
     /// Adds `key`, or raises its priority.
     pub fn push(&mut self, group: &G, key: K, priority: Priority, now: Time) {
-        match self.queued.get(&key).copied() {
-            Some(earlier) if earlier <= priority => return,
-            Some(earlier) => self.depths[earlier as usize] -= 1,
-            None => {}
+        let (higher, lower) = self.queued.split_at_mut(priority as usize + 1);
+        if higher.iter().any(|queued| queued.contains(&key)) {
+            return;
         }
-        self.queued.insert(key.clone(), priority);
-        self.depths[priority as usize] += 1;
+        for queued in lower {
+            queued.remove(&key);
+        }
+        self.queued[priority as usize].insert(key.clone());
         let lanes = &mut self.lanes[priority as usize];
         match lanes.iter_mut().find(|lane| lane.group == *group) {
             Some(lane) => lane.keys.push_back((key, now)),
@@ -115,12 +112,13 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
                 continue;
             };
             // A key whose priority was raised leaves a copy behind.
-            if self.queued.get(&key) == Some(&priority) {
-                self.queued.remove(&key);
-                self.depths[priority as usize] -= 1;
-                give_back_room(&mut self.queued);
-                if lane.keys.len() * 4 < lane.keys.capacity() {
-                    lane.keys.shrink_to(SMALLEST);
+            let queued = &mut self.queued[priority as usize];
+            if queued.remove(&key) {
+                if has_room_to_spare(queued.len(), queued.capacity()) {
+                    queued.shrink_to_fit();
+                }
+                if has_room_to_spare(lane.keys.len(), lane.keys.capacity()) {
+                    lane.keys.shrink_to_fit();
                 }
                 return Some(Popped {
                     group: lane.group.clone(),
@@ -141,11 +139,11 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
     }
 
     pub fn depth(&self, priority: Priority) -> usize {
-        self.depths[priority as usize]
+        self.queued[priority as usize].len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.queued.is_empty()
+        self.queued.iter().all(HashSet::is_empty)
     }
 }
 

@@ -32,12 +32,14 @@ impl Seal {
 
     fn as_kind(kind: &Kind, key: &ObjectKey, pair: &Pair) -> Self {
         let id = Digest::of(&(&pair.config, &pair.subject, kind, &key.namespace, &key.name));
+        let id = id.to_string();
         // Managers' names end at 128 bytes, and configs' names at 253.
-        let config: String = pair.config.name().chars().take(80).collect();
+        let config = pair.config.name();
+        let config = &config[..config.floor_char_boundary(80)];
         Self {
-            annotation: format!("{CLAIM_PREFIX}{id}"),
+            annotation: [CLAIM_PREFIX, &id].concat(),
             identity: (key.clone(), pair.clone()),
-            prefix: format!("nsconfig/{config}/{id}"),
+            prefix: ["nsconfig/", config, "/", &id].concat(),
         }
     }
 
@@ -335,10 +337,10 @@ mod tests {
 
     #[test]
     fn a_namespace_that_was_marked_as_a_project_is_still_marked() {
-        let pair = Pair {
-            config: ConfigId::new(ConfigKind::Namespace, "gitops"),
-            subject: "shop".into(),
-        };
+        let pair = Pair::new(
+            ConfigId::new(ConfigKind::Namespace, "gitops"),
+            "shop".into(),
+        );
         let project = ObjectKey::new(Kind::project(), "", "shop-argo");
         let found = carrying(&Seal::new(&project, &pair).annotation, FORMAT_1);
         assert_eq!(
@@ -368,10 +370,10 @@ mod tests {
 
     #[test]
     fn the_longest_config_name_fits_a_field_manager() {
-        let pair = Pair {
-            config: ConfigId::new(ConfigKind::Namespace, &"x".repeat(253)),
-            subject: "a".into(),
-        };
+        let pair = Pair::new(
+            ConfigId::new(ConfigKind::Namespace, &"x".repeat(253)),
+            "a".into(),
+        );
         assert!(
             Seal::new(&companion("a"), &pair)
                 .manager(&Keyring::default(), Role::Owner)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use nsconfig_api::ConfigKind;
+use rustls::crypto::CryptoProvider;
 use serde_json::{Value, json};
 use ureq::tls::{Certificate, RootCerts, TlsConfig, TlsConfigBuilder};
 use ureq::{Agent, http};
@@ -49,13 +50,16 @@ pub struct Client {
     pub(crate) id: Option<String>,
 }
 
+#[expect(
+    deprecated,
+    reason = "kube uses ring too, and a second provider is slow to build"
+)]
+pub fn crypto_provider() -> Arc<CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 pub(crate) fn tls() -> TlsConfigBuilder {
-    #[expect(
-        deprecated,
-        reason = "kube uses ring too, and a second provider is slow to build"
-    )]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
-    TlsConfig::builder().unversioned_rustls_crypto_provider(provider)
+    TlsConfig::builder().unversioned_rustls_crypto_provider(crypto_provider())
 }
 
 #[track_caller]

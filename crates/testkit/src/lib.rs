@@ -29,7 +29,7 @@ mod wait;
 
 pub use audit::{Audit, AuditEntry};
 pub use chart::{render_from_chart, try_render_chart};
-pub use client::{ApiError, Client, Propagation};
+pub use client::{ApiError, Client, Propagation, crypto_provider};
 pub use command::{Output, run};
 pub use conditions::condition;
 pub use control_plane::ControlPlane;

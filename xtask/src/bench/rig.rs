@@ -283,14 +283,18 @@ impl Rig {
         Ok(figures)
     }
 
-    /// Opens a watch whose events are discarded, since the server has to serve an operator's too.
-    pub fn watch_bare(&self, collection: &str) -> Result<()> {
+    /// From which a watch may start.
+    pub fn version_of(&self, collection: &str) -> Result<String> {
         let list =
             self.sandbox
                 .request("GET", &format!("{collection}?limit=1"), "", &Value::Null)?;
-        let version = list["metadata"]["resourceVersion"]
-            .as_str()
-            .context("a version")?;
+        let version = list["metadata"]["resourceVersion"].as_str();
+        Ok(version.context("a version")?.to_owned())
+    }
+
+    /// Opens a watch whose events are discarded, since the server has to serve an operator's too.
+    pub fn watch_bare(&self, collection: &str) -> Result<()> {
+        let version = self.version_of(collection)?;
         let path = format!("{collection}?watch=true&resourceVersion={version}");
         let (code, mut events) = self.sandbox.account().stream("GET", &path, &[], &[])?;
         ensure!(code == 200, "watch {collection}: {code}");

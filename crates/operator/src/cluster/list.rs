@@ -11,7 +11,8 @@ const PAGE_SIZE: usize = 500;
 /// Objects that we wrote can be a MiB each, so their first page is small, and each tells how large the next may be.
 const FIRST_PAGE_SIZE: usize = 32;
 const MIN_PAGE_SIZE: usize = 8;
-const PAGE_BYTES: usize = 4 << 20;
+/// At a start, a page of every kind is held at once.
+const PAGE_BYTES: usize = 256 << 10;
 
 /// An object that is read no further than its name and version until someone needs more.
 #[derive(Clone)]

@@ -25,6 +25,7 @@ use crate::watches::{self, WatchEffect, Watched, Watches};
 use crate::{notices, subject_watches};
 
 const TICK: Duration = Duration::from_millis(50);
+const PROMPT_TICK: Duration = Duration::from_millis(5);
 const IDLE_TICK: Duration = Duration::from_millis(500);
 /// The engine counts as idle this long after its last event.
 const ALERT_TIME: Duration = Duration::from_secs(2);
@@ -48,6 +49,8 @@ enum Work {
 struct Clock {
     last_event: Time,
     last_tick: Time,
+    /// Something has ended whose sequel only a tick starts: a sweep, a check's reads, or the list before a lookup.
+    is_tick_awaited: bool,
     last_tidying: Time,
     last_resync: Time,
     /// When to try again to list the states.
@@ -161,6 +164,7 @@ impl Engine {
             || timers.into_iter().flatten().any(|time| time < soon);
         match is_alert {
             _ if !self.has_started => soon,
+            _ if self.clock.is_tick_awaited => self.clock.last_tick + PROMPT_TICK,
             true => self.clock.last_tick + TICK,
             false => self.clock.last_tick + IDLE_TICK,
         }
@@ -224,7 +228,10 @@ impl Engine {
     }
 
     fn evaluate(&mut self, now: Time) -> bool {
-        let Some((pair, priority)) = self.model.evaluate_next(&self.sources) else {
+        let had_backlog = self.has_rollout_to_evaluate();
+        let evaluated = self.model.evaluate_next(&self.sources);
+        self.clock.is_tick_awaited |= had_backlog && !self.has_rollout_to_evaluate();
+        let Some((pair, priority)) = evaluated else {
             return false;
         };
         let trouble = self
@@ -234,8 +241,12 @@ impl Engine {
             .trouble(&pair.config, &pair.subject);
         self.metrics
             .count_reconcile(trouble.is_none_or(|trouble| trouble.problems.is_empty()));
-        self.clock.last_work = Some((Work::Evaluation(pair.config, priority), now));
+        self.clock.last_work = Some((Work::Evaluation(pair.config.clone(), priority), now));
         true
+    }
+
+    fn has_rollout_to_evaluate(&self) -> bool {
+        self.model.view().desired.queue().depth(Priority::Rollout) > 0
     }
 
     fn take_turn(&mut self, now: Time) -> bool {
@@ -292,6 +303,7 @@ impl Engine {
 
     fn tick(&mut self, now: Time) {
         self.clock.last_tick = now;
+        self.clock.is_tick_awaited = false;
         self.model.tick();
         if now.since(self.clock.last_tidying) >= IDLE_TICK {
             self.tidy(now);
@@ -305,12 +317,9 @@ impl Engine {
         self.keep_states();
         self.failure_events
             .post_due(&self.model, self.sources.lookups.get_mut(), &mut self.tasks);
+        let is_sweeping = self.has_rollout_to_evaluate();
+        self.lookups.fetch_due(is_sweeping, &mut self.tasks, now);
         let view = self.model.view();
-        self.lookups.fetch_due(
-            view.desired.queue().depth(Priority::Rollout) > 0,
-            &mut self.tasks,
-            now,
-        );
         let situation =
             |id: &ConfigId| situation(id, &self.model, &self.objects, &self.watches, &self.fights);
         self.status

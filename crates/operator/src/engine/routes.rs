@@ -61,7 +61,10 @@ impl Engine {
                 }
                 self.model.reconsider_all(users);
             }
-            Event::Checked(id, result) => self.checks.read(&id, result, &mut self.model),
+            Event::Checked(id, result) => {
+                self.clock.is_tick_awaited = true;
+                self.checks.read(&id, result, &mut self.model);
+            }
             Event::Inquired(inquiry, finding) => self.handle_finding(&inquiry, finding),
             Event::RecordWritten(id, result) => {
                 let stored =
@@ -130,6 +133,7 @@ impl Engine {
                     .handle((kind, place.as_ref()), origin, event, model, watches)
             }
             Watched::Sources(key) => {
+                self.clock.is_tick_awaited |= matches!(event, WatchEvent::ListEnded(_));
                 let may_span = model.view().settings.may_span_namespaces();
                 self.lookups
                     .handle(key, event, origin.is_news, may_span, watches, now);

@@ -172,10 +172,7 @@ impl Preview<'_> {
         for config in BTreeSet::from_iter(configs) {
             for (subject, key, problem) in problems(model, &config) {
                 let problem = problem.clone();
-                let pair = Pair {
-                    config: config.clone(),
-                    subject: subject.clone(),
-                };
+                let pair = Pair::new(config.clone(), subject.clone());
                 // Another config may lose a dispute over an object that is to change.
                 if self.follows(&pair, key) || key.is_some_and(|key| self.planned.contains_key(key))
                 {
@@ -224,7 +221,7 @@ pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> V
         let first = changes.swap_remove(0);
         let group = ChangeGroup {
             action: first.deed,
-            config: first.pair.config,
+            config: first.pair.config.clone(),
             ownership: first.ownership,
             suspended: first.is_suspended,
             is_repeat,

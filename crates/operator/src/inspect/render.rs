@@ -180,10 +180,7 @@ impl<'a> Reporter<'a> {
         let mut mismatches = BTreeMap::new();
         let mut warnings = BTreeSet::new();
         for name in &names {
-            let pair = Pair {
-                config: config.id.clone(),
-                subject: name.clone(),
-            };
+            let pair = Pair::new(config.id.clone(), name.clone());
             let lookup = LookupFor::new(overlay, &pair);
             match select(config, &pair, view.subjects, view.settings, &lookup) {
                 Selection::Selected(subject) => {

@@ -153,7 +153,7 @@ async fn find_retained(
         if let Some(Mark { pair, .. }) = marks.find(is_shown) {
             let object = Member::new(snapshot.model.view(), &pair, Some(&key));
             fleet.retained.push(Retained {
-                config: pair.config,
+                config: pair.config.clone(),
                 object,
             });
         }
@@ -203,7 +203,8 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
         // Status has the names that people use.
         for Failure { pair, .. } in &mut found {
             let view = preview.snapshot.model.view();
-            pair.subject = view.shown_name(&pair.config, &pair.subject).into();
+            let subject = view.shown_name(&pair.config, &pair.subject).into();
+            *pair = Pair::new(pair.config.clone(), subject);
         }
         let identity = |failure: &Failure| {
             (
@@ -241,10 +242,7 @@ fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<Failu
     let objects = assessment.into_iter().flat_map(|it| &it.unhealthy);
     objects
         .map(|(key, unhealthy)| Failure {
-            pair: Pair {
-                config: config.clone(),
-                subject: unhealthy.subject.clone(),
-            },
+            pair: Pair::new(config.clone(), unhealthy.subject.clone()),
             key: Some(key.clone()),
             problem: Problem::new(
                 Reason::NotReady,
@@ -261,10 +259,7 @@ fn listed(config: &ConfigId, failure: &nsconfig_api::Failure) -> Failure {
     });
     let reason = Reason::deserialize(serde_json::Value::from(failure.reason.as_str()));
     Failure {
-        pair: Pair {
-            config: config.clone(),
-            subject: failure.subject.as_str().into(),
-        },
+        pair: Pair::new(config.clone(), failure.subject.as_str().into()),
         key,
         problem: Problem::new(reason.unwrap_or(Reason::Rejected), &failure.message),
     }

@@ -14,10 +14,7 @@ pub fn waves_of<'a>(
         return BTreeMap::new();
     }
     let subject = |name: &'a Name| {
-        let pair = Pair {
-            config: config.id.clone(),
-            subject: name.clone(),
-        };
+        let pair = Pair::new(config.id.clone(), name.clone());
         (name, view.subject(&pair))
     };
     let subjects = Vec::from_iter(subjects.into_iter().map(subject));

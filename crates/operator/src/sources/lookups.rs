@@ -86,10 +86,7 @@ impl Lookups {
         &self,
         config: &ConfigId,
     ) -> impl Iterator<Item = (&Pair, &BTreeSet<Arc<LookupKey>>)> {
-        let first = Pair {
-            config: config.clone(),
-            subject: Name::default(),
-        };
+        let first = Pair::new(config.clone(), Name::default());
         self.asked_by
             .range(first..)
             .take_while(move |(pair, _)| pair.config == *config)
@@ -115,10 +112,7 @@ impl Lookups {
             match subjects {
                 Names::All => keys.extend(self.of_config(config).flat_map(|(_, keys)| keys)),
                 Names::Only(subjects) => {
-                    let pair = |subject: &Name| Pair {
-                        config: config.clone(),
-                        subject: subject.clone(),
-                    };
+                    let pair = |subject: &Name| Pair::new(config.clone(), subject.clone());
                     keys.extend(
                         subjects
                             .iter()

@@ -98,11 +98,8 @@ fn warnings(id: &ConfigId, view: View, fights: &Fights) -> Vec<String> {
         .into_iter()
         .flat_map(|config| &config.spec.suspend_for);
     let is_in_force = |name: &&str| {
-        view.suspension(&Pair {
-            config: id.clone(),
-            subject: (*name).into(),
-        })
-        .is_some()
+        view.suspension(&Pair::new(id.clone(), (*name).into()))
+            .is_some()
     };
     let suspended = Vec::from_iter(
         named

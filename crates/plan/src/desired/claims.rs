@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use nsconfig_renderer::Source;
 
 use crate::desired_object::Entitlement;
+use crate::few::Few;
 use crate::{ConfigId, Digest, Kind, Name, ObjectKey, Pair, Time, key};
 
 /// A pair's render of an object.
@@ -18,10 +19,13 @@ pub struct Claim {
     pub is_forfeited: bool,
 }
 
+/// A hash. As bytes, it needs no padding.
+pub type Likeness = [u8; 8];
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Terms {
     /// Equal for renders that can share one mark.
-    pub likeness: u64,
+    pub likeness: Likeness,
     /// None for the namespace that `targetNamespace` creates.
     pub template: Option<u16>,
     /// The right to the namespace that the object is, or is in.
@@ -59,15 +63,15 @@ pub enum ClaimChange {
 
 #[derive(Default)]
 pub struct Claims {
-    /// Each object's are in the order of their pairs.
-    by_object: BTreeMap<ObjectKey, Vec<Claim>>,
+    /// Each object's are in the order of their pairs. Boxed, since a tree that is filled in order stays half empty.
+    by_object: BTreeMap<ObjectKey, Box<Few<Claim>>>,
     /// How many objects each config renders.
     counts: BTreeMap<ConfigId, u32>,
 }
 
 impl Claims {
     pub fn on(&self, key: &ObjectKey) -> &[Claim] {
-        self.by_object.get(key).map_or(&[], Vec::as_slice)
+        self.by_object.get(key).map_or(&[], |claims| claims)
     }
 
     pub fn get(&self, key: &ObjectKey, pair: &Pair) -> Option<&Claim> {
@@ -118,8 +122,7 @@ impl Claims {
         terms: Terms,
         now: Time,
     ) -> Option<ClaimChange> {
-        let claims = self.by_object.entry(key.clone());
-        let claims = claims.or_insert_with(|| Vec::with_capacity(1));
+        let claims = self.by_object.entry(key.clone()).or_default();
         match position(claims, pair) {
             Ok(index) => {
                 let old = std::mem::replace(&mut claims[index].terms, terms);
@@ -168,7 +171,8 @@ impl Claims {
     /// `forfeited` is sorted. Returns whether any claim changed.
     pub(super) fn forfeit(&mut self, key: &ObjectKey, forfeited: &[Pair]) -> bool {
         let mut has_changed = false;
-        for claim in self.by_object.get_mut(key).into_iter().flatten() {
+        let claims = self.by_object.get_mut(key).into_iter();
+        for claim in claims.flat_map(|claims| claims.iter_mut()) {
             let is_forfeited = forfeited.binary_search(&claim.pair).is_ok();
             has_changed |= std::mem::replace(&mut claim.is_forfeited, is_forfeited) != is_forfeited;
         }
@@ -190,4 +194,14 @@ fn position(claims: &[Claim], pair: &Pair) -> Result<usize, usize> {
 fn has_neighbour(claims: &[Claim], index: usize, config: &ConfigId) -> bool {
     let mut neighbours = claims[index.saturating_sub(1)..].iter().take(2);
     neighbours.any(|claim| claim.pair.config == *config)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_objects_claim_keeps_to_its_allocation_size() {
+        assert!(size_of::<Few<Claim>>() <= 48);
+    }
 }

@@ -19,7 +19,7 @@ use nsconfig_api::AdoptionPolicy;
 
 pub use aggregate::{Aggregate, Membership};
 pub use cache::Render;
-pub use claims::{Claim, ClaimChange, Claims, Standing};
+pub use claims::{Claim, ClaimChange, Claims, Likeness, Standing};
 pub use environment::{Environment, Lack, LookupFor};
 pub use pairs::{PairQueue, Trigger};
 pub use render::{Evaluation, evaluate, evaluate_aggregate};
@@ -168,10 +168,7 @@ impl Desired {
             .filter(|name| subjects.get(&of, name).is_none())
             .cloned();
         for subject in unlisted.chain(config.bundle_namespace().map(Name::new)) {
-            let pair = Pair {
-                config: config.id.clone(),
-                subject,
-            };
+            let pair = Pair::new(config.id.clone(), subject);
             self.queue.push(pair, Trigger::Subject, priority, now);
         }
         self.queue.begin_sweep(&config.id, priority, now);
@@ -251,10 +248,7 @@ impl Desired {
     pub(crate) fn drop_config(&mut self, id: &ConfigId) -> Vec<(ObjectKey, Pair)> {
         let mut withdrawn = Vec::new();
         for (subject, keys) in self.results.remove(id).unwrap_or_default().claimed {
-            let pair = Pair {
-                config: id.clone(),
-                subject,
-            };
+            let pair = Pair::new(id.clone(), subject);
             for key in keys {
                 self.claims.withdraw(&key, &pair);
                 withdrawn.push((key, pair.clone()));

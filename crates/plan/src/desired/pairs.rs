@@ -107,7 +107,7 @@ impl PairQueue {
             let subject = match next.key {
                 Task::Pair(pair) => {
                     backlog.dequeue(&pair.subject);
-                    Some(pair.subject)
+                    Some(pair.subject.clone())
                 }
                 Task::Sweep(_) => {
                     let done = backlog.sweep.take().flatten();
@@ -124,7 +124,7 @@ impl PairQueue {
                 self.backlogs.remove(&config);
             }
             if let Some(subject) = subject {
-                return Some((Pair { config, subject }, next.priority));
+                return Some((Pair::new(config, subject), next.priority));
             }
         }
     }

@@ -8,7 +8,7 @@ use nsconfig_api::{ConfigKind, Enforcement, Subject};
 use nsconfig_renderer::{Rendering, Source};
 
 use super::aggregate::Membership;
-use super::claims::{Standing, Terms};
+use super::claims::{Likeness, Standing, Terms};
 use super::environment::{Environment, Lack, LookupFor};
 use super::select::{Selection, select};
 use super::subjects::Subjects;
@@ -260,9 +260,11 @@ fn is_selectable(kind: &Kind) -> bool {
 }
 
 /// Covers all that the planner reads of a desired object, so that a change to any of it reaches the object.
-fn likeness(config: &Config, desired: &DesiredObject) -> u64 {
+fn likeness(config: &Config, desired: &DesiredObject) -> Likeness {
     let owner = config.spec.owner_references.then_some(&config.uid);
-    BuildHasherDefault::<DefaultHasher>::default().hash_one((desired.terms(), owner))
+    BuildHasherDefault::<DefaultHasher>::default()
+        .hash_one((desired.terms(), owner))
+        .to_ne_bytes()
 }
 
 fn note_self_lookups(evaluation: &mut Evaluation, lookup: &LookupFor) {

@@ -113,7 +113,6 @@ impl Model {
     /// Ends the waiting whose time has come.
     pub fn tick(&mut self) {
         self.schedule.tick(self.now);
-        self.inventory.tidy();
         if !self.schedule.has_queued() {
             self.desired.drop_renders();
         }

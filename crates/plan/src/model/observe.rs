@@ -132,10 +132,7 @@ impl Model {
     }
 
     fn pairs_of(&self, of: &SubjectType, name: &Name) -> Vec<Pair> {
-        let pair = |config| Pair {
-            config,
-            subject: name.clone(),
-        };
+        let pair = |config| Pair::new(config, name.clone());
         self.configs_of(of).into_iter().map(pair).collect()
     }
 

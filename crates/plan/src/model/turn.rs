@@ -160,6 +160,11 @@ impl Model {
             evaluation,
             pending,
         } = stage(self.view(), pair, environment)?;
+        let pair = &if evaluation.objects.is_empty() {
+            pair.clone()
+        } else {
+            self.inventory.interned_pair(pair)
+        };
         let membership = evaluation.membership();
         self.rollouts.note_member(pair, pending);
         let tokens_before = self.once_tokens(pair);
@@ -188,10 +193,7 @@ impl Model {
     }
 
     pub(super) fn all_once_tokens(&self, id: &ConfigId) -> Vec<Digest> {
-        let pair = |(subject, _): (&crate::Name, _)| Pair {
-            config: id.clone(),
-            subject: subject.clone(),
-        };
+        let pair = |(subject, _): (&crate::Name, _)| Pair::new(id.clone(), subject.clone());
         let pairs = self.desired.selected(id).map(pair);
         pairs
             .flat_map(|pair| self.once_tokens(&pair).into_values())

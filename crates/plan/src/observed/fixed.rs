@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::{Digest, Kind};
 
 /// What cannot change about an object, for the kinds where that bears on a decision.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Fixed {
     #[default]
     Nothing,

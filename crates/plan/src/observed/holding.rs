@@ -43,7 +43,7 @@ impl Holding {
         for path in details
             .excluded
             .iter()
-            .chain([&excluded::replicas(), &excluded::status()])
+            .chain([excluded::replicas(), excluded::status()])
         {
             excluded::remove(&mut values, path.segments());
         }

@@ -6,7 +6,6 @@
 mod fixed;
 mod holding;
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use nsconfig_api::FieldPath;
@@ -16,10 +15,12 @@ pub use fixed::Fixed;
 pub use holding::{Holding, applied_fields};
 use holding::{applied_under, project};
 
+use crate::few::Few;
 use crate::fieldset::{FieldSet, field};
-use crate::json::spec_of;
+use crate::json::{has_spec, into_spec, spec_of};
 use crate::mark::Tenancy;
 use crate::metadata::RESET_MANAGER;
+use crate::pool::Pool;
 use crate::seal::{Believed, Seal, believed_marks};
 use crate::values::{canonical, remove_stale_defaults};
 use crate::{
@@ -27,7 +28,7 @@ use crate::{
 };
 
 /// Values that a new object would not have, as far as can be told without the server.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Leftovers {
     digest: Digest,
     /// The server has shown that it would put them back.
@@ -46,16 +47,22 @@ pub struct Observed {
     pub(crate) created: u32,
     /// This is the reply to its creation.
     pub(crate) is_just_made: bool,
-    pub(crate) fixed: Fixed,
     pub terminating: bool,
+    pub(crate) holdings: Few<Holding>,
+    pub(crate) traits: Arc<Traits>,
+}
+
+/// What the objects of one template nearly always have alike, so that one copy serves them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Traits {
+    pub fixed: Fixed,
     /// It has the label of Kubernetes' own roles and bindings.
-    pub(crate) is_bootstrap: bool,
-    pub(crate) holdings: Box<[Holding]>,
+    pub is_bootstrap: bool,
     /// What only others hold, outside metadata and status.
-    pub(crate) foreign: Option<Arc<FieldSet>>,
+    pub foreign: Option<Arc<FieldSet>>,
     /// Another manager shares fields with us, so dropping them from an apply would not remove them.
-    pub(crate) overlapped: bool,
-    pub(crate) leftovers: Option<Leftovers>,
+    pub overlapped: bool,
+    pub leftovers: Option<Leftovers>,
 }
 
 impl Observed {
@@ -92,12 +99,15 @@ impl Observed {
             uuid: parse_uuid(&metadata.uid),
             version: metadata.version(),
             created: metadata.created().unwrap_or(0) as u32,
-            fixed: Fixed::of(&key.kind, object),
+            is_just_made: false,
             terminating: metadata.deletion_timestamp.is_some(),
-            is_bootstrap: key.kind.is_rbac()
-                && object["metadata"]["labels"]["kubernetes.io/bootstrapping"].is_string(),
             holdings: holdings.collect(),
-            ..Self::default()
+            traits: Arc::new(Traits {
+                fixed: Fixed::of(&key.kind, object),
+                is_bootstrap: key.kind.is_rbac()
+                    && object["metadata"]["labels"]["kubernetes.io/bootstrapping"].is_string(),
+                ..Traits::default()
+            }),
         };
         if observed.enforced().next().is_some() {
             observed.note_others(metadata, &seals);
@@ -117,26 +127,25 @@ impl Observed {
             return;
         }
         let ours = FieldSet::union(self.enforced().map(|holding| &*holding.fields));
-        self.overlapped = metadata.fields_of(is_others).overlaps(&ours);
+        self.traits_mut().overlapped = metadata.fields_of(is_others).overlaps(&ours);
         let theirs = metadata.fields_of(|entry| is_others(entry) && entry.manager != RESET_MANAGER);
         let mut foreign = theirs.minus(&ours);
         foreign.remove(&[field("metadata")]);
         foreign.remove(&[field("status")]);
-        self.foreign = (!foreign.is_empty()).then(|| Arc::new(foreign));
+        self.traits_mut().foreign = (!foreign.is_empty()).then(|| Arc::new(foreign));
     }
 
     fn note_leftovers(&mut self, kind: &Kind, object: &Value, metadata: &Metadata) {
         let Some(tidied) = self.without_leftovers(kind, object, metadata) else {
             return;
         };
-        let present = spec_of(object);
-        if present == tidied {
+        if has_spec(object, &tidied) {
             return;
         }
-        let present = canonical(kind, present);
+        let present = canonical(kind, spec_of(object));
         if present != canonical(kind, tidied) {
             let digest = Digest::of(&present);
-            self.leftovers = Some(Leftovers {
+            self.traits_mut().leftovers = Some(Leftovers {
                 digest,
                 are_defaults: false,
             });
@@ -160,8 +169,8 @@ impl Observed {
                 excluded::copy(&mut ours, &mark.details().excluded, object);
             }
             let role = FieldPath::of_keys(&["roleRef"]);
-            excluded::copy(&mut ours, &[excluded::replicas(), role], object);
-            return Some(spec_of(&ours));
+            excluded::copy(&mut ours, [excluded::replicas(), &role], object);
+            return Some(into_spec(ours));
         }
         if !self.marks().any(|mark| mark.role == Role::Owner) || object.get("spec").is_none() {
             return None;
@@ -175,14 +184,15 @@ impl Observed {
     }
 
     fn keep_confirmations(&mut self, earlier: &Self) {
-        for holding in &mut self.holdings {
+        for holding in self.holdings.iter_mut() {
             holding.confirmed = earlier.holding(&holding.mark.pair).is_some_and(|old| {
                 old.confirmed
                     && (&old.mark, &old.fields, old.values)
                         == (&holding.mark, &holding.fields, holding.values)
             });
         }
-        if let (Some(new), Some(old)) = (&mut self.leftovers, earlier.leftovers) {
+        if let (Some(new), Some(old)) = (&mut self.traits_mut().leftovers, earlier.traits.leftovers)
+        {
             new.are_defaults = old.are_defaults && old.digest == new.digest;
         }
     }
@@ -199,9 +209,9 @@ impl Observed {
     pub(crate) fn is_like(&self, other: &Self) -> bool {
         self.uid == other.uid
             && self.terminating == other.terminating
-            && self.holdings == other.holdings
-            && self.foreign == other.foreign
-            && self.leftovers == other.leftovers
+            && *self.holdings == *other.holdings
+            && self.traits.foreign == other.traits.foreign
+            && self.traits.leftovers == other.traits.leftovers
     }
 
     pub(crate) fn uid_text(&self) -> Option<String> {
@@ -240,15 +250,19 @@ impl Observed {
             .filter(|holding| holding.mark.role != Role::Retained)
     }
 
-    /// Makes equal field sets one allocation. Objects from one template nearly always have equal sets.
-    pub(crate) fn share_fields(&mut self, pool: &mut HashSet<Arc<FieldSet>>) {
-        let held = self.holdings.iter_mut().map(|holding| &mut holding.fields);
-        for fields in held.chain(&mut self.foreign) {
-            match pool.get(fields) {
-                Some(shared) => *fields = shared.clone(),
-                None => drop(pool.insert(fields.clone())),
-            }
+    pub(crate) fn traits_mut(&mut self) -> &mut Traits {
+        Arc::make_mut(&mut self.traits)
+    }
+
+    /// Objects from one template nearly always have equal field sets and traits.
+    pub(crate) fn intern(&mut self, field_sets: &mut Pool<FieldSet>, traits: &mut Pool<Traits>) {
+        for holding in self.holdings.iter_mut() {
+            field_sets.intern(&mut holding.fields);
         }
+        if let Some(foreign) = &mut self.traits_mut().foreign {
+            field_sets.intern(foreign);
+        }
+        traits.intern(&mut self.traits);
     }
 }
 

@@ -44,7 +44,7 @@ pub fn may_reach(
     let is_bootstrap = key.kind.is_rbac()
         && key.namespace.is_empty()
         && (BOOTSTRAP_ROLES.contains(&key.name.as_str())
-            || observed.is_some_and(|observed| observed.is_bootstrap)
+            || observed.is_some_and(|observed| observed.traits.is_bootstrap)
             || (is_anothers && key.name.starts_with("system:")));
     // A render for all namespaces at once is steered by each of them, and is at home in none.
     let is_confined = pair.namespace().is_some() || pair.config.kind() == ConfigKind::Namespace;

@@ -65,7 +65,7 @@ pub fn first_body(
             &applied_fields(&desired.key, &metadata, &desired.pair),
             true,
         ) {
-            excluded::copy(&mut body, &[excluded::replicas()], predecessor);
+            excluded::copy(&mut body, [excluded::replicas()], predecessor);
         }
     }
     named_lists::add_missing(desired, &mut body);
@@ -129,7 +129,7 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
         && holding.intact
         && holding.complete
         && desired.generate.is_empty()
-        && !observed.overlapped
+        && !observed.traits.overlapped
         && !observed.terminating
         && observed.version != 0;
     if !is_plain {
@@ -137,6 +137,7 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
     }
     let is_theirs = |path: &FieldPath| {
         observed
+            .traits
             .foreign
             .as_ref()
             .is_some_and(|set| set.at(&excluded::fields_of(path)).is_some())
@@ -160,10 +161,10 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
             body[list] = json!(entries);
         }
     }
-    left_to_others.push(excluded::status());
+    left_to_others.push(excluded::status().clone());
     let replicas = excluded::replicas();
     if is_theirs(&replicas) {
-        left_to_others.push(replicas);
+        left_to_others.push(replicas.clone());
     } else {
         set_replicas(desired, &mut body);
     }
@@ -192,7 +193,7 @@ fn set_replicas(desired: &DesiredObject, body: &mut Value) {
 
 /// Whoever scales takes the field out of our manager's set.
 fn follows_replicas(metadata: &Metadata, ours: &FieldSet, is_edited: bool) -> bool {
-    let path = excluded::fields_of(&excluded::replicas());
+    let path = excluded::fields_of(excluded::replicas());
     let mut managers = metadata
         .managed_fields
         .iter()
@@ -248,9 +249,9 @@ pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -
     if follows_replicas(live.metadata, &ours, is_edited) {
         set_replicas(desired, &mut body);
     } else {
-        excluded::carry(&mut body, &[excluded::replicas()], live.object, &ours);
+        excluded::carry(&mut body, [excluded::replicas()], live.object, &ours);
     }
-    excluded::carry(&mut body, &[excluded::status()], live.object, &ours);
+    excluded::carry(&mut body, [excluded::status()], live.object, &ours);
     excluded::carry(&mut body, &desired.excluded, live.object, &ours);
     for (name, value) in generated.iter().filter(|(name, _)| lacking.contains(name)) {
         map_at(&mut body, "data")[name] = value.clone();

@@ -96,7 +96,7 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
 pub fn end_sharing(live: &Live, contribution: Contribution) -> Option<Step> {
     let Contribution { desired, role } = contribution;
     let holding = live.observed.holding(&desired.pair);
-    let holding = holding.filter(|_| role == Role::Owner && live.observed.overlapped)?;
+    let holding = holding.filter(|_| role == Role::Owner && live.observed.traits.overlapped)?;
     let is_edited = holding.mark.digest != desired.keyed_digest;
     let seals = Vec::from_iter(
         live.observed

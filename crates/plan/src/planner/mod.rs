@@ -226,10 +226,10 @@ impl Planner {
         }
         let mut observed = Observed::with_marks(&goal.key, object, &self.metadata, marks, earlier);
         observed.is_just_made = self.has_created;
-        for holding in &mut observed.holdings {
+        for holding in observed.holdings.iter_mut() {
             holding.confirmed |= self.progress.applied.contains(&holding.mark.pair);
         }
-        if let Some(leftovers) = &mut observed.leftovers {
+        if let Some(leftovers) = &mut observed.traits_mut().leftovers {
             leftovers.are_defaults |= self.holds_only_defaults;
         }
         if !observed.terminating {
@@ -316,9 +316,9 @@ impl Planner {
             self.take_originals(*name, Some(json));
         }
         if let Some(observed) = &mut self.goal.remembered {
-            let mut holdings = std::mem::take(&mut observed.holdings).into_vec();
-            holdings.retain(|holding| !step.forgets.contains(&holding.mark.pair));
-            observed.holdings = holdings.into();
+            observed
+                .holdings
+                .retain(|holding| !step.forgets.contains(&holding.mark.pair));
         }
     }
 

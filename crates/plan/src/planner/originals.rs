@@ -92,7 +92,7 @@ pub fn of_creation(desired: &DesiredObject) -> Vec<Original> {
 /// Each field of `desired`, and the latest value that someone else gave it.
 pub fn of_merge(live: &Live, desired: &DesiredObject) -> Vec<Original> {
     let schema = live.schema();
-    let mut holdings = Vec::from_iter(&live.observed.holdings);
+    let mut holdings = Vec::from_iter(live.observed.holdings.iter());
     holdings.sort_by_key(|holding| holding.mark.pair != desired.pair);
     let earlier = Vec::from_iter(holdings.iter().flat_map(|holding| recorded(live, holding)));
     let earlier = BTreeMap::from_iter(

@@ -35,7 +35,7 @@ pub fn stuck_field(desired: &DesiredObject, observed: &Observed) -> Option<&'sta
     let path = [field("spec"), field("clusterIP")];
     let holding = observed
         .holding(&desired.pair)
-        .filter(|_| observed.fixed == Fixed::Headless)?;
+        .filter(|_| observed.traits.fixed == Fixed::Headless)?;
     let spec = &desired.initial.as_ref().unwrap_or(&desired.body)["spec"];
     let is_dropped = ["clusterIP", "clusterIPs", "externalName"]
         .iter()
@@ -44,7 +44,9 @@ pub fn stuck_field(desired: &DesiredObject, observed: &Observed) -> Option<&'sta
         .holdings
         .iter()
         .filter(|other| other.mark.pair != desired.pair);
-    let mut others = others.map(|other| &other.fields).chain(&observed.foreign);
+    let mut others = others
+        .map(|other| &other.fields)
+        .chain(&observed.traits.foreign);
     (holding.mark.role == Role::Owner
         && is_dropped
         && others.all(|fields| fields.at(&path).is_none()))
@@ -61,12 +63,15 @@ pub fn plan_unread(goal: &Goal, was_refused: bool) -> Option<Recreation> {
     ) else {
         return None;
     };
-    let has_new_role = match (observed.fixed, Fixed::of(&goal.key.kind, &desired.body)) {
+    let has_new_role = match (
+        observed.traits.fixed,
+        Fixed::of(&goal.key.kind, &desired.body),
+    ) {
         (Fixed::Role(old), Fixed::Role(new)) => old != new,
         _ => false,
     };
     let is_due = (was_refused || has_new_role)
-        && observed.foreign.is_none()
+        && observed.traits.foreign.is_none()
         && desired.excluded.is_empty()
         && desired.self_lookup.is_none()
         && goal.may_delete
@@ -153,7 +158,7 @@ pub fn plan(
 fn predecessor(goal: &Goal, live: &Value, generated: &Generated) -> Option<Predecessor> {
     let mut kept =
         Value::from_iter(["apiVersion", "kind", "metadata"].map(|name| (name, live[name].clone())));
-    excluded::copy(&mut kept, &[excluded::replicas()], live);
+    excluded::copy(&mut kept, [excluded::replicas()], live);
     let mut takes_over = false;
     for desired in &goal.desired_objects {
         excluded::copy(&mut kept, &desired.excluded, live);

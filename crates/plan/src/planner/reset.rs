@@ -125,7 +125,7 @@ pub fn alternatives(refused: &Step, live: Option<&Live>, invalid_fields: &[&str]
     {
         let gentle = around_fields(live, desired, refused, invalid_fields);
         // With nothing in its way, it is the template that is invalid.
-        let is_obstructed = gentle.is_some() || live.observed.foreign.is_some();
+        let is_obstructed = gentle.is_some() || live.observed.traits.foreign.is_some();
         steps.extend(gentle);
         steps.extend(whole(live, desired, refused).filter(|_| is_obstructed));
     }
@@ -181,7 +181,7 @@ fn replacement(
     for desired in &live.goal.desired_objects {
         excluded::copy(&mut spec, &desired.excluded, live.object);
     }
-    excluded::copy(&mut spec, &[excluded::replicas()], live.object);
+    excluded::copy(&mut spec, [excluded::replicas()], live.object);
     let mut edit = Edit::of(live);
     replace_spec(&mut edit.object, spec_of(&spec));
     if let Some(mark) = live

@@ -13,12 +13,12 @@ use crate::{Observed, Problem, Purpose, Reason, Role, Step, excluded};
 
 /// What others hold, by the field managers' account, and no template leaves to them.
 fn added_by_others(goal: &Goal, observed: &Observed) -> Option<FieldSet> {
-    let mut foreign = observed.foreign.as_deref()?.clone();
+    let mut foreign = observed.traits.foreign.as_deref()?.clone();
     let excluded = goal
         .desired_objects
         .iter()
         .flat_map(|desired| &desired.excluded);
-    for path in excluded.chain([&excluded::replicas()]) {
+    for path in excluded.chain([excluded::replicas()]) {
         foreign.remove(&excluded::fields_of(path));
     }
     (!foreign.is_empty()).then_some(foreign)
@@ -77,6 +77,7 @@ pub fn remove_unwanted_fields(
 pub fn has_leftovers(contribution: Contribution, observed: &Observed) -> bool {
     contribution.role == Role::Owner
         && observed
+            .traits
             .leftovers
             .is_some_and(|leftovers| !leftovers.are_defaults)
 }
@@ -113,7 +114,7 @@ pub fn holds_others_values(
     observed: &Observed,
 ) -> Option<Problem> {
     let Contribution { desired, role } = contribution;
-    if role != Role::Merged || !desired.exact || observed.leftovers.is_none() {
+    if role != Role::Merged || !desired.exact || observed.traits.leftovers.is_none() {
         return None;
     }
     let only_decorates = spec_of(&desired.body)

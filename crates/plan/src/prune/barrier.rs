@@ -216,10 +216,7 @@ fn of_trouble(
     trouble: &Trouble,
     key: &ObjectKey,
 ) -> Option<Barrier> {
-    let pair = Pair {
-        config: config.id.clone(),
-        subject: subject.into(),
-    };
+    let pair = Pair::new(config.id.clone(), subject.into());
     let config = view.revision_of(&pair).map_or(config, |revision| revision);
     let claim = view.desired.claims().get(key, &pair);
     let is_decided = claim.is_some_and(|claim| claim.terms.standing == Standing::Rendered);

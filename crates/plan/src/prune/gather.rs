@@ -54,7 +54,7 @@ pub fn gather(
                     .desired
                     .queue()
                     .is_behind(&pair.config, stray.facts.horizon);
-            review.note_barrier(key, stray, pair.subject, barrier);
+            review.note_barrier(key, stray, pair.subject.clone(), barrier);
         }
         let Some(release) = release else {
             // It must be confirmed anew once the barrier has lifted.
@@ -87,7 +87,7 @@ pub fn gather(
         }
         match (&stray.stage, obstacle) {
             (_, Some(why)) => {
-                review.note_barrier(key, stray, release.pair.subject, Barrier::Firm(why))
+                review.note_barrier(key, stray, release.pair.subject.clone(), Barrier::Firm(why))
             }
             // Its turn has failed or found nothing to do, and the schedule sees to the next.
             (Stage::Released { may_delete }, _) if *may_delete || !is_deletion(&release) => {}

@@ -338,23 +338,21 @@ impl Prune {
             }
             let (barred, release) = stray.assess(view, key);
             for (pair, barrier) in barred {
-                reviews.entry(pair.config).or_default().note_barrier(
-                    key,
-                    stray,
-                    pair.subject,
-                    barrier,
-                );
+                reviews
+                    .entry(pair.config.clone())
+                    .or_default()
+                    .note_barrier(key, stray, pair.subject.clone(), barrier);
             }
             if let Some(release) =
                 release.filter(|_| !matches!(stray.stage, Stage::Released { .. }))
             {
                 if review::counts(view, key, stray, &release) {
                     let expense = Expense {
-                        subject: release.pair.subject,
+                        subject: release.pair.subject.clone(),
                         is_due: true,
                     };
                     self.foreseen
-                        .entry(release.pair.config)
+                        .entry(release.pair.config.clone())
                         .or_default()
                         .push(expense);
                 }

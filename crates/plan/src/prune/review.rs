@@ -164,7 +164,9 @@ impl ConfigReview {
                         objects: Vec::new(),
                         due_at: release.due_at,
                     });
-                    announcement.objects.push((key, release.pair.subject));
+                    announcement
+                        .objects
+                        .push((key, release.pair.subject.clone()));
                 }
             }
         }

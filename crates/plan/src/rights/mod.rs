@@ -277,10 +277,7 @@ impl Granting<'_> {
     fn may_delete(&self, needs: &Needs, key: &ObjectKey, template: &Template) -> bool {
         let settings = &self.setup.settings;
         let key = &ObjectKey::new(key.kind.clone(), &key.namespace, &needs.resolved(&key.name));
-        let pair = Pair {
-            config: needs.config.id.clone(),
-            subject: SUBJECT_NAME.into(),
-        };
+        let pair = Pair::new(needs.config.id.clone(), SUBJECT_NAME.into());
         let may_be_made_again =
             recreates(template, &key.kind) && !settings.retain_kinds.contains(&key.kind);
         !is_undeletable(settings, key, &pair)

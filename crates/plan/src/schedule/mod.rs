@@ -16,7 +16,7 @@ pub use places::Places;
 pub use waiting::Waiting;
 pub use work::{Stakeholder, Stakeholders, Verdict, WorkCounts};
 
-use crate::queue::give_back_room;
+use crate::queue::has_room_to_spare;
 use crate::{ConfigId, FairQueue, Kind, ObjectKey, Pair, Priority, Problem, Reason, Time};
 use places::Lane;
 use waiting::{Cause, WaitingRoom};
@@ -35,7 +35,9 @@ pub struct Turn {
 }
 
 pub struct Schedule {
-    objects: HashMap<ObjectKey, Work>,
+    objects: HashMap<ObjectKey, Arc<Work>>,
+    /// A roll-out queues all of a config's objects at once, and until their turns one `Work` does for them all.
+    untouched: HashMap<Stakeholders, Arc<Work>>,
     queue: FairQueue<Lane, ObjectKey>,
     room: WaitingRoom,
     places: Places,
@@ -49,6 +51,7 @@ impl Schedule {
     pub fn new(concurrency: usize) -> Self {
         Self {
             objects: HashMap::new(),
+            untouched: HashMap::new(),
             queue: FairQueue::default(),
             room: WaitingRoom::default(),
             places: Places::new(concurrency),
@@ -89,7 +92,7 @@ impl Schedule {
     }
 
     pub fn problems(&self, key: &ObjectKey) -> &[(Pair, Problem)] {
-        self.objects.get(key).map_or(&[], Work::problems)
+        self.objects.get(key).map_or(&[], |work| work.problems())
     }
 
     pub fn is_held_back(&self, key: &ObjectKey, pair: &Pair) -> bool {
@@ -132,21 +135,18 @@ impl Schedule {
 impl Schedule {
     /// Every change to an object's work passes through here, which keeps the counts in step.
     fn update(&mut self, key: &ObjectKey, change: impl FnOnce(&mut Work)) {
-        let work = self.objects.entry(key.clone()).or_insert_with(|| Work {
-            stakeholders: Stakeholders::new(),
-            stage: Stage::Idle,
-            is_finished: true,
-            history: None,
-        });
+        let work = self.objects.entry(key.clone()).or_default();
         let before = work.shares();
-        change(work);
+        change(Arc::make_mut(work));
         let after = work.shares();
-        if matches!(work.stage, Stage::Idle)
-            && work.problems().is_empty()
-            && work.held_back().is_empty()
-        {
+        if work.is_untouched() {
+            let shared = self.untouched.entry(work.stakeholders.clone());
+            *work = shared.or_insert_with(|| work.clone()).clone();
+        } else if work.is_done() {
             self.objects.remove(key);
-            give_back_room(&mut self.objects);
+            if has_room_to_spare(self.objects.len(), self.objects.capacity()) {
+                self.objects.shrink_to_fit();
+            }
         }
         if before == after {
             return;
@@ -205,10 +205,9 @@ impl Schedule {
 
     /// The turn under way is followed by another.
     pub(crate) fn repeat(&mut self, key: &ObjectKey) {
-        let stage = self.objects.get_mut(key).map(|work| &mut work.stage);
         if let Some(Stage::InFlight {
             again, priority, ..
-        }) = stage
+        }) = self.flight_mut(key)
         {
             again.get_or_insert(*priority);
         }
@@ -216,16 +215,18 @@ impl Schedule {
 
     /// What is wanted of the object has changed, so a turn under way must remove nothing.
     pub(crate) fn supersede(&mut self, key: &ObjectKey) {
-        if let Some(Work {
-            stage: Stage::InFlight {
-                superseded, again, ..
-            },
-            ..
-        }) = self.objects.get_mut(key)
+        if let Some(Stage::InFlight {
+            superseded, again, ..
+        }) = self.flight_mut(key)
         {
             superseded.store(true, Ordering::Relaxed);
             again.get_or_insert(Priority::Rollout);
         }
+    }
+
+    fn flight_mut(&mut self, key: &ObjectKey) -> Option<&mut Stage> {
+        let work = self.objects.get_mut(key)?;
+        matches!(work.stage, Stage::InFlight { .. }).then(|| &mut Arc::make_mut(work).stage)
     }
 
     /// The pair no longer renders the object. Returns whether the object has other work.
@@ -283,6 +284,7 @@ impl Schedule {
 
     pub(crate) fn tick(&mut self, now: Time) {
         self.writes.expire(now);
+        self.untouched.retain(|_, work| Arc::strong_count(work) > 1);
         self.places.count_hanging(now);
         let due = self.room.due(now);
         self.requeue(due, now);
@@ -330,7 +332,7 @@ impl Schedule {
 
     /// The turn sends requests. Its config is charged what its turns have been taking.
     pub(crate) fn take_place(&mut self, turn: &Turn, now: Time) {
-        let lane = self.objects.get(&turn.key).and_then(Work::lane);
+        let lane = self.objects.get(&turn.key).and_then(|work| work.lane());
         self.places.take(&turn.key, &lane, now);
         self.queue
             .charge(&lane, turn.priority, self.places.turn_time(&lane));
@@ -362,7 +364,7 @@ impl Schedule {
         mut verdict: Verdict,
         now: Time,
     ) -> bool {
-        let Some(work) = self.objects.get_mut(key) else {
+        let Some(work) = self.objects.get(key) else {
             return false;
         };
         let Stage::InFlight {

@@ -28,6 +28,7 @@ pub struct Places {
     hanging: BTreeMap<(Lane, Kind), usize>,
     /// Moving averages.
     turn_times: BTreeMap<Lane, Duration>,
+    fastest_turns: BTreeMap<Lane, Duration>,
 }
 
 impl Places {
@@ -40,6 +41,7 @@ impl Places {
             by_lane: BTreeMap::new(),
             hanging: BTreeMap::new(),
             turn_times: BTreeMap::new(),
+            fastest_turns: BTreeMap::new(),
         }
     }
 
@@ -107,9 +109,13 @@ impl Places {
         self.turn_times.get(lane).copied().unwrap_or(FIRST_GUESS)
     }
 
-    pub fn shortest_turn_time(&self) -> Duration {
-        let busy = self.by_lane.keys().map(|lane| self.turn_time(lane));
-        busy.min().unwrap_or_default()
+    /// How long every busy config's turns wait at the server: what they take beyond its fastest.
+    pub fn queueing_time(&self) -> Duration {
+        let of_lane = |lane| {
+            let fastest = self.fastest_turns.get(lane).unwrap_or(&Duration::MAX);
+            self.turn_time(lane).saturating_sub(*fastest)
+        };
+        self.by_lane.keys().map(of_lane).min().unwrap_or_default()
     }
 
     pub(super) fn count_hanging(&mut self, now: Time) {
@@ -149,6 +155,11 @@ impl Places {
         let average = (self.turn_time(&lane) * 7 + now.since(began)) / 8;
         self.turn_times.insert(lane.clone(), average);
         if !was_throttled {
+            let fastest = self
+                .fastest_turns
+                .entry(lane.clone())
+                .or_insert(Duration::MAX);
+            *fastest = now.since(began).min(*fastest);
             self.width = self.widest.min(self.width + 1.0 / self.width);
         } else if now.since(self.narrowed_at) > THROTTLE_PERIOD {
             self.width = (self.width / 2.0).max(1.0);
@@ -158,7 +169,9 @@ impl Places {
     }
 
     pub(super) fn forget(&mut self, id: &ConfigId) {
-        self.turn_times.remove(&Some(id.clone()));
+        let lane = Some(id.clone());
+        self.turn_times.remove(&lane);
+        self.fastest_turns.remove(&lane);
     }
 }
 
@@ -227,5 +240,20 @@ mod tests {
                 assert!(places.holders().count() <= 3 * width + hanging_kinds * width.div_ceil(4));
             }
         }
+    }
+
+    #[test]
+    fn a_far_server_is_told_from_a_busy_one() {
+        let queueing_after = |first: u64, later: u64| {
+            let mut places = Places::new(4);
+            for duration in [first].into_iter().chain([later; 99]) {
+                places.take(&key(0), &None, at(0));
+                places.give_up(&key(0), false, at(duration));
+            }
+            places.take(&key(0), &None, at(0));
+            (places.queueing_time().as_secs_f64() * 1000.0).round()
+        };
+        assert_eq!(queueing_after(40, 40), 0.0);
+        assert_eq!(queueing_after(2, 40), 38.0);
     }
 }

@@ -11,7 +11,7 @@ use super::waiting::{Cause, Waiting};
 use crate::{ConfigId, Pair, Priority, Problem};
 
 /// A config that renders an object, or has a mark on it.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Stakeholder {
     pub config: ConfigId,
     pub renders_it: bool,
@@ -47,6 +47,7 @@ pub struct WorkCounts {
     pub unready: u32,
 }
 
+#[derive(Clone)]
 pub enum Stage {
     Queued,
     InFlight {
@@ -60,6 +61,7 @@ pub enum Stage {
     Idle,
 }
 
+#[derive(Clone)]
 pub struct Work {
     pub stakeholders: Stakeholders,
     pub stage: Stage,
@@ -68,7 +70,7 @@ pub struct Work {
     pub history: Option<Box<History>>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct History {
     pub problems: Vec<(Pair, Problem)>,
     pub held_back: Vec<Pair>,
@@ -76,7 +78,29 @@ pub struct History {
     pub failures: u32,
 }
 
+impl Default for Work {
+    fn default() -> Self {
+        Self {
+            stakeholders: Stakeholders::new(),
+            stage: Stage::Idle,
+            is_finished: true,
+            history: None,
+        }
+    }
+}
+
 impl Work {
+    /// Whether there is nothing to tell of it but its stakeholders, and that it is queued.
+    pub fn is_untouched(&self) -> bool {
+        matches!(self.stage, Stage::Queued) && !self.is_finished && self.history.is_none()
+    }
+
+    pub fn is_done(&self) -> bool {
+        matches!(self.stage, Stage::Idle)
+            && self.problems().is_empty()
+            && self.held_back().is_empty()
+    }
+
     pub fn lane(&self) -> Lane {
         self.stakeholders.first().map(|first| first.config.clone())
     }

@@ -65,14 +65,7 @@ mod tests {
         let key = ObjectKey::new(Kind::namespace(), "", "a");
         let config = ConfigId::new(ConfigKind::Namespace, "c");
         log.expire(at(seconds));
-        log.note(
-            &key,
-            &Pair {
-                config,
-                subject: subject.into(),
-            },
-            at(seconds),
-        );
+        log.note(&key, &Pair::new(config, subject.into()), at(seconds));
         log.next_write(&key)
     }
 

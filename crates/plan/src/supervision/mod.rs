@@ -139,10 +139,7 @@ fn judge(config: &Config, subject: Name, health: Health, since: Time, now: Time)
 fn unhealthy<'a>(view: View<'a>, config: &Config) -> Vec<(&'a ObjectKey, Name, Health)> {
     let mut found = Vec::new();
     for (subject, keys) in view.desired.selected(&config.id) {
-        let pair = Pair {
-            config: config.id.clone(),
-            subject: subject.clone(),
-        };
+        let pair = Pair::new(config.id.clone(), subject.clone());
         let Some(revision) = view
             .revision_of(&pair)
             .filter(|_| view.suspension(&pair).is_none())

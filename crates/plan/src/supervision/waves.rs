@@ -61,10 +61,7 @@ pub fn assess(
         true => view.rollouts.members(id).map(|(name, _)| name).collect(),
         false => view.desired.selected(id).map(|(name, _)| name).collect(),
     };
-    let pair = |name: &Name| Pair {
-        config: id.clone(),
-        subject: name.clone(),
-    };
+    let pair = |name: &Name| Pair::new(id.clone(), name.clone());
     let subjects = Vec::from_iter(
         names
             .into_iter()

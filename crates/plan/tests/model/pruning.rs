@@ -96,10 +96,7 @@ fn copies_of_a_source_that_went_count_against_it() {
     rig.config("a", &[&config_map("own"), &copy], json!({}));
     rig.run_for(1);
     rig.environment.sources.clear();
-    let pair = |number| Pair {
-        config: id("a"),
-        subject: format!("n{number}").into(),
-    };
+    let pair = |number| Pair::new(id("a"), format!("n{number}").into());
     rig.model.reconsider_all((0..12).map(pair).collect());
     rig.run_for(60);
     assert_eq!((rig.objects.len(), rig.tally("a").objects.held), (24, 12));

@@ -65,7 +65,7 @@ impl Root {
 
     fn object(&self) -> Value {
         self.object
-            .get_or_init(|| Value::from_json_text(self.subject.json(), true))
+            .get_or_init(|| Value::from_json_text(&self.subject.json(), true))
             .clone()
     }
 

@@ -91,7 +91,7 @@ impl Object for SubjectView {
             "annotations" => self.annotations.get_or_init(|| map(&subject.annotations)),
             "object" => self
                 .object
-                .get_or_init(|| view(GoValue::from_json_text(subject.json(), true))),
+                .get_or_init(|| view(GoValue::from_json_text(&subject.json(), true))),
             _ => return None,
         };
         Some(value.clone())

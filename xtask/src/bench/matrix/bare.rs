@@ -1,4 +1,4 @@
-//! A client that sends what the operator sent, ready-made: its reads, dry runs and writes.
+//! A client that sends what the operator sent, ready-made: its watches, reads, dry runs and writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -9,7 +9,8 @@ use nsconfig_testkit::kinds::{self, Kind};
 use nsconfig_testkit::{AuditEntry, Client};
 use serde_json::{Value, json};
 
-use super::rows::WIDGET;
+use super::rows::{Setting, WIDGET};
+use super::watches::Watches;
 use crate::bench::results::Figures;
 use crate::bench::rig::{Rig, in_parallel, send};
 use crate::bench::workload::{TEMPLATES, collection};
@@ -44,6 +45,7 @@ struct Extras<'a> {
 }
 
 const APPLY: &str = "application/apply-patch+yaml";
+const MANAGED_LABEL: &str = "nsconfig.io/managed";
 const JSON: &str = "application/json";
 const OPTIONS: &str = "timeout=10s&fieldManager=bare";
 const NAMESPACES: (Kind, &str) = (kinds::NAMESPACE, "namespaces");
@@ -56,7 +58,7 @@ impl Snapshot {
             .into_iter()
             .chain([NAMESPACES, (WIDGET, "widgets")])
         {
-            for mut object in rig.sandbox.list(kind, "", "nsconfig.io/managed") {
+            for mut object in rig.sandbox.list(kind, "", MANAGED_LABEL) {
                 let old = object["metadata"].take();
                 let kept = ["name", "namespace", "labels", "annotations"]
                     .map(|field| (field, old[field].clone()));
@@ -110,12 +112,38 @@ impl Snapshot {
         self.changes_to(after).len()
     }
 
+    fn watches_in_each_namespace(&self, rig: &Rig) -> Result<Vec<String>> {
+        let version = rig.version_of("/api/v1/namespaces")?;
+        let query = format!(
+            "watch=true&allowWatchBookmarks=true&resourceVersion={version}&labelSelector={MANAGED_LABEL}"
+        );
+        let collections = self
+            .0
+            .keys()
+            .filter_map(|path| Some(path.rsplit_once('/')?.0));
+        let collections = BTreeSet::from_iter(collections).into_iter();
+        Ok(collections
+            .map(|collection| format!("{collection}?{query}"))
+            .collect())
+    }
+
     /// On a fresh cluster: brings about this state, and measures the way from there to the other.
-    pub fn replay(&self, after: &Self, requests: &[AuditEntry], rig: &Rig) -> Result<Figures> {
+    pub fn replay(
+        &self,
+        after: &Self,
+        requests: &[AuditEntry],
+        rig: &Rig,
+        setting: Setting,
+    ) -> Result<Figures> {
         send_all(rig, Self::default().changes_to(self), &Extras::default())?;
-        let objects = self.0.values().chain(after.0.values());
-        for collection in BTreeSet::from_iter(objects.map(|object| &object.collection)) {
-            rig.watch_bare(collection)?;
+        let mut narrow_watches = Vec::new();
+        if setting == Setting::Restricted {
+            narrow_watches = after.watches_in_each_namespace(rig)?;
+        } else {
+            let objects = self.0.values().chain(after.0.values());
+            for collection in BTreeSet::from_iter(objects.map(|object| &object.collection)) {
+                rig.watch_bare(collection)?;
+            }
         }
         let changes = self.changes_to(after);
         let extras = Extras {
@@ -123,6 +151,7 @@ impl Snapshot {
             ..Extras::of(requests)
         };
         let (start, plane_cpu) = (Instant::now(), rig.plane_cpu()?);
+        let _watches = Watches::open(rig.sandbox.account(), &narrow_watches)?;
         send_all(rig, changes, &extras)?;
         Ok([
             ("seconds", start.elapsed().as_secs_f64()),

@@ -4,6 +4,7 @@ mod bare;
 mod commands;
 mod rows;
 mod table;
+mod watches;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -108,16 +109,9 @@ fn measure_row(row: &Row, size: usize, repeats: usize, binary: &Path) -> Result<
         figures.insert("objects", objects as f64);
         runs.entry("nsconfig").or_default().push(figures);
         if !row.after.is_empty() {
-            let setting = if row.setting == Setting::Restricted {
-                Setting::Usual
-            } else {
-                row.setting
-            };
-            runs.entry("bare").or_default().push(before.replay(
-                &after,
-                &requests,
-                &prepare(setting, size)?,
-            )?);
+            let rig = prepare(row.setting, size)?;
+            let figures = before.replay(&after, &requests, &rig, row.setting)?;
+            runs.entry("bare").or_default().push(figures);
         }
     }
     Ok(runs)

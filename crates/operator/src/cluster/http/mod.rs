@@ -1,6 +1,7 @@
 //! The transport to a real API server. Each request has a deadline, is counted, and if it writes,
 //! is fenced by the lease.
 
+mod buffered;
 mod credentials;
 mod encode;
 mod kubeconfig;

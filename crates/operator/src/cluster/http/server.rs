@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use http::header::{AUTHORIZATION, USER_AGENT};
-use http::{HeaderValue, Request, Response};
+use http::{HeaderValue, Request, Response, Uri};
 use hyper::body::Incoming;
 use hyper_rustls::{
     FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream,
@@ -13,14 +13,17 @@ use kube::client::ConfigExt;
 use kube::client::middleware::BaseUriLayer;
 use nsconfig_plan::Account;
 use rustls::pki_types::{InvalidDnsNameError, ServerName};
+use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
+use super::buffered::Buffered;
 use super::credentials::{Credentials, CredentialsError};
 use super::kubeconfig::{Connection, FindError, find};
 use super::proxy::Dialer;
 
 pub type Body = http_body_util::Full<bytes::Bytes>;
-pub type Connector = HttpsConnector<Dialer>;
+pub type Connector = HttpsConnector<BufferedDialer>;
+type BufferedDialer = BoxCloneSyncService<Uri, Buffered, BoxError>;
 pub type Client = hyper_util::client::legacy::Client<Connector, Body>;
 
 const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -50,7 +53,7 @@ pub enum Protocol {
 pub struct Server {
     address: BaseUriLayer,
     server_name: Option<ServerName<'static>>,
-    dialer: Dialer,
+    dialer: BufferedDialer,
     credentials: Credentials,
     default_namespace: String,
 }
@@ -82,7 +85,7 @@ impl Server {
         Ok(Self {
             address: config.base_uri_layer(),
             server_name: server_name.map(ServerName::try_from).transpose()?,
-            dialer,
+            dialer: BufferedDialer::new(dialer.map_response(Buffered::new)),
             credentials,
             default_namespace: config.default_namespace,
         })

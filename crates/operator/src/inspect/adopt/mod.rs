@@ -100,12 +100,12 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             }
         }
         let view = snapshot.model.view();
-        let pair_of = |id: &ConfigId, name: &Name| Pair {
-            config: id.clone(),
-            subject: match view.configs.mode(id).active() {
+        let pair_of = |id: &ConfigId, name: &Name| {
+            let subject = match view.configs.mode(id).active() {
                 Some(config) => config.subjects.name_in_pairs(name),
                 None => name.clone(),
-            },
+            };
+            Pair::new(id.clone(), subject)
         };
         let only = (request.subject.as_ref())
             .map(|name| Vec::from_iter(ids.iter().map(|id| pair_of(id, name))));

@@ -126,10 +126,7 @@ async fn search_other_kinds(preview: &mut Preview<'_>, namespace: &Name) -> Resu
 
 /// The config's pairs whose subject is the namespace, or is in it.
 fn pairs_in(snapshot: &Snapshot, id: &ConfigId, namespace: &Name) -> Vec<Pair> {
-    let pair = |subject: &Name| Pair {
-        config: id.clone(),
-        subject: subject.clone(),
-    };
+    let pair = |subject: &Name| Pair::new(id.clone(), subject.clone());
     match (id.kind(), snapshot.runnable(id)) {
         (ConfigKind::Namespace, _) => vec![pair(namespace)],
         (ConfigKind::Resource, Ok(config)) => {

@@ -185,10 +185,7 @@ impl Snapshot<'_> {
                     .active()
                     .filter(|config| config.subjects == *of)
                 {
-                    stirred.push(Pair {
-                        config: config.id.clone(),
-                        subject: subject.clone(),
-                    });
+                    stirred.push(Pair::new(config.id.clone(), subject.clone()));
                     stirred.push(Pair::aggregate(&config.id));
                 }
             }
@@ -204,10 +201,7 @@ impl Snapshot<'_> {
                 .configs
                 .active()
                 .filter(|config| config.needs_identities());
-            stirred.extend(configs.map(|config| Pair {
-                config: config.id.clone(),
-                subject: subject.clone(),
-            }));
+            stirred.extend(configs.map(|config| Pair::new(config.id.clone(), subject.clone())));
         }
         (document, stirred)
     }

@@ -151,7 +151,7 @@ impl<'a> Snapshot<'a> {
     }
 
     pub fn selected(&self, id: &ConfigId) -> BTreeSet<Name> {
-        let aggregate = Pair::aggregate(id).subject;
+        let aggregate = Pair::aggregate(id).subject.clone();
         let subjects = self
             .model
             .view()

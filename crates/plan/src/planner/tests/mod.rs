@@ -22,10 +22,7 @@ const DEFAULT_ACCOUNT: &str =
     "{apiVersion: v1, kind: ServiceAccount, metadata: {name: default, labels: {a: b} } }";
 
 fn pair(config: &str, subject: &str) -> Pair {
-    Pair {
-        config: ConfigId::new(ConfigKind::Namespace, config),
-        subject: subject.into(),
-    }
+    Pair::new(ConfigId::new(ConfigKind::Namespace, config), subject.into())
 }
 
 /// What the config `a` renders for the namespace `shop`.

@@ -246,7 +246,11 @@ fn a_mark_that_was_planted_before_the_key_was_lost_deletes_writes_and_exempts_no
         )
     };
     let mut companion = desired_with(COMPANION, json!({"deletionPolicy": "Delete"}));
-    companion.lineage = [pair("a", "shop").config, pair("all", "shop").config].into();
+    companion.lineage = [
+        pair("a", "shop").config.clone(),
+        pair("all", "shop").config.clone(),
+    ]
+    .into();
     let turn = after_loss(created(&companion), &companion);
     assert_eq!(turn.summary(), "Retained");
     assert!(turn.marks()[0].details().lineage.is_empty());

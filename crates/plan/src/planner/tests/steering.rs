@@ -13,10 +13,7 @@ fn object(kind: &str, metadata: &str) -> String {
 
 /// What becomes of an absent object and of someone else's, with no policy and then under `Merge`.
 fn outcomes(kind: ConfigKind, subject: &str, template: &str) -> String {
-    let pair = Pair {
-        config: ConfigId::new(kind, "a"),
-        subject: subject.into(),
-    };
+    let pair = Pair::new(ConfigId::new(kind, "a"), subject.into());
     let mut outcomes = Vec::new();
     for policy in [Value::Null, json!("Merge")] {
         let desired = desired_by(&pair, template, json!({"adoptionPolicy": policy}));
