@@ -7,19 +7,23 @@ use anyhow::{Context, Result};
 /// USER_HZ, which is the same on every Linux that runs Kubernetes.
 const TICKS_PER_SECOND: f64 = 100.0;
 
+/// Of the threads that are running. The process's own total comes only in ticks.
 pub fn cpu_seconds(id: u32) -> Result<f64> {
-    seconds_at(id, 11)
+    let threads = fs::read_dir(format!("/proc/{id}/task"))?.flatten();
+    let lines =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok());
+    let nanoseconds = lines.map(|line| line.split(' ').next()?.parse::<f64>().ok());
+    let total = nanoseconds
+        .sum::<Option<f64>>()
+        .filter(|total| *total > 0.0);
+    Ok(total.context("read /proc/PID/task/*/schedstat")? / 1e9)
 }
 
 /// Of this process's children that have ended.
 pub fn cpu_seconds_of_children() -> Result<f64> {
-    seconds_at(std::process::id(), 13)
-}
-
-fn seconds_at(id: u32, field: usize) -> Result<f64> {
-    let stat = fs::read_to_string(format!("/proc/{id}/stat"))?;
-    let (_, fields) = stat.rsplit_once(") ").context("read /proc/PID/stat")?;
-    let user_and_system = fields.split(' ').skip(field).take(2).map(str::parse::<f64>);
+    let stat = fs::read_to_string("/proc/self/stat")?;
+    let (_, fields) = stat.rsplit_once(") ").context("read /proc/self/stat")?;
+    let user_and_system = fields.split(' ').skip(13).take(2).map(str::parse::<f64>);
     Ok(user_and_system.sum::<Result<f64, _>>()? / TICKS_PER_SECOND)
 }
 
