@@ -11,8 +11,9 @@ const PAGE_SIZE: usize = 500;
 /// Objects that we wrote can be a MiB each, so their first page is small, and each tells how large the next may be.
 const FIRST_PAGE_SIZE: usize = 32;
 const MIN_PAGE_SIZE: usize = 8;
-/// At a start, a page of every kind is held at once.
-const PAGE_BYTES: usize = 256 << 10;
+const PAGE_BYTES: usize = 4 << 20;
+/// For objects that we wrote. At a start, a page of each of their kinds is held at once.
+const MARKED_PAGE_BYTES: usize = 256 << 10;
 
 /// An object that is read no further than its name and version until someone needs more.
 #[derive(Clone)]
@@ -82,21 +83,25 @@ pub struct Pages<'a> {
     selection: &'a Selection,
     token: Option<String>,
     limit: usize,
+    page_bytes: usize,
     has_ended: bool,
     pub resource_version: Name,
 }
 
 impl<'c> Pages<'c> {
     pub(super) fn new(cluster: &'c Cluster, selection: &'c Selection) -> Self {
+        let (limit, page_bytes) = if selection.label.is_some() && selection.detail == Detail::Whole
+        {
+            (FIRST_PAGE_SIZE, MARKED_PAGE_BYTES)
+        } else {
+            (PAGE_SIZE, PAGE_BYTES)
+        };
         Self {
             cluster,
             selection,
             token: None,
-            limit: if selection.label.is_some() && selection.detail == Detail::Whole {
-                FIRST_PAGE_SIZE
-            } else {
-                PAGE_SIZE
-            },
+            limit,
+            page_bytes,
             has_ended: false,
             resource_version: Name::default(),
         }
@@ -127,7 +132,7 @@ impl<'c> Pages<'c> {
         let reply = self.cluster.send(request).await?;
         let page: Page = parse(&reply)?;
         let count = page.items.as_ref().map_or(0, Vec::len);
-        self.limit = (count * PAGE_BYTES / reply.len().max(1)).clamp(MIN_PAGE_SIZE, PAGE_SIZE);
+        self.limit = (count * self.page_bytes / reply.len().max(1)).clamp(MIN_PAGE_SIZE, PAGE_SIZE);
         self.resource_version = page.metadata.resource_version;
         self.token = page.metadata.r#continue.filter(|token| !token.is_empty());
         self.has_ended = self.token.is_none() || !wants_items;

@@ -163,7 +163,7 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
     }
     left_to_others.push(excluded::status().clone());
     let replicas = excluded::replicas();
-    if is_theirs(&replicas) {
+    if is_theirs(replicas) {
         left_to_others.push(replicas.clone());
     } else {
         set_replicas(desired, &mut body);
