@@ -310,3 +310,33 @@ fn a_custom_object_that_loses_every_field_is_repaired() {
         });
     }
 }
+
+#[test]
+fn a_stated_default_that_someone_changes_is_put_back() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let template = "
+apiVersion: batch/v1
+kind: CronJob
+metadata: {name: backup}
+spec:
+  schedule: '0 3 1 1 *'
+  suspend: false
+  jobTemplate:
+    spec:
+      template:
+        spec: {hostNetwork: false, tolerations: [], restartPolicy: Never, containers: [{name: app, image: 'app:1'}]}";
+    config("a").template(template).enforce(&s);
+    let (kind, name) = (("batch/v1", "CronJob"), "$ID-shop/backup");
+    let stated = s.get(kind, name)["spec"].take();
+    let in_pod = |spec: Value| json!({"jobTemplate": {"spec": {"template": {"spec": spec}}}});
+    for drift in [
+        json!({"suspend": true}),
+        in_pod(json!({"hostNetwork": true})),
+        in_pod(json!({"tolerations": [{"operator": "Exists"}]})),
+    ] {
+        s.merge_patch(kind, name, json!({"spec": drift}));
+        s.wait_until(kind, name, |object| object["spec"] == stated);
+    }
+}

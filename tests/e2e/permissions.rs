@@ -249,3 +249,29 @@ fn no_config_is_shown_what_only_another_could_look_up() {
     copy("default").stalled(&s, "Forbidden");
     assert_eq!(s.get(CONFIG_MAP, "$ID-shop/default")["data"]["pin"], "MQ==");
 }
+
+#[test]
+fn a_priority_lends_a_config_no_other_configs_rights() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["platform", "team"]);
+    let platform = config("platform").template(VIEWERS);
+    platform.enforce(&s);
+    let stated = s.get(ROLE_BINDING, "$ID-shop/viewers")["subjects"].take();
+    config("team")
+        .with(
+            "serviceAccountRef",
+            json!({"namespace": "$ID-system", "name": "robot"}),
+        )
+        .with("priority", 1)
+        .template(&VIEWERS.replace("name: '{{ .Name }}'", "name: intruders"))
+        .apply(&s)
+        .stalled(&s, "Forbidden");
+    assert_eq!(s.get(ROLE_BINDING, "$ID-shop/viewers")["subjects"], stated);
+    s.delete(ROLE_BINDING, "$ID-shop/viewers");
+    assert_eq!(
+        s.wait_for(ROLE_BINDING, "$ID-shop/viewers")["subjects"],
+        stated
+    );
+    platform.ready(&s);
+}

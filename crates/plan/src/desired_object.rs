@@ -294,19 +294,22 @@ impl DesiredObject {
         Ok(())
     }
 
-    /// Takes the values of a config with a higher priority, wherever both set a field.
-    pub(crate) fn concede_to(&mut self, winner: &Self) {
-        let disputes_replicas = winner.replicas.is_some() && self.replicas.is_some();
-        if dispute(&self.body, &winner.body).is_none() && !disputes_replicas {
+    /// Takes the values that a config with a higher priority has written, wherever both set a field.
+    pub(crate) fn concede_to(
+        &mut self,
+        values: &Value,
+        replicas: Option<&Value>,
+        are_secret: bool,
+    ) {
+        let replicas = replicas.filter(|_| self.replicas.is_some());
+        if dispute(&self.body, values).is_none() && replicas.is_none() {
             return;
         }
         for body in self.initial.iter_mut().chain([&mut self.body]) {
-            concede(body, &winner.body);
+            concede(body, values);
         }
-        if disputes_replicas {
-            self.replicas = winner.replicas.clone();
-        }
-        self.secret |= winner.secret;
+        self.replicas = replicas.cloned().or(self.replicas.take());
+        self.secret |= are_secret;
         self.update_digest();
     }
 

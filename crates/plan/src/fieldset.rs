@@ -118,6 +118,26 @@ impl FieldSet {
         }
     }
 
+    /// Whether this set holds a whole value where `wanted` states an empty list or map.
+    pub fn fills(&self, wanted: &Value) -> bool {
+        let fills = |set: Option<&Self>, value: &Value| {
+            set.is_some_and(|set| {
+                if set.is_empty() {
+                    is_hollow(value)
+                } else {
+                    set.fills(value)
+                }
+            })
+        };
+        match wanted {
+            Value::Object(fields) => fields
+                .iter()
+                .any(|(name, value)| fills(self.child(&field(name)), value)),
+            Value::Array(items) => items.iter().any(|item| fills(self.item(item), item)),
+            _ => false,
+        }
+    }
+
     /// What this set, of a list, holds of one item.
     pub fn item(&self, item: &Value) -> Option<&Self> {
         self.child(self.step_to(item)?)

@@ -12,8 +12,8 @@ use nsconfig_api::FieldPath;
 use serde_json::Value;
 
 pub use fixed::Fixed;
-pub use holding::{Holding, applied_fields};
-use holding::{applied_under, project};
+use holding::applied_under;
+pub use holding::{Holding, applied_fields, project};
 
 use crate::few::Few;
 use crate::fieldset::{FieldSet, field};

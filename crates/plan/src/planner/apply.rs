@@ -202,10 +202,21 @@ fn follows_replicas(metadata: &Metadata, ours: &FieldSet, is_edited: bool) -> bo
         || (is_edited && managers.all(|entry| entry.fields.at(&path).is_none()))
 }
 
-/// Whether the holding has the values of `desired`, or the server has said that it has.
-pub fn is_in_place(desired: &DesiredObject, holding: &Holding) -> bool {
-    holding.mark.digest == desired.keyed_digest
-        && (holding.confirmed || holding.has_values_of(&desired.key.kind, &desired.body))
+/// The one answer to "is it in place?": the pair's field manager holds every field that `desired`
+/// states, with its value. Where the server spells those otherwise, it must have confirmed them.
+pub fn is_in_place(desired: &DesiredObject, observed: &Observed) -> bool {
+    observed.holding(&desired.pair).is_some_and(|holding| {
+        holding.mark.digest == desired.keyed_digest
+            && (holding.confirmed
+                || (holding.has_values_of(&desired.key.kind, &desired.body)
+                    && !has_lost_a_field(desired, holding, observed)))
+    })
+}
+
+/// The canonical spelling leaves defaults out, so only this shows that someone has changed one.
+fn has_lost_a_field(desired: &DesiredObject, holding: &Holding, observed: &Observed) -> bool {
+    let foreign = observed.traits.foreign.as_ref();
+    holding.fields.lacks(&desired.body) || foreign.is_some_and(|theirs| theirs.fills(&desired.body))
 }
 
 /// The apply to a live object, unless its mark and values are in place.
@@ -226,8 +237,7 @@ pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -
     );
     let has_mark = holding.is_some_and(|holding| holding.mark == mark);
     let is_intact = has_mark && holding.is_some_and(|holding| holding.intact);
-    let has_values =
-        lacking.is_empty() && holding.is_some_and(|holding| is_in_place(desired, holding));
+    let has_values = lacking.is_empty() && is_in_place(desired, live.observed);
     if is_intact && has_values {
         return None;
     }
@@ -258,7 +268,9 @@ pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -
     }
     // With only a version, an apply would make the object again if it had just been deleted.
     map_at(&mut body, "metadata")["uid"] = live.metadata.uid.as_str().into();
-    let is_tentative = is_intact && lacking.is_empty() && !ours.lacks(&desired.body);
+    let is_tentative = is_intact
+        && lacking.is_empty()
+        && holding.is_some_and(|holding| !has_lost_a_field(desired, holding, live.observed));
     let version = &live.metadata.resource_version;
     Some(Step {
         stores,

@@ -7,7 +7,11 @@ use crate::ownership::{may_overwrite_secret, may_write};
 use crate::{DesiredObject, Name, Pair, Problem, Reason, Role};
 
 /// The desired objects that may be applied, and why the others may not. A field's holder comes first.
-pub fn winners<'a>(live: &Live<'a>) -> (Vec<Contribution<'a>>, Vec<(Pair, Problem)>) {
+/// The `stopped` pairs were refused by the server, and win nothing that they do not hold already.
+pub fn winners<'a>(
+    live: &Live<'a>,
+    stopped: &[Pair],
+) -> (Vec<Contribution<'a>>, Vec<(Pair, Problem)>) {
     let mut desired_objects = Vec::from_iter(&live.goal.desired_objects);
     desired_objects.sort_by_key(|desired| {
         let mark = live
@@ -21,10 +25,16 @@ pub fn winners<'a>(live: &Live<'a>) -> (Vec<Contribution<'a>>, Vec<(Pair, Proble
             !is_unchanged,
         )
     });
-    let mut winners = Vec::new();
+    let mut winners = Vec::<Contribution>::new();
     let mut refused = Vec::new();
     for desired in desired_objects {
-        match judge(live, desired, &winners) {
+        let is_rival = |winner: &&DesiredObject| {
+            let holds_it =
+                winner.priority == desired.priority && live.observed.mark(&winner.pair).is_some();
+            holds_it || !stopped.contains(&winner.pair)
+        };
+        let rivals = winners.iter().map(|winner| winner.desired).filter(is_rival);
+        match judge(live, desired, rivals) {
             Ok(role) => winners.extend(role.map(|role| Contribution { desired, role })),
             Err(problem) => refused.push((desired.pair.clone(), problem)),
         }
@@ -32,17 +42,16 @@ pub fn winners<'a>(live: &Live<'a>) -> (Vec<Contribution<'a>>, Vec<(Pair, Proble
     (winners, refused)
 }
 
-fn judge(
-    live: &Live,
+fn judge<'a>(
+    live: &Live<'a>,
     desired: &DesiredObject,
-    winners: &[Contribution],
+    mut rivals: impl Iterator<Item = &'a DesiredObject>,
 ) -> Result<Option<Role>, Problem> {
     let Some(role) = may_write(desired, live.observed, live.goal.own_namespace.as_ref())? else {
         return Ok(None);
     };
-    let mut winners = winners.iter().map(|winner| winner.desired);
     let rival =
-        winners.find_map(|winner| Some((&winner.pair, dispute(&desired.body, &winner.body)?)));
+        rivals.find_map(|winner| Some((&winner.pair, dispute(&desired.body, &winner.body)?)));
     if let Some((holder, path)) = rival.or_else(|| absent_holder(live, desired)) {
         let message = format!("{path} is held by {holder}, with another value");
         return Err(Problem::new(Reason::Conflict, message));

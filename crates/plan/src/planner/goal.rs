@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
+use super::priority;
 use crate::ownership::{self, Provenance, ShortLived, Standing};
 use crate::{
     ConfigId, DesiredObject, Keyring, Leaver, Name, ObjectKey, Observed, Pair, Purpose, Time,
@@ -16,6 +17,8 @@ pub struct Goal {
     pub key: ObjectKey,
     /// Highest priority first, then oldest config, then by subject name.
     pub desired_objects: Vec<DesiredObject>,
+    /// The same as they were rendered, where they differ in priority.
+    pub(crate) unconceded: Vec<DesiredObject>,
     pub leavers: Vec<Leaver>,
     /// Marks that stay, but whose fields a desired object may take. Any other mark holds its fields.
     pub(crate) yielding: Vec<Pair>,
@@ -43,7 +46,7 @@ pub struct Goal {
 }
 
 impl Goal {
-    /// `desired_objects` come oldest config first. Disputes between priorities are settled here.
+    /// `desired_objects` come oldest config first.
     pub(crate) fn new(
         key: ObjectKey,
         mut desired_objects: Vec<DesiredObject>,
@@ -51,30 +54,17 @@ impl Goal {
         keyring: Arc<Keyring>,
     ) -> Self {
         desired_objects.sort_by_key(|desired| Reverse(desired.priority));
-        for index in 0..desired_objects.len() {
-            let (earlier, rest) = desired_objects.split_at_mut(index);
-            let desired = &mut rest[0];
-            for winner in earlier.iter().rev() {
-                if winner.priority > desired.priority {
-                    desired.concede_to(winner);
-                }
-            }
-            // With the object's name in it, equal Secrets cannot be told to be equal.
-            desired.keyed_digest = desired.digest_under(&keyring);
-            // Without the key, values that are in place are the only sign that the render is the same.
-            let holding = remembered
-                .as_ref()
-                .filter(|_| !keyring.has_key())
-                .and_then(|observed| observed.holding(&desired.pair));
-            if let Some(holding) = holding.filter(|holding| {
-                desired.replicas.is_none() && holding.has_values_of(&key.kind, &desired.body)
-            }) {
-                desired.keyed_digest = holding.mark.digest;
-            }
-        }
-        Self {
+        let has_ranks = desired_objects
+            .windows(2)
+            .any(|pair| pair[0].priority != pair[1].priority);
+        let mut goal = Self {
             is_data: key.kind.holds_data(),
             key,
+            unconceded: if has_ranks {
+                desired_objects.clone()
+            } else {
+                Vec::new()
+            },
             desired_objects,
             leavers: Vec::new(),
             yielding: Vec::new(),
@@ -90,6 +80,36 @@ impl Goal {
             keyring,
             now: Time::default(),
             superseded: Arc::default(),
+        };
+        goal.settle(None);
+        goal
+    }
+
+    /// Settles disputes between priorities anew, by the object as it is remembered and as it is.
+    pub(super) fn concede(&mut self, live: Option<&Value>) {
+        if !self.unconceded.is_empty() {
+            self.desired_objects.clone_from(&self.unconceded);
+            self.settle(live);
+        }
+    }
+
+    fn settle(&mut self, live: Option<&Value>) {
+        for index in 0..self.desired_objects.len() {
+            let (before, rest) = self.desired_objects.split_at_mut(index);
+            let desired = &mut rest[0];
+            if let Some(observed) = &self.remembered {
+                priority::concede(desired, before, observed, live);
+            }
+            // With the object's name in it, equal Secrets cannot be told to be equal.
+            desired.keyed_digest = desired.digest_under(&self.keyring);
+            // Without the key, values that are in place are the only sign that the render is the same.
+            let observed = self.remembered.as_ref().filter(|_| !self.keyring.has_key());
+            if let Some(holding) = observed.and_then(|observed| observed.holding(&desired.pair))
+                && desired.replicas.is_none()
+                && holding.has_values_of(&self.key.kind, &desired.body)
+            {
+                desired.keyed_digest = holding.mark.digest;
+            }
         }
     }
 

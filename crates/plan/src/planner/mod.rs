@@ -14,6 +14,7 @@ mod marks;
 mod named_lists;
 mod next;
 mod originals;
+mod priority;
 mod recreate;
 mod release;
 mod reset;
@@ -129,11 +130,16 @@ impl Planner {
             .get_or_insert(object.is_some() && !self.has_written);
         self.stop_stale_renders(object);
         let Some(object) = object else {
+            // An absent object holds no values to concede to.
+            let remembered = self.goal.remembered.take();
+            self.goal.concede(None);
+            self.goal.remembered = remembered;
             let step = self.creation();
             self.goal.remembered = None;
             return step;
         };
         self.observe(object);
+        self.goal.concede(Some(object));
         if self.missing_originals().is_some() {
             return None;
         }

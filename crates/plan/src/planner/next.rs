@@ -25,7 +25,7 @@ pub fn plan(live: &Live, progress: &Progress) -> (Option<Step>, Vec<(Pair, Probl
     if live.observed.terminating {
         return while_terminating(live, progress);
     }
-    let (winners, mut problems) = disputes::winners(live);
+    let (winners, mut problems) = disputes::winners(live, &progress.stopped);
     let working = || {
         winners
             .iter()
@@ -37,7 +37,10 @@ pub fn plan(live: &Live, progress: &Progress) -> (Option<Step>, Vec<(Pair, Probl
         .find_map(|winner| contribute(live, winner, progress))
         .or_else(|| {
             // What a pair that failed has dropped is not ours to remove.
-            let is_settled = working().count() == winners.len();
+            let is_settled = progress
+                .stopped
+                .iter()
+                .all(|pair| goal.desired(pair).is_none() || live.observed.mark(pair).is_none());
             working()
                 .filter(|_| is_settled)
                 .find_map(|winner| tidy(live, winner, progress))

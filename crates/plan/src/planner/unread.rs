@@ -34,7 +34,7 @@ fn is_in_place(goal: &Goal, desired: &DesiredObject, observed: &Observed) -> boo
     holding.intact
         && holding.complete
         && holding.mark == mark_for(goal, contribution, Some(observed), None)
-        && apply::is_in_place(desired, holding)
+        && apply::is_in_place(desired, observed)
         && tidy::unwanted_fields(goal, contribution, observed).is_none()
         && recreate::stuck_field(desired, observed).is_none()
         && !tidy::has_leftovers(contribution, observed)

@@ -186,3 +186,29 @@ fn an_unread_update_cannot_make_the_object_again() {
     };
     assert_eq!(sent["metadata"]["uid"], uid);
 }
+
+#[test]
+fn a_stated_default_that_someone_changes_is_put_back() {
+    let rows = [
+        ("hostNetwork", json!(false), json!(true)),
+        ("dnsPolicy", json!("ClusterFirst"), json!("None")),
+        ("terminationGracePeriodSeconds", json!(30), json!(0)),
+        ("tolerations", json!([]), json!([{"operator": "Exists"}])),
+    ];
+    for (name, stated, theirs) in rows {
+        let desired = desired(&format!(
+            "{{apiVersion: v1, kind: Pod, metadata: {{name: p}}, spec: {{hostname: p, {name}: {stated} }} }}"
+        ));
+        let made = created(&desired);
+        assert!(is_proved(&desired, made.object()), "{name}");
+        let drifted = applied_by(
+            "them",
+            &desired,
+            json!({"spec": {name: theirs}}),
+            made.object,
+        );
+        assert!(!is_proved(&desired, drifted.as_ref().unwrap()), "{name}");
+        let repaired = Turn::take(wanting(&[&desired]), drifted);
+        assert_eq!(repaired.object()["spec"][name], stated, "{name}");
+    }
+}

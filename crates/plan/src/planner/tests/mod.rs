@@ -109,8 +109,11 @@ struct Turn {
 }
 
 impl Turn {
-    fn take(goal: Goal, mut object: Option<Value>) -> Self {
-        let mut planner = Planner::new(goal);
+    fn take(goal: Goal, object: Option<Value>) -> Self {
+        Self::carry_on(Planner::new(goal), object)
+    }
+
+    fn carry_on(mut planner: Planner, mut object: Option<Value>) -> Self {
         let mut purposes = Vec::new();
         planner
             .generate(|_| Ok::<_, ()>(fastrand::u64(..).to_string()))

@@ -287,6 +287,32 @@ fn a_higher_priority_takes_a_field_and_the_lower_keeps_its_others() {
 }
 
 #[test]
+fn a_priority_that_the_server_refuses_wins_nothing() {
+    let low = desired(SETTINGS);
+    let high = |size: &str| {
+        let mut high = desired_by(
+            &pair("b", "shop"),
+            &SETTINGS.replace("small", size),
+            json!({}),
+        );
+        high.priority = 10;
+        high
+    };
+    let size_after = |object: Option<Value>| {
+        let refused = high("huge");
+        let mut planner = Planner::new(wanting(&[&low, &refused]));
+        planner.fail(&refused.pair, Problem::new(Reason::Forbidden, "no"));
+        let turn = Turn::carry_on(planner, object);
+        assert_eq!(turn.problems.len(), 1, "the lower config is not stalled");
+        turn.object()["data"]["size"].clone()
+    };
+    assert_eq!(size_after(None), "small");
+    assert_eq!(size_after(created(&low).object), "small");
+    let overridden = created(&low).then(wanting(&[&low, &high("large")]));
+    assert_eq!(size_after(overridden.object), "large");
+}
+
+#[test]
 fn an_object_is_made_again_only_where_every_rule_allows_it() {
     let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data} }";
     let asks = || json!({"recreate": true});
