@@ -97,12 +97,7 @@ impl Checks {
             let Stage::Waiting(readings) = &pending.stage else {
                 return true;
             };
-            let is_behind = |(watched, version): &&(Watched, u64)| {
-                watches
-                    .get(watched)
-                    .is_some_and(|watch| watch.version.unwrap_or(0) < *version)
-            };
-            let behind = Vec::from_iter(readings.versions.iter().filter(is_behind));
+            let behind = watches_behind(readings, model.view(), watches);
             let (keys, asked_at) = &pending.lookups;
             if behind.is_empty() && keys.iter().all(|key| lookups.is_fresh(key, *asked_at)) {
                 for of in &readings.removed_kinds {
@@ -113,14 +108,30 @@ impl Checks {
             }
             let gives_up = !behind.is_empty() && now.since(pending.since) > RECONNECT_AFTER;
             if gives_up {
-                behind
-                    .iter()
-                    .for_each(|(watched, _)| watches.reconnect(watched));
+                behind.iter().for_each(|watched| watches.reconnect(watched));
                 model.end_check(id, None);
             }
             !gives_up
         });
     }
+}
+
+/// The watches that have yet to show a change, or a config's deletion, that the reads found.
+fn watches_behind(readings: &Readings, view: View, watches: &Watches) -> Vec<Watched> {
+    let is_behind = |(watched, version): &&(Watched, u64)| {
+        let watch = watches.get(watched);
+        watch.is_some_and(|watch| watch.version.unwrap_or(0) < *version)
+    };
+    let deleted = view.configs.modes().filter_map(|(id, _)| {
+        let (names, version) = readings.configs.get(&id.kind())?;
+        let has_gone = view.configs.stored(id)?.version <= *version && !names.contains(id.name());
+        has_gone.then(|| Watched::Configs(id.kind()))
+    });
+    let behind = readings.versions.iter().filter(is_behind);
+    behind
+        .map(|(watched, _)| watched.clone())
+        .chain(deleted)
+        .collect()
 }
 
 fn reads(check: Check, view: View, watches: &Watches) -> Reads {

@@ -11,9 +11,11 @@ mod selection;
 mod transport;
 mod watch;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use nsconfig_plan::Name;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -27,6 +29,16 @@ pub use refusal::immutable_change;
 pub use selection::{Detail, Selection};
 pub use transport::{Discovery, Events, Request, Transport, Validation, Write, WriteOptions};
 pub use watch::{WatchEvent, follow};
+
+/// What a list shows of how far a watch of the same objects must have come.
+#[derive(Default)]
+pub struct Survey {
+    pub names: BTreeSet<Name>,
+    /// The highest version among the objects.
+    pub latest_change: u64,
+    /// The list's own.
+    pub version: u64,
+}
 
 /// Cheap to clone. It needs no runtime and no clock but those of its transport.
 #[derive(Clone)]
@@ -100,14 +112,16 @@ impl Cluster {
         Pages::new(self, selection)
     }
 
-    /// The version of the latest change to any of these objects.
-    pub async fn latest_version(&self, selection: &Selection) -> Result<u64, ApiError> {
-        let mut pages = self.list(selection);
-        let mut latest = 0;
+    pub async fn survey(&self, selection: &Selection) -> Result<Survey, ApiError> {
+        let (mut pages, mut survey) = (self.list(selection), Survey::default());
         while let Some(items) = pages.next().await? {
-            latest = items.iter().map(Item::version).fold(latest, u64::max);
+            for item in items {
+                survey.latest_change = survey.latest_change.max(item.version());
+                survey.names.insert(item.name);
+            }
         }
-        Ok(latest)
+        survey.version = pages.resource_version.parse().unwrap_or(0);
+        Ok(survey)
     }
 
     /// A creation takes the object's name from the body.

@@ -27,6 +27,8 @@ pub struct Reads {
 pub struct Readings {
     /// The version that each watch must reach.
     pub versions: Vec<(Watched, u64)>,
+    /// The configs that exist, of each kind that was read, as of a version. A deletion raises no item's version.
+    pub configs: BTreeMap<ConfigKind, (BTreeSet<Name>, u64)>,
     pub owners: ClaimOwners,
     /// Subjects whose CRD is being deleted.
     pub removed_kinds: Vec<SubjectType>,
@@ -59,11 +61,10 @@ impl Reads {
                 _ => None,
             });
         let resources = BTreeSet::from_iter(resources);
-        let read = |(watched, selection)| async move {
-            Ok((watched, cluster.latest_version(&selection).await?))
-        };
+        let read =
+            |(watched, selection)| async move { Ok((watched, cluster.survey(&selection).await?)) };
         let reads = Vec::from_iter(self.selections.into_iter().map(read));
-        let versions: Result<_, ApiError> = stream::iter(reads)
+        let surveys: Result<Vec<_>, ApiError> = stream::iter(reads)
             .buffered(CONCURRENCY)
             .try_collect()
             .await;
@@ -74,9 +75,17 @@ impl Reads {
                 removed_kinds.push(of);
             }
         }
+        let (mut versions, mut configs) = (Vec::new(), BTreeMap::new());
+        for (watched, survey) in surveys? {
+            if let Watched::Configs(kind) = watched {
+                configs.insert(kind, (survey.names, survey.version));
+            }
+            versions.push((watched, survey.latest_change));
+        }
         Ok(Readings {
             removed_kinds,
-            versions: versions?,
+            versions,
+            configs,
             owners,
         })
     }
