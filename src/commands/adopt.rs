@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use nsconfig_operator::inspect::{self, Adoption, AdoptionRequest, Standing};
+use nsconfig_operator::inspect::{self, Adoption, AdoptionRequest, IncumbentHold};
 use nsconfig_plan::{Config, ConfigId};
 
 use crate::changes::{Block, fitted, listed};
@@ -105,9 +105,9 @@ fn text(adoption: &Adoption, is_done: bool) -> Page {
         let id = &config.config;
         let count = count_objects(adoption.adopted.iter().filter(|group| group.config == *id));
         let standing = match config.standing {
-            Standing::Free => "",
-            Standing::Held => "; held by namespace-configuration-operator",
-            Standing::Freed => "; freed from namespace-configuration-operator",
+            IncumbentHold::Free => "",
+            IncumbentHold::Held => "; held by namespace-configuration-operator",
+            IncumbentHold::Freed => "; freed from namespace-configuration-operator",
         };
         let tense = if is_done { "adopted" } else { "to adopt" };
         page.line(Tone::Heading, format!("{id}: {count} {tense}{standing}"));
@@ -134,7 +134,7 @@ fn text(adoption: &Adoption, is_done: bool) -> Page {
     }
     let failures = Vec::from_iter(adoption.failures.iter().map(Block::of_failure));
     page.section(fitted(&failures, usize::MAX));
-    let is_held = (adoption.configs.iter()).any(|config| config.standing == Standing::Held);
+    let is_held = (adoption.configs.iter()).any(|config| config.standing == IncumbentHold::Held);
     if adoption.configs.is_empty() {
         page.line(Tone::Plain, "There is no config.");
     } else if !is_done && (is_held || !adoption.adopted.is_empty()) {

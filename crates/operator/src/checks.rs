@@ -20,7 +20,7 @@ const RECONNECT_AFTER: Duration = Duration::from_secs(2);
 /// For more subjects than this, one list of all is cheaper.
 const MAX_SINGLE_READS: usize = 8;
 
-enum Stage {
+enum CheckStage {
     Settling(Check),
     Reading,
     /// For the watches to reach what was read.
@@ -28,7 +28,7 @@ enum Stage {
 }
 
 struct Pending {
-    stage: Stage,
+    stage: CheckStage,
     /// When its present stage began.
     since: Time,
     /// They must have been read at this time or later.
@@ -45,7 +45,7 @@ impl Checks {
 
     pub fn begin(&mut self, id: CheckId, check: Check, now: Time) {
         let pending = Pending {
-            stage: Stage::Settling(check),
+            stage: CheckStage::Settling(check),
             since: now,
             lookups: (Vec::new(), now),
         };
@@ -55,7 +55,7 @@ impl Checks {
     pub fn read(&mut self, id: &CheckId, result: Result<Readings, ApiError>, model: &mut Model) {
         match (result, self.0.get_mut(id)) {
             (Ok(readings), Some(pending)) => {
-                pending.stage = Stage::Waiting(readings);
+                pending.stage = CheckStage::Waiting(readings);
                 pending.since = model.view().now;
             }
             (Ok(_), None) => {}
@@ -76,7 +76,7 @@ impl Checks {
         tasks: &mut Vec<Task>,
     ) {
         for (id, pending) in &mut self.0 {
-            if let Stage::Settling(check) = &mut pending.stage
+            if let CheckStage::Settling(check) = &mut pending.stage
                 && view.now.since(pending.since) >= SETTLING_TIME
             {
                 let keys = sources.lookups.borrow().keys_of(&check.lookups);
@@ -86,7 +86,7 @@ impl Checks {
                     id.clone(),
                     reads(std::mem::take(check), view, watches),
                 ));
-                pending.stage = Stage::Reading;
+                pending.stage = CheckStage::Reading;
             }
         }
     }
@@ -94,7 +94,7 @@ impl Checks {
     pub fn conclude(&mut self, model: &mut Model, watches: &mut Watches, lookups: &LookupWatches) {
         let now = model.view().now;
         self.0.retain(|id, pending| {
-            let Stage::Waiting(readings) = &pending.stage else {
+            let CheckStage::Waiting(readings) = &pending.stage else {
                 return true;
             };
             let behind = watches_behind(readings, model.view(), watches);

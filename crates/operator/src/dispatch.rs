@@ -13,7 +13,7 @@ use crate::executor::Report;
 use crate::object_watches::ObjectWatches;
 use crate::sources::Sources;
 use crate::tasks::Task;
-use crate::watches::{Progress, Watched, Watches};
+use crate::watches::{SyncState, Watched, Watches};
 
 /// Objects wait this long, at most, for renders that may dispute them.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -103,7 +103,7 @@ impl Gate<'_> {
         let watch = self
             .objects
             .watch_of(&key.kind, &key.namespace, self.watches);
-        if watch.is_some_and(|watch| watch.progress == Progress::Listing) {
+        if watch.is_some_and(|watch| watch.progress == SyncState::Listing) {
             return Err(Outcome::waiting(self.list_of(key)).into());
         }
         let Some(goal) = self.model.begin(turn, None, self.sources) else {
@@ -121,9 +121,9 @@ impl Gate<'_> {
             .open_watch(key)
             .map_err(|problem| fail(problem, None))?;
         match progress {
-            Progress::Synced => {}
-            Progress::Listing => return Err(Outcome::waiting(self.list_of(key)).into()),
-            Progress::Failed(error) => {
+            SyncState::Synced => {}
+            SyncState::Listing => return Err(Outcome::waiting(self.list_of(key)).into()),
+            SyncState::Failed(error) => {
                 return Err(fail(error.problem(), Some(self.list_of(key))).into());
             }
         }
@@ -165,10 +165,10 @@ impl Gate<'_> {
     }
 
     /// Where the object's kind is served, and how far its watch has come.
-    fn open_watch(&mut self, key: &ObjectKey) -> Result<(Resource, Progress), Problem> {
+    fn open_watch(&mut self, key: &ObjectKey) -> Result<(Resource, SyncState), Problem> {
         let kind = &key.kind;
         if *kind == Kind::namespace() {
-            return Ok((Resource::namespaces(), Progress::Synced));
+            return Ok((Resource::namespaces(), SyncState::Synced));
         }
         let discovery = self.sources.discovery.get_mut();
         let version = self.model.view().desired.api_version_of(kind);

@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 use crate::cluster::{Cluster, follow};
 use crate::engine::{Effect, Engine};
 use crate::pace::Nap;
-use crate::probes::Health;
+use crate::probes::Liveness;
 use crate::tasks::Event;
 use crate::watches::{WatchEffect, WatchId};
 
@@ -78,7 +78,7 @@ impl Io {
 pub async fn drive(
     mut engine: Engine,
     cluster: Cluster,
-    health: Arc<Health>,
+    health: Arc<Liveness>,
     nap: Arc<Nap>,
     stop: impl Future<Output = ()>,
 ) {

@@ -24,7 +24,7 @@ const POSTS_PER_TICK: usize = 10;
 const MAX_REFUSALS: u32 = 5;
 const MAX_LINES: usize = 3;
 
-type Place = (ConfigId, Name);
+type Audience = (ConfigId, Name);
 
 struct Notice {
     reason: Reason,
@@ -37,8 +37,8 @@ struct Notice {
 
 #[derive(Default)]
 pub struct FailureEvents {
-    notices: BTreeMap<Place, Notice>,
-    due: VecDeque<Place>,
+    notices: BTreeMap<Audience, Notice>,
+    due: VecDeque<Audience>,
     next_look: Time,
     next_post: Time,
     refusals: u32,
@@ -95,7 +95,7 @@ impl FailureEvents {
 
     fn look(&mut self, model: &Model, lookups: &Lookups) {
         let view = model.view();
-        let mut failures = BTreeMap::<Place, (Reason, Vec<String>, usize)>::new();
+        let mut failures = BTreeMap::<Audience, (Reason, Vec<String>, usize)>::new();
         for config in view.configs.active() {
             for (subject, key, problem) in problems(model, &config.id) {
                 let pair = Pair::new(config.id.clone(), subject.clone());

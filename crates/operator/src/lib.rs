@@ -34,8 +34,8 @@ pub use run::{RunError, run};
 #[doc(hidden)]
 pub mod core {
     pub use crate::cluster::{
-        ApiError, Cluster, Detail, Discovery, Events, Item, REQUEST_TIME_LIMIT, Request, Selection,
-        Transport, WatchEvent, Write, WriteOptions,
+        ApiError, Cluster, Detail, DiscoveryRequest, Events, Item, REQUEST_TIME_LIMIT, Request,
+        Selection, Transport, WatchEvent, Write, WriteOptions,
     };
     pub use crate::engine::{Effect, Engine};
     pub use crate::key::read_or_make as read_or_make_key;

@@ -13,7 +13,7 @@ use nsconfig_plan::{Name, Time};
 use crate::cluster::{Detail, WatchEvent};
 use crate::sources::lookups::LookupKey;
 use crate::tasks::{MAX_SINGLE_READS, Task};
-use crate::watches::{Progress, Watched, Watches};
+use crate::watches::{SyncState, Watched, Watches};
 
 /// For one kind and account. Past twice this, one watch serves all of the kind.
 const NARROW_WATCHES: usize = 16;
@@ -78,7 +78,7 @@ impl LookupWatches {
                 selection,
                 chosen.account.as_ref(),
             );
-            if watch.progress == Progress::Listing {
+            if watch.progress == SyncState::Listing {
                 return;
             }
         }

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use nsconfig_plan::{
     ConfigId, Kind, Model, Name, ObjectKey, Problem, Reason, Record, Sighting, SubjectType, Time,
-    View, Waiting, Written,
+    View, Waiting, WrittenKind,
 };
 
 use crate::cluster::{ApiError, Resource, WatchEvent};
 use crate::tasks::Task;
-use crate::watches::{Origin, Progress, Watch, Watched, Watches, marked};
+use crate::watches::{SyncState, Watch, WatchNews, Watched, Watches, marked};
 
 /// Each takes a stream here and a cache's attention at the API server.
 const MAX_WATCHES: usize = 10_000;
@@ -22,7 +22,7 @@ struct KindWatches {
     /// When each was last needed, by namespace. The cluster-wide one keeps asking while it is refused.
     places: BTreeMap<Option<Name>, Time>,
     is_narrow: bool,
-    search: Search,
+    search: SearchState,
     /// No version of the kind is served, so no such object exists.
     is_unserved: bool,
     locate_at: Option<Time>,
@@ -30,7 +30,7 @@ struct KindWatches {
 
 /// The search of every namespace for objects that were written under a cluster-wide watch, once there is none.
 #[derive(Clone, Copy, PartialEq)]
-enum Search {
+enum SearchState {
     Due,
     Running,
     Done,
@@ -110,16 +110,17 @@ impl ObjectWatches {
                 } => recorded.cloned().map(Some).collect(),
                 _ => vec![None],
             };
-            has_ended &= !(of_kind.is_narrow && written.anywhere) || of_kind.search == Search::Done;
+            has_ended &=
+                !(of_kind.is_narrow && written.anywhere) || of_kind.search == SearchState::Done;
             for place in places {
                 match watches
                     .get(&Watched::Objects(kind.clone(), place))
                     .map(|watch| &watch.progress)
                 {
-                    Some(Progress::Synced) => {}
-                    Some(Progress::Failed(_))
+                    Some(SyncState::Synced) => {}
+                    Some(SyncState::Failed(_))
                         if !written.anywhere && written.namespaces.is_empty() => {}
-                    Some(Progress::Failed(error)) => {
+                    Some(SyncState::Failed(error)) => {
                         failure = failure.or_else(|| Some(error.problem()))
                     }
                     _ => has_ended = false,
@@ -136,7 +137,7 @@ impl ObjectWatches {
                 resource: resource.clone(),
                 places: BTreeMap::new(),
                 is_narrow: resource.namespaced && !view.settings.may_span_namespaces(),
-                search: Search::Due,
+                search: SearchState::Due,
                 is_unserved: false,
                 locate_at: None,
             })
@@ -177,7 +178,7 @@ impl ObjectWatches {
     pub fn handle(
         &mut self,
         (kind, place): (&Kind, Option<&Name>),
-        origin: &Origin,
+        origin: &WatchNews,
         event: WatchEvent,
         model: &mut Model,
         watches: &mut Watches,
@@ -231,7 +232,7 @@ impl ObjectWatches {
         };
         tracing::info!(%kind, "not allowed to watch in all namespaces; watching them one by one");
         of_kind.is_narrow = true;
-        of_kind.search = Search::Due;
+        of_kind.search = SearchState::Due;
         let resource = of_kind.resource.clone();
         for namespace in view.namespaces_with(kind) {
             if view.subjects.namespace(&namespace).is_some()
@@ -305,7 +306,7 @@ impl ObjectWatches {
         let Some(of_kind) = self.kinds.get_mut(kind) else {
             return;
         };
-        of_kind.search = Search::Done;
+        of_kind.search = SearchState::Done;
         let resource = of_kind.resource.clone();
         for namespace in occupied {
             self.watch(kind, &resource, Some(namespace), model.view(), watches)
@@ -326,8 +327,8 @@ impl ObjectWatches {
                 if !of_kind.is_narrow {
                     continue;
                 }
-                if written.anywhere && of_kind.search == Search::Due {
-                    of_kind.search = Search::Running;
+                if written.anywhere && of_kind.search == SearchState::Due {
+                    of_kind.search = SearchState::Running;
                     let names = view
                         .subjects
                         .all(SubjectType::namespaces())
@@ -371,7 +372,7 @@ impl ObjectWatches {
                 let is_void = place
                     .as_ref()
                     .is_some_and(|name| view.subjects.namespace(name).is_none());
-                let is_needed = watch.is_some_and(|watch| watch.progress == Progress::Listing)
+                let is_needed = watch.is_some_and(|watch| watch.progress == SyncState::Listing)
                     || (place.is_none() && has_narrow_ones)
                     || view.has_business(None, kind, place.as_ref());
                 is_void || !is_needed
@@ -402,7 +403,7 @@ fn wake(model: &mut Model, kind: &Kind, place: Option<&Name>) {
 }
 
 /// Namespaces are all watched as subjects.
-fn recorded_kinds(record: &Record) -> impl Iterator<Item = (&Kind, &Written)> {
+fn recorded_kinds(record: &Record) -> impl Iterator<Item = (&Kind, &WrittenKind)> {
     record
         .kinds
         .iter()
@@ -413,7 +414,7 @@ fn recorded_kinds(record: &Record) -> impl Iterator<Item = (&Kind, &Written)> {
 fn recorded_places<'a>(
     view: View<'a>,
     id: &'a ConfigId,
-    written: &'a Written,
+    written: &'a WrittenKind,
 ) -> impl Iterator<Item = &'a Name> {
     let is_ours = move |namespace: &Name, subject: &Name| {
         let pair = nsconfig_plan::Pair::new(id.clone(), subject.clone());

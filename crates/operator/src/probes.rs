@@ -23,13 +23,13 @@ const MAX_CONNECTIONS: usize = 256;
 const CONNECTION_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-pub struct Health {
+pub struct Liveness {
     is_ready: AtomicBool,
     /// None on a standby.
     last_beat: Mutex<Option<Instant>>,
 }
 
-impl Health {
+impl Liveness {
     pub fn set_ready(&self) {
         self.is_ready.store(true, Ordering::Relaxed);
     }
@@ -52,7 +52,7 @@ impl Health {
 /// What one address answers. Metrics name configs, so the probes' address does not give them.
 #[derive(Clone)]
 pub struct Endpoints {
-    pub health: Arc<Health>,
+    pub health: Arc<Liveness>,
     pub metrics: Option<Arc<Metrics>>,
 }
 

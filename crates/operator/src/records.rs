@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use nsconfig_plan::{
-    ConfigId, Kind, MANY_SUBJECTS, Mode, Model, Name, Record, Role, Time, View, Written, is_busy,
+    ConfigId, Kind, MANY_SUBJECTS, Mode, Model, Name, Record, Role, Time, View, WrittenKind,
+    is_busy,
 };
 
 use crate::cluster::REQUEST_TIME_LIMIT;
@@ -100,7 +101,7 @@ fn needed_kinds(
     view: View,
     objects: &ObjectWatches,
     watches: &Watches,
-) -> BTreeMap<Kind, Written> {
+) -> BTreeMap<Kind, WrittenKind> {
     let id = &record.config;
     let mut kinds = record.kinds.clone();
     // What a namesake retained is counted, and must be after a restart too.
@@ -108,7 +109,7 @@ fn needed_kinds(
     for (kind, resource) in objects.resources().filter(|_| has_retained) {
         if objects.has_observed_all(kind, None, watches) && !view.has_business(Some(id), kind, None)
         {
-            kinds.entry(kind.clone()).or_insert_with(|| Written {
+            kinds.entry(kind.clone()).or_insert_with(|| WrittenKind {
                 resource: resource.clone(),
                 anywhere: false,
                 namespaces: BTreeMap::new(),

@@ -19,7 +19,7 @@ use crate::engine::Engine;
 use crate::lease::Lease;
 use crate::metrics::Metrics;
 use crate::pace::Nap;
-use crate::probes::{Endpoints, Health};
+use crate::probes::{Endpoints, Liveness};
 
 /// Without HTTP/2 each watch is a connection, and there is one for each namespace and kind where rights are narrow.
 const WANTED_OPEN_FILES: u64 = 16_384;
@@ -59,7 +59,7 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     });
     let metrics = Arc::<Metrics>::default();
-    let health = Arc::<Health>::default();
+    let health = Arc::<Liveness>::default();
     let fence = Arc::<Fence>::default();
     let restored = Arc::<Notify>::default();
     let server = Arc::new(Server::find(&options.connection).await?);
@@ -162,7 +162,7 @@ async fn lead(
     options: &Options,
     namespace: &str,
     cluster: Cluster,
-    (metrics, health, nap): (Arc<Metrics>, Arc<Health>, Arc<Nap>),
+    (metrics, health, nap): (Arc<Metrics>, Arc<Liveness>, Arc<Nap>),
     stopped: oneshot::Receiver<()>,
 ) {
     let stopped = stopped.shared();

@@ -35,7 +35,7 @@ pub enum WatchEffect {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Progress {
+pub enum SyncState {
     Listing,
     Synced,
     Failed(ApiError),
@@ -44,7 +44,7 @@ pub enum Progress {
 pub struct Watch {
     id: WatchId,
     selection: Selection,
-    pub progress: Progress,
+    pub progress: SyncState,
     /// When its latest list began.
     pub began: Time,
     /// Every change up to this version has been observed. None while it lists.
@@ -57,12 +57,12 @@ impl Watch {
     }
 
     pub fn is_synced(&self) -> bool {
-        self.progress == Progress::Synced
+        self.progress == SyncState::Synced
     }
 
     pub fn failure(&self) -> Option<&ApiError> {
         match &self.progress {
-            Progress::Failed(error) => Some(error),
+            SyncState::Failed(error) => Some(error),
             _ => None,
         }
     }
@@ -77,7 +77,7 @@ impl Watch {
 }
 
 /// What a watch event is about.
-pub struct Origin {
+pub struct WatchNews {
     pub watched: Watched,
     pub list_began: Time,
     /// Its progress has changed.
@@ -129,7 +129,7 @@ impl Watches {
             Watch {
                 id,
                 selection,
-                progress: Progress::Listing,
+                progress: SyncState::Listing,
                 began: Time::default(),
                 version: None,
             }
@@ -172,7 +172,7 @@ impl Watches {
     }
 
     /// None where the watch has been stopped.
-    pub fn note(&mut self, id: WatchId, event: &WatchEvent, now: Time) -> Option<Origin> {
+    pub fn note(&mut self, id: WatchId, event: &WatchEvent, now: Time) -> Option<WatchNews> {
         let watched = self.by_id.get(&id)?.clone();
         let watch = self.watches.get_mut(&watched)?;
         let progress = match event {
@@ -188,13 +188,13 @@ impl Watches {
             }
             WatchEvent::ListEnded(version) => {
                 watch.version = Some(*version);
-                Some(Progress::Synced)
+                Some(SyncState::Synced)
             }
-            WatchEvent::Failed(error) => Some(Progress::Failed(error.clone())),
+            WatchEvent::Failed(error) => Some(SyncState::Failed(error.clone())),
         };
         let is_news = progress
             .is_some_and(|new| std::mem::replace(&mut watch.progress, new) != watch.progress);
-        Some(Origin {
+        Some(WatchNews {
             watched,
             list_began: watch.began,
             is_news,

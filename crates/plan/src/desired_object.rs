@@ -7,7 +7,7 @@ use nsconfig_api::{AdoptionPolicy, DeletionPolicy, Enforcement, FieldPath, Gener
 use nsconfig_renderer::{Origin, Origins, Rendered, Source};
 use serde_json::Value;
 
-use crate::fieldset::Path;
+use crate::fieldset::Steps;
 use crate::json::{concede, dispute, map_at, merge};
 use crate::normalise::normalise;
 use crate::{Config, ConfigId, Digest, Keyring, Kind, ObjectKey, Pair, content, excluded};
@@ -103,7 +103,7 @@ pub struct DesiredObject {
     pub(crate) excluded: Vec<FieldPath>,
     /// It follows the template until someone else scales.
     pub(crate) replicas: Option<Value>,
-    pub(crate) cleared: Vec<Path>,
+    pub(crate) cleared: Vec<Steps>,
     pub(crate) named: BTreeMap<String, Vec<Value>>,
     pub(crate) generate: BTreeMap<String, Generate>,
     pub(crate) recreate: bool,

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use nsconfig_api::{FieldPath, Segment};
 use serde_json::{Map, Value};
 
-use crate::fieldset::{FieldSet, Path, field};
+use crate::fieldset::{FieldSet, Steps, field};
 
 /// The server stores a Secret's `stringData` in `data`.
 pub fn as_stored_in_secret(path: FieldPath, rendered: &Value) -> Vec<FieldPath> {
@@ -32,7 +32,7 @@ pub fn replicas() -> &'static FieldPath {
 }
 
 /// The fields that lead to `path`, up to its first list.
-pub fn fields_of(path: &FieldPath) -> Path {
+pub fn fields_of(path: &FieldPath) -> Steps {
     let keys = path.segments().iter().map_while(|segment| match segment {
         Segment::Key(key) => Some(field(key)),
         Segment::Index(_) => None,
@@ -103,7 +103,7 @@ pub fn needs_carrying(path: &FieldPath, ours: &FieldSet) -> bool {
 }
 
 /// Our part of the value at `fields`, which is all of it inside an atomic value of ours.
-fn holder<'a>(fields: &Path, ours: &'a FieldSet) -> Option<&'a FieldSet> {
+fn holder<'a>(fields: &Steps, ours: &'a FieldSet) -> Option<&'a FieldSet> {
     let (first, rest) = fields.split_first()?;
     rest.iter().try_fold(ours.child(first)?, |set, step| {
         if set.is_empty() {

@@ -16,7 +16,7 @@ const ITSELF: &str = ".";
 #[serde(transparent)]
 pub struct FieldSet(BTreeMap<Name, FieldSet>);
 
-pub type Path = Vec<Name>;
+pub type Steps = Vec<Name>;
 
 pub fn field(name: &str) -> Name {
     Name::from_iter(["f:", name])
@@ -154,9 +154,9 @@ impl FieldSet {
     }
 
     /// The paths of the whole values in `wanted`, split as finely as this set shows the schema to allow.
-    pub fn leaves<'a>(&self, wanted: &'a Value) -> Vec<(Path, &'a Value)> {
+    pub fn leaves<'a>(&self, wanted: &'a Value) -> Vec<(Steps, &'a Value)> {
         let mut leaves = Vec::new();
-        collect_leaves(Some(self), wanted, &mut Path::new(), &mut leaves);
+        collect_leaves(Some(self), wanted, &mut Steps::new(), &mut leaves);
         leaves
     }
 
@@ -225,8 +225,8 @@ impl FieldSet {
 fn collect_leaves<'a>(
     schema: Option<&FieldSet>,
     wanted: &'a Value,
-    path: &mut Path,
-    leaves: &mut Vec<(Path, &'a Value)>,
+    path: &mut Steps,
+    leaves: &mut Vec<(Steps, &'a Value)>,
 ) {
     // An Update entry shows a bare map as a whole value too, and these two never are.
     let is_text_map = matches!(

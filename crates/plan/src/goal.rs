@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::desired::{Claim, Likeness, Standing};
+use crate::desired::{Claim, ClaimState, Likeness};
 use crate::outline::retains;
 use crate::ownership::{Access, Visitor};
 use crate::retention::{Guarding, guarding, is_undeletable};
@@ -38,9 +38,9 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         let is_enforced = |mark: &Mark| mark.pair == pair && mark.role != Role::Retained;
         let is_known = view.renderable(&pair.config).is_some()
             && match claim.terms.standing {
-                Standing::Rendered => true,
-                Standing::Doubtful => view.inventory.marks(key).any(is_enforced),
-                Standing::Kept => false,
+                ClaimState::Rendered => true,
+                ClaimState::Doubtful => view.inventory.marks(key).any(is_enforced),
+                ClaimState::Kept => false,
             };
         if !is_known {
             admission.keeps_alive = true;

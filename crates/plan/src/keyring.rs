@@ -80,7 +80,7 @@ impl Keyring {
         let signature = self
             .keys
             .first()
-            .map(|key| mac(key, Use::Signature, bytes).finalize().into_bytes());
+            .map(|key| mac(key, MacUse::Signature, bytes).finalize().into_bytes());
         signature.map_or_else(
             || "unsigned".into(),
             |signature| URL_SAFE_NO_PAD.encode(&signature[..SIGNATURE_BYTES]),
@@ -90,7 +90,7 @@ impl Keyring {
     pub fn verify(&self, bytes: &[u8], signature: &str) -> bool {
         let signature = URL_SAFE_NO_PAD.decode(signature).unwrap_or_default();
         let verifies = |key| {
-            mac(key, Use::Signature, bytes)
+            mac(key, MacUse::Signature, bytes)
                 .verify_truncated_left(&signature)
                 .is_ok()
         };
@@ -101,7 +101,9 @@ impl Keyring {
     pub fn digest(&self, value: &impl Serialize) -> Digest {
         let bytes = serde_json::to_vec(value).unwrap_or_default();
         match self.keys.first() {
-            Some(key) => Digest::from_hash(&mac(key, Use::Digest, &bytes).finalize().into_bytes()),
+            Some(key) => {
+                Digest::from_hash(&mac(key, MacUse::Digest, &bytes).finalize().into_bytes())
+            }
             None => Digest::of_bytes(&bytes),
         }
     }
@@ -129,7 +131,7 @@ impl Keyring {
 }
 
 /// Comes first in what is authenticated, so that no digest is the start of a signature.
-enum Use {
+enum MacUse {
     Signature = 0,
     Digest = 1,
 }
@@ -138,7 +140,7 @@ fn hmac_with(key: &[u8]) -> Hmac<Sha256> {
     Hmac::new_from_slice(key).expect("HMAC takes a key of any length")
 }
 
-fn mac(key: &Hmac<Sha256>, purpose: Use, bytes: &[u8]) -> Hmac<Sha256> {
+fn mac(key: &Hmac<Sha256>, purpose: MacUse, bytes: &[u8]) -> Hmac<Sha256> {
     key.clone()
         .chain_update([purpose as u8])
         .chain_update(bytes)

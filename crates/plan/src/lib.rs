@@ -58,11 +58,13 @@ pub use adoption::may_adopt;
 pub use change::{FieldChange, content, without_name};
 pub use config::{Config, InvalidConfig};
 pub use configs::{
-    APPROVE_PRUNE, Configs, Edition, Finding, Hold, HoldCause, INCUMBENTS_FINALIZERS, Inquiry,
-    MANY_SUBJECTS, Manner, Mode, Origin, RECORD_LABEL, Record, RecordError, RecordSlot,
-    RecordWrite, Spending, StoredConfig, Written,
+    APPROVE_PRUNE, Configs, Edition, Hold, HoldCause, INCUMBENTS_FINALIZERS, Inquiry,
+    MANY_SUBJECTS, Manner, Mode, RECORD_LABEL, Record, RecordError, RecordOrigin, RecordSlot,
+    RecordWrite, Spending, StoredConfig, Whereabouts, WrittenKind,
 };
-pub use desired::{Claim, Desired, Environment, Listing, LookupFor, Selection, Subjects, select};
+pub use desired::{
+    Claim, Desired, Environment, Listing, LookupFor, SubjectMatch, Subjects, select,
+};
 pub use desired_object::{DesiredObject, SelfLookup};
 pub use digest::Digest;
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
@@ -72,7 +74,7 @@ pub use keyring::{KEY_SECRET, Keyring, Past};
 pub use kstatus::{Health, health};
 pub use mark::{MANAGED_LABEL, Mark, RETAINED_LABEL, Role, mark_annotations, remove_marks};
 pub use metadata::{ManagedFields, Metadata};
-pub use model::{Adoption, Model, Outcome, Sight};
+pub use model::{Adopters, Model, Outcome, Sight};
 pub use observed::Observed;
 pub use outline::{Answer, Candidates, Outline};
 pub use ownership::Leaver;
@@ -82,8 +84,8 @@ pub use planner::{
 };
 pub use problem::{Problem, Reason};
 pub use prune::{
-    Announcement, Budget, Check, CheckId, ClaimOwners, Expense, Limit, Names, Prune, Review,
-    Surroundings,
+    Announcement, Budget, Check, CheckId, Expense, Limit, Names, Prune, Review, Surroundings,
+    VolumeClaimOwners,
 };
 pub use queue::{FairQueue, Priority};
 pub use resource::{Path, Resource, api_root, escape};
@@ -93,7 +95,9 @@ pub use schedule::{Schedule, Turn, Waiting};
 pub use scope::{LabelSelector, Scope};
 pub use seal::{believed_marks, unsigned_marks};
 pub use settings::Settings;
-pub use state::{MarkHistory, Predecessor, Progress, STATE_LABEL, StoredState, StoredStates};
+pub use state::{
+    MarkHistory, Predecessor, RolloutProgress, STATE_LABEL, StoredState, StoredStates,
+};
 pub use step::{Action, CREATE_ONLY, Purpose, Step};
 pub use subject_type::SubjectType;
 pub use supervision::{Assessment, Supervision};

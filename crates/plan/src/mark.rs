@@ -10,14 +10,14 @@ use nsconfig_api::{DeletionPolicy, FieldPath};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::fieldset::Path;
+use crate::fieldset::Steps;
 use crate::{ConfigId, Digest, Pair};
 
 /// On every marked object, so that watches can be filtered to them.
 pub const MANAGED_LABEL: &str = "nsconfig.io/managed";
 /// On an object that nsconfig has let go, so that people can list them.
 pub const RETAINED_LABEL: &str = "nsconfig.io/retained";
-pub const CLAIM_PREFIX: &str = "nsconfig.io/claim-";
+pub const MARK_PREFIX: &str = "nsconfig.io/claim-";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Role {
@@ -107,7 +107,7 @@ pub struct Tenancy {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Original {
-    pub path: Path,
+    pub path: Steps,
     pub was: Before,
 }
 
@@ -172,7 +172,7 @@ pub fn mark_annotations(object: &Value) -> impl Iterator<Item = (&String, &str)>
     let annotations = object["metadata"]["annotations"].as_object();
     let annotations = annotations.into_iter().flatten();
     annotations
-        .filter(|(name, _)| name.starts_with(CLAIM_PREFIX))
+        .filter(|(name, _)| name.starts_with(MARK_PREFIX))
         .filter_map(|(name, text)| Some((name, text.as_str()?)))
 }
 
@@ -183,7 +183,7 @@ pub fn remove_marks(object: &mut Value) {
     };
     metadata.remove("managedFields");
     let is_ours =
-        |key: &str| [MANAGED_LABEL, RETAINED_LABEL].contains(&key) || key.starts_with(CLAIM_PREFIX);
+        |key: &str| [MANAGED_LABEL, RETAINED_LABEL].contains(&key) || key.starts_with(MARK_PREFIX);
     for map in ["labels", "annotations"] {
         if let Some(Value::Object(entries)) = metadata.get_mut(map) {
             entries.retain(|key, _| !is_ours(key));

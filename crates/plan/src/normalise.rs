@@ -3,7 +3,7 @@
 use base64::Engine as _;
 use serde_json::{Map, Value, json};
 
-use crate::fieldset::{Path, field};
+use crate::fieldset::{Steps, field};
 use crate::json::{is_spec, merge};
 use crate::{Kind, remove_marks};
 
@@ -21,7 +21,7 @@ const NOT_APPLIED: [&str; 9] = [
 ];
 
 /// Returns the fields that a null asks to have cleared.
-pub fn normalise(kind: &Kind, object: &mut Value) -> Vec<Path> {
+pub fn normalise(kind: &Kind, object: &mut Value) -> Vec<Steps> {
     read_null_as_empty_text(kind, object);
     let mut cleared = Vec::new();
     let Value::Object(fields) = object else {
@@ -77,7 +77,7 @@ fn read_null_as_empty_text(kind: &Kind, object: &mut Value) {
 }
 
 /// Those outside lists are noted in `cleared`, where `path` leads to `value`.
-pub fn take_nulls(value: &mut Value, path: Option<Path>, cleared: &mut Vec<Path>) {
+pub fn take_nulls(value: &mut Value, path: Option<Steps>, cleared: &mut Vec<Steps>) {
     match value {
         Value::Object(fields) => fields.retain(|name, value| {
             if !(value.is_null() || value.is_object() || value.is_array()) {

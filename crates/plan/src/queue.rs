@@ -28,7 +28,7 @@ pub fn has_room_to_spare(length: usize, capacity: usize) -> bool {
     capacity > SMALLEST && length * 4 < capacity
 }
 
-struct Lane<G, K> {
+struct GroupQueue<G, K> {
     group: G,
     spent: Duration,
     keys: VecDeque<(K, Time)>,
@@ -43,7 +43,7 @@ pub struct Popped<G, K> {
 
 /// Holds each key once. Within a priority, the group that has spent the least time goes next.
 pub struct FairQueue<G, K> {
-    lanes: [Vec<Lane<G, K>>; 3],
+    lanes: [Vec<GroupQueue<G, K>>; 3],
     queued: [HashSet<K>; 3],
     turn: u64,
 }
@@ -74,7 +74,7 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
             Some(lane) => lane.keys.push_back((key, now)),
             None => {
                 let spent = lanes.iter().map(|lane| lane.spent).min();
-                lanes.push(Lane {
+                lanes.push(GroupQueue {
                     group: group.clone(),
                     spent: spent.unwrap_or_default(),
                     keys: VecDeque::from([(key, now)]),

@@ -1,6 +1,6 @@
 //! Whether a pair's objects are in place and healthy, for `wait`, `after` and waves.
 
-use crate::desired::{Claim, Standing};
+use crate::desired::{Claim, ClaimState};
 use crate::healths::by_template;
 use crate::{Config, Health, Kind, ObjectKey, Pair, View};
 
@@ -24,7 +24,7 @@ pub fn health_of(view: View, config: &Config, key: &ObjectKey, claim: &Claim) ->
     if has_failed
         || schedule.is_pending(key)
         || schedule.is_held_back(key, &claim.pair)
-        || claim.terms.standing == Standing::Kept
+        || claim.terms.standing == ClaimState::Kept
     {
         return None;
     }

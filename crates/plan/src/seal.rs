@@ -11,7 +11,7 @@ use nsconfig_api::DeletionPolicy;
 use serde_json::Value;
 use sha2::Sha256;
 
-use crate::mark::{Before, CLAIM_PREFIX};
+use crate::mark::{Before, MARK_PREFIX};
 use crate::{
     ConfigId, Digest, Keyring, Kind, ManagedFields, Mark, Metadata, ObjectKey, Pair, Role,
 };
@@ -37,7 +37,7 @@ impl Seal {
         let config = pair.config.name();
         let config = &config[..config.floor_char_boundary(80)];
         Self {
-            annotation: [CLAIM_PREFIX, &id].concat(),
+            annotation: [MARK_PREFIX, &id].concat(),
             identity: (key.clone(), pair.clone()),
             prefix: ["nsconfig/", config, "/", &id].concat(),
         }
@@ -171,7 +171,7 @@ fn well_formed<'a>(
 ) -> impl Iterator<Item = (&'a str, Mark)> {
     let annotations = metadata.annotations.iter();
     let annotations = annotations
-        .filter(|(name, _)| name.starts_with(CLAIM_PREFIX) && key.kind != Kind::project());
+        .filter(|(name, _)| name.starts_with(MARK_PREFIX) && key.kind != Kind::project());
     annotations.filter_map(|(name, text)| {
         let mark: Mark = serde_json::from_str(text).ok()?;
         let is_for_this = Seal::new(key, &mark.pair).annotation == *name

@@ -8,7 +8,7 @@ use crate::goal::{Admission, goal};
 use crate::readiness::{awaits_dependency, is_made_once};
 use crate::rollout::Revision;
 use crate::{
-    Config, DesiredObject, Environment, LookupFor, Mark, Pair, Selection, View, Waiting, select,
+    Config, DesiredObject, Environment, LookupFor, Mark, Pair, SubjectMatch, View, Waiting, select,
 };
 
 pub struct Staged {
@@ -31,7 +31,7 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
             let lookup = LookupFor::new(environment, pair);
             matches!(
                 select(earlier, pair, view.subjects, view.settings, &lookup),
-                Selection::Selected(_)
+                SubjectMatch::Selected(_)
             )
         };
         let is_member = takes_part(&latest)

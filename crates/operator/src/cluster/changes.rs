@@ -11,7 +11,7 @@ use super::{ApiError, Cluster, Events, Item, Selection, parse};
 /// The server sends what is past at once, and gives no sign when it has caught up.
 const REPLAY_TIME: Duration = Duration::from_secs(2);
 
-pub enum Change {
+pub enum WatchChange {
     Put(Item),
     Removed(Item),
     Bookmark(Item),
@@ -27,7 +27,7 @@ pub struct Changes {
 
 impl Changes {
     /// None once the server has ended the watch. Nothing is lost if the future is dropped.
-    pub async fn next(&mut self) -> Result<Option<Change>, ApiError> {
+    pub async fn next(&mut self) -> Result<Option<WatchChange>, ApiError> {
         loop {
             let unsearched = &self.buffer[self.searched..];
             if let Some(length) = memchr::memchr(b'\n', unsearched) {
@@ -53,7 +53,7 @@ impl Changes {
     }
 }
 
-fn read_change(line: &[u8]) -> Result<Change, ApiError> {
+fn read_change(line: &[u8]) -> Result<WatchChange, ApiError> {
     #[derive(Deserialize)]
     struct Event<'a> {
         r#type: &'a str,
@@ -63,9 +63,9 @@ fn read_change(line: &[u8]) -> Result<Change, ApiError> {
     let event: Event = parse(line)?;
     Ok(match event.r#type {
         "ERROR" => return Err(ApiError::Status(parse(event.object.get().as_bytes())?)),
-        "BOOKMARK" => Change::Bookmark(Item::read(event.object)?),
-        "DELETED" => Change::Removed(Item::read(event.object)?),
-        _ => Change::Put(Item::read(event.object)?),
+        "BOOKMARK" => WatchChange::Bookmark(Item::read(event.object)?),
+        "DELETED" => WatchChange::Removed(Item::read(event.object)?),
+        _ => WatchChange::Put(Item::read(event.object)?),
     })
 }
 
@@ -102,9 +102,9 @@ impl Cluster {
         let mut history = Vec::new();
         while let Some(change) = changes.next().await? {
             match change {
-                Change::Put(item) => history.push((false, item)),
-                Change::Removed(item) => history.push((true, item)),
-                Change::Bookmark(_) => {}
+                WatchChange::Put(item) => history.push((false, item)),
+                WatchChange::Removed(item) => history.push((true, item)),
+                WatchChange::Bookmark(_) => {}
             }
         }
         Ok(history)
@@ -138,8 +138,8 @@ mod tests {
                 searched: 0,
             };
             let mut next = || changes.next().now_or_never().unwrap();
-            assert!(matches!(next(), Ok(Some(Change::Put(item))) if item.name == "a"));
-            assert!(matches!(next(), Ok(Some(Change::Removed(item))) if item.name == "b"));
+            assert!(matches!(next(), Ok(Some(WatchChange::Put(item))) if item.name == "a"));
+            assert!(matches!(next(), Ok(Some(WatchChange::Removed(item))) if item.name == "b"));
             assert!(next().is_err_and(|error| error.is_expired()));
             assert!(matches!(next(), Ok(None)));
         }

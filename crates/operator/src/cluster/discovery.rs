@@ -5,21 +5,21 @@ use std::collections::HashMap;
 use nsconfig_plan::{Kind, Resource};
 use serde_json::Value;
 
-use super::{ApiError, Cluster, Discovery, Request, parse};
+use super::{ApiError, Cluster, DiscoveryRequest, Request, parse};
 
 impl Cluster {
-    async fn ask(&self, about: Discovery<'_>) -> Result<Value, ApiError> {
+    async fn ask(&self, about: DiscoveryRequest<'_>) -> Result<Value, ApiError> {
         parse(&self.send(Request::Discover(about)).await?)
     }
 
     /// The server's `APIGroupList`.
     pub async fn groups(&self) -> Result<Value, ApiError> {
-        self.ask(Discovery::Groups).await
+        self.ask(DiscoveryRequest::Groups).await
     }
 
     /// The kinds that are served in one group and version, by name.
     pub async fn discover(&self, api_version: &str) -> Result<HashMap<String, Resource>, ApiError> {
-        let served = match self.ask(Discovery::Resources { api_version }).await {
+        let served = match self.ask(DiscoveryRequest::Resources { api_version }).await {
             Err(error) if error.code() == Some(404) => return Ok(HashMap::new()),
             reply => reply?,
         };
@@ -42,7 +42,9 @@ impl Cluster {
     /// Whether the resource is gone, or its CRD is being deleted. The server then stops offering `create`.
     pub async fn is_being_removed(&self, resource: &Resource) -> Result<bool, ApiError> {
         let api_version = &resource.api_version;
-        let served = self.ask(Discovery::Resources { api_version }).await?;
+        let served = self
+            .ask(DiscoveryRequest::Resources { api_version })
+            .await?;
         let mut resources = served["resources"].as_array().into_iter().flatten();
         let found = resources.find(|other| other["name"] == *resource.plural);
         let offers = |verb: &str| {
@@ -59,7 +61,7 @@ impl Cluster {
             return Ok(self.discover("v1").await?.remove(kind.name()));
         }
         let group = match self
-            .ask(Discovery::Versions {
+            .ask(DiscoveryRequest::Versions {
                 group: kind.group(),
             })
             .await

@@ -27,7 +27,9 @@ pub use list::{Item, metadata_in};
 pub use nsconfig_plan::{Account, Path, Resource};
 pub use refusal::immutable_change;
 pub use selection::{Detail, Selection};
-pub use transport::{Discovery, Events, Request, Transport, Validation, Write, WriteOptions};
+pub use transport::{
+    DiscoveryRequest, Events, Request, Transport, Validation, Write, WriteOptions,
+};
 pub use watch::{WatchEvent, follow};
 
 /// What a list shows of how far a watch of the same objects must have come.

@@ -59,21 +59,21 @@ pub struct Status {
     pub(super) code: u16,
     pub(super) reason: String,
     pub(super) message: String,
-    pub(super) details: Details,
+    pub(super) details: StatusDetails,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Details {
+pub(super) struct StatusDetails {
     name: String,
     kind: String,
-    causes: Vec<Cause>,
+    causes: Vec<StatusCause>,
     pub retry_after_seconds: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub(super) struct Cause {
+pub(super) struct StatusCause {
     pub reason: String,
     field: String,
     message: String,
@@ -139,7 +139,7 @@ impl Status {
 
     pub(super) fn is_due_to_predecessor(&self, footprint: Footprint) -> bool {
         let causes = &self.details.causes;
-        let is_allocated = |cause: &Cause| cause.message.contains("already allocated");
+        let is_allocated = |cause: &StatusCause| cause.message.contains("already allocated");
         let wants_its_addresses =
             footprint.same_addresses && !causes.is_empty() && causes.iter().all(is_allocated);
         wants_its_addresses || self.fits_quota_in_its_place(footprint) == Some(true)
@@ -166,7 +166,7 @@ impl Status {
         Some(self.code == 403)
     }
 
-    pub(super) fn has_cause(&self, test: impl Fn(&Cause) -> bool) -> bool {
+    pub(super) fn has_cause(&self, test: impl Fn(&StatusCause) -> bool) -> bool {
         self.details.causes.iter().any(test)
     }
 

@@ -36,7 +36,7 @@ pub trait Transport: Send + Sync {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Request<'a> {
-    Discover(Discovery<'a>),
+    Discover(DiscoveryRequest<'a>),
     Get {
         path: &'a Path,
         /// Whether it may wait for other reads, as lists do.
@@ -57,7 +57,7 @@ pub enum Request<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Discovery<'a> {
+pub enum DiscoveryRequest<'a> {
     Groups,
     Versions { group: &'a str },
     Resources { api_version: &'a str },

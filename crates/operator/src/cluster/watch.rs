@@ -7,7 +7,7 @@ use nsconfig_plan::Name;
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::changes::{Change, Changes};
+use super::changes::{Changes, WatchChange};
 use super::{ApiError, Cluster, Detail, Item, Selection};
 use nsconfig_plan::backoff;
 
@@ -29,7 +29,7 @@ pub enum WatchEvent {
     Failed(ApiError),
 }
 
-enum State {
+enum WatcherState {
     Listing,
     Watching(Name),
     /// The server ended the watch before its time, as it does when it stops.
@@ -43,7 +43,7 @@ struct Watcher<'a, S> {
     selection: &'a Selection,
     reconnect: &'a Notify,
     sink: S,
-    state: State,
+    state: WatcherState,
     failures: u32,
     has_listed: bool,
     /// The latest that the server has shown.
@@ -62,7 +62,7 @@ pub async fn follow<F: Future<Output = ()>>(
         selection,
         reconnect,
         sink,
-        state: State::Listing,
+        state: WatcherState::Listing,
         failures: 0,
         has_listed: false,
         version: 0,
@@ -71,7 +71,12 @@ pub async fn follow<F: Future<Output = ()>>(
         let start = Instant::now();
         match watcher.advance().await {
             // A server that ends every watch at once must not be asked in a tight loop.
-            Ok(()) if matches!(watcher.state, State::Watching(_) | State::Interrupted(_)) => {
+            Ok(())
+                if matches!(
+                    watcher.state,
+                    WatcherState::Watching(_) | WatcherState::Interrupted(_)
+                ) =>
+            {
                 sleep(Duration::from_millis(200).saturating_sub(start.elapsed())).await
             }
             Ok(()) => {}
@@ -92,21 +97,23 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         let (cluster, selection) = (self.cluster, self.selection);
         let end = Instant::now() + duration;
         let changes = match &self.state {
-            State::Refused(_) => {
+            WatcherState::Refused(_) => {
                 cluster.changes(selection, "0", duration).await?;
-                self.state = State::Listing;
+                self.state = WatcherState::Listing;
                 return Ok(());
             }
-            State::Interrupted(version) => {
+            WatcherState::Interrupted(version) => {
                 self.state = self.resume(version.clone()).await?;
                 return Ok(());
             }
-            State::Watching(version) => cluster.changes(selection, version, duration).await?,
-            State::Listing => {
+            WatcherState::Watching(version) => {
+                cluster.changes(selection, version, duration).await?
+            }
+            WatcherState::Listing => {
                 let version = self.list().await?;
                 let changes = cluster.changes(selection, &version, duration).await?;
                 (self.sink)(WatchEvent::ListEnded(self.version)).await;
-                self.state = State::Watching(version);
+                self.state = WatcherState::Watching(version);
                 self.has_listed = true;
                 changes
             }
@@ -129,7 +136,7 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
     }
 
     /// A watch from a version in the server's future would wait in silence, so a list of one item asks first.
-    async fn resume(&mut self, version: Name) -> Result<State, ApiError> {
+    async fn resume(&mut self, version: Name) -> Result<WatcherState, ApiError> {
         let first_item = Selection {
             detail: Detail::Changes,
             ..self.selection.clone()
@@ -141,9 +148,9 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
             .parse()
             .is_ok_and(|now: u64| now < self.version);
         Ok(if is_ahead {
-            State::Listing
+            WatcherState::Listing
         } else {
-            State::Watching(version)
+            WatcherState::Watching(version)
         })
     }
 
@@ -170,20 +177,23 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         .max(error.retry_after());
         let is_news =
             self.failures >= FAILURES_BEFORE_NEWS || (error.is_refusal() && !self.has_listed);
-        let is_watching = matches!(self.state, State::Watching(_) | State::Interrupted(_));
-        let is_told = matches!(self.state, State::Refused(code) if code == error.code() || !error.is_refusal());
+        let is_watching = matches!(
+            self.state,
+            WatcherState::Watching(_) | WatcherState::Interrupted(_)
+        );
+        let is_told = matches!(self.state, WatcherState::Refused(code) if code == error.code() || !error.is_refusal());
         if self.failures == FAILURES_BEFORE_NEWS && !error.is_refusal() {
             tracing::warn!(resource = %self.selection.resource.plural, namespace = self.selection.namespace.as_deref(), %error, "cannot watch; trying again");
         }
         // While the server was out of reach it may have been restored, and have passed our version again.
         let was_cut_off = is_watching && error.is_transient() && !error.is_throttled();
         if error.is_expired() || was_cut_off {
-            self.state = State::Listing;
+            self.state = WatcherState::Listing;
         } else if is_news && !is_told && (error.is_refusal() || !is_watching) {
             self.state = if error.is_refusal() {
-                State::Refused(error.code())
+                WatcherState::Refused(error.code())
             } else {
-                State::Listing
+                WatcherState::Listing
             };
             (self.sink)(WatchEvent::Failed(error)).await;
         }
@@ -203,20 +213,21 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
             let change = change?;
             self.failures = 0;
             let Some(change) = change else {
-                if let State::Watching(version) = &self.state
+                if let WatcherState::Watching(version) = &self.state
                     && Instant::now() + Duration::from_secs(1) < end
                 {
-                    self.state = State::Interrupted(version.clone());
+                    self.state = WatcherState::Interrupted(version.clone());
                 }
                 return Ok(());
             };
-            let (Change::Put(item) | Change::Removed(item) | Change::Bookmark(item)) = &change;
-            self.state = State::Watching(item.resource_version.clone());
+            let (WatchChange::Put(item) | WatchChange::Removed(item) | WatchChange::Bookmark(item)) =
+                &change;
+            self.state = WatcherState::Watching(item.resource_version.clone());
             self.version = item.version();
             match change {
-                Change::Put(item) => (self.sink)(WatchEvent::Put(item)).await,
-                Change::Removed(item) => (self.sink)(WatchEvent::Removed(item)).await,
-                Change::Bookmark(_) => {}
+                WatchChange::Put(item) => (self.sink)(WatchEvent::Put(item)).await,
+                WatchChange::Removed(item) => (self.sink)(WatchEvent::Removed(item)).await,
+                WatchChange::Bookmark(_) => {}
             }
         }
     }

@@ -40,13 +40,13 @@ pub enum Effect {
 }
 
 /// The piece of work that the last step did. The next step's time tells what it cost.
-enum Work {
+enum Chargeable {
     Evaluation(ConfigId, Priority),
     Turn(ConfigId, Priority),
 }
 
 #[derive(Default)]
-struct Clock {
+struct Timers {
     last_event: Time,
     last_tick: Time,
     /// Something has ended whose sequel only a tick starts: a sweep, a check's reads, or the list before a lookup.
@@ -55,7 +55,7 @@ struct Clock {
     last_resync: Time,
     /// When to try again to list the states.
     states_due: Option<Time>,
-    last_work: Option<(Work, Time)>,
+    last_work: Option<(Chargeable, Time)>,
 }
 
 pub struct Engine {
@@ -74,7 +74,7 @@ pub struct Engine {
     fights: Fights,
     failure_events: FailureEvents,
     tasks: Vec<Task>,
-    clock: Clock,
+    clock: Timers,
     /// Every first list has been answered, so what is not known does not exist.
     has_started: bool,
 }
@@ -122,7 +122,7 @@ impl Engine {
             fights: Fights::default(),
             failure_events: FailureEvents::default(),
             tasks,
-            clock: Clock::default(),
+            clock: Timers::default(),
             has_started: false,
         }
     }
@@ -195,8 +195,10 @@ impl Engine {
         if let Some((work, began)) = self.clock.last_work.take() {
             let cost = now.since(began).max(SHORTEST_CHARGE);
             match work {
-                Work::Evaluation(id, priority) => self.model.charge_evaluation(&id, priority, cost),
-                Work::Turn(id, priority) => self.model.charge_turn(&id, priority, cost),
+                Chargeable::Evaluation(id, priority) => {
+                    self.model.charge_evaluation(&id, priority, cost)
+                }
+                Chargeable::Turn(id, priority) => self.model.charge_turn(&id, priority, cost),
             }
         }
         self.model.advance(now)
@@ -241,7 +243,7 @@ impl Engine {
             .trouble(&pair.config, &pair.subject);
         self.metrics
             .count_reconcile(trouble.is_none_or(|trouble| trouble.problems.is_empty()));
-        self.clock.last_work = Some((Work::Evaluation(pair.config.clone(), priority), now));
+        self.clock.last_work = Some((Chargeable::Evaluation(pair.config.clone(), priority), now));
         true
     }
 
@@ -261,7 +263,9 @@ impl Engine {
             objects: &mut self.objects,
         };
         self.tasks.extend(self.dispatcher.take_up(&turn, gate));
-        self.clock.last_work = turn.lane.map(|id| (Work::Turn(id, turn.priority), now));
+        self.clock.last_work = turn
+            .lane
+            .map(|id| (Chargeable::Turn(id, turn.priority), now));
         true
     }
 

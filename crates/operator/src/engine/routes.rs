@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
-    ConfigId, Finding, Inquiry, Manner, Mode, ObjectKey, Priority, Purpose, Reason, StoredStates,
-    Time, Waiting,
+    ConfigId, Inquiry, Manner, Mode, ObjectKey, Priority, Purpose, Reason, StoredStates, Time,
+    Waiting, Whereabouts,
 };
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use crate::cluster::{ApiError, WatchEvent};
 use crate::executor::Report;
 use crate::notices::Severity;
 use crate::tasks::Event;
-use crate::watches::{Origin, Watched};
+use crate::watches::{WatchNews, Watched};
 use crate::{dispatch, notices, subject_watches};
 
 const STATES_PAUSE: Duration = Duration::from_secs(2);
@@ -107,7 +107,7 @@ impl Engine {
         self.follow_modes();
     }
 
-    fn handle_watch(&mut self, origin: &Origin, event: WatchEvent, now: Time) {
+    fn handle_watch(&mut self, origin: &WatchNews, event: WatchEvent, now: Time) {
         if let (WatchEvent::Failed(error), Some(watch)) =
             (&event, self.watches.get(&origin.watched))
             && error.is_unserved()
@@ -141,7 +141,7 @@ impl Engine {
         }
     }
 
-    fn handle_config(&mut self, kind: ConfigKind, origin: &Origin, event: WatchEvent) {
+    fn handle_config(&mut self, kind: ConfigKind, origin: &WatchNews, event: WatchEvent) {
         let is_listing = self
             .watches
             .get(&origin.watched)
@@ -170,7 +170,7 @@ impl Engine {
         }
     }
 
-    fn handle_record(&mut self, origin: &Origin, event: WatchEvent) {
+    fn handle_record(&mut self, origin: &WatchNews, event: WatchEvent) {
         match event {
             WatchEvent::Put(item) => {
                 let config_map = item.value().unwrap_or_default();
@@ -257,10 +257,10 @@ impl Engine {
         }
     }
 
-    fn handle_finding(&mut self, inquiry: &Inquiry, finding: Result<Finding, ApiError>) {
+    fn handle_finding(&mut self, inquiry: &Inquiry, finding: Result<Whereabouts, ApiError>) {
         let id = &inquiry.config;
         match &finding {
-            Ok(Finding::Present) => self.watches.reconnect(&Watched::Configs(id.kind())),
+            Ok(Whereabouts::Present) => self.watches.reconnect(&Watched::Configs(id.kind())),
             Ok(_) => {}
             Err(error) => {
                 tracing::warn!(config = %id, %error, "cannot confirm that the config was deleted; its objects stay for now")

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::originals::OriginalStore;
 use super::report::Report;
-use super::server::Server;
-use super::turn::Turn;
+use super::server::ObjectServer;
+use super::turn::StepLoop;
 use crate::cluster::{
     Account, ApiError, Cluster, Path, Resource, Validation, Write, WriteOptions, parse,
 };
@@ -58,7 +58,7 @@ impl Job {
     }
 
     pub async fn run(mut self) -> Report {
-        let mut report = Turn::new(&mut self.server, self.goal).run().await.0;
+        let mut report = StepLoop::new(&mut self.server, self.goal).run().await.0;
         if !self.keeps_object {
             report.object = None;
         }
@@ -128,7 +128,7 @@ impl LiveServer {
     }
 }
 
-impl Server for LiveServer {
+impl ObjectServer for LiveServer {
     async fn read(&mut self) -> Result<Option<Value>, ApiError> {
         self.cluster
             .get_if_present(&self.path(&self.resource))

@@ -8,7 +8,7 @@ use crate::cluster::ApiError;
 #[derive(Default)]
 pub struct Report {
     pub outcome: Outcome,
-    pub writes: Vec<Written>,
+    pub writes: Vec<WriteReport>,
     /// A failure that may pass by itself, and that ended the job.
     pub interruption: Option<ApiError>,
     /// The `apiVersion` and UID of the object, where it was repaired.
@@ -17,7 +17,7 @@ pub struct Report {
     pub object: Option<Value>,
 }
 
-pub struct Written {
+pub struct WriteReport {
     pub pair: Pair,
     pub purpose: Purpose,
     pub drift: Option<Drift>,

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::cluster::ApiError;
 
 /// Holds one object. Wherever that is returned, none means that it does not exist.
-pub trait Server {
+pub trait ObjectServer {
     async fn read(&mut self) -> Result<Option<Value>, ApiError>;
 
     async fn write(&mut self, step: &Step) -> Result<Option<Value>, ApiError>;

@@ -9,8 +9,8 @@ use nsconfig_plan::{
 use serde_json::Value;
 
 use super::report::Report;
-use super::server::Server;
-use super::turn::Turn;
+use super::server::ObjectServer;
+use super::turn::StepLoop;
 use crate::cluster::ApiError;
 
 pub struct Simulation {
@@ -34,7 +34,7 @@ pub fn simulate(mut goal: Goal, live: Option<Value>) -> Simulation {
         object: live.clone(),
         steps: Vec::new(),
     };
-    let (report, planner) = Turn::new(&mut server, goal)
+    let (report, planner) = StepLoop::new(&mut server, goal)
         .run()
         .now_or_never()
         .expect("a simulated server never waits");
@@ -56,7 +56,7 @@ struct SimulatedServer {
     steps: Vec<Step>,
 }
 
-impl Server for SimulatedServer {
+impl ObjectServer for SimulatedServer {
     async fn read(&mut self) -> Result<Option<Value>, ApiError> {
         Ok(self.object.clone())
     }

@@ -8,8 +8,8 @@ use nsconfig_plan::{
 };
 use serde_json::Value;
 
-use super::report::{Drift, Report, Written};
-use super::server::Server;
+use super::report::{Drift, Report, WriteReport};
+use super::server::ObjectServer;
 use crate::cluster::{ApiError, immutable_change};
 
 /// Enough for every step of every contributor, and for a few races.
@@ -25,7 +25,7 @@ enum Setback {
     Refused(Problem),
 }
 
-pub struct Turn<'a, S> {
+pub struct StepLoop<'a, S> {
     server: &'a mut S,
     planner: Planner,
     /// Whether `report.object` is the object as it is now.
@@ -35,7 +35,7 @@ pub struct Turn<'a, S> {
     report: Report,
 }
 
-impl<'a, S: Server> Turn<'a, S> {
+impl<'a, S: ObjectServer> StepLoop<'a, S> {
     pub fn new(server: &'a mut S, goal: Goal) -> Self {
         let planner = Planner::new(goal);
         Self {
@@ -314,7 +314,7 @@ impl<'a, S: Server> Turn<'a, S> {
             let editor = |before| Metadata::of(before).last_editor().map(str::to_owned);
             drift = Some(before.map_or(Drift::Deleted, |before| Drift::Changed(editor(before))));
         }
-        self.report.writes.push(Written {
+        self.report.writes.push(WriteReport {
             pair: step.pair.clone(),
             purpose: step.purpose,
             drift,

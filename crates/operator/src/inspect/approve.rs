@@ -5,7 +5,7 @@ use nsconfig_plan::{APPROVE_PRUNE, APPROVE_WAVE, ConfigId, Record};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::snapshot::{Purpose, Snapshot};
+use super::snapshot::{Intent, Snapshot};
 use super::status::Held;
 use super::{Error, Inspection, runtime};
 use crate::cluster::{Path, Resource, Write, WriteOptions};
@@ -26,7 +26,7 @@ pub enum Approval {
 /// read, so it does not cover what comes to wait meanwhile.
 pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error> {
     runtime()?.block_on(async {
-        let snapshot = Snapshot::open(inspection, Purpose::Report).await?;
+        let snapshot = Snapshot::open(inspection, Intent::Report).await?;
         let id = snapshot.find_config_or_record(config)?;
         let stored = snapshot.configs.get(&id);
         let holder = match (stored, &snapshot.model.view().settings.own_namespace) {

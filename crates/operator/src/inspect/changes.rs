@@ -36,7 +36,7 @@ pub struct Change {
     pub wave: Option<usize>,
 }
 
-pub struct Failure {
+pub struct PairFailure {
     pub pair: Pair,
     pub key: Option<ObjectKey>,
     pub problem: Problem,
@@ -167,7 +167,7 @@ impl Change {
 
 impl Preview<'_> {
     /// The failures of all that the preview followed.
-    pub fn failures(&self, configs: impl IntoIterator<Item = ConfigId>) -> Vec<Failure> {
+    pub fn failures(&self, configs: impl IntoIterator<Item = ConfigId>) -> Vec<PairFailure> {
         let (model, mut failures) = (&self.snapshot.model, Vec::new());
         for config in BTreeSet::from_iter(configs) {
             for (subject, key, problem) in problems(model, &config) {
@@ -177,7 +177,7 @@ impl Preview<'_> {
                 if self.follows(&pair, key) || key.is_some_and(|key| self.planned.contains_key(key))
                 {
                     let key = key.cloned();
-                    failures.push(Failure { pair, key, problem });
+                    failures.push(PairFailure { pair, key, problem });
                 }
             }
         }
@@ -237,10 +237,10 @@ pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> V
 
 pub fn group_failures(
     view: View,
-    failures: impl IntoIterator<Item = Failure>,
+    failures: impl IntoIterator<Item = PairFailure>,
 ) -> Vec<FailureGroup> {
     let mut groups = BTreeMap::new();
-    for Failure { pair, key, problem } in failures {
+    for PairFailure { pair, key, problem } in failures {
         let general = without_name(&problem.message, &pair.subject);
         let kind = key.as_ref().map(|key| Name::new(key.kind.name()));
         let likeness = (problem.reason, pair.config.clone(), kind, general);

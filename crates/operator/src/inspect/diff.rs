@@ -11,7 +11,7 @@ use super::dry_run::{Coverage, Validated};
 use super::focus::Focus;
 use super::preview::Preview;
 use super::settled::Settled;
-use super::snapshot::{Purpose, Snapshot, is_held_by_incumbent};
+use super::snapshot::{Intent, Snapshot, is_held_by_incumbent};
 use super::waves::waves_of;
 use super::{Error, Given, Inspection, runtime};
 
@@ -68,7 +68,7 @@ type Edits = BTreeMap<ConfigId, Option<Value>>;
 
 pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error> {
     runtime()?.block_on(async {
-        let mut snapshot = Snapshot::open(inspection, Purpose::Foresee).await?;
+        let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
         snapshot.learn_kinds(&request.given.objects);
         let mut edits = Edits::new();
         for (id, object) in request.given.configs {

@@ -12,7 +12,7 @@ use nsconfig_plan::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::changes::{Change, Deed, Failure};
+use super::changes::{Change, Deed, PairFailure};
 use super::preview::{Planned, Preview, parsed};
 use super::read::each;
 use crate::cluster::{ApiError, Cluster, Path, Validation, Write, WriteOptions, parse};
@@ -53,7 +53,7 @@ type DryRunResult = (Verdict, Option<Vec<FieldChange>>);
 #[derive(Default)]
 pub struct Tried {
     pub changes: Vec<Change>,
-    pub refused: Vec<Failure>,
+    pub refused: Vec<PairFailure>,
     pub validated: Validated,
     pub warnings: Vec<String>,
 }
@@ -204,7 +204,7 @@ impl Preview<'_> {
                         }
                         _ => problem.message.clone(),
                     };
-                    tried.refused.push(Failure {
+                    tried.refused.push(PairFailure {
                         pair: change.pair,
                         key: Some(change.key),
                         problem: Problem::new(problem.reason, message),

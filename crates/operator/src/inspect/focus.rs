@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_plan::{Adoption, ConfigId, Name, ObjectKey, Pair, View, may_adopt};
+use nsconfig_plan::{Adopters, ConfigId, Name, ObjectKey, Pair, View, may_adopt};
 
 /// What a command asks about. Whatever its planned writes set in motion is followed too.
 pub enum Focus {
@@ -33,7 +33,7 @@ impl Focus {
         }
     }
 
-    pub fn adoption(&self, view: View, key: &ObjectKey) -> Option<Adoption> {
+    pub fn adoption(&self, view: View, key: &ObjectKey) -> Option<Adopters> {
         let Self::Adoption { overrules, .. } = self else {
             return None;
         };
@@ -44,7 +44,7 @@ impl Focus {
             .iter()
             .map(|claim| &claim.pair);
         let pairs = pairs.filter(|pair| self.has(pair, None) && may_adopt(view, key, pair));
-        Some(Adoption {
+        Some(Adopters {
             pairs: pairs.cloned().collect(),
             overrules: *overrules,
         })

@@ -22,7 +22,7 @@ mod waves;
 use nsconfig_plan::{ConfigId, Name, Settings};
 use serde_json::Value;
 
-pub use adopt::{Adoption, AdoptionRequest, ConfigAdoption, Standing, adopt};
+pub use adopt::{Adoption, AdoptionRequest, ConfigAdoption, IncumbentHold, adopt};
 pub use approve::{Approval, approve};
 pub use changes::{ChangeGroup, Deed, FailureGroup, Member};
 pub use diff::{ConfigDiff, Diff, DiffRequest, WaveDiff, diff};

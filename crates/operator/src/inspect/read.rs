@@ -46,7 +46,7 @@ pub fn typed(item: &Item, api_version: &str, kind: &str) -> Result<Value, ApiErr
     Ok(object)
 }
 
-enum Stored {
+enum Fetched {
     /// Left as text, which is a tenth of the size.
     Listed(Item),
     Read(Result<Option<Value>, ApiError>),
@@ -56,7 +56,7 @@ enum Stored {
 #[derive(Default)]
 pub struct Batch {
     api_version: Name,
-    objects: HashMap<ObjectKey, Stored>,
+    objects: HashMap<ObjectKey, Fetched>,
 }
 
 impl Batch {
@@ -80,7 +80,7 @@ impl Batch {
                 let read = |key: ObjectKey| {
                     let (cluster, path) =
                         (cluster.clone(), resource.path(&key.namespace, &key.name));
-                    async move { (key, Stored::Read(cluster.get_if_present(&path).await)) }
+                    async move { (key, Fetched::Read(cluster.get_if_present(&path).await)) }
                 };
                 let reads: Vec<_> = keys.into_iter().map(read).collect();
                 each(reads, || ()).await.into_iter().collect()
@@ -95,10 +95,10 @@ impl Batch {
     /// None where the object is absent.
     pub fn take(&mut self, key: &ObjectKey) -> Result<Option<Value>, ApiError> {
         match self.objects.remove(key) {
-            Some(Stored::Listed(item)) => {
+            Some(Fetched::Listed(item)) => {
                 typed(&item, &self.api_version, key.kind.name()).map(Some)
             }
-            Some(Stored::Read(reply)) => reply,
+            Some(Fetched::Read(reply)) => reply,
             None => Ok(None),
         }
     }
@@ -109,7 +109,7 @@ async fn by_lists(
     resource: &Resource,
     kind: &Kind,
     keys: &HashSet<ObjectKey>,
-) -> Result<HashMap<ObjectKey, Stored>, ApiError> {
+) -> Result<HashMap<ObjectKey, Fetched>, ApiError> {
     let mut names = BTreeSet::from_iter(keys.iter().map(|key| Some(key.name.clone())));
     if names.len() > MAX_LISTS_BY_NAME {
         names = [None].into();
@@ -122,7 +122,7 @@ async fn by_lists(
             ..Selection::all(resource.clone(), Detail::Whole)
         };
         for item in list_where(cluster, &selection, |item| keys.contains(&key_of(item))).await? {
-            objects.insert(key_of(&item), Stored::Listed(item));
+            objects.insert(key_of(&item), Fetched::Listed(item));
         }
     }
     Ok(objects)

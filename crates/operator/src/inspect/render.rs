@@ -6,14 +6,14 @@ use std::sync::Arc;
 use nsconfig_api::Subject;
 use nsconfig_plan::{
     Config, ConfigId, GENERATED_PLACEHOLDER, LookupFor, Name, ObjectKey, Pair, Problem, Reason,
-    Selection, content, problems, select,
+    SubjectMatch, content, problems, select,
 };
 use nsconfig_renderer::{Diagnostic, Document, Rendered, Rendering, Source};
 use serde_json::Value;
 
 use super::focus::Focus;
 use super::preview::Preview;
-use super::snapshot::{NAME_LABEL, Purpose, Snapshot, with_name_label};
+use super::snapshot::{Intent, NAME_LABEL, Snapshot, with_name_label};
 use super::unplanned::Unplanned;
 use super::{Error, Given, Inspection, runtime};
 
@@ -93,7 +93,7 @@ impl Files {
         unplanned: &[Arc<Config>],
     ) -> Result<Snapshot<'a>, Error> {
         let mut objects = Vec::from_iter(self.objects.iter().map(Document::to_value));
-        let mut snapshot = Snapshot::open(inspection, Purpose::Render).await?;
+        let mut snapshot = Snapshot::open(inspection, Intent::Render).await?;
         snapshot.learn_kinds(&objects);
         let is_given = |id: &ConfigId| self.configs.iter().any(|(given, _)| given == id);
         snapshot.activate_stored(is_given).await?;
@@ -183,14 +183,14 @@ impl<'a> Reporter<'a> {
             let pair = Pair::new(config.id.clone(), name.clone());
             let lookup = LookupFor::new(overlay, &pair);
             match select(config, &pair, view.subjects, view.settings, &lookup) {
-                Selection::Selected(subject) => {
+                SubjectMatch::Selected(subject) => {
                     let mut rendering = config.renderer.render(&subject, &lookup, overlay);
                     warnings.extend(rendering.warnings.drain(..));
                     self.rendering(config, &pair, rendering, &conflicts);
                     selected.push(subject.into_owned());
                 }
-                Selection::Undecided(diagnostic) => self.fault(config, &pair, diagnostic),
-                Selection::Mismatch(why) => _ = mismatches.insert(name, why),
+                SubjectMatch::Undecided(diagnostic) => self.fault(config, &pair, diagnostic),
+                SubjectMatch::Mismatch(why) => _ = mismatches.insert(name, why),
                 _ => {}
             }
         }

@@ -18,7 +18,7 @@ pub struct Search<'a> {
 }
 
 #[derive(Default)]
-pub struct Found {
+pub struct SearchResult {
     pub resources: BTreeMap<Kind, Resource>,
     pub items: Vec<(Kind, Item)>,
     /// Says what could not be searched.
@@ -26,7 +26,7 @@ pub struct Found {
 }
 
 impl Search<'_> {
-    pub async fn run(self, snapshot: &Snapshot<'_>) -> Result<Found, Error> {
+    pub async fn run(self, snapshot: &Snapshot<'_>) -> Result<SearchResult, Error> {
         let cluster = &snapshot.cluster;
         snapshot.progress.begin("searching all kinds", None);
         let groups = cluster
@@ -40,7 +40,7 @@ impl Search<'_> {
             .chain(["v1"]);
         let discover = async |version| (version, cluster.discover(version).await);
 
-        let mut found = Found::default();
+        let mut found = SearchResult::default();
         let mut missed = BTreeSet::new();
         for (version, reply) in each(versions.map(discover), || ()).await {
             let Ok(resources) = reply else {

@@ -9,12 +9,12 @@ use nsconfig_plan::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::changes::{Failure, FailureGroup, Member, group_failures};
+use super::changes::{FailureGroup, Member, PairFailure, group_failures};
 use super::dry_run::Coverage;
 use super::focus::Focus;
 use super::preview::Preview;
 use super::search::Search;
-use super::snapshot::{Purpose, Snapshot};
+use super::snapshot::{Intent, Snapshot};
 use super::{Error, Inspection, runtime};
 use crate::cluster::Item;
 
@@ -73,7 +73,7 @@ impl Held {
 
 pub fn status(inspection: &Inspection, request: &StatusRequest) -> Result<Fleet, Error> {
     runtime()?.block_on(async {
-        let snapshot = Snapshot::open(inspection, Purpose::Report).await?;
+        let snapshot = Snapshot::open(inspection, Intent::Report).await?;
         let named = request
             .configs
             .iter()
@@ -201,12 +201,12 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
         let tried = preview.try_changes(Coverage::All).await;
         found.extend(tried.refused);
         // Status has the names that people use.
-        for Failure { pair, .. } in &mut found {
+        for PairFailure { pair, .. } in &mut found {
             let view = preview.snapshot.model.view();
             let subject = view.shown_name(&pair.config, &pair.subject).into();
             *pair = Pair::new(pair.config.clone(), subject);
         }
-        let identity = |failure: &Failure| {
+        let identity = |failure: &PairFailure| {
             (
                 failure.pair.clone(),
                 failure.key.as_ref().map(ToString::to_string),
@@ -232,7 +232,7 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
 }
 
 /// Only the operator knows how long each has been so. Once it has given up on one, all are told.
-fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<Failure> {
+fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<PairFailure> {
     let mut reasons = status.failures.iter().map(|failure| &failure.reason);
     if !reasons.any(|reason| *reason == Reason::NotReady.to_string()) {
         return Vec::new();
@@ -241,7 +241,7 @@ fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<Failu
     let assessment = model.supervision().get(config);
     let objects = assessment.into_iter().flat_map(|it| &it.unhealthy);
     objects
-        .map(|(key, unhealthy)| Failure {
+        .map(|(key, unhealthy)| PairFailure {
             pair: Pair::new(config.clone(), unhealthy.subject.clone()),
             key: Some(key.clone()),
             problem: Problem::new(
@@ -252,13 +252,13 @@ fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<Failu
         .collect()
 }
 
-fn listed(config: &ConfigId, failure: &nsconfig_api::Failure) -> Failure {
+fn listed(config: &ConfigId, failure: &nsconfig_api::Failure) -> PairFailure {
     let key = failure.object.split_once(' ').map(|(kind, path)| {
         let (namespace, name) = path.split_once('/').unwrap_or(("", path));
         ObjectKey::new(nsconfig_plan::Kind::new("", kind), namespace, name)
     });
     let reason = Reason::deserialize(serde_json::Value::from(failure.reason.as_str()));
-    Failure {
+    PairFailure {
         pair: Pair::new(config.clone(), failure.subject.as_str().into()),
         key,
         problem: Problem::new(reason.unwrap_or(Reason::Rejected), &failure.message),

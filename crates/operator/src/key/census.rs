@@ -22,11 +22,11 @@ struct OldRecord {
     format: u32,
     config: ConfigId,
     signing_key: String,
-    kinds: BTreeMap<Kind, Written>,
+    kinds: BTreeMap<Kind, OldWrittenKind>,
 }
 
 #[derive(Deserialize)]
-struct Written {
+struct OldWrittenKind {
     resource: Resource,
     anywhere: bool,
     namespaces: BTreeMap<Name, Name>,

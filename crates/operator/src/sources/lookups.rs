@@ -32,7 +32,7 @@ pub struct LookupKey {
 /// None where the object is absent.
 pub type Found = Option<Document>;
 
-struct Answer {
+struct CachedAnswer {
     /// None until it has been fetched.
     value: Option<Result<Found, LookupError>>,
     size: usize,
@@ -42,7 +42,7 @@ struct Answer {
 
 #[derive(Default)]
 pub struct Lookups {
-    answers: BTreeMap<Arc<LookupKey>, Answer>,
+    answers: BTreeMap<Arc<LookupKey>, CachedAnswer>,
     asked_by: BTreeMap<Pair, BTreeSet<Arc<LookupKey>>>,
     new: Vec<Arc<LookupKey>>,
     held_bytes: usize,
@@ -56,7 +56,7 @@ impl Lookups {
             .map_or_else(|| Arc::new(key.clone()), |(known, _)| known.clone());
         let answer = self.answers.entry(key.clone()).or_insert_with(|| {
             self.new.push(key.clone());
-            Answer {
+            CachedAnswer {
                 value: None,
                 size: 0,
                 users: BTreeSet::new(),

@@ -37,7 +37,7 @@ const PAUSE_PER_FAILURE: Duration = Duration::from_micros(100);
 
 /// One config's.
 #[derive(Default)]
-struct Reporter {
+struct ConfigReporter {
     uid: String,
     stored: Status,
     version: u64,
@@ -56,12 +56,12 @@ struct Reporter {
 
 #[derive(Default)]
 pub struct StatusWriter {
-    reporters: BTreeMap<ConfigId, Reporter>,
+    reporters: BTreeMap<ConfigId, ConfigReporter>,
     next_aside: Time,
     next_event: Time,
 }
 
-impl Reporter {
+impl ConfigReporter {
     fn known(&self) -> &Status {
         self.sent.as_ref().unwrap_or(&self.stored)
     }
@@ -103,9 +103,9 @@ impl StatusWriter {
         let uid = config["metadata"]["uid"].as_str().unwrap_or_default();
         let reporter = self.reporters.entry(id.clone()).or_default();
         if reporter.uid != uid {
-            *reporter = Reporter {
+            *reporter = ConfigReporter {
                 uid: uid.into(),
-                ..Reporter::default()
+                ..ConfigReporter::default()
             };
         }
         reporter.observe(config, is_listed);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use nsconfig_api::ConfigKind;
-use nsconfig_plan::{ClaimOwners, Digest, Name, ObjectKey, SubjectType};
+use nsconfig_plan::{Digest, Name, ObjectKey, SubjectType, VolumeClaimOwners};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -29,7 +29,7 @@ pub struct Readings {
     pub versions: Vec<(Watched, u64)>,
     /// The configs that exist, of each kind that was read, as of a version. A deletion raises no item's version.
     pub configs: BTreeMap<ConfigKind, (BTreeSet<Name>, u64)>,
-    pub owners: ClaimOwners,
+    pub owners: VolumeClaimOwners,
     /// Subjects whose CRD is being deleted.
     pub removed_kinds: Vec<SubjectType>,
 }
@@ -48,7 +48,7 @@ type Owners = Vec<(Name, Vec<OwnerReference>)>;
 
 impl Reads {
     pub async fn run(self, cluster: &Cluster) -> Result<Readings, ApiError> {
-        let owners = ClaimSearch::new(cluster)
+        let owners = VolumeClaimSearch::new(cluster)
             .run(&self.possible_owners, self.may_span_namespaces)
             .await;
         let resources = self
@@ -91,7 +91,7 @@ impl Reads {
     }
 }
 
-struct ClaimSearch<'a> {
+struct VolumeClaimSearch<'a> {
     cluster: &'a Cluster,
     uids: BTreeSet<Digest>,
     /// The namespaces that could not be searched to the end. None stands for the whole cluster.
@@ -99,7 +99,7 @@ struct ClaimSearch<'a> {
     resources: HashMap<String, HashMap<String, Resource>>,
 }
 
-impl<'a> ClaimSearch<'a> {
+impl<'a> VolumeClaimSearch<'a> {
     fn new(cluster: &'a Cluster) -> Self {
         Self {
             cluster,
@@ -109,7 +109,7 @@ impl<'a> ClaimSearch<'a> {
         }
     }
 
-    async fn run(mut self, objects: &[ObjectKey], may_span: bool) -> ClaimOwners {
+    async fn run(mut self, objects: &[ObjectKey], may_span: bool) -> VolumeClaimOwners {
         let place = |key: &ObjectKey| Some(key.namespace.clone()).filter(|name| !name.is_empty());
         let places = BTreeSet::from_iter(objects.iter().map(place));
         let spans = places.contains(&None) || (may_span && places.len() > MAX_SINGLE_LISTS);
@@ -134,7 +134,7 @@ impl<'a> ClaimSearch<'a> {
         }
         let failure =
             |key: &ObjectKey| Some((key.clone(), self.failures.get(&place(key))?.clone()));
-        ClaimOwners {
+        VolumeClaimOwners {
             unknown: objects.iter().filter_map(failure).collect(),
             uids: self.uids,
         }

@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use nsconfig_api::Status;
 use nsconfig_plan::{
-    CheckId, ConfigId, Finding, Goal, Inquiry, Kind, Name, ObjectKey, Progress, Record,
-    RecordWrite, StoredState, Time,
+    CheckId, ConfigId, Goal, Inquiry, Kind, Name, ObjectKey, Record, RecordWrite, RolloutProgress,
+    StoredState, Time, Whereabouts,
 };
 use serde_json::{Value, json};
 
@@ -61,7 +61,7 @@ pub enum Task {
         config: ConfigId,
         namespace: Name,
         secret: Option<Value>,
-        progress: Option<Progress>,
+        progress: Option<RolloutProgress>,
     },
     /// The Secret with the history of marks, in the operator's namespace.
     WriteHistory(Name, Value),
@@ -80,7 +80,7 @@ pub enum Event {
     /// With when the reads were asked for.
     LookedUp(Vec<(Arc<LookupKey>, Result<Found, ApiError>)>, Time),
     Checked(CheckId, Result<Readings, ApiError>),
-    Inquired(Inquiry, Result<Finding, ApiError>),
+    Inquired(Inquiry, Result<Whereabouts, ApiError>),
     /// With what is stored now, and its version.
     RecordWritten(ConfigId, Result<Option<(Box<Record>, u64)>, ApiError>),
     /// With the config as it is stored now.
@@ -92,7 +92,7 @@ pub enum Event {
     },
     StatesListed(Result<Vec<Value>, ApiError>),
     /// With the progress that is stored now.
-    StateWritten(ConfigId, Result<Option<Progress>, ApiError>),
+    StateWritten(ConfigId, Result<Option<RolloutProgress>, ApiError>),
     HistoryWritten(Result<(), ApiError>),
     Posted(Path, Result<(), ApiError>),
 }

@@ -1,7 +1,7 @@
 //! Writing a config's record, and finding out what became of a config that is missing.
 
 use nsconfig_api::ConfigKind;
-use nsconfig_plan::{ConfigId, Finding, Inquiry, Origin, Record, RecordWrite};
+use nsconfig_plan::{ConfigId, Inquiry, Record, RecordOrigin, RecordWrite, Whereabouts};
 use serde_json::{Value, json};
 
 use crate::cluster::{
@@ -39,7 +39,11 @@ pub async fn write(
     Ok(Some((record, metadata_in(&reply)?.version())))
 }
 
-async fn with_crd(cluster: &Cluster, id: &ConfigId, origin: Origin) -> Result<Origin, ApiError> {
+async fn with_crd(
+    cluster: &Cluster,
+    id: &ConfigId,
+    origin: RecordOrigin,
+) -> Result<RecordOrigin, ApiError> {
     if !origin.crd.is_empty() {
         return Ok(origin);
     }
@@ -47,7 +51,7 @@ async fn with_crd(cluster: &Cluster, id: &ConfigId, origin: Origin) -> Result<Or
     // The config is read last: if it stands then, this CRD is the one that it is stored under.
     let config = cluster.get(&path_of(id)).await?;
     let crd = crd.filter(|_| config["metadata"]["uid"] == origin.config);
-    Ok(Origin {
+    Ok(RecordOrigin {
         crd: crd.ok_or(ApiError::Replaced)?,
         ..origin
     })
@@ -63,16 +67,16 @@ async fn crd_uid(cluster: &Cluster, kind: ConfigKind) -> Result<Option<String>, 
 }
 
 /// The CRD is read last: if it stands then, it stood when the config was found absent.
-pub async fn inquire(cluster: &Cluster, inquiry: &Inquiry) -> Result<Finding, ApiError> {
+pub async fn inquire(cluster: &Cluster, inquiry: &Inquiry) -> Result<Whereabouts, ApiError> {
     let id = &inquiry.config;
     let last_states = replay(cluster, inquiry).await;
     let config = cluster.get_if_present(&path_of(id)).await;
     let Some(crd_uid) = crd_uid(cluster, id.kind()).await? else {
-        return Ok(Finding::CrdRemoved);
+        return Ok(Whereabouts::CrdRemoved);
     };
     Ok(match config? {
-        Some(_) => Finding::Present,
-        None => Finding::Absent {
+        Some(_) => Whereabouts::Present,
+        None => Whereabouts::Absent {
             crd_uid,
             last_states: last_states?,
         },

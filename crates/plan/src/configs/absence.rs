@@ -23,7 +23,7 @@ pub fn grace(record: &Record, settings: &Settings, is_config_missing: bool) -> D
     stated.unwrap_or(default)
 }
 
-/// Direct reads to find out what became of a config. They end in a [`Finding`].
+/// Direct reads to find out what became of a config. They end in a [`Whereabouts`].
 #[derive(Clone, Debug)]
 pub struct Inquiry {
     pub config: ConfigId,
@@ -33,7 +33,7 @@ pub struct Inquiry {
 }
 
 #[derive(Debug)]
-pub enum Finding {
+pub enum Whereabouts {
     Present,
     CrdRemoved,
     Absent {

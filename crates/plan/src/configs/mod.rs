@@ -15,9 +15,11 @@ use std::time::Duration;
 use nsconfig_api::{ConfigKind, TextMap};
 use serde_json::Value;
 
-pub use absence::{Finding, Inquiry, MANY_SUBJECTS, Manner};
+pub use absence::{Inquiry, MANY_SUBJECTS, Manner, Whereabouts};
 pub use mode::Mode;
-pub use record::{Hold, HoldCause, Origin, RECORD_LABEL, Record, RecordError, Spending, Written};
+pub use record::{
+    Hold, HoldCause, RECORD_LABEL, Record, RecordError, RecordOrigin, Spending, WrittenKind,
+};
 pub use slot::{RecordSlot, RecordWrite};
 pub use stored::{APPROVE_PRUNE, Edition, INCUMBENTS_FINALIZERS, StoredConfig};
 
@@ -301,7 +303,7 @@ impl Configs {
             let lasting = known
                 .stored()
                 .filter(|stored| !stored.edition.is_being_deleted);
-            let origin = lasting.map(|stored| Origin {
+            let origin = lasting.map(|stored| RecordOrigin {
                 config: stored.edition.uid.clone(),
                 crd: crd.unwrap_or_default(),
                 namespace: own_namespace_uid.into(),
@@ -376,7 +378,7 @@ impl Configs {
     pub(crate) fn conclude(
         &mut self,
         inquiry: &Inquiry,
-        finding: Option<Finding>,
+        finding: Option<Whereabouts>,
         own_namespace_uid: Option<&str>,
         now: Time,
     ) {
@@ -385,7 +387,7 @@ impl Configs {
         if !self.known.get(id).is_some_and(is_current) {
             return;
         }
-        if let Some(Finding::Absent { last_states, .. }) = &finding
+        if let Some(Whereabouts::Absent { last_states, .. }) = &finding
             && let Some((last, earlier)) = last_states.split_last()
         {
             earlier
@@ -406,10 +408,10 @@ impl Configs {
         let manner = |crd_uid, own_uid| absence::manner(known.slot.record(), crd_uid, own_uid);
         known.live(match (&finding, own_uid) {
             (_, Some(_)) if known.slot.saved().is_none() => return self.forget(id),
-            (None | Some(Finding::Present), _) | (_, None) => ask_again(now + INQUIRY_PAUSE),
+            (None | Some(Whereabouts::Present), _) | (_, None) => ask_again(now + INQUIRY_PAUSE),
             _ if now < end_of_grace => ask_again(end_of_grace),
-            (Some(Finding::CrdRemoved), Some(own_uid)) => Life::Departed(manner(None, own_uid)),
-            (Some(Finding::Absent { crd_uid, .. }), Some(own_uid)) => {
+            (Some(Whereabouts::CrdRemoved), Some(own_uid)) => Life::Departed(manner(None, own_uid)),
+            (Some(Whereabouts::Absent { crd_uid, .. }), Some(own_uid)) => {
                 Life::Departed(manner(Some(crd_uid), own_uid))
             }
         });
@@ -423,7 +425,7 @@ impl Configs {
         if let Some(known) = self.known.get_mut(id) {
             known.slot.edit().was_deleted = true;
             let record = known.slot.record();
-            let Origin { crd, namespace, .. } = &record.origin;
+            let RecordOrigin { crd, namespace, .. } = &record.origin;
             known.live(Life::Departed(absence::manner(
                 record,
                 Some(crd),

@@ -23,13 +23,13 @@ pub struct Record {
     pub config: ConfigId,
     /// The config's. They tell which installation the record belongs to.
     pub labels: BTreeMap<String, String>,
-    pub origin: Origin,
+    pub origin: RecordOrigin,
     pub outline: Outline,
     pub account: Option<Account>,
     pub prune_limit: Option<u32>,
     /// The config is suspended, or is being deleted without its dependents.
     pub keeps_objects: bool,
-    pub kinds: BTreeMap<Kind, Written>,
+    pub kinds: BTreeMap<Kind, WrittenKind>,
     #[serde(rename = "ledger")]
     pub spending: Spending,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,7 +108,7 @@ pub enum RecordError {
 /// The UIDs that held together when the config was last seen. A config that is missing while the
 /// other two are unchanged was deleted; otherwise it went with its CRD, or is not restored yet.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Origin {
+pub struct RecordOrigin {
     pub config: String,
     pub crd: String,
     /// The operator's own.
@@ -120,7 +120,7 @@ pub struct Origin {
 
 /// Where objects of one kind may have been written.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Written {
+pub struct WrittenKind {
     pub resource: Resource,
     /// Under a cluster-wide watch, which finds them all.
     pub anywhere: bool,
@@ -137,7 +137,7 @@ impl Record {
             format: FORMAT,
             config,
             labels: BTreeMap::new(),
-            origin: Origin::default(),
+            origin: RecordOrigin::default(),
             outline: Outline::default(),
             account: None,
             prune_limit: None,
@@ -203,12 +203,15 @@ impl Record {
         namespace: Option<&Name>,
         subject: &Name,
     ) {
-        let written = self.kinds.entry(kind.clone()).or_insert_with(|| Written {
-            resource: resource.clone(),
-            anywhere: false,
-            has_retained: false,
-            namespaces: BTreeMap::new(),
-        });
+        let written = self
+            .kinds
+            .entry(kind.clone())
+            .or_insert_with(|| WrittenKind {
+                resource: resource.clone(),
+                anywhere: false,
+                has_retained: false,
+                namespaces: BTreeMap::new(),
+            });
         match namespace {
             None => written.anywhere = true,
             Some(namespace) => {

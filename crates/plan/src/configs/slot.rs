@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::record::{Origin, Record};
+use super::record::{Record, RecordOrigin};
 use crate::{Kind, Name, Problem, Reason, Time, backoff};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
@@ -22,10 +22,10 @@ pub struct RecordSlot {
     is_contended: bool,
     may_differ: bool,
     is_saving: bool,
-    failure: Option<Failure>,
+    failure: Option<SaveFailure>,
 }
 
-struct Failure {
+struct SaveFailure {
     problem: Problem,
     count: u32,
     retry_at: Time,
@@ -35,7 +35,7 @@ struct Failure {
 #[derive(Debug)]
 pub enum RecordWrite {
     /// With its new origin where that has changed, which may lack the CRD's UID.
-    Save(Box<Record>, Option<Origin>),
+    Save(Box<Record>, Option<RecordOrigin>),
     Delete,
 }
 
@@ -92,7 +92,7 @@ impl RecordSlot {
     }
 
     pub fn problem(&self) -> Option<Problem> {
-        let Failure { problem, count, .. } = self.failure.as_ref()?;
+        let SaveFailure { problem, count, .. } = self.failure.as_ref()?;
         let is_told = problem.reason != Reason::Unavailable || *count > QUIET_FAILURES;
         let message = || format!("cannot save the config's record: {problem}");
         is_told.then(|| Problem::new(problem.reason, message()))
@@ -122,7 +122,7 @@ impl RecordSlot {
     }
 
     pub(super) fn is_due(&self, now: Time) -> bool {
-        let is_paused = |failure: &Failure| now < failure.retry_at;
+        let is_paused = |failure: &SaveFailure| now < failure.retry_at;
         let is_paused = self.failure.as_ref().is_some_and(is_paused)
             || (self.is_contended && now < self.written_at + CONTENTION_PAUSE);
         self.may_differ && !self.is_saving && !is_paused
@@ -132,7 +132,7 @@ impl RecordSlot {
     pub(super) fn begin_save(
         &mut self,
         is_needed: bool,
-        current: Option<Origin>,
+        current: Option<RecordOrigin>,
     ) -> Option<RecordWrite> {
         self.may_differ = false;
         let mut record = self.desired.clone();
@@ -181,7 +181,7 @@ impl RecordSlot {
             Ok(None) => self.set_saved(None, 0),
             Err(problem) => {
                 let retry_at = now + backoff(count, LONGEST_PAUSE);
-                self.failure = Some(Failure {
+                self.failure = Some(SaveFailure {
                     problem,
                     count,
                     retry_at,

@@ -33,7 +33,7 @@ pub struct Terms {
     /// Under `enforcement: Once`, what tells that it has been made.
     pub once: Option<Digest>,
     pub renders_home: bool,
-    pub standing: Standing,
+    pub standing: ClaimState,
 }
 
 impl Terms {
@@ -46,7 +46,7 @@ impl Terms {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
+pub enum ClaimState {
     Rendered,
     /// A template failed that may render the object's namespace, and with it a conflict.
     Doubtful,

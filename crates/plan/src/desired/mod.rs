@@ -19,11 +19,11 @@ use nsconfig_api::AdoptionPolicy;
 
 pub use aggregate::{Aggregate, Membership};
 pub use cache::Render;
-pub use claims::{Claim, ClaimChange, Claims, Likeness, Standing};
+pub use claims::{Claim, ClaimChange, ClaimState, Claims, Likeness};
 pub use environment::{Environment, Lack, LookupFor};
 pub use pairs::{PairQueue, Trigger};
 pub use render::{Evaluation, evaluate, evaluate_aggregate};
-pub use select::{Selection, select};
+pub use select::{SubjectMatch, select};
 pub use subjects::{Listing, SubjectChange, Subjects};
 pub use trouble::Trouble;
 
@@ -288,7 +288,8 @@ impl Desired {
                 || (evaluation.is_out_of_scope && self.claims.on(&key).len() > 1);
             match self.claims.terms_mut(&key, pair).filter(|_| is_kept) {
                 Some(terms) => {
-                    if std::mem::replace(&mut terms.standing, Standing::Kept) != Standing::Kept {
+                    if std::mem::replace(&mut terms.standing, ClaimState::Kept) != ClaimState::Kept
+                    {
                         changes.push((key.clone(), ClaimChange::Altered));
                     }
                     keys.push(key);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::{ConfigId, FairQueue, Name, Pair, Priority, Time};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Task {
+enum PairTask {
     /// The next subject of a config's sweep. Queuing every pair would take configs times subjects.
     Sweep(ConfigId),
     Pair(Pair),
@@ -31,7 +31,7 @@ struct Backlog {
 
 #[derive(Default)]
 pub struct PairQueue {
-    tasks: FairQueue<ConfigId, Task>,
+    tasks: FairQueue<ConfigId, PairTask>,
     backlogs: BTreeMap<ConfigId, Backlog>,
 }
 
@@ -87,12 +87,13 @@ impl PairQueue {
             *known = trigger;
         }
         self.tasks
-            .push(&pair.config.clone(), Task::Pair(pair), priority, now);
+            .push(&pair.config.clone(), PairTask::Pair(pair), priority, now);
     }
 
     pub(super) fn begin_sweep(&mut self, id: &ConfigId, priority: Priority, now: Time) {
         self.backlogs.entry(id.clone()).or_default().sweep = Some(None);
-        self.tasks.push(id, Task::Sweep(id.clone()), priority, now);
+        self.tasks
+            .push(id, PairTask::Sweep(id.clone()), priority, now);
     }
 
     /// `next_subject` gives a sweep's subject after the one that it has done, if any is left.
@@ -105,11 +106,11 @@ impl PairQueue {
             let config = next.group;
             let backlog = self.backlogs.entry(config.clone()).or_default();
             let subject = match next.key {
-                Task::Pair(pair) => {
+                PairTask::Pair(pair) => {
                     backlog.dequeue(&pair.subject);
                     Some(pair.subject.clone())
                 }
-                Task::Sweep(_) => {
+                PairTask::Sweep(_) => {
                     let done = backlog.sweep.take().flatten();
                     let subject = next_subject(&config, done.as_ref());
                     if subject.is_some() {

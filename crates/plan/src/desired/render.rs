@@ -8,9 +8,9 @@ use nsconfig_api::{ConfigKind, Enforcement, Subject};
 use nsconfig_renderer::{Rendering, Source};
 
 use super::aggregate::Membership;
-use super::claims::{Likeness, Standing, Terms};
+use super::claims::{ClaimState, Likeness, Terms};
 use super::environment::{Environment, Lack, LookupFor};
-use super::select::{Selection, select};
+use super::select::{SubjectMatch, select};
 use super::subjects::Subjects;
 use super::trouble::Trouble;
 use crate::{Config, DesiredObject, Digest, Kind, ObjectKey, Pair, Problem, Reason, Settings};
@@ -75,19 +75,19 @@ fn match_and_render(
     let mut evaluation = Evaluation::default();
     let lookup = LookupFor::new(environment, pair);
     match select(config, pair, subjects, settings, &lookup) {
-        Selection::Selected(subject) => {
+        SubjectMatch::Selected(subject) => {
             let rendering = config.renderer.render(&subject, &lookup, environment);
             evaluation.take_in(rendering, config, pair, environment);
             evaluation.subject_uid = subject.uid.clone();
             evaluation.note_descent(config, pair, &subject, subjects);
             note_self_lookups(&mut evaluation, &lookup);
         }
-        Selection::Undecided(diagnostic) => {
+        SubjectMatch::Undecided(diagnostic) => {
             evaluation
                 .trouble
                 .note(None, &diagnostic, Reason::MatchFailed);
         }
-        Selection::OutOfScope => evaluation.is_out_of_scope = true,
+        SubjectMatch::OutOfScope => evaluation.is_out_of_scope = true,
         _ => {}
     }
     evaluation.lack = lookup.lack();
@@ -243,9 +243,9 @@ impl Evaluation {
                 entitlement: home.unwrap_or(&desired).entitlement,
                 renders_home: home.is_some(),
                 standing: if is_doubtful {
-                    Standing::Doubtful
+                    ClaimState::Doubtful
                 } else {
-                    Standing::Rendered
+                    ClaimState::Rendered
                 },
             }
         };

@@ -10,7 +10,7 @@ use super::descent::has_controller_from;
 use super::subjects::Subjects;
 use crate::{Config, Pair, Settings};
 
-pub enum Selection<'a> {
+pub enum SubjectMatch<'a> {
     Selected(Cow<'a, Subject>),
     /// Neither selected nor unmatched: its objects stay as they are.
     OutOfScope,
@@ -29,24 +29,26 @@ pub fn select<'a>(
     subjects: &'a Subjects,
     settings: &Settings,
     lookup: &dyn Lookup,
-) -> Selection<'a> {
+) -> SubjectMatch<'a> {
     if !subjects.is_in_scope(pair, &settings.scope) {
-        return Selection::OutOfScope;
+        return SubjectMatch::OutOfScope;
     }
     let known = subjects.get(&config.subjects, &pair.subject);
     match (config.bundle_namespace(), known) {
-        (Some(bundle), _) if bundle != pair.subject => Selection::OtherBundle,
-        (Some(_), Some(known)) => Selection::Selected(Cow::Borrowed(&known.subject)),
+        (Some(bundle), _) if bundle != pair.subject => SubjectMatch::OtherBundle,
+        (Some(_), Some(known)) => SubjectMatch::Selected(Cow::Borrowed(&known.subject)),
         (Some(bundle), None) => {
             let absent = Subject::absent_namespace(bundle);
             if settings.scope.contains(bundle, Some(&absent)) {
-                Selection::Selected(Cow::Owned(absent))
+                SubjectMatch::Selected(Cow::Owned(absent))
             } else {
-                Selection::Absent
+                SubjectMatch::Absent
             }
         }
-        (None, None) => Selection::Absent,
-        (None, Some(known)) if subjects.descends_from(known, &pair.config) => Selection::Descendant,
+        (None, None) => SubjectMatch::Absent,
+        (None, Some(known)) if subjects.descends_from(known, &pair.config) => {
+            SubjectMatch::Descendant
+        }
         (None, Some(known)) => {
             let subject = &known.subject;
             let identities = if config.needs_identities() {
@@ -61,13 +63,13 @@ pub fn select<'a>(
             {
                 Verdict::Match => {
                     match has_controller_from(config, subject, &settings.keyring, lookup) {
-                        Ok(false) => Selection::Selected(Cow::Borrowed(subject)),
-                        Ok(true) => Selection::Descendant,
-                        Err(diagnostic) => Selection::Undecided(diagnostic),
+                        Ok(false) => SubjectMatch::Selected(Cow::Borrowed(subject)),
+                        Ok(true) => SubjectMatch::Descendant,
+                        Err(diagnostic) => SubjectMatch::Undecided(diagnostic),
                     }
                 }
-                Verdict::NoMatch(mismatch) => Selection::Mismatch(mismatch),
-                Verdict::Undecided(diagnostic) => Selection::Undecided(diagnostic),
+                Verdict::NoMatch(mismatch) => SubjectMatch::Mismatch(mismatch),
+                Verdict::Undecided(diagnostic) => SubjectMatch::Undecided(diagnostic),
             }
         }
     }

@@ -14,19 +14,19 @@ use std::time::Duration;
 use nsconfig_api::ConfigKind;
 use serde_json::Value;
 
-pub use turn::{Adoption, Outcome, Sight};
+pub use turn::{Adopters, Outcome, Sight};
 
 use crate::configs::MANY_SUBJECTS;
 use crate::goal::Admission;
 use crate::healths::Healths;
-use crate::prune::{CheckId, ClaimOwners, Review, Surroundings};
+use crate::prune::{CheckId, Review, Surroundings, VolumeClaimOwners};
 use crate::rollout::{Rollouts, complete};
 use crate::state::States;
 use crate::supervision::Advance;
 use crate::{
-    Config, ConfigId, Configs, Desired, Finding, Inquiry, Inventory, Kind, Mode, Name, ObjectKey,
-    Priority, Problem, Progress, Prune, Record, RecordError, RecordWrite, Resource, Schedule,
-    Settings, StoredState, StoredStates, Subjects, Supervision, Time, View, Waiting,
+    Config, ConfigId, Configs, Desired, Inquiry, Inventory, Kind, Mode, Name, ObjectKey, Priority,
+    Problem, Prune, Record, RecordError, RecordWrite, Resource, RolloutProgress, Schedule,
+    Settings, StoredState, StoredStates, Subjects, Supervision, Time, View, Waiting, Whereabouts,
 };
 
 /// A [`View`] that leaves `prune` free to be changed.
@@ -301,7 +301,7 @@ impl Model {
     }
 
     /// `finding` is none where the reads failed, or the records are not known.
-    pub fn conclude(&mut self, inquiry: &Inquiry, finding: Option<Finding>) {
+    pub fn conclude(&mut self, inquiry: &Inquiry, finding: Option<Whereabouts>) {
         let uid = self.view().own_namespace_uid().map(str::to_owned);
         self.change_configs(|configs, now| configs.conclude(inquiry, finding, uid.as_deref(), now));
     }
@@ -423,7 +423,11 @@ impl Model {
     }
 
     /// Takes the progress that is stored now.
-    pub fn finish_state_write(&mut self, id: &ConfigId, result: Result<Option<Progress>, Problem>) {
+    pub fn finish_state_write(
+        &mut self,
+        id: &ConfigId,
+        result: Result<Option<RolloutProgress>, Problem>,
+    ) {
         self.states.finish_write(id, result, self.now);
         if self.rollouts.is_under_way(id) {
             self.follow_rollout(id);
@@ -498,12 +502,12 @@ impl Model {
     }
 
     /// `owners` is none where the reads failed, or a watch stayed behind them.
-    pub fn end_check(&mut self, id: &CheckId, owners: Option<&ClaimOwners>) {
+    pub fn end_check(&mut self, id: &CheckId, owners: Option<&VolumeClaimOwners>) {
         self.prune.end_check(id, owners, self.now);
     }
 
     /// For a preview, which looks past grace periods and budgets: every stray that can go is released.
-    pub fn release_all(&mut self, owners: &ClaimOwners) {
+    pub fn release_all(&mut self, owners: &VolumeClaimOwners) {
         let released = self.prune.release_all(view!(self), owners);
         self.enqueue_all(released, Priority::Rollout);
     }

@@ -9,12 +9,12 @@ use serde_json::Value;
 
 use super::{Model, view};
 use crate::Digest;
-use crate::desired::{ClaimChange, Membership, Render, Standing, Trigger};
+use crate::desired::{ClaimChange, ClaimState, Membership, Render, Trigger};
 use crate::desired_object::TemplateId;
 use crate::goal::{admit, goal};
 use crate::readiness::is_made_once;
 use crate::retention::lost_its_protection;
-use crate::schedule::Verdict;
+use crate::schedule::TurnResult;
 use crate::staging::{Staged, drop_if_in_place, leaves_alone, stage};
 use crate::view::renderable;
 use crate::{
@@ -77,7 +77,7 @@ impl Outcome {
 }
 
 /// Pairs that take an object over, whatever the defaults say.
-pub struct Adoption {
+pub struct Adopters {
     /// Sorted.
     pub pairs: Vec<Pair>,
     /// Also where a template states another `adoptionPolicy`.
@@ -258,7 +258,7 @@ impl Model {
             let pair = &claim.pair;
             if let Some(token) = claim.terms.once
                 && self.states.is_loaded()
-                && claim.terms.standing == Standing::Rendered
+                && claim.terms.standing == ClaimState::Rendered
                 && self
                     .inventory
                     .marks(key)
@@ -324,7 +324,7 @@ impl Model {
     pub fn begin(
         &mut self,
         turn: &Turn,
-        adoption: Option<&Adoption>,
+        adoption: Option<&Adopters>,
         environment: &dyn Environment,
     ) -> Option<Goal> {
         let key = &turn.key;
@@ -471,7 +471,7 @@ impl Model {
         problems.extend(admission.refused);
         let awaits_namespace =
             is_final && matches!(admission.waits_for, Some(Waiting::Namespace(_)));
-        let verdict = Verdict {
+        let verdict = TurnResult {
             problems,
             held_back: admission.held_back,
             is_unfinished: outcome.is_unfinished || awaits_namespace,

@@ -21,14 +21,14 @@ impl Leaver {
 
 /// How an object stands.
 #[derive(Clone, Copy)]
-pub struct Standing<'a> {
+pub struct ObjectFacts<'a> {
     pub key: &'a ObjectKey,
     pub observed: &'a Observed,
     pub is_own_namespace: bool,
     pub provenance: Provenance<'a>,
 }
 
-impl Standing<'_> {
+impl ObjectFacts<'_> {
     fn is_undeletable(self, pair: &Pair) -> bool {
         self.is_own_namespace || self.key.is_undeletable_for(pair)
     }
@@ -36,7 +36,7 @@ impl Standing<'_> {
 
 /// Delete, Retain or Withdraw, for `pair`, one of `leavers`. None where its mark stays for now, or is not there.
 pub fn release(
-    object: Standing,
+    object: ObjectFacts,
     pair: &Pair,
     leavers: &[Leaver],
     is_wanted: bool,
@@ -66,7 +66,7 @@ pub fn release(
 
 /// Whether an object whose immutable field is to change may be made again, or why not.
 pub fn may_recreate(
-    object: Standing,
+    object: ObjectFacts,
     desired: &DesiredObject,
     all: &[DesiredObject],
     is_data: bool,

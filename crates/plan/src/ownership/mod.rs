@@ -14,7 +14,7 @@ mod steering;
 mod write;
 
 pub use delete::Leaver;
-pub(crate) use delete::{Standing, may_recreate, release};
+pub(crate) use delete::{ObjectFacts, may_recreate, release};
 pub(crate) use namespace::{Access, Visitor};
 pub(crate) use provenance::{Provenance, ShortLived};
 pub use show::{Showable, holds_secret, may_show};

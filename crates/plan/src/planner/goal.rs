@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::Value;
 
 use super::priority;
-use crate::ownership::{self, Provenance, ShortLived, Standing};
+use crate::ownership::{self, ObjectFacts, Provenance, ShortLived};
 use crate::{
     ConfigId, DesiredObject, Keyring, Leaver, Name, ObjectKey, Observed, Pair, Purpose, Time,
 };
@@ -153,10 +153,10 @@ impl Goal {
         self.leavers.iter().find(|leaver| leaver.pair == *pair)
     }
 
-    pub(crate) fn standing<'a>(&'a self, observed: &'a Observed) -> Standing<'a> {
+    pub(crate) fn standing<'a>(&'a self, observed: &'a Observed) -> ObjectFacts<'a> {
         let is_own_namespace =
             self.key.kind.is_namespace() && self.own_namespace.as_ref() == Some(&self.key.name);
-        Standing {
+        ObjectFacts {
             key: &self.key,
             observed,
             is_own_namespace,

@@ -33,7 +33,7 @@ use serde_json::Value;
 pub use foresee::{GENERATED_PLACEHOLDER, PLANNED_UID, as_applied_over, patch_between};
 pub use goal::Goal;
 use live::{Contribution, Live};
-use next::Progress;
+use next::TurnSoFar;
 pub use recreate::{Footprint, Recreation};
 use stored::StoredOriginals;
 
@@ -54,7 +54,7 @@ const LOOKUP_PAUSE: Duration = Duration::from_secs(1);
 /// One object's turn.
 pub struct Planner {
     goal: Goal,
-    progress: Progress,
+    progress: TurnSoFar,
     /// Of the object as last seen.
     metadata: Metadata,
     has_written: bool,
@@ -78,7 +78,7 @@ impl Planner {
             was_known: goal.remembered.is_some(),
             goal,
             existed: None,
-            progress: Progress::default(),
+            progress: TurnSoFar::default(),
             metadata: Metadata::default(),
             has_written: false,
             has_created: false,

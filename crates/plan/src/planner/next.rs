@@ -9,7 +9,7 @@ use crate::{Pair, Problem, Purpose, Step};
 
 /// What the turn has brought so far.
 #[derive(Default)]
-pub struct Progress {
+pub struct TurnSoFar {
     /// The pairs whose applies the object shows, each as often as it applied.
     pub applied: Vec<Pair>,
     /// Whether any has applied, even if the object has changed again since.
@@ -20,7 +20,7 @@ pub struct Progress {
 }
 
 /// The next step, if any, and what is wrong once there is none.
-pub fn plan(live: &Live, progress: &Progress) -> (Option<Step>, Vec<(Pair, Problem)>) {
+pub fn plan(live: &Live, progress: &TurnSoFar) -> (Option<Step>, Vec<(Pair, Problem)>) {
     let goal = live.goal;
     if live.observed.terminating {
         return while_terminating(live, progress);
@@ -65,7 +65,7 @@ pub fn plan(live: &Live, progress: &Progress) -> (Option<Step>, Vec<(Pair, Probl
     (step, problems)
 }
 
-fn contribute(live: &Live, contribution: Contribution, progress: &Progress) -> Option<Step> {
+fn contribute(live: &Live, contribution: Contribution, progress: &TurnSoFar) -> Option<Step> {
     let desired = contribution.desired;
     let has_applied = progress.applied.contains(&desired.pair);
     handover::take_over(live, contribution)
@@ -80,14 +80,14 @@ fn contribute(live: &Live, contribution: Contribution, progress: &Progress) -> O
         })
 }
 
-fn tidy(live: &Live, contribution: Contribution, progress: &Progress) -> Option<Step> {
+fn tidy(live: &Live, contribution: Contribution, progress: &TurnSoFar) -> Option<Step> {
     let purpose = follow_up(progress);
     tidy::remove_unwanted_fields(live, contribution, purpose)
         .or_else(|| tidy::remove_leftovers(live, contribution, purpose))
 }
 
 /// A step that completes an apply is no repair of its own.
-fn follow_up(progress: &Progress) -> Purpose {
+fn follow_up(progress: &TurnSoFar) -> Purpose {
     if progress.has_applied {
         Purpose::Update
     } else {
@@ -96,7 +96,7 @@ fn follow_up(progress: &Progress) -> Purpose {
 }
 
 /// A finalizer can hold an object for ever, so grants and credentials are taken out of it all the same.
-fn while_terminating(live: &Live, progress: &Progress) -> (Option<Step>, Vec<(Pair, Problem)>) {
+fn while_terminating(live: &Live, progress: &TurnSoFar) -> (Option<Step>, Vec<(Pair, Problem)>) {
     let goal = live.goal;
     let mut problems = Vec::new();
     let mut steps = Vec::new();

@@ -2,7 +2,7 @@
 
 use nsconfig_renderer::Source;
 
-use crate::desired::{Claim, Standing, Trouble};
+use crate::desired::{Claim, ClaimState, Trouble};
 use crate::ownership::Provenance;
 use crate::retention::{Guarding, guarding, is_retained, lost_its_protection};
 use crate::{
@@ -219,7 +219,7 @@ fn of_trouble(
     let pair = Pair::new(config.id.clone(), subject.into());
     let config = view.revision_of(&pair).map_or(config, |revision| revision);
     let claim = view.desired.claims().get(key, &pair);
-    let is_decided = claim.is_some_and(|claim| claim.terms.standing == Standing::Rendered);
+    let is_decided = claim.is_some_and(|claim| claim.terms.standing == ClaimState::Rendered);
     let may_hide = !is_decided
         && trouble.may_hide(key, &config.outline, subject)
         && !is_out_of_reach(view, config, &pair, key);

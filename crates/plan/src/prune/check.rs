@@ -30,7 +30,7 @@ pub struct Check {
 
 /// What the search for volume claims found.
 #[derive(Debug, Default)]
-pub struct ClaimOwners {
+pub struct VolumeClaimOwners {
     /// Of the UIDs of all that own a claim, directly or through others.
     pub uids: BTreeSet<Digest>,
     /// Objects whose claims could not be searched, each with why.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::barrier::Barrier;
 use super::check::{self, Check, CheckId};
 use super::review::{ConfigReview, is_deletion};
-use super::stray::{Release, Stage, Stray};
+use super::stray::{Release, Stray, StrayStage};
 use crate::{ConfigId, ObjectKey, Purpose, View};
 
 /// How long a check holds while renders catch up with it.
@@ -31,7 +31,7 @@ pub fn gather(
     let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
     for (key, stray) in strays {
         let is_under_way =
-            matches!(stray.stage, Stage::Released { .. }) && view.schedule.is_pending(key);
+            matches!(stray.stage, StrayStage::Released { .. }) && view.schedule.is_pending(key);
         if is_under_way
             || !stray.configs().any(|id| listed.contains(id))
             || view.namespace_problem(key).is_some()
@@ -41,7 +41,7 @@ pub fn gather(
         let (barred, release) = stray.assess(view, key);
         // Renders have yet to take in what the check read. Beside a config that never rests, a
         // new check would only find them behind again.
-        let is_catching_up = stray.stage == Stage::Confirmed
+        let is_catching_up = stray.stage == StrayStage::Confirmed
             && view.now.since(stray.facts.horizon) < CONFIRMATION_LIFETIME
             && !barred.is_empty()
             && barred
@@ -59,7 +59,7 @@ pub fn gather(
         let Some(release) = release else {
             // It must be confirmed anew once the barrier has lifted.
             if !is_catching_up {
-                stray.stage = Stage::Unconfirmed;
+                stray.stage = StrayStage::Unconfirmed;
             }
             continue;
         };
@@ -70,8 +70,8 @@ pub fn gather(
             continue;
         }
         let may_check = match &stray.stage {
-            Stage::Unconfirmed => release.due_at <= view.now,
-            Stage::Unsearched(_, retry_at) => *retry_at <= view.now,
+            StrayStage::Unconfirmed => release.due_at <= view.now,
+            StrayStage::Unsearched(_, retry_at) => *retry_at <= view.now,
             _ => false,
         };
         let obstacle = obstacle(stray, &release);
@@ -82,7 +82,7 @@ pub fn gather(
                     .entry(id.clone())
                     .or_default()
                     .add(view, key, is_deletion(&release));
-                stray.stage = Stage::Checking(id);
+                stray.stage = StrayStage::Checking(id);
             }
         }
         match (&stray.stage, obstacle) {
@@ -90,7 +90,7 @@ pub fn gather(
                 review.note_barrier(key, stray, release.pair.subject.clone(), Barrier::Firm(why))
             }
             // Its turn has failed or found nothing to do, and the schedule sees to the next.
-            (Stage::Released { may_delete }, _) if *may_delete || !is_deletion(&release) => {}
+            (StrayStage::Released { may_delete }, _) if *may_delete || !is_deletion(&release) => {}
             _ => {
                 // An edit that needs objects made again shows it one object at a time.
                 review.is_partial |=
@@ -106,7 +106,7 @@ pub fn gather(
 /// Why a confirmed release cannot go ahead.
 fn obstacle(stray: &Stray, release: &Release) -> Option<String> {
     match &stray.stage {
-        Stage::Unsearched(why, _) => Some(format!(
+        StrayStage::Unsearched(why, _) => Some(format!(
             "it may own a volume claim, and {why}; grant that right, or state a deletionPolicy"
         )),
         _ if release.purpose == Purpose::Recreate && stray.facts.owns_volume_claim => Some(

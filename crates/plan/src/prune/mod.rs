@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 pub(crate) use check::needs_claim_search;
-pub use check::{Check, CheckId, ClaimOwners, Names};
+pub use check::{Check, CheckId, Names, VolumeClaimOwners};
 pub use gather::Surroundings;
 pub use review::{Announcement, Summary};
 
@@ -22,7 +22,7 @@ use crate::{
 use barrier::{Departures, departures};
 pub use budget::{Budget, Expense, Limit};
 use review::ConfigReview;
-use stray::{Stage, Stray};
+use stray::{Stray, StrayStage};
 
 const CHECK_PAUSE: Duration = Duration::from_secs(2);
 const SEARCH_PAUSE: Duration = Duration::from_secs(15);
@@ -155,7 +155,7 @@ impl Prune {
             ..Permit::default()
         };
         let released = match stray.map(|stray| &stray.stage) {
-            Some(Stage::Released { may_delete }) => Some(*may_delete),
+            Some(StrayStage::Released { may_delete }) => Some(*may_delete),
             _ => None,
         };
         for leaver in leavers {
@@ -257,7 +257,7 @@ impl Prune {
     /// What is wanted of the object has changed, so nothing that was confirmed of it holds.
     pub(crate) fn unconfirm(&mut self, view: View, key: &ObjectKey) {
         if let Some(stray) = self.strays.get_mut(key) {
-            stray.stage = Stage::Unconfirmed;
+            stray.stage = StrayStage::Unconfirmed;
             stray.asks_deletion = None;
         }
         self.reconsider(view, key);
@@ -271,7 +271,7 @@ impl Prune {
             .iter_mut()
             .filter(|(_, stray)| stray.configs().any(|other| other == id));
         let unconfirm = |(key, stray): (&ObjectKey, &mut Stray)| {
-            stray.stage = Stage::Unconfirmed;
+            stray.stage = StrayStage::Unconfirmed;
             key.clone()
         };
         let keys = Vec::from_iter(of_config.map(unconfirm));
@@ -286,12 +286,12 @@ impl Prune {
             return;
         };
         let mut stray = self.take(key).unwrap_or_default();
-        let is_released = matches!(stray.stage, Stage::Released { .. });
+        let is_released = matches!(stray.stage, StrayStage::Released { .. });
         let is_stuck = observed.terminating || !view.schedule.problems(key).is_empty();
         if !(is_released && is_stuck) || asks_deletion.is_some() {
             // A release that came to nothing, or to less than all, is confirmed anew.
             if is_released && asks_deletion.is_none() {
-                stray.stage = Stage::Unconfirmed;
+                stray.stage = StrayStage::Unconfirmed;
             }
             stray.asks_deletion = asks_deletion;
         }
@@ -300,23 +300,28 @@ impl Prune {
     }
 
     /// `owners` is none where the reads failed, or a watch stayed behind them.
-    pub(crate) fn end_check(&mut self, id: &CheckId, owners: Option<&ClaimOwners>, now: Time) {
+    pub(crate) fn end_check(
+        &mut self,
+        id: &CheckId,
+        owners: Option<&VolumeClaimOwners>,
+        now: Time,
+    ) {
         match owners {
             Some(_) => self.checks.remove(id),
             None => self.checks.insert(id.clone(), Some(now + CHECK_PAUSE)),
         };
-        let checking = Stage::Checking(id.clone());
+        let checking = StrayStage::Checking(id.clone());
         for (key, stray) in self
             .strays
             .iter_mut()
             .filter(|(_, stray)| stray.stage == checking)
         {
             stray.stage = match owners.map(|owners| owners.unknown.get(key)) {
-                None => Stage::Unconfirmed,
+                None => StrayStage::Unconfirmed,
                 Some(Some(why)) if !key.kind.is_passive() => {
-                    Stage::Unsearched(why.as_str().into(), now + SEARCH_PAUSE)
+                    StrayStage::Unsearched(why.as_str().into(), now + SEARCH_PAUSE)
                 }
-                Some(_) => Stage::Confirmed,
+                Some(_) => StrayStage::Confirmed,
             };
             stray.facts.horizon = now;
             stray.facts.owns_volume_claim =
@@ -326,7 +331,7 @@ impl Prune {
     }
 
     /// For a preview, which looks past grace periods and budgets: every stray that can go is released.
-    pub(crate) fn release_all(&mut self, view: View, owners: &ClaimOwners) -> Vec<ObjectKey> {
+    pub(crate) fn release_all(&mut self, view: View, owners: &VolumeClaimOwners) -> Vec<ObjectKey> {
         let mut released = Vec::new();
         let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
         for (key, stray) in &mut self.strays {
@@ -344,7 +349,7 @@ impl Prune {
                     .note_barrier(key, stray, pair.subject.clone(), barrier);
             }
             if let Some(release) =
-                release.filter(|_| !matches!(stray.stage, Stage::Released { .. }))
+                release.filter(|_| !matches!(stray.stage, StrayStage::Released { .. }))
             {
                 if review::counts(view, key, stray, &release) {
                     let expense = Expense {
@@ -356,7 +361,7 @@ impl Prune {
                         .or_default()
                         .push(expense);
                 }
-                stray.stage = Stage::Released { may_delete: true };
+                stray.stage = StrayStage::Released { may_delete: true };
                 released.push(key.clone());
             }
         }
@@ -418,7 +423,7 @@ impl Prune {
             for (key, may_delete) in decision.released {
                 self.strays
                     .entry(key.clone())
-                    .and_modify(|stray| stray.stage = Stage::Released { may_delete });
+                    .and_modify(|stray| stray.stage = StrayStage::Released { may_delete });
                 review.released.push(key);
             }
             review.announcements.extend(decision.announcement);

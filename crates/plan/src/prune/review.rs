@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::barrier::Barrier;
 use super::budget::{Budget, Expense, Limit, Offer};
-use super::stray::{Release, Stage, Stray};
+use super::stray::{Release, Stray, StrayStage};
 use crate::configs::{Hold, HoldCause, Manner, Spending};
 use crate::{ConfigId, Mode, Name, ObjectKey, Problem, Purpose, Reason, Time, View};
 
@@ -44,7 +44,7 @@ pub struct ConfigReview {
 }
 
 #[derive(Default)]
-pub struct Decision {
+pub struct Ruling {
     /// Each with whether it may be deleted.
     pub released: Vec<(ObjectKey, bool)>,
     pub hold: Option<Hold>,
@@ -83,7 +83,7 @@ impl ConfigReview {
         strays: &mut BTreeMap<ObjectKey, Stray>,
         budget: &mut Budget,
         spending: &mut Spending,
-    ) -> Decision {
+    ) -> Ruling {
         let prune_limit = view
             .configs
             .slot(id)
@@ -144,8 +144,8 @@ impl ConfigReview {
         id: &ConfigId,
         releases: Vec<(ObjectKey, Release)>,
         strays: &mut BTreeMap<ObjectKey, Stray>,
-    ) -> Decision {
-        let mut decision = Decision::default();
+    ) -> Ruling {
+        let mut decision = Ruling::default();
         for (key, release) in releases {
             let Some(stray) = strays.get_mut(&key) else {
                 continue;
@@ -194,8 +194,8 @@ pub fn is_deletion(release: &Release) -> bool {
 }
 
 fn is_ready(stray: &Stray, release: &Release) -> bool {
-    stray.stage == Stage::Confirmed
-        || (stray.stage == Stage::Released { may_delete: false } && is_deletion(release))
+    stray.stage == StrayStage::Confirmed
+        || (stray.stage == StrayStage::Released { may_delete: false } && is_deletion(release))
 }
 
 pub fn limit(view: View, id: &ConfigId, prune_limit: Option<u32>, expenses: &[Expense]) -> Limit {

@@ -8,7 +8,7 @@ use crate::{Answer, ConfigId, Digest, Mode, ObjectKey, Pair, Purpose, Reason, Ti
 
 /// unwanted → grace → confirmed → budget → released.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Stage {
+pub enum StrayStage {
     /// In its grace period, or not even known to be unwanted.
     #[default]
     Unconfirmed,
@@ -31,7 +31,7 @@ pub struct Stray {
     /// Its last claim went with an edit of the config.
     pub left_by_edit: bool,
     pub unwanted_since: Option<Time>,
-    pub stage: Stage,
+    pub stage: StrayStage,
     /// The pair for which the planner last asked to delete the object, and was not allowed to.
     pub asks_deletion: Option<Pair>,
     pub is_announced: bool,

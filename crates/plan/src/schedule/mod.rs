@@ -14,13 +14,13 @@ use std::time::Duration;
 
 pub use places::Places;
 pub use waiting::Waiting;
-pub use work::{Stakeholder, Stakeholders, Verdict, WorkCounts};
+pub use work::{Stakeholder, Stakeholders, TurnResult, WorkCounts};
 
 use crate::queue::has_room_to_spare;
 use crate::{ConfigId, FairQueue, Kind, ObjectKey, Pair, Priority, Problem, Reason, Time};
 use places::Lane;
 use waiting::{Cause, WaitingRoom};
-use work::{Stage, Work};
+use work::{Work, WorkStage};
 use write_log::WriteLog;
 
 /// A failure that may pass by itself is reported only once it has been tried again this often.
@@ -114,7 +114,7 @@ impl Schedule {
     /// The priority of the object's turn, where one is under way.
     pub fn flight(&self, key: &ObjectKey) -> Option<Priority> {
         match self.objects.get(key)?.stage {
-            Stage::InFlight { priority, .. } => Some(priority),
+            WorkStage::InFlight { priority, .. } => Some(priority),
             _ => None,
         }
     }
@@ -188,15 +188,15 @@ impl Schedule {
             work.stakeholders = stakeholders;
             work.is_finished = false;
             match &mut work.stage {
-                Stage::InFlight { again, .. } => {
+                WorkStage::InFlight { again, .. } => {
                     *again = Some(again.map_or(priority, |old| old.min(priority)))
                 }
-                stage => left = Some(std::mem::replace(stage, Stage::Queued)),
+                stage => left = Some(std::mem::replace(stage, WorkStage::Queued)),
             }
         });
         let earlier = match left {
             None => return,
-            Some(Stage::Waiting(waiting)) => self.room.leave(&waiting, key),
+            Some(WorkStage::Waiting(waiting)) => self.room.leave(&waiting, key),
             Some(_) => None,
         };
         let priority = earlier.map_or(priority, |earlier| earlier.min(priority));
@@ -205,7 +205,7 @@ impl Schedule {
 
     /// The turn under way is followed by another.
     pub(crate) fn repeat(&mut self, key: &ObjectKey) {
-        if let Some(Stage::InFlight {
+        if let Some(WorkStage::InFlight {
             again, priority, ..
         }) = self.flight_mut(key)
         {
@@ -215,7 +215,7 @@ impl Schedule {
 
     /// What is wanted of the object has changed, so a turn under way must remove nothing.
     pub(crate) fn supersede(&mut self, key: &ObjectKey) {
-        if let Some(Stage::InFlight {
+        if let Some(WorkStage::InFlight {
             superseded, again, ..
         }) = self.flight_mut(key)
         {
@@ -224,9 +224,9 @@ impl Schedule {
         }
     }
 
-    fn flight_mut(&mut self, key: &ObjectKey) -> Option<&mut Stage> {
+    fn flight_mut(&mut self, key: &ObjectKey) -> Option<&mut WorkStage> {
         let work = self.objects.get_mut(key)?;
-        matches!(work.stage, Stage::InFlight { .. }).then(|| &mut Arc::make_mut(work).stage)
+        matches!(work.stage, WorkStage::InFlight { .. }).then(|| &mut Arc::make_mut(work).stage)
     }
 
     /// The pair no longer renders the object. Returns whether the object has other work.
@@ -239,8 +239,8 @@ impl Schedule {
                     history.held_back.retain(|held| held != pair);
                 }
                 // Its next turn clears what is left.
-                if matches!(work.stage, Stage::Idle) {
-                    work.stage = Stage::Queued;
+                if matches!(work.stage, WorkStage::Idle) {
+                    work.stage = WorkStage::Queued;
                 }
             });
         }
@@ -303,7 +303,7 @@ impl Schedule {
             {
                 let superseded = Arc::default();
                 self.update(&key, |work| {
-                    work.stage = Stage::InFlight {
+                    work.stage = WorkStage::InFlight {
                         priority,
                         superseded,
                         again: None,
@@ -318,14 +318,16 @@ impl Schedule {
             }
             let waiting = Waiting::Place(next.group, key.kind.clone());
             self.room.enter(&waiting, &key, priority);
-            self.update(&key, |work| work.stage = Stage::Waiting(Box::new(waiting)));
+            self.update(&key, |work| {
+                work.stage = WorkStage::Waiting(Box::new(waiting))
+            });
         }
     }
 
     /// The flag that tells the turn that what is wanted has changed.
     pub(crate) fn superseded(&self, key: &ObjectKey) -> Arc<AtomicBool> {
         match self.objects.get(key).map(|work| &work.stage) {
-            Some(Stage::InFlight { superseded, .. }) => superseded.clone(),
+            Some(WorkStage::InFlight { superseded, .. }) => superseded.clone(),
             _ => Arc::default(),
         }
     }
@@ -361,13 +363,13 @@ impl Schedule {
         &mut self,
         key: &ObjectKey,
         stakeholders: Stakeholders,
-        mut verdict: Verdict,
+        mut verdict: TurnResult,
         now: Time,
     ) -> bool {
         let Some(work) = self.objects.get(key) else {
             return false;
         };
-        let Stage::InFlight {
+        let WorkStage::InFlight {
             priority, again, ..
         } = work.stage
         else {

@@ -21,7 +21,7 @@ pub type Stakeholders = SmallVec<[Stakeholder; 1]>;
 
 /// How a turn ended.
 #[derive(Default)]
-pub struct Verdict {
+pub struct TurnResult {
     pub problems: Vec<(Pair, Problem)>,
     /// Pairs that would write, but for a suspension or a dependency.
     pub held_back: Vec<Pair>,
@@ -48,7 +48,7 @@ pub struct WorkCounts {
 }
 
 #[derive(Clone)]
-pub enum Stage {
+pub enum WorkStage {
     Queued,
     InFlight {
         priority: Priority,
@@ -64,7 +64,7 @@ pub enum Stage {
 #[derive(Clone)]
 pub struct Work {
     pub stakeholders: Stakeholders,
-    pub stage: Stage,
+    pub stage: WorkStage,
     pub is_finished: bool,
     /// Most objects are only queued, and need none of this.
     pub history: Option<Box<History>>,
@@ -82,7 +82,7 @@ impl Default for Work {
     fn default() -> Self {
         Self {
             stakeholders: Stakeholders::new(),
-            stage: Stage::Idle,
+            stage: WorkStage::Idle,
             is_finished: true,
             history: None,
         }
@@ -92,11 +92,11 @@ impl Default for Work {
 impl Work {
     /// Whether there is nothing to tell of it but its stakeholders, and that it is queued.
     pub fn is_untouched(&self) -> bool {
-        matches!(self.stage, Stage::Queued) && !self.is_finished && self.history.is_none()
+        matches!(self.stage, WorkStage::Queued) && !self.is_finished && self.history.is_none()
     }
 
     pub fn is_done(&self) -> bool {
-        matches!(self.stage, Stage::Idle)
+        matches!(self.stage, WorkStage::Idle)
             && self.problems().is_empty()
             && self.held_back().is_empty()
     }
@@ -149,7 +149,7 @@ impl Work {
     pub fn conclude(
         &mut self,
         stakeholders: Stakeholders,
-        verdict: Verdict,
+        verdict: TurnResult,
         cause: Option<Cause>,
         failures: u32,
     ) {
@@ -166,9 +166,9 @@ impl Work {
         self.stakeholders = stakeholders;
         self.is_finished = !verdict.is_unfinished;
         self.stage = match verdict.waits_for {
-            Some(waiting) => Stage::Waiting(Box::new(waiting)),
-            None if verdict.is_unfinished => Stage::Queued,
-            None => Stage::Idle,
+            Some(waiting) => WorkStage::Waiting(Box::new(waiting)),
+            None if verdict.is_unfinished => WorkStage::Queued,
+            None => WorkStage::Idle,
         };
     }
 }

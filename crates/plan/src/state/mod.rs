@@ -16,7 +16,7 @@ use serde_json::Value;
 pub use mark_history::MarkHistory;
 pub use once::MadeOnce;
 pub use predecessor::Predecessor;
-pub use stored::{Progress, STATE_LABEL, StoredState};
+pub use stored::{RolloutProgress, STATE_LABEL, StoredState};
 
 use crate::{ConfigId, Problem, Settings, Time};
 use saving::Saving;
@@ -57,18 +57,18 @@ enum Loading {
 }
 
 #[derive(Default)]
-pub struct State {
+pub struct ConfigState {
     /// The staged part of the spec, as JSON.
     pub completed: Option<Box<str>>,
-    pub progress: Option<Progress>,
+    pub progress: Option<RolloutProgress>,
     pub once: MadeOnce,
 }
 
 #[derive(Default)]
 struct Slot {
-    state: State,
+    state: ConfigState,
     /// The progress that is stored. No wave is released before that.
-    saved_progress: Option<Progress>,
+    saved_progress: Option<RolloutProgress>,
     is_stored: bool,
     is_doomed: bool,
     saving: Saving,
@@ -91,11 +91,11 @@ impl States {
         matches!(self.loading, Loading::Done)
     }
 
-    pub fn get(&self, id: &ConfigId) -> Option<&State> {
+    pub fn get(&self, id: &ConfigId) -> Option<&ConfigState> {
         self.slots.get(id).map(|slot| &slot.state)
     }
 
-    pub fn saved_progress(&self, id: &ConfigId) -> Option<&Progress> {
+    pub fn saved_progress(&self, id: &ConfigId) -> Option<&RolloutProgress> {
         self.slots.get(id)?.saved_progress.as_ref()
     }
 
@@ -142,7 +142,7 @@ impl States {
     }
 
     /// `change` returns whether what is to be stored has changed.
-    pub(crate) fn change(&mut self, id: &ConfigId, change: impl FnOnce(&mut State) -> bool) {
+    pub(crate) fn change(&mut self, id: &ConfigId, change: impl FnOnce(&mut ConfigState) -> bool) {
         let slot = self.slots.entry(id.clone()).or_default();
         let was_doomed = std::mem::take(&mut slot.is_doomed);
         let has_changed = change(&mut slot.state) || was_doomed;
@@ -158,7 +158,7 @@ impl States {
     pub(crate) fn discard(&mut self, id: &ConfigId) {
         match self.slots.get_mut(id) {
             Some(slot) if slot.is_stored || slot.saving.is_writing() => {
-                slot.state = State::default();
+                slot.state = ConfigState::default();
                 slot.saved_progress = None;
                 slot.is_doomed = true;
                 slot.saving.note_change(true);
@@ -193,7 +193,7 @@ impl States {
     pub(crate) fn finish_write(
         &mut self,
         id: &ConfigId,
-        result: Result<Option<Progress>, Problem>,
+        result: Result<Option<RolloutProgress>, Problem>,
         now: Time,
     ) {
         let Some(slot) = self.slots.get_mut(id) else {
@@ -247,7 +247,7 @@ mod tests {
     #[test]
     fn a_config_that_returns_before_its_state_is_deleted_has_it_stored() {
         let id = ConfigId::new(ConfigKind::Namespace, "a");
-        let complete = |state: &mut State| state.completed.replace("{}".into()).is_none();
+        let complete = |state: &mut ConfigState| state.completed.replace("{}".into()).is_none();
         let mut states = States::default();
         states.load(StoredStates::default());
         states.change(&id, complete);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::{Digest, ObjectKey, Time};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Use {
+enum TokenUse {
     /// It was stored, and no render has given it since.
     Unknown,
     Rendered,
@@ -16,7 +16,7 @@ enum Use {
 /// Each token is a digest of a subject's UID and an object as it was rendered.
 #[derive(Default)]
 pub struct MadeOnce {
-    tokens: BTreeMap<Digest, Use>,
+    tokens: BTreeMap<Digest, TokenUse>,
     /// Whether any is not known to be rendered.
     has_idle: bool,
 }
@@ -31,14 +31,16 @@ impl MadeOnce {
     }
 
     pub(crate) fn has_unknown(&self) -> bool {
-        self.tokens.values().any(|known| *known == Use::Unknown)
+        self.tokens
+            .values()
+            .any(|known| *known == TokenUse::Unknown)
     }
 
     /// For what was rendered before the stored tokens were loaded.
     pub(crate) fn note_rendered(&mut self, token: Digest) {
         self.tokens
             .entry(token)
-            .and_modify(|known| *known = Use::Rendered);
+            .and_modify(|known| *known = TokenUse::Rendered);
     }
 
     pub fn contains(&self, token: Digest) -> bool {
@@ -51,14 +53,14 @@ impl MadeOnce {
 
     pub(super) fn load(&mut self, tokens: Vec<Digest>) {
         for token in tokens {
-            self.tokens.entry(token).or_insert(Use::Unknown);
+            self.tokens.entry(token).or_insert(TokenUse::Unknown);
             self.has_idle = true;
         }
     }
 
     /// Returns whether that is news.
     pub(crate) fn note_made(&mut self, token: Digest) -> bool {
-        self.tokens.insert(token, Use::Rendered).is_none()
+        self.tokens.insert(token, TokenUse::Rendered).is_none()
     }
 
     /// Follows a change of one pair's objects, and returns whether any token was forgotten.
@@ -74,7 +76,7 @@ impl MadeOnce {
             match (after.get(key), self.tokens.get_mut(token)) {
                 (Some(new), _) if new != token => _ = self.tokens.remove(token),
                 (None, Some(known)) => {
-                    *known = Use::UnwantedSince(now);
+                    *known = TokenUse::UnwantedSince(now);
                     self.has_idle = true;
                 }
                 _ => {}
@@ -83,10 +85,10 @@ impl MadeOnce {
         for token in after.values() {
             match self.tokens.get_mut(token) {
                 // After more than a brief absence the object was let go, and is wanted anew.
-                Some(Use::UnwantedSince(since)) if now.since(*since) >= grace => {
+                Some(TokenUse::UnwantedSince(since)) if now.since(*since) >= grace => {
                     _ = self.tokens.remove(token)
                 }
-                Some(known) => *known = Use::Rendered,
+                Some(known) => *known = TokenUse::Rendered,
                 None => {}
             }
         }
@@ -98,11 +100,11 @@ impl MadeOnce {
         self.has_idle = false;
         let before = self.tokens.len();
         self.tokens.retain(|_, known| {
-            if *known == Use::Unknown && is_rendered_whole {
-                *known = Use::UnwantedSince(now);
+            if *known == TokenUse::Unknown && is_rendered_whole {
+                *known = TokenUse::UnwantedSince(now);
             }
-            self.has_idle |= *known != Use::Rendered;
-            !matches!(*known, Use::UnwantedSince(since) if now.since(since) >= grace)
+            self.has_idle |= *known != TokenUse::Rendered;
+            !matches!(*known, TokenUse::UnwantedSince(since) if now.since(since) >= grace)
         });
         self.tokens.len() != before
     }

@@ -15,7 +15,7 @@ const FORMAT: u32 = 1;
 /// How far a roll-out has come.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Progress {
+pub struct RolloutProgress {
     /// Of the revision, and of the rules that divide subjects into waves.
     pub rollout: Digest,
     /// One for each released wave: of a wave with a size, the last place in the order of subjects that it takes.
@@ -30,7 +30,7 @@ pub struct Progress {
 pub struct StoredState {
     pub config: ConfigId,
     pub completed: Option<Box<str>>,
-    pub progress: Option<Progress>,
+    pub progress: Option<RolloutProgress>,
     /// Stored apart, at 8 bytes each.
     #[serde(skip)]
     pub once: Vec<Digest>,

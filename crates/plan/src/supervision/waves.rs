@@ -6,7 +6,7 @@ use nsconfig_api::{RolloutStatus, Subject, WaveProgress};
 
 use super::Unhealthy;
 use crate::rollout::{divide, identity, wave_count};
-use crate::state::Progress;
+use crate::state::RolloutProgress;
 use crate::{Config, Digest, Name, ObjectKey, Pair, Problem, Prune, Reason, View};
 
 /// Past this many, failures that were there before are not remembered, and count as new.
@@ -24,12 +24,12 @@ pub struct WaveReport {
 
 pub enum Advance {
     /// To be saved. A wave that it adds is released once it is.
-    Progress(Progress),
+    Progress(RolloutProgress),
     Complete,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
+enum MemberState {
     InPlace,
     /// It fails only as it did before, or is being deleted.
     Excused,
@@ -40,13 +40,13 @@ enum Standing {
 }
 
 /// A failure's identity, whether it stands or may yet pass, and its text.
-type Failure<'a> = (Digest, Option<&'a Problem>);
+type KnownFailure<'a> = (Digest, Option<&'a Problem>);
 
 struct Members<'a> {
     subjects: Vec<(&'a Name, Option<&'a Subject>)>,
     /// From 0.
     waves: Vec<usize>,
-    failures: BTreeMap<&'a Name, Vec<Failure<'a>>>,
+    failures: BTreeMap<&'a Name, Vec<KnownFailure<'a>>>,
 }
 
 pub fn assess(
@@ -81,9 +81,9 @@ pub fn assess(
         count
     };
     let decided = view.states.get(id).and_then(|state| state.progress.clone());
-    let progress = decided.unwrap_or_else(|| Progress {
+    let progress = decided.unwrap_or_else(|| RolloutProgress {
         rollout: identity(config),
-        ..Progress::default()
+        ..RolloutProgress::default()
     });
     let mut status = RolloutStatus {
         revision: config.revision.to_string(),
@@ -101,7 +101,7 @@ pub fn assess(
             status.total += 1;
             status.updated += u32::from(standing.is_some());
             status.progress[*wave].subjects += 1;
-            status.progress[*wave].ready += u32::from(standing == Some(Standing::InPlace));
+            status.progress[*wave].ready += u32::from(standing == Some(MemberState::InPlace));
         }
     }
     let pending = view.rollouts.members(id).map(|(_, pending)| pending).sum();
@@ -114,7 +114,7 @@ pub fn assess(
     if !is_under_way {
         return (report, None);
     }
-    let step = Step {
+    let step = WaveDecision {
         view,
         prune,
         config,
@@ -133,11 +133,11 @@ fn failures<'a>(
     prune: &'a Prune,
     config: &'a Config,
     unhealthy: &'a BTreeMap<ObjectKey, Unhealthy>,
-) -> BTreeMap<&'a Name, Vec<Failure<'a>>> {
+) -> BTreeMap<&'a Name, Vec<KnownFailure<'a>>> {
     let identity = |subject: &Name, key: Option<&ObjectKey>, reason: Reason| {
         Digest::of(&(subject, key.map(ToString::to_string), reason.to_string()))
     };
-    let mut failures = BTreeMap::<_, Vec<Failure>>::new();
+    let mut failures = BTreeMap::<_, Vec<KnownFailure>>::new();
     for (subject, key, problem) in view.problems(&config.id).chain(prune.problems(&config.id)) {
         failures
             .entry(subject)
@@ -165,8 +165,8 @@ fn standing(
     pair: &Pair,
     subject: Option<&Subject>,
     members: &Members,
-    progress: &Progress,
-) -> Standing {
+    progress: &RolloutProgress,
+) -> MemberState {
     let failures = members
         .failures
         .get(&pair.subject)
@@ -183,35 +183,35 @@ fn standing(
         .summary(&pair.config)
         .is_some_and(|strays| strays.subjects.contains(&pair.subject));
     match () {
-        _ if subject.is_some_and(|subject| subject.terminating) => Standing::Excused,
-        _ if view.suspension(pair).is_some() => Standing::Suspended,
-        _ if new().any(|(_, problem)| problem.is_some()) => Standing::Failed,
-        _ if new().next().is_some() => Standing::Unhealthy,
-        _ if keys.iter().any(is_under_way) || is_leaving => Standing::UnderWay,
-        _ if !failures.is_empty() => Standing::Excused,
-        _ => Standing::InPlace,
+        _ if subject.is_some_and(|subject| subject.terminating) => MemberState::Excused,
+        _ if view.suspension(pair).is_some() => MemberState::Suspended,
+        _ if new().any(|(_, problem)| problem.is_some()) => MemberState::Failed,
+        _ if new().next().is_some() => MemberState::Unhealthy,
+        _ if keys.iter().any(is_under_way) || is_leaving => MemberState::UnderWay,
+        _ if !failures.is_empty() => MemberState::Excused,
+        _ => MemberState::InPlace,
     }
 }
 
-struct Step<'a> {
+struct WaveDecision<'a> {
     view: View<'a>,
     prune: &'a Prune,
     config: &'a Config,
     members: Members<'a>,
     /// Of the released subjects, each with its wave.
-    standings: Vec<(&'a Name, usize, Standing)>,
+    standings: Vec<(&'a Name, usize, MemberState)>,
     cutoffs: Vec<Option<Digest>>,
     released: usize,
 }
 
-impl Step<'_> {
-    fn decide(&self, report: &mut WaveReport, mut progress: Progress) -> Option<Advance> {
+impl WaveDecision<'_> {
+    fn decide(&self, report: &mut WaveReport, mut progress: RolloutProgress) -> Option<Advance> {
         let (view, id) = (self.view, &self.config.id);
         let mut wait = |word: &str, message: String| {
             report.status.waiting_for = Some(word.into());
             report.waiting = Some(message);
         };
-        let having = |wanted: Standing| {
+        let having = |wanted: MemberState| {
             self.standings
                 .iter()
                 .filter(move |(.., standing)| *standing == wanted)
@@ -222,27 +222,27 @@ impl Step<'_> {
                 .filter(|(_, wave, _)| wave + 1 == self.released)
         };
         let at_wave = format!("wave {} of {}", self.released.max(1), self.cutoffs.len());
-        if having(Standing::Failed).next().is_some() {
+        if having(MemberState::Failed).next().is_some() {
             wait("Recovery", format!("{at_wave} is halted"));
             report.halt = Some(self.halt(&at_wave, &progress));
-            return Some(Advance::Progress(Progress {
+            return Some(Advance::Progress(RolloutProgress {
                 well_since: None,
                 ..progress
             }));
         }
-        if having(Standing::Unhealthy).next().is_some() {
+        if having(MemberState::Unhealthy).next().is_some() {
             wait(
                 "Health",
                 format!("{at_wave} waits for objects to be healthy"),
             );
-            return Some(Advance::Progress(Progress {
+            return Some(Advance::Progress(RolloutProgress {
                 well_since: None,
                 ..progress
             }));
         }
         // A wave that nobody has tried proves nothing.
         let is_untried = latest().next().is_some()
-            && latest().all(|(.., standing)| *standing == Standing::Suspended);
+            && latest().all(|(.., standing)| *standing == MemberState::Suspended);
         if self.config.spec.suspend || is_untried {
             wait(
                 "Suspension",
@@ -258,7 +258,7 @@ impl Step<'_> {
         let is_busy =
             is_busy || (self.released == 0 && failing.any(|key| view.schedule.is_pending(key)));
         let is_saving = progress.released.len() != self.released || !view.states.is_loaded();
-        if having(Standing::UnderWay).next().is_some() || is_busy || is_saving {
+        if having(MemberState::UnderWay).next().is_some() || is_busy || is_saving {
             wait(
                 "Objects",
                 format!("{at_wave} waits for objects to be written or removed"),
@@ -325,11 +325,11 @@ impl Step<'_> {
         Some(Advance::Progress(progress))
     }
 
-    fn halt(&self, at_wave: &str, progress: &Progress) -> Problem {
+    fn halt(&self, at_wave: &str, progress: &RolloutProgress) -> Problem {
         let failed = self
             .standings
             .iter()
-            .filter(|(.., standing)| *standing == Standing::Failed);
+            .filter(|(.., standing)| *standing == MemberState::Failed);
         let names = BTreeSet::from_iter(failed.map(|(name, ..)| *name));
         let shown = names
             .iter()

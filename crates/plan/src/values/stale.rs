@@ -8,7 +8,7 @@ use crate::fieldset::{FieldSet, field};
 
 /// Removes those that nobody holds and that a new object would not get. Returns whether there were any.
 pub fn remove_stale_defaults(kind: &Kind, object: &mut Value, held: &FieldSet) -> bool {
-    let Some(mut spec) = Place::top(object, held)
+    let Some(mut spec) = HeldValue::top(object, held)
         .enter("spec")
         .filter(|_| kind.is_built_in())
     else {
@@ -34,7 +34,7 @@ pub fn remove_stale_defaults(kind: &Kind, object: &mut Value, held: &FieldSet) -
     }
 }
 
-fn in_pod_template(holder: Place) -> bool {
+fn in_pod_template(holder: HeldValue) -> bool {
     let Some(mut pod) = holder
         .enter("template")
         .and_then(|template| template.enter("spec"))
@@ -50,7 +50,7 @@ fn in_pod_template(holder: Place) -> bool {
         }
     }
     for list in ["containers", "initContainers"] {
-        let Some(Place {
+        let Some(HeldValue {
             value: Value::Array(containers),
             held,
         }) = pod.reborrow().enter(list)
@@ -60,7 +60,7 @@ fn in_pod_template(holder: Place) -> bool {
         for value in containers {
             let held = held.and_then(|list| list.item(value));
             let fresh = pull_policy(value["image"].as_str().unwrap_or_default());
-            let mut container = Place { value, held };
+            let mut container = HeldValue { value, held };
             has_removed |= container.value["imagePullPolicy"] != fresh
                 && container.remove_unheld("imagePullPolicy");
         }
@@ -94,12 +94,12 @@ fn pull_policy(image: &str) -> &'static str {
 }
 
 /// A value, and what the field managers hold of it.
-struct Place<'a> {
+struct HeldValue<'a> {
     value: &'a mut Value,
     held: Option<&'a FieldSet>,
 }
 
-impl<'a> Place<'a> {
+impl<'a> HeldValue<'a> {
     fn top(value: &'a mut Value, held: &'a FieldSet) -> Self {
         Self {
             value,
@@ -107,8 +107,8 @@ impl<'a> Place<'a> {
         }
     }
 
-    fn reborrow(&mut self) -> Place<'_> {
-        Place {
+    fn reborrow(&mut self) -> HeldValue<'_> {
+        HeldValue {
             value: self.value,
             held: self.held,
         }

@@ -1,6 +1,6 @@
 //! The path of a deletion: unwanted, grace, confirmed, budget, released.
 
-use nsconfig_plan::{ClaimOwners, Digest, Names, Pair};
+use nsconfig_plan::{Digest, Names, Pair, VolumeClaimOwners};
 use serde_json::json;
 
 use crate::rig::{Rig, config_map, id};
@@ -36,7 +36,7 @@ fn nothing_goes_until_direct_reads_confirm_it() {
     rig.namespace("n0", &[]);
     rig.run_for(100);
     assert_eq!(rig.objects.len(), 1);
-    rig.readings = Some(ClaimOwners::default());
+    rig.readings = Some(VolumeClaimOwners::default());
     rig.run_for(4);
     assert_eq!(rig.objects.len(), 0);
 }
@@ -171,9 +171,9 @@ fn a_failing_config_holds_back_only_what_it_may_render() {
 fn the_owner_of_a_volume_claim_is_retained() {
     let mut rig = with_objects(2);
     let uid = rig.objects.values().next().unwrap()["metadata"]["uid"].clone();
-    rig.readings = Some(ClaimOwners {
+    rig.readings = Some(VolumeClaimOwners {
         uids: [Digest::of(&uid)].into(),
-        ..ClaimOwners::default()
+        ..VolumeClaimOwners::default()
     });
     rig.namespaces(0..2, &[]);
     rig.run_for(35);

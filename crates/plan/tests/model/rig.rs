@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
 use nsconfig_plan::{
-    ClaimOwners, ConfigId, Environment, Goal, Listing, Model, Names, ObjectKey, Outcome, Pair,
-    Planner, Priority, Problem, Reason, Settings, Sight, Sighting, StoredStates, SubjectType,
-    Surroundings, Tally, Time, is_busy, tally,
+    ConfigId, Environment, Goal, Listing, Model, Names, ObjectKey, Outcome, Pair, Planner,
+    Priority, Problem, Reason, Settings, Sight, Sighting, StoredStates, SubjectType, Surroundings,
+    Tally, Time, VolumeClaimOwners, is_busy, tally,
 };
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ pub struct Rig {
     /// The server refuses objects in these namespaces, or of these names.
     pub refused: BTreeSet<String>,
     /// What the direct reads before a deletion find. None where they fail.
-    pub readings: Option<ClaimOwners>,
+    pub readings: Option<VolumeClaimOwners>,
     /// The namespaces that each of those reads asked for.
     pub namespaces_read: Vec<Names>,
     pub attempts: usize,
@@ -84,7 +84,7 @@ impl Rig {
             environment: Offline::default(),
             objects: BTreeMap::new(),
             refused: BTreeSet::new(),
-            readings: Some(ClaimOwners::default()),
+            readings: Some(VolumeClaimOwners::default()),
             namespaces_read: Vec::new(),
             attempts: 0,
             is_restless: false,

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_operator::core::{ApiError, Detail, Discovery, Selection};
+use nsconfig_operator::core::{ApiError, Detail, DiscoveryRequest, Selection};
 use serde_json::{Value, json};
 
 use super::kinds::{SERVED, Served};
 use super::{Change, Store, refusals};
 
-pub fn discover(about: Discovery) -> Result<String, ApiError> {
+pub fn discover(about: DiscoveryRequest) -> Result<String, ApiError> {
     let versions = |group: Option<&str>| {
         let of_group = SERVED
             .iter()
@@ -21,9 +21,9 @@ pub fn discover(about: Discovery) -> Result<String, ApiError> {
         )
     };
     let (field, entries): (_, Vec<Value>) = match about {
-        Discovery::Groups => ("groups", vec![json!({"versions": versions(None)})]),
-        Discovery::Versions { group } => ("versions", versions(Some(group))),
-        Discovery::Resources { api_version } => {
+        DiscoveryRequest::Groups => ("groups", vec![json!({"versions": versions(None)})]),
+        DiscoveryRequest::Versions { group } => ("versions", versions(Some(group))),
+        DiscoveryRequest::Resources { api_version } => {
             let describe = |it: &Served| json!({"name": it.plural, "kind": it.kind, "namespaced": it.namespaced});
             let of_version = SERVED
                 .iter()

@@ -8,7 +8,9 @@ use http::request::Builder;
 use nsconfig_plan::{Path, api_root, escape};
 use serde_json::Value;
 
-use crate::cluster::{Detail, Discovery, Request, Selection, Validation, Write, WriteOptions};
+use crate::cluster::{
+    Detail, DiscoveryRequest, Request, Selection, Validation, Write, WriteOptions,
+};
 
 const JSON: &str = "application/json";
 const METADATA: &str =
@@ -26,11 +28,11 @@ pub struct Encoded {
 /// The server gives a write up after `time_limit`.
 pub fn request(request: Request, time_limit: Duration) -> Encoded {
     match request {
-        Request::Discover(Discovery::Groups) => read("get", "/apis".into(), JSON),
-        Request::Discover(Discovery::Versions { group }) => {
+        Request::Discover(DiscoveryRequest::Groups) => read("get", "/apis".into(), JSON),
+        Request::Discover(DiscoveryRequest::Versions { group }) => {
             read("get", format!("/apis/{}", escape(group)), JSON)
         }
-        Request::Discover(Discovery::Resources { api_version }) => {
+        Request::Discover(DiscoveryRequest::Resources { api_version }) => {
             read("get", api_root(api_version), JSON)
         }
         Request::Get { path, .. } => read("get", path.to_string(), JSON),

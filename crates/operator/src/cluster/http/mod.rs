@@ -25,7 +25,7 @@ use tower::BoxError;
 
 use self::encode::Encoded;
 pub use self::kubeconfig::Connection;
-use self::pool::Pool;
+use self::pool::ConnectionPool;
 use self::server::Client;
 pub use self::server::{ConnectError, Protocol, Server};
 use self::turns::Turns;
@@ -43,8 +43,8 @@ const WATCH_WINDOW: u32 = 256 << 10;
 /// Its connections are driven by the runtime that first uses them, so each thread has its own.
 pub struct Http {
     server: Arc<Server>,
-    requests: Pool,
-    watches: Pool,
+    requests: ConnectionPool,
+    watches: ConnectionPool,
     metrics: Arc<Metrics>,
     fence: Arc<Fence>,
     turns: Turns,
@@ -54,8 +54,8 @@ pub struct Http {
 impl Http {
     pub fn new(server: Arc<Server>, protocol: Protocol, metrics: Arc<Metrics>) -> Self {
         Self {
-            requests: Pool::new(server.connector(protocol), REPLY_WINDOW),
-            watches: Pool::new(server.connector(protocol), WATCH_WINDOW),
+            requests: ConnectionPool::new(server.connector(protocol), REPLY_WINDOW),
+            watches: ConnectionPool::new(server.connector(protocol), WATCH_WINDOW),
             server,
             metrics,
             fence: Arc::default(),

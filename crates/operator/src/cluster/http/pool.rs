@@ -13,13 +13,13 @@ const STREAMS_PER_CONNECTION: usize = 90;
 /// A connection that is silent for this long is pinged, and dropped if it stays so for as long again.
 const PING_PERIOD: Duration = Duration::from_secs(15);
 
-pub struct Pool {
+pub struct ConnectionPool {
     connector: Connector,
     stream_window: u32,
     clients: Mutex<Vec<Arc<Client>>>,
 }
 
-impl Pool {
+impl ConnectionPool {
     /// The server may send `stream_window` bytes of each reply before they are read.
     pub fn new(connector: Connector, stream_window: u32) -> Self {
         Self {

@@ -15,11 +15,11 @@ const PLACES_PER_RESOURCE_AND_ACCOUNT: usize = 8;
 /// After this, a read counts only against its own resource and account.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-type Lane = (Resource, Option<Account>);
+type ReadLane = (Resource, Option<Account>);
 
 pub struct Turns {
     shared: Semaphore,
-    lanes: Mutex<HashMap<Lane, Arc<Semaphore>>>,
+    lanes: Mutex<HashMap<ReadLane, Arc<Semaphore>>>,
 }
 
 impl Default for Turns {
@@ -49,7 +49,7 @@ impl Turns {
         read.await
     }
 
-    fn lane(&self, key: Lane) -> Arc<Semaphore> {
+    fn lane(&self, key: ReadLane) -> Arc<Semaphore> {
         let mut lanes = self.lanes.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(lane) = lanes.get(&key) {
             return lane.clone();

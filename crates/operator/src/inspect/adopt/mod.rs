@@ -9,11 +9,11 @@ use std::collections::BTreeSet;
 use nsconfig_plan::{ConfigId, Name, ObjectKey, Pair, Problem, Reason, freeing_patch, tally};
 use serde::Serialize;
 
-use super::changes::{ChangeGroup, Deed, Failure, FailureGroup, group_changes, group_failures};
+use super::changes::{ChangeGroup, Deed, FailureGroup, PairFailure, group_changes, group_failures};
 use super::dry_run::Coverage;
 use super::focus::Focus;
 use super::preview::Preview;
-use super::snapshot::{Purpose, Snapshot, is_being_deleted, is_held_by_incumbent};
+use super::snapshot::{Intent, Snapshot, is_being_deleted, is_held_by_incumbent};
 use super::{Error, Inspection, runtime};
 use incumbent::{check_incumbent, free};
 use notes::{notes, unenforced_metadata};
@@ -47,14 +47,14 @@ pub struct Adoption {
 #[derive(Debug, Serialize)]
 pub struct ConfigAdoption {
     pub config: ConfigId,
-    pub standing: Standing,
+    pub standing: IncumbentHold,
     /// What will behave differently.
     pub notes: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
+pub enum IncumbentHold {
     /// The incumbent has no hold on it.
     Free,
     Held,
@@ -64,9 +64,9 @@ pub enum Standing {
 pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adoption, Error> {
     runtime()?.block_on(async {
         let purpose = if request.is_confirmed {
-            Purpose::Adopt
+            Intent::Adopt
         } else {
-            Purpose::Report
+            Intent::Report
         };
         let mut snapshot = Snapshot::open(inspection, purpose).await?;
         let named = request
@@ -142,15 +142,15 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             let why = format!(
                 "it cannot be changed in place ({paths}); delete it, or change the template"
             );
-            refused.push(Failure {
+            refused.push(PairFailure {
                 pair: change.pair,
                 key: Some(change.key),
                 problem: Problem::new(Reason::Rejected, why),
             });
         }
         let is_unknown =
-            |f: &&Failure| matches!(f.problem.reason, Reason::Forbidden | Reason::Unavailable);
-        let is_blocking = |f: &&Failure| f.key.as_ref().is_some_and(is_adoption);
+            |f: &&PairFailure| matches!(f.problem.reason, Reason::Forbidden | Reason::Unavailable);
+        let is_blocking = |f: &&PairFailure| f.key.as_ref().is_some_and(is_adoption);
         let mut blocked: BTreeSet<ConfigId> = (refused.iter().filter(is_blocking))
             .chain(failures.iter().filter(is_unknown))
             .map(|failure| failure.pair.config.clone())
@@ -179,12 +179,12 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
         for id in ids {
             let mut standing =
                 match freeing_patch(&preview.snapshot.configs[&id], &INCUMBENTS_FINALIZERS) {
-                    Some(_) => Standing::Held,
-                    None => Standing::Free,
+                    Some(_) => IncumbentHold::Held,
+                    None => IncumbentHold::Free,
                 };
-            if standing == Standing::Held && may_free && !unfinished.contains(&id) {
+            if standing == IncumbentHold::Held && may_free && !unfinished.contains(&id) {
                 match free(&preview.snapshot, &id).await {
-                    Ok(()) => standing = Standing::Freed,
+                    Ok(()) => standing = IncumbentHold::Freed,
                     Err(why) => adoption.errors.push(format!("cannot free {id}: {why}")),
                 }
             }

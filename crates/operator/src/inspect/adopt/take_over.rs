@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use nsconfig_plan::{ConfigId, Goal, Name, ObjectKey, Problem, Reason, Role, Sight};
 
 use crate::executor::Job;
-use crate::inspect::changes::Failure;
+use crate::inspect::changes::PairFailure;
 use crate::inspect::focus::Focus;
 use crate::inspect::preview::Preview;
 use crate::inspect::read::each;
 
 /// Runs the operator's own job for each object: namespaces first, as they give the right to what is in them.
-pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<Failure> {
+pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<PairFailure> {
     let snapshot = &preview.snapshot;
     snapshot.progress.begin("adopting", Some(keys.len()));
     let (homes, others): (Vec<_>, Vec<_>) =
@@ -29,7 +29,7 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<Failu
             };
             if closed.contains(&key.namespace) {
                 let why = format!("Namespace {} was not adopted", key.namespace);
-                failures.push(Failure {
+                failures.push(PairFailure {
                     pair: planned.pair.clone(),
                     key: Some(key.clone()),
                     problem: Problem::new(Reason::Conflict, why),
@@ -66,7 +66,7 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<Failu
                 .into_iter()
                 .map(|(_, problem)| problem);
             match problems.find(|problem| !is_owned || problem.reason != Reason::Conflict) {
-                Some(problem) => failures.push(Failure {
+                Some(problem) => failures.push(PairFailure {
                     pair: pair.clone(),
                     key: Some(key.clone()),
                     problem,

@@ -5,7 +5,9 @@ mod state;
 use std::collections::BTreeSet;
 
 use nsconfig_api::ConfigKind;
-use nsconfig_plan::{ConfigId, LookupFor, MANAGED_LABEL, Name, Pair, Selection, problems, select};
+use nsconfig_plan::{
+    ConfigId, LookupFor, MANAGED_LABEL, Name, Pair, SubjectMatch, problems, select,
+};
 use serde::Serialize;
 
 use super::changes::Member;
@@ -13,7 +15,7 @@ use super::dry_run::Coverage;
 use super::focus::Focus;
 use super::preview::Preview;
 use super::search::Search;
-use super::snapshot::{Purpose, Snapshot};
+use super::snapshot::{Intent, Snapshot};
 use super::{Error, Inspection, runtime};
 pub use state::{ObjectState, State};
 use state::{Part, state_of};
@@ -43,7 +45,7 @@ pub struct Decision {
 pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, Error> {
     runtime()?.block_on(async {
         let name = Name::new(namespace);
-        let mut snapshot = Snapshot::open(inspection, Purpose::Foresee).await?;
+        let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
         snapshot.activate_stored(|_| false).await?;
         let mut preview = Preview::new(snapshot, Focus::Namespace(name.clone()));
         preview.prepare().await?;
@@ -182,25 +184,25 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
             select(config, &pair, view.subjects, view.settings, &lookup),
             config.bundle_namespace(),
         ) {
-            (Selection::Selected(_), Some(_)) => (Some(true), "it is its bundle".into()),
-            (Selection::Selected(_), _) if config.spec.has_selection() => {
+            (SubjectMatch::Selected(_), Some(_)) => (Some(true), "it is its bundle".into()),
+            (SubjectMatch::Selected(_), _) if config.spec.has_selection() => {
                 (Some(true), "every clause holds".into())
             }
-            (Selection::Selected(_), _) => (
+            (SubjectMatch::Selected(_), _) => (
                 Some(true),
                 format!("it selects every {}", config.subjects.kind),
             ),
-            (Selection::OutOfScope, _) => {
+            (SubjectMatch::OutOfScope, _) => {
                 (None, "the namespace is outside the operator's scope".into())
             }
-            (Selection::Undecided(error), _) => (None, error.to_string()),
-            (Selection::Mismatch(mismatch), _) => no(&mismatch.to_string()),
-            (Selection::OtherBundle, bundle) => no(&format!(
+            (SubjectMatch::Undecided(error), _) => (None, error.to_string()),
+            (SubjectMatch::Mismatch(mismatch), _) => no(&mismatch.to_string()),
+            (SubjectMatch::OtherBundle, bundle) => no(&format!(
                 "it is a bundle for {}",
                 bundle.unwrap_or_default()
             )),
-            (Selection::Absent, _) => no("the namespace does not exist"),
-            (Selection::Descendant, _) => no("it descends from this config"),
+            (SubjectMatch::Absent, _) => no("the namespace does not exist"),
+            (SubjectMatch::Descendant, _) => no("it descends from this config"),
         },
     };
     if view.stated_suspension(&pair).is_some() {

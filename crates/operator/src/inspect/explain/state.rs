@@ -4,7 +4,7 @@ use nsconfig_api::Status;
 use nsconfig_plan::{ConfigId, ObjectKey, Pair, Reason, Role};
 use serde::{Deserialize, Serialize};
 
-use crate::inspect::changes::{Change, Deed, Failure, Member};
+use crate::inspect::changes::{Change, Deed, Member, PairFailure};
 use crate::inspect::snapshot::Snapshot;
 use crate::inspect::waves::waves_of;
 
@@ -49,7 +49,7 @@ pub(super) fn state_of(
     snapshot: &Snapshot,
     part: &Part,
     changes: &[Change],
-    failures: &[Failure],
+    failures: &[PairFailure],
 ) -> ObjectState {
     let Part { key, pair, .. } = part;
     let id = &pair.config;
@@ -67,7 +67,7 @@ pub(super) fn state_of(
         failure.reason == Reason::NotReady.to_string() && failure.object == key.to_string()
     });
     let (state, mut detail) = match (failure, change.map(|change| change.deed), part.role) {
-        (Some(Failure { problem, .. }), ..) => {
+        (Some(PairFailure { problem, .. }), ..) => {
             let state = if part.is_rendered {
                 State::Failed
             } else {

@@ -21,8 +21,8 @@ use crate::driver::Clock;
 pub use inputs::{NAME_LABEL, with_name_label};
 use objects::Marked;
 use overlay::Overlay;
-pub use stored::Purpose;
-use stored::Stored;
+use stored::Installed;
+pub use stored::Intent;
 
 pub struct Snapshot<'a> {
     pub cluster: Cluster,
@@ -57,9 +57,9 @@ pub fn is_being_deleted(config: &Value) -> bool {
 
 impl<'a> Snapshot<'a> {
     /// Reads configs and records. The model gets none of this installation's configs yet.
-    pub async fn open(inspection: &'a Inspection<'a>, purpose: Purpose) -> Result<Self, Error> {
+    pub async fn open(inspection: &'a Inspection<'a>, purpose: Intent) -> Result<Self, Error> {
         inspection.progress.begin("reading configs", None);
-        let stored = Stored::read(inspection, purpose).await?;
+        let stored = Installed::read(inspection, purpose).await?;
         let mut model = Model::new(stored.settings, 1);
         let clock = Clock::start();
         model.advance(clock.now());

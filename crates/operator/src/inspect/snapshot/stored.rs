@@ -14,7 +14,7 @@ use crate::inspect::{Error, Inspection};
 use crate::{key, states};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum Intent {
     /// To tell how things stand.
     Report,
     /// To tell what would happen, also where a config is suspended.
@@ -25,7 +25,7 @@ pub enum Purpose {
     Adopt,
 }
 
-pub struct Stored {
+pub struct Installed {
     pub cluster: Cluster,
     pub settings: Settings,
     pub configs: BTreeMap<ConfigId, Value>,
@@ -37,12 +37,12 @@ pub struct Stored {
     pub notes: Vec<String>,
 }
 
-impl Stored {
-    pub async fn read(inspection: &Inspection<'_>, purpose: Purpose) -> Result<Self, Error> {
+impl Installed {
+    pub async fn read(inspection: &Inspection<'_>, purpose: Intent) -> Result<Self, Error> {
         let mut stored = Self {
             cluster: Cluster::new(Arc::new(EmptyCluster)),
             settings: Settings {
-                ignores_suspensions: matches!(purpose, Purpose::Foresee | Purpose::Render),
+                ignores_suspensions: matches!(purpose, Intent::Foresee | Intent::Render),
                 assumes_namespaces: inspection.connection.is_none(),
                 ..inspection.installation.clone()
             },
@@ -78,7 +78,7 @@ impl Stored {
         Ok(namespace)
     }
 
-    async fn read_configs(&mut self, purpose: Purpose) -> Result<(), Error> {
+    async fn read_configs(&mut self, purpose: Intent) -> Result<(), Error> {
         for kind in ConfigKind::ALL {
             let selection = Selection::all(Resource::of_configs(kind), Detail::Whole);
             let items = match list(self.cluster.clone(), selection).await {
@@ -86,7 +86,7 @@ impl Stored {
                 // A role may be older than this kind.
                 Err(error)
                     if error.is_forbidden()
-                        && (kind == ConfigKind::Resource || purpose == Purpose::Render) =>
+                        && (kind == ConfigKind::Resource || purpose == Intent::Render) =>
                 {
                     self.notes.push(format!(
                         "the cluster's {} are left out: {error}",
@@ -112,13 +112,13 @@ impl Stored {
     /// One who only reads, and may not read these, does without them.
     async fn read_secrets(
         &mut self,
-        purpose: Purpose,
+        purpose: Intent,
         default_namespace: Name,
     ) -> Result<(), Error> {
         let Self {
             cluster, settings, ..
         } = self;
-        if settings.own_namespace.is_none() && purpose == Purpose::Adopt {
+        if settings.own_namespace.is_none() && purpose == Intent::Adopt {
             settings.own_namespace = key::find_namespace(cluster)
                 .await
                 .or(Some(default_namespace));
@@ -126,7 +126,7 @@ impl Stored {
         let Some(namespace) = settings.own_namespace.clone() else {
             return Ok(());
         };
-        let keyring = if purpose == Purpose::Adopt {
+        let keyring = if purpose == Intent::Adopt {
             let keyring = key::read_or_make(cluster, &namespace, &settings.config_selector).await;
             Some(keyring.map_err(|error| Error::Key(namespace.clone(), error))?)
         } else {

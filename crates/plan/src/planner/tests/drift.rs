@@ -9,7 +9,7 @@ const QUOTA: &str =
     "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {cpu: 1000m} } }";
 
 /// A change that leaves no trace in the field managers.
-fn tampered(turn: &Turn, change: Value) -> Value {
+fn tampered(turn: &Played, change: Value) -> Value {
     let mut object = turn.object().clone();
     merge(&mut object, change);
     object
@@ -36,7 +36,7 @@ fn values_prove_an_object_whatever_its_managers_say() {
         let desired = desired(template);
         let object = tampered(&created(&desired), change.clone());
         assert_eq!(is_proved(&desired, &object), is_in_place, "{change}");
-        let turn = Turn::take(wanting(&[&desired]), Some(object));
+        let turn = Played::take(wanting(&[&desired]), Some(object));
         assert_eq!(turn.purposes.is_empty(), is_in_place, "{change}");
         assert!(is_proved(&desired, turn.object()), "{change}");
     }
@@ -60,7 +60,7 @@ fn a_merged_policy_that_holds_others_rules_is_not_in_place() {
     ];
     for (policies, spec, expected) in rows {
         let desired = desired_with(DENY_ALL, policies);
-        let turn = Turn::take(
+        let turn = Played::take(
             wanting(&[&desired]),
             theirs(&desired, json!({"spec": spec})),
         );
@@ -76,7 +76,7 @@ fn replicas_follow_the_template_until_someone_scales() {
             "{{apiVersion: apps/v1, kind: Deployment, metadata: {{name: web}}, spec: {{replicas: {replicas}, paused: true}} }}"
         ))
     };
-    let replicas = |turn: &Turn| turn.object()["spec"]["replicas"].clone();
+    let replicas = |turn: &Played| turn.object()["spec"]["replicas"].clone();
     let edited = created(&web(2)).then(wanting(&[&web(3)]));
     assert_eq!(replicas(&edited), 3);
     let scaled = applied_by(
@@ -86,7 +86,7 @@ fn replicas_follow_the_template_until_someone_scales() {
         edited.object,
     );
     assert!(is_proved(&web(3), scaled.as_ref().unwrap()));
-    assert_eq!(replicas(&Turn::take(wanting(&[&web(4)]), scaled)), 7);
+    assert_eq!(replicas(&Played::take(wanting(&[&web(4)]), scaled)), 7);
 }
 
 #[test]
@@ -99,7 +99,7 @@ fn a_null_clears_what_others_set_and_an_earlier_applier_keeps_nothing_that_is_dr
     };
     let first = service("type: NodePort, sessionAffinity: ClientIP");
     let before = json!({"spec": {"sessionAffinity": "ClientIP", "externalName": "x", "loadBalancerIP": "y"}});
-    let adopted = Turn::take(wanting(&[&first]), theirs(&first, before));
+    let adopted = Played::take(wanting(&[&first]), theirs(&first, before));
     let edited = adopted.then(wanting(&[&service("type: NodePort, externalName: null")]));
     assert_eq!(
         edited.object()["spec"],
@@ -112,7 +112,7 @@ fn a_render_never_undoes_what_happened_to_the_object_that_it_looked_up() {
     let mut copy = desired(SETTINGS);
     let original = theirs(&copy, json!({"data": {"size": "small"}}));
     copy.self_lookup = Some(SelfLookup::of(original.as_ref()));
-    let merged = Turn::take(wanting(&[&copy]), original);
+    let merged = Played::take(wanting(&[&copy]), original);
     assert_eq!(merged.summary(), "Merged");
     let rotated = applied_by(
         "them",
@@ -121,7 +121,7 @@ fn a_render_never_undoes_what_happened_to_the_object_that_it_looked_up() {
         merged.object,
     );
     for live in [rotated, None] {
-        let turn = Turn::take(wanting(&[&copy]), live);
+        let turn = Played::take(wanting(&[&copy]), live);
         assert!(turn.purposes.is_empty() && turn.planner.waits_until().is_some());
     }
 }
@@ -132,7 +132,7 @@ fn a_binding_that_a_finalizer_holds_is_emptied_and_reported() {
         "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, roleRef: {name: admin}, subjects: [{name: ann}]}",
     );
     let held = json!({"metadata": {"deletionTimestamp": "2020-01-01T00:00:00Z", "finalizers": ["example.com/keep"]}});
-    let turn = Turn::take(
+    let turn = Played::take(
         leaving(&[&binding]),
         Some(tampered(&created(&binding), held)),
     );
@@ -173,7 +173,7 @@ fn a_generated_key_is_made_once_and_passes_to_a_successor() {
 #[test]
 fn an_unread_update_cannot_make_the_object_again() {
     let uid = "00000000-0000-4000-8000-000000000001";
-    let mut object = Turn::take(wanting(&[&desired(SETTINGS)]), None)
+    let mut object = Played::take(wanting(&[&desired(SETTINGS)]), None)
         .object
         .unwrap();
     object["metadata"]["uid"] = uid.into();
@@ -208,7 +208,7 @@ fn a_stated_default_that_someone_changes_is_put_back() {
             made.object,
         );
         assert!(!is_proved(&desired, drifted.as_ref().unwrap()), "{name}");
-        let repaired = Turn::take(wanting(&[&desired]), drifted);
+        let repaired = Played::take(wanting(&[&desired]), drifted);
         assert_eq!(repaired.object()["spec"][name], stated, "{name}");
     }
 }

@@ -13,7 +13,7 @@ fn a_secrets_key_is_overwritten_only_on_request_and_our_values_leave_with_us() {
     ];
     for (policy, before, expected, after) in rows {
         let desired = desired_with(template, json!({"adoptionPolicy": policy}));
-        let merged = Turn::take(
+        let merged = Played::take(
             wanting(&[&desired]),
             theirs(&desired, json!({"data": {"pin": before}})),
         );
@@ -34,7 +34,7 @@ fn a_copy_that_was_equal_follows_its_source_and_then_is_ours() {
         ))
     };
     let (old, new) = (copy("b2xk"), copy("bmV3"));
-    let merged = Turn::take(
+    let merged = Played::take(
         wanting(&[&old]),
         theirs(&old, json!({"data": {"pin": "b2xk"}})),
     );
@@ -52,7 +52,7 @@ fn the_latest_value_that_someone_else_set_is_put_back() {
         desired(SETTINGS),
         desired(&SETTINGS.replace("small", "large")),
     );
-    let mut turn = Turn::take(
+    let mut turn = Played::take(
         wanting(&[&small]),
         theirs(&small, json!({"data": {"size": "first"}})),
     );
@@ -62,7 +62,7 @@ fn the_latest_value_that_someone_else_set_is_put_back() {
         json!({"data": {"size": "second"}}),
         turn.object,
     );
-    turn = Turn::take(wanting(&[&small]), edited);
+    turn = Played::take(wanting(&[&small]), edited);
     assert_eq!(turn.purposes, [Purpose::Repair]);
     turn = turn.then(wanting(&[&large])).then(leaving(&[&large]));
     assert_eq!(turn.object()["data"]["size"], "second");
@@ -77,7 +77,7 @@ fn a_grant_whose_mark_was_lost_is_still_taken_back() {
         keyring: Arc::default(),
         ..wanting(&[&binding])
     };
-    let merged = Turn::take(under_another_key, None).then(wanting(&[&binding]));
+    let merged = Played::take(under_another_key, None).then(wanting(&[&binding]));
     assert_eq!(merged.summary(), "Merged");
     let left = merged.then(leaving(&[&binding]));
     assert_eq!(
@@ -113,13 +113,13 @@ fn erasing_or_renaming_the_field_managers_keeps_no_grant() {
         "{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: b}, subjects: [{name: ann}]}",
     );
     for before in [json!({"subjects": [{"name": "bo"}]}), json!({})] {
-        let merged = Turn::take(wanting(&[&binding]), theirs(&binding, before.clone()));
+        let merged = Played::take(wanting(&[&binding]), theirs(&binding, before.clone()));
         let renamed =
             json!([{"manager": "them", "operation": "Apply", "fieldsV1": {"f:subjects": {}}}]);
         for managers in [json!([]), renamed] {
             let mut object = merged.object().clone();
             object["metadata"]["managedFields"] = managers;
-            let left = Turn::take(leaving(&[&binding]), Some(object));
+            let left = Played::take(leaving(&[&binding]), Some(object));
             assert_eq!(left.object()["subjects"], before["subjects"]);
         }
     }

@@ -101,14 +101,14 @@ impl Without for Goal {
 }
 
 /// What came of one turn.
-struct Turn {
+struct Played {
     object: Option<Value>,
     purposes: Vec<Purpose>,
     problems: Vec<(Pair, Problem)>,
     planner: Planner,
 }
 
-impl Turn {
+impl Played {
     fn take(goal: Goal, object: Option<Value>) -> Self {
         Self::carry_on(Planner::new(goal), object)
     }
@@ -162,8 +162,8 @@ impl Turn {
     }
 }
 
-fn created(desired: &DesiredObject) -> Turn {
-    Turn::take(wanting(&[desired]), None)
+fn created(desired: &DesiredObject) -> Played {
+    Played::take(wanting(&[desired]), None)
 }
 
 /// The object after another manager has applied `body` to it.

@@ -29,7 +29,7 @@ fn an_existing_object_is_joined_as_its_policy_says() {
     ];
     for (template, policy, expected) in rows {
         let desired = desired_with(template, adoption(policy));
-        let turn = Turn::take(wanting(&[&desired]), theirs(&desired, json!({})));
+        let turn = Played::take(wanting(&[&desired]), theirs(&desired, json!({})));
         assert_eq!(turn.summary(), expected, "{template} under {policy:?}");
         assert_eq!(turn.purposes.is_empty(), expected == "Conflict");
     }
@@ -79,7 +79,7 @@ fn nothing_is_deleted_that_is_protected_wanted_or_unapproved() {
 fn a_shared_object_goes_with_its_last_owner_unless_one_retains_it() {
     let a = desired(SETTINGS);
     let b = desired_by(&pair("b", "shop"), SETTINGS, json!({}));
-    let shared = Turn::take(wanting(&[&a, &b]), None);
+    let shared = Played::take(wanting(&[&a, &b]), None);
     assert_eq!(shared.summary(), "Owner Owner");
     assert_eq!(shared.then(leaving(&[&a, &b])).purposes, [Purpose::Delete]);
     let one_left = shared.then(wanting(&[&b]).without(&[&a]));
@@ -87,7 +87,7 @@ fn a_shared_object_goes_with_its_last_owner_unless_one_retains_it() {
     assert_eq!(one_left.object()["data"], json!({"size": "small"}));
 
     let keeper = desired_by(&b.pair, SETTINGS, json!({"deletionPolicy": "Retain"}));
-    let shared = Turn::take(wanting(&[&a, &keeper]), None);
+    let shared = Played::take(wanting(&[&a, &keeper]), None);
     assert_eq!(shared.then(leaving(&[&a, &keeper])).summary(), "Retained");
 }
 
@@ -115,7 +115,7 @@ fn a_disputed_field_stays_with_its_holder_and_passes_on_in_place() {
 fn a_merge_is_withdrawn_to_what_was_there() {
     let desired = desired(&SETTINGS.replace("size: small", "size: small, ours: x"));
     let before = json!({"size": "huge", "theirs": "x"});
-    let merged = Turn::take(
+    let merged = Played::take(
         wanting(&[&desired]),
         theirs(&desired, json!({"data": before})),
     );
@@ -164,7 +164,7 @@ fn a_mark_or_a_managers_name_that_someone_else_wrote_causes_nothing() {
     let desired = desired(SETTINGS);
     let mut forger = wanting(&[&desired]);
     forger.keyring = Arc::new(Keyring::new(b"a guess", Past::default()));
-    let forged = Turn::take(forger, None);
+    let forged = Played::take(forger, None);
     let ignored = forged.then(leaving(&[&desired]));
     assert_eq!(
         (ignored.purposes, ignored.object),
@@ -176,16 +176,16 @@ fn a_mark_or_a_managers_name_that_someone_else_wrote_causes_nothing() {
 #[test]
 fn an_owner_whose_mark_was_stripped_is_known_by_its_keyed_name_while_it_renders_the_object() {
     let desired = desired(SETTINGS);
-    let merged = Turn::take(wanting(&[&desired]), theirs(&desired, json!({})));
+    let merged = Played::take(wanting(&[&desired]), theirs(&desired, json!({})));
     for (turn, expected) in [(created(&desired), "Owner"), (merged, "Merged")] {
         let mut stripped = turn.object().clone();
         stripped["metadata"]["annotations"] = json!({});
         assert_eq!(
-            Turn::take(leaving(&[&desired]), Some(stripped.clone())).purposes,
+            Played::take(leaving(&[&desired]), Some(stripped.clone())).purposes,
             []
         );
         assert_eq!(
-            Turn::take(wanting(&[&desired]), Some(stripped)).summary(),
+            Played::take(wanting(&[&desired]), Some(stripped)).summary(),
             expected
         );
     }
@@ -227,7 +227,7 @@ fn neither_a_forged_mark_nor_an_old_one_prevents_a_deletion() {
 
 #[test]
 fn a_mark_that_was_planted_before_the_key_was_lost_deletes_writes_and_exempts_nothing() {
-    let after_loss = |planted: Turn, leaver: &DesiredObject| {
+    let after_loss = |planted: Played, leaver: &DesiredObject| {
         let mut object = planted.object.unwrap();
         object["metadata"]["resourceVersion"] = json!("1");
         object["metadata"]["creationTimestamp"] = json!("1970-01-01T00:00:00Z");
@@ -237,7 +237,7 @@ fn a_mark_that_was_planted_before_the_key_was_lost_deletes_writes_and_exempts_no
             ..Past::default()
         };
         let keyring = Arc::new(Keyring::new(b"a new key", past));
-        Turn::take(
+        Played::take(
             Goal {
                 keyring,
                 ..leaving(&[leaver])
@@ -256,7 +256,7 @@ fn a_mark_that_was_planted_before_the_key_was_lost_deletes_writes_and_exempts_no
     assert!(turn.marks()[0].details().lineage.is_empty());
 
     let settings = desired(SETTINGS);
-    let merged = Turn::take(
+    let merged = Played::take(
         wanting(&[&settings]),
         theirs(&settings, json!({"data": {"size": "planted"}})),
     );
@@ -302,7 +302,7 @@ fn a_priority_that_the_server_refuses_wins_nothing() {
         let refused = high("huge");
         let mut planner = Planner::new(wanting(&[&low, &refused]));
         planner.fail(&refused.pair, Problem::new(Reason::Forbidden, "no"));
-        let turn = Turn::carry_on(planner, object);
+        let turn = Played::carry_on(planner, object);
         assert_eq!(turn.problems.len(), 1, "the lower config is not stalled");
         turn.object()["data"]["size"].clone()
     };
@@ -316,7 +316,7 @@ fn a_priority_that_the_server_refuses_wins_nothing() {
 fn an_object_is_made_again_only_where_every_rule_allows_it() {
     let claim = "{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data} }";
     let asks = || json!({"recreate": true});
-    let verdict = |turn: Turn| {
+    let verdict = |turn: Played| {
         let recreation = turn.planner.recreation(&pair("a", "shop"), turn.object());
         recreation.err().unwrap_or("allowed")
     };
@@ -329,13 +329,19 @@ fn an_object_is_made_again_only_where_every_rule_allows_it() {
     assert_eq!(verdict(created(&asking)), "allowed");
     assert!(verdict(created(&desired(SETTINGS))).contains("recreate: true"));
     assert!(verdict(created(&desired_with(claim, asks()))).contains("holds data"));
-    assert!(verdict(Turn::take(wanting(&[&asking]), theirs(&asking, json!({})))).contains("adopt"));
-    assert!(verdict(Turn::take(wanting(&[&asking, &other]), None)).contains("agree"));
+    assert!(
+        verdict(Played::take(
+            wanting(&[&asking]),
+            theirs(&asking, json!({}))
+        ))
+        .contains("adopt")
+    );
+    assert!(verdict(Played::take(wanting(&[&asking, &other]), None)).contains("agree"));
 }
 
 #[test]
 fn secrecy_stays_with_the_object_for_as_long_as_the_value_may() {
-    let shown = |turn: &Turn, next: &DesiredObject| {
+    let shown = |turn: &Played, next: &DesiredObject| {
         may_show(&next.key, std::slice::from_ref(next), turn.marks())
     };
     for (policies, is_shown_afterwards) in [
@@ -376,7 +382,7 @@ fn a_namespace_that_the_first_release_marked_as_a_project_is_signed_in_place() {
         ..Past::default()
     };
     let keyring = Arc::new(Keyring::new(KEY, past));
-    let turn = Turn::take(
+    let turn = Played::take(
         Goal {
             keyring,
             ..wanting(&[&desired])

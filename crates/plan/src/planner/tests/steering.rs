@@ -18,7 +18,7 @@ fn outcomes(kind: ConfigKind, subject: &str, template: &str) -> String {
     for policy in [Value::Null, json!("Merge")] {
         let desired = desired_by(&pair, template, json!({"adoptionPolicy": policy}));
         for live in [None, theirs(&desired, json!({}))] {
-            outcomes.push(Turn::take(wanting(&[&desired]), live).summary());
+            outcomes.push(Played::take(wanting(&[&desired]), live).summary());
         }
     }
     outcomes.join(" ")
