@@ -1,7 +1,7 @@
 //! Changes and failures as blocks of lines, and which of them fit on a page.
 
-use nsconfig_operator::inspect::{ChangeGroup, Deed, FailureGroup, Member, Ownership};
-use nsconfig_plan::FieldChange;
+use nsconfig_object::FieldChange;
+use nsconfig_preview::{ChangeGroup, Deed, FailureGroup, Member, Ownership};
 use serde_json::Value;
 use similar::{DiffTag, TextDiff};
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use nsconfig_operator::Connection;
+use nsconfig_client::Connection;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Cluster")]

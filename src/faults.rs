@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use nsconfig_operator::inspect::Finding;
-use nsconfig_plan::{Config, ConfigId};
+use nsconfig_core::config::Config;
+use nsconfig_object::ConfigId;
+use nsconfig_preview::Finding;
 use nsconfig_renderer::Diagnostic;
 
 use crate::input::{FileName, GivenConfig};

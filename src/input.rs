@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use nsconfig_api::ConfigKind;
-use nsconfig_operator::inspect::Given;
-use nsconfig_plan::ConfigId;
+use nsconfig_object::ConfigId;
+use nsconfig_preview::Given;
 use nsconfig_renderer::is_list;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};

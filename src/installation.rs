@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 
 use clap::builder::{BoolishValueParser, TypedValueParser};
-use nsconfig_operator::inspect::Inspection;
-use nsconfig_operator::{Account, Connection};
-use nsconfig_plan::{LabelSelector, Name, RetainKinds, Scope, Settings};
+use nsconfig_client::Connection;
+use nsconfig_core::{LabelSelector, Scope, Settings};
+use nsconfig_object::{Account, Name, RetainKinds};
+use nsconfig_preview::Inspection;
 
 use crate::connection::ConnectionArgs;
 use crate::progress::ProgressBar;

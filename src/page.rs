@@ -5,7 +5,7 @@ use std::fmt::{Display, Write as _};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::Result;
 use clap::builder::styling::{AnsiColor, Style};
-use nsconfig_operator::inspect::{ChangeGroup, Member};
+use nsconfig_preview::{ChangeGroup, Member};
 
 use crate::output::{self, printable};
 

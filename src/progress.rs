@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use indicatif::ProgressStyle;
-use nsconfig_operator::inspect::Progress;
+use nsconfig_preview::Progress;
 
 /// It is cleared when dropped.
 pub struct ProgressBar(indicatif::ProgressBar);

@@ -2,8 +2,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use nsconfig_operator::inspect::{self, Adoption, AdoptionRequest, IncumbentHold};
-use nsconfig_plan::{Config, ConfigId};
+use nsconfig_core::config::Config;
+use nsconfig_object::ConfigId;
+use nsconfig_preview::{Adoption, AdoptionRequest, IncumbentHold};
 
 use crate::changes::{Block, fitted, listed};
 use crate::input::Files;
@@ -62,7 +63,7 @@ impl Args {
             is_confirmed: self.yes,
         };
         let mut adoption =
-            (self.inspection).inspect(|cluster| inspect::adopt(cluster, &request))?;
+            (self.inspection).inspect(|cluster| nsconfig_preview::adopt(cluster, &request))?;
         for (id, fault) in faults {
             match adoption
                 .configs

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use nsconfig_operator::inspect::{self, Approval};
+use nsconfig_preview::Approval;
 
 use crate::installation::InspectionArgs;
 use crate::page::{Format, Page, Tone, counted, print_json};
@@ -35,7 +35,7 @@ impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let approval = self
             .inspection
-            .inspect(|cluster| inspect::approve(cluster, &self.config))?;
+            .inspect(|cluster| nsconfig_preview::approve(cluster, &self.config))?;
         match self.output {
             Format::Text => text(&approval).print()?,
             Format::Json => print_json(&approval)?,

@@ -1,7 +1,6 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use nsconfig_operator::inspect;
 
 use crate::faults::{FaultFormat, Faults};
 use crate::input::Files;
@@ -48,7 +47,7 @@ impl Args {
         let given = input.take_given();
         for finding in self
             .installation
-            .inspect(None, |files| inspect::render(files, given))?
+            .inspect(None, |files| nsconfig_preview::render(files, given))?
         {
             faults.take_in(&input.configs, &finding);
         }

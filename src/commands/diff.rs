@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use nsconfig_operator::inspect::{self, Coverage, Deed, Diff, DiffRequest, Given, Validated};
+use nsconfig_preview::{Coverage, Deed, Diff, DiffRequest, Given, Validated};
 use serde_json::json;
 
 use crate::changes::{Block, fitted};
@@ -99,7 +99,7 @@ impl Args {
         };
         let diff = self
             .inspection
-            .inspect(|cluster| inspect::diff(cluster, request))?;
+            .inspect(|cluster| nsconfig_preview::diff(cluster, request))?;
         let counts = counts(&diff);
         match self.output {
             Format::Text => text(&diff, &counts).print()?,

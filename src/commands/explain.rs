@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use nsconfig_operator::inspect::{self, Explanation, State};
+use nsconfig_preview::{Explanation, State};
 
 use crate::installation::InspectionArgs;
 use crate::output;
@@ -33,8 +33,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let explanation =
-            (self.inspection).inspect(|cluster| inspect::explain(cluster, &self.subject))?;
+        let explanation = (self.inspection)
+            .inspect(|cluster| nsconfig_preview::explain(cluster, &self.subject))?;
         match self.output {
             Format::Text => text(&explanation).print()?,
             Format::Json => print_json(&explanation)?,

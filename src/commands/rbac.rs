@@ -1,7 +1,9 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use nsconfig_plan::{Grantee, Name, Rights, Settings, Setup};
+use nsconfig_core::Settings;
+use nsconfig_object::Name;
+use nsconfig_preview::{Grantee, Rights, Setup};
 use nsconfig_renderer::{GivenObjects, OfflineScopes};
 
 use crate::faults::Faults;

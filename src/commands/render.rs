@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use nsconfig_operator::inspect::{self, Finding};
+use nsconfig_preview::Finding;
 
 use crate::connection::ConnectionArgs;
 use crate::faults::Faults;
@@ -63,7 +63,7 @@ impl Args {
         let connection = self.from_cluster.then(|| self.connection.into());
         let findings = self
             .installation
-            .inspect(connection, |source| inspect::render(source, given))?;
+            .inspect(connection, |source| nsconfig_preview::render(source, given))?;
 
         let mut printer = ObjectPrinter::new(self.output);
         let mut printed = HashSet::new();

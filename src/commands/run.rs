@@ -3,8 +3,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::ArgAction;
+use nsconfig_core::Settings;
 use nsconfig_operator::Options;
-use nsconfig_plan::Settings;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;

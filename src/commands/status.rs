@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nsconfig_api::{RolloutStatus, Status};
-use nsconfig_operator::inspect::{self, ConfigStatus, FailureGroup, Fleet, StatusRequest};
+use nsconfig_preview::{ConfigStatus, FailureGroup, Fleet, StatusRequest};
 
 use crate::installation::InspectionArgs;
 use crate::output;
@@ -72,7 +72,7 @@ impl Args {
             let mut fleet = match self
                 .inspection
                 .clone()
-                .inspect(|cluster| inspect::status(cluster, &request))
+                .inspect(|cluster| nsconfig_preview::status(cluster, &request))
             {
                 Ok(fleet) => fleet,
                 // An outage does not end a watch that has worked.

@@ -109,7 +109,7 @@ fn render_shows_a_placeholder_for_what_is_generated_and_one_object_for_all() {
     .items();
     assert_eq!(
         items[0]["stringData"]["pin"],
-        nsconfig_plan::GENERATED_PLACEHOLDER
+        nsconfig_object::GENERATED_PLACEHOLDER
     );
     assert_eq!(items[2]["data"]["names"], "blog;shop;");
 }

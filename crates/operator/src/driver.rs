@@ -4,17 +4,18 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use nsconfig_plan::Time;
+use nsconfig_client::{Cluster, follow};
+use nsconfig_core::router::Engine;
+use nsconfig_core::watches::{WatchEffect, WatchId};
+use nsconfig_core::{Effect, Event};
+use nsconfig_object::Time;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use crate::cluster::{Cluster, follow};
-use crate::engine::{Effect, Engine};
 use crate::pace::Nap;
 use crate::probes::Liveness;
-use crate::tasks::Event;
-use crate::watches::{WatchEffect, WatchId};
+use crate::tasks::perform;
 
 /// How long the loop computes before it lets I/O run.
 const SLICE: Duration = Duration::from_millis(8);
@@ -46,7 +47,7 @@ impl Io {
         let inbox = self.inbox.clone();
         match effect {
             Effect::Run(task) => {
-                let work = task.run(self.cluster.clone());
+                let work = perform(task, self.cluster.clone());
                 tokio::spawn(async move { inbox.send(work.await).await.ok() });
             }
             Effect::Watch(WatchEffect::Start(id, selection, account)) => {

@@ -3,9 +3,8 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use nsconfig_plan::Settings;
-
-use crate::Connection;
+use nsconfig_client::Connection;
+use nsconfig_core::Settings;
 
 #[derive(Clone, Debug)]
 pub struct Options {

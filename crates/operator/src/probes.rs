@@ -12,11 +12,10 @@ use http_body_util::Full;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
+use nsconfig_core::status::Metrics;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
-
-use crate::metrics::Metrics;
 
 const LONGEST_SILENCE: Duration = Duration::from_secs(120);
 const MAX_CONNECTIONS: usize = 256;

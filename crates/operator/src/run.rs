@@ -6,18 +6,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use nsconfig_plan::{Keyring, Settings, backoff};
+use nsconfig_client::{Cluster, ConnectError, Fence, Http, Lease, Protocol, Server, Traffic};
+use nsconfig_core::Settings;
+use nsconfig_core::router::Engine;
+use nsconfig_core::status::Metrics;
+use nsconfig_object::{Keyring, backoff};
 use tokio::net::TcpListener;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, oneshot};
 
-use crate::Options;
-use crate::cluster::{Cluster, ConnectError, Fence, Http, Protocol, Server};
 use crate::driver::drive;
-use crate::engine::Engine;
-use crate::lease::Lease;
-use crate::metrics::Metrics;
+use crate::key;
+use crate::options::Options;
 use crate::pace::Nap;
 use crate::probes::{Endpoints, Liveness};
 
@@ -58,13 +59,14 @@ async fn supervise(options: &Options) -> Result<(), RunError> {
     let mut signalled = Box::pin(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
     });
-    let metrics = Arc::<Metrics>::default();
+    let traffic = Traffic::default();
+    let metrics = Arc::new(Metrics::beside(|registry| traffic.register(registry)));
     let health = Arc::<Liveness>::default();
     let fence = Arc::<Fence>::default();
     let restored = Arc::<Notify>::default();
     let server = Arc::new(Server::find(&options.connection).await?);
     let http = |protocol| {
-        Http::new(server.clone(), protocol, metrics.clone()).on_restore(restored.clone())
+        Http::new(server.clone(), protocol, traffic.clone()).on_restore(restored.clone())
     };
     // With HTTP/1, an attempt that times out drops its connection, and the next gets a new one.
     let for_lease = Cluster::new(Arc::new(http(Protocol::Http1)));
@@ -186,7 +188,7 @@ async fn lead(
         let end = async {
             tokio::select! {
                 _ = stopped.clone() => {}
-                () = crate::key::wait_for_another(&cluster, namespace, &keyring) => {
+                () = key::wait_for_another(&cluster, namespace, &keyring) => {
                     tracing::info!("another key has arrived; reading all marks again");
                 }
             }
@@ -199,7 +201,7 @@ async fn lead(
 async fn wait_for_key(cluster: &Cluster, namespace: &str, settings: &Settings) -> Keyring {
     let mut failures = 0;
     loop {
-        match crate::key::read_or_make(cluster, namespace, &settings.config_selector).await {
+        match key::read_or_make(cluster, namespace, &settings.config_selector).await {
             Ok(keyring) => return keyring,
             Err(error) => tracing::error!(namespace, "{error}"),
         }

@@ -1,9 +1,10 @@
 //! Reading and writing the Secrets that hold configs' revisions, objects' predecessors and the history of marks.
 
-use nsconfig_plan::{CREATE_ONLY, Name, STATE_LABEL, StoredState};
+use nsconfig_client::{Cluster, WriteOptions};
+use nsconfig_core::store::{STATE_LABEL, StoredState};
+use nsconfig_object::{CREATE_ONLY, Name};
+use nsconfig_protocol::{ApiError, Detail, Selection, Write};
 use serde_json::{Value, json};
-
-use crate::cluster::{ApiError, Cluster, Detail, Selection, Write, WriteOptions};
 
 /// Only the leader writes them, so they are read once and not watched.
 pub async fn list(cluster: &Cluster, namespace: Name) -> Result<Vec<Value>, ApiError> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use nsconfig_histories::{GRACE, Key, OWN_NAMESPACE, TOKENS};
-use nsconfig_plan::Time;
+use nsconfig_object::Time;
 
 use crate::failure::{Failure, ensure};
 use crate::simulation::{Act, STRETCH};

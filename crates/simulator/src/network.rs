@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use nsconfig_histories::RequestFault;
-use nsconfig_plan::Time;
+use nsconfig_object::Time;
 
 struct Armed {
     fault: RequestFault,

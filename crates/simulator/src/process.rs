@@ -8,8 +8,12 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use nsconfig_operator::core::{Cluster, Effect, Engine, Event, WatchEffect, WatchId};
-use nsconfig_plan::{Settings, Time};
+use nsconfig_client::Cluster;
+use nsconfig_core::router::Engine;
+use nsconfig_core::watches::{WatchEffect, WatchId};
+use nsconfig_core::{Effect, Event, Settings};
+use nsconfig_object::Time;
+use nsconfig_operator::perform;
 
 use crate::transport::{Call, Outbox};
 use crate::watch::Watch;
@@ -68,7 +72,7 @@ impl Process {
         for effect in self.engine.take_effects(*now) {
             match effect {
                 Effect::Run(task) => {
-                    let work = task.run(Cluster::new(self.outbox.clone())).boxed_local();
+                    let work = perform(task, Cluster::new(self.outbox.clone())).boxed_local();
                     self.tasks.push((Arc::new(Woken(true.into())), work));
                 }
                 Effect::Watch(WatchEffect::Start(id, selection, _)) => {

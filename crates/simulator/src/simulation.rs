@@ -5,9 +5,11 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use futures::channel::oneshot;
+use nsconfig_core::watches::WatchId;
+use nsconfig_core::{Event, Settings};
 use nsconfig_histories::{Fault, RequestFault, WatchFault};
-use nsconfig_operator::core::{ApiError, Event, REQUEST_TIME_LIMIT, WatchEvent, WatchId};
-use nsconfig_plan::{Settings, Time};
+use nsconfig_object::Time;
+use nsconfig_protocol::{ApiError, REQUEST_TIME_LIMIT, WatchEvent};
 use serde_json::json;
 
 use crate::network::Network;

@@ -7,10 +7,9 @@ use bytes::Bytes;
 use futures::channel::oneshot;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, stream};
-use nsconfig_operator::core::{
-    ApiError, Events, Request, Selection, Transport, Write, WriteOptions,
-};
-use nsconfig_plan::{Account, Path, Time};
+use nsconfig_client::{Events, Request, Transport, WriteOptions};
+use nsconfig_object::{Account, Time};
+use nsconfig_protocol::{ApiError, Path, Selection, Write};
 use serde_json::Value;
 
 use crate::store::kinds::Served;

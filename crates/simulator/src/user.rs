@@ -4,9 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use nsconfig_client::WriteOptions;
+use nsconfig_core::Settings;
 use nsconfig_histories::{Cluster, Fault, Key, OWN_NAMESPACE, Propagation};
-use nsconfig_operator::core::{Write, WriteOptions};
-use nsconfig_plan::{Keyring, Name, Past, Settings, Time};
+use nsconfig_object::{Keyring, Name, Past, Time};
+use nsconfig_protocol::Write;
 use serde_json::{Value, json};
 
 use crate::simulation::{STRETCH, Simulation};

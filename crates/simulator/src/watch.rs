@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use nsconfig_operator::core::{Detail, Item, Selection, WatchEvent};
-use nsconfig_plan::Time;
+use nsconfig_object::Time;
+use nsconfig_protocol::{Detail, Item, Selection, WatchEvent};
 use serde_json::value::RawValue;
 
 use crate::store::{Change, Store, reads};

@@ -4,19 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nsconfig_api::Generate;
-use nsconfig_plan::{
-    Action, ConfigId, Digest, Goal, Keyring, Name, ObjectKey, Pair, Predecessor, Recreation, Step,
-    content,
+use nsconfig_client::{Cluster, Validation, WriteOptions};
+use nsconfig_core::Report;
+use nsconfig_core::store::{predecessor_name, predecessor_secret, read_predecessor};
+use nsconfig_object::{
+    Account, Action, ConfigId, Digest, Goal, Keyring, Name, ObjectKey, Pair, Predecessor,
+    Recreation, Step, content,
 };
+use nsconfig_protocol::{ApiError, Path, Resource, Write, parse};
 use serde_json::{Value, json};
 
 use super::originals::OriginalStore;
-use super::report::Report;
 use super::server::ObjectServer;
 use super::turn::StepLoop;
-use crate::cluster::{
-    Account, ApiError, Cluster, Path, Resource, Validation, Write, WriteOptions, parse,
-};
 use crate::states;
 
 pub struct Job {
@@ -168,8 +168,8 @@ impl ObjectServer for LiveServer {
     }
 
     async fn keep(&mut self, predecessor: Option<&Predecessor>) -> Result<(), ApiError> {
-        let secret = predecessor.map(|it| it.secret(&self.keyring));
-        let name = Predecessor::name_for(&self.key);
+        let secret = predecessor.map(|it| predecessor_secret(it, &self.keyring));
+        let name = predecessor_name(&self.key);
         let namespace = self.store()?.namespace;
         match secret {
             Some(secret) => states::apply(&self.cluster, namespace, &name, &secret).await,
@@ -178,10 +178,10 @@ impl ObjectServer for LiveServer {
     }
 
     async fn kept(&mut self) -> Result<Option<Predecessor>, ApiError> {
-        let name = Predecessor::name_for(&self.key);
+        let name = predecessor_name(&self.key);
         let secret = states::read(&self.cluster, self.store()?.namespace, &name).await?;
-        let predecessor = secret.and_then(|secret| Predecessor::read(&secret, &self.keyring));
-        Ok(predecessor.filter(|it| it.key() == self.key))
+        let predecessor = secret.and_then(|secret| read_predecessor(&secret, &self.keyring));
+        Ok(predecessor.filter(|it| ObjectKey::of(&it.0) == self.key))
     }
 
     fn generate(&mut self, recipe: &Generate) -> Result<String, ApiError> {

@@ -2,11 +2,9 @@
 
 mod live;
 mod originals;
-mod report;
 mod server;
 mod simulated;
 mod turn;
 
 pub use live::Job;
-pub use report::{Drift, Report};
 pub use simulated::{Simulation, simulate};

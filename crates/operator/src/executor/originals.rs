@@ -2,10 +2,10 @@
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use nsconfig_plan::{Digest, Name, ObjectKey};
+use nsconfig_client::{Cluster, WriteOptions};
+use nsconfig_object::{Digest, Name, ObjectKey};
+use nsconfig_protocol::{ApiError, Path, Resource, Write};
 use serde_json::{Value, json};
-
-use crate::cluster::{ApiError, Cluster, Path, Resource, Write, WriteOptions};
 
 /// A ConfigMap holds 1 MiB, and an object can be larger.
 const PART_BYTES: usize = 768 << 10;

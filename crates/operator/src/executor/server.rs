@@ -1,10 +1,9 @@
 //! What the step loop needs of whatever holds the object.
 
 use nsconfig_api::Generate;
-use nsconfig_plan::{Digest, Predecessor, Recreation, Step};
+use nsconfig_object::{Digest, Predecessor, Recreation, Step};
+use nsconfig_protocol::ApiError;
 use serde_json::Value;
-
-use crate::cluster::ApiError;
 
 /// Holds one object. Wherever that is returned, none means that it does not exist.
 pub trait ObjectServer {

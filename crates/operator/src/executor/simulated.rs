@@ -2,16 +2,16 @@
 
 use futures::FutureExt;
 use nsconfig_api::Generate;
-use nsconfig_plan::{
+use nsconfig_core::Report;
+use nsconfig_object::{
     Action, Digest, GENERATED_PLACEHOLDER, Goal, Mark, Observed, Planner, Predecessor, Recreation,
     Step,
 };
+use nsconfig_protocol::ApiError;
 use serde_json::Value;
 
-use super::report::Report;
 use super::server::ObjectServer;
 use super::turn::StepLoop;
-use crate::cluster::ApiError;
 
 pub struct Simulation {
     /// Its `object` is the object afterwards.

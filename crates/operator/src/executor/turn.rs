@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use nsconfig_plan::{
+use nsconfig_core::router::Sight;
+use nsconfig_core::schedule::Waiting;
+use nsconfig_core::{Drift, Report, WriteReport};
+use nsconfig_object::{
     Action, Goal, Metadata, Observed, Pair, Planner, Predecessor, Problem, Purpose, Reason,
-    Recreation, Sight, Step, Waiting, ownership,
+    Recreation, Step, holds_secret, may_show,
 };
+use nsconfig_protocol::{ApiError, immutable_change};
 use serde_json::Value;
 
-use super::report::{Drift, Report, WriteReport};
 use super::server::ObjectServer;
-use crate::cluster::{ApiError, immutable_change};
 
 /// Enough for every step of every contributor, and for a few races.
 const STEPS_PER_PAIR: usize = 16;
@@ -345,9 +347,7 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
             .flat_map(Observed::marks);
         let predecessor = self.planner.predecessor();
         let mut objects = self.report.object.iter().chain(predecessor.as_deref());
-        if ownership::may_show(&goal.key, &goal.desired_objects, marks).all()
-            && !objects.any(ownership::holds_secret)
-        {
+        if may_show(&goal.key, &goal.desired_objects, marks).all() && !objects.any(holds_secret) {
             error.problem()
         } else {
             error.concealed_problem()

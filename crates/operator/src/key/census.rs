@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_api::{ConfigKind, TextMap};
-use nsconfig_plan::{
-    ConfigId, Digest, Keyring, Kind, LabelSelector, MANAGED_LABEL, Metadata, Name, ObjectKey, Past,
-    RECORD_LABEL, unsigned_marks,
+use nsconfig_client::Cluster;
+use nsconfig_core::LabelSelector;
+use nsconfig_core::configs::RECORD_LABEL;
+use nsconfig_object::{
+    ConfigId, Digest, Keyring, Kind, MANAGED_LABEL, Metadata, Name, ObjectKey, Past, unsigned_marks,
 };
+use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 use serde::Deserialize;
-
-use crate::cluster::{ApiError, Cluster, Detail, Resource, Selection};
 
 /// Each takes 8 bytes of the Secret's 1 MiB.
 const MAX_UNSIGNED_MARKS: usize = 120_000;

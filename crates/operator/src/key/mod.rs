@@ -7,13 +7,12 @@ mod census;
 
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD;
-use nsconfig_plan::{Digest, KEY_SECRET, Keyring, LabelSelector, Metadata, Name, Past};
+use nsconfig_client::{Cluster, WriteOptions, follow};
+use nsconfig_core::LabelSelector;
+use nsconfig_object::{Digest, KEY_SECRET, Keyring, Metadata, Name, Past};
+use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection, WatchEvent, Write};
 use serde_json::{Value, json};
 use tokio::sync::Notify;
-
-use crate::cluster::{
-    ApiError, Cluster, Detail, Path, Resource, Selection, WatchEvent, Write, WriteOptions, follow,
-};
 
 const LABEL: &str = "nsconfig.io/key";
 const KEY_BYTES: usize = 32;

@@ -4,35 +4,20 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use nsconfig_api::ConfigKind;
-use nsconfig_plan::{Digest, Name, ObjectKey, SubjectType, VolumeClaimOwners};
+use nsconfig_client::Cluster;
+use nsconfig_core::prune::VolumeClaimOwners;
+use nsconfig_core::watches::Watched;
+use nsconfig_core::{Readings, Reads};
+use nsconfig_object::{Digest, Name, ObjectKey};
+use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 use serde::Deserialize;
 use serde_json::Value;
-
-use crate::cluster::{ApiError, Cluster, Detail, Resource, Selection};
-use crate::watches::Watched;
 
 /// For more namespaces than this, one list of all claims is cheaper.
 const MAX_SINGLE_LISTS: usize = 8;
 /// A tenant can make a chain of owners as long as it likes.
 const MAX_OWNERS_PER_CLAIM: usize = 32;
 const CONCURRENCY: usize = 4;
-
-#[derive(Debug)]
-pub struct Reads {
-    pub selections: Vec<(Watched, Selection)>,
-    pub possible_owners: Vec<ObjectKey>,
-    pub may_span_namespaces: bool,
-}
-
-pub struct Readings {
-    /// The version that each watch must reach.
-    pub versions: Vec<(Watched, u64)>,
-    /// The configs that exist, of each kind that was read, as of a version. A deletion raises no item's version.
-    pub configs: BTreeMap<ConfigKind, (BTreeSet<Name>, u64)>,
-    pub owners: VolumeClaimOwners,
-    /// Subjects whose CRD is being deleted.
-    pub removed_kinds: Vec<SubjectType>,
-}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,49 +31,47 @@ struct OwnerReference {
 /// The owners of claims, by the claim's namespace.
 type Owners = Vec<(Name, Vec<OwnerReference>)>;
 
-impl Reads {
-    pub async fn run(self, cluster: &Cluster) -> Result<Readings, ApiError> {
-        let owners = VolumeClaimSearch::new(cluster)
-            .run(&self.possible_owners, self.may_span_namespaces)
-            .await;
-        let resources = self
-            .selections
-            .iter()
-            .filter_map(|(watched, selection)| match watched {
-                Watched::Subjects(of) if of.config_kind == ConfigKind::Resource => {
-                    Some((of.clone(), selection.resource.clone()))
-                }
-                _ => None,
-            });
-        let resources = BTreeSet::from_iter(resources);
-        let read =
-            |(watched, selection)| async move { Ok((watched, cluster.survey(&selection).await?)) };
-        let reads = Vec::from_iter(self.selections.into_iter().map(read));
-        let surveys: Result<Vec<_>, ApiError> = stream::iter(reads)
-            .buffered(CONCURRENCY)
-            .try_collect()
-            .await;
-        // Deleting a CRD deletes its objects first, which must not look like their owners' wish.
-        let mut removed_kinds = Vec::new();
-        for (of, resource) in resources {
-            if cluster.is_being_removed(&resource).await? {
-                removed_kinds.push(of);
+pub async fn confirm(reads: Reads, cluster: &Cluster) -> Result<Readings, ApiError> {
+    let owners = VolumeClaimSearch::new(cluster)
+        .run(&reads.possible_owners, reads.may_span_namespaces)
+        .await;
+    let resources = reads
+        .selections
+        .iter()
+        .filter_map(|(watched, selection)| match watched {
+            Watched::Subjects(of) if of.config_kind == ConfigKind::Resource => {
+                Some((of.clone(), selection.resource.clone()))
             }
+            _ => None,
+        });
+    let resources = BTreeSet::from_iter(resources);
+    let read =
+        |(watched, selection)| async move { Ok((watched, cluster.survey(&selection).await?)) };
+    let reads = Vec::from_iter(reads.selections.into_iter().map(read));
+    let surveys: Result<Vec<_>, ApiError> = stream::iter(reads)
+        .buffered(CONCURRENCY)
+        .try_collect()
+        .await;
+    // Deleting a CRD deletes its objects first, which must not look like their owners' wish.
+    let mut removed_kinds = Vec::new();
+    for (of, resource) in resources {
+        if cluster.is_being_removed(&resource).await? {
+            removed_kinds.push(of);
         }
-        let (mut versions, mut configs) = (Vec::new(), BTreeMap::new());
-        for (watched, survey) in surveys? {
-            if let Watched::Configs(kind) = watched {
-                configs.insert(kind, (survey.names, survey.version));
-            }
-            versions.push((watched, survey.latest_change));
-        }
-        Ok(Readings {
-            removed_kinds,
-            versions,
-            configs,
-            owners,
-        })
     }
+    let (mut versions, mut configs) = (Vec::new(), BTreeMap::new());
+    for (watched, survey) in surveys? {
+        if let Watched::Configs(kind) = watched {
+            configs.insert(kind, (survey.names, survey.version));
+        }
+        versions.push((watched, survey.latest_change));
+    }
+    Ok(Readings {
+        removed_kinds,
+        versions,
+        configs,
+        owners,
+    })
 }
 
 struct VolumeClaimSearch<'a> {

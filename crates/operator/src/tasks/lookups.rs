@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use nsconfig_plan::Name;
+use nsconfig_client::Cluster;
+use nsconfig_core::MAX_SINGLE_READS;
+use nsconfig_core::sources::{Found, LookupKey, list_of};
+use nsconfig_object::Name;
+use nsconfig_protocol::{ApiError, Detail, Selection};
 
-use crate::cluster::{ApiError, Cluster, Detail, Selection};
-use crate::sources::lookups::{Found, LookupKey};
-
-/// For more objects of a kind than this, lists are cheaper.
-pub const MAX_SINGLE_READS: usize = 32;
 /// For more names than this, one list of the whole kind is.
 const MAX_LISTS_BY_NAME: usize = 4;
 const CONCURRENCY: usize = 8;
@@ -26,7 +25,7 @@ pub async fn fetch_all(cluster: &Cluster, keys: Vec<Arc<LookupKey>>) -> Answers 
     }
     let fetches = Vec::from_iter(
         keys.into_iter()
-            .map(|key| async move { (key.clone(), key.fetch(cluster).await) }),
+            .map(|key| async move { (key.clone(), fetch(&key, cluster).await) }),
     );
     stream::iter(fetches).buffered(CONCURRENCY).collect().await
 }
@@ -68,4 +67,30 @@ async fn by_lists(cluster: &Cluster, keys: &[Arc<LookupKey>]) -> Result<Answers,
     }
     let answer = |key: &Arc<LookupKey>| (key.clone(), Ok(found.remove(&place(key)).flatten()));
     Ok(keys.iter().map(answer).collect())
+}
+
+async fn fetch(key: &LookupKey, cluster: &Cluster) -> Result<Found, ApiError> {
+    let cluster = cluster.acting_as(key.account.as_ref());
+    if let Some(name) = &key.name {
+        let path = key
+            .resource
+            .path(key.namespace.as_deref().unwrap_or_default(), name);
+        return Ok(cluster
+            .get_in_turn(&path)
+            .await?
+            .and_then(|object| key.answer_from(object)));
+    }
+    let selection = key.selection(Detail::Whole);
+    let mut pages = cluster.list(&selection);
+    let mut items = Vec::new();
+    let mut size = 0;
+    while let Some(page) = pages.next().await? {
+        for item in page {
+            let item = key.tidy(item.value()?);
+            size += item.len();
+            LookupKey::check_size(size)?;
+            items.push(item);
+        }
+    }
+    Ok(Some(list_of(&key.resource.api_version, &key.kind, &items)))
 }

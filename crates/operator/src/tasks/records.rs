@@ -1,12 +1,11 @@
 //! Writing a config's record, and finding out what became of a config that is missing.
 
 use nsconfig_api::ConfigKind;
-use nsconfig_plan::{ConfigId, Inquiry, Record, RecordOrigin, RecordWrite, Whereabouts};
+use nsconfig_client::{Cluster, WriteOptions};
+use nsconfig_core::configs::{Inquiry, Record, RecordOrigin, RecordWrite, Whereabouts};
+use nsconfig_object::ConfigId;
+use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection, Write, metadata_in};
 use serde_json::{Value, json};
-
-use crate::cluster::{
-    ApiError, Cluster, Detail, Path, Resource, Selection, Write, WriteOptions, metadata_in,
-};
 
 fn path_of(id: &ConfigId) -> Path {
     Resource::of_configs(id.kind()).path("", id.name())

@@ -1,9 +1,9 @@
 //! The search for objects that were written under a cluster-wide watch, once there is none.
 
-use nsconfig_plan::Name;
-
-use crate::cluster::{Cluster, Resource};
-use crate::watches::marked;
+use nsconfig_client::Cluster;
+use nsconfig_core::watches::marked;
+use nsconfig_object::Name;
+use nsconfig_protocol::Resource;
 
 /// The namespaces that hold marked objects, or may. Those that we may not look into are left out.
 pub async fn occupied(cluster: &Cluster, resource: &Resource, namespaces: Vec<Name>) -> Vec<Name> {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use nsconfig_histories::{Cluster, HUB, Key, Propagation, approve_holds, is_ready};
-use nsconfig_plan::Time;
+use nsconfig_object::Time;
 use serde_json::{Value, json};
 
 use self::history::{SUBJECTS, Spec, Step, WAVES, name_of, wave_of};

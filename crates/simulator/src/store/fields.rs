@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_plan::Name;
+use nsconfig_object::Name;
 use serde_json::{Map, Value, json};
 
 type Path = Vec<Name>;

@@ -11,8 +11,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::rc::Rc;
 
-use nsconfig_operator::core::Selection;
-use nsconfig_plan::Name;
+use nsconfig_object::Name;
+use nsconfig_protocol::Selection;
 use serde_json::{Value, json};
 
 use self::fields::Managers;

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_operator::core::{ApiError, Detail, DiscoveryRequest, Selection};
+use nsconfig_client::DiscoveryRequest;
+use nsconfig_protocol::{ApiError, Detail, Selection};
 use serde_json::{Value, json};
 
 use super::kinds::{SERVED, Served};

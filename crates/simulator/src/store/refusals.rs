@@ -1,6 +1,6 @@
 //! The server's refusals, in the form that the real one gives them.
 
-use nsconfig_operator::core::ApiError;
+use nsconfig_protocol::ApiError;
 use serde_json::{Value, json};
 
 use super::Address;

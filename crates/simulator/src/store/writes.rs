@@ -3,9 +3,10 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
+use nsconfig_client::WriteOptions;
 use nsconfig_histories::merge_patch;
-use nsconfig_operator::core::{ApiError, Write, WriteOptions};
-use nsconfig_plan::Time;
+use nsconfig_object::Time;
+use nsconfig_protocol::{ApiError, Write};
 use serde_json::{Value, json};
 
 use super::fields::Managers;

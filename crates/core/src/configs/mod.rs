@@ -1,0 +1,438 @@
+//! Each config's life, from the first time that a watch shows it to the deletion of its record.
+
+mod absence;
+mod leftovers;
+mod life;
+mod mode;
+mod record;
+mod slot;
+mod stored;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use absence::{Inquiry, MANY_SUBJECTS, Manner, Whereabouts};
+use life::{Known, Life};
+pub use mode::Mode;
+use nsconfig_api::{ConfigKind, TextMap};
+use nsconfig_object::{Account, ConfigId, Problem, Time};
+pub use record::{
+    Hold, HoldCause, RECORD_LABEL, Record, RecordError, RecordOrigin, Spending, WrittenKind,
+};
+use serde_json::Value;
+use slot::RecordSlot;
+pub use slot::RecordWrite;
+pub use stored::{APPROVE_PRUNE, Edition, INCUMBENTS_FINALIZERS, StoredConfig};
+
+use crate::config::Config;
+use crate::settings::Settings;
+
+const INQUIRY_PAUSE: Duration = Duration::from_secs(3);
+
+pub struct Configs {
+    settings: Arc<Settings>,
+    known: BTreeMap<ConfigId, Known>,
+    /// Of a config that only marks tell of.
+    strangers_mode: Mode,
+    /// Each with the config that it ran as before.
+    changed: BTreeMap<ConfigId, Option<Arc<Config>>>,
+}
+
+/// Reading.
+impl Configs {
+    pub fn new(settings: Arc<Settings>) -> Self {
+        // Other installations have configs of their own, so one that we do not know need not be an orphan.
+        let is_alone = settings.config_selector.is_empty();
+        Self {
+            settings,
+            known: BTreeMap::new(),
+            strangers_mode: if is_alone {
+                Mode::Orphaned
+            } else {
+                Mode::Foreign
+            },
+            changed: BTreeMap::new(),
+        }
+    }
+
+    pub fn mode(&self, id: &ConfigId) -> &Mode {
+        self.known
+            .get(id)
+            .map_or(&self.strangers_mode, |known| &known.mode)
+    }
+
+    pub fn modes(&self) -> impl Iterator<Item = (&ConfigId, &Mode)> {
+        self.known.iter().map(|(id, known)| (id, &known.mode))
+    }
+
+    pub fn active(&self) -> impl Iterator<Item = &Arc<Config>> {
+        self.known.values().filter_map(|known| known.mode.active())
+    }
+
+    /// The config, where it exists and is ours.
+    pub fn stored(&self, id: &ConfigId) -> Option<&StoredConfig> {
+        self.known.get(id)?.stored()
+    }
+
+    pub fn slot(&self, id: &ConfigId) -> Option<&RecordSlot> {
+        self.known.get(id).map(|known| &known.slot)
+    }
+
+    /// Those of this installation.
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        let ours = self
+            .known
+            .values()
+            .filter(|known| !matches!(known.mode, Mode::Foreign));
+        ours.map(|known| known.slot.record())
+    }
+
+    pub fn account(&self, id: &ConfigId) -> Option<&Account> {
+        let named = self.slot(id)?.record().account.as_ref();
+        named.or(self.settings.default_account.as_ref())
+    }
+
+    /// How it went, once its grace period is over.
+    pub fn manner(&self, id: &ConfigId) -> Option<Manner> {
+        match self.known.get(id)?.life {
+            Life::Departed(manner) => Some(manner),
+            _ => None,
+        }
+    }
+
+    /// How long an object must be unwanted. Those of a config that is gone have had their time.
+    pub fn grace(&self, id: &ConfigId) -> Duration {
+        match self.known.get(id) {
+            Some(Known {
+                mode: Mode::Gone(_),
+                ..
+            })
+            | None => Duration::ZERO,
+            Some(known) => {
+                let is_missing = known.stored().is_none();
+                absence::grace(known.slot.record(), &self.settings, is_missing)
+            }
+        }
+    }
+
+    pub fn prune_approvals(&self, id: &ConfigId) -> impl Iterator<Item = &String> {
+        self.known.get(id).into_iter().flat_map(|known| {
+            let on_config = known
+                .stored()
+                .and_then(|stored| stored.prune_approval.as_ref());
+            on_config.into_iter().chain(&known.approval)
+        })
+    }
+}
+
+/// What watches and replies show.
+impl Configs {
+    /// The configs whose mode has changed since the last call.
+    pub(crate) fn take_changed(&mut self) -> BTreeMap<ConfigId, Option<Arc<Config>>> {
+        std::mem::take(&mut self.changed)
+    }
+
+    pub(crate) fn edit_record(&mut self, id: &ConfigId) -> Option<&mut Record> {
+        self.known.get_mut(id).map(|known| known.slot.edit())
+    }
+
+    pub(crate) fn observe(&mut self, id: &ConfigId, object: &Value, now: Time) {
+        let labels = TextMap::from_json(&object["metadata"]["labels"]);
+        let is_ours = self.settings.config_selector.matches(&labels);
+        let known = self.known.entry(id.clone());
+        let known = known.or_insert_with(|| Known::new(Record::new(id.clone()), now));
+        let old = known.mode.active().cloned();
+        known.observed_at = now;
+        known.slot.edit().labels = stored::labels(object);
+        if !is_ours {
+            if !matches!(known.life, Life::Foreign { .. }) {
+                self.changed.insert(id.clone(), None);
+            }
+            return known.live(Life::Foreign { is_present: true });
+        }
+        let same = known
+            .stored()
+            .filter(|old| old.edition == Edition::of(object));
+        let compiled = same.map(|old| old.compiled.clone());
+        let is_new_edition = compiled.is_none();
+        let stored = StoredConfig::read(id, object, compiled);
+        stored.note_in(known.slot.edit(), object, is_new_edition);
+        known.live(Life::Present(Box::new(stored)));
+        if is_new_edition {
+            self.changed.entry(id.clone()).or_insert(old);
+        }
+    }
+
+    /// A watch showed the deletion. The config's last state may be news: suspended, or another installation's.
+    pub(crate) fn observe_deletion(&mut self, id: &ConfigId, last_state: &Value, now: Time) {
+        self.observe(id, last_state, now);
+        let version = self.stored(id).map(|stored| stored.version);
+        if let Some(record) = self.edit_record(id).filter(|_| version.is_some()) {
+            record.was_deleted = true;
+            record.origin.version = version;
+        }
+        self.remove(id, now);
+    }
+
+    pub(crate) fn end_list(&mut self, kind: ConfigKind, began: Time, now: Time) {
+        let missed = self.ids_where(|id, known| id.kind() == kind && known.observed_at < began);
+        missed.iter().for_each(|id| self.remove(id, now));
+    }
+
+    fn remove(&mut self, id: &ConfigId, now: Time) {
+        let Some(known) = self.known.get_mut(id) else {
+            return;
+        };
+        match known.life {
+            Life::Present(_) => {
+                // What was not observed must be replayed before the server forgets it.
+                let record = known.slot.record();
+                let grace = absence::grace(record, &self.settings, true);
+                let inquire_at = Some(if record.was_deleted { now + grace } else { now });
+                known.live(Life::Missing {
+                    since: now,
+                    inquire_at,
+                });
+                self.changed.insert(id.clone(), None);
+            }
+            Life::Foreign { .. } if known.slot.saved().is_none() => self.forget(id),
+            Life::Foreign { .. } => known.live(Life::Foreign { is_present: false }),
+            Life::Missing { .. } | Life::Departed(_) => {}
+        }
+    }
+
+    fn forget(&mut self, id: &ConfigId) {
+        self.known.remove(id);
+        self.changed.insert(id.clone(), None);
+    }
+
+    fn ids_where(&self, test: impl Fn(&ConfigId, &Known) -> bool) -> Vec<ConfigId> {
+        let chosen = self.known.iter().filter(|(id, known)| test(id, known));
+        chosen.map(|(id, _)| id.clone()).collect()
+    }
+
+    /// Returns the config where someone else has changed its record.
+    pub(crate) fn observe_record(
+        &mut self,
+        config_map: &Value,
+        version: u64,
+        list_began: Time,
+        now: Time,
+    ) -> Result<Option<ConfigId>, RecordError> {
+        let saved = Record::read(config_map)?;
+        let known = self.known.entry(saved.config.clone()).or_insert_with(|| {
+            self.changed.insert(saved.config.clone(), None);
+            let mut known = Known::new(saved.clone(), now);
+            if !self.settings.config_selector.matches(&saved.label_map()) {
+                known.live(Life::Foreign { is_present: false });
+            }
+            known
+        });
+        known.approval = stored::annotation(config_map, APPROVE_PRUNE);
+        if !known.slot.observe(version, list_began, now) {
+            return Ok(None);
+        }
+        let is_broken = known
+            .stored()
+            .is_some_and(|stored| stored.compiled.is_err());
+        let is_news = known.slot.saved() != Some(&saved) && !known.slot.is_saving();
+        let record = known.slot.edit();
+        if let Life::Foreign { is_present } = known.life {
+            let labels = std::mem::replace(record, saved.clone()).labels;
+            if is_present {
+                record.labels = labels;
+            }
+        } else if is_news {
+            if is_broken {
+                record.account = saved.account.clone();
+                record.prune_limit = saved.prune_limit;
+                record.deletion_grace = saved.deletion_grace;
+            }
+            record.inherit(&saved);
+        } else if record.origin.config != saved.origin.config {
+            // The reply that tells the new origin may be lost.
+            record.origin = saved.origin.clone();
+        }
+        let changed = is_news.then(|| saved.config.clone());
+        known.slot.set_saved(Some(saved), version);
+        Ok(changed)
+    }
+
+    pub(crate) fn observe_record_deletion(&mut self, name: &str, version: u64) {
+        self.lose_records(|id, slot| Record::name_for(id) == name && version >= slot.version());
+    }
+
+    pub(crate) fn end_record_list(&mut self, began: Time) {
+        self.lose_records(|_, slot| slot.was_missed_by_list(began));
+    }
+
+    fn lose_records(&mut self, is_lost: impl Fn(&ConfigId, &RecordSlot) -> bool) {
+        for id in self.ids_where(|id, known| is_lost(id, &known.slot)) {
+            match self.known.get_mut(&id) {
+                Some(Known {
+                    life: Life::Present(_) | Life::Foreign { is_present: true },
+                    slot,
+                    ..
+                }) => slot.set_saved(None, 0),
+                _ => self.forget(&id),
+            }
+        }
+    }
+}
+
+/// Requests that fall due, and their results.
+impl Configs {
+    /// `crd_is_known` tells the kinds whose present configs all come from one watch, and so share a CRD.
+    pub(crate) fn take_record_writes(
+        &mut self,
+        own_namespace_uid: &str,
+        crd_is_known: impl Fn(ConfigKind) -> bool,
+        now: Time,
+    ) -> Vec<(ConfigId, RecordWrite)> {
+        let mut writes = Vec::new();
+        for id in self.ids_where(|_, known| known.slot.is_due(now)) {
+            let crd = self.crd_uid(id.kind()).filter(|_| crd_is_known(id.kind()));
+            let Some(known) = self.known.get_mut(&id) else {
+                continue;
+            };
+            let has_kinds = !known.slot.record().kinds.is_empty();
+            if matches!(known.mode, Mode::Gone(_)) && !has_kinds {
+                writes.push((id, known.slot.begin_deletion()));
+                continue;
+            }
+            let lasting = known
+                .stored()
+                .filter(|stored| !stored.edition.is_being_deleted);
+            let origin = lasting.map(|stored| RecordOrigin {
+                config: stored.edition.uid.clone(),
+                crd: crd.unwrap_or_default(),
+                namespace: own_namespace_uid.into(),
+                version: Some(stored.version),
+            });
+            // Of a config that has left for another installation, only that is saved, and only once.
+            let is_present = known.stored().is_some();
+            let is_needed = match known.slot.saved() {
+                Some(saved) => {
+                    is_present || self.settings.config_selector.matches(&saved.label_map())
+                }
+                None => is_present && has_kinds,
+            };
+            writes.extend(
+                known
+                    .slot
+                    .begin_save(is_needed, origin)
+                    .map(|write| (id, write)),
+            );
+        }
+        writes
+    }
+
+    fn crd_uid(&self, kind: ConfigKind) -> Option<String> {
+        let mut of_kind = self.known.iter().filter(|(id, _)| id.kind() == kind);
+        of_kind.find_map(|(_, known)| {
+            let origin = &known.slot.record().origin;
+            (origin.config == known.stored()?.edition.uid).then(|| origin.crd.clone())
+        })
+    }
+
+    /// Takes what is stored now, and returns whether the objects that wait for it have news.
+    pub(crate) fn finish_record_write(
+        &mut self,
+        id: &ConfigId,
+        result: Result<Option<(Record, u64)>, Problem>,
+        now: Time,
+    ) -> bool {
+        let is_deleted = matches!(result, Ok(None));
+        let known = self.known.get_mut(id);
+        let has_news = known.is_none_or(|known| known.slot.finish_write(result, now));
+        if is_deleted {
+            self.lose_records(|lost, _| lost == id);
+        }
+        has_news
+    }
+
+    /// `is_listed` tells the kinds whose list has been answered, so that what is not known is missing.
+    pub(crate) fn take_inquiries(
+        &mut self,
+        is_listed: impl Fn(ConfigKind) -> bool,
+        now: Time,
+    ) -> Vec<Inquiry> {
+        let mut inquiries = Vec::new();
+        for (id, known) in &mut self.known {
+            if let Life::Missing { since, inquire_at } = &mut known.life
+                && is_listed(id.kind())
+                && inquire_at.take_if(|time| *time <= now).is_some()
+            {
+                let version = known.slot.record().origin.version;
+                inquiries.push(Inquiry {
+                    config: id.clone(),
+                    missing_since: *since,
+                    replay_from: version.unwrap_or(known.slot.version()),
+                });
+            }
+        }
+        inquiries
+    }
+
+    /// `finding` is none where the reads failed, and `own_namespace_uid` while the records or that are not known.
+    pub(crate) fn conclude(
+        &mut self,
+        inquiry: &Inquiry,
+        finding: Option<Whereabouts>,
+        own_namespace_uid: Option<&str>,
+        now: Time,
+    ) {
+        let (id, since) = (&inquiry.config, inquiry.missing_since);
+        let is_current = |known: &Known| matches!(known.life, Life::Missing { since: start, .. } if start == since);
+        if !self.known.get(id).is_some_and(is_current) {
+            return;
+        }
+        if let Some(Whereabouts::Absent { last_states, .. }) = &finding
+            && let Some((last, earlier)) = last_states.split_last()
+        {
+            earlier
+                .iter()
+                .for_each(|state| self.observe(id, state, now));
+            self.observe_deletion(id, last, now);
+        }
+        let end_of_grace = since + self.grace(id);
+        let is_missing = |known: &&mut Known| matches!(known.life, Life::Missing { .. });
+        let Some(known) = self.known.get_mut(id).filter(is_missing) else {
+            return;
+        };
+        let ask_again = |time| Life::Missing {
+            since,
+            inquire_at: Some(time),
+        };
+        let own_uid = own_namespace_uid.filter(|_| !known.slot.is_saving());
+        let manner = |crd_uid, own_uid| absence::manner(known.slot.record(), crd_uid, own_uid);
+        known.live(match (&finding, own_uid) {
+            (_, Some(_)) if known.slot.saved().is_none() => return self.forget(id),
+            (None | Some(Whereabouts::Present), _) | (_, None) => ask_again(now + INQUIRY_PAUSE),
+            _ if now < end_of_grace => ask_again(end_of_grace),
+            (Some(Whereabouts::CrdRemoved), Some(own_uid)) => Life::Departed(manner(None, own_uid)),
+            (Some(Whereabouts::Absent { crd_uid, .. }), Some(own_uid)) => {
+                Life::Departed(manner(Some(crd_uid), own_uid))
+            }
+        });
+        if matches!(known.life, Life::Departed(_)) {
+            self.changed.insert(id.clone(), None);
+        }
+    }
+
+    /// For a preview: the config is deleted now, and its grace period is over.
+    pub(crate) fn assume_deleted(&mut self, id: &ConfigId) {
+        if let Some(known) = self.known.get_mut(id) {
+            known.slot.edit().was_deleted = true;
+            let record = known.slot.record();
+            let RecordOrigin { crd, namespace, .. } = &record.origin;
+            known.live(Life::Departed(absence::manner(
+                record,
+                Some(crd),
+                namespace,
+            )));
+            self.changed.insert(id.clone(), None);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What a render reads from the cluster.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+
+use nsconfig_object::{Kind, ObjectKey, Pair, Problem, SelfLookup};
+use nsconfig_renderer::{Document, Lookup, LookupError, Query, Scopes};
+
+/// What rendering needs from the cluster. Whoever gives an answer that may change must have the
+/// pair rendered again when it does.
+pub trait Environment: Scopes {
+    /// The pair is about to be rendered, and no longer depends on earlier answers.
+    fn forget(&self, pair: &Pair);
+
+    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Document>, LookupError>;
+
+    /// Why a kind has no known scope, or none while that is being found out.
+    fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem>;
+}
+
+/// How a render may have gone without something that it looks up.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Lack {
+    /// It read a list, from which something may have gone.
+    ListItem,
+    /// It asked for an object that is not there.
+    Object,
+}
+
+/// One pair's lookups.
+pub struct LookupFor<'a> {
+    environment: &'a dyn Environment,
+    pair: &'a Pair,
+    lack: Cell<Option<Lack>>,
+    /// A list has no name.
+    answers: RefCell<BTreeMap<ObjectKey, Option<Document>>>,
+}
+
+impl<'a> LookupFor<'a> {
+    pub(super) fn lack(&self) -> Option<Lack> {
+        self.lack.get()
+    }
+
+    pub fn new(environment: &'a dyn Environment, pair: &'a Pair) -> Self {
+        Self {
+            environment,
+            pair,
+            lack: Cell::new(None),
+            answers: RefCell::default(),
+        }
+    }
+
+    /// What the lookups showed of this very object. A list that lacks it says nothing of it.
+    pub(super) fn of_itself(&self, key: &ObjectKey) -> Option<SelfLookup> {
+        let answers = self.answers.borrow();
+        let answer = |namespace: &str, name: &str| {
+            answers.get(&ObjectKey::new(key.kind.clone(), namespace, name))
+        };
+        if answers.is_empty() {
+            return None;
+        }
+        if let Some(found) = answer(&key.namespace, &key.name) {
+            return Some(SelfLookup::of(
+                found.as_ref().map(Document::to_value).as_ref(),
+            ));
+        }
+        let list = answer(&key.namespace, "")
+            .or_else(|| answer("", ""))?
+            .as_ref()?;
+        Some(SelfLookup::of(Some(&list.item(&key.namespace, &key.name)?)))
+    }
+}
+
+impl Lookup for LookupFor<'_> {
+    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
+        let answer = self.environment.lookup(self.pair, query);
+        let lack = match &answer {
+            Ok(None) => Some(Lack::Object),
+            _ => query.name.is_empty().then_some(Lack::ListItem),
+        };
+        self.lack.set(self.lack.get().max(lack));
+        if let Ok(found) = &answer {
+            let is_namespaced = self
+                .environment
+                .is_namespaced(&query.api_version, &query.kind);
+            let namespace = if is_namespaced == Some(false) {
+                ""
+            } else {
+                &query.namespace
+            };
+            let key = ObjectKey::new(
+                Kind::of(&query.api_version, &query.kind),
+                namespace,
+                &query.name,
+            );
+            self.answers.borrow_mut().insert(key, found.clone());
+        }
+        answer
+    }
+}

@@ -1,0 +1,387 @@
+//! What the configs want: pairs are matched and rendered, and their renders leave claims on objects.
+
+mod aggregate;
+mod cache;
+mod claims;
+mod descent;
+mod environment;
+mod pairs;
+mod render;
+pub mod select;
+mod subjects;
+mod trouble;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use aggregate::Aggregate;
+pub use aggregate::Membership;
+pub use cache::Render;
+use cache::RenderCache;
+use claims::Claims;
+pub use claims::{Claim, ClaimChange, ClaimState, Likeness};
+pub use environment::{Environment, Lack, LookupFor};
+use nsconfig_api::AdoptionPolicy;
+use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Pair, Time};
+use pairs::PairQueue;
+pub use pairs::Trigger;
+pub use render::{Evaluation, evaluate, evaluate_aggregate};
+pub use select::{SubjectMatch, select};
+pub use subjects::{Listing, SubjectChange, Subjects};
+pub use trouble::Trouble;
+
+use crate::config::Config;
+use crate::observed::Inventory;
+use crate::queue::Priority;
+
+/// What the latest evaluations of a config's pairs gave.
+#[derive(Default)]
+struct Results {
+    /// What each selected subject claims.
+    claimed: BTreeMap<Name, Box<[ObjectKey]>>,
+    troubles: BTreeMap<Name, Trouble>,
+    /// How many of those wait for a lookup or for discovery.
+    waiting: usize,
+    lacks: BTreeMap<Name, Lack>,
+    warnings: BTreeMap<Name, Vec<String>>,
+    /// Where the config has templates with `scope: Config`.
+    aggregate: Option<Aggregate>,
+}
+
+#[derive(Default)]
+pub struct Desired {
+    results: BTreeMap<ConfigId, Results>,
+    claims: Claims,
+    queue: PairQueue,
+    cache: RenderCache,
+    /// The `apiVersion` in which each kind was last rendered.
+    versions: HashMap<Kind, Name>,
+}
+
+/// Reading.
+impl Desired {
+    pub fn claims(&self) -> &Claims {
+        &self.claims
+    }
+
+    pub fn queue(&self) -> &PairQueue {
+        &self.queue
+    }
+
+    /// Whether any of the config's pairs is queued, or waits for an answer.
+    pub fn is_evaluating(&self, id: &ConfigId) -> bool {
+        self.queue.has_work_for(id)
+            || self
+                .results
+                .get(id)
+                .is_some_and(|results| results.waiting > 0)
+            || self
+                .aggregate(id)
+                .and_then(Aggregate::stale_since)
+                .is_some()
+    }
+
+    pub fn aggregate(&self, id: &ConfigId) -> Option<&Aggregate> {
+        self.results.get(id)?.aggregate.as_ref()
+    }
+
+    /// Whether every subject's render is whole and up to date.
+    pub fn is_whole(&self, id: &ConfigId) -> bool {
+        !self.is_evaluating(id)
+            && self
+                .troubles(id)
+                .all(|(_, trouble)| !trouble.is_incomplete())
+    }
+
+    pub fn warnings(&self, id: &ConfigId) -> impl Iterator<Item = &String> + use<'_> {
+        self.results
+            .get(id)
+            .into_iter()
+            .flat_map(|results| results.warnings.values().flatten())
+    }
+
+    /// Each selected subject, with the objects that it claims.
+    pub fn selected(&self, id: &ConfigId) -> impl Iterator<Item = (&Name, &[ObjectKey])> + use<'_> {
+        let claimed = self
+            .results
+            .get(id)
+            .into_iter()
+            .flat_map(|results| &results.claimed);
+        claimed.map(|(subject, keys)| (subject, &**keys))
+    }
+
+    pub fn selected_count(&self, id: &ConfigId) -> usize {
+        let all = self
+            .results
+            .get(id)
+            .map_or(0, |results| results.claimed.len());
+        all - usize::from(self.claimed_by(&Pair::aggregate(id)).is_some())
+    }
+
+    /// None where the subject is not selected.
+    pub fn claimed_by(&self, pair: &Pair) -> Option<&[ObjectKey]> {
+        let keys = self.results.get(&pair.config)?.claimed.get(&pair.subject)?;
+        Some(keys)
+    }
+
+    pub fn troubles(&self, id: &ConfigId) -> impl Iterator<Item = (&Name, &Trouble)> + use<'_> {
+        self.results
+            .get(id)
+            .into_iter()
+            .flat_map(|results| &results.troubles)
+    }
+
+    pub fn trouble(&self, id: &ConfigId, subject: &str) -> Option<&Trouble> {
+        self.results.get(id)?.troubles.get(subject)
+    }
+
+    pub fn lack(&self, pair: &Pair) -> Option<Lack> {
+        self.results
+            .get(&pair.config)?
+            .lacks
+            .get(&pair.subject)
+            .copied()
+    }
+
+    pub fn api_version_of(&self, kind: &Kind) -> Option<&str> {
+        self.versions.get(kind).map(Name::as_str)
+    }
+}
+
+/// Changing.
+impl Desired {
+    /// Queues a pair to be matched and rendered again.
+    pub(crate) fn enqueue(&mut self, pair: Pair, trigger: Trigger, priority: Priority, now: Time) {
+        self.cache.remove(&pair);
+        self.queue.push(pair, trigger, priority, now);
+    }
+
+    /// Queues all of a config's pairs.
+    pub(crate) fn sweep(
+        &mut self,
+        config: &Config,
+        subjects: &Subjects,
+        priority: Priority,
+        now: Time,
+    ) {
+        self.cache.clear();
+        let of = config.subjects.clone();
+        let results = self.results.entry(config.id.clone()).or_default();
+        let known = results.claimed.keys().chain(results.troubles.keys());
+        let unlisted = known
+            .filter(|name| subjects.get(&of, name).is_none())
+            .cloned();
+        for subject in unlisted.chain(config.bundle_namespace().map(Name::new)) {
+            let pair = Pair::new(config.id.clone(), subject);
+            self.queue.push(pair, Trigger::Subject, priority, now);
+        }
+        self.queue.begin_sweep(&config.id, priority, now);
+    }
+
+    /// Starts or ends keeping the list of subjects that the config's aggregate is rendered from.
+    pub(crate) fn expect_aggregate(&mut self, id: &ConfigId, has_aggregate: bool, now: Time) {
+        let aggregate = &mut self.results.entry(id.clone()).or_default().aggregate;
+        if has_aggregate {
+            aggregate.get_or_insert_default().invalidate(now);
+        } else {
+            *aggregate = None;
+        }
+    }
+
+    /// `has_history` tells that objects may have been written for the config before.
+    pub(crate) fn note_membership(
+        &mut self,
+        pair: &Pair,
+        membership: Membership,
+        has_history: bool,
+        now: Time,
+    ) {
+        let aggregate = self
+            .results
+            .get_mut(&pair.config)
+            .and_then(|results| results.aggregate.as_mut());
+        if let Some(aggregate) = aggregate.filter(|_| !pair.is_aggregate()) {
+            aggregate.note(&pair.subject, membership, has_history, now);
+        }
+    }
+
+    pub(crate) fn enqueue_aggregate_if_due(&mut self, id: &ConfigId, now: Time) {
+        let aggregate = self
+            .results
+            .get_mut(id)
+            .and_then(|results| results.aggregate.as_mut());
+        if !self.queue.is_sweeping(id)
+            && let Some(since) = aggregate.and_then(|aggregate| aggregate.take_due(now))
+        {
+            self.enqueue(Pair::aggregate(id), Trigger::Subject, Priority::Live, since);
+        }
+    }
+
+    /// `renderable` gives a config where it is active and its subjects are known.
+    pub(crate) fn next_pair<'a>(
+        &mut self,
+        subjects: &Subjects,
+        renderable: impl Fn(&ConfigId) -> Option<&'a Arc<Config>>,
+    ) -> Option<(Pair, Priority)> {
+        self.queue
+            .pop(|id, done| subjects.after(&renderable(id)?.subjects, done).cloned())
+    }
+
+    pub(crate) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration) {
+        self.queue.charge(id, priority, cost);
+    }
+
+    pub(crate) fn cached_render(&mut self, pair: &Pair) -> Option<Render> {
+        self.cache.take_into_use(pair)
+    }
+
+    pub(crate) fn drop_renders(&mut self) {
+        self.cache.clear();
+    }
+
+    /// The config's failures were those of its earlier edition.
+    pub(crate) fn forget_troubles(&mut self, id: &ConfigId) {
+        self.cache.clear();
+        if let Some(results) = self.results.get_mut(id) {
+            results.troubles.clear();
+            results.waiting = 0;
+        }
+    }
+
+    /// Withdraws all of a config's claims, and returns them.
+    pub(crate) fn drop_config(&mut self, id: &ConfigId) -> Vec<(ObjectKey, Pair)> {
+        let mut withdrawn = Vec::new();
+        for (subject, keys) in self.results.remove(id).unwrap_or_default().claimed {
+            let pair = Pair::new(id.clone(), subject);
+            for key in keys {
+                self.claims.withdraw(&key, &pair);
+                withdrawn.push((key, pair.clone()));
+            }
+        }
+        withdrawn
+    }
+
+    /// Brings a pair's claims up to date with its evaluation, and returns how they changed.
+    pub(crate) fn take_in(
+        &mut self,
+        config: &Config,
+        pair: &Pair,
+        evaluation: Evaluation,
+        inventory: &Inventory,
+        now: Time,
+    ) -> Vec<(ObjectKey, ClaimChange)> {
+        let mut changes = Vec::new();
+        let mut keys = Vec::with_capacity(evaluation.objects.len());
+        for ((desired, _), terms) in evaluation
+            .objects
+            .iter()
+            .zip(evaluation.terms(config, pair))
+        {
+            if self.api_version_of(&desired.key.kind) != Some(&desired.api_version) {
+                self.versions
+                    .insert(desired.key.kind.clone(), Name::new(&desired.api_version));
+            }
+            let key = self.interned(&desired.key, inventory);
+            let change = self.claims.stake(&key, pair, terms, now);
+            changes.extend(change.map(|change| (key.clone(), change)));
+            keys.push(key);
+        }
+        for key in self.no_longer_rendered(pair, &keys) {
+            // A subject that left the scope has no mark of its own on an object that it shares.
+            let is_kept = evaluation.trouble.is_incomplete()
+                || (evaluation.is_out_of_scope && self.claims.on(&key).len() > 1);
+            match self.claims.terms_mut(&key, pair).filter(|_| is_kept) {
+                Some(terms) => {
+                    if std::mem::replace(&mut terms.standing, ClaimState::Kept) != ClaimState::Kept
+                    {
+                        changes.push((key.clone(), ClaimChange::Altered));
+                    }
+                    keys.push(key);
+                }
+                None => {
+                    self.claims.withdraw(&key, pair);
+                    changes.push((key, ClaimChange::Withdrawn));
+                }
+            }
+        }
+        self.cache.remove(pair);
+        if evaluation.is_selected {
+            let mut render =
+                Vec::from_iter(evaluation.objects.into_iter().map(|(desired, _)| desired));
+            render.sort_by(|a, b| a.key.cmp(&b.key));
+            self.cache.insert(pair, render.into());
+        }
+        let results = self.results.entry(pair.config.clone()).or_default();
+        let subject = &pair.subject;
+        if evaluation.is_selected || !keys.is_empty() {
+            results.claimed.insert(subject.clone(), keys.into());
+        } else {
+            results.claimed.remove(subject);
+        }
+        match evaluation.lack {
+            Some(lack) => results.lacks.insert(subject.clone(), lack),
+            None => results.lacks.remove(subject),
+        };
+        if evaluation.warnings.is_empty() {
+            results.warnings.remove(subject);
+        } else {
+            results
+                .warnings
+                .insert(subject.clone(), evaluation.warnings);
+        }
+        results.set_trouble(subject, evaluation.trouble);
+        changes
+    }
+
+    fn no_longer_rendered(&self, pair: &Pair, rendered: &[ObjectKey]) -> Vec<ObjectKey> {
+        match self.claimed_by(pair) {
+            Some(earlier) if earlier != rendered => {
+                let rendered: HashSet<&ObjectKey> = rendered.iter().collect();
+                earlier
+                    .iter()
+                    .filter(|key| !rendered.contains(key))
+                    .cloned()
+                    .collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// One copy of each key and kind serves all parts.
+    pub(crate) fn interned(&self, key: &ObjectKey, inventory: &Inventory) -> ObjectKey {
+        let known = self
+            .claims
+            .interned(key)
+            .or_else(|| inventory.interned(key));
+        match (known, self.versions.get_key_value(&key.kind)) {
+            (Some(known), _) => known.clone(),
+            (None, Some((kind, _))) => ObjectKey::new(kind.clone(), &key.namespace, &key.name),
+            (None, None) => key.clone(),
+        }
+    }
+
+    /// `forfeited` is sorted. Returns whether any claim changed.
+    pub(crate) fn forfeit(&mut self, key: &ObjectKey, forfeited: &[Pair]) -> bool {
+        self.claims.forfeit(key, forfeited)
+    }
+
+    /// As if the pair's template said `adoptionPolicy: Adopt`.
+    pub(crate) fn adopt(&mut self, key: &ObjectKey, pair: &Pair) {
+        if let Some(terms) = self.claims.terms_mut(key, pair) {
+            terms.entitlement.adoption = Some(AdoptionPolicy::Adopt);
+        }
+    }
+}
+
+impl Results {
+    fn set_trouble(&mut self, subject: &Name, trouble: Trouble) {
+        self.waiting += usize::from(trouble.is_waiting);
+        let old = if trouble == Trouble::default() {
+            self.troubles.remove(subject)
+        } else {
+            self.troubles.insert(subject.clone(), trouble)
+        };
+        self.waiting -= usize::from(old.is_some_and(|old| old.is_waiting));
+    }
+}

@@ -1,0 +1,279 @@
+//! Matching and rendering one pair.
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use nsconfig_api::{ConfigKind, Enforcement, Subject};
+use nsconfig_object::{DesiredObject, Digest, Kind, ObjectKey, Pair, Problem, Reason};
+use nsconfig_renderer::{Rendering, Source};
+
+use super::aggregate::Membership;
+use super::claims::{ClaimState, Likeness, Terms};
+use super::environment::{Environment, Lack, LookupFor};
+use super::select::{SubjectMatch, select};
+use super::subjects::Subjects;
+use super::trouble::Trouble;
+use crate::config::Config;
+use crate::settings::Settings;
+
+#[derive(Default)]
+pub struct Evaluation {
+    pub is_selected: bool,
+    pub is_out_of_scope: bool,
+    /// In the order in which they are best written.
+    pub objects: Vec<(DesiredObject, Source)>,
+    pub trouble: Trouble,
+    pub warnings: Vec<String>,
+    /// Empty for an aggregate, or a namespace that is not there yet.
+    subject_uid: Box<str>,
+    pub lack: Option<Lack>,
+}
+
+pub fn evaluate(
+    config: &Config,
+    pair: &Pair,
+    subjects: &Subjects,
+    settings: &Settings,
+    environment: &dyn Environment,
+) -> Evaluation {
+    guarded(|| match_and_render(config, pair, subjects, settings, environment))
+}
+
+/// Renders the templates with `scope: Config`.
+pub fn evaluate_aggregate(
+    config: &Config,
+    pair: &Pair,
+    subjects: &[&Subject],
+    environment: &dyn Environment,
+) -> Evaluation {
+    guarded(|| {
+        let mut evaluation = Evaluation::default();
+        let lookup = LookupFor::new(environment, pair);
+        let rendering = config
+            .renderer
+            .render_aggregate(subjects, &lookup, environment);
+        evaluation.take_in(rendering, config, pair, environment);
+        note_self_lookups(&mut evaluation, &lookup);
+        evaluation
+    })
+}
+
+/// A fault in a template engine is this pair's failure, and no other's.
+fn guarded(work: impl FnOnce() -> Evaluation) -> Evaluation {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Evaluation {
+        trouble: Trouble::total(Some(Problem::engine_fault(Reason::RenderFailed))),
+        ..Evaluation::default()
+    })
+}
+
+fn match_and_render(
+    config: &Config,
+    pair: &Pair,
+    subjects: &Subjects,
+    settings: &Settings,
+    environment: &dyn Environment,
+) -> Evaluation {
+    let mut evaluation = Evaluation::default();
+    let lookup = LookupFor::new(environment, pair);
+    match select(config, pair, subjects, settings, &lookup) {
+        SubjectMatch::Selected(subject) => {
+            let rendering = config.renderer.render(&subject, &lookup, environment);
+            evaluation.take_in(rendering, config, pair, environment);
+            evaluation.subject_uid = subject.uid.clone();
+            evaluation.note_descent(config, pair, &subject, subjects);
+            note_self_lookups(&mut evaluation, &lookup);
+        }
+        SubjectMatch::Undecided(diagnostic) => {
+            evaluation
+                .trouble
+                .note(None, &diagnostic, Reason::MatchFailed);
+        }
+        SubjectMatch::OutOfScope => evaluation.is_out_of_scope = true,
+        _ => {}
+    }
+    evaluation.lack = lookup.lack();
+    evaluation
+}
+
+impl Evaluation {
+    /// Of an aggregate whose subjects are not all known yet.
+    pub fn awaited() -> Self {
+        let trouble = Trouble::total(None);
+        Self {
+            trouble,
+            ..Self::default()
+        }
+    }
+
+    /// Of an aggregate that may hold this subject.
+    pub fn undecided_on(subject: &str) -> Self {
+        let message = format!(
+            "the templates with scope: Config wait until it is known whether {subject} is selected"
+        );
+
+        Self {
+            trouble: Trouble::total(Some(Problem::new(Reason::MatchFailed, message))),
+            ..Self::default()
+        }
+    }
+
+    pub fn membership(&self) -> Membership {
+        match (self.is_selected, self.trouble.is_waiting) {
+            (true, _) => Membership::Selected,
+            (_, true) => Membership::Awaited,
+            _ if self.trouble.is_incomplete() => Membership::Undecided,
+            _ if self.is_out_of_scope => Membership::OutOfScope,
+            _ => Membership::Unselected,
+        }
+    }
+
+    fn once_token(
+        &self,
+        config: &Config,
+        desired: &DesiredObject,
+        source: Source,
+    ) -> Option<Digest> {
+        let Source::Template(index) = source else {
+            return None;
+        };
+        let stated = config.spec.templates[index].enforcement;
+        let is_once = stated.map_or(desired.key.kind == Kind::job(), |stated| {
+            stated == Enforcement::Once
+        });
+        is_once.then(|| Digest::of(&(&self.subject_uid, desired.key.to_string(), desired.digest)))
+    }
+
+    fn take_in(
+        &mut self,
+        rendering: Rendering,
+        config: &Config,
+        pair: &Pair,
+        environment: &dyn Environment,
+    ) {
+        self.is_selected = true;
+        self.warnings = rendering.warnings;
+        for (source, diagnostic) in &rendering.errors {
+            // Objects that name no namespace have nowhere to go without the target.
+            let part = Some(*source).filter(|source| *source != Source::TargetNamespace);
+            self.trouble.note(part, diagnostic, Reason::RenderFailed);
+        }
+        for unplaced in &rendering.unplaced {
+            self.trouble.note_unplaced(unplaced, pair, environment);
+        }
+        let mut positions: BTreeMap<ObjectKey, usize> = BTreeMap::new();
+        for rendered in rendering.objects {
+            let source = rendered.source;
+            let desired =
+                DesiredObject::new(&config.spec, &config.excluded, pair, rendered, |key| {
+                    config.is_subject(key, pair)
+                });
+            let key = desired.key.clone();
+            let Some(&position) = positions.get(&key) else {
+                positions.insert(key, self.objects.len());
+                self.objects.push((desired, source));
+                continue;
+            };
+            let (first, first_source) = &mut self.objects[position];
+            if *first_source == Source::TargetNamespace {
+                *first_source = source;
+            }
+            if let Err(path) = first.absorb(desired) {
+                let message =
+                    format!("the config renders this object twice, with two values for {path}");
+                self.trouble
+                    .problems
+                    .push((Some(key), Problem::new(Reason::Conflict, message)));
+            }
+        }
+        self.objects
+            .sort_by_key(|(desired, _)| desired.key.kind.rank());
+    }
+
+    /// Tells the objects that may become subjects whom they descend from.
+    fn note_descent(
+        &mut self,
+        config: &Config,
+        pair: &Pair,
+        subject: &Subject,
+        subjects: &Subjects,
+    ) {
+        let known = subjects.get(&config.subjects, &pair.subject);
+        let lineage = || {
+            known
+                .iter()
+                .flat_map(|known| &known.lineage)
+                .chain([&pair.config])
+        };
+        // A ResourceConfig may select any kind.
+        let is_any_selectable = lineage().any(|id| id.kind() == ConfigKind::Resource);
+        for (desired, _) in self
+            .objects
+            .iter_mut()
+            .filter(|(desired, _)| !desired.is_subject)
+        {
+            let is_selectable = is_selectable(&desired.key.kind);
+            if is_selectable {
+                desired.subject_uid = subject.uid.to_string();
+            }
+            if is_selectable || is_any_selectable {
+                desired.lineage = lineage().cloned().collect();
+            }
+        }
+    }
+
+    /// The terms of each object's claim.
+    pub(super) fn terms(&self, config: &Config, pair: &Pair) -> Vec<Terms> {
+        let may_hide_namespace = self
+            .trouble
+            .unserved
+            .iter()
+            .any(|key| key.kind.is_namespace())
+            || (self.trouble.is_incomplete() && config.outline.may_render_kind(&Kind::namespace()));
+        let objects = self.objects.iter().map(|(desired, _)| desired);
+        let namespaces = objects.filter(|desired| desired.key.kind.is_namespace());
+        let namespaces =
+            BTreeMap::from_iter(namespaces.map(|desired| (&desired.key.name, desired)));
+        let terms = |(desired, source): &(DesiredObject, Source)| {
+            let home = desired.key.home().and_then(|name| namespaces.get(name));
+            let is_away = desired
+                .key
+                .home()
+                .is_some_and(|name| Some(name.as_str()) != pair.namespace());
+            let is_doubtful = may_hide_namespace && home.is_none() && is_away;
+            Terms {
+                likeness: likeness(config, desired),
+                template: Terms::template_of(*source),
+                once: self.once_token(config, desired, *source),
+                entitlement: home.unwrap_or(&desired).entitlement,
+                renders_home: home.is_some(),
+                standing: if is_doubtful {
+                    ClaimState::Doubtful
+                } else {
+                    ClaimState::Rendered
+                },
+            }
+        };
+        self.objects.iter().map(terms).collect()
+    }
+}
+
+fn is_selectable(kind: &Kind) -> bool {
+    let of_openshift = || [ConfigKind::Group, ConfigKind::User].map(Kind::of_subjects);
+    kind.is_namespace()
+        || (kind.group() == "user.openshift.io" && of_openshift().contains(&Some(kind.clone())))
+}
+
+/// Covers all that the planner reads of a desired object, so that a change to any of it reaches the object.
+fn likeness(config: &Config, desired: &DesiredObject) -> Likeness {
+    let owner = config.spec.owner_references.then_some(&config.uid);
+    BuildHasherDefault::<DefaultHasher>::default()
+        .hash_one((desired.terms(), owner))
+        .to_ne_bytes()
+}
+
+fn note_self_lookups(evaluation: &mut Evaluation, lookup: &LookupFor) {
+    for (desired, _) in &mut evaluation.objects {
+        desired.self_lookup = lookup.of_itself(&desired.key);
+    }
+}

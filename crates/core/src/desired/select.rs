@@ -1,0 +1,78 @@
+//! The one answer to "is this subject selected?".
+
+use std::borrow::Cow;
+
+use nsconfig_api::Subject;
+use nsconfig_matcher::{Mismatch, Verdict};
+use nsconfig_object::Pair;
+use nsconfig_renderer::{Diagnostic, Lookup};
+
+use super::descent::has_controller_from;
+use super::subjects::Subjects;
+use crate::config::Config;
+use crate::settings::Settings;
+
+pub enum SubjectMatch<'a> {
+    Selected(Cow<'a, Subject>),
+    /// Neither selected nor unmatched: its objects stay as they are.
+    OutOfScope,
+    Undecided(Diagnostic),
+    Mismatch(Mismatch),
+    /// The config is a bundle for another namespace.
+    OtherBundle,
+    Absent,
+    /// The config made it, through some chain of configs or controllers.
+    Descendant,
+}
+
+pub fn select<'a>(
+    config: &'a Config,
+    pair: &Pair,
+    subjects: &'a Subjects,
+    settings: &Settings,
+    lookup: &dyn Lookup,
+) -> SubjectMatch<'a> {
+    if !subjects.is_in_scope(pair, &settings.scope) {
+        return SubjectMatch::OutOfScope;
+    }
+    let known = subjects.get(&config.subjects, &pair.subject);
+    match (config.bundle_namespace(), known) {
+        (Some(bundle), _) if bundle != pair.subject => SubjectMatch::OtherBundle,
+        (Some(_), Some(known)) => SubjectMatch::Selected(Cow::Borrowed(&known.subject)),
+        (Some(bundle), None) => {
+            let absent = Subject::absent_namespace(bundle);
+            if settings.scope.contains(bundle, Some(&absent)) {
+                SubjectMatch::Selected(Cow::Owned(absent))
+            } else {
+                SubjectMatch::Absent
+            }
+        }
+        (None, None) => SubjectMatch::Absent,
+        (None, Some(known)) if subjects.descends_from(known, &pair.config) => {
+            SubjectMatch::Descendant
+        }
+        (None, Some(known)) => {
+            let subject = &known.subject;
+            let identities = if config.needs_identities() {
+                subjects.identities_of(subject)
+            } else {
+                Vec::new()
+            };
+            let allows_system = settings.allow_system_namespaces;
+            match config
+                .matcher
+                .decide(subject, &identities, allows_system, lookup)
+            {
+                Verdict::Match => {
+                    match has_controller_from(config, subject, &settings.keyring, lookup) {
+                        Ok(false) => SubjectMatch::Selected(Cow::Borrowed(subject)),
+                        Ok(true) => SubjectMatch::Descendant,
+                        Err(diagnostic) => SubjectMatch::Undecided(diagnostic),
+                    }
+                }
+                Verdict::NoMatch(mismatch) => SubjectMatch::Mismatch(mismatch),
+                Verdict::Undecided(diagnostic) => SubjectMatch::Undecided(diagnostic),
+            }
+        }
+    }
+}

@@ -1,0 +1,276 @@
+//! The objects that configs select from.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+
+use nsconfig_api::{ConfigKind, Identity, Subject};
+use nsconfig_object::{
+    ConfigId, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason, Role, Time,
+    believed_marks, holds_secret, mark_annotations, remove_marks,
+};
+use serde_json::Value;
+
+use super::descent::lineage_in;
+use crate::config::{Config, SubjectType};
+use crate::settings::Scope;
+
+/// Whether all objects of a kind are known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Listing {
+    #[default]
+    Pending,
+    Failed(Problem),
+    Complete,
+}
+
+pub struct KnownSubject {
+    pub subject: Subject,
+    /// The configs that it descends from. They are remembered even if its marks are stripped.
+    pub lineage: BTreeSet<ConfigId>,
+    observed_at: Time,
+}
+
+/// How a subject differs from what was known under its name.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum SubjectChange {
+    None,
+    Content,
+    /// It is new, or has begun to terminate.
+    Life,
+    /// It has the name of an earlier one.
+    Replacement,
+}
+
+#[derive(Default)]
+struct List {
+    known: BTreeMap<Name, Box<KnownSubject>>,
+    listing: Listing,
+    /// Where the kind was not served for a while, the subjects that have been deleted since it is
+    /// again. Others that are missing went with their CRD.
+    deleted_since_outage: Option<BTreeSet<Name>>,
+}
+
+#[derive(Default)]
+pub struct Subjects {
+    lists: BTreeMap<SubjectType, List>,
+    /// By user, then by the identity's own name.
+    identities: BTreeMap<(Name, Name), (Identity, Time)>,
+    identity_users: BTreeMap<Name, Name>,
+    identity_listing: Listing,
+}
+
+impl Subjects {
+    pub fn get(&self, of: &SubjectType, name: &str) -> Option<&KnownSubject> {
+        Some(self.lists.get(of)?.known.get(name)?)
+    }
+
+    pub fn all(&self, of: &SubjectType) -> impl Iterator<Item = (&Name, &Subject)> + use<'_> {
+        let known = self.lists.get(of).into_iter().flat_map(|list| &list.known);
+        known.map(|(name, known)| (name, &known.subject))
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<&Subject> {
+        let known = self.get(SubjectType::namespaces(), name);
+        known.map(|known| &known.subject)
+    }
+
+    pub fn is_namespace_in_scope(&self, name: &str, scope: &Scope) -> bool {
+        scope.is_everything() || scope.contains(name, self.namespace(name))
+    }
+
+    pub fn is_in_scope(&self, pair: &Pair, scope: &Scope) -> bool {
+        pair.namespace()
+            .is_none_or(|name| self.is_namespace_in_scope(name, scope))
+    }
+
+    /// The subjects of ResourceConfigs that are in this namespace.
+    pub fn within(&self, namespace: &str) -> Vec<(SubjectType, Name)> {
+        // `0` follows `/`.
+        let names = Name::from(format!("{namespace}/"))..Name::from(format!("{namespace}0"));
+        let lists = self
+            .lists
+            .iter()
+            .filter(|(of, _)| of.config_kind == ConfigKind::Resource);
+        let subjects = lists.flat_map(|(of, list)| {
+            list.known
+                .range(names.clone())
+                .map(|(name, _)| (of.clone(), name.clone()))
+        });
+        subjects.collect()
+    }
+
+    /// The first subject whose name comes after this one, or the first of all.
+    pub(super) fn after(&self, of: &SubjectType, name: Option<&Name>) -> Option<&Name> {
+        let start = name.map_or(Bound::Unbounded, Bound::Excluded);
+        let mut rest = self
+            .lists
+            .get(of)?
+            .known
+            .range::<Name, _>((start, Bound::Unbounded));
+        rest.next().map(|(name, _)| name)
+    }
+
+    /// Of all that the config selects from.
+    pub fn listing(&self, config: &Config) -> &Listing {
+        match self.lists.get(&config.subjects).map(|list| &list.listing) {
+            Some(Listing::Complete) if config.needs_identities() => &self.identity_listing,
+            Some(listing) => listing,
+            None => &Listing::Pending,
+        }
+    }
+
+    /// Whether the subject is missing because its kind was removed, so that a restore may bring it back.
+    pub fn went_with_its_kind(&self, of: &SubjectType, name: &str) -> bool {
+        self.lists.get(of).is_some_and(|list| {
+            let deleted = list.deleted_since_outage.as_ref();
+            list.known
+                .get(name)
+                .is_none_or(|known| known.subject.terminating)
+                && deleted.is_some_and(|deleted| !deleted.contains(name))
+        })
+    }
+
+    /// Whether the config made the subject, or the namespace that it is in, through some chain of configs.
+    pub fn descends_from(&self, known: &KnownSubject, config: &ConfigId) -> bool {
+        let namespace = known.subject.namespace.as_deref();
+        let namespace = namespace.and_then(|name| self.get(SubjectType::namespaces(), name));
+        [known]
+            .into_iter()
+            .chain(namespace)
+            .any(|known| known.lineage.contains(config))
+    }
+
+    pub fn identities_of(&self, user: &Subject) -> Vec<Identity> {
+        self.identities
+            .range((Name::new(&user.name), Name::default())..)
+            .take_while(|((name, _), _)| *name == *user.name)
+            .map(|(_, (identity, _))| identity)
+            .filter(|identity| user.kind == ConfigKind::User && identity.belongs_to(user))
+            .cloned()
+            .collect()
+    }
+
+    pub(crate) fn put(
+        &mut self,
+        of: &SubjectType,
+        name: &Name,
+        mut object: Value,
+        keyring: &Keyring,
+        now: Time,
+    ) -> SubjectChange {
+        let marks = marks_on(of, &object, keyring);
+        let mut lineage = lineage_in(of.config_kind, &marks);
+        let holds_secret = of.config_kind == ConfigKind::Resource && holds_secret(&object);
+        remove_marks(&mut object);
+        let mut subject = Subject::new(of.config_kind, &object);
+        subject.holds_secret = holds_secret;
+        let known = &mut self.lists.entry(of.clone()).or_default().known;
+        let change = match known.get(name) {
+            None => SubjectChange::Life,
+            Some(old) if old.subject.uid != subject.uid => SubjectChange::Replacement,
+            Some(old) => {
+                if marks.iter().all(|mark| mark.role != Role::Retained) {
+                    lineage.extend(old.lineage.iter().cloned());
+                }
+                if old.subject.terminating != subject.terminating {
+                    SubjectChange::Life
+                } else if old.subject != subject || old.lineage != lineage {
+                    SubjectChange::Content
+                } else {
+                    SubjectChange::None
+                }
+            }
+        };
+        known.insert(
+            name.clone(),
+            Box::new(KnownSubject {
+                subject,
+                lineage,
+                observed_at: now,
+            }),
+        );
+        change
+    }
+
+    pub(crate) fn remove(&mut self, of: &SubjectType, name: &Name) {
+        if let Some(list) = self.lists.get_mut(of) {
+            list.known.remove(name);
+            if let (Some(deleted), Listing::Complete) =
+                (&mut list.deleted_since_outage, &list.listing)
+            {
+                deleted.insert(name.clone());
+            }
+        }
+    }
+
+    /// They are no longer watched.
+    pub(crate) fn forget(&mut self, of: &SubjectType) {
+        self.lists.remove(of);
+    }
+
+    pub(crate) fn missed_by_list(&self, of: &SubjectType, began: Time) -> Vec<Name> {
+        let known = self.lists.get(of).into_iter().flat_map(|list| &list.known);
+        let missed = known.filter(|(_, known)| known.observed_at < began);
+        missed.map(|(name, _)| name.clone()).collect()
+    }
+
+    /// Returns whether that is a change.
+    pub(crate) fn set_listing(&mut self, of: &SubjectType, listing: Listing) -> bool {
+        if matches!(&listing, Listing::Failed(problem) if problem.reason == Reason::KindNotServed) {
+            self.note_outage(of);
+        }
+        let list = self.lists.entry(of.clone()).or_default();
+        std::mem::replace(&mut list.listing, listing) != list.listing
+    }
+
+    pub(crate) fn note_outage(&mut self, of: &SubjectType) {
+        self.lists
+            .entry(of.clone())
+            .or_default()
+            .deleted_since_outage = Some(BTreeSet::new());
+    }
+
+    /// Returns its user.
+    pub(crate) fn put_identity(&mut self, name: &Name, object: &Value, now: Time) -> Name {
+        let identity = Identity::from_json(object);
+        let user = Name::new(&identity.user_name);
+        self.identities
+            .insert((user.clone(), name.clone()), (identity, now));
+        self.identity_users.insert(name.clone(), user.clone());
+        user
+    }
+
+    /// Returns its user.
+    pub(crate) fn remove_identity(&mut self, name: &Name) -> Option<Name> {
+        let user = self.identity_users.remove(name)?;
+        self.identities.remove(&(user.clone(), name.clone()));
+        Some(user)
+    }
+
+    pub(crate) fn identities_missed_by_list(&self, began: Time) -> Vec<Name> {
+        let missed = self
+            .identities
+            .iter()
+            .filter(|(_, (_, time))| *time < began);
+        missed.map(|((_, name), _)| name.clone()).collect()
+    }
+
+    /// Returns whether that is a change.
+    pub(crate) fn set_identity_listing(&mut self, listing: Listing) -> bool {
+        std::mem::replace(&mut self.identity_listing, listing) != self.identity_listing
+    }
+}
+
+fn marks_on(of: &SubjectType, object: &Value, keyring: &Keyring) -> Vec<Mark> {
+    if mark_annotations(object).next().is_none() {
+        return Vec::new();
+    }
+    let metadata = &Metadata::of(object);
+    let key = ObjectKey::new(
+        Kind::of(&of.api_version, &of.kind),
+        &metadata.namespace,
+        &metadata.name,
+    );
+    let marks = believed_marks(keyring, &key, metadata).into_iter();
+    marks.map(|believed| believed.mark).collect()
+}

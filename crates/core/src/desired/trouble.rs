@@ -1,0 +1,101 @@
+//! What a failed or unfinished render leaves unknown.
+
+use nsconfig_object::{ObjectKey, Pair, Problem, Reason};
+use nsconfig_renderer::{Diagnostic, Rendered, Source};
+
+use super::environment::Environment;
+use crate::config::{Answer, Outline};
+
+/// What is wrong with a pair's render.
+#[derive(Default, PartialEq)]
+pub struct Trouble {
+    pub problems: Vec<(Option<ObjectKey>, Problem)>,
+    /// The parts that gave no result. None stands for all of them.
+    unknown: Vec<Option<Source>>,
+    /// An answer is still to come.
+    pub is_waiting: bool,
+    /// Any of these may be an object of ours with a mistyped `apiVersion` or `kind`.
+    pub unserved: Vec<ObjectKey>,
+    unserved_templates: Vec<Source>,
+}
+
+impl Trouble {
+    /// Whether the pair may render more than it claims.
+    pub fn is_incomplete(&self) -> bool {
+        !self.unknown.is_empty()
+    }
+
+    /// Whether this template's objects may be among that, or are not served.
+    pub fn leaves_open(&self, template: usize) -> bool {
+        let is_it = |source: &Option<Source>| {
+            source.is_none_or(|source| source == Source::Template(template))
+        };
+        self.unknown.iter().any(is_it)
+            || self
+                .unserved_templates
+                .contains(&Source::Template(template))
+    }
+
+    /// Whether the object may be among that.
+    pub fn may_hide(&self, key: &ObjectKey, outline: &Outline, subject: &str) -> bool {
+        let is_alike =
+            |other: &ObjectKey| other.kind.name() == key.kind.name() && other.name == key.name;
+        let may_render =
+            |source: &Option<Source>| outline.renders(*source, key, Some(subject)) != Answer::No;
+        self.unserved.iter().any(is_alike) || self.unknown.iter().any(may_render)
+    }
+
+    pub(super) fn note(
+        &mut self,
+        source: Option<Source>,
+        diagnostic: &Diagnostic,
+        otherwise: Reason,
+    ) {
+        self.unknown.push(source);
+        if diagnostic.is_pending() {
+            self.is_waiting = true;
+            return;
+        }
+        let reason = if diagnostic.is_forbidden() {
+            Reason::Forbidden
+        } else if diagnostic.is_lookup_failure() {
+            Reason::LookupFailed
+        } else {
+            otherwise
+        };
+        self.problems.push((None, Problem::new(reason, diagnostic)));
+    }
+
+    pub(super) fn note_unplaced(
+        &mut self,
+        unplaced: &Rendered,
+        pair: &Pair,
+        environment: &dyn Environment,
+    ) {
+        let key = ObjectKey::of(&unplaced.object);
+        let api_version = unplaced.object["apiVersion"].as_str().unwrap_or_default();
+        let problem = environment.why_unserved(pair, api_version, key.kind.name());
+
+        self.is_waiting |= problem.is_none();
+        if problem
+            .as_ref()
+            .is_none_or(|problem| problem.reason != Reason::KindNotServed)
+        {
+            self.unknown.push(Some(unplaced.source));
+        }
+        self.problems
+            .extend(problem.map(|problem| (Some(key.clone()), problem)));
+        self.unserved.push(key);
+        self.unserved_templates.push(unplaced.source);
+    }
+
+    /// Nothing is known of what the pair renders. With no problem, that is still to come.
+    pub(super) fn total(problem: Option<Problem>) -> Self {
+        Self {
+            is_waiting: problem.is_none(),
+            problems: Vec::from_iter(problem.map(|problem| (None, problem))),
+            unknown: vec![None],
+            ..Self::default()
+        }
+    }
+}

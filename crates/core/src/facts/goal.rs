@@ -1,0 +1,206 @@
+//! From all claims on an object to its goal: whose renders are written, and whose are refused or must wait.
+
+use std::collections::HashMap;
+
+use nsconfig_object::{
+    Access, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason, Role, Visitor,
+    retains,
+};
+
+use super::View;
+use super::retention::{Guarding, guarding, is_undeletable};
+use crate::configs::Mode;
+use crate::desired::{Claim, ClaimState, Likeness};
+use crate::schedule::Waiting;
+
+/// Each has an annotation and a field manager on the object, whose size the server limits.
+const MAX_CONTRIBUTORS: usize = 64;
+
+/// An object's claims, sorted by what becomes of them.
+#[derive(Default)]
+pub struct Admission {
+    /// The pairs whose renders are written, oldest config first.
+    pub leaders: Vec<Pair>,
+    /// Pairs that render the same as a leader, each with it. They share its mark and its fate.
+    pub followers: Vec<(Pair, Pair)>,
+    pub refused: Vec<(Pair, Problem)>,
+    pub forfeited: Vec<Pair>,
+    /// Pairs that may not write for now.
+    pub held_back: Vec<Pair>,
+    pub waits_for: Option<Waiting>,
+    /// Someone who cannot write now still renders the object.
+    pub keeps_alive: bool,
+}
+
+pub fn admit(view: View, key: &ObjectKey) -> Admission {
+    let mut admission = Admission::default();
+    let mut admitted = Vec::new();
+    let obstacle = view.namespace_problem(key);
+    for claim in view.desired.claims().on(key) {
+        let pair = claim.pair.clone();
+        let is_enforced = |mark: &Mark| mark.pair == pair && mark.role != Role::Retained;
+        let is_known = view.renderable(&pair.config).is_some()
+            && match claim.terms.standing {
+                ClaimState::Rendered => true,
+                ClaimState::Doubtful => view.inventory.marks(key).any(is_enforced),
+                ClaimState::Kept => false,
+            };
+        if !is_known {
+            admission.keeps_alive = true;
+            continue;
+        }
+        if let Some(suspension) = view.suspension(&pair) {
+            admission.hold_back(pair, suspension.until.map(Waiting::Time));
+            continue;
+        }
+        match obstacle
+            .clone()
+            .map_or_else(|| access(view, key, claim), Access::Conflict)
+        {
+            Access::Forfeited(problem) => {
+                admission.forfeited.push(pair.clone());
+                admission.refused.push((pair, problem));
+            }
+            Access::Own | Access::Guest => admitted.push((pair, claim.terms.likeness)),
+            // The planner decides on a Namespace itself, from a direct read.
+            Access::Conflict(_) if key.kind.is_namespace() => {
+                admitted.push((pair, claim.terms.likeness))
+            }
+            Access::Conflict(_) if is_home_due(view, key) => {
+                admission.keeps_alive = true;
+                admission.waits_for = Some(Waiting::Namespace(key.namespace.clone()));
+            }
+            Access::Conflict(problem) => admission.refused.push((pair, problem)),
+        }
+    }
+    admission.choose_leaders(view, key, admitted);
+    admission
+}
+
+fn is_home_due(view: View, key: &ObjectKey) -> bool {
+    let home = ObjectKey::of_namespace(&key.namespace);
+    view.schedule.is_pending(&home) && view.schedule.problems(&home).is_empty()
+}
+
+fn access(view: View, key: &ObjectKey, claim: &Claim) -> Access {
+    let Some(home) = key.home() else {
+        return Access::Guest;
+    };
+    let made = view
+        .home(home)
+        .filter(|home| home.marks().any(Mark::is_makers));
+    let visitor = Visitor {
+        pair: &claim.pair,
+        subject_uid: made.map_or("", |_| subject_uid(view, &claim.pair)),
+        renders_it: claim.terms.renders_home,
+        entitlement: claim.terms.entitlement,
+    };
+    visitor.access(home, made)
+}
+
+fn subject_uid<'a>(view: View<'a>, pair: &Pair) -> &'a str {
+    view.subject(pair).map_or("", |subject| &subject.uid)
+}
+
+/// Whether the object is in a namespace that was made for its subject.
+fn is_in_companion(view: View, desired: &DesiredObject) -> bool {
+    let visitor = Visitor {
+        subject_uid: subject_uid(view, &desired.pair),
+        ..Visitor::rendering(desired)
+    };
+    view.home(&desired.key.namespace)
+        .is_some_and(|home| visitor.is_tenant(home))
+}
+
+impl Admission {
+    fn hold_back(&mut self, pair: Pair, waits_for: Option<Waiting>) {
+        self.keeps_alive = true;
+        self.held_back.push(pair);
+        self.waits_for = self.waits_for.take().into_iter().chain(waits_for).min();
+    }
+
+    fn choose_leaders(&mut self, view: View, key: &ObjectKey, mut admitted: Vec<(Pair, Likeness)>) {
+        if let [(pair, _)] = admitted.as_slice() {
+            return self.leaders.push(pair.clone());
+        }
+        let has_mark = |pair: &Pair| view.inventory.marks(key).any(|mark| mark.pair == *pair);
+        let age = |pair: &Pair| {
+            let config = view.configs.mode(&pair.config).active();
+            config.map(|config| (config.created.is_empty(), config.created.as_str()))
+        };
+        admitted.sort_by_cached_key(|(pair, _)| (!has_mark(pair), age(pair)));
+        let mut first_alike = HashMap::<_, Pair>::new();
+        for (pair, likeness) in admitted {
+            let group = (pair.config.clone(), likeness);
+            match first_alike.get(&group) {
+                Some(leader) if !has_mark(&pair) => self.followers.push((pair, leader.clone())),
+                _ if self.leaders.len() >= MAX_CONTRIBUTORS => {
+                    let message =
+                        format!("the object is already rendered in {MAX_CONTRIBUTORS} other ways");
+                    self.refused
+                        .push((pair, Problem::new(Reason::Conflict, message)));
+                }
+                _ => {
+                    first_alike.entry(group).or_insert_with(|| pair.clone());
+                    self.leaders.push(pair);
+                }
+            }
+        }
+        self.leaders.sort_by(|a, b| (age(a), a).cmp(&(age(b), b)));
+    }
+}
+
+/// All that is wanted of an object, given these renders and these pairs that have left it.
+pub fn goal(
+    view: View,
+    key: &ObjectKey,
+    mut desired_objects: Vec<DesiredObject>,
+    leavers: Vec<Leaver>,
+) -> Goal {
+    for desired in &mut desired_objects {
+        desired.owner_uid = owner_uid(view, desired);
+        desired.is_at_home = desired.is_at_home || is_in_companion(view, desired);
+    }
+    let pairs_where = |is_chosen: &dyn Fn(&Mark) -> bool| {
+        let chosen = view.inventory.marks(key).filter(|mark| is_chosen(mark));
+        chosen.map(|mark| mark.pair.clone()).collect()
+    };
+    let likely_exists = desired_objects
+        .iter()
+        .any(|desired| view.inventory.likely_exists(desired));
+    let remembered = view.inventory.get(key).cloned();
+    Goal {
+        leavers,
+        yielding: pairs_where(&|mark| {
+            matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)
+        }),
+        unmanaged: pairs_where(&|mark| !view.is_managed(mark)),
+        predecessor: view.inventory.predecessor(key),
+        short_lived: view.states.mark_history().short_lived(key),
+        likely_exists,
+        is_data: view.settings.retain_kinds.contains(&key.kind),
+        own_namespace: view.settings.own_namespace.clone(),
+        now: view.now,
+        ..Goal::new(
+            key.clone(),
+            desired_objects,
+            remembered,
+            view.settings.keyring.clone(),
+        )
+    }
+}
+
+/// Kubernetes deletes a dependent with its last owner, so only what we would delete then may be one.
+fn owner_uid(view: View, desired: &DesiredObject) -> Option<String> {
+    let DesiredObject { key, pair, .. } = desired;
+    let config = view.configs.mode(&pair.config).active();
+    let config = config.filter(|config| config.spec.owner_references)?;
+    let stays = retains(desired.deletion_policy, key, &view.settings.retain_kinds)
+        || is_undeletable(view.settings, key, pair)
+        || view
+            .stakeholders(key)
+            .iter()
+            .any(|other| other.config != config.id)
+        || guarding(view, key, pair) != Guarding::Nothing;
+    (!stays).then(|| config.uid.clone())
+}

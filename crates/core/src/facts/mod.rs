@@ -1,0 +1,286 @@
+//! The parts of the model side by side, for the questions that need several of them.
+
+mod adoption;
+pub mod goal;
+mod readiness;
+mod retention;
+mod staging;
+pub mod tally;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use adoption::may_adopt;
+pub use goal::{Admission, admit, goal};
+use nsconfig_api::Subject;
+use nsconfig_object::{
+    ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Reason, Role, Time,
+};
+pub use readiness::{dependencies, health_of, is_made_once, objects_of, providers};
+pub use retention::{
+    Guarding, guarding, is_retained, is_undeletable, lost_its_protection, protects,
+};
+pub use staging::{Staged, drop_if_in_place, leaves_alone, stage};
+pub use tally::{Tally, is_busy, problems, tally};
+
+use crate::config::Config;
+use crate::configs::{Configs, Mode};
+use crate::desired::{Desired, Listing, Subjects};
+use crate::observed::{Healths, Inventory};
+use crate::rollout::{Revision, Rollouts};
+use crate::schedule::{Schedule, Stakeholder, Stakeholders};
+use crate::settings::Settings;
+use crate::store::States;
+
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub settings: &'a Settings,
+    pub configs: &'a Configs,
+    pub subjects: &'a Subjects,
+    pub desired: &'a Desired,
+    pub inventory: &'a Inventory,
+    pub schedule: &'a Schedule,
+    pub states: &'a States,
+    pub rollouts: &'a Rollouts,
+    pub healths: &'a Healths,
+    pub now: Time,
+}
+
+/// Nothing is written or deleted for a pair under one.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Suspension {
+    pub until: Option<Time>,
+}
+
+/// The config, where it is active and its subjects are known.
+pub(crate) fn renderable<'a>(
+    configs: &'a Configs,
+    subjects: &Subjects,
+    id: &ConfigId,
+) -> Option<&'a Arc<Config>> {
+    let config = configs.mode(id).active()?;
+    (*subjects.listing(config) == Listing::Complete).then_some(config)
+}
+
+impl<'a> View<'a> {
+    pub fn renderable(self, id: &ConfigId) -> Option<&'a Arc<Config>> {
+        renderable(self.configs, self.subjects, id)
+    }
+
+    pub fn revision(self, pair: &Pair) -> Revision<'a> {
+        self.rollouts.revision(pair, || self.subject(pair))
+    }
+
+    /// The revision of its config that the pair is rendered from.
+    pub fn revision_of(self, pair: &Pair) -> Option<&'a Arc<Config>> {
+        match self.revision(pair) {
+            Revision::Earlier(earlier) => Some(earlier),
+            _ => self.configs.mode(&pair.config).active(),
+        }
+    }
+
+    /// The config, and during a roll-out its earlier revision.
+    pub fn revisions(self, id: &ConfigId) -> impl Iterator<Item = &'a Arc<Config>> + use<'a> {
+        self.configs
+            .mode(id)
+            .active()
+            .into_iter()
+            .chain(self.rollouts.earlier(id))
+    }
+
+    /// The failures of the config's renders and turns: the subject, the object where there is one, and the cause.
+    pub fn problems(
+        self,
+        id: &'a ConfigId,
+    ) -> impl Iterator<Item = (&'a Name, Option<&'a ObjectKey>, &'a Problem)> {
+        let of_subjects = self.desired.troubles(id).flat_map(|(subject, trouble)| {
+            trouble
+                .problems
+                .iter()
+                .map(move |(key, problem)| (subject, key.as_ref(), problem))
+        });
+        let of_objects = self.schedule.failing(id).flat_map(move |key| {
+            let own = self
+                .schedule
+                .problems(key)
+                .iter()
+                .filter(move |(pair, _)| pair.config == *id);
+            own.map(move |(pair, problem)| (&pair.subject, Some(key), problem))
+        });
+        of_subjects.chain(of_objects)
+    }
+
+    pub fn suspension(self, pair: &Pair) -> Option<Suspension> {
+        self.stated_suspension(pair)
+            .filter(|_| !self.settings.ignores_suspensions)
+    }
+
+    pub fn stated_suspension(self, pair: &Pair) -> Option<Suspension> {
+        let config = self.configs.mode(&pair.config).active()?;
+        let spec = &config.spec;
+        if spec.suspend || matches!(self.revision(pair), Revision::Frozen) {
+            return Some(Suspension { until: None });
+        }
+        let entries = spec
+            .suspend_for
+            .iter()
+            .filter(|entry| entry.name == config.subjects.shown_name(&pair.subject));
+        entries
+            .map(|entry| Suspension {
+                until: entry.until.map(Time::from),
+            })
+            .find(|suspension| suspension.until.is_none_or(|end| self.now < end))
+    }
+
+    /// What people call one of the config's subjects.
+    pub fn shown_name<'n>(self, id: &ConfigId, subject: &'n str) -> &'n str {
+        let config = self.configs.mode(id).active();
+        config.map_or(subject, |config| config.subjects.shown_name(subject))
+    }
+
+    /// None where it does not exist, or its config is not there to tell where to look.
+    pub fn subject(self, pair: &Pair) -> Option<&'a Subject> {
+        let of = &self.configs.mode(&pair.config).active()?.subjects;
+        Some(&self.subjects.get(of, &pair.subject)?.subject)
+    }
+
+    pub fn is_in_scope(self, pair: &Pair) -> bool {
+        self.subjects.is_in_scope(pair, &self.settings.scope)
+    }
+
+    pub fn is_namespace_in_scope(self, name: &str) -> bool {
+        self.subjects
+            .is_namespace_in_scope(name, &self.settings.scope)
+    }
+
+    pub fn own_namespace_uid(self) -> Option<&'a str> {
+        let name = self.settings.own_namespace.as_ref()?;
+        Some(&self.subjects.namespace(name)?.uid)
+    }
+
+    /// Whether the mark is ours to act on.
+    pub fn is_managed(self, mark: &Mark) -> bool {
+        self.configs.mode(&mark.pair.config).outline().is_some()
+    }
+
+    /// The marks of pairs that may no longer render the object.
+    pub fn stray_marks(self, key: &'a ObjectKey) -> impl Iterator<Item = &'a Mark> {
+        self.inventory.marks(key).filter(move |mark| {
+            let claim = self.desired.claims().get(key, &mark.pair);
+            mark.role != Role::Retained && claim.is_none_or(|claim| claim.is_forfeited)
+        })
+    }
+
+    /// The configs that render the object, then those that only have a mark on it.
+    pub fn stakeholders(self, key: &ObjectKey) -> Stakeholders {
+        let claiming = self
+            .desired
+            .claims()
+            .configs_on(key)
+            .map(|config| (config, true));
+        let marking = self
+            .inventory
+            .marks(key)
+            .map(|mark| (&mark.pair.config, false));
+        let mut all = Stakeholders::new();
+        for (config, renders_it) in claiming.chain(marking) {
+            if all.iter().all(|known| known.config != *config) {
+                all.push(Stakeholder {
+                    config: config.clone(),
+                    renders_it,
+                });
+            }
+        }
+        all
+    }
+
+    /// The pairs that render the object, then those that have a mark on it.
+    pub fn pairs_of(self, key: &ObjectKey) -> impl Iterator<Item = &'a Pair> + use<'a> {
+        let claiming = self
+            .desired
+            .claims()
+            .on(key)
+            .iter()
+            .map(|claim| &claim.pair);
+        claiming.chain(self.inventory.marks(key).map(|mark| &mark.pair))
+    }
+
+    /// Every object that is rendered or marked.
+    pub fn objects(self) -> BTreeSet<&'a ObjectKey> {
+        let observed = self.inventory.objects().map(|(key, _)| key);
+        self.desired.claims().keys().chain(observed).collect()
+    }
+
+    /// The marked Namespace of this name.
+    pub fn home(self, name: &str) -> Option<&'a Observed> {
+        self.inventory.get(&ObjectKey::of_namespace(name))
+    }
+
+    /// Why nothing can be written in the object's namespace.
+    pub fn namespace_problem(self, key: &ObjectKey) -> Option<Problem> {
+        let name = Some(&key.namespace).filter(|name| !name.is_empty())?;
+        // One that we have just made may not have shown in the watch yet.
+        let made = || {
+            let key = ObjectKey::of_namespace(name);
+            let observed = self
+                .inventory
+                .get(&key)
+                .filter(|_| !self.inventory.is_unsure(&key));
+            observed.map(|observed| observed.terminating)
+        };
+        let listed = self
+            .subjects
+            .namespace(name)
+            .map(|namespace| namespace.terminating);
+        let (reason, state) = match listed.or_else(made) {
+            Some(false) => return None,
+            Some(true) => (Reason::Terminating, "is being deleted"),
+            None if self.settings.assumes_namespaces
+                && self
+                    .desired
+                    .claims()
+                    .on(&ObjectKey::new(Kind::namespace(), "", name))
+                    .is_empty() =>
+            {
+                return None;
+            }
+            None => (Reason::NamespaceMissing, "does not exist"),
+        };
+        Some(Problem::new(reason, format!("Namespace {name} {state}")))
+    }
+
+    /// Whether the config, or any of ours, renders or has yet to release such an object. No namespace means all.
+    pub fn has_business(
+        self,
+        config: Option<&ConfigId>,
+        kind: &Kind,
+        namespace: Option<&Name>,
+    ) -> bool {
+        let claims = self.desired.claims();
+        let is_claimed =
+            |key| config.is_none_or(|id| claims.configs_on(key).any(|other| other == id));
+        let is_open = |mark: &Mark| match config {
+            _ if mark.role == Role::Retained => false,
+            Some(config) => mark.pair.config == *config,
+            None => {
+                !matches!(self.configs.mode(&mark.pair.config), Mode::Foreign)
+                    && self.is_in_scope(&mark.pair)
+            }
+        };
+        let is_marked =
+            |key| self.inventory.is_unsure(key) || self.inventory.marks(key).any(is_open);
+        claims.keys_of(kind, namespace).any(is_claimed)
+            || self.inventory.keys_of(kind, namespace).any(is_marked)
+            || self.schedule.has_superseded_turn(kind)
+    }
+
+    /// The namespaces in which objects of this kind are rendered or marked.
+    pub fn namespaces_with(self, kind: &Kind) -> BTreeSet<Name> {
+        let keys = self
+            .desired
+            .claims()
+            .keys_of(kind, None)
+            .chain(self.inventory.keys_of(kind, None));
+        keys.map(|key| key.namespace.clone()).collect()
+    }
+}

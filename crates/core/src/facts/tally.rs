@@ -1,0 +1,103 @@
+//! A config's counts and failures, for its status.
+
+use std::collections::BTreeSet;
+
+use nsconfig_api::{Failure, MAX_LISTED_FAILURES, ObjectCounts, SubjectCounts};
+use nsconfig_object::{ConfigId, Name, ObjectKey, Problem, Reason};
+
+use crate::desired::Listing;
+use crate::router::Model;
+
+#[derive(Default)]
+pub struct Tally {
+    pub subjects: SubjectCounts,
+    pub objects: ObjectCounts,
+    /// The gravest first.
+    pub failures: Vec<Failure>,
+    /// Why its subjects are not known.
+    pub unlisted: Option<Problem>,
+}
+
+fn listing<'a>(model: &'a Model, id: &ConfigId) -> Option<&'a Listing> {
+    let view = model.view();
+    Some(view.subjects.listing(view.configs.mode(id).active()?))
+}
+
+/// Whether work for the config is under way. Trying a failure again does not count.
+pub fn is_busy(model: &Model, id: &ConfigId) -> bool {
+    let view = model.view();
+    listing(model, id) == Some(&Listing::Pending)
+        || view.desired.is_evaluating(id)
+        || view.schedule.counts(id).busy > 0
+        || model.prune().is_busy(id)
+        || model.supervision().is_stale(id)
+}
+
+/// Every failure of the config: the subject, the object where there is one, and the cause.
+pub fn problems<'a>(
+    model: &'a Model,
+    id: &'a ConfigId,
+) -> impl Iterator<Item = (&'a Name, Option<&'a ObjectKey>, &'a Problem)> {
+    let unhealthy = model
+        .supervision()
+        .get(id)
+        .into_iter()
+        .flat_map(|assessment| &assessment.unhealthy);
+    let given_up =
+        unhealthy.filter_map(|(key, it)| Some((&it.subject, Some(key), it.problem.as_ref()?)));
+    model
+        .view()
+        .problems(id)
+        .chain(model.prune().problems(id))
+        .chain(given_up)
+}
+
+pub fn tally(model: &Model, id: &ConfigId) -> Tally {
+    let mut failed = BTreeSet::new();
+    let mut gravest = BTreeSet::<(Reason, &Name, Option<&ObjectKey>, &String)>::new();
+    for (subject, key, problem) in problems(model, id) {
+        failed.insert(subject);
+        gravest.insert((problem.reason, subject, key, &problem.message));
+        if gravest.len() > MAX_LISTED_FAILURES {
+            gravest.pop_last();
+        }
+    }
+    let failures = gravest
+        .into_iter()
+        .map(|(reason, subject, key, message)| Failure {
+            subject: model.view().shown_name(id, subject).to_owned(),
+            object: key.map(ToString::to_string).unwrap_or_default(),
+            reason: reason.to_string(),
+            message: message.clone(),
+        });
+    let view = model.view();
+    let (work, marks) = (view.schedule.counts(id), view.inventory.counts(id));
+    let strays = model.prune().summary(id);
+    let waves = model
+        .supervision()
+        .get(id)
+        .and_then(|assessment| assessment.waves.as_ref());
+    let desired = view.desired.claims().count(id);
+    Tally {
+        subjects: SubjectCounts {
+            selected: view.desired.selected_count(id) as u32,
+            failed: failed.len() as u32,
+        },
+        objects: ObjectCounts {
+            desired,
+            ready: desired.saturating_sub(work.unready),
+            merged: marks.merged,
+            failed: work.failed,
+            retained: marks.retained,
+            held: strays.map_or(0, |strays| strays.held),
+            pending: work.held_back
+                + waves.map_or(0, |waves| waves.pending)
+                + strays.map_or(0, |strays| strays.pending),
+        },
+        failures: failures.collect(),
+        unlisted: match listing(model, id) {
+            Some(Listing::Failed(problem)) => Some(problem.clone()),
+            _ => None,
+        },
+    }
+}

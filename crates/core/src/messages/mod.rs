@@ -1,0 +1,116 @@
+//! All that the core asks for, and all that it hears.
+
+mod report;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use nsconfig_api::{ConfigKind, Status};
+use nsconfig_object::{Account, ConfigId, Goal, Kind, Name, ObjectKey, Time};
+use nsconfig_protocol::{ApiError, Path, Resource, Selection, WatchEvent, Write};
+pub use report::{Drift, Report, WriteReport};
+use serde_json::Value;
+
+use crate::config::SubjectType;
+use crate::configs::{Inquiry, Record, RecordWrite, Whereabouts};
+use crate::prune::{CheckId, VolumeClaimOwners};
+use crate::sources::{Found, LookupKey};
+use crate::store::RolloutProgress;
+use crate::watches::{WatchEffect, WatchId, Watched};
+
+/// For more objects of a kind than this, lists are cheaper.
+pub const MAX_SINGLE_READS: usize = 32;
+
+#[derive(Debug)]
+pub enum Effect {
+    Watch(WatchEffect),
+    Run(Task),
+}
+
+/// One or a few requests.
+#[derive(Debug)]
+pub enum Task {
+    Reconcile {
+        goal: Box<Goal>,
+        resource: Resource,
+        accounts: BTreeMap<ConfigId, Account>,
+        keeps_object: bool,
+    },
+    Discover(String),
+    /// Finds a kind whose version is no longer served.
+    Locate(Kind),
+    /// Looks through these namespaces for marked objects.
+    Search(Kind, Resource, Vec<Name>),
+    /// Of one kind and account.
+    LookUp(Vec<Arc<LookupKey>>, Time),
+    Check(CheckId, Reads),
+    Inquire(Inquiry),
+    WriteRecord {
+        config: ConfigId,
+        namespace: Name,
+        write: RecordWrite,
+    },
+    WriteStatus {
+        config: ConfigId,
+        uid: String,
+        status: Box<Status>,
+    },
+    /// In the operator's namespace.
+    ListStates(Name),
+    /// With no Secret, the stored one is deleted.
+    WriteState {
+        config: ConfigId,
+        namespace: Name,
+        secret: Option<Value>,
+        progress: Option<RolloutProgress>,
+    },
+    /// The Secret with the history of marks, in the operator's namespace.
+    WriteHistory(Name, Value),
+    /// Makes or renews an Event.
+    Post(Write, Path, Value),
+}
+
+/// All that the engine ever hears.
+pub enum Event {
+    Watch(WatchId, WatchEvent),
+    Reconciled(ObjectKey, Box<Report>),
+    Discovered(String, Result<HashMap<String, Resource>, ApiError>),
+    Located(Kind, Result<Option<Resource>, ApiError>),
+    /// With the namespaces that hold marked objects, or may.
+    Searched(Kind, Vec<Name>),
+    /// With when the reads were asked for.
+    LookedUp(Vec<(Arc<LookupKey>, Result<Found, ApiError>)>, Time),
+    Checked(CheckId, Result<Readings, ApiError>),
+    Inquired(Inquiry, Result<Whereabouts, ApiError>),
+    /// With what is stored now, and its version.
+    RecordWritten(ConfigId, Result<Option<(Box<Record>, u64)>, ApiError>),
+    /// With the config as it is stored now.
+    StatusWritten {
+        config: ConfigId,
+        uid: String,
+        status: Box<Status>,
+        reply: Result<Value, ApiError>,
+    },
+    StatesListed(Result<Vec<Value>, ApiError>),
+    /// With the progress that is stored now.
+    StateWritten(ConfigId, Result<Option<RolloutProgress>, ApiError>),
+    HistoryWritten(Result<(), ApiError>),
+    Posted(Path, Result<(), ApiError>),
+}
+
+#[derive(Debug)]
+pub struct Reads {
+    pub selections: Vec<(Watched, Selection)>,
+    pub possible_owners: Vec<ObjectKey>,
+    pub may_span_namespaces: bool,
+}
+
+pub struct Readings {
+    /// The version that each watch must reach.
+    pub versions: Vec<(Watched, u64)>,
+    /// The configs that exist, of each kind that was read, as of a version. A deletion raises no item's version.
+    pub configs: BTreeMap<ConfigKind, (BTreeSet<Name>, u64)>,
+    pub owners: VolumeClaimOwners,
+    /// Subjects whose CRD is being deleted.
+    pub removed_kinds: Vec<SubjectType>,
+}

@@ -1,0 +1,365 @@
+//! Unknown is not unwanted: which marks are certain to be no longer backed by a render.
+
+use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Provenance, Role, Time};
+use nsconfig_renderer::Source;
+
+use crate::config::{Answer, Candidates, Config, SubjectType};
+use crate::configs::Mode;
+use crate::desired::{Claim, ClaimState, Listing, Trouble};
+use crate::facts::{Guarding, View, guarding, is_retained, lost_its_protection};
+
+/// Past this many failing subjects, one of them is taken to render whatever their config may.
+const MAX_TROUBLES_READ: usize = 64;
+
+/// Why a pair that does not render an object may not leave it yet. The firmest comes last.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Barrier {
+    /// Work that is under way will tell.
+    Evaluating,
+    /// A suspension, or another config's grace period.
+    Paused,
+    /// It stays until someone mends what the text names, or approves the deletion.
+    Doubt(String),
+    /// It stays until what the text names changes.
+    Firm(String),
+}
+
+/// What is known of a stray beyond the model's other parts.
+#[derive(Clone, Copy, Default)]
+pub struct Circumstances {
+    /// All that was known at this time must have been rendered.
+    pub horizon: Time,
+    /// When its last claim was withdrawn, unless that was before this process began.
+    pub withdrawn_at: Option<Time>,
+    pub is_approved: bool,
+    pub owns_volume_claim: bool,
+}
+
+#[derive(Default)]
+pub struct Departures {
+    pub leavers: Vec<Leaver>,
+    pub barred: Vec<(Pair, Barrier)>,
+}
+
+/// The only source of [`Leaver`]s.
+pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departures {
+    let mut departures = Departures::default();
+    for mark in view
+        .stray_marks(key)
+        .filter(|mark| may_have_left(view, key, &mark.pair))
+    {
+        let pair = mark.pair.clone();
+        let barriers = view
+            .configs
+            .modes()
+            .filter_map(|(id, _)| of_config(view, id, key, mark, facts.horizon));
+        let barrier = barriers
+            .chain(view.suspension(&pair).map(|_| Barrier::Paused))
+            .chain(of_successor(view, key, &pair, facts.withdrawn_at))
+            .chain(of_namespace(view, key, mark))
+            .chain(of_restore(view, key, &pair))
+            .chain(of_removed_kind(view, &pair))
+            .chain(of_copy(view, key, mark))
+            .filter(|barrier| !(facts.is_approved && matches!(barrier, Barrier::Doubt(_))))
+            .max();
+        match barrier {
+            Some(barrier) => departures.barred.push((pair, barrier)),
+            None => {
+                let retain = is_retained(view, key, mark)
+                    || guarding(view, key, &pair) == Guarding::Retained
+                    || facts.owns_volume_claim
+                    || lost_its_protection(view, key);
+                departures.leavers.push(Leaver { pair, retain });
+            }
+        }
+    }
+    departures
+}
+
+/// False where the pair's own failure, its config's or the scope leave open what it wants.
+fn may_have_left(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    let may_be_mistyped =
+        |other: &ObjectKey| other.kind.name() == key.kind.name() || other.name == key.name;
+    let is_open =
+        |trouble: &Trouble| trouble.is_incomplete() || trouble.unserved.iter().any(may_be_mistyped);
+    let is_rendered = || {
+        view.renderable(&pair.config).is_some()
+            && !view
+                .desired
+                .trouble(&pair.config, &pair.subject)
+                .is_some_and(is_open)
+    };
+    view.is_in_scope(pair)
+        && (matches!(view.configs.mode(&pair.config), Mode::Gone(_)) || is_rendered())
+}
+
+/// Whose render, by the templates of the config `id` alone, could give the object.
+fn outlined(view: View, id: &ConfigId, key: &ObjectKey) -> Option<Candidates> {
+    let mode = view.configs.mode(id);
+    let outline = mode.outline().filter(|_| mode.keeps_claims())?;
+    let by_earlier = view
+        .rollouts
+        .earlier(id)
+        .map(|earlier| earlier.outline.subjects_for(key));
+    Some(match (outline.subjects_for(key), by_earlier) {
+        (only, None | Some(Candidates::None)) | (Candidates::None, Some(only)) => only,
+        (Candidates::Only(some), Some(Candidates::Only(more))) => {
+            Candidates::Only([some, more].concat())
+        }
+        _ => Candidates::Any,
+    })
+}
+
+/// Whose render, under the config `id`, could give the object.
+pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Candidates {
+    let Some(candidates) = outlined(view, id, key) else {
+        return Candidates::None;
+    };
+    let own = || mark.pair.subject.clone();
+    match candidates {
+        others if *id != mark.pair.config => others,
+        _ if mark.pair.is_aggregate() => Candidates::Any,
+        // Another subject of its own config that had rendered it would show in the mark.
+        Candidates::Any if mark.shared => Candidates::Any,
+        Candidates::Only(names) => Candidates::Only(names.into_iter().chain([own()]).collect()),
+        _ => Candidates::Only(vec![own()]),
+    }
+}
+
+/// Whether any subject that the pair's config has begun to select could render the object too.
+/// One that a stalled watch hides would not show in the mark.
+pub fn is_open_to_newcomers(view: View, config: &Config, key: &ObjectKey, pair: &Pair) -> bool {
+    // One namespace cannot steer an object into another, but a template can put it there.
+    let is_private = config.subjects == *SubjectType::namespaces()
+        && is_at_home(view, key, pair)
+        && !config.outline.names_for_all(key);
+    !is_private && matches!(outlined(view, &config.id, key), Some(Candidates::Any))
+}
+
+/// Whether the object lies in the subject's own namespace, or in a companion of it.
+fn is_at_home(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    pair.namespace() == Some(key.namespace.as_str())
+        || view
+            .home(&key.namespace)
+            .is_some_and(|home| home.marks().any(|mark| mark.pair.subject == pair.subject))
+}
+
+/// Why the config `id` might yet render the object that `mark` is to leave.
+fn of_config(
+    view: View,
+    id: &ConfigId,
+    key: &ObjectKey,
+    mark: &Mark,
+    horizon: Time,
+) -> Option<Barrier> {
+    let queue = view.desired.queue();
+    // A config's deletions are counted together.
+    // An aggregate is rendered only after its subjects, which may be later than the horizon.
+    let awaits_aggregate = mark.pair.is_aggregate() && view.desired.is_evaluating(id);
+    if *id == mark.pair.config && (queue.is_behind(id, horizon) || awaits_aggregate) {
+        return Some(Barrier::Evaluating);
+    }
+    let candidates = candidates(view, id, key, mark);
+    let unrendered = || {
+        Barrier::Doubt(format!(
+            "{id} may render it too, and cannot be rendered now"
+        ))
+    };
+    let config = match (view.configs.mode(id), &candidates) {
+        (_, Candidates::None) => return None,
+        (Mode::Active(config), _) => config,
+        (Mode::Missing(_), _) => return Some(Barrier::Paused),
+        _ => return Some(unrendered()),
+    };
+    match view.subjects.listing(config) {
+        Listing::Pending => return Some(Barrier::Evaluating),
+        Listing::Failed(_) => return Some(unrendered()),
+        Listing::Complete => {}
+    }
+    if let Candidates::Only(subjects) = candidates {
+        let of_subject = |subject: &Name| {
+            let trouble = view.desired.trouble(id, subject);
+            let is_behind = queue.is_behind_for(id, subject, horizon);
+            let barrier =
+                trouble.and_then(|trouble| of_trouble(view, config, subject, trouble, key));
+            barrier.or(is_behind.then_some(Barrier::Evaluating))
+        };
+        return subjects.iter().filter_map(of_subject).max();
+    }
+    let stale_since = view
+        .desired
+        .aggregate(id)
+        .and_then(|aggregate| aggregate.stale_since());
+    if stale_since.is_some_and(|since| since <= horizon) {
+        return Some(Barrier::Evaluating);
+    }
+    let mut troubles = view.desired.troubles(id);
+    let first = troubles.by_ref().take(MAX_TROUBLES_READ);
+    let barrier = first
+        .filter_map(|(subject, trouble)| of_trouble(view, config, subject, trouble, key))
+        .max();
+    barrier
+        .or_else(|| {
+            troubles
+                .next()
+                .map(|(subject, trouble)| undecided(config, subject, trouble))
+        })
+        .or(queue.is_behind(id, horizon).then_some(Barrier::Evaluating))
+}
+
+fn of_trouble(
+    view: View,
+    config: &Config,
+    subject: &str,
+    trouble: &Trouble,
+    key: &ObjectKey,
+) -> Option<Barrier> {
+    let pair = Pair::new(config.id.clone(), subject.into());
+    let config = view.revision_of(&pair).map_or(config, |revision| revision);
+    let claim = view.desired.claims().get(key, &pair);
+    let is_decided = claim.is_some_and(|claim| claim.terms.standing == ClaimState::Rendered);
+    let may_hide = !is_decided
+        && trouble.may_hide(key, &config.outline, subject)
+        && !is_out_of_reach(view, config, &pair, key);
+    may_hide.then(|| undecided(config, subject, trouble))
+}
+
+/// A tenant can make its own render fail, and must not hold back the revocations of all others by that.
+/// It cannot steer an object into another's namespace, and one that the template puts there by itself
+/// would show in the renders of the config's other subjects.
+fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey) -> bool {
+    if pair.namespace().is_none() || key.namespace.is_empty() {
+        return false;
+    }
+    let mut others = view
+        .desired
+        .selected(&config.id)
+        .take(MAX_TROUBLES_READ + 1);
+    !is_at_home(view, key, pair)
+        && config
+            .spec
+            .templates
+            .iter()
+            .all(|template| template.adoption_policy.is_none())
+        && config.outline.renders(None, key, Some(&pair.subject)) == Answer::Unknown
+        && others.any(|(subject, _)| view.desired.trouble(&config.id, subject).is_none())
+}
+
+fn undecided(config: &Config, subject: &str, trouble: &Trouble) -> Barrier {
+    if trouble.is_waiting {
+        return Barrier::Evaluating;
+    }
+    let (id, subject) = (&config.id, config.subjects.shown_name(subject));
+    Barrier::Doubt(format!("{id} may render it for {subject}, where it fails"))
+}
+
+/// An object of the same kind that the pair began to render as it dropped this one is likely to replace it.
+fn of_successor(
+    view: View,
+    key: &ObjectKey,
+    pair: &Pair,
+    withdrawn_at: Option<Time>,
+) -> Option<Barrier> {
+    let counts = view.schedule.counts(&pair.config);
+    let claimed = view
+        .desired
+        .claimed_by(pair)
+        .filter(|_| counts.unready > 0)?;
+    let outline = view.configs.mode(&pair.config).outline()?;
+    let may_render = |source| outline.renders(source, key, Some(&pair.subject)) != Answer::No;
+    // Where no template may render the old object any more, any may be the one that did.
+    let is_of_same_template = |claim: &Claim| {
+        !may_render(None)
+            || may_render(
+                claim
+                    .terms
+                    .template
+                    .map(|index| Source::Template(index.into())),
+            )
+    };
+    let is_new = |other: &&ObjectKey| {
+        let claim = view.desired.claims().get(other, pair);
+        other.kind == key.kind
+            && *other != key
+            && claim.is_some_and(|claim| {
+                Some(claim.since) >= withdrawn_at && is_of_same_template(claim)
+            })
+            && view.inventory.marks(other).all(|mark| mark.pair != *pair)
+    };
+    let barrier = |other: &ObjectKey| {
+        if view
+            .schedule
+            .problems(other)
+            .iter()
+            .any(|(failed, _)| failed == pair)
+        {
+            Some(Barrier::Doubt(format!(
+                "its likely successor, {other}, is refused"
+            )))
+        } else if view.schedule.is_pending(other) {
+            Some(Barrier::Evaluating)
+        } else {
+            view.schedule
+                .is_held_back(other, pair)
+                .then_some(Barrier::Paused)
+        }
+    };
+    claimed.iter().filter(is_new).filter_map(barrier).max()
+}
+
+/// Deleting a namespace would take along what is still rendered for this pair in it.
+fn of_namespace(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
+    if !key.kind.is_namespace() || mark.role != Role::Owner || is_retained(view, key, mark) {
+        return None;
+    }
+    let claims = view.desired.claims();
+    let is_rendered = |inside: &&ObjectKey| {
+        claims
+            .get(inside, &mark.pair)
+            .is_some_and(|claim| !claim.is_forfeited)
+    };
+    let wanted = claims.keys_within(&key.name).find(is_rendered)?;
+    Some(Barrier::Firm(format!("{wanted} is still rendered")))
+}
+
+/// A companion with a new UID was restored, so its missing subject is likely to follow.
+fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
+    let is_missing =
+        view.configs.mode(&pair.config).active().is_some() && view.subject(pair).is_none();
+    let name = key.home().filter(|_| is_missing)?;
+    let home = view.home(name)?;
+    let is_restored = |mark: &Mark| {
+        let tenancy = mark.details().tenancy.as_ref();
+        mark.role == Role::Owner
+            && mark.pair.subject == pair.subject
+            && tenancy.is_some_and(|tenancy| home.is_restored(tenancy))
+    };
+    let why = || {
+        format!(
+            "Namespace {name} was restored, and {} is not yet",
+            pair.subject
+        )
+    };
+    home.marks().any(is_restored).then(|| Barrier::Firm(why()))
+}
+
+fn of_copy(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
+    let provenance = Provenance {
+        keyring: &view.settings.keyring,
+        short_lived: view.states.mark_history().short_lived(key),
+    };
+    let is_let_go = mark.role == Role::Owner && is_retained(view, key, mark);
+    let why = "it is younger than its mark, which was restored or copied onto it";
+    (provenance.is_copy(mark, view.inventory.get(key)?) && !is_let_go)
+        .then(|| Barrier::Doubt(why.into()))
+}
+
+/// A CRD that is made again starts empty, and its objects are likely to be restored.
+fn of_removed_kind(view: View, pair: &Pair) -> Option<Barrier> {
+    let of = &view.configs.mode(&pair.config).active()?.subjects;
+    let name = of.shown_name(&pair.subject);
+    let why = || Barrier::Doubt(format!("{} {name} went with its CRD", of.kind));
+    view.subjects
+        .went_with_its_kind(of, &pair.subject)
+        .then(why)
+}

@@ -1,0 +1,473 @@
+//! The whole path of a deletion or a withdrawal: unwanted → grace → confirmed → budget → released.
+
+mod barrier;
+mod budget;
+mod check;
+mod gather;
+mod review;
+mod stray;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use barrier::{Departures, departures};
+use budget::{Budget, Expense};
+pub use check::{Check, CheckId, Names, VolumeClaimOwners, needs_claim_search};
+pub use gather::Surroundings;
+use nsconfig_object::{
+    ConfigId, DesiredObject, Leaver, Mark, Name, ObjectKey, Pair, Problem, Role, Time,
+};
+pub use review::Announcement;
+use review::{ConfigReview, Summary};
+use stray::{Stray, StrayStage};
+
+use crate::configs::{Hold, HoldCause, Spending};
+use crate::facts::View;
+
+const CHECK_PAUSE: Duration = Duration::from_secs(2);
+const SEARCH_PAUSE: Duration = Duration::from_secs(15);
+/// However many strays there are, reviewing them takes a small share of the time.
+const PAUSE_PER_STRAY: Duration = Duration::from_micros(20);
+/// While there are strays, reviews are at most this far apart, so that no end of a suspension is missed.
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
+#[derive(Default)]
+pub struct Review {
+    /// Each must end in [`Prune::end_check`].
+    pub checks: BTreeMap<CheckId, Check>,
+    pub announcements: Vec<Announcement>,
+    /// The configs whose record has another hold than before.
+    pub new_holds: Vec<ConfigId>,
+    pub(crate) released: Vec<ObjectKey>,
+    /// For the configs' records.
+    pub(crate) accounts: Vec<(ConfigId, Spending, Option<Hold>)>,
+}
+
+/// What an object's turn may do about its stray marks.
+#[derive(Default)]
+pub(crate) struct Permit {
+    pub leavers: Vec<Leaver>,
+    /// Pairs that stay for now, but whose fields others may take.
+    pub yielding: Vec<Pair>,
+    pub may_delete: bool,
+}
+
+#[derive(Default)]
+pub struct Prune {
+    strays: BTreeMap<ObjectKey, Stray>,
+    summaries: BTreeMap<ConfigId, Summary>,
+    budgets: BTreeMap<ConfigId, Budget>,
+    /// When each check may begin again. None while it is under way.
+    checks: BTreeMap<CheckId, Option<Time>>,
+    /// Configs with news that no review has taken in.
+    unreviewed: BTreeSet<ConfigId>,
+    next_review: Option<Time>,
+    rests_until: Time,
+    /// What a preview has released past each config's budget.
+    foreseen: BTreeMap<ConfigId, Vec<Expense>>,
+}
+
+/// Reading.
+impl Prune {
+    pub fn summary(&self, id: &ConfigId) -> Option<&Summary> {
+        self.summaries.get(id)
+    }
+
+    pub fn is_busy(&self, id: &ConfigId) -> bool {
+        self.unreviewed.contains(id)
+            || self
+                .summary(id)
+                .is_some_and(|summary| summary.releasing > 0)
+    }
+
+    /// Objects that stay though no longer rendered, each with its subject and why.
+    pub fn problems(
+        &self,
+        id: &ConfigId,
+    ) -> impl Iterator<Item = (&Name, Option<&ObjectKey>, &Problem)> + use<'_> {
+        let deferred = self
+            .summary(id)
+            .into_iter()
+            .flat_map(|summary| &summary.deferred);
+        deferred.map(|(key, subject, problem)| (subject, Some(key), problem))
+    }
+
+    /// The strays that would be data if they owned a volume claim.
+    pub fn possible_owners(&self, view: View) -> Vec<ObjectKey> {
+        self.strays
+            .keys()
+            .filter(|key| check::may_be_data(view, key))
+            .cloned()
+            .collect()
+    }
+
+    /// How many of a preview's deletions the config's budget would hold, and why. Only a server
+    /// can tell the `recreations` among them.
+    pub fn foreseen_hold(
+        &self,
+        view: View,
+        id: &ConfigId,
+        recreations: usize,
+    ) -> Option<(usize, HoldCause)> {
+        let record = view.configs.slot(id)?.record();
+        let mut expenses = self.foreseen.get(id).cloned().unwrap_or_default();
+        if record.prune_limit.is_some() {
+            let expense = Expense {
+                subject: Default::default(),
+                is_due: true,
+            };
+            expenses.extend(std::iter::repeat_n(expense, recreations));
+        }
+        let limit = review::limit(view, id, record.prune_limit, &expenses);
+        let fits = expenses.is_empty()
+            || Budget::default().spend(&mut record.spending.clone(), limit, &expenses, view.now);
+        (!fits).then(|| {
+            (
+                expenses.len(),
+                record
+                    .prune_limit
+                    .map_or(HoldCause::DefaultBudget, HoldCause::PruneLimit),
+            )
+        })
+    }
+
+    pub fn next_review(&self) -> Option<Time> {
+        self.next_review.map(|time| time.max(self.rests_until))
+    }
+
+    pub(crate) fn permit(
+        &self,
+        view: View,
+        key: &ObjectKey,
+        desired_objects: &[DesiredObject],
+    ) -> Permit {
+        let stray = self.strays.get(key);
+        let Departures { leavers, barred } = match stray {
+            Some(stray) if view.namespace_problem(key).is_none() => {
+                departures(view, key, stray.facts)
+            }
+            _ => Departures::default(),
+        };
+        let is_suspended = |pair: &Pair| view.suspension(pair).is_some();
+        let barred = barred.into_iter().map(|(pair, _)| pair);
+        let mut permit = Permit {
+            yielding: barred.filter(|pair| !is_suspended(pair)).collect(),
+            ..Permit::default()
+        };
+        let released = match stray.map(|stray| &stray.stage) {
+            Some(StrayStage::Released { may_delete }) => Some(*may_delete),
+            _ => None,
+        };
+        for leaver in leavers {
+            if released.is_some() || is_handed_over(view, key, &leaver, desired_objects) {
+                permit.leavers.push(leaver);
+            } else {
+                permit.yielding.push(leaver.pair);
+            }
+        }
+        let has_no_limit = |desired: &DesiredObject| {
+            let slot = view.configs.slot(&desired.pair.config);
+            slot.is_some_and(|slot| slot.record().prune_limit.is_none())
+        };
+        let may_recreate =
+            || desired_objects.iter().all(has_no_limit) && !check::may_be_data(view, key);
+        permit.may_delete = released == Some(true) || (permit.leavers.is_empty() && may_recreate());
+        permit
+    }
+}
+
+/// A pair that is new to the object takes it over in place. That is an update, and does not wait.
+fn is_handed_over(
+    view: View,
+    key: &ObjectKey,
+    leaver: &Leaver,
+    desired_objects: &[DesiredObject],
+) -> bool {
+    let marks = || view.inventory.marks(key);
+    let is_new = |desired: &DesiredObject| {
+        marks().all(|mark| mark.pair != desired.pair || mark.role == Role::Retained)
+    };
+    let is_in_same_role = |mark: &Mark| mark.is_makers() || !marks().any(Mark::is_makers);
+    desired_objects.iter().any(is_new)
+        && marks().any(|mark| mark.pair == leaver.pair && is_in_same_role(mark))
+}
+
+/// Taking in changes.
+impl Prune {
+    /// Something has changed that may bear on any stray, and must be looked at before this config is called ready.
+    pub(crate) fn request_review(&mut self, id: Option<&ConfigId>) {
+        if !self.strays.is_empty() || !self.summaries.is_empty() {
+            self.next_review = Some(Time::default());
+            if let Some(id) = id.filter(|id| self.summaries.contains_key(id)) {
+                self.unreviewed.insert(id.clone());
+            }
+        }
+    }
+
+    /// A record may tell of a hold whose strays have gone since.
+    pub(crate) fn note_record(&mut self) {
+        self.next_review = Some(Time::default());
+    }
+
+    /// The object's claims or marks have changed.
+    pub(crate) fn reconsider(&mut self, view: View, key: &ObjectKey) {
+        let pairs = Vec::from_iter(view.stray_marks(key).map(|mark| mark.pair.clone()));
+        let uid = view.inventory.get(key).map(|observed| observed.uid);
+        let old = self.take(key);
+        let Some(uid) = uid else { return };
+        let is_same =
+            |old: &Stray| old.uid == uid && pairs.iter().all(|pair| old.pairs.contains(pair));
+        let mut stray = old.filter(is_same).unwrap_or_default();
+        if pairs.is_empty() && !stray.pairs.is_empty() {
+            return;
+        }
+        if stray.uid != uid {
+            stray.uid = uid;
+            stray.facts.horizon = view.now;
+        }
+        stray.pairs = pairs;
+        self.insert(key, stray);
+    }
+
+    fn take(&mut self, key: &ObjectKey) -> Option<Stray> {
+        let stray = self.strays.remove(key)?;
+        self.unreviewed.extend(stray.configs().cloned());
+        self.next_review = Some(Time::default());
+        Some(stray)
+    }
+
+    fn insert(&mut self, key: &ObjectKey, stray: Stray) {
+        if stray.configs().next().is_some() {
+            self.unreviewed.extend(stray.configs().cloned());
+            self.next_review = Some(Time::default());
+            self.strays.insert(key.clone(), stray);
+        }
+    }
+
+    /// A pair has stopped rendering the object, so its grace period starts now.
+    pub(crate) fn note_withdrawal(&mut self, view: View, key: &ObjectKey, by_edit: bool) {
+        self.take(key);
+        self.reconsider(view, key);
+        if let Some(stray) = self.strays.get_mut(key) {
+            stray.facts.withdrawn_at = Some(view.now);
+            stray.left_by_edit = by_edit;
+        }
+    }
+
+    /// What is wanted of the object has changed, so nothing that was confirmed of it holds.
+    pub(crate) fn unconfirm(&mut self, view: View, key: &ObjectKey) {
+        if let Some(stray) = self.strays.get_mut(key) {
+            stray.stage = StrayStage::Unconfirmed;
+            stray.asks_deletion = None;
+        }
+        self.reconsider(view, key);
+    }
+
+    /// The same for all strays of a config whose mode has changed. Returns them.
+    pub(crate) fn unconfirm_config(&mut self, id: &ConfigId) -> Vec<ObjectKey> {
+        self.request_review(Some(id));
+        let of_config = self
+            .strays
+            .iter_mut()
+            .filter(|(_, stray)| stray.configs().any(|other| other == id));
+        let unconfirm = |(key, stray): (&ObjectKey, &mut Stray)| {
+            stray.stage = StrayStage::Unconfirmed;
+            key.clone()
+        };
+        let keys = Vec::from_iter(of_config.map(unconfirm));
+        self.unreviewed.extend(keys.first().map(|_| id.clone()));
+        keys
+    }
+
+    /// A turn has ended. `asks_deletion` is the pair for which it would have deleted the object.
+    pub(crate) fn note_turn(&mut self, view: View, key: &ObjectKey, asks_deletion: Option<Pair>) {
+        self.request_review(None);
+        let Some(observed) = view.inventory.get(key) else {
+            return;
+        };
+        let mut stray = self.take(key).unwrap_or_default();
+        let is_released = matches!(stray.stage, StrayStage::Released { .. });
+        let is_stuck = observed.terminating || !view.schedule.problems(key).is_empty();
+        if !(is_released && is_stuck) || asks_deletion.is_some() {
+            // A release that came to nothing, or to less than all, is confirmed anew.
+            if is_released && asks_deletion.is_none() {
+                stray.stage = StrayStage::Unconfirmed;
+            }
+            stray.asks_deletion = asks_deletion;
+        }
+        stray.uid = observed.uid;
+        self.insert(key, stray);
+    }
+
+    /// `owners` is none where the reads failed, or a watch stayed behind them.
+    pub(crate) fn end_check(
+        &mut self,
+        id: &CheckId,
+        owners: Option<&VolumeClaimOwners>,
+        now: Time,
+    ) {
+        match owners {
+            Some(_) => self.checks.remove(id),
+            None => self.checks.insert(id.clone(), Some(now + CHECK_PAUSE)),
+        };
+        let checking = StrayStage::Checking(id.clone());
+        for (key, stray) in self
+            .strays
+            .iter_mut()
+            .filter(|(_, stray)| stray.stage == checking)
+        {
+            stray.stage = match owners.map(|owners| owners.unknown.get(key)) {
+                None => StrayStage::Unconfirmed,
+                Some(Some(why)) if !key.kind.is_passive() => {
+                    StrayStage::Unsearched(why.as_str().into(), now + SEARCH_PAUSE)
+                }
+                Some(_) => StrayStage::Confirmed,
+            };
+            stray.facts.horizon = now;
+            stray.facts.owns_volume_claim =
+                owners.is_some_and(|owners| owners.uids.contains(&stray.uid));
+        }
+        self.request_review(None);
+    }
+
+    /// For a preview, which looks past grace periods and budgets: every stray that can go is released.
+    pub(crate) fn release_all(&mut self, view: View, owners: &VolumeClaimOwners) -> Vec<ObjectKey> {
+        let mut released = Vec::new();
+        let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
+        for (key, stray) in &mut self.strays {
+            stray.facts.horizon = view.now;
+            stray.facts.owns_volume_claim |=
+                owners.uids.contains(&stray.uid) && check::may_be_data(view, key);
+            if view.namespace_problem(key).is_some() {
+                continue;
+            }
+            let (barred, release) = stray.assess(view, key);
+            for (pair, barrier) in barred {
+                reviews
+                    .entry(pair.config.clone())
+                    .or_default()
+                    .note_barrier(key, stray, pair.subject.clone(), barrier);
+            }
+            if let Some(release) =
+                release.filter(|_| !matches!(stray.stage, StrayStage::Released { .. }))
+            {
+                if review::counts(view, key, stray, &release) {
+                    let expense = Expense {
+                        subject: release.pair.subject.clone(),
+                        is_due: true,
+                    };
+                    self.foreseen
+                        .entry(release.pair.config.clone())
+                        .or_default()
+                        .push(expense);
+                }
+                stray.stage = StrayStage::Released { may_delete: true };
+                released.push(key.clone());
+            }
+        }
+        self.summarise(reviews);
+        released
+    }
+}
+
+/// Reviewing.
+impl Prune {
+    pub(crate) fn review(&mut self, view: View, surroundings: &Surroundings) -> Review {
+        let mut review = Review::default();
+        let managed = view
+            .configs
+            .modes()
+            .filter(|(_, mode)| mode.outline().is_some());
+        let listed = BTreeSet::from_iter(
+            managed
+                .map(|(id, _)| id)
+                .filter(|id| (surroundings.is_listed)(id)),
+        );
+        self.checks
+            .retain(|_, pause| pause.is_none_or(|end| view.now < end));
+        let mut reviews = gather::gather(
+            &mut self.strays,
+            |id| self.checks.contains_key(id),
+            view,
+            &listed,
+            surroundings,
+            &mut review.checks,
+        );
+        self.checks
+            .extend(review.checks.keys().map(|id| (id.clone(), None)));
+
+        self.unreviewed.clear();
+        self.budgets.retain(|id, _| view.configs.slot(id).is_some());
+        for record in view.configs.records() {
+            let id = &record.config;
+            let has_account = record.hold.is_some() || record.spending.is_held;
+            if !has_account && !reviews.contains_key(id) {
+                continue;
+            }
+            let of_config = reviews.entry(id.clone()).or_default();
+            if !listed.contains(id) {
+                of_config.summary.releasing += u32::from(view.configs.mode(id).outline().is_some());
+                continue;
+            }
+            of_config.is_partial |= view.desired.queue().is_sweeping(id);
+            of_config.summary.releasing += u32::from(of_config.is_partial);
+            let mut spending = record.spending.clone();
+            let budget = self.budgets.entry(id.clone()).or_default();
+            let decision = of_config.decide(view, id, &mut self.strays, budget, &mut spending);
+            let hold = if of_config.is_partial {
+                record.hold.clone()
+            } else {
+                decision.hold
+            };
+            self.redeem_approvals(view, id);
+            for (key, may_delete) in decision.released {
+                self.strays
+                    .entry(key.clone())
+                    .and_modify(|stray| stray.stage = StrayStage::Released { may_delete });
+                review.released.push(key);
+            }
+            review.announcements.extend(decision.announcement);
+            review.accounts.push((id.clone(), spending, hold));
+        }
+        self.summarise(reviews);
+        // A hold ends only at a review, which may have to come after its last stray has gone.
+        let has_hold = review.accounts.iter().any(|(_, it, _)| it.is_held);
+        self.plan_next_review(has_hold, view.now);
+        review
+    }
+
+    fn summarise(&mut self, reviews: BTreeMap<ConfigId, ConfigReview>) {
+        let summaries = reviews.into_iter().map(|(id, review)| (id, review.summary));
+        self.summaries = summaries
+            .filter(|(_, summary)| *summary != Summary::default())
+            .collect();
+    }
+
+    fn plan_next_review(&mut self, has_hold: bool, now: Time) {
+        let is_at_work = !self.unreviewed.is_empty()
+            || self.summaries.values().any(|summary| summary.releasing > 0);
+        let graces = self
+            .summaries
+            .values()
+            .filter_map(|summary| summary.next_due);
+        let latest = (has_hold || !self.summaries.is_empty()).then(|| now + LONGEST_PAUSE);
+        self.next_review = graces.chain(latest).chain(is_at_work.then_some(now)).min();
+        self.rests_until = now + PAUSE_PER_STRAY * self.strays.len() as u32;
+    }
+
+    fn redeem_approvals(&mut self, view: View, id: &ConfigId) {
+        let budget = self.budgets.entry(id.clone()).or_default();
+
+        for (key, uid) in view
+            .configs
+            .prune_approvals(id)
+            .filter_map(|token| budget.redeem(token))
+            .flatten()
+        {
+            if let Some(stray) = self.strays.get_mut(&key).filter(|stray| stray.uid == uid) {
+                stray.facts.is_approved = true;
+                self.unreviewed.insert(id.clone());
+            }
+        }
+    }
+}

@@ -1,0 +1,224 @@
+//! One config's strays at a review: which go, which are held, and what is told of the rest.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nsconfig_object::{ConfigId, Name, ObjectKey, Problem, Purpose, Reason, Time};
+
+use super::barrier::Barrier;
+use super::budget::{Budget, Expense, Limit, Offer};
+use super::stray::{Release, Stray, StrayStage};
+use crate::configs::{Hold, HoldCause, Manner, Mode, Spending};
+use crate::facts::View;
+
+/// How a config's strays stood at the last review.
+#[derive(Default, PartialEq)]
+pub struct Summary {
+    /// Their release is under way.
+    pub releasing: u32,
+    /// In their grace period, or suspended.
+    pub pending: u32,
+    /// The subjects of all these.
+    pub subjects: BTreeSet<Name>,
+    /// The earliest end of a grace period.
+    pub next_due: Option<Time>,
+    /// Held by a budget, or for want of knowing how the config went.
+    pub held: u32,
+    /// Objects that stay though no longer rendered, each with its subject and why.
+    pub deferred: Vec<(ObjectKey, Name, Problem)>,
+}
+
+/// Objects whose grace period has begun, each with its subject.
+#[derive(Debug)]
+pub struct Announcement {
+    pub config: ConfigId,
+    pub objects: Vec<(ObjectKey, Name)>,
+    pub due_at: Time,
+}
+
+#[derive(Default)]
+pub struct ConfigReview {
+    pub summary: Summary,
+    /// More may follow once other work is done, so nothing is counted yet.
+    pub is_partial: bool,
+    pub releases: Vec<(ObjectKey, Release)>,
+    /// Deferred, and open to approval.
+    doubted: Offer,
+}
+
+#[derive(Default)]
+pub struct Ruling {
+    /// Each with whether it may be deleted.
+    pub released: Vec<(ObjectKey, bool)>,
+    pub hold: Option<Hold>,
+    pub announcement: Option<Announcement>,
+}
+
+impl ConfigReview {
+    pub fn note_barrier(
+        &mut self,
+        key: &ObjectKey,
+        stray: &Stray,
+        subject: Name,
+        barrier: Barrier,
+    ) {
+        if barrier <= Barrier::Paused {
+            self.summary.subjects.insert(subject.clone());
+        }
+        if matches!(barrier, Barrier::Doubt(_)) {
+            self.doubted.insert((key.clone(), stray.uid));
+        }
+        match barrier {
+            Barrier::Evaluating => self.summary.releasing += 1,
+            Barrier::Paused => self.summary.pending += 1,
+            Barrier::Doubt(why) | Barrier::Firm(why) => {
+                let problem =
+                    Problem::new(Reason::DeletionDeferred, format!("it is kept, as {why}"));
+                self.summary.deferred.push((key.clone(), subject, problem));
+            }
+        }
+    }
+
+    pub fn decide(
+        &mut self,
+        view: View,
+        id: &ConfigId,
+        strays: &mut BTreeMap<ObjectKey, Stray>,
+        budget: &mut Budget,
+        spending: &mut Spending,
+    ) -> Ruling {
+        let prune_limit = view
+            .configs
+            .slot(id)
+            .and_then(|slot| slot.record().prune_limit);
+        let is_unexplained = view.configs.manner(id) == Some(Manner::Unknown);
+        let releases = std::mem::take(&mut self.releases);
+        let ends_of_grace = releases.iter().map(|(_, release)| release.due_at);
+        self.summary.next_due = ends_of_grace.filter(|end| view.now < *end).min();
+        let (counted, mut free): (Vec<_>, Vec<_>) = releases
+            .into_iter()
+            .partition(|(key, release)| counts(view, key, &strays[key], release));
+
+        let expense = |(key, release): &(ObjectKey, Release)| Expense {
+            subject: release.pair.subject.clone(),
+            is_due: is_ready(&strays[key], release),
+        };
+        let expenses = Vec::from_iter(counted.iter().map(expense));
+        let mut offer = std::mem::take(&mut self.doubted);
+        let mut cause = HoldCause::Deferred;
+        if self.is_partial {
+            self.summary.releasing += counted.len() as u32;
+        } else if counted.is_empty() && free.iter().any(|(key, _)| strays[key].facts.is_approved) {
+            // All that was held is approved, and the count starts anew.
+            *spending = Spending::default();
+        } else if counted.is_empty() {
+            spending.is_held &= !is_certain(view, id, &self.summary);
+        } else if !is_unexplained
+            && budget.spend(
+                spending,
+                limit(view, id, prune_limit, &expenses),
+                &expenses,
+                view.now,
+            )
+        {
+            free.extend(counted);
+        } else {
+            cause = match prune_limit {
+                _ if is_unexplained => HoldCause::UnknownManner,
+                Some(limit) => HoldCause::PruneLimit(limit),
+                None => HoldCause::DefaultBudget,
+            };
+            self.summary.held = counted.len() as u32;
+            offer.extend(
+                counted
+                    .into_iter()
+                    .map(|(key, _)| (key.clone(), strays[&key].uid)),
+            );
+        }
+        let mut decision = self.proceed(view, id, free, strays);
+        decision.hold = (!offer.is_empty()).then(|| budget.offer(offer, cause));
+        decision
+    }
+
+    /// Releases what is ready, of those that no budget holds.
+    fn proceed(
+        &mut self,
+        view: View,
+        id: &ConfigId,
+        releases: Vec<(ObjectKey, Release)>,
+        strays: &mut BTreeMap<ObjectKey, Stray>,
+    ) -> Ruling {
+        let mut decision = Ruling::default();
+        for (key, release) in releases {
+            let Some(stray) = strays.get_mut(&key) else {
+                continue;
+            };
+            if is_ready(stray, &release) {
+                decision.released.push((key, is_deletion(&release)));
+            } else if release.due_at <= view.now {
+                self.summary.releasing += 1;
+            } else {
+                self.summary.pending += 1;
+                if release.purpose != Purpose::Retain
+                    && !std::mem::replace(&mut stray.is_announced, true)
+                {
+                    let announcement = decision.announcement.get_or_insert_with(|| Announcement {
+                        config: id.clone(),
+                        objects: Vec::new(),
+                        due_at: release.due_at,
+                    });
+                    announcement
+                        .objects
+                        .push((key, release.pair.subject.clone()));
+                }
+            }
+        }
+        decision
+    }
+}
+
+/// Whether a release counts against its config's budget.
+pub fn counts(view: View, key: &ObjectKey, stray: &Stray, release: &Release) -> bool {
+    let id = &release.pair.config;
+    match view
+        .configs
+        .slot(id)
+        .and_then(|slot| slot.record().prune_limit)
+    {
+        _ if stray.facts.is_approved => false,
+        _ if view.configs.manner(id) == Some(Manner::Unknown) => true,
+        Some(_) => is_deletion(release),
+        None => stray.harms_subject(view, key, release),
+    }
+}
+
+pub fn is_deletion(release: &Release) -> bool {
+    matches!(release.purpose, Purpose::Delete | Purpose::Recreate)
+}
+
+fn is_ready(stray: &Stray, release: &Release) -> bool {
+    stray.stage == StrayStage::Confirmed
+        || (stray.stage == StrayStage::Released { may_delete: false } && is_deletion(release))
+}
+
+pub fn limit(view: View, id: &ConfigId, prune_limit: Option<u32>, expenses: &[Expense]) -> Limit {
+    prune_limit.map(Limit::Deletions).unwrap_or_else(|| {
+        let harmed = BTreeSet::from_iter(expenses.iter().map(|expense| &expense.subject));
+        let served = view
+            .desired
+            .selected(id)
+            .filter(|(_, keys)| !keys.is_empty());
+        let unharmed = served
+            .filter(|(subject, _)| !harmed.contains(subject))
+            .count();
+        Limit::Fleet { unharmed }
+    })
+}
+
+/// Whether all that the config renders is known, so that the review has left out none of its deletions.
+fn is_certain(view: View, id: &ConfigId, summary: &Summary) -> bool {
+    let is_known = matches!(view.configs.mode(id), Mode::Gone(_)) || view.renderable(id).is_some();
+    is_known
+        && !view.desired.is_evaluating(id)
+        && summary.deferred.is_empty()
+        && summary.releasing + summary.pending == 0
+}

@@ -1,0 +1,354 @@
+//! Taking in what the watches of subjects and marked objects show.
+
+use nsconfig_api::ConfigKind;
+use nsconfig_object::{
+    ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Role, ShortLived, Time, mark_annotations,
+};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::Model;
+use crate::config::SubjectType;
+use crate::desired::{Listing, SubjectChange, Trigger};
+use crate::facts::protects;
+use crate::observed::Sighting;
+use crate::queue::Priority;
+
+/// Subjects.
+impl Model {
+    /// Namespaces' own marks are read here too, as all of them are watched.
+    pub fn observe_subject(
+        &mut self,
+        of: &SubjectType,
+        name: &Name,
+        object: Value,
+        list_began: Time,
+    ) {
+        let is_namespace = of == SubjectType::namespaces();
+        let key = ObjectKey::new(Kind::namespace(), "", name);
+        let is_of_interest = mark_annotations(&object).next().is_some()
+            || self.inventory.interned(&key).is_some()
+            || self.schedule.flight(&key).is_some()
+            || !self.desired.claims().on(&key).is_empty();
+        let sighting = (is_namespace && is_of_interest).then(|| Sighting::of(&object, list_began));
+        let change = self
+            .subjects
+            .put(of, name, object, &self.settings.keyring, self.now);
+        if let Some(sighting) = sighting {
+            self.observe(&key, sighting);
+        }
+        if is_namespace && change >= SubjectChange::Life {
+            let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
+            self.enqueue_within(name, priority, |_, _| true);
+        }
+        if change == SubjectChange::Replacement {
+            // Its claims may be the same, but not its right to its predecessor's namespaces.
+            let pairs = self.pairs_of(of, name);
+            let keys = pairs
+                .iter()
+                .filter_map(|pair| self.desired.claimed_by(pair))
+                .flatten();
+            self.enqueue_all(keys.cloned().collect(), Priority::Live);
+        }
+        if change > SubjectChange::None {
+            self.reconsider_subject(of, name);
+            if is_namespace {
+                // It decides whether the subjects in it are in scope, and what they descend from.
+                for (of, name) in self.subjects.within(name) {
+                    self.reconsider_subject(&of, &name);
+                }
+            }
+        }
+    }
+
+    pub fn observe_subject_deletion(&mut self, of: &SubjectType, name: &Name, version: u64) {
+        self.subjects.remove(of, name);
+        if of == SubjectType::namespaces() {
+            self.observe(
+                &ObjectKey::new(Kind::namespace(), "", name),
+                Sighting::Lost { version },
+            );
+            self.enqueue_within(name, Priority::Live, |_, _| true);
+        }
+        self.reconsider_subject(of, name);
+    }
+
+    pub fn end_subject_list(&mut self, of: &SubjectType, began: Time, version: u64) {
+        for name in self.subjects.missed_by_list(of, began) {
+            self.observe_subject_deletion(of, &name, 0);
+        }
+        if of == SubjectType::namespaces() {
+            self.end_list(&Kind::namespace(), None, began, version);
+        }
+        self.set_listing(of, Listing::Complete);
+    }
+
+    pub fn set_listing(&mut self, of: &SubjectType, listing: Listing) {
+        if self.subjects.set_listing(of, listing) {
+            self.follow_listing(of);
+        }
+    }
+
+    /// Their CRD is being deleted, and those that have gone went with it.
+    pub fn note_kind_removal(&mut self, of: &SubjectType) {
+        self.subjects.note_outage(of);
+    }
+
+    /// They are no longer watched.
+    pub fn forget_subjects(&mut self, of: &SubjectType) {
+        self.subjects.forget(of);
+    }
+
+    pub fn observe_identity(&mut self, name: &Name, object: &Value) {
+        self.observe_identity_deletion(name);
+        let user = self.subjects.put_identity(name, object, self.now);
+        self.reconsider_subject(&SubjectType::built_in(ConfigKind::User), &user);
+    }
+
+    pub fn observe_identity_deletion(&mut self, name: &Name) {
+        if let Some(user) = self.subjects.remove_identity(name) {
+            self.reconsider_subject(&SubjectType::built_in(ConfigKind::User), &user);
+        }
+    }
+
+    pub fn end_identity_list(&mut self, began: Time) {
+        for name in self.subjects.identities_missed_by_list(began) {
+            self.observe_identity_deletion(&name);
+        }
+        self.set_identity_listing(Listing::Complete);
+    }
+
+    pub fn set_identity_listing(&mut self, listing: Listing) {
+        if self.subjects.set_identity_listing(listing) {
+            self.follow_listing(&SubjectType::built_in(ConfigKind::User));
+        }
+    }
+
+    fn configs_of(&self, of: &SubjectType) -> Vec<ConfigId> {
+        let selecting = self
+            .configs
+            .active()
+            .filter(|config| config.subjects == *of);
+        selecting.map(|config| config.id.clone()).collect()
+    }
+
+    fn pairs_of(&self, of: &SubjectType, name: &Name) -> Vec<Pair> {
+        let pair = |config| Pair::new(config, name.clone());
+        self.configs_of(of).into_iter().map(pair).collect()
+    }
+
+    fn follow_listing(&mut self, of: &SubjectType) {
+        for id in self.configs_of(of) {
+            self.sweep(&id, Priority::Rollout);
+            // Turns that came while the subjects were not known did nothing.
+            self.enqueue_all(self.keys_claimed_by(&id), Priority::Rollout);
+        }
+    }
+
+    fn reconsider_subject(&mut self, of: &SubjectType, name: &Name) {
+        for pair in self.pairs_of(of, name) {
+            self.reconsider(pair, Trigger::Subject, Priority::Live);
+        }
+        self.prune.request_review(None);
+    }
+}
+
+/// Marked objects.
+impl Model {
+    pub fn observe(&mut self, key: &ObjectKey, sighting: Sighting) {
+        if self.schedule.flight(key).is_some() {
+            return self.inventory.postpone(key, sighting);
+        }
+        match sighting {
+            Sighting::Lost { version } => self.lose(key, version),
+            Sighting::Present {
+                version,
+                json,
+                list_began,
+            } => {
+                if !self.inventory.confirm(key, version, list_began, self.now)
+                    && let Ok(object) = serde_json::from_str(json.get())
+                {
+                    self.observe_change(key, &object);
+                }
+                self.inventory.note_shown(key, list_began);
+                self.observe_health(key, version, &json);
+            }
+        }
+    }
+
+    fn observe_health(&mut self, key: &ObjectKey, version: u64, json: &RawValue) {
+        let view = view!(self);
+        let Some(known) = self.inventory.get(key).map(|observed| observed.version) else {
+            return;
+        };
+        let configs = self.inventory.marks(key).map(|mark| &mark.pair.config);
+        let needs_health = |id: &&ConfigId| view.revisions(id).any(|config| config.needs_health());
+        let waiting = Vec::from_iter(
+            configs
+                .filter(needs_health)
+                .flat_map(|id| view.revisions(id))
+                .cloned(),
+        );
+        if waiting.is_empty() || version < known {
+            return;
+        }
+        let Ok(mut object @ Value::Object(_)) = serde_json::from_str(json.get()) else {
+            return;
+        };
+        // Items of a list leave these out.
+        if object["kind"].is_null() {
+            object["kind"] = key.kind.name().into();
+            object["apiVersion"] = self
+                .desired
+                .api_version_of(&key.kind)
+                .map_or_else(
+                    || {
+                        format!("{}/v1", key.kind.group())
+                            .trim_start_matches('/')
+                            .to_owned()
+                    },
+                    str::to_owned,
+                )
+                .into();
+        }
+        if self.healths.observe(key, version, known, &object, &waiting) {
+            self.follow_readiness(key);
+        }
+    }
+
+    fn observe_change(&mut self, key: &ObjectKey, object: &Value) {
+        let view = self.view();
+        let known = self.inventory.get(key);
+        let observed = Observed::read(key, object, &self.settings.keyring, known, |mark| {
+            view.is_managed(mark)
+        });
+        let has_changed = !known.is_some_and(|known| known.is_like(&observed));
+        // A binding that a finalizer holds must stay empty.
+        let lingers = observed.terminating && key.kind.is_binding();
+        let priority = if known.is_some() {
+            Priority::Live
+        } else {
+            Priority::Rollout
+        };
+        let is_claimed = !self.desired.claims().on(key).is_empty();
+        if known.is_some() || is_claimed || !observed.holdings.is_empty() {
+            let key = self.desired.interned(key, &self.inventory);
+            self.record(&key, Some(observed), priority);
+            if has_changed && (is_claimed || lingers) {
+                self.enqueue(&key, priority);
+            }
+        }
+    }
+
+    fn lose(&mut self, key: &ObjectKey, version: u64) {
+        let known = self.inventory.get(key);
+        let Some(known) = known.filter(|known| version == 0 || version >= known.version) else {
+            return;
+        };
+        let view = self.view();
+        let matters = !self.desired.claims().on(key).is_empty()
+            || known
+                .marks()
+                .any(|mark| mark.role != Role::Retained && view.is_managed(mark));
+        // What is remembered of a rendered object tells that making it again is a repair.
+        if matters && (!known.terminating || !self.desired.claims().on(key).is_empty()) {
+            self.inventory.doubt(key);
+        } else {
+            self.record(key, None, Priority::Live);
+        }
+        if matters {
+            self.enqueue(key, Priority::Live);
+        }
+    }
+
+    /// Whatever of this kind the finished list did not show has left its watch. No namespace means all.
+    pub fn end_list(&mut self, kind: &Kind, namespace: Option<&Name>, began: Time, version: u64) {
+        let is_covered = |key: &&ObjectKey| {
+            key.kind == *kind && namespace.is_none_or(|name| key.namespace == *name)
+        };
+        let under_way = self.admissions.keys().filter(is_covered);
+        let missed = self.inventory.keys_of(kind, namespace).chain(under_way);
+        let missed = missed.filter_map(|key| {
+            Some((
+                key.clone(),
+                self.inventory.missed_by_list(key, began, version)?,
+            ))
+        });
+        for (key, sighting) in Vec::from_iter(missed) {
+            self.observe(&key, sighting);
+        }
+        self.prune.request_review(None);
+    }
+
+    /// These objects are no longer watched.
+    pub fn forget(&mut self, kind: &Kind, namespace: Option<&Name>) {
+        for key in Vec::from_iter(self.inventory.keys_of(kind, namespace).cloned()) {
+            self.record(&key, None, Priority::Resync);
+        }
+    }
+
+    /// Sets what is certain of an object.
+    pub(super) fn record(
+        &mut self,
+        key: &ObjectKey,
+        observed: Option<Observed>,
+        priority: Priority,
+    ) {
+        let old = self.inventory.record(key, observed, self.now);
+        if let Some(old) = &old {
+            self.note_history(key, old);
+        }
+        let new = self.inventory.get(key);
+        let life = |observed: Option<&Observed>| observed.map(|it| (it.uid, it.terminating));
+        if new.is_none() {
+            self.healths.forget(key);
+        }
+        let has_new_life = life(old.as_ref()) != life(new);
+        let differ = |is_compared: fn(&&Mark) -> bool| {
+            let old_marks = old.iter().flat_map(Observed::marks).filter(is_compared);
+            !old_marks.eq(self.inventory.marks(key).filter(is_compared))
+        };
+        let has_new_marks = differ(|_| true);
+        let has_new_makers = differ(|mark| mark.is_makers());
+        if self.desired.claims().on(key).is_empty() {
+            self.inventory.forget_if_unmarked(key);
+        }
+        if has_new_life || has_new_marks {
+            self.prune.reconsider(view!(self), key);
+        }
+        if key.kind.is_namespace() && (has_new_makers || has_new_life) {
+            self.enqueue_within(&key.name, priority, |model, inside| {
+                has_new_makers || !model.schedule.problems(inside).is_empty()
+            });
+        }
+    }
+
+    /// Someone may have kept a copy of the marks that the object had.
+    fn note_history(&mut self, key: &ObjectKey, old: &Observed) {
+        let now = self.now;
+        if let Some(new) = self.inventory.get(key).filter(|new| new.uid == old.uid) {
+            let marks = || old.marks().chain(new.marks()).filter(|it| it.is_makers());
+            let protects = |mark: &Mark| protects(&self.settings, key, mark);
+            if marks().any(protects) && !marks().all(protects) {
+                self.states.change_history(|it| it.keep(old.uid, now));
+            }
+        } else if let Some(gone) = ShortLived::of(old, now) {
+            self.states
+                .change_history(|it| it.note_short_lived(key, gone));
+        }
+    }
+
+    fn enqueue_within(
+        &mut self,
+        namespace: &str,
+        priority: Priority,
+        is_chosen: impl Fn(&Self, &ObjectKey) -> bool,
+    ) {
+        let inside = self.desired.claims().keys_within(namespace);
+        let mut keys = Vec::from_iter(inside.filter(|key| is_chosen(self, key)).cloned());
+        keys.sort_by_key(|key| key.kind.rank());
+        self.enqueue_all(keys, priority);
+        self.prune.request_review(None);
+    }
+}

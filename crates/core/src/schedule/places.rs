@@ -1,0 +1,261 @@
+//! How many objects are worked on at once, and for whom.
+//!
+//! A turn that hangs, as behind a dead webhook, gives up its place among all configs and keeps it
+//! among its own config's, so that no other config waits for it.
+
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+
+use nsconfig_object::{ConfigId, Kind, ObjectKey, Time};
+
+use crate::queue::Priority;
+
+const HANGS_AFTER: Duration = Duration::from_millis(500);
+/// Requests that were sent together are throttled together, which counts once.
+const THROTTLE_PERIOD: Duration = Duration::from_millis(250);
+/// What a config's turn is taken to cost until one has ended.
+const FIRST_GUESS: Duration = Duration::from_millis(10);
+
+/// The config that an object's turns are counted against. None where it concerns no config any more.
+pub type Lane = Option<ConfigId>;
+
+pub struct Places {
+    widest: f64,
+    /// Halved when the server asks us to slow down, then regained step by step.
+    width: f64,
+    narrowed_at: Time,
+    taken: HashMap<ObjectKey, (Lane, Time)>,
+    by_lane: BTreeMap<Lane, usize>,
+    /// As of the last count.
+    hanging: BTreeMap<(Lane, Kind), usize>,
+    /// Moving averages.
+    turn_times: BTreeMap<Lane, Duration>,
+    fastest_turns: BTreeMap<Lane, Duration>,
+}
+
+impl Places {
+    pub fn new(widest: usize) -> Self {
+        Self {
+            widest: widest as f64,
+            width: widest as f64,
+            narrowed_at: Time::default(),
+            taken: HashMap::new(),
+            by_lane: BTreeMap::new(),
+            hanging: BTreeMap::new(),
+            turn_times: BTreeMap::new(),
+            fastest_turns: BTreeMap::new(),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width as usize
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.taken.is_empty()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.in_use() >= self.width()
+    }
+
+    pub(super) fn holders(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.taken.keys()
+    }
+
+    fn in_use(&self) -> usize {
+        self.taken.len().saturating_sub(self.hanging.values().sum())
+    }
+
+    /// Live work has places of its own, so that it never waits for a roll-out's requests.
+    pub(super) fn has_room(&self, lane: &Lane, priority: Priority) -> bool {
+        let few = self.width().div_ceil(4);
+        let for_all = match priority {
+            Priority::Live => self.width() + few,
+            _ => self.width(),
+        };
+        // However much hangs, a config keeps a few places for its other kinds.
+        self.in_use() < for_all && (!self.is_crowded(lane, priority) || self.moving_in(lane) < few)
+    }
+
+    /// A request that hangs holds one of the server's seats, so a config may have only so many.
+    fn is_crowded(&self, lane: &Lane, priority: Priority) -> bool {
+        let limit = match priority {
+            Priority::Live => 3 * self.width(),
+            _ => 2 * self.width(),
+        };
+        self.by_lane.get(lane).is_some_and(|taken| *taken >= limit)
+    }
+
+    fn moving_in(&self, lane: &Lane) -> usize {
+        let of_lane = self.hanging.iter().filter(|((other, _), _)| other == lane);
+        let taken = self.by_lane.get(lane).copied().unwrap_or(0);
+        taken.saturating_sub(of_lane.map(|(_, count)| count).sum())
+    }
+
+    /// Live work gets through for longer, as what hangs may be particular to other namespaces.
+    pub(super) fn has_room_for_kind(&self, lane: &Lane, kind: &Kind, priority: Priority) -> bool {
+        if self.hanging.is_empty() {
+            return true;
+        }
+        let limit = match priority {
+            _ if self.is_crowded(lane, priority) => 1,
+            Priority::Live => 2 * self.width(),
+            _ => self.width().div_ceil(2),
+        };
+        let hanging = self.hanging.get(&(lane.clone(), kind.clone()));
+        hanging.is_none_or(|count| *count < limit)
+    }
+
+    pub fn turn_time(&self, lane: &Lane) -> Duration {
+        self.turn_times.get(lane).copied().unwrap_or(FIRST_GUESS)
+    }
+
+    /// How long every busy config's turns wait at the server: what they take beyond its fastest.
+    pub fn queueing_time(&self) -> Duration {
+        let of_lane = |lane| {
+            let fastest = self.fastest_turns.get(lane).unwrap_or(&Duration::MAX);
+            self.turn_time(lane).saturating_sub(*fastest)
+        };
+        self.by_lane.keys().map(of_lane).min().unwrap_or_default()
+    }
+
+    pub(super) fn count_hanging(&mut self, now: Time) {
+        self.hanging.clear();
+        for (key, (lane, began)) in &self.taken {
+            if now.since(*began) > HANGS_AFTER {
+                *self
+                    .hanging
+                    .entry((lane.clone(), key.kind.clone()))
+                    .or_default() += 1;
+                let time = self.turn_times.entry(lane.clone()).or_default();
+                *time = HANGS_AFTER.max(*time);
+            }
+        }
+    }
+
+    pub(super) fn take(&mut self, key: &ObjectKey, lane: &Lane, now: Time) {
+        self.taken.insert(key.clone(), (lane.clone(), now));
+        *self.by_lane.entry(lane.clone()).or_default() += 1;
+    }
+
+    /// Returns the lane, where the object had a place.
+    pub(super) fn give_up(
+        &mut self,
+        key: &ObjectKey,
+        was_throttled: bool,
+        now: Time,
+    ) -> Option<Lane> {
+        let (lane, began) = self.taken.remove(key)?;
+        match self.by_lane.get_mut(&lane) {
+            Some(taken) if *taken > 1 => *taken -= 1,
+            _ => drop(self.by_lane.remove(&lane)),
+        }
+        if now.since(began) > HANGS_AFTER {
+            self.count_hanging(now);
+        }
+        let average = (self.turn_time(&lane) * 7 + now.since(began)) / 8;
+        self.turn_times.insert(lane.clone(), average);
+        if !was_throttled {
+            let fastest = self
+                .fastest_turns
+                .entry(lane.clone())
+                .or_insert(Duration::MAX);
+            *fastest = now.since(began).min(*fastest);
+            self.width = self.widest.min(self.width + 1.0 / self.width);
+        } else if now.since(self.narrowed_at) > THROTTLE_PERIOD {
+            self.width = (self.width / 2.0).max(1.0);
+            self.narrowed_at = now;
+        }
+        Some(lane)
+    }
+
+    pub(super) fn forget(&mut self, id: &ConfigId) {
+        let lane = Some(id.clone());
+        self.turn_times.remove(&lane);
+        self.fastest_turns.remove(&lane);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_api::ConfigKind;
+
+    use super::*;
+
+    fn at(milliseconds: u64) -> Time {
+        Time::default() + Duration::from_millis(milliseconds)
+    }
+
+    fn key(number: usize) -> ObjectKey {
+        ObjectKey::new(Kind::namespace(), "", &number.to_string())
+    }
+
+    #[test]
+    fn a_burst_of_refusals_halves_the_width_once_and_successes_restore_it() {
+        let mut places = Places::new(32);
+        let mut turn = |was_throttled| {
+            places.take(&key(0), &None, at(1000));
+            places.give_up(&key(0), was_throttled, at(1000));
+            places.width()
+        };
+        assert_eq!((0..32).map(|_| turn(true)).min(), Some(16));
+        assert_eq!((0..1000).map(|_| turn(false)).max(), Some(32));
+    }
+
+    #[test]
+    fn hanging_turns_leave_their_places_to_other_configs_and_kinds() {
+        let [slow, other] =
+            ["slow", "other"].map(|name| Some(ConfigId::new(ConfigKind::Namespace, name)));
+        let mut places = Places::new(4);
+        (0..4).for_each(|number| places.take(&key(number), &slow, at(0)));
+        assert!(!places.has_room(&other, Priority::Rollout));
+        places.count_hanging(at(501));
+        assert!(places.has_room(&other, Priority::Rollout));
+        let has_room = |lane, kind| places.has_room_for_kind(lane, &kind, Priority::Rollout);
+        assert!(has_room(&other, Kind::namespace()) && has_room(&slow, Kind::new("", "Secret")));
+        assert!(!has_room(&slow, Kind::namespace()));
+    }
+
+    #[test]
+    fn whatever_hangs_is_bounded_and_leaves_room_for_the_configs_other_kinds() {
+        for (width, hanging_kinds) in [(1, 1), (2, 1), (2, 5), (4, 2), (32, 1), (32, 20)] {
+            for priority in Priority::ALL {
+                let mut places = Places::new(width);
+                for second in 0..100 {
+                    for number in 0..hanging_kinds {
+                        let kind = Kind::new("", &format!("Hanging{number}"));
+                        while places.has_room(&None, priority)
+                            && places.has_room_for_kind(&None, &kind, priority)
+                        {
+                            let name = places.holders().count().to_string();
+                            let key = ObjectKey::new(kind.clone(), "", &name);
+                            places.take(&key, &None, at(1000 * second));
+                        }
+                    }
+                    places.count_hanging(at(1000 * second + 501));
+                    for other in Priority::ALL {
+                        assert!(places.has_room(&None, other), "{width} {priority:?}");
+                        assert!(places.has_room_for_kind(&None, &Kind::namespace(), other));
+                    }
+                }
+                assert!(places.holders().count() <= 3 * width + hanging_kinds * width.div_ceil(4));
+            }
+        }
+    }
+
+    #[test]
+    fn a_far_server_is_told_from_a_busy_one() {
+        let queueing_after = |first: u64, later: u64| {
+            let mut places = Places::new(4);
+            for duration in [first].into_iter().chain([later; 99]) {
+                places.take(&key(0), &None, at(0));
+                places.give_up(&key(0), false, at(duration));
+            }
+            places.take(&key(0), &None, at(0));
+            (places.queueing_time().as_secs_f64() * 1000.0).round()
+        };
+        assert_eq!(queueing_after(40, 40), 0.0);
+        assert_eq!(queueing_after(2, 40), 38.0);
+    }
+}

@@ -1,0 +1,71 @@
+//! What renders read from the cluster. A render never waits: it notes its question, is told that the
+//! answer is pending, and runs again once the engine has fetched it.
+
+pub mod discovery;
+pub mod lookups;
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+pub use discovery::Discovery;
+pub use lookups::{Found, LookupKey, Lookups, as_looked_up, list_of};
+use nsconfig_object::{Account, ConfigId, Pair, Problem};
+use nsconfig_renderer::{Document, LookupError, Query, Scopes};
+
+use crate::desired::Environment;
+
+#[derive(Default)]
+pub struct Sources {
+    pub discovery: RefCell<Discovery>,
+    pub lookups: RefCell<Lookups>,
+    /// Of the configs that do not run with the operator's own rights.
+    pub accounts: HashMap<ConfigId, Account>,
+}
+
+impl Sources {
+    /// The config has changed, and no longer depends on earlier answers.
+    pub fn reset_config(&mut self, config: &ConfigId, account: Option<&Account>) {
+        match account {
+            Some(account) => self.accounts.insert(config.clone(), account.clone()),
+            None => self.accounts.remove(config),
+        };
+        self.discovery.get_mut().forget_config(config);
+        self.lookups.get_mut().forget_config(config);
+    }
+}
+
+impl Scopes for Sources {
+    fn is_namespaced(&self, api_version: &str, kind: &str) -> Option<bool> {
+        self.discovery
+            .borrow()
+            .resource(api_version, kind)
+            .map(|resource| resource.namespaced)
+    }
+}
+
+impl Environment for Sources {
+    fn forget(&self, pair: &Pair) {
+        self.discovery.borrow_mut().forget(pair);
+        self.lookups.borrow_mut().forget(pair);
+    }
+
+    fn lookup(&self, pair: &Pair, query: &Query) -> Result<Option<Document>, LookupError> {
+        let Some(resource) = self
+            .discovery
+            .borrow()
+            .resource(&query.api_version, &query.kind)
+            .cloned()
+        else {
+            let problem = self.why_unserved(pair, &query.api_version, &query.kind);
+            return Err(problem.map_or(LookupError::Pending, |problem| {
+                LookupError::Failed(problem.message)
+            }));
+        };
+        let key = LookupKey::new(self.accounts.get(&pair.config).cloned(), resource, query)?;
+        self.lookups.borrow_mut().ask(pair, key)
+    }
+
+    fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem> {
+        self.discovery.borrow_mut().ask(pair, api_version, kind)
+    }
+}

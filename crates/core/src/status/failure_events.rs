@@ -1,0 +1,217 @@
+//! Telling tenants why something is missing: one Warning Event for each config in each namespace where it fails.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Pair, Problem, Reason, Time};
+use nsconfig_protocol::Write;
+use serde_json::json;
+
+use super::notices::{Severity, event_body, events, namespace_reference};
+use crate::facts::problems;
+use crate::messages::Task;
+use crate::router::Model;
+use crate::sources::Lookups;
+
+/// The API server keeps an Event for an hour by default.
+const RENEWAL_PERIOD: Duration = Duration::from_secs(20 * 60);
+const SHORTEST_INTERVAL: Duration = Duration::from_secs(30);
+const PERIOD: Duration = Duration::from_secs(1);
+const PAUSE_PER_NAMESPACE: Duration = Duration::from_millis(1);
+/// So that Events never compete with the work itself.
+const POSTS_PER_TICK: usize = 10;
+/// After this many refusals in a row, Events are taken to be forbidden, and only one is tried at a time.
+const MAX_REFUSALS: u32 = 5;
+const MAX_LINES: usize = 3;
+
+type Audience = (ConfigId, Name);
+
+struct Notice {
+    reason: Reason,
+    message: String,
+    first_posted: Time,
+    count: u32,
+    /// The digest of the message that was last posted, and when.
+    posted: Option<(Digest, Time)>,
+}
+
+#[derive(Default)]
+pub struct FailureEvents {
+    notices: BTreeMap<Audience, Notice>,
+    due: VecDeque<Audience>,
+    next_look: Time,
+    next_post: Time,
+    refusals: u32,
+}
+
+impl FailureEvents {
+    pub fn note_reply(&mut self, is_refused: bool) {
+        self.refusals = if is_refused { self.refusals + 1 } else { 0 };
+    }
+
+    pub fn post_due(&mut self, model: &Model, lookups: &Lookups, tasks: &mut Vec<Task>) {
+        let view = model.view();
+        if self.next_look <= view.now {
+            self.look(model, lookups);
+        }
+        if view.now < self.next_post {
+            return;
+        }
+        let is_refused = self.refusals >= MAX_REFUSALS;
+        self.next_post = view.now + if is_refused { PERIOD } else { Duration::ZERO };
+        let count = if is_refused { 1 } else { POSTS_PER_TICK };
+        for place in self.due.drain(..count.min(self.due.len())) {
+            let Some(notice) = self.notices.get_mut(&place) else {
+                continue;
+            };
+            notice.count += 1;
+            notice.posted = Some((Digest::of(&notice.message), view.now));
+            let (config, namespace) = &place;
+            let (about, reason) = (
+                namespace_reference(namespace, view),
+                notice.reason.to_string(),
+            );
+            let name = format!("nsconfig-{}", Digest::of(config));
+            let mut event = event_body(
+                view,
+                about,
+                Some(namespace),
+                Severity::Warning,
+                &reason,
+                &notice.message,
+            );
+            event["apiVersion"] = "v1".into();
+            event["kind"] = "Event".into();
+            event["metadata"] = json!({"name": name});
+            event["firstTimestamp"] = notice.first_posted.to_string().into();
+            event["count"] = notice.count.into();
+            tasks.push(Task::Post(
+                Write::Apply,
+                events().path(namespace, &name),
+                event,
+            ));
+        }
+    }
+
+    fn look(&mut self, model: &Model, lookups: &Lookups) {
+        let view = model.view();
+        let mut failures = BTreeMap::<Audience, (Reason, Vec<String>, usize)>::new();
+        for config in view.configs.active() {
+            for (subject, key, problem) in problems(model, &config.id) {
+                let pair = Pair::new(config.id.clone(), subject.clone());
+                let Some(namespace) = pair
+                    .namespace()
+                    .or(key.and_then(ObjectKey::home).map(Name::as_str))
+                else {
+                    continue;
+                };
+                if view
+                    .subjects
+                    .namespace(namespace)
+                    .is_none_or(|namespace| namespace.terminating)
+                {
+                    continue;
+                }
+                let entry = failures.entry((config.id.clone(), namespace.into()));
+                let (_, lines, count) = entry.or_insert((problem.reason, Vec::new(), 0));
+                *count += 1;
+                if lines.len() < MAX_LINES {
+                    let is_private =
+                        pair.namespace().is_some() && lookups.are_within(&pair, namespace);
+                    lines.push(line(namespace, key, problem, is_private));
+                }
+            }
+        }
+        let mut earlier = std::mem::take(&mut self.notices);
+        self.due.clear();
+        for (place, (reason, lines, count)) in failures {
+            let mut message = format!("{}: {}", place.0, lines.join("; "));
+            if count > lines.len() {
+                message += &format!("; and {} more", count - lines.len());
+            }
+            let notice = match earlier.remove(&place) {
+                Some(old) => Notice {
+                    reason,
+                    message,
+                    ..old
+                },
+                None => Notice {
+                    reason,
+                    message,
+                    first_posted: view.now,
+                    count: 0,
+                    posted: None,
+                },
+            };
+            let is_due = notice.posted.is_none_or(|(digest, time)| {
+                let is_same = digest == Digest::of(&notice.message);
+                view.now.since(time)
+                    >= if is_same {
+                        RENEWAL_PERIOD
+                    } else {
+                        SHORTEST_INTERVAL
+                    }
+            });
+            self.due.extend(is_due.then(|| place.clone()));
+            self.notices.insert(place, notice);
+        }
+        self.next_look = view.now + PERIOD + PAUSE_PER_NAMESPACE * self.notices.len() as u32;
+    }
+}
+
+/// What the namespace's tenant may read of a failure. `is_private` tells that the render read
+/// nothing but the config and this namespace.
+fn line(namespace: &str, key: Option<&ObjectKey>, problem: &Problem, is_private: bool) -> String {
+    let is_here = key.is_none_or(|key| key.home().is_some_and(|home| home == namespace));
+    let what = match key {
+        Some(key) if is_here => format!("{} {}: ", key.kind.name(), key.name),
+        Some(key) => format!("a {} outside this namespace: ", key.kind.name()),
+        None => String::new(),
+    };
+    // These name whoever else has a part in the object.
+    let names_others = matches!(problem.reason, Reason::Conflict | Reason::DeletionDeferred);
+    if is_here && is_private && !names_others {
+        return format!("{what}{problem}");
+    }
+    let cause = match problem.reason {
+        Reason::Conflict => "someone else has it, or wants it otherwise",
+        Reason::DeletionDeferred => "it is no longer wanted, and is kept for now",
+        Reason::MatchFailed => "whether this namespace is selected cannot be told",
+        Reason::RenderFailed => "a template fails for this namespace",
+        Reason::LookupFailed => "something that a template looks up cannot be read",
+        Reason::Forbidden => "the operator lacks a right",
+        Reason::Rejected => "the API server refuses it",
+        Reason::NotReady => "it is not healthy",
+        _ => "it cannot be written now",
+    };
+    format!(
+        "{what}{cause} ({}); the config's status has the details",
+        problem.reason
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_object::Kind;
+
+    use super::*;
+
+    #[test]
+    fn a_tenant_reads_only_what_rests_on_its_own_namespace() {
+        let key = |namespace| ObjectKey::new(Kind::new("", "ConfigMap"), namespace, "settings");
+        let shows_bank = |key: Option<ObjectKey>, reason, is_private| {
+            line(
+                "shop",
+                key.as_ref(),
+                &Problem::new(reason, "about bank"),
+                is_private,
+            )
+            .contains("bank")
+        };
+        assert!(shows_bank(None, Reason::RenderFailed, true));
+        assert!(shows_bank(Some(key("shop")), Reason::Rejected, true));
+        assert!(!shows_bank(None, Reason::RenderFailed, false));
+        assert!(!shows_bank(Some(key("shop")), Reason::Conflict, true));
+        assert!(!shows_bank(Some(key("bank")), Reason::Rejected, true));
+    }
+}

@@ -1,0 +1,135 @@
+//! How a config stands, gathered from the model and the watches.
+
+use std::collections::BTreeSet;
+
+use nsconfig_object::{ConfigId, Pair, Problem, Reason};
+
+use super::conditions::Situation;
+use super::fights::Fights;
+use crate::configs::{APPROVE_PRUNE, Record};
+use crate::facts::{View, is_busy, tally};
+use crate::router::{Assessment, Model, record_problem};
+use crate::watches::{ObjectWatches, Watches};
+
+const MAX_WARNINGS: usize = 5;
+const SAMPLE_SIZE: usize = 3;
+
+pub fn situation(
+    id: &ConfigId,
+    model: &Model,
+    objects: &ObjectWatches,
+    watches: &Watches,
+    fights: &Fights,
+) -> Option<Situation> {
+    let view = model.view();
+    let (stored, slot) = (view.configs.stored(id)?, view.configs.slot(id)?);
+    let (is_listed, unlisted) = objects.listing(id, view, watches);
+    let mut tally = tally(model, id);
+    let is_suspended = stored
+        .compiled
+        .as_ref()
+        .is_ok_and(|config| config.spec.suspend);
+    // Where a failure names the subject and the object, it says more than these.
+    let unreadable = record_problem(id, view, watches).or(unlisted);
+    let unreadable = unreadable.filter(|_| tally.failures.is_empty() && !is_suspended);
+    let held = hold(id, view).filter(|_| tally.objects.held > 0);
+    let assessment = model.supervision().get(id);
+    let waves = assessment.and_then(|assessment| assessment.waves.as_ref());
+    let unsaved = view.states.problem(id).filter(|_| {
+        view.rollouts.is_under_way(id)
+            || view
+                .states
+                .get(id)
+                .is_some_and(|state| !state.once.is_empty())
+    });
+    let halt = waves.and_then(|waves| waves.halt.clone()).or(unsaved);
+    let obstacle = stored
+        .compiled
+        .clone()
+        .err()
+        .or(tally.unlisted.take())
+        .or(held)
+        .or(halt)
+        .or(unreadable);
+    Some(Situation {
+        generation: stored.edition.generation,
+        tally,
+        obstacle,
+        is_suspended,
+        awaited: assessment.and_then(awaited),
+        rollout: waves.map(|waves| waves.status.clone()),
+        warnings: warnings(id, view, fights),
+        is_releasing: model
+            .prune()
+            .summary(id)
+            .is_some_and(|strays| strays.releasing > 0),
+        is_busy: stored.compiled.is_ok() && (is_busy(model, id) || !is_listed || slot.is_unsaved()),
+    })
+}
+
+/// The reason and message, where the config waits for a wave or for health.
+fn awaited(assessment: &Assessment) -> Option<(&'static str, String)> {
+    let unhealthy = assessment.unhealthy.first_key_value().map(|(key, first)| {
+        match assessment.unhealthy.len() - 1 {
+            0 => format!("{key} is not healthy yet: {}", first.why),
+            more => format!("{key} and {more} more are not healthy yet: {}", first.why),
+        }
+    });
+    match (
+        assessment
+            .waves
+            .as_ref()
+            .and_then(|waves| waves.waiting.clone()),
+        unhealthy,
+    ) {
+        (Some(wave), Some(unhealthy)) => Some(("RollingOut", format!("{wave}; {unhealthy}"))),
+        (Some(wave), None) => Some(("RollingOut", wave)),
+        (None, unhealthy) => unhealthy.map(|message| ("Progressing", message)),
+    }
+}
+
+fn warnings(id: &ConfigId, view: View, fights: &Fights) -> Vec<String> {
+    let of_renders = BTreeSet::from_iter(view.desired.warnings(id).take(MAX_WARNINGS).cloned());
+    let named = view
+        .configs
+        .mode(id)
+        .active()
+        .into_iter()
+        .flat_map(|config| &config.spec.suspend_for);
+    let is_in_force = |name: &&str| {
+        view.suspension(&Pair::new(id.clone(), (*name).into()))
+            .is_some()
+    };
+    let suspended = Vec::from_iter(
+        named
+            .map(|entry| entry.name.as_str())
+            .filter(is_in_force)
+            .take(MAX_WARNINGS),
+    );
+    let of_suspension = (!suspended.is_empty())
+        .then(|| format!("nothing is written or deleted for {}", suspended.join(", ")));
+    fights
+        .warnings(id)
+        .chain(of_renders)
+        .chain(of_suspension)
+        .collect()
+}
+
+/// What is held for approval, and how to give it.
+pub fn hold(id: &ConfigId, view: View) -> Option<Problem> {
+    let hold = view.configs.slot(id)?.record().hold.as_ref()?;
+    let why = hold.cause;
+    let holder = match (view.configs.stored(id), &view.settings.own_namespace) {
+        (None, Some(namespace)) => {
+            format!("--namespace {namespace} configmap {}", Record::name_for(id))
+        }
+        _ => format!("{} {}", id.kind().name().to_lowercase(), id.name()),
+    };
+    let shortened = |object: &String| String::from_iter(object.chars().take(100));
+    let sample = Vec::from_iter(hold.sample.iter().take(SAMPLE_SIZE).map(shortened)).join(", ");
+    let message = format!(
+        "{} deletions are held {why}, such as {sample}; to approve exactly these, use `nsconfig approve`, or run: kubectl annotate --overwrite {holder} {APPROVE_PRUNE}={}",
+        hold.count, hold.token
+    );
+    Some(Problem::new(Reason::PruneLimitExceeded, message))
+}

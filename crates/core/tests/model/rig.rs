@@ -1,0 +1,282 @@
+//! A model beside a map of objects, which its steps are carried out on.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use nsconfig_api::ConfigKind;
+use nsconfig_core::config::SubjectType;
+use nsconfig_core::configs::APPROVE_PRUNE;
+use nsconfig_core::desired::{Environment, Listing};
+use nsconfig_core::facts::{Tally, is_busy, tally};
+use nsconfig_core::observed::Sighting;
+use nsconfig_core::prune::{Names, Surroundings, VolumeClaimOwners};
+use nsconfig_core::router::{Model, Outcome, Sight};
+use nsconfig_core::store::StoredStates;
+use nsconfig_core::{Priority, Settings};
+use nsconfig_object::{ConfigId, Goal, ObjectKey, Pair, Planner, Problem, Reason, Time};
+use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
+use serde_json::{Value, json};
+
+/// Its lookups find the ConfigMaps that are named in it.
+#[derive(Default)]
+pub struct Offline {
+    scopes: OfflineScopes,
+    pub sources: BTreeSet<String>,
+}
+
+impl Scopes for Offline {
+    fn is_namespaced(&self, api_version: &str, kind: &str) -> Option<bool> {
+        self.scopes.is_namespaced(api_version, kind)
+    }
+}
+
+impl Environment for Offline {
+    fn forget(&self, _: &Pair) {}
+
+    fn lookup(&self, _: &Pair, query: &Query) -> Result<Option<Document>, LookupError> {
+        let found = self.sources.get(&query.name);
+        Ok(found.map(|name| Document::new(&json!({"metadata": {"name": name}}))))
+    }
+
+    fn why_unserved(&self, _: &Pair, _: &str, _: &str) -> Option<Problem> {
+        None
+    }
+}
+
+pub fn id(name: &str) -> ConfigId {
+    ConfigId::new(ConfigKind::Namespace, name)
+}
+
+pub fn config_map(name: &str) -> String {
+    format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n")
+}
+
+pub struct Rig {
+    pub model: Model,
+    pub environment: Offline,
+    pub objects: BTreeMap<ObjectKey, Value>,
+    /// The server refuses objects in these namespaces, or of these names.
+    pub refused: BTreeSet<String>,
+    /// What the direct reads before a deletion find. None where they fail.
+    pub readings: Option<VolumeClaimOwners>,
+    /// The namespaces that each of those reads asked for.
+    pub namespaces_read: Vec<Names>,
+    pub attempts: usize,
+    /// A namespace of the config `busy` keeps changing, and is still to be rendered after each check.
+    pub is_restless: bool,
+    mark_history: Option<Value>,
+    now: Time,
+    serial: u64,
+}
+
+fn started(settings: Settings, secrets: &[Value]) -> Model {
+    let stored = StoredStates::read(secrets, &settings);
+    let mut model = Model::new(settings, 32);
+    model.set_listing(SubjectType::namespaces(), Listing::Complete);
+    model.load_states(stored);
+    model
+}
+
+impl Rig {
+    pub fn new() -> Self {
+        Self::with(Settings::default())
+    }
+
+    pub fn with(settings: Settings) -> Self {
+        Self {
+            model: started(settings, &[]),
+            mark_history: None,
+            environment: Offline::default(),
+            objects: BTreeMap::new(),
+            refused: BTreeSet::new(),
+            readings: Some(VolumeClaimOwners::default()),
+            namespaces_read: Vec::new(),
+            attempts: 0,
+            is_restless: false,
+            now: "2030-01-01T00:00:00Z"
+                .parse::<jiff::Timestamp>()
+                .unwrap()
+                .into(),
+            serial: 0,
+        }
+    }
+
+    /// The new model is still to be told of configs, namespaces and objects.
+    pub fn restart(&mut self) {
+        let settings = self.model.view().settings.clone();
+        self.model = started(settings, self.mark_history.as_slice());
+    }
+
+    fn next_serial(&mut self) -> u64 {
+        self.model.advance(self.now);
+        self.serial += 1;
+        self.serial
+    }
+
+    /// The config selects namespaces with the label `<name>: on`, unless `spec` says otherwise.
+    pub fn config(&mut self, name: &str, templates: &[&str], spec: Value) {
+        self.annotated_config(name, templates, spec, json!({}));
+    }
+
+    pub fn annotated_config(
+        &mut self,
+        name: &str,
+        templates: &[&str],
+        extra: Value,
+        annotations: Value,
+    ) {
+        let templates =
+            Vec::from_iter(templates.iter().map(|text| json!({"objectTemplate": text})));
+        let mut spec =
+            json!({"labelSelector": {"matchLabels": {name: "on"}}, "templates": templates});
+        spec.as_object_mut()
+            .unwrap()
+            .extend(extra.as_object().cloned().unwrap_or_default());
+        let metadata = json!({"name": name, "uid": name, "generation": self.next_serial(), "annotations": annotations});
+        self.model
+            .observe_config(&id(name), &json!({"metadata": metadata, "spec": spec}));
+    }
+
+    /// Each of the labels has the value `on`.
+    pub fn namespace(&mut self, name: &str, labels: &[&str]) {
+        let labels: Value = labels.iter().map(|label| (*label, "on")).collect();
+        let version = self.next_serial().to_string();
+        let metadata =
+            json!({"name": name, "uid": name, "resourceVersion": version, "labels": labels});
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+        self.model.observe_subject(
+            SubjectType::namespaces(),
+            &name.into(),
+            namespace,
+            Time::default(),
+        );
+    }
+
+    /// Namespaces from `n0` on.
+    pub fn namespaces(&mut self, numbers: std::ops::Range<usize>, labels: &[&str]) {
+        numbers.for_each(|number| self.namespace(&format!("n{number}"), labels));
+    }
+
+    pub fn run_for(&mut self, seconds: u64) {
+        let mut has_checked = false;
+        for round in 0..seconds * 4 {
+            self.now = self.now + Duration::from_millis(250);
+            self.model.advance(self.now);
+            self.model.tick();
+            if !(self.is_restless && has_checked) {
+                self.work();
+            }
+            if self.is_restless {
+                self.namespace("restless", &["busy", &format!("round-{round}")]);
+            }
+            let review = self.model.review(&Surroundings {
+                is_listed: &|_| true,
+                has_lookups: &|_| false,
+            });
+            has_checked = !review.checks.is_empty();
+            for (id, check) in review.checks {
+                self.namespaces_read.extend(check.subjects.into_values());
+                self.model.end_check(&id, self.readings.as_ref());
+            }
+            self.model.supervise();
+            if let Some(secret) = self.model.take_history_write() {
+                self.mark_history = Some(secret);
+                self.model.finish_history_write(None);
+            }
+            for (id, state) in self.model.take_state_writes() {
+                self.model
+                    .finish_state_write(&id, Ok(state.and_then(|state| state.progress)));
+            }
+        }
+    }
+
+    fn work(&mut self) {
+        while self.model.evaluate_next(&self.environment).is_some() {
+            self.model.advance(self.now);
+        }
+        while let Some(turn) = self.model.next_turn(Priority::Resync) {
+            let Some(goal) = self.model.begin(&turn, None, &self.environment) else {
+                continue;
+            };
+            let outcome = if goal.is_met() {
+                Outcome::default()
+            } else {
+                self.model.take_place(&turn);
+                self.carry_out(goal)
+            };
+            self.model.finish(&turn.key, outcome);
+        }
+    }
+
+    fn carry_out(&mut self, goal: Goal) -> Outcome {
+        let key = goal.key.clone();
+        self.attempts += 1;
+        if self.refused.contains(key.name.as_str()) || self.refused.contains(key.namespace.as_str())
+        {
+            return Outcome::failure(&goal, &Problem::new(Reason::Forbidden, "no"));
+        }
+        let mut planner = Planner::new(goal);
+        let mut object = self.objects.remove(&key);
+        while let Some(step) = planner.next(object.as_ref()) {
+            let is_new = object.is_none();
+            planner.succeeded(&step, object.as_ref());
+            object = step.foresee(object);
+            if let Some(object) = &mut object {
+                object["metadata"]["resourceVersion"] = self.next_serial().to_string().into();
+                if is_new {
+                    object["metadata"]["uid"] = object["metadata"]["resourceVersion"].clone();
+                    object["metadata"]["creationTimestamp"] = self.now.to_string().into();
+                }
+            }
+        }
+        self.objects.extend(object.map(|object| (key, object)));
+        Outcome {
+            sight: Sight::Certain(planner.observed().cloned()),
+            problems: planner.problems(),
+            asks_deletion: planner.awaits_approval().map(|pair| pair.config.clone()),
+            ..Outcome::default()
+        }
+    }
+
+    /// Someone writes this over the object that is there.
+    pub fn overwrite(&mut self, mut object: Value) {
+        object["metadata"]["resourceVersion"] = self.next_serial().to_string().into();
+        let key = ObjectKey::of(&object);
+        self.model
+            .observe(&key, Sighting::of(&object, Time::default()));
+        self.objects.insert(key, object);
+    }
+
+    /// Someone makes this object now, marks and all.
+    pub fn put_back(&mut self, mut object: Value) {
+        object["metadata"]["uid"] = self.next_serial().to_string().into();
+        object["metadata"]["creationTimestamp"] = self.now.to_string().into();
+        self.overwrite(object);
+    }
+
+    /// As `namespace/name`.
+    pub fn names(&self) -> Vec<String> {
+        self.objects
+            .keys()
+            .map(|key| format!("{}/{}", key.namespace, key.name))
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn tally(&self, config: &str) -> Tally {
+        assert!(!is_busy(&self.model, &id(config)), "{config} is busy");
+        tally(&self.model, &id(config))
+    }
+
+    /// The annotations that approve what the config holds.
+    pub fn approval(&self, config: &str) -> Value {
+        let record = self
+            .model
+            .view()
+            .configs
+            .slot(&id(config))
+            .unwrap()
+            .record();
+        json!({APPROVE_PRUNE: record.hold.as_ref().unwrap().token})
+    }
+}

@@ -1,0 +1,113 @@
+//! When objects get their turns.
+
+use nsconfig_core::Priority;
+use nsconfig_core::config::SubjectType;
+use nsconfig_core::desired::Listing;
+use nsconfig_core::observed::Sighting;
+use nsconfig_core::router::{Outcome, Sight};
+use serde_json::json;
+
+use crate::rig::{Rig, config_map};
+
+#[test]
+fn failures_with_one_cause_share_a_back_off_and_all_follow_the_first_success() {
+    let mut rig = Rig::new();
+    rig.namespaces(0..300, &["a"]);
+    rig.refused.insert("own".into());
+    rig.config("a", &[&config_map("own")], json!({}));
+    rig.run_for(60);
+    assert_eq!(rig.tally("a").objects.failed, 300);
+    assert!(rig.attempts < 600, "{}", rig.attempts);
+    rig.refused.clear();
+    rig.run_for(21);
+    assert_eq!(
+        (rig.objects.len(), rig.tally("a").objects.ready),
+        (300, 300)
+    );
+}
+
+#[test]
+fn the_probes_come_round_to_an_object_that_was_cured_alone() {
+    let mut rig = Rig::new();
+    rig.namespaces(0..40, &["a"]);
+    rig.refused
+        .extend((0..40).map(|number| format!("n{number}")));
+    rig.config("a", &[&config_map("own")], json!({}));
+    rig.run_for(60);
+    rig.refused.remove("n33");
+    rig.run_for(61);
+    assert_eq!(rig.names(), ["n33/own"]);
+}
+
+#[test]
+fn an_object_whose_turn_came_while_subjects_were_not_known_gets_another() {
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[&config_map("own")], json!({}));
+    while rig.model.evaluate_next(&rig.environment).is_some() {}
+    rig.model
+        .set_listing(SubjectType::namespaces(), Listing::Pending);
+    rig.run_for(1);
+    assert_eq!(rig.objects.len(), 0);
+    rig.model
+        .set_listing(SubjectType::namespaces(), Listing::Complete);
+    rig.run_for(1);
+    assert_eq!(rig.objects.len(), 1);
+}
+
+#[test]
+fn a_list_that_ends_during_a_turn_tells_whether_the_object_is_gone() {
+    for (is_shown, list_version, expected) in
+        [(true, 99, false), (false, 99, true), (false, 1, false)]
+    {
+        assert_eq!(
+            is_lost(is_shown, list_version),
+            expected,
+            "{is_shown} {list_version}"
+        );
+    }
+}
+
+/// The reply to the object's creation arrives after a list has ended.
+fn is_lost(is_shown: bool, list_version: u64) -> bool {
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[&config_map("own")], json!({}));
+    rig.run_for(1);
+    let (key, object) = rig.objects.pop_first().unwrap();
+    let observed = rig.model.view().inventory.get(&key).cloned();
+    let began = rig.model.view().now;
+    rig.model.forget(&key.kind, None);
+    rig.model.resync();
+    let turn = rig.model.next_turn(Priority::Resync).unwrap();
+    rig.model.begin(&turn, None, &rig.environment).unwrap();
+    if is_shown {
+        rig.model.observe(&key, Sighting::of(&object, began));
+    }
+    rig.model.end_list(&key.kind, None, began, list_version);
+    let created = Outcome {
+        sight: Sight::Certain(observed),
+        ..Outcome::default()
+    };
+    rig.model.finish(&key, created);
+    rig.model.view().inventory.is_unsure(&key)
+}
+
+#[test]
+fn an_object_that_nothing_renders_any_more_does_not_stay_in_doubt() {
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[&config_map("own")], json!({}));
+    while rig.model.evaluate_next(&rig.environment).is_some() {}
+    rig.namespace("n0", &[]);
+    while rig.model.evaluate_next(&rig.environment).is_some() {}
+    let key = rig.model.next_turn(Priority::Resync).unwrap().key;
+    let unanswered = Outcome {
+        sight: Sight::Stale(None),
+        ..Outcome::default()
+    };
+    rig.model.finish(&key, unanswered);
+    assert!(rig.model.view().inventory.is_unsure(&key));
+    rig.run_for(20);
+    assert!(!rig.model.view().inventory.is_unsure(&key));
+}

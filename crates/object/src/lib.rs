@@ -1,0 +1,45 @@
+//! One object, with no state: its key, its marks, how it compares with a render, and its health.
+//!
+//! A [`Goal`] is all that is wanted of an object. A [`Planner`] turns a goal and the live object into [`Step`]s.
+
+mod account;
+mod desired_object;
+mod digest;
+mod few;
+mod fields;
+mod incumbent;
+mod kstatus;
+mod marks;
+mod names;
+mod observed;
+mod planner;
+mod policy;
+mod pool;
+mod problem;
+mod time;
+mod values;
+
+pub use account::Account;
+pub use desired_object::{DesiredObject, Entitlement, SelfLookup, TemplateId};
+pub use digest::Digest;
+pub use few::Few;
+pub use fields::{FieldChange, FieldSet, content, owner_references, without_name};
+pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
+pub use kstatus::{Health, health};
+pub use marks::{
+    KEY_SECRET, Keyring, MANAGED_LABEL, Mark, Metadata, Past, RETAINED_LABEL, Role, believed_marks,
+    mark_annotations, remove_marks, unsigned_marks,
+};
+pub use names::{ConfigId, Kind, Name, ObjectKey, Pair, PairName, RetainKinds, of_kind, within};
+pub use observed::{Observed, Traits};
+pub use planner::{
+    Action, CREATE_ONLY, Footprint, GENERATED_PLACEHOLDER, Goal, PLANNED_UID, Planner, Predecessor,
+    Purpose, Recreation, Step, as_applied_over, patch_between,
+};
+pub use policy::{
+    Access, Leaver, Provenance, ShortLived, Visitor, holds_secret, may_show, recreates, retains,
+};
+pub use pool::Pool;
+pub use problem::{Problem, Reason};
+pub use time::{Time, backoff};
+pub use values::parse_quantity;

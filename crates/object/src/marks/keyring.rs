@@ -1,0 +1,155 @@
+//! The installation's key, which only nsconfig can read, and what it makes of marks that are older than itself.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use base64::Engine as _;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use hmac::{Hmac, KeyInit, Mac};
+use serde::{Deserialize, Serialize};
+use sha2::Sha256;
+
+use super::metadata::Metadata;
+use crate::digest::Digest;
+use crate::names::Kind;
+
+/// The Secret that holds it, in the operator's namespace.
+pub const KEY_SECRET: &str = "nsconfig-key";
+const SIGNATURE_BYTES: usize = 16;
+const LONGEST_RESTORE_SECONDS: u32 = 24 * 3600;
+
+/// The default has no key, as for someone who may not read it: it takes every mark at its word.
+#[derive(Clone, Default)]
+pub struct Keyring {
+    /// The first signs, and all verify.
+    keys: Vec<Hmac<Sha256>>,
+    past: Past,
+    /// When its Secret was created, in Unix seconds.
+    stored_at: u32,
+}
+
+/// What was found when the key was made. It is stored with the key, and never changes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Past {
+    /// The cluster's version at that moment.
+    pub resource_version: u64,
+    pub unix_seconds: i64,
+    /// There had been another key.
+    pub key_was_lost: bool,
+    /// A keyed digest of each unsigned mark that the first release had written by then.
+    #[serde(skip)]
+    pub unsigned_marks: BTreeSet<Digest>,
+    /// Kinds that it had written, and whose marks are not among those: they could not be listed, or were too many.
+    pub unlisted_kinds: BTreeSet<Kind>,
+}
+
+impl Keyring {
+    pub fn new(key: &[u8], past: Past) -> Self {
+        Self {
+            past,
+            ..Self::default()
+        }
+        .also_verifying(key)
+    }
+
+    pub fn stored_in(self, secret: &Metadata) -> Self {
+        let stored_at = secret.created().unwrap_or(0) as u32;
+        Self { stored_at, ..self }
+    }
+
+    /// With a key of another installation, or of this one before a restore.
+    pub fn also_verifying(mut self, key: &[u8]) -> Self {
+        if !self.has(key) {
+            self.keys.push(hmac_with(key));
+        }
+        self
+    }
+
+    pub fn has(&self, key: &[u8]) -> bool {
+        let print = |key: &Hmac<Sha256>| key.clone().finalize();
+        self.keys
+            .iter()
+            .any(|known| print(known) == print(&hmac_with(key)))
+    }
+
+    pub fn has_key(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    /// Begin `bytes` with what they are, so that no signature can stand for another sort of thing.
+    pub fn sign(&self, bytes: &[u8]) -> String {
+        let signature = self
+            .keys
+            .first()
+            .map(|key| mac(key, MacUse::Signature, bytes).finalize().into_bytes());
+        signature.map_or_else(
+            || "unsigned".into(),
+            |signature| URL_SAFE_NO_PAD.encode(&signature[..SIGNATURE_BYTES]),
+        )
+    }
+
+    pub fn verify(&self, bytes: &[u8], signature: &str) -> bool {
+        let signature = URL_SAFE_NO_PAD.decode(signature).unwrap_or_default();
+        let verifies = |key| {
+            mac(key, MacUse::Signature, bytes)
+                .verify_truncated_left(&signature)
+                .is_ok()
+        };
+        !self.has_key() || (signature.len() == SIGNATURE_BYTES && self.keys.iter().any(verifies))
+    }
+
+    /// A digest that confirms no guess at `value`, and so may be stored where others can read it.
+    pub fn digest(&self, value: &impl Serialize) -> Digest {
+        let bytes = serde_json::to_vec(value).unwrap_or_default();
+        match self.keys.first() {
+            Some(key) => {
+                Digest::from_hash(&mac(key, MacUse::Digest, &bytes).finalize().into_bytes())
+            }
+            None => Digest::of_bytes(&bytes),
+        }
+    }
+
+    pub(crate) fn was_found(&self, unsigned_mark: Digest) -> bool {
+        !self.has_key() || self.past.unsigned_marks.contains(&unsigned_mark)
+    }
+
+    pub(crate) fn past(&self) -> &Past {
+        &self.past
+    }
+
+    /// A key whose Secret is younger than a mark that it signed was restored, and so was what came with it.
+    pub(crate) fn was_restored_between(&self, signed: u32, created: u32) -> bool {
+        (1..self.stored_at).contains(&signed) && created < self.stored_at + LONGEST_RESTORE_SECONDS
+    }
+
+    /// Whether nobody has touched the object since the key was made.
+    pub(crate) fn is_younger_than(&self, metadata: &Metadata) -> bool {
+        (1..=self.past.resource_version).contains(&metadata.version())
+            && metadata
+                .created()
+                .is_some_and(|time| time <= self.past.unix_seconds)
+    }
+}
+
+/// Comes first in what is authenticated, so that no digest is the start of a signature.
+enum MacUse {
+    Signature = 0,
+    Digest = 1,
+}
+
+fn hmac_with(key: &[u8]) -> Hmac<Sha256> {
+    Hmac::new_from_slice(key).expect("HMAC takes a key of any length")
+}
+
+fn mac(key: &Hmac<Sha256>, purpose: MacUse, bytes: &[u8]) -> Hmac<Sha256> {
+    key.clone()
+        .chain_update([purpose as u8])
+        .chain_update(bytes)
+}
+
+impl fmt::Debug for Keyring {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Keyring").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,196 @@
+//! Ownership marks: what nsconfig writes on an object to say who renders it, and on what terms.
+//!
+//! Each (config, subject) pair that contributes to an object has one annotation and one field
+//! manager there. How they are named and signed is in [`crate::seal`].
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
+use nsconfig_api::{DeletionPolicy, FieldPath};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::digest::Digest;
+use crate::fields::Steps;
+use crate::names::{ConfigId, Pair};
+
+/// On every marked object, so that watches can be filtered to them.
+pub const MANAGED_LABEL: &str = "nsconfig.io/managed";
+/// On an object that nsconfig has let go, so that people can list them.
+pub const RETAINED_LABEL: &str = "nsconfig.io/retained";
+pub const MARK_PREFIX: &str = "nsconfig.io/claim-";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Role {
+    /// nsconfig made or adopted the object.
+    Owner,
+    /// The object is someone else's, with fields of ours.
+    Merged,
+    /// It was owned, and has been let go.
+    Retained,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Mark {
+    #[serde(flatten)]
+    pub pair: Pair,
+    pub role: Role,
+    /// As the template states it. Defaults are resolved when the object is released.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deletion_policy: Option<DeletionPolicy>,
+    /// Of what was last applied. It is keyed.
+    pub digest: Digest,
+    /// The latest Unix second in which the object can have been created. On a later one, the mark is a copy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) created_by: Option<u32>,
+    /// Other subjects of the config have rendered the same. They have no marks of their own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub shared: bool,
+    /// The object is to hold nothing that no template says.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exact: bool,
+    /// The object may hold a value from a Secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub secret: bool,
+    /// A lost key may have signed it, or nobody. It is confirmed only by a render.
+    #[serde(skip)]
+    pub(crate) is_doubted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    details: Option<Box<Details>>,
+}
+
+/// What only some marks need.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Details {
+    /// The UID in the object's owner reference to the config.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config_uid: Option<String>,
+    /// On a Namespace: whom it was made for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenancy: Option<Tenancy>,
+    /// On a possible subject: the configs that it descends from.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub lineage: BTreeSet<ConfigId>,
+    /// On a merged object: each field that we set, and what it was before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub originals: Vec<Original>,
+    /// Names the originals, where they are too large for an annotation and are in the operator's namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored_originals: Option<Digest>,
+    /// On a ServiceAccount: the names that we added to each list.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub added: NamesByList,
+    /// The names that must be there, whoever put them: in a ServiceAccount's lists, or a Secret's `data`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub required: NamesByList,
+    /// What is left to others, so that the object can be judged before its template is rendered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<FieldPath>,
+}
+
+pub type NamesByList = BTreeMap<String, BTreeSet<String>>;
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Tenancy {
+    /// No other subject may write to it.
+    pub companion: bool,
+    pub subject_uid: String,
+    /// The Namespace's own UID. Where it differs as well as the subject's, both were restored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Digest>,
+    /// Stands in for the UID, which is not known at creation: the latest second in which it can have been created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub created_by: Option<i64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Original {
+    pub path: Steps,
+    pub was: Before,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Before {
+    Absent,
+    /// The present value stays. A Secret's values are never copied.
+    #[serde(rename = "Secret")]
+    Unrecorded,
+    Value(Value),
+}
+
+impl Mark {
+    pub fn new(
+        pair: Pair,
+        role: Role,
+        deletion_policy: Option<DeletionPolicy>,
+        digest: Digest,
+    ) -> Self {
+        Self {
+            pair,
+            role,
+            deletion_policy,
+            digest,
+            created_by: None,
+            shared: false,
+            exact: false,
+            secret: false,
+            is_doubted: false,
+            details: None,
+        }
+    }
+
+    pub fn details(&self) -> &Details {
+        static NONE: LazyLock<Details> = LazyLock::new(Details::default);
+        self.details.as_deref().unwrap_or(&NONE)
+    }
+
+    pub fn edit_details(&mut self, edit: impl FnOnce(&mut Details)) {
+        let mut details = self
+            .details
+            .take()
+            .map(|details| *details)
+            .unwrap_or_default();
+        edit(&mut details);
+        self.details = (details != Details::default()).then(|| Box::new(details));
+    }
+
+    /// Whether it replaces one that was written for an earlier object.
+    pub fn renews(&self, old: &Self) -> bool {
+        self.pair == old.pair && old.created_by.is_some() && old.created_by < self.created_by
+    }
+
+    /// Whether it shows that nsconfig made or adopted the object.
+    pub fn is_makers(&self) -> bool {
+        self.role != Role::Merged
+    }
+}
+
+/// The annotations that may be marks, by name.
+pub fn mark_annotations(object: &Value) -> impl Iterator<Item = (&String, &str)> {
+    let annotations = object["metadata"]["annotations"].as_object();
+    let annotations = annotations.into_iter().flatten();
+    annotations
+        .filter(|(name, _)| name.starts_with(MARK_PREFIX))
+        .filter_map(|(name, text)| Some((name, text.as_str()?)))
+}
+
+/// Takes nsconfig's marks and all field managers out of an object, so that templates neither see nor copy them.
+pub fn remove_marks(object: &mut Value) {
+    let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else {
+        return;
+    };
+    metadata.remove("managedFields");
+    let is_ours =
+        |key: &str| [MANAGED_LABEL, RETAINED_LABEL].contains(&key) || key.starts_with(MARK_PREFIX);
+    for map in ["labels", "annotations"] {
+        if let Some(Value::Object(entries)) = metadata.get_mut(map) {
+            entries.retain(|key, _| !is_ours(key));
+            if entries.is_empty() {
+                metadata.remove(map);
+            }
+        }
+    }
+}

@@ -1,0 +1,311 @@
+//! What is kept of a live object: its marks, and digests of its values.
+//!
+//! Field managers only say where to look. A pair's values are in place if the values under its
+//! manager have the digest of its render, and nobody can bring that about by naming a manager.
+
+mod fixed;
+mod holding;
+
+use std::sync::Arc;
+
+pub use fixed::Fixed;
+use holding::applied_under;
+pub use holding::{Holding, applied_fields, project};
+use nsconfig_api::FieldPath;
+use serde_json::Value;
+
+use crate::digest::Digest;
+use crate::few::Few;
+use crate::fields::{FieldSet, excluded, field, has_spec, into_spec, spec_of};
+use crate::marks::{
+    Believed, Keyring, ManagedFields, Mark, Metadata, RESET_MANAGER, Role, Seal, Tenancy,
+    believed_marks,
+};
+use crate::names::{Kind, ObjectKey, Pair};
+use crate::pool::Pool;
+use crate::values::{canonical, remove_stale_defaults};
+
+/// Values that a new object would not have, as far as can be told without the server.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Leftovers {
+    digest: Digest,
+    /// The server has shown that it would put them back.
+    pub are_defaults: bool,
+}
+
+/// A digest of a live object: enough to notice drift, and small enough to keep for every object.
+#[derive(Clone, Debug, Default)]
+pub struct Observed {
+    pub uid: Digest,
+    /// The UID itself, where it is a UUID.
+    uuid: Option<[u8; 16]>,
+    /// Zero where the server's versions are not numbers.
+    pub version: u64,
+    /// In Unix seconds, and zero where it is not known.
+    pub(crate) created: u32,
+    /// This is the reply to its creation.
+    pub(crate) is_just_made: bool,
+    pub terminating: bool,
+    pub holdings: Few<Holding>,
+    pub(crate) traits: Arc<Traits>,
+}
+
+/// What the objects of one template nearly always have alike, so that one copy serves them.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Traits {
+    pub fixed: Fixed,
+    /// It has the label of Kubernetes' own roles and bindings.
+    pub is_bootstrap: bool,
+    /// What only others hold, outside metadata and status.
+    pub foreign: Option<Arc<FieldSet>>,
+    /// Another manager shares fields with us, so dropping them from an apply would not remove them.
+    pub overlapped: bool,
+    pub leftovers: Option<Leftovers>,
+}
+
+impl Observed {
+    /// The marks of `earlier` that `is_remembered` picks stand in for any that someone has since stripped or edited.
+    pub fn read(
+        key: &ObjectKey,
+        object: &Value,
+        keyring: &Keyring,
+        earlier: Option<&Self>,
+        is_remembered: impl Fn(&Mark) -> bool,
+    ) -> Self {
+        let metadata = Metadata::of(object);
+        let marks = known_marks(key, &metadata, keyring, earlier, is_remembered);
+        Self::with_marks(key, object, &metadata, marks, earlier)
+    }
+
+    pub(crate) fn with_marks(
+        key: &ObjectKey,
+        object: &Value,
+        metadata: &Metadata,
+        marks: Vec<Believed>,
+        earlier: Option<&Self>,
+    ) -> Self {
+        let uid = Digest::of(&metadata.uid);
+        let mut seals = Vec::new();
+        let holdings = marks.into_iter().map(|believed| {
+            let own = Seal::all(key, &believed.mark.pair);
+            let holding = Holding::read(key, object, applied_under(&own, metadata), believed);
+            seals.extend(own);
+            holding
+        });
+        let mut observed = Self {
+            uid,
+            uuid: parse_uuid(&metadata.uid),
+            version: metadata.version(),
+            created: metadata.created().unwrap_or(0) as u32,
+            is_just_made: false,
+            terminating: metadata.deletion_timestamp.is_some(),
+            holdings: holdings.collect(),
+            traits: Arc::new(Traits {
+                fixed: Fixed::of(&key.kind, object),
+                is_bootstrap: key.kind.is_rbac()
+                    && object["metadata"]["labels"]["kubernetes.io/bootstrapping"].is_string(),
+                ..Traits::default()
+            }),
+        };
+        if observed.enforced().next().is_some() {
+            observed.note_others(metadata, &seals);
+            observed.note_leftovers(&key.kind, object, metadata);
+        }
+        if let Some(earlier) = earlier.filter(|earlier| earlier.uid == uid) {
+            observed.keep_confirmations(earlier);
+        }
+        observed
+    }
+
+    fn note_others(&mut self, metadata: &Metadata, seals: &[Seal]) {
+        let is_others = |entry: &ManagedFields| {
+            !(entry.is_status() || (entry.is_apply() && seals.iter().any(|seal| seal.names(entry))))
+        };
+        if !metadata.managed_fields.iter().any(is_others) {
+            return;
+        }
+        let ours = FieldSet::union(self.enforced().map(|holding| &*holding.fields));
+        self.traits_mut().overlapped = metadata.fields_of(is_others).overlaps(&ours);
+        let theirs = metadata.fields_of(|entry| is_others(entry) && entry.manager != RESET_MANAGER);
+        let mut foreign = theirs.minus(&ours);
+        foreign.remove(&[field("metadata")]);
+        foreign.remove(&[field("status")]);
+        self.traits_mut().foreign = (!foreign.is_empty()).then(|| Arc::new(foreign));
+    }
+
+    fn note_leftovers(&mut self, kind: &Kind, object: &Value, metadata: &Metadata) {
+        let Some(tidied) = self.without_leftovers(kind, object, metadata) else {
+            return;
+        };
+        if has_spec(object, &tidied) {
+            return;
+        }
+        let present = canonical(kind, spec_of(object));
+        if present != canonical(kind, tidied) {
+            let digest = Digest::of(&present);
+            self.traits_mut().leftovers = Some(Leftovers {
+                digest,
+                are_defaults: false,
+            });
+        }
+    }
+
+    /// What the object is to hold outside its metadata and status, before the server adds its defaults.
+    /// None where anything may stay.
+    pub(crate) fn without_leftovers(
+        &self,
+        kind: &Kind,
+        object: &Value,
+        metadata: &Metadata,
+    ) -> Option<Value> {
+        if self.enforced().any(|holding| holding.mark.exact) {
+            let mut ours = match &*self.holdings {
+                [only] => project(&only.fields, object),
+                all => project(&FieldSet::union(all.iter().map(|it| &*it.fields)), object),
+            };
+            for mark in self.marks() {
+                excluded::copy(&mut ours, &mark.details().excluded, object);
+            }
+            let role = FieldPath::of_keys(&["roleRef"]);
+            excluded::copy(&mut ours, [excluded::replicas(), &role], object);
+            return Some(into_spec(ours));
+        }
+        if !self.marks().any(|mark| mark.role == Role::Owner) || object.get("spec").is_none() {
+            return None;
+        }
+        let mut held = metadata.fields_of(|entry| entry.manager != RESET_MANAGER);
+        for path in self.marks().flat_map(|mark| &mark.details().excluded) {
+            held.insert(&excluded::fields_of(path));
+        }
+        let mut spec = spec_of(object);
+        remove_stale_defaults(kind, &mut spec, &held).then_some(spec)
+    }
+
+    fn keep_confirmations(&mut self, earlier: &Self) {
+        for holding in self.holdings.iter_mut() {
+            holding.confirmed = earlier.holding(&holding.mark.pair).is_some_and(|old| {
+                old.confirmed
+                    && (&old.mark, &old.fields, old.values)
+                        == (&holding.mark, &holding.fields, holding.values)
+            });
+        }
+        if let (Some(new), Some(old)) = (&mut self.traits_mut().leftovers, earlier.traits.leftovers)
+        {
+            new.are_defaults = old.are_defaults && old.digest == new.digest;
+        }
+    }
+
+    pub fn unmarked(uid: &str, terminating: bool) -> Self {
+        Self {
+            uid: Digest::of(&uid),
+            terminating,
+            ..Self::default()
+        }
+    }
+
+    /// Whether the two call for the same steps.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.uid == other.uid
+            && self.terminating == other.terminating
+            && *self.holdings == *other.holdings
+            && self.traits.foreign == other.traits.foreign
+            && self.traits.leftovers == other.traits.leftovers
+    }
+
+    pub(crate) fn uid_text(&self) -> Option<String> {
+        let mut text = format!("{:032x}", u128::from_be_bytes(self.uuid?));
+        for position in [8, 13, 18, 23] {
+            text.insert(position, '-');
+        }
+        Some(text)
+    }
+
+    /// Whether this Namespace is a later copy of the one that the tenancy was written on.
+    pub fn is_restored(&self, tenancy: &Tenancy) -> bool {
+        tenancy.uid.is_some_and(|uid| uid != self.uid)
+            || tenancy
+                .created_by
+                .is_some_and(|latest| i64::from(self.created) > latest)
+    }
+
+    pub fn marks(&self) -> impl Iterator<Item = &Mark> + Clone {
+        self.holdings.iter().map(|holding| &holding.mark)
+    }
+
+    pub fn mark(&self, pair: &Pair) -> Option<&Mark> {
+        self.holding(pair).map(|holding| &holding.mark)
+    }
+
+    pub fn holding(&self, pair: &Pair) -> Option<&Holding> {
+        self.holdings
+            .iter()
+            .find(|holding| holding.mark.pair == *pair)
+    }
+
+    pub(crate) fn enforced(&self) -> impl Iterator<Item = &Holding> {
+        self.holdings
+            .iter()
+            .filter(|holding| holding.mark.role != Role::Retained)
+    }
+
+    pub(crate) fn traits_mut(&mut self) -> &mut Traits {
+        Arc::make_mut(&mut self.traits)
+    }
+
+    /// Objects from one template nearly always have equal field sets and traits.
+    pub fn intern(&mut self, field_sets: &mut Pool<FieldSet>, traits: &mut Pool<Traits>) {
+        for holding in self.holdings.iter_mut() {
+            field_sets.intern(&mut holding.fields);
+        }
+        if let Some(foreign) = &mut self.traits_mut().foreign {
+            field_sets.intern(foreign);
+        }
+        traits.intern(&mut self.traits);
+    }
+}
+
+/// The marks on the object, and stand-ins for those of `earlier` that it has lost. In the order of their pairs.
+pub fn known_marks(
+    key: &ObjectKey,
+    metadata: &Metadata,
+    keyring: &Keyring,
+    earlier: Option<&Observed>,
+    is_remembered: impl Fn(&Mark) -> bool,
+) -> Vec<Believed> {
+    let mut marks = believed_marks(keyring, key, metadata);
+    let earlier = earlier.filter(|earlier| earlier.uid == Digest::of(&metadata.uid));
+    for holding in earlier.into_iter().flat_map(Observed::enforced) {
+        if is_remembered(&holding.mark) {
+            // Whoever kept a copy of an old mark could put it back: one that lets the object go, or an earlier object's.
+            let is_old = |mark: &Mark| {
+                mark.role == Role::Retained
+                    || mark
+                        .created_by
+                        .is_some_and(|it| Some(it) < holding.mark.created_by)
+            };
+            marks.retain(|it| it.mark.pair != holding.mark.pair || !is_old(&it.mark));
+            add_stand_in(&mut marks, holding.mark.clone());
+        }
+    }
+    marks
+}
+
+/// Unless its pair has a mark.
+pub fn add_stand_in(marks: &mut Vec<Believed>, mark: Mark) {
+    if let Err(index) = marks.binary_search_by(|believed| believed.mark.pair.cmp(&mark.pair)) {
+        marks.insert(
+            index,
+            Believed {
+                mark,
+                is_signed: false,
+            },
+        );
+    }
+}
+
+fn parse_uuid(text: &str) -> Option<[u8; 16]> {
+    let is_uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+        && !text.contains(|c: char| c.is_ascii_uppercase());
+    let number = u128::from_str_radix(&text.replace('-', ""), 16).ok();
+    number.filter(|_| is_uuid).map(u128::to_be_bytes)
+}

@@ -1,0 +1,212 @@
+//! What a step would leave behind, worked out without a server.
+//!
+//! Field managers stand in for the schema. Defaults and the server's spelling of values are not known here.
+
+use serde_json::{Value, json};
+
+use super::step::{Action, Step};
+use crate::fields::{
+    FieldSet, content, difference, field, fold_string_data, value_at, value_at_mut,
+};
+use crate::marks::{ManagedFields, Metadata};
+use crate::names::{Name, ObjectKey};
+use crate::values::canonical;
+
+/// The UID of an object that is not in the cluster yet.
+pub const PLANNED_UID: &str = "planned";
+/// What a preview shows for a value that `generate` would make.
+pub const GENERATED_PLACEHOLDER: &str = "<generated>";
+
+impl Step {
+    /// The object after this step. None where it is deleted.
+    pub fn foresee(&self, live: Option<Value>) -> Option<Value> {
+        match &self.action {
+            Action::Delete { .. } => None,
+            Action::Patch(patch) => live.map(|mut object| {
+                merge_patch(&mut object, patch);
+                object
+            }),
+            Action::Apply(applied) => {
+                let object = live.unwrap_or_else(|| blank(applied));
+                Some(apply(object, applied.clone(), &self.manager))
+            }
+        }
+    }
+
+    /// A guess at what a dry run of a tentative step would show: all that it lacks are the server's defaults.
+    pub fn seems_needless(&self, live: &Value) -> bool {
+        let kind = &ObjectKey::of(live).kind;
+        let spelled = |object: &Value| canonical(kind, content(object.clone()));
+        let after = self.foresee(Some(live.clone())).unwrap_or_default();
+        contains(&spelled(live), &spelled(&after))
+    }
+}
+
+fn contains(whole: &Value, part: &Value) -> bool {
+    match (whole, part) {
+        (Value::Object(_), Value::Object(part)) => part
+            .iter()
+            .all(|(name, value)| contains(&whole[name], value)),
+        (Value::Array(whole), Value::Array(part)) => {
+            whole.len() == part.len()
+                && whole
+                    .iter()
+                    .zip(part)
+                    .all(|(whole, part)| contains(whole, part))
+        }
+        _ => whole == part,
+    }
+}
+
+/// `live` once someone has applied `given`, as a GitOps tool does. What the earlier file had and this
+/// one lacks goes. The applier is whoever holds one of the given fields, or else anyone but a controller.
+pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
+    const APPLIER: &str = "applier";
+    if ObjectKey::of(&live).kind.is_secret() {
+        fold_string_data(&mut given);
+    }
+    let mut managers = Metadata::of(&live).managed_fields;
+    let is_controller = |entry: &ManagedFields| {
+        let name = &entry.manager;
+        name.starts_with("nsconfig")
+            || name.ends_with("controller-manager")
+            || ["cluster-policy-controller", "kube-apiserver"].contains(&name.as_str())
+    };
+    let fields = content(given.clone());
+    let holds_one = |entry: &ManagedFields| {
+        entry
+            .fields
+            .leaves(&fields)
+            .iter()
+            .any(|(path, _)| entry.fields.at(path).is_some())
+    };
+    let is_known = managers
+        .iter()
+        .any(|entry| !is_controller(entry) && holds_one(entry));
+    for entry in &mut managers {
+        if !is_controller(entry) && (!is_known || holds_one(entry)) {
+            entry.manager = APPLIER.into();
+            entry.operation = "Apply".into();
+            entry.fields.remove(&[field("status")]);
+        }
+    }
+    live["metadata"]["managedFields"] = json!(managers);
+    apply(live, given, APPLIER)
+}
+
+/// The JSON merge patch that turns `old` into `new`.
+pub fn patch_between(old: &Value, new: &Value) -> Value {
+    difference(old, new).unwrap_or_else(|| json!({}))
+}
+
+fn blank(applied: &Value) -> Value {
+    let mut metadata = json!({"name": applied["metadata"]["name"], "uid": PLANNED_UID});
+    if let Some(namespace) = applied["metadata"].get("namespace") {
+        metadata["namespace"] = namespace.clone();
+    }
+    json!({"apiVersion": applied["apiVersion"], "kind": applied["kind"], "metadata": metadata})
+}
+
+fn merge_patch(target: &mut Value, patch: &Value) {
+    let Value::Object(changes) = patch else {
+        return *target = patch.clone();
+    };
+    if !target.is_object() {
+        *target = json!({});
+    }
+    for (name, change) in changes {
+        match (change, &mut *target) {
+            (Value::Null, Value::Object(fields)) => drop(fields.remove(name)),
+            (change, target) => merge_patch(&mut target[name], change),
+        }
+    }
+}
+
+fn apply(mut object: Value, mut applied: Value, manager: &str) -> Value {
+    let api_version = Name::new(applied["apiVersion"].as_str().unwrap_or_default());
+    let mut identity = FieldSet::default();
+    for name in ["apiVersion", "kind"] {
+        identity.insert(&[field(name)]);
+    }
+    for name in ["name", "namespace", "uid", "resourceVersion"] {
+        identity.insert(&[field("metadata"), field(name)]);
+    }
+    identity.erase(&mut applied, &FieldSet::default());
+
+    let mut managers = Metadata::of(&object).managed_fields;
+    let all = |managers: &[ManagedFields]| FieldSet::union(managers.iter().map(|m| &m.fields));
+    let schema = all(&managers);
+    let (mut ours, mut changed) = (FieldSet::default(), FieldSet::default());
+    for (path, wanted) in schema.leaves(&applied) {
+        ours.insert(&path);
+        let is_granular = schema.at(&path).is_some_and(|set| !set.is_empty());
+        let adds_nothing = is_granular && (*wanted == json!({}) || *wanted == json!([]));
+        if !adds_nothing && value_at(&object, &path) != Some(wanted) {
+            changed.insert(&path);
+            put(&mut object, &path, wanted);
+        }
+    }
+    let earlier: Vec<ManagedFields> = managers
+        .extract_if(.., |entry| entry.manager == manager && entry.is_apply())
+        .collect();
+    for entry in &mut managers {
+        entry.fields = entry.fields.minus(&changed);
+    }
+    managers.push(ManagedFields {
+        manager: manager.to_owned(),
+        operation: "Apply".into(),
+        api_version,
+        fields_type: "FieldsV1".into(),
+        fields: ours,
+        ..ManagedFields::default()
+    });
+    managers.retain(|entry| !entry.fields.is_empty());
+    let mut kept = all(&managers);
+    kept.add(&identity);
+    // A field that nobody holds any part of goes with its defaults.
+    all(&earlier).cut_outside(&kept).erase(&mut object, &kept);
+    object["metadata"]["managedFields"] = json!(managers);
+    object
+}
+
+fn put(holder: &mut Value, path: &[Name], value: &Value) {
+    let Some((step, rest)) = path.split_first() else {
+        return *holder = value.clone();
+    };
+    if let Some(name) = step.strip_prefix("f:") {
+        if !holder.is_object() {
+            *holder = json!({});
+        }
+        return put(&mut holder[name], rest, value);
+    }
+    if let Some(item) = value_at_mut(holder, &path[..1]) {
+        return put(item, rest, value);
+    }
+    let mut item = serde_json::from_str(&step[2..]).unwrap_or_default();
+    put(&mut item, rest, value);
+    match holder {
+        Value::Array(items) => items.push(item),
+        _ => *holder = json!([item]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_apply_removes_only_what_its_manager_alone_held() {
+        let entry = |manager: &str, fields: Value| json!({"manager": manager, "operation": "Apply", "fieldsV1": {"f:spec": fields}});
+        let port = r#"k:{"port":80,"protocol":"TCP"}"#;
+        let ours = json!({"f:dropped": {}, "f:shared": {}, "f:selector": {}, "f:ports": {port: {".": {}, "f:port": {}}}});
+        let live = json!({
+            "metadata": {"name": "a", "managedFields": [entry("us", ours), entry("them", json!({"f:shared": {}, "f:theirs": {}}))]},
+            "spec": {"dropped": 1, "shared": 1, "theirs": 1, "selector": {"a": "1"}, "ports": [{"port": 80, "protocol": "TCP"}]},
+        });
+        let applied = json!({"metadata": {"name": "a"}, "spec": {"selector": {"b": "2"}, "ports": [{"port": 81}]}});
+        assert_eq!(
+            apply(live, applied, "us")["spec"],
+            json!({"shared": 1, "theirs": 1, "selector": {"b": "2"}, "ports": [{"port": 81, "protocol": "TCP"}]})
+        );
+    }
+}

@@ -1,0 +1,114 @@
+//! Moving fields between managers, so that the next apply changes the object in place and can drop what it set.
+
+use super::edit::Edit;
+use super::live::{Contribution, Live};
+use super::marks::mark_for;
+use super::originals;
+use super::step::{Purpose, Step};
+use crate::digest::Digest;
+use crate::marks::{ManagedFields, RELEASED_MANAGER, RETAINED_LABEL, Role, Seal};
+use crate::observed::Holding;
+
+/// Moves the marks and fields of those who are leaving to the contribution. It also renames the
+/// pair's own manager when its role changes.
+pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
+    let Contribution { desired, role } = contribution;
+    let goal = live.goal;
+    let own = live.observed.mark(&desired.pair);
+    let is_new = own.is_none_or(|mark| mark.role == Role::Retained);
+    let is_predecessor = |holding: &&Holding| {
+        let mark = &holding.mark;
+        let has_left = mark.role == Role::Retained || goal.leaver(&mark.pair).is_some();
+        is_new && has_left && mark.pair != desired.pair && mark.is_makers() == (role == Role::Owner)
+    };
+    let predecessors = Vec::from_iter(live.observed.holdings.iter().filter(is_predecessor));
+    let seals = Seal::all(&goal.key, &desired.pair);
+    let manager = seals[0].manager(&goal.keyring, role);
+    let is_misnamed = |entry: &ManagedFields| {
+        entry.manager != manager && seals.iter().any(|seal| seal.names(entry))
+    };
+    let has_old_names = live.metadata.managed_fields.iter().any(is_misnamed)
+        || seals[1..]
+            .iter()
+            .any(|former| live.metadata.annotations.contains_key(&former.annotation));
+    let is_labelled_retained = !live.object["metadata"]["labels"][RETAINED_LABEL].is_null();
+    if predecessors.is_empty() && !has_old_names && !is_labelled_retained {
+        return None;
+    }
+
+    let mut edit = Edit::of(live);
+    edit.remove_label(RETAINED_LABEL);
+    if let Some(own) = edit.take_fields(&desired.pair) {
+        edit.give_fields(own, &manager, "Apply");
+    }
+    let mut mark = mark_for(goal, contribution, Some(live.observed), Some(live.object));
+    // The object is not yet as the desired object has it.
+    mark.digest = Digest::default();
+    mark.secret |= own.is_some_and(|own| own.secret);
+    let mut originals = if role == Role::Merged {
+        originals::of_merge(live, desired)
+    } else {
+        Vec::new()
+    };
+    for holding in predecessors {
+        let predecessor = &holding.mark;
+        let same_config = predecessor.pair.config == desired.pair.config;
+        let is_retained = predecessor.role == Role::Retained
+            || goal
+                .leaver(&predecessor.pair)
+                .is_some_and(|leaver| leaver.retain);
+        // Another config may render only part of it, and the rest is data that was to stay.
+        let is_data = is_retained && role == Role::Owner && !same_config && !desired.exact;
+        edit.remove_mark(&predecessor.pair);
+        match edit.take_fields(&predecessor.pair) {
+            Some(fields) if is_data => edit.give_fields(fields, RELEASED_MANAGER, "Update"),
+            Some(fields) => edit.give_fields(fields, &manager, "Apply"),
+            None => {}
+        }
+        mark.shared |= same_config && predecessor.shared;
+        mark.secret |= predecessor.secret;
+        for original in originals::recorded(live, holding) {
+            if originals.iter().all(|own| own.path != original.path) {
+                originals.push(original);
+            }
+        }
+        mark.edit_details(|details| {
+            for (list, names) in &predecessor.details().added {
+                details
+                    .added
+                    .entry(list.clone())
+                    .or_default()
+                    .extend(names.iter().cloned());
+            }
+        });
+    }
+    let stores = originals::record(goal, &mut mark, originals);
+    edit.write_mark(&mark);
+    Some(Step {
+        stores,
+        ..edit.into_step(&desired.pair, &manager, Purpose::Bookkeeping)?
+    })
+}
+
+/// Whoever first wrote an adopted or restored object still shares its fields, and would keep a field
+/// that the template drops. An applier may still be at work, so it loses them only before an edit.
+pub fn end_sharing(live: &Live, contribution: Contribution) -> Option<Step> {
+    let Contribution { desired, role } = contribution;
+    let holding = live.observed.holding(&desired.pair);
+    let holding = holding.filter(|_| role == Role::Owner && live.observed.traits.overlapped)?;
+    let is_edited = holding.mark.digest != desired.keyed_digest;
+    let seals = Vec::from_iter(
+        live.observed
+            .marks()
+            .map(|mark| Seal::new(&live.goal.key, &mark.pair)),
+    );
+    let shares = |entry: &ManagedFields| {
+        let may_lose =
+            !entry.is_apply() || (is_edited && !seals.iter().any(|seal| seal.names(entry)));
+        may_lose && !entry.is_status() && entry.fields.overlaps(&holding.fields)
+    };
+    let mut edit = Edit::of(live);
+    edit.change_managers(shares, |fields| fields.minus_items(&holding.fields));
+    let manager = Seal::new(&live.goal.key, &desired.pair).manager(&live.goal.keyring, role);
+    edit.into_step(&desired.pair, &manager, Purpose::Bookkeeping)
+}

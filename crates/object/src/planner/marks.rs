@@ -1,0 +1,122 @@
+//! The mark that a desired object should have.
+
+use nsconfig_api::DeletionPolicy;
+use serde_json::Value;
+
+use super::goal::Goal;
+use super::live::Contribution;
+use super::named_lists;
+use crate::desired_object::DesiredObject;
+use crate::digest::Digest;
+use crate::marks::{Mark, Metadata, Role, Seal, Tenancy};
+use crate::observed::Observed;
+
+/// A new Namespace is taken to be created within this many seconds of our own clock.
+const CLOCK_TOLERANCE: i64 = 1;
+
+/// What a merge overwrote is taken as already recorded.
+pub fn mark_for(
+    goal: &Goal,
+    contribution: Contribution,
+    observed: Option<&Observed>,
+    live: Option<&Value>,
+) -> Mark {
+    let Contribution { desired, role } = contribution;
+    let old = observed.and_then(|observed| observed.mark(&desired.pair));
+    let mut mark = Mark::new(
+        desired.pair.clone(),
+        role,
+        desired.deletion_policy,
+        desired.keyed_digest,
+    );
+    // An apply replaces all that it had set, but for what is left to others or was theirs.
+    let may_keep_values = role == Role::Merged || desired.excluded.len() > desired.named.len();
+    let stays_secret = may_keep_values && old.is_some_and(|old| old.secret);
+    mark.secret = (desired.secret || stays_secret) && !goal.key.kind.is_secret();
+    mark.shared = desired.shared || old.is_some_and(|old| old.shared);
+    mark.exact = desired.exact;
+    let provenance = goal.provenance();
+    mark.created_by = Some(match observed {
+        Some(observed) => provenance.of_update(desired, role, observed),
+        None => provenance.of_creation(goal.remembered(), goal.now),
+    });
+    let is_unproven = observed.is_some_and(|it| provenance.is_unproven(desired, role, it));
+    mark.edit_details(|details| {
+        details.excluded = desired.excluded.clone();
+        details.required = named_lists::wanted(desired);
+        details.added = named_lists::added(desired, observed, live);
+        if !desired.generate.is_empty() {
+            details
+                .required
+                .insert("data".into(), desired.generate.keys().cloned().collect());
+        }
+        if role != Role::Merged {
+            details.config_uid = desired.owner_uid.clone().filter(|_| !is_unproven);
+            details.lineage = desired.lineage.clone();
+            details.tenancy = tenancy(goal, desired, observed);
+        } else if let Some(old) = old.map(Mark::details) {
+            details.originals = old.originals.clone();
+            details.stored_originals = old.stored_originals;
+        }
+    });
+    mark
+}
+
+/// A companion's mark must tell the Namespace from a restored copy. Its UID would take a second
+/// request, so the time of creation serves wherever the server turns out to agree with our clock.
+fn tenancy(goal: &Goal, desired: &DesiredObject, observed: Option<&Observed>) -> Option<Tenancy> {
+    if !goal.key.kind.is_namespace() || desired.is_subject {
+        return None;
+    }
+    let companion = desired.makes_companion();
+    let mut tenancy = Tenancy {
+        companion,
+        subject_uid: desired.subject_uid.clone(),
+        uid: None,
+        created_by: None,
+    };
+    match observed {
+        _ if !companion => {}
+        None => tenancy.created_by = Some(goal.now.unix_seconds() + CLOCK_TOLERANCE),
+        Some(observed) => {
+            let old = observed
+                .mark(&desired.pair)
+                .and_then(|mark| mark.details().tenancy.as_ref());
+            let is_true = |latest: &i64| {
+                let span = latest - 2 * CLOCK_TOLERANCE..=*latest;
+                observed.created == 0 || span.contains(&observed.created.into())
+            };
+            tenancy.created_by = old.and_then(|old| old.created_by).filter(is_true);
+            tenancy.uid = tenancy.created_by.is_none().then_some(observed.uid);
+        }
+    }
+    Some(tenancy)
+}
+
+/// Stand-ins for the marks of owners that still render the object, where only their managers' names are left of them.
+pub fn of_named_owners(goal: &Goal, metadata: &Metadata) -> Vec<Mark> {
+    let is_named = |desired: &&DesiredObject| {
+        let name = Seal::new(&goal.key, &desired.pair).manager(&goal.keyring, Role::Owner);
+        metadata
+            .managed_fields
+            .iter()
+            .any(|entry| entry.manager == name)
+    };
+    let stand_in = |desired: &DesiredObject| {
+        let mut mark = Mark::new(
+            desired.pair.clone(),
+            Role::Owner,
+            Some(DeletionPolicy::Retain),
+            Digest::default(),
+        );
+        mark.secret = true;
+        // A name can be copied to a later object, and tells no time.
+        mark.created_by = Some(0);
+        mark
+    };
+    goal.desired_objects
+        .iter()
+        .filter(is_named)
+        .map(stand_in)
+        .collect()
+}

@@ -1,0 +1,35 @@
+//! Where configs of different priority set one field, the lower repeats the higher's value.
+//!
+//! It repeats only what the higher has written with its own rights, so it lends it none of its own.
+
+use serde_json::Value;
+
+use super::apply::is_in_place;
+use crate::desired_object::DesiredObject;
+use crate::fields::excluded;
+use crate::marks::Role;
+use crate::observed::{Observed, project};
+
+/// `before` are those with at least the priority of `desired`, the highest first.
+pub fn concede(
+    desired: &mut DesiredObject,
+    before: &[DesiredObject],
+    observed: &Observed,
+    live: Option<&Value>,
+) {
+    let priority = desired.priority;
+    for winner in before.iter().rev().filter(|it| it.priority > priority) {
+        let holding = observed.holding(&winner.pair);
+        let Some(holding) = holding.filter(|it| it.mark.role != Role::Retained) else {
+            continue;
+        };
+        if is_in_place(winner, observed) {
+            desired.concede_to(&winner.body, winner.replicas.as_ref(), winner.secret);
+        } else if let Some(live) = live {
+            // The winner's latest render may be refused, and its earlier values stand meanwhile.
+            let held = project(&holding.fields, live);
+            let replicas = excluded::get(&held, excluded::replicas().segments());
+            desired.concede_to(&held, replicas, holding.mark.secret);
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! May nsconfig delete an object, for good or to make it again?
+
+use nsconfig_api::{DeletionPolicy, Template};
+
+use super::provenance::Provenance;
+use crate::desired_object::DesiredObject;
+use crate::fields::dispute;
+use crate::marks::{Mark, Role};
+use crate::names::{Kind, ObjectKey, Pair, RetainKinds};
+use crate::observed::Observed;
+use crate::planner::Purpose;
+
+/// A pair that is known for certain to no longer render the object. Only the model makes these.
+#[derive(Clone, Debug, PartialEq, Hash)]
+pub struct Leaver {
+    pub pair: Pair,
+    pub retain: bool,
+}
+
+impl Leaver {
+    pub fn pair(&self) -> &Pair {
+        &self.pair
+    }
+}
+
+/// How an object stands.
+#[derive(Clone, Copy)]
+pub struct ObjectFacts<'a> {
+    pub key: &'a ObjectKey,
+    pub observed: &'a Observed,
+    pub is_own_namespace: bool,
+    pub provenance: Provenance<'a>,
+}
+
+impl ObjectFacts<'_> {
+    fn is_undeletable(self, pair: &Pair) -> bool {
+        self.is_own_namespace || self.key.is_undeletable_for(pair)
+    }
+}
+
+/// Delete, Retain or Withdraw, for `pair`, one of `leavers`. None where its mark stays for now, or is not there.
+pub fn release(
+    object: ObjectFacts,
+    pair: &Pair,
+    leavers: &[Leaver],
+    is_wanted: bool,
+) -> Option<Purpose> {
+    let leaver = |mark: &Mark| leavers.iter().find(|leaver| leaver.pair == mark.pair);
+    let stays = |mark: &Mark| mark.role == Role::Retained || leaver(mark).is_none();
+    let retains = |mark: &Mark| {
+        mark.deletion_policy == Some(DeletionPolicy::Retain)
+            || leaver(mark).is_some_and(|leaver| leaver.retain)
+            || object.is_undeletable(&mark.pair)
+    };
+    let mark = object.observed.mark(pair)?;
+    let others = || object.observed.marks().filter(|other| other.pair != *pair);
+    let makers = || others().filter(|other| other.is_makers());
+    let has_guest = others().any(|other| stays(other) && !object.key.is_subject_of(&other.pair));
+    match mark.role {
+        Role::Retained => None,
+        Role::Merged => Some(Purpose::Withdraw),
+        Role::Owner if retains(mark) => Some(Purpose::Retain),
+        Role::Owner if makers().any(stays) => Some(Purpose::Withdraw),
+        // Where all owners leave at once, the one that retains it goes first, or the object goes whole.
+        Role::Owner if makers().any(retains) => None,
+        Role::Owner if is_wanted || has_guest => None,
+        Role::Owner => Some(Purpose::Delete),
+    }
+}
+
+/// Whether an object whose immutable field is to change may be made again, or why not.
+pub fn may_recreate(
+    object: ObjectFacts,
+    desired: &DesiredObject,
+    all: &[DesiredObject],
+    is_data: bool,
+) -> Result<(), &'static str> {
+    let agrees = |mark: &Mark| {
+        let mut renders = all.iter().filter(|other| other.pair == mark.pair);
+        let is_alike = |other: &DesiredObject| {
+            other.digest == desired.digest
+                || (other.recreate && dispute(&other.body, &desired.body).is_none())
+        };
+        mark.role == Role::Owner && renders.any(is_alike)
+    };
+    let role = object.observed.mark(&desired.pair).map(|mark| mark.role);
+    if is_data || object.is_undeletable(&desired.pair) {
+        Err("it holds data, so not even `recreate` has it made again")
+    } else if role != Some(Role::Owner) {
+        Err("`recreate` makes again only what nsconfig owns, so adopt it first")
+    } else if object
+        .provenance
+        .is_unproven(desired, Role::Owner, object.observed)
+    {
+        Err("it is younger than its mark, so adopt it first")
+    } else if !desired.recreate {
+        Err("set `recreate: true` on the template to have it deleted and made again")
+    } else if !object.observed.marks().all(agrees) {
+        Err("`recreate` makes it again only if all that render it agree")
+    } else {
+        Ok(())
+    }
+}
+
+/// Whether the template has an object made again when an immutable field changes.
+pub fn recreates(template: &Template, kind: &Kind) -> bool {
+    template.recreate.unwrap_or(kind.is_binding())
+}
+
+/// Whether an object with this stated policy stays once it is no longer rendered.
+pub fn retains(stated: Option<DeletionPolicy>, key: &ObjectKey, kinds: &RetainKinds) -> bool {
+    stated.map_or_else(
+        || kinds.contains(&key.kind),
+        |policy| policy == DeletionPolicy::Retain,
+    )
+}

@@ -1,0 +1,21 @@
+//! The ownership policy, with no state. It answers three questions about one object.
+//!
+//! | Question | Where |
+//! |---|---|
+//! | May nsconfig write it, and in which role? | `write`, after `steering` and, for namespaces, `namespace` |
+//! | May it delete it, for good or to make it again? | `delete`, after `provenance` |
+//! | May it show its values? | `show` |
+
+mod delete;
+mod namespace;
+mod provenance;
+mod show;
+mod steering;
+mod write;
+
+pub use delete::{Leaver, ObjectFacts, may_recreate, recreates, release, retains};
+pub use namespace::{Access, Visitor};
+pub use provenance::{Provenance, ShortLived};
+pub use show::{holds_secret, may_show};
+pub use steering::may_reach;
+pub use write::{may_create, may_overwrite_secret, may_write};

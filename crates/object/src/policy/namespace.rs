@@ -1,0 +1,125 @@
+//! Whose namespace is it? One that was made for a subject, its companion, is that subject's alone.
+
+use crate::desired_object::{DesiredObject, Entitlement};
+use crate::marks::{Mark, Role};
+use crate::names::Pair;
+use crate::observed::Observed;
+use crate::problem::{Problem, Reason};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Access {
+    /// It was made for this subject, or for no subject alone.
+    Own,
+    /// It is someone else's, and may be written to.
+    Guest,
+    Conflict(Problem),
+    /// It was made for an earlier subject of the same name, whose grants in it must go.
+    Forfeited(Problem),
+}
+
+pub struct Visitor<'a> {
+    pub pair: &'a Pair,
+    pub subject_uid: &'a str,
+    /// Whether the pair renders the Namespace itself, and not only objects in it.
+    pub renders_it: bool,
+    pub entitlement: Entitlement,
+}
+
+impl<'a> Visitor<'a> {
+    pub fn rendering(namespace: &'a DesiredObject) -> Self {
+        Self {
+            pair: &namespace.pair,
+            subject_uid: &namespace.subject_uid,
+            renders_it: true,
+            entitlement: namespace.entitlement,
+        }
+    }
+
+    pub fn access(&self, name: &str, observed: Option<&Observed>) -> Access {
+        let makers = || {
+            observed
+                .into_iter()
+                .flat_map(Observed::marks)
+                .filter(|mark| mark.is_makers())
+        };
+        let conflict = |why: String| {
+            let message =
+                format!("Namespace {name} {why}; state an adoptionPolicy, or run `nsconfig adopt`");
+            Problem::new(Reason::Conflict, message)
+        };
+        let Entitlement {
+            adoption,
+            literal_target,
+            literal_name,
+        } = self.entitlement;
+        let is_stated = self.entitlement.is_stated();
+        let maker = makers().min_by_key(|mark| (!is_companion(mark), mark.role != Role::Owner));
+        let is_private = makers().any(|mark| is_companion(mark) || mark.role == Role::Retained);
+        let is_subjects = self.pair.namespace() == Some(name);
+        let tenant_chose_name = self.pair.has_companions() && !literal_name && !is_stated;
+
+        match maker {
+            _ if observed.is_some_and(|observed| self.is_tenant(observed)) => Access::Own,
+            _ if is_subjects && makers().any(|mark| mark.pair == *self.pair) => Access::Own,
+            _ if is_subjects => Access::Guest,
+            None if is_stated || !self.renders_it => Access::Guest,
+            None if literal_target && adoption.is_none() => Access::Guest,
+            None => Access::Conflict(conflict("exists and was not made by nsconfig".into())),
+            Some(_) if is_stated && is_private => Access::Guest,
+            Some(mark) if self.has_name_of(mark) && self.has_uid_of(mark) => {
+                Access::Conflict(conflict("is younger than its mark".into()))
+            }
+            Some(mark) if is_companion(mark) && self.has_name_of(mark) => Access::Forfeited(
+                conflict(format!("was made for an earlier {}", mark.pair.subject)),
+            ),
+            Some(mark) if is_companion(mark) => Access::Conflict(conflict(format!(
+                "is the companion of {}",
+                mark.pair.subject
+            ))),
+            Some(_) if !self.renders_it => Access::Guest,
+            Some(_) if literal_target => Access::Own,
+            Some(mark) if mark.role == Role::Retained => Access::Conflict(conflict(format!(
+                "is retained for another subject ({})",
+                mark.pair
+            ))),
+            Some(mark) if tenant_chose_name => {
+                Access::Conflict(conflict(format!("was made by {}", mark.pair)))
+            }
+            Some(_) => Access::Own,
+        }
+    }
+
+    fn has_name_of(&self, mark: &Mark) -> bool {
+        mark.pair.subject == self.pair.subject && mark.pair.config.kind() == self.pair.config.kind()
+    }
+
+    fn has_uid_of(&self, mark: &Mark) -> bool {
+        let tenancy = mark.details().tenancy.as_ref();
+        tenancy.is_some_and(|tenancy| tenancy.subject_uid == self.subject_uid)
+    }
+
+    /// Whether the namespace was made for this very subject, or restored with it.
+    pub fn is_tenant(&self, namespace: &Observed) -> bool {
+        let mut marks = namespace
+            .marks()
+            .filter(|mark| mark.is_makers() && self.has_name_of(mark));
+        marks.any(|mark| {
+            mark.details().tenancy.as_ref().is_none_or(|tenancy| {
+                let is_restored = namespace.is_restored(tenancy);
+                // A companion that is new beside its old subject is someone else's, with a copy of the mark.
+                let is_later = is_restored
+                    && !namespace.is_just_made
+                    && mark.created_by.is_some_and(|it| it < namespace.created);
+                match self.has_uid_of(mark) {
+                    true => !is_later,
+                    false => mark.role == Role::Owner && is_restored,
+                }
+            })
+        })
+    }
+}
+
+fn is_companion(mark: &Mark) -> bool {
+    let tenancy = mark.details().tenancy.as_ref();
+    tenancy.is_some_and(|tenancy| tenancy.companion)
+}

@@ -1,0 +1,298 @@
+//! What applying some files, and deleting configs, would do.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nsconfig_core::configs::Mode;
+use nsconfig_core::facts::{problems, tally};
+use nsconfig_object::{ConfigId, Name};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::changes::{Change, ChangeGroup, Deed, FailureGroup, group_changes, group_failures};
+use crate::dry_run::{Coverage, Validated};
+use crate::focus::Focus;
+use crate::preview::Preview;
+use crate::settled::Settled;
+use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
+use crate::waves::waves_of;
+use crate::{Error, Given, Inspection, runtime};
+
+pub struct DiffRequest {
+    /// Its configs must compile.
+    pub given: Given,
+    /// Names of stored configs.
+    pub deleted: Vec<String>,
+    /// Stored configs that are not given count as deleted.
+    pub prunes: bool,
+    pub coverage: Coverage,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diff {
+    pub configs: Vec<ConfigDiff>,
+    pub changes: Vec<ChangeGroup>,
+    pub failures: Vec<FailureGroup>,
+    pub validation: Validated,
+    pub warnings: Vec<String>,
+    /// What kept the diff from being complete.
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct ConfigDiff {
+    pub config: ConfigId,
+    /// new, changed, unchanged or deleted.
+    pub state: &'static str,
+    /// The kind that it selects.
+    #[serde(skip)]
+    pub subject_kind: Name,
+    /// Subjects.
+    pub selected: usize,
+    pub gained: Vec<Name>,
+    pub lost: Vec<Name>,
+    /// Where the edit starts a roll-out.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waves: Vec<WaveDiff>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct WaveDiff {
+    pub wave: usize,
+    pub approval: bool,
+    pub subjects: Vec<Name>,
+    /// Objects that change in this wave, and those of them that are deleted.
+    pub changes: usize,
+    pub deletions: usize,
+}
+
+/// Each config as it would be stored, or none for its deletion.
+type Edits = BTreeMap<ConfigId, Option<Value>>;
+
+pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error> {
+    runtime()?.block_on(async {
+        let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
+        snapshot.learn_kinds(&request.given.objects);
+        let mut edits = Edits::new();
+        for (id, object) in request.given.configs {
+            edits.insert(id.clone(), Some(snapshot.as_applied(&id, object)));
+        }
+        for name in &request.deleted {
+            let id = snapshot.find_config(name)?;
+            if let Some(Some(_)) = edits.insert(id.clone(), None) {
+                return Err(Error::Contradiction(id));
+            }
+        }
+        for id in snapshot.configs.keys().filter(|_| request.prunes) {
+            edits.entry(id.clone()).or_insert(None);
+        }
+        let mut settled = Settled::among(&snapshot, edits.keys()).await;
+        let earlier = select_as_stored(&mut snapshot, &edits, &settled).await?;
+        settled.pass_over(&mut snapshot);
+
+        let mut warnings = Vec::new();
+        for (id, edit) in &edits {
+            let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
+            warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
+        }
+        let stirred = snapshot.lay_over(request.given.objects).await;
+        let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
+        preview.settled = settled;
+        preview.follow(stirred);
+        preview.run().await?;
+        let mut diff = conclude(&preview, &edits, &earlier, request.coverage).await;
+        diff.warnings.splice(..0, warnings);
+        Ok(diff)
+    })
+}
+
+/// Whom each config selects as things are.
+async fn select_as_stored(
+    snapshot: &mut Snapshot<'_>,
+    edits: &Edits,
+    settled: &Settled,
+) -> Result<BTreeMap<ConfigId, BTreeSet<Name>>, Error> {
+    let must_read = |id: &ConfigId| edits.contains_key(id) && !settled.has_config(id);
+    let mut kinds = snapshot.recorded_kinds(must_read);
+    snapshot.start_lists(&kinds);
+    snapshot
+        .activate_stored(|id| edits.contains_key(id))
+        .await?;
+    for id in edits.keys() {
+        let Some(mut stored) = snapshot.configs.get(id).cloned() else {
+            continue;
+        };
+        // Its templates are needed only to tell what stays the same, or where no record tells their kinds.
+        if must_read(id) && snapshot.records.contains_key(id) && stored["spec"].is_object() {
+            stored["spec"]["templates"] = json!([]);
+        }
+        snapshot.activate(id, stored).await?;
+    }
+    snapshot.evaluate().await;
+    let desired = snapshot.model.view().desired;
+    let keys = edits
+        .keys()
+        .filter(|id| must_read(id))
+        .flat_map(|id| desired.selected(id))
+        .flat_map(|(_, keys)| keys);
+    kinds.extend(keys.map(|key| key.kind.clone()));
+    snapshot.start_lists(&kinds);
+    Ok(snapshot
+        .configs
+        .keys()
+        .map(|id| (id.clone(), snapshot.selected(id)))
+        .collect())
+}
+
+/// Returns why the operator would do nothing for the config, as the end of a sentence.
+async fn make_edit(
+    snapshot: &mut Snapshot<'_>,
+    id: &ConfigId,
+    edit: Option<&Value>,
+) -> Result<Option<String>, Error> {
+    let Some(object) = edit.or(snapshot.configs.get(id)).cloned() else {
+        return Ok(None);
+    };
+    let is_held = is_held_by_incumbent(&object);
+    snapshot.activate(id, object).await?;
+    if edit.is_some() {
+        return Ok(match snapshot.runnable(id) {
+            Ok(config) => config
+                .spec
+                .suspend
+                .then(|| " while it is suspended; this is what resuming it would do".into()),
+            Err(why) => Some(format!(", as {why}")),
+        });
+    }
+    snapshot.model.assume_deleted(id);
+    Ok(match snapshot.model.view().configs.mode(id) {
+        Mode::Orphaned if is_held => Some(", as namespace-configuration-operator holds it. If that is running, it deletes all that the config renders".into()),
+        Mode::Orphaned => Some(", as it is suspended".into()),
+        _ => None,
+    })
+}
+
+async fn conclude(
+    preview: &Preview<'_>,
+    edits: &Edits,
+    earlier: &BTreeMap<ConfigId, BTreeSet<Name>>,
+    coverage: Coverage,
+) -> Diff {
+    let mut tried = preview.try_changes(coverage).await;
+    let snapshot = &preview.snapshot;
+    let ids = BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
+    let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
+    let mut warnings = Vec::new();
+    let mut configs = Vec::new();
+    for id in &ids {
+        let edit = edits.get(id);
+        let unlisted = tally(&snapshot.model, id)
+            .unlisted
+            .filter(|_| edit.is_some());
+        errors.extend(unlisted.map(|problem| format!("{id}: {problem}")));
+        let earlier = earlier.get(id).cloned().unwrap_or_default();
+        let config = compare(snapshot, id, edit, &earlier, &mut tried.changes);
+        if edit.is_some() || !config.gained.is_empty() || !config.lost.is_empty() {
+            configs.push(config);
+        }
+        let is_recreation =
+            |change: &&Change| change.pair.config == *id && change.deed == Deed::Recreate;
+        let recreations = tried.changes.iter().filter(is_recreation).count();
+        if let Some((count, cause)) =
+            snapshot
+                .model
+                .prune()
+                .foreseen_hold(snapshot.model.view(), id, recreations)
+        {
+            warnings.push(format!(
+                "{id}: {count} deletions would be held {cause}, until `nsconfig approve {}`",
+                id.name()
+            ));
+        }
+    }
+    warnings.extend(tried.warnings);
+    warnings.extend(snapshot.notes.iter().cloned());
+    Diff {
+        configs,
+        changes: group_changes(snapshot.model.view(), tried.changes),
+        failures: group_failures(
+            snapshot.model.view(),
+            preview.failures(ids).into_iter().chain(tried.refused),
+        ),
+        validation: tried.validated,
+        warnings,
+        errors,
+    }
+}
+
+/// Also tells the config's changes their waves.
+fn compare(
+    snapshot: &Snapshot,
+    id: &ConfigId,
+    edit: Option<&Option<Value>>,
+    earlier: &BTreeSet<Name>,
+    changes: &mut [Change],
+) -> ConfigDiff {
+    let stored = snapshot.configs.get(id);
+    let state = match (stored, edit) {
+        (_, Some(None)) => "deleted",
+        (None, _) => "new",
+        (Some(old), Some(Some(new))) if old["spec"] != new["spec"] => "changed",
+        _ => "unchanged",
+    };
+    let later = snapshot.selected(id);
+    // A subject whose match fails is neither selected nor lost.
+    let undecided = BTreeSet::from_iter(problems(&snapshot.model, id).map(|(name, ..)| name));
+    let lost = earlier
+        .difference(&later)
+        .filter(|name| !undecided.contains(name));
+    let object = edit.and_then(Option::as_ref).or(stored);
+    let stated_kind = object.and_then(|object| object["spec"]["subject"]["kind"].as_str());
+    let mut diff = ConfigDiff {
+        config: id.clone(),
+        state,
+        subject_kind: id
+            .kind()
+            .subject_type()
+            .map(|(_, kind)| kind)
+            .or(stated_kind)
+            .unwrap_or_default()
+            .into(),
+        selected: later.len(),
+        gained: later.difference(earlier).cloned().collect(),
+        lost: lost.cloned().collect(),
+        waves: Vec::new(),
+    };
+    let Some(config) = snapshot.runnable(id).ok().filter(|_| state != "unchanged") else {
+        return diff;
+    };
+    let waves = waves_of(snapshot.model.view(), config, earlier.union(&later));
+    diff.waves.extend(
+        (1..=waves.values().copied().max().unwrap_or_default()).map(|wave| WaveDiff {
+            wave,
+            approval: config
+                .spec
+                .waves()
+                .get(wave - 1)
+                .is_some_and(|wave| wave.approval),
+            subjects: waves
+                .iter()
+                .filter(|(_, other)| **other == wave)
+                .map(|(name, _)| config.subjects.shown_name(name).into())
+                .collect(),
+            changes: 0,
+            deletions: 0,
+        }),
+    );
+    for change in changes
+        .iter_mut()
+        .filter(|change| change.pair.config == *id)
+    {
+        change.wave = waves.get(&change.pair.subject).copied();
+        if let Some(wave) = change.wave {
+            diff.waves[wave - 1].changes += 1;
+            diff.waves[wave - 1].deletions +=
+                usize::from(matches!(change.deed, Deed::Delete | Deed::Recreate));
+        }
+    }
+    diff
+}

@@ -1,0 +1,359 @@
+//! Server-side dry runs of the planned changes, or of a sample of each sort.
+//!
+//! Changes are of one sort where they touch the same fields of one kind for one config. Where the
+//! server treats a sample alike, that stands for the rest; where it does not, all are tried.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::mem::discriminant;
+
+use nsconfig_client::{Cluster, Validation, WriteOptions};
+use nsconfig_object::{
+    Digest, FieldChange, ObjectKey, Problem, Reason, content, patch_between, without_name,
+};
+use nsconfig_protocol::{ApiError, Path, Write, parse};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::changes::{Change, Deed, PairFailure};
+use crate::preview::{Planned, Preview, parsed};
+use crate::read::each;
+
+#[derive(Clone, Copy)]
+pub enum Coverage {
+    All,
+    /// This many of each sort.
+    Sample(usize),
+}
+
+/// How many of the planned changes a server has judged.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Validated {
+    pub planned: usize,
+    pub tried: usize,
+    /// In a namespace, or of a kind, that is still to be made.
+    pub premature: usize,
+    /// The size of each sample, where one was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sample: Option<usize>,
+}
+
+#[derive(Clone)]
+enum Verdict {
+    Accepted,
+    /// The server spells the result as it spells what is there.
+    NoChange,
+    Recreated,
+    Refused(Problem),
+    /// With why, unless it only needs something that is still to be made.
+    Untried(Option<String>),
+}
+
+/// With the fields that change, where the server showed them.
+type DryRunResult = (Verdict, Option<Vec<FieldChange>>);
+
+#[derive(Default)]
+pub struct Tried {
+    pub changes: Vec<Change>,
+    pub refused: Vec<PairFailure>,
+    pub validated: Validated,
+    pub warnings: Vec<String>,
+}
+
+impl Preview<'_> {
+    /// The planned changes as the server would take them, with Secrets hidden.
+    pub async fn try_changes(&self, coverage: Coverage) -> Tried {
+        let view = self.snapshot.model.view();
+        let mut tried = Tried::default();
+        let mut sorts = BTreeMap::<_, Vec<(Change, Digest)>>::new();
+        let changes = self
+            .planned
+            .iter()
+            .filter_map(|(key, planned)| Change::of(key, planned, view));
+        for change in changes.filter(|change| !change.is_invisible()) {
+            let can_be_tried = self.has_a_place(&change.key);
+            tried.validated.planned += 1;
+            tried.validated.premature += usize::from(!can_be_tried);
+            let sort = (
+                change.pair.config.clone(),
+                change.key.kind.clone(),
+                change.deed,
+                change.paths(),
+            );
+            let likeness = Digest::of(&change.likeness());
+            sorts
+                .entry((can_be_tried, sort))
+                .or_default()
+                .push((change, likeness));
+        }
+        let total = tried.validated.planned - tried.validated.premature;
+        if let Coverage::Sample(size) = coverage {
+            tried.validated.sample = Some(size);
+        }
+        self.snapshot.progress.begin(
+            "dry runs",
+            tried.validated.sample.is_none().then_some(total),
+        );
+        let mut untried = None;
+        for ((can_be_tried, _), sort) in sorts {
+            let results = match coverage {
+                _ if !can_be_tried => BTreeMap::new(),
+                Coverage::All => self.try_all(&sort).await,
+                Coverage::Sample(size) => self.try_sample(&sort, size).await,
+            };
+            let is_judged = |(verdict, _): &&DryRunResult| !matches!(verdict, Verdict::Untried(_));
+            tried.validated.tried += results.values().filter(is_judged).count();
+            untried = untried.or(self.conclude(sort, &results, &mut tried));
+        }
+        let warning = untried.map(|why| format!("not every change was validated: {why}"));
+        tried.warnings.extend(warning);
+        tried
+    }
+
+    /// One who may not write at all is spared a refusal for each object.
+    async fn try_all(&self, sort: &[(Change, Digest)]) -> BTreeMap<usize, DryRunResult> {
+        const FIRST: usize = 64;
+        let spread = (0..sort.len()).step_by(sort.len().div_ceil(FIRST));
+        let mut results = self.try_each(sort, spread.collect()).await;
+        if !results
+            .values()
+            .all(|(verdict, _)| matches!(verdict, Verdict::Untried(Some(_))))
+        {
+            let rest = (0..sort.len())
+                .filter(|index| !results.contains_key(index))
+                .collect();
+            results.extend(self.try_each(sort, rest).await);
+        }
+        results
+    }
+
+    async fn try_sample(
+        &self,
+        sort: &[(Change, Digest)],
+        size: usize,
+    ) -> BTreeMap<usize, DryRunResult> {
+        let mut known = HashSet::new();
+        let (distinct, repeated): (Vec<usize>, Vec<usize>) =
+            (0..sort.len()).partition(|index| known.insert(sort[*index].1));
+        let spread = (repeated.iter()).step_by((repeated.len() / size).max(1));
+        let sample = distinct.iter().chain(spread).take(size).copied();
+        let mut results = self.try_each(sort, sample.collect()).await;
+        let verdicts: HashSet<_> = results.values().map(|(v, _)| discriminant(v)).collect();
+        let mut more = match results.values().next() {
+            _ if verdicts.len() > 1 => (0..sort.len()).collect(),
+            // Only a result of the same values may take a change off the list.
+            Some((Verdict::NoChange | Verdict::Refused(_), _)) => distinct,
+            _ => Vec::new(),
+        };
+        more.retain(|index| !results.contains_key(index));
+        results.extend(self.try_each(sort, more).await);
+        results
+    }
+
+    async fn try_each(
+        &self,
+        sort: &[(Change, Digest)],
+        chosen: Vec<usize>,
+    ) -> BTreeMap<usize, DryRunResult> {
+        let requests = chosen.iter().map(|index| {
+            let (change, _) = &sort[*index];
+            let account = self
+                .snapshot
+                .overlay
+                .sources
+                .accounts
+                .get(&change.pair.config);
+            let cluster = self.snapshot.cluster.acting_as(account);
+            DryRun::new(&change.key, &self.planned[&change.key], account.is_some()).send(cluster)
+        });
+        let results = each(requests, || self.snapshot.progress.advance(1)).await;
+        chosen.iter().copied().zip(results).collect()
+    }
+
+    /// Adds one sort's changes to `tried`, and returns why any could not be tried.
+    fn conclude(
+        &self,
+        sort: Vec<(Change, Digest)>,
+        results: &BTreeMap<usize, DryRunResult>,
+        tried: &mut Tried,
+    ) -> Option<String> {
+        let mut models = HashMap::new();
+        for (index, result) in results {
+            let (change, likeness) = &sort[*index];
+            (models.entry(*likeness)).or_insert((result, change.pair.subject.clone()));
+        }
+        let mut untried = None;
+        for (index, (mut change, likeness)) in sort.into_iter().enumerate() {
+            let (own, model) = (results.get(&index), models.get(&likeness));
+            let result = own.or(model.map(|(result, _)| *result));
+            match (own, model) {
+                (Some((_, Some(fields))), _) => change.fields = fields.clone(),
+                (None, Some(((_, Some(fields)), subject))) => {
+                    change.fields = renamed(fields, subject, &change.pair.subject);
+                }
+                _ => {}
+            }
+            let planned = &self.planned[&change.key];
+            change.was_tried = own.is_some();
+            match result
+                .or(results.values().next())
+                .map(|(verdict, _)| verdict)
+            {
+                Some(Verdict::Refused(problem)) => {
+                    let message = match (own, model) {
+                        (None, Some((_, subject))) => {
+                            with_name(&problem.message, subject, &change.pair.subject)
+                        }
+                        _ => problem.message.clone(),
+                    };
+                    tried.refused.push(PairFailure {
+                        pair: change.pair,
+                        key: Some(change.key),
+                        problem: Problem::new(problem.reason, message),
+                    });
+                    continue;
+                }
+                Some(Verdict::Recreated) => change.deed = Deed::Recreate,
+                Some(Verdict::Untried(why)) => {
+                    change.was_tried = false;
+                    untried = untried.or(why.clone());
+                }
+                _ => {}
+            }
+            for field in &mut change.fields {
+                // A list's old items may only have moved.
+                let is_in_list =
+                    (field.path.split('[').skip(1)).any(|rest| !rest.starts_with('\''));
+                field.hide(
+                    planned.is_secret || planned.was_secret,
+                    planned.is_secret || (planned.was_secret && is_in_list),
+                );
+            }
+            tried
+                .changes
+                .extend(Some(change).filter(|c| !c.is_invisible()));
+        }
+        untried
+    }
+}
+
+fn with_name(text: &str, from: &str, to: &str) -> String {
+    without_name(text, from).replace('\0', to)
+}
+
+/// One subject's changes, as they read for another.
+fn renamed(fields: &[FieldChange], from: &str, to: &str) -> Vec<FieldChange> {
+    fn rename(value: &Value, text: &dyn Fn(&str) -> String) -> Value {
+        match value {
+            Value::String(old) => text(old).into(),
+            Value::Array(items) => items.iter().map(|item| rename(item, text)).collect(),
+            Value::Object(map) => map
+                .iter()
+                .map(|(k, v)| (text(k), rename(v, text)))
+                .collect(),
+            other => other.clone(),
+        }
+    }
+    let text = |old: &str| with_name(old, from, to);
+    let field = |field: &FieldChange| FieldChange {
+        path: text(&field.path),
+        before: field.before.as_ref().map(|value| rename(value, &text)),
+        after: field.after.as_ref().map(|value| rename(value, &text)),
+    };
+    fields.iter().map(field).collect()
+}
+
+struct DryRun {
+    write: Write,
+    path: Path,
+    query: WriteOptions,
+    body: Value,
+    before: Option<Value>,
+    successor: Option<Value>,
+    is_secret: bool,
+    has_account: bool,
+}
+
+impl DryRun {
+    fn new(key: &ObjectKey, planned: &Planned, has_account: bool) -> Self {
+        let before = planned.before.as_deref().map(parsed);
+        let (write, manager, mut body) = match (&before, &planned.after, &planned.apply) {
+            // A deletion's options are read from its body alone.
+            (_, None, _) => (Write::Delete, "", json!({"dryRun": ["All"]})),
+            (_, _, Some((body, manager))) => (Write::Apply, manager.as_str(), parsed(body)),
+            (None, Some(after), None) => (Write::Apply, "nsconfig", after.to_value()),
+            // One dry run cannot build on another, so several steps are tried as their sum.
+            (Some(before), Some(after), None) => {
+                let patch = patch_between(before, &content(after.to_value()));
+                (Write::MergePatch, "nsconfig", patch)
+            }
+        };
+        if body.get("metadata") == Some(&Value::Null) {
+            body["metadata"] = json!({"labels": null, "annotations": null});
+        }
+        if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
+            for name in ["resourceVersion", "uid", "managedFields"] {
+                metadata.remove(name);
+            }
+        }
+        let mut query = WriteOptions::by(manager).dry_run();
+        // An apply refuses unknown fields by itself.
+        if write != Write::Apply {
+            query = query.validation(Validation::Strict);
+        }
+        Self {
+            write,
+            path: planned.resource.path(&key.namespace, &key.name),
+            query,
+            body,
+            before,
+            successor: planned.successor.as_deref().map(parsed),
+            is_secret: planned.is_secret || planned.was_secret,
+            has_account,
+        }
+    }
+
+    async fn send(self, cluster: Cluster) -> DryRunResult {
+        let reply = cluster.write(self.write, &self.path, &self.query, &self.body);
+        let error = match (reply.await.and_then(|reply| parse(&reply)), &self.before) {
+            (Ok(after), Some(before)) if self.write != Write::Delete => {
+                let fields = FieldChange::between(before, &content(after));
+                let verdict = if fields.is_empty() {
+                    Verdict::NoChange
+                } else {
+                    Verdict::Accepted
+                };
+                return (verdict, Some(fields));
+            }
+            (Ok(_), _) => return (Verdict::Accepted, None),
+            (Err(error), _) => error,
+        };
+        let Some(successor) = (self.successor.as_ref()).filter(|_| error.is_immutable_field())
+        else {
+            return (self.verdict_on(&error), None);
+        };
+        let query = self.query.clone().validation(Validation::Strict);
+        let reply = cluster.write(Write::Create, &self.path, &query, successor);
+        match reply.await {
+            Err(error) if !error.is_already_exists() => (self.verdict_on(&error), None),
+            _ => (Verdict::Recreated, None),
+        }
+    }
+
+    fn verdict_on(&self, error: &ApiError) -> Verdict {
+        let problem = if self.is_secret {
+            error.concealed_problem()
+        } else {
+            error.problem()
+        };
+        // The caller's own rights say nothing of the operator's.
+        let is_callers = !self.has_account || problem.message.contains("cannot impersonate");
+        match problem.reason {
+            Reason::Forbidden if is_callers => Verdict::Untried(Some(problem.message)),
+            Reason::Unavailable => Verdict::Untried(Some(problem.message)),
+            Reason::NamespaceMissing => Verdict::Untried(None),
+            _ if error.is_absence() => Verdict::Untried(None),
+            _ if error.forbids_dry_run() => Verdict::Untried(Some(problem.message)),
+            _ => Verdict::Refused(problem),
+        }
+    }
+}

@@ -1,0 +1,354 @@
+//! The operator's turns, taken on copies of the objects until nothing is left to do.
+
+use std::collections::{BTreeMap, HashSet};
+
+use nsconfig_core::router::{Outcome, Sight};
+use nsconfig_core::{Priority, Reads};
+use nsconfig_object::{
+    Action, ConfigId, Goal, Kind, Mark, Name, ObjectKey, PLANNED_UID, Pair, Problem, Purpose,
+    Reason, Role, content, holds_secret, may_show,
+};
+use nsconfig_operator::{Simulation, confirm, simulate};
+use nsconfig_protocol::Resource;
+use nsconfig_renderer::Document;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Error;
+use crate::focus::Focus;
+use crate::read::Batch;
+use crate::settled::Settled;
+use crate::snapshot::{Snapshot, with_name_label};
+
+/// Each round follows what the last one made: a companion, what selects that, and so on.
+const MAX_ROUNDS: usize = 64;
+
+/// How a config comes to have a part in an object that exists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Ownership {
+    Adopted,
+    TakenBack,
+    /// Another config owns it too, or did until now.
+    Joined,
+    Merged,
+}
+
+/// All that is planned for one object. Objects are kept as JSON text, which is a tenth of the size.
+pub struct Planned {
+    pub pair: Pair,
+    pub resource: Resource,
+    /// Without marks, status and the server's metadata. None where it is absent.
+    pub before: Option<String>,
+    /// Whole. None where it is deleted.
+    pub after: Option<Document>,
+    /// The request and its field manager, where it takes just one apply.
+    pub apply: Option<(String, String)>,
+    pub purposes: Vec<Purpose>,
+    pub ownership: Option<Ownership>,
+    /// What would be made in its place, should the change touch an immutable field.
+    pub successor: Option<String>,
+    pub is_secret: bool,
+    pub was_secret: bool,
+    /// Under an adoption: the goal that takes it over, and the object as it is.
+    pub adoption: Option<Box<(Goal, Value)>>,
+}
+
+pub struct Preview<'a> {
+    pub snapshot: Snapshot<'a>,
+    pub focus: Focus,
+    pub planned: BTreeMap<ObjectKey, Planned>,
+    pub settled: Settled,
+    /// Pairs whose subjects or lookups the files or planned writes change.
+    stirred: HashSet<Pair>,
+}
+
+pub fn parsed(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+impl<'a> Preview<'a> {
+    pub fn new(snapshot: Snapshot<'a>, focus: Focus) -> Self {
+        Self {
+            snapshot,
+            focus,
+            planned: BTreeMap::new(),
+            settled: Settled::default(),
+            stirred: HashSet::new(),
+        }
+    }
+
+    /// These pairs are looked at too.
+    pub fn follow(&mut self, pairs: Vec<Pair>) {
+        self.stirred.extend(pairs);
+    }
+
+    pub fn follows(&self, pair: &Pair, key: Option<&ObjectKey>) -> bool {
+        self.focus.has(pair, key) || self.stirred.contains(pair)
+    }
+
+    fn follows_object(&self, key: &ObjectKey) -> bool {
+        let mut pairs = self.snapshot.model.view().pairs_of(key);
+        pairs.any(|pair| self.follows(pair, Some(key)))
+    }
+
+    /// Renders, and lists every kind that the focus bears on.
+    pub async fn prepare(&mut self) -> Result<(), Error> {
+        let stirred = HashSet::<&ConfigId>::from_iter(self.stirred.iter().map(|pair| &pair.config));
+        let mut kinds = self.snapshot.recorded_kinds(|id| {
+            (stirred.contains(id) || self.focus.has_config(id)) && !self.settled.has_config(id)
+        });
+        self.snapshot.start_lists(&kinds);
+        self.snapshot.evaluate().await;
+        kinds.extend(self.settled.dropped_kinds(&self.snapshot));
+        for key in self.snapshot.model.view().objects() {
+            if !kinds.contains(&key.kind)
+                && !self.settled.has(key, &self.snapshot)
+                && self.follows_object(key)
+            {
+                kinds.insert(key.kind.clone());
+            }
+        }
+        self.snapshot.list_kinds(&kinds).await
+    }
+
+    pub async fn run(&mut self) -> Result<(), Error> {
+        let mut has_released = false;
+        for _ in 0..MAX_ROUNDS {
+            self.prepare().await?;
+            has_released &= !self.take_turns().await;
+            let model = &self.snapshot.model;
+            if model.view().schedule.has_queued() || model.has_evaluations() {
+                continue;
+            }
+            if has_released {
+                return Ok(());
+            }
+            // Lists are never behind, so every stray is confirmed.
+            self.release_strays().await;
+            has_released = true;
+        }
+        let gap = "the objects do not settle: a template may read its own output";
+        self.snapshot.gaps.insert(gap.into());
+        Ok(())
+    }
+
+    async fn release_strays(&mut self) {
+        let model = &self.snapshot.model;
+        let mut possible_owners = model.prune().possible_owners(model.view());
+        possible_owners.retain(|key| self.follows_object(key));
+        let reads = Reads {
+            selections: Vec::new(),
+            possible_owners,
+            may_span_namespaces: self.snapshot.may_span(),
+        };
+        let readings = confirm(reads, &self.snapshot.cluster).await;
+        self.snapshot
+            .model
+            .release_all(&readings.map(|readings| readings.owners).unwrap_or_default());
+    }
+
+    /// Gives every queued object its turn, and returns whether any was written.
+    async fn take_turns(&mut self) -> bool {
+        let mut has_written = false;
+        for (resource, goals) in self.goals() {
+            let Some(kind) = goals.first().map(|goal| goal.key.kind.clone()) else {
+                continue;
+            };
+            let stage = format!("comparing {}", resource.plural);
+            self.snapshot.progress.begin(&stage, Some(goals.len()));
+            let keys = goals.iter().map(|goal| goal.key.clone());
+            let keys = keys.filter(|key| self.may_exist_unread(key)).collect();
+            let (cluster, may_span) = (self.snapshot.cluster.clone(), self.snapshot.may_span());
+            let mut batch = Batch::read(cluster, resource.clone(), kind, keys, may_span).await;
+            for goal in goals {
+                let key = goal.key.clone();
+                let live = match self.snapshot.overlay.get(&key) {
+                    Some(object) => Ok(object.map(Document::to_value)),
+                    None => batch.take(&key),
+                };
+                match live {
+                    Ok(live) => has_written |= self.take_turn(goal, &resource, live),
+                    Err(error) => self.fail(&goal, error.problem()),
+                }
+                self.snapshot.progress.advance(1);
+            }
+        }
+        has_written
+    }
+
+    /// Whether the object's kind is served and its namespace exists, and they are not only planned.
+    pub fn has_a_place(&self, key: &ObjectKey) -> bool {
+        let subjects = self.snapshot.model.view().subjects;
+        let home = subjects.namespace(&key.namespace);
+        home.is_none_or(|home| *home.uid != *PLANNED_UID)
+            && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
+    }
+
+    fn may_exist_unread(&self, key: &ObjectKey) -> bool {
+        let overlay = &self.snapshot.overlay;
+        overlay.has_cluster() && overlay.get(key).is_none() && self.has_a_place(key)
+    }
+
+    /// The goals of the queued objects that are not known to be met, by where they are read.
+    fn goals(&mut self) -> Vec<(Resource, Vec<Goal>)> {
+        let mut unmet = BTreeMap::<(Kind, Name), (Resource, Vec<Goal>)>::new();
+        self.snapshot.progress.begin("planning", None);
+        while let Some(turn) = self.snapshot.model.next_turn(Priority::Resync) {
+            let key = turn.key.clone();
+            self.snapshot.progress.advance(1);
+            if !self.follows_object(&key) {
+                self.snapshot.model.finish(&key, Outcome::default());
+                continue;
+            }
+            let Snapshot { model, overlay, .. } = &mut self.snapshot;
+            let adoption = self.focus.adoption(model.view(), &key);
+            let Some(goal) = model.begin(&turn, adoption.as_ref(), overlay) else {
+                continue;
+            };
+            if goal.is_met() {
+                model.finish(&key, Outcome::default());
+                continue;
+            }
+            let desired = goal.desired_objects.first();
+            let rendered =
+                desired.and_then(|desired| overlay.resource(&desired.api_version, key.kind.name()));
+            match rendered.or_else(|| self.snapshot.resources.get(&key.kind)?.clone()) {
+                Some(resource) => {
+                    let place = (key.kind.clone(), resource.api_version.clone());
+                    let (_, goals) = unmet.entry(place).or_insert((resource, Vec::new()));
+                    goals.push(goal);
+                }
+                None => {
+                    let why = format!("the cluster does not serve {}", key.kind);
+                    self.fail(&goal, Problem::new(Reason::KindNotServed, why));
+                }
+            }
+        }
+        unmet.into_values().collect()
+    }
+
+    fn fail(&mut self, goal: &Goal, problem: Problem) {
+        let outcome = Outcome {
+            is_final: true,
+            ..Outcome::failure(goal, &problem)
+        };
+        self.snapshot.model.finish(&goal.key, outcome);
+    }
+
+    fn take_turn(&mut self, mut goal: Goal, resource: &Resource, live: Option<Value>) -> bool {
+        let key = goal.key.clone();
+        goal.may_delete = true;
+        let first_goal = matches!(self.focus, Focus::Adoption { .. }).then(|| goal.clone());
+        let desired_objects = goal.desired_objects.clone();
+        let Simulation {
+            report,
+            steps,
+            marks_before: old_marks,
+            successor,
+        } = simulate(goal, live.clone());
+        let (object, successor) = (report.object, successor.as_ref().map(Value::to_string));
+        let new_marks = match &report.outcome.sight {
+            Sight::Certain(Some(observed)) => Vec::from_iter(observed.marks().cloned()),
+            _ => Vec::new(),
+        };
+        // Lookups are revised only by planned writes, so nothing that a turn could wait for will come.
+        let outcome = Outcome {
+            is_final: true,
+            is_unfinished: false,
+            waits_for: None,
+            ..report.outcome
+        };
+        self.snapshot.model.finish(&key, outcome);
+        let Some(main) = steps.iter().max_by_key(|step| weight(step.purpose)) else {
+            return false;
+        };
+
+        let showable = may_show(&key, &desired_objects, &old_marks);
+        let is_secret = !showable.new;
+        let was_secret = !showable.old || live.as_ref().is_some_and(holds_secret);
+        let is_first_turn = !self.planned.contains_key(&key);
+        let ownership = ownership(&old_marks, &new_marks).filter(|_| live.is_some());
+        let is_taken = matches!(ownership, Some(Ownership::Adopted | Ownership::TakenBack));
+        let adoption = (first_goal.filter(|_| is_taken && is_first_turn))
+            .and_then(|goal| Some(Box::new((goal, live.clone()?))));
+        let before = live.map(content);
+        let is_new_namespace = before.is_none() && key.kind.is_namespace();
+        let seen_by_others = object.clone().map(|object| {
+            if is_new_namespace {
+                with_name_label(&key, object)
+            } else {
+                object
+            }
+        });
+        let (document, stirred) = self.snapshot.put(&key, seen_by_others.as_ref());
+        self.follow(stirred);
+        let after = if is_new_namespace {
+            object.as_ref().map(Document::new)
+        } else {
+            document
+        };
+        let planned = self.planned.entry(key).or_insert_with(|| Planned {
+            pair: main.pair.clone(),
+            resource: resource.clone(),
+            before: before.as_ref().map(Value::to_string),
+            after: None,
+            apply: None,
+            purposes: Vec::new(),
+            ownership,
+            successor: None,
+            is_secret: false,
+            was_secret,
+            adoption,
+        });
+        planned.after = after;
+        planned.apply = match (&main.action, steps.len()) {
+            (Action::Apply(body), 1) if is_first_turn => {
+                Some((body.to_string(), main.manager.clone()))
+            }
+            _ => None,
+        };
+        planned.purposes.extend(steps.iter().map(|s| s.purpose));
+        planned.successor = successor.or(planned.successor.take());
+        planned.is_secret |= is_secret;
+        true
+    }
+}
+
+/// The step that weighs most names the pair that a change is told under.
+fn weight(purpose: Purpose) -> u8 {
+    match purpose {
+        Purpose::Bookkeeping => 0,
+        Purpose::Withdraw | Purpose::Retain => 1,
+        _ => 2,
+    }
+}
+
+fn ownership(old: &[Mark], new: &[Mark]) -> Option<Ownership> {
+    let has = |marks: &[Mark], role: Role| marks.iter().any(|mark| mark.role == role);
+    let tenant = |marks: &[Mark]| {
+        let tenancies = marks
+            .iter()
+            .filter_map(|mark| mark.details().tenancy.as_ref());
+        Vec::from_iter(tenancies.map(|tenancy| tenancy.subject_uid.clone()))
+    };
+    let is_newcomer = |mark: &Mark| {
+        mark.role == Role::Owner
+            && old.iter().all(|earlier| {
+                earlier.pair.config != mark.pair.config || earlier.role != Role::Owner
+            })
+    };
+    match (has(old, Role::Owner), has(new, Role::Owner)) {
+        (false, true) if has(old, Role::Retained) => Some(Ownership::TakenBack),
+        (false, true) => Some(Ownership::Adopted),
+        (true, true) if tenant(new).iter().any(|uid| !tenant(old).contains(uid)) => {
+            Some(Ownership::TakenBack)
+        }
+        (true, true) if new.iter().any(|mark| old.iter().any(|it| mark.renews(it))) => {
+            Some(Ownership::TakenBack)
+        }
+        (true, true) if new.iter().any(is_newcomer) => Some(Ownership::Joined),
+        _ if !has(old, Role::Merged) && has(new, Role::Merged) => Some(Ownership::Merged),
+        _ => None,
+    }
+}

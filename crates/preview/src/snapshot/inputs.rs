@@ -1,0 +1,302 @@
+//! What renders rest on: subjects, kinds and lookups, from the cluster and from what is laid over it.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use nsconfig_core::Priority;
+use nsconfig_core::config::{Config, SubjectType};
+use nsconfig_core::desired::Listing;
+use nsconfig_core::router::{Model, subject_watches};
+use nsconfig_object::{Kind, Name, ObjectKey, PLANNED_UID, Pair, Time, as_applied_over};
+use nsconfig_operator::fetch_all;
+use nsconfig_protocol::{Detail, Resource, Selection};
+use nsconfig_renderer::{Document, Scopes};
+use serde_json::Value;
+
+use super::Snapshot;
+use crate::Error;
+use crate::read::{Batch, each, list, typed};
+
+/// A server gives every namespace this label.
+pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+/// Longer than an aggregate waits for more changes.
+const QUIET_TIME: Duration = Duration::from_secs(1);
+
+/// Subjects.
+impl Snapshot<'_> {
+    pub async fn list_inputs_of(&mut self, config: &Config) -> Result<(), Error> {
+        let of = &config.subjects;
+        if !self.subject_types.contains(of) {
+            let ask = |snapshot: &mut Self| {
+                subject_watches::selection(config, snapshot.overlay.sources.discovery.get_mut())
+            };
+            if self.overlay.has_cluster() && ask(self) == Err(Listing::Pending) {
+                self.discover().await;
+            }
+            let selection = ask(self);
+            self.list_subjects(of, selection).await?;
+        }
+        if config.needs_identities() && !std::mem::replace(&mut self.has_identities, true) {
+            let selection = Selection::all(Resource::identities(), Detail::Whole);
+            let listing = match list(self.cluster.clone(), selection).await {
+                Err(error) if error.is_unserved() => {
+                    subject_watches::failed(&error, "Identity", &of.api_version)
+                }
+                reply => {
+                    for item in reply.map_err(Error::reading("identities"))? {
+                        let object = item.value().map_err(Error::reading("an Identity"))?;
+                        self.model.observe_identity(&item.name, &object);
+                    }
+                    Listing::Complete
+                }
+            };
+            self.model.set_identity_listing(listing);
+        }
+        Ok(())
+    }
+
+    /// Without a selection, `Err` says why there is none.
+    pub(super) async fn list_subjects(
+        &mut self,
+        of: &SubjectType,
+        selection: Result<Selection, Listing>,
+    ) -> Result<(), Error> {
+        if !self.subject_types.insert(of.clone()) {
+            return Ok(());
+        }
+        self.progress
+            .begin(&format!("reading {} objects", of.kind), None);
+        let cluster = self.cluster.acting_as(of.account(self.installation));
+        let listed = match selection {
+            Ok(selection) => match list(cluster, selection).await {
+                Err(error) if error.is_unserved() => {
+                    Err(subject_watches::failed(&error, &of.kind, &of.api_version))
+                }
+                reply => Ok(reply.map_err(Error::reading(format!("{} objects", of.kind)))?),
+            },
+            Err(listing) => Err(listing),
+        };
+        for item in listed.iter().flatten() {
+            let object =
+                typed(item, &of.api_version, &of.kind).map_err(Error::reading(&of.kind))?;
+            self.model.observe_subject(
+                of,
+                &of.name_of(&item.namespace, &item.name),
+                object,
+                Time::default(),
+            );
+        }
+        let is_known = |_: &Listing| !self.overlay.stands_in_for(&of.api_version, &of.kind);
+        let listing = listed.err().filter(is_known).unwrap_or(Listing::Complete);
+        self.model.set_listing(of, listing);
+        Ok(())
+    }
+
+    /// Lays the files' objects over the cluster as a GitOps tool would apply them. Returns the pairs that this bears on.
+    pub async fn lay_over(&mut self, objects: Vec<Value>) -> Vec<Pair> {
+        let mut by_type = BTreeMap::<(String, String), Vec<Value>>::new();
+        for object in objects {
+            let text = |name: &str| object[name].as_str().unwrap_or_default().to_owned();
+            by_type
+                .entry((text("apiVersion"), text("kind")))
+                .or_default()
+                .push(object);
+        }
+        let mut stirred = Vec::new();
+        for ((api_version, kind), mut objects) in by_type {
+            let served = self
+                .cluster
+                .discover(&api_version)
+                .await
+                .unwrap_or_default()
+                .remove(&kind);
+            let is_namespaced = served.as_ref().map(|resource| resource.namespaced);
+            let is_namespaced = is_namespaced.or(self.overlay.is_namespaced(&api_version, &kind));
+            objects.retain(|object| object["metadata"]["name"].is_string());
+            objects
+                .iter_mut()
+                .for_each(|object| settle_namespace(object, is_namespaced));
+            let mut stored = Batch::default();
+            if let Some(resource) = served {
+                let keys = HashSet::from_iter(objects.iter().map(ObjectKey::of));
+                let kind = Kind::of(&api_version, &kind);
+                stored =
+                    Batch::read(self.cluster.clone(), resource, kind, keys, self.may_span()).await;
+            }
+            for object in objects {
+                let key = ObjectKey::of(&object);
+                let object = match stored.take(&key) {
+                    Ok(Some(live)) => with_name_label(&key, as_applied_over(live, object)),
+                    Ok(None) if self.overlay.has_cluster() => as_created(&key, object),
+                    // One who may not read it can still be shown what the file says.
+                    _ => object,
+                };
+                stirred.extend(self.put(&key, Some(&object)).1);
+            }
+        }
+        stirred
+    }
+
+    /// Whether the object is in the files or was written by a turn, or a render may have read it.
+    pub fn is_input(&self, key: &ObjectKey) -> bool {
+        self.overlay.get(key).is_some()
+            || self.overlay.is_looked_up(key)
+            || self.subject_types.iter().any(|of| of.kind() == key.kind)
+    }
+
+    /// Shows an object to whatever selects it, looks it up, or is of the kind that it defines.
+    /// Returns it as it is kept, and the pairs that it bears on.
+    pub fn put(
+        &mut self,
+        key: &ObjectKey,
+        object: Option<&Value>,
+    ) -> (Option<Document>, Vec<Pair>) {
+        let document = object.map(Document::new);
+        let mut stirred = self.overlay.put(key, document.clone());
+        self.model.reconsider_all(stirred.clone());
+        if key.kind.is_crd() && object.is_some_and(|crd| self.overlay.learn(crd)) {
+            self.model.sweep_all(Priority::Rollout);
+        }
+        let is_of = |of: &&SubjectType| {
+            of.kind() == key.kind
+                && of
+                    .namespace
+                    .as_ref()
+                    .is_none_or(|name| *name == key.namespace)
+        };
+        for of in self.subject_types.iter().filter(is_of) {
+            let subject = of.name_of(&key.namespace, &key.name);
+            let known =
+                |model: &Model| Some(model.view().subjects.get(of, &subject)?.subject.clone());
+            let before = known(&self.model);
+            match object {
+                Some(object) => {
+                    self.model
+                        .observe_subject(of, &subject, object.clone(), Time::default())
+                }
+                None => self.model.observe_subject_deletion(of, &subject, 0),
+            }
+            if before != known(&self.model) {
+                for config in self
+                    .model
+                    .view()
+                    .configs
+                    .active()
+                    .filter(|config| config.subjects == *of)
+                {
+                    stirred.push(Pair::new(config.id.clone(), subject.clone()));
+                    stirred.push(Pair::aggregate(&config.id));
+                }
+            }
+        }
+        if let Some(identity) =
+            object.filter(|_| key.kind == Kind::new("user.openshift.io", "Identity"))
+        {
+            self.model.observe_identity(&key.name, identity);
+            let subject = Name::new(identity["user"]["name"].as_str().unwrap_or_default());
+            let configs = self
+                .model
+                .view()
+                .configs
+                .active()
+                .filter(|config| config.needs_identities());
+            stirred.extend(configs.map(|config| Pair::new(config.id.clone(), subject.clone())));
+        }
+        (document, stirred)
+    }
+}
+
+/// Rendering.
+impl Snapshot<'_> {
+    /// Matches and renders all that is queued, with the answers that this needs.
+    pub async fn evaluate(&mut self) {
+        if self.model.has_evaluations() {
+            self.progress.begin("rendering", None);
+        }
+        loop {
+            let mut count = 0;
+            // Early on, nearly every render would only wait for discovery.
+            while count < 64 && self.model.evaluate_next(&self.overlay).is_some() {
+                self.model.advance(self.clock.now());
+                count += 1;
+            }
+            self.progress.advance(count);
+            self.discover().await;
+            if !self.model.has_evaluations() {
+                self.look_up().await;
+            }
+            if !self.model.has_evaluations() {
+                self.model.advance(self.model.view().now + QUIET_TIME);
+                self.model.tick();
+            }
+            if !self.model.has_evaluations() {
+                return;
+            }
+        }
+    }
+
+    async fn discover(&mut self) {
+        let now = self.clock.now();
+        let discovery = self.overlay.sources.discovery.get_mut();
+        for api_version in discovery.take_due(now) {
+            let reply = self.cluster.discover(&api_version).await;
+            let news = discovery.learn(&api_version, reply, now);
+            self.model
+                .reconsider_all(news.waiting.into_iter().collect());
+        }
+    }
+
+    async fn look_up(&mut self) {
+        let may_span = self.may_span();
+        let lookups = self.overlay.sources.lookups.get_mut();
+        let mut batches = BTreeMap::<_, Vec<_>>::new();
+        for key in lookups.take_new() {
+            let batch = match key.name {
+                Some(_) if may_span => (true, key.about(None, None)),
+                _ => (false, (*key).clone()),
+            };
+            batches.entry(batch).or_default().push(key);
+        }
+        let fetches = batches
+            .into_values()
+            .map(|keys| fetch_all(&self.cluster, keys));
+        for (key, reply) in each(fetches, || ()).await.into_iter().flatten() {
+            let (_, users) = lookups.answer(&key, reply);
+            self.model.reconsider_all(users);
+        }
+    }
+}
+
+/// As with `kubectl apply`, a namespaced object that names no namespace is in `default`.
+fn settle_namespace(object: &mut Value, is_namespaced: Option<bool>) {
+    let Some(metadata) = object["metadata"].as_object_mut() else {
+        return;
+    };
+    match is_namespaced {
+        Some(false) => _ = metadata.remove("namespace"),
+        Some(true)
+            if metadata
+                .get("namespace")
+                .is_none_or(|name| name.is_null() || name == "") =>
+        {
+            metadata.insert("namespace".into(), "default".into());
+        }
+        _ => {}
+    }
+}
+
+fn as_created(key: &ObjectKey, given: Value) -> Value {
+    let metadata = serde_json::json!({"name": key.name, "uid": PLANNED_UID});
+    let mut blank = serde_json::json!({"apiVersion": given["apiVersion"], "kind": given["kind"], "metadata": metadata});
+    if !key.namespace.is_empty() {
+        blank["metadata"]["namespace"] = key.namespace.as_str().into();
+    }
+    with_name_label(key, as_applied_over(blank, given))
+}
+
+pub fn with_name_label(key: &ObjectKey, mut object: Value) -> Value {
+    if key.kind.is_namespace() {
+        object["metadata"]["labels"][NAME_LABEL] = key.name.as_str().into();
+    }
+    object
+}

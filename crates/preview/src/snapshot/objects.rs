@@ -1,0 +1,107 @@
+//! Showing the model the marked objects, kind by kind.
+
+use std::collections::{BTreeSet, HashSet};
+
+use nsconfig_core::config::SubjectType;
+use nsconfig_core::observed::Sighting;
+use nsconfig_core::watches::marked;
+use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Time};
+use nsconfig_protocol::{ApiError, Item, Resource};
+
+use super::Snapshot;
+use crate::Error;
+use crate::read::{each, list};
+
+/// None where the kind is not served.
+pub type Marked = Result<Option<(Resource, Option<Result<Vec<Item>, ApiError>>)>, ApiError>;
+
+impl Snapshot<'_> {
+    pub fn recorded_kinds(&self, is_chosen: impl Fn(&ConfigId) -> bool) -> HashSet<Kind> {
+        let records = self.records.iter().filter(|(id, _)| is_chosen(id));
+        records
+            .flat_map(|(_, record)| record.kinds.keys().cloned())
+            .collect()
+    }
+
+    /// Starts to list the marked objects of these kinds, so that the server works while we render.
+    pub fn start_lists(&mut self, kinds: &HashSet<Kind>) {
+        for kind in kinds {
+            if *kind == Kind::namespace()
+                || self.resources.contains_key(kind)
+                || self.lists_under_way.contains_key(kind)
+            {
+                continue;
+            }
+            let (cluster, wanted, may_span) = (self.cluster.clone(), kind.clone(), self.may_span());
+            let work = tokio::spawn(async move {
+                let Some(resource) = cluster.find(&wanted).await? else {
+                    return Ok(None);
+                };
+                let items = if may_span || !resource.namespaced {
+                    Some(list(cluster, marked(&resource, None)).await)
+                } else {
+                    None
+                };
+                Ok(Some((resource, items)))
+            });
+            self.lists_under_way.insert(kind.clone(), work);
+        }
+    }
+
+    /// Shows the model the marked objects of those kinds that it has not been shown.
+    pub async fn list_kinds(&mut self, kinds: &HashSet<Kind>) -> Result<(), Error> {
+        self.start_lists(kinds);
+        let lists = std::mem::take(&mut self.lists_under_way);
+        if !lists.is_empty() {
+            self.progress.begin("listing objects", Some(lists.len()));
+        }
+        for (kind, work) in lists {
+            let reply = work.await.map_err(std::io::Error::other)?;
+            let Some((resource, items)) = reply.map_err(Error::reading(&kind))? else {
+                self.resources.insert(kind, None);
+                continue;
+            };
+            let replies = match items {
+                Some(items)
+                    if !(resource.namespaced
+                        && items.as_ref().is_err_and(ApiError::is_forbidden)) =>
+                {
+                    vec![items]
+                }
+                _ => {
+                    let list_in =
+                        |place: Name| list(self.cluster.clone(), marked(&resource, Some(&place)));
+                    each(self.places_of(&kind).into_iter().map(list_in), || ()).await
+                }
+            };
+            let failure = replies.iter().find_map(|reply| reply.as_ref().err());
+            self.gaps
+                .extend(failure.map(|error| format!("cannot list {kind}: {error}")));
+            for item in replies.into_iter().flatten().flatten() {
+                self.observe(&kind, item);
+            }
+            self.resources.insert(kind, Some(resource));
+            self.progress.advance(1);
+        }
+        Ok(())
+    }
+
+    pub fn observe(&mut self, kind: &Kind, item: Item) {
+        let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
+        self.model
+            .observe(&key, Sighting::of_item(item, Time::default()));
+    }
+
+    /// The namespaces that may hold our objects of a kind that cannot be listed in all at once.
+    fn places_of(&self, kind: &Kind) -> BTreeSet<Name> {
+        let written = self.records.values().filter_map(|r| r.kinds.get(kind));
+        let all = self.model.view().subjects.all(SubjectType::namespaces());
+        let mut places: BTreeSet<Name> = (all.map(|(name, _)| name.clone()))
+            .filter(|name| self.model.view().is_namespace_in_scope(name))
+            .collect();
+        places.extend(written.flat_map(|written| written.namespaces.keys().cloned()));
+        places.extend(self.model.view().namespaces_with(kind));
+        places.retain(|name| self.model.view().subjects.namespace(name).is_some());
+        places
+    }
+}

@@ -1,0 +1,183 @@
+//! What an installation keeps in the cluster: its configs, its records, its key and its states.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use nsconfig_api::{ConfigKind, TextMap};
+use nsconfig_client::{Cluster, Connection, Http, Protocol, Server, Traffic};
+use nsconfig_core::Settings;
+use nsconfig_core::configs::Record;
+use nsconfig_core::store::StoredStates;
+use nsconfig_core::watches::record_selection;
+use nsconfig_object::{ConfigId, Name};
+use nsconfig_operator::{key, states};
+use nsconfig_protocol::{Detail, Resource, Selection};
+use serde_json::Value;
+
+use crate::offline::EmptyCluster;
+use crate::read::list;
+use crate::{Error, Inspection};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    /// To tell how things stand.
+    Report,
+    /// To tell what would happen, also where a config is suspended.
+    Foresee,
+    /// The same, for someone who may be unable to read configs.
+    Render,
+    /// To write marks. That needs the which is made where the operator has not run yet.
+    Adopt,
+}
+
+pub struct Installed {
+    pub cluster: Cluster,
+    pub settings: Settings,
+    pub configs: BTreeMap<ConfigId, Value>,
+    /// Those of other installations.
+    pub foreign: BTreeMap<ConfigId, Value>,
+    /// Each with its ConfigMap.
+    pub records: Vec<(Record, Value)>,
+    pub states: StoredStates,
+    pub notes: Vec<String>,
+}
+
+impl Installed {
+    pub async fn read(inspection: &Inspection<'_>, purpose: Intent) -> Result<Self, Error> {
+        let mut stored = Self {
+            cluster: Cluster::new(Arc::new(EmptyCluster)),
+            settings: Settings {
+                ignores_suspensions: matches!(purpose, Intent::Foresee | Intent::Render),
+                assumes_namespaces: inspection.connection.is_none(),
+                ..inspection.installation.clone()
+            },
+            configs: BTreeMap::new(),
+            foreign: BTreeMap::new(),
+            records: Vec::new(),
+            states: StoredStates::default(),
+            notes: Vec::new(),
+        };
+        if let Some(connection) = &inspection.connection {
+            let default_namespace = stored.connect(connection).await?;
+            stored.read_configs(purpose).await?;
+            let (records, own_namespace) =
+                records(&stored.cluster, &stored.settings, &stored.configs).await?;
+            stored.records = records;
+            stored.settings.own_namespace = own_namespace;
+            stored.read_secrets(purpose, default_namespace).await?;
+        }
+        Ok(stored)
+    }
+
+    /// Returns the namespace of the kubeconfig's context.
+    async fn connect(&mut self, connection: &Connection) -> Result<Name, Error> {
+        let server = Server::find(connection)
+            .await
+            .map_err(|error| Error::Connect(error.into()))?;
+        let namespace = server.default_namespace().into();
+        self.cluster = Cluster::new(Arc::new(Http::new(
+            Arc::new(server),
+            Protocol::Http2,
+            Traffic::default(),
+        )));
+        Ok(namespace)
+    }
+
+    async fn read_configs(&mut self, purpose: Intent) -> Result<(), Error> {
+        for kind in ConfigKind::ALL {
+            let selection = Selection::all(Resource::of_configs(kind), Detail::Whole);
+            let items = match list(self.cluster.clone(), selection).await {
+                Err(error) if error.is_unserved() => continue,
+                // A role may be older than this kind.
+                Err(error)
+                    if error.is_forbidden()
+                        && (kind == ConfigKind::Resource || purpose == Intent::Render) =>
+                {
+                    self.notes.push(format!(
+                        "the cluster's {} are left out: {error}",
+                        kind.plural()
+                    ));
+                    continue;
+                }
+                reply => reply.map_err(Error::reading(kind.plural()))?,
+            };
+            for item in items {
+                let id = ConfigId::new(kind, &item.name);
+                let object = item.value().map_err(Error::reading(&id))?;
+                let labels = TextMap::from_json(&object["metadata"]["labels"]);
+                match self.settings.config_selector.matches(&labels) {
+                    true => self.configs.insert(id, object),
+                    false => self.foreign.insert(id, object),
+                };
+            }
+        }
+        Ok(())
+    }
+
+    /// One who only reads, and may not read these, does without them.
+    async fn read_secrets(
+        &mut self,
+        purpose: Intent,
+        default_namespace: Name,
+    ) -> Result<(), Error> {
+        let Self {
+            cluster, settings, ..
+        } = self;
+        if settings.own_namespace.is_none() && purpose == Intent::Adopt {
+            settings.own_namespace = key::find_namespace(cluster)
+                .await
+                .or(Some(default_namespace));
+        }
+        let Some(namespace) = settings.own_namespace.clone() else {
+            return Ok(());
+        };
+        let keyring = if purpose == Intent::Adopt {
+            let keyring = key::read_or_make(cluster, &namespace, &settings.config_selector).await;
+            Some(keyring.map_err(|error| Error::Key(namespace.clone(), error))?)
+        } else {
+            key::read(cluster, &namespace).await.unwrap_or_default()
+        };
+        settings.keyring = Arc::new(keyring.unwrap_or_default());
+        let secrets = states::list(cluster, namespace).await.unwrap_or_default();
+        self.states = StoredStates::read(&secrets, settings);
+        Ok(())
+    }
+}
+
+/// The installation's records, and its namespace. Unless that is given, it is the one whose records
+/// fit the most configs. One who may not read records does without them.
+async fn records(
+    cluster: &Cluster,
+    installation: &Settings,
+    configs: &BTreeMap<ConfigId, Value>,
+) -> Result<(Vec<(Record, Value)>, Option<Name>), Error> {
+    let given = installation.own_namespace.as_ref();
+    let items = match list(cluster.clone(), record_selection(given)).await {
+        Err(error) if error.is_forbidden() => Vec::new(),
+        reply => reply.map_err(Error::reading("the operator's records"))?,
+    };
+    let mut by_namespace = BTreeMap::<Name, Vec<(Record, Value)>>::new();
+    for item in items {
+        if let Ok(config_map) = item.value()
+            && let Ok(record) = Record::read(&config_map)
+            && installation.config_selector.matches(&record.label_map())
+        {
+            by_namespace
+                .entry(item.namespace)
+                .or_default()
+                .push((record, config_map));
+        }
+    }
+    let fits = |(record, _): &&(Record, Value)| {
+        let config = configs.get(&record.config);
+        config.is_some_and(|config| config["metadata"]["uid"] == record.origin.config)
+    };
+    let best = by_namespace
+        .into_iter()
+        .max_by_key(|(_, all)| all.iter().filter(fits).count());
+    Ok(
+        best.map_or((Vec::new(), given.cloned()), |(namespace, records)| {
+            (records, Some(namespace))
+        }),
+    )
+}

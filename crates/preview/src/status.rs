@@ -1,0 +1,268 @@
+//! How every config and subject stands. A config's own status lists only its first failures.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nsconfig_api::Status;
+use nsconfig_core::configs::Hold;
+use nsconfig_core::router::Model;
+use nsconfig_object::{
+    ConfigId, Kind, Mark, Metadata, ObjectKey, Pair, Problem, RETAINED_LABEL, Reason, Role,
+    believed_marks,
+};
+use nsconfig_protocol::Item;
+use serde::{Deserialize, Serialize};
+
+use crate::changes::{FailureGroup, Member, PairFailure, group_failures};
+use crate::dry_run::Coverage;
+use crate::focus::Focus;
+use crate::preview::Preview;
+use crate::search::Search;
+use crate::snapshot::{Intent, Snapshot};
+use crate::{Error, Inspection, runtime};
+
+pub struct StatusRequest {
+    /// Names of configs. With none, all.
+    pub configs: Vec<String>,
+    pub finds_failures: bool,
+    pub finds_retained: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Fleet {
+    pub configs: Vec<ConfigStatus>,
+    pub failures: Vec<FailureGroup>,
+    pub held: Vec<Held>,
+    pub retained: Vec<Retained>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ConfigStatus {
+    pub config: ConfigId,
+    /// Whether the operator has seen the config's latest spec.
+    pub is_current: bool,
+    /// None for a config that is gone, and whose objects are not yet.
+    pub status: Option<Status>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Held {
+    pub config: ConfigId,
+    pub why: String,
+    pub count: usize,
+    /// The first of them.
+    pub objects: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Retained {
+    pub config: ConfigId,
+    #[serde(flatten)]
+    pub object: Member,
+}
+
+impl Held {
+    pub(super) fn new(config: &ConfigId, hold: &Hold) -> Self {
+        Self {
+            config: config.clone(),
+            why: hold.cause.to_string(),
+            count: hold.count,
+            objects: hold.sample.clone(),
+        }
+    }
+}
+
+pub fn status(inspection: &Inspection, request: &StatusRequest) -> Result<Fleet, Error> {
+    runtime()?.block_on(async {
+        let snapshot = Snapshot::open(inspection, Intent::Report).await?;
+        let named = request
+            .configs
+            .iter()
+            .map(|name| snapshot.find_config_or_record(name));
+        let mut ids: BTreeSet<ConfigId> = named.collect::<Result<_, _>>()?;
+        if ids.is_empty() {
+            ids.extend(
+                snapshot
+                    .configs
+                    .keys()
+                    .chain(snapshot.records.keys())
+                    .cloned(),
+            );
+        }
+        let mut fleet = Fleet::default();
+        for id in &ids {
+            let stored = snapshot.configs.get(id);
+            let status =
+                stored.map(|config| Status::deserialize(&config["status"]).unwrap_or_default());
+            let observed = status.as_ref().map(|status| status.observed_generation);
+            fleet.configs.push(ConfigStatus {
+                config: id.clone(),
+                is_current: observed
+                    == stored.and_then(|config| config["metadata"]["generation"].as_i64()),
+                status,
+            });
+            let hold = snapshot
+                .records
+                .get(id)
+                .and_then(|record| record.hold.as_ref());
+            fleet.held.extend(hold.map(|hold| Held::new(id, hold)));
+        }
+        if request.finds_retained {
+            let is_asked_for = |id: &ConfigId| request.configs.is_empty() || ids.contains(id);
+            find_retained(&snapshot, &is_asked_for, &mut fleet).await?;
+        }
+        fleet.warnings.extend(snapshot.notes.iter().cloned());
+        if request.finds_failures {
+            find_failures(snapshot, &mut fleet).await?;
+        }
+        Ok(fleet)
+    })
+}
+
+async fn find_retained(
+    snapshot: &Snapshot<'_>,
+    is_asked_for: &dyn Fn(&ConfigId) -> bool,
+    fleet: &mut Fleet,
+) -> Result<(), Error> {
+    let settings = snapshot.model.view().settings;
+    let namespaces = match settings.may_span_namespaces() {
+        true => vec![None],
+        false => settings.scope.namespaces.iter().map(Some).collect(),
+    };
+    let search = Search {
+        label: RETAINED_LABEL,
+        namespaces,
+        known: &|_| false,
+    };
+    let found = search.run(snapshot).await?;
+    fleet.warnings.extend(found.gap);
+    let marks_on = |key: &ObjectKey, item: &Item| -> Vec<Mark> {
+        let metadata = item
+            .value()
+            .map(|object| Metadata::of(&object))
+            .unwrap_or_default();
+        let believed = believed_marks(&settings.keyring, key, &metadata);
+        believed.into_iter().map(|believed| believed.mark).collect()
+    };
+    for (kind, item) in found.items {
+        let key = ObjectKey::new(kind, &item.namespace, &item.name);
+        let mut marks = marks_on(&key, &item).into_iter();
+        let is_shown = |mark: &Mark| {
+            let id = &mark.pair.config;
+            mark.role == Role::Retained && is_asked_for(id) && !snapshot.foreign.contains(id)
+        };
+        if let Some(Mark { pair, .. }) = marks.find(is_shown) {
+            let object = Member::new(snapshot.model.view(), &pair, Some(&key));
+            fleet.retained.push(Retained {
+                config: pair.config.clone(),
+                object,
+            });
+        }
+    }
+    Ok(())
+}
+
+/// What a status lists is the operator's own word. Where it lists fewer subjects than fail, the
+/// operator's work is done again on copies, to find the others.
+async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<(), Error> {
+    let mut failures = Vec::new();
+    let mut cut_short = BTreeMap::new();
+    for ConfigStatus { config, status, .. } in &fleet.configs {
+        let Some(status) = status else { continue };
+        failures.extend(
+            status
+                .failures
+                .iter()
+                .map(|failure| listed(config, failure)),
+        );
+        let listed = BTreeSet::from_iter(status.failures.iter().map(|failure| &failure.subject));
+        if listed.len() < status.subjects.failed as usize {
+            cut_short.insert(config.clone(), status);
+        }
+    }
+    if !cut_short.is_empty() {
+        snapshot.activate_stored(|_| false).await?;
+        let mut preview = Preview::new(
+            snapshot,
+            Focus::Configs(cut_short.keys().cloned().collect()),
+        );
+        preview.run().await?;
+        let mut found = preview.failures(cut_short.keys().cloned());
+        for (id, status) in &cut_short {
+            found.extend(unhealthy(&mut preview.snapshot.model, id, status));
+        }
+        let has_refusals = |id: &ConfigId| {
+            cut_short
+                .get(id)
+                .is_some_and(|status| status.objects.failed > 0)
+        };
+        preview
+            .planned
+            .retain(|_, planned| has_refusals(&planned.pair.config));
+        let tried = preview.try_changes(Coverage::All).await;
+        found.extend(tried.refused);
+        // Status has the names that people use.
+        for PairFailure { pair, .. } in &mut found {
+            let view = preview.snapshot.model.view();
+            let subject = view.shown_name(&pair.config, &pair.subject).into();
+            *pair = Pair::new(pair.config.clone(), subject);
+        }
+        let identity = |failure: &PairFailure| {
+            (
+                failure.pair.clone(),
+                failure.key.as_ref().map(ToString::to_string),
+            )
+        };
+        let known = BTreeSet::from_iter(found.iter().map(identity));
+        failures.retain(|failure| !known.contains(&identity(failure)));
+        failures.extend(found);
+        fleet
+            .warnings
+            .extend(preview.snapshot.gaps.iter().cloned().chain(tried.warnings));
+        snapshot = preview.snapshot;
+    }
+    for (id, status) in cut_short {
+        let of_config = failures.iter().filter(|failure| failure.pair.config == id);
+        let subjects = BTreeSet::from_iter(of_config.map(|failure| &failure.pair.subject));
+        if let more @ 1.. = (status.subjects.failed as usize).saturating_sub(subjects.len()) {
+            fleet.warnings.push(format!("{id}: {more} more subjects fail for causes that only the operator sees; their Events tell them"));
+        }
+    }
+    fleet.failures = group_failures(snapshot.model.view(), failures);
+    Ok(())
+}
+
+/// Only the operator knows how long each has been so. Once it has given up on one, all are told.
+fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<PairFailure> {
+    let mut reasons = status.failures.iter().map(|failure| &failure.reason);
+    if !reasons.any(|reason| *reason == Reason::NotReady.to_string()) {
+        return Vec::new();
+    }
+    model.supervise();
+    let assessment = model.supervision().get(config);
+    let objects = assessment.into_iter().flat_map(|it| &it.unhealthy);
+    objects
+        .map(|(key, unhealthy)| PairFailure {
+            pair: Pair::new(config.clone(), unhealthy.subject.clone()),
+            key: Some(key.clone()),
+            problem: Problem::new(
+                Reason::NotReady,
+                format!("it is not healthy: {}", unhealthy.why),
+            ),
+        })
+        .collect()
+}
+
+fn listed(config: &ConfigId, failure: &nsconfig_api::Failure) -> PairFailure {
+    let key = failure.object.split_once(' ').map(|(kind, path)| {
+        let (namespace, name) = path.split_once('/').unwrap_or(("", path));
+        ObjectKey::new(Kind::new("", kind), namespace, name)
+    });
+    let reason = Reason::deserialize(serde_json::Value::from(failure.reason.as_str()));
+    PairFailure {
+        pair: Pair::new(config.clone(), failure.subject.as_str().into()),
+        key,
+        problem: Problem::new(reason.unwrap_or(Reason::Rejected), &failure.message),
+    }
+}

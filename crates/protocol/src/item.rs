@@ -1,0 +1,95 @@
+//! Objects as lists and watches deliver them.
+
+use nsconfig_object::{Metadata, Name};
+use serde::Deserialize;
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use crate::error::ApiError;
+
+/// An object that is read no further than its name and version until someone needs more.
+#[derive(Clone)]
+pub struct Item {
+    pub namespace: Name,
+    pub name: Name,
+    pub resource_version: Name,
+    json: Box<RawValue>,
+}
+
+#[derive(Deserialize)]
+struct Envelope<T> {
+    metadata: T,
+}
+
+impl Item {
+    pub fn read(json: &RawValue) -> Result<Self, ApiError> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
+        struct Header {
+            namespace: Name,
+            name: Name,
+            resource_version: Name,
+        }
+        let Header {
+            namespace,
+            name,
+            resource_version,
+        } = parse::<Envelope<Header>>(json.get().as_bytes())?.metadata;
+        Ok(Self {
+            namespace,
+            name,
+            resource_version,
+            json: json.to_owned(),
+        })
+    }
+
+    /// Zero where the server's versions are not numbers.
+    pub fn version(&self) -> u64 {
+        self.resource_version.parse().unwrap_or(0)
+    }
+
+    pub fn into_json(self) -> Box<RawValue> {
+        self.json
+    }
+
+    pub fn size(&self) -> usize {
+        self.json.get().len()
+    }
+
+    pub fn value(&self) -> Result<Value, ApiError> {
+        parse(self.json.get().as_bytes())
+    }
+}
+
+pub fn metadata_in(json: &[u8]) -> Result<Metadata, ApiError> {
+    Ok(parse::<Envelope<Metadata>>(json)?.metadata)
+}
+
+/// Objects may be Secrets, so only their names are shown.
+impl std::fmt::Debug for Item {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{}/{}@{}",
+            self.namespace, self.name, self.resource_version
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum WatchEvent {
+    ListBegan,
+    Put(Item),
+    Removed(Item),
+    /// The list is whole as of this version, and the watch is open.
+    ListEnded(u64),
+    /// What was shown so far may be out of date. A new list follows once that is possible.
+    Failed(ApiError),
+}
+
+/// serde's messages quote values, so only the place of a fault is told.
+pub fn parse<'a, T: Deserialize<'a>>(json: &'a [u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(json).map_err(|error| ApiError::Unreadable {
+        column: error.column(),
+    })
+}
