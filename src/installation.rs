@@ -6,7 +6,7 @@ use clap::builder::{BoolishValueParser, TypedValueParser};
 use nsconfig_client::Connection;
 use nsconfig_core::{LabelSelector, Scope, Settings};
 use nsconfig_object::{Account, Name, RetainKinds};
-use nsconfig_preview::Inspection;
+use nsconfig_preview::{Inspection, Reach};
 
 use crate::connection::ConnectionArgs;
 use crate::progress::ProgressBar;
@@ -82,7 +82,7 @@ fn inspect<T>(
     work: impl FnOnce(&Inspection) -> T,
 ) -> T {
     work(&Inspection {
-        connection,
+        access: connection.map(Reach::Kubeconfig),
         installation,
         progress: &ProgressBar::new(),
     })

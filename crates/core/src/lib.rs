@@ -5,12 +5,14 @@
 pub mod config;
 pub mod configs;
 pub mod desired;
+#[expect(clippy::disallowed_types, reason = "the parts meet here")]
 pub mod facts;
 mod messages;
 pub mod observed;
 pub mod prune;
 mod queue;
 pub mod rollout;
+#[expect(clippy::disallowed_types, reason = "the parts meet here")]
 pub mod router;
 pub mod schedule;
 mod settings;
@@ -20,7 +22,8 @@ pub mod store;
 pub mod watches;
 
 pub use messages::{
-    Drift, Effect, Event, MAX_SINGLE_READS, Readings, Reads, Report, Task, WriteReport,
+    Drift, Effect, Event, MAX_SINGLE_READS, Outcome, Readings, Reads, Report, Sight, Task,
+    WriteReport,
 };
 pub use queue::Priority;
 pub use settings::{LabelSelector, Scope, Settings};

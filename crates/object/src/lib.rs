@@ -37,7 +37,8 @@ pub use planner::{
     Purpose, Recreation, Step, as_applied_over, patch_between,
 };
 pub use policy::{
-    Access, Leaver, Provenance, ShortLived, Visitor, holds_secret, may_show, recreates, retains,
+    Access, Leaver, ObjectFacts, Provenance, ShortLived, Visitor, holds_secret, may_own_data,
+    may_show, needs_claim_search, recreates, release_of, retains,
 };
 pub use pool::Pool;
 pub use problem::{Problem, Reason};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nsconfig_client::{Cluster, follow};
-use nsconfig_core::router::Engine;
+use nsconfig_core::router::Router;
 use nsconfig_core::watches::{WatchEffect, WatchId};
 use nsconfig_core::{Effect, Event};
 use nsconfig_object::Time;
@@ -28,7 +28,11 @@ pub struct Clock(Time, Instant);
 
 impl Clock {
     pub fn start() -> Self {
-        Self(jiff::Timestamp::now().into(), Instant::now())
+        Self::start_at(jiff::Timestamp::now().into())
+    }
+
+    pub fn start_at(time: Time) -> Self {
+        Self(time, Instant::now())
     }
 
     pub fn now(&self) -> Time {
@@ -77,7 +81,7 @@ impl Io {
 }
 
 pub async fn drive(
-    mut engine: Engine,
+    mut engine: Router,
     cluster: Cluster,
     health: Arc<Liveness>,
     nap: Arc<Nap>,
@@ -106,7 +110,7 @@ pub async fn drive(
         if engine.has_started() {
             health.set_ready();
         }
-        let schedule = engine.model().view().schedule;
+        let schedule = engine.view().schedule;
         let has_backlog = schedule.places().is_full() && schedule.has_queued();
         nap.set(has_backlog.then(|| schedule.places().queueing_time()));
         let first = tokio::select! {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use nsconfig_client::{Cluster, ConnectError, Fence, Http, Lease, Protocol, Server, Traffic};
 use nsconfig_core::Settings;
-use nsconfig_core::router::Engine;
+use nsconfig_core::router::Router;
 use nsconfig_core::status::Metrics;
 use nsconfig_object::{Keyring, backoff};
 use tokio::net::TcpListener;
@@ -179,7 +179,7 @@ async fn lead(
             own_namespace: Some(namespace.into()),
             ..options.settings.clone()
         };
-        let engine = Engine::new(
+        let engine = Router::watching(
             settings,
             options.concurrency,
             options.sync_period,

@@ -32,7 +32,7 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
         let snapshot = Snapshot::open(inspection, Intent::Report).await?;
         let id = snapshot.find_config_or_record(config)?;
         let stored = snapshot.configs.get(&id);
-        let holder = match (stored, &snapshot.model.view().settings.own_namespace) {
+        let holder = match (stored, &snapshot.router.view().settings.own_namespace) {
             (None, Some(namespace)) => Record::resource().path(namespace, &Record::name_for(&id)),
             _ => Resource::of_configs(id.kind()).path("", id.name()),
         };

@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_core::facts::{View, problems};
+use nsconfig_core::facts::View;
+use nsconfig_core::router::problems;
 use nsconfig_object::{
     ConfigId, FieldChange, Name, ObjectKey, Pair, Problem, Purpose, Reason, content, without_name,
 };
@@ -168,9 +169,9 @@ impl Change {
 impl Preview<'_> {
     /// The failures of all that the preview followed.
     pub fn failures(&self, configs: impl IntoIterator<Item = ConfigId>) -> Vec<PairFailure> {
-        let (model, mut failures) = (&self.snapshot.model, Vec::new());
+        let (router, mut failures) = (&self.snapshot.router, Vec::new());
         for config in BTreeSet::from_iter(configs) {
-            for (subject, key, problem) in problems(model, &config) {
+            for (subject, key, problem) in problems(router, &config) {
                 let problem = problem.clone();
                 let pair = Pair::new(config.clone(), subject.clone());
                 // Another config may lose a dispute over an object that is to change.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_core::configs::Mode;
-use nsconfig_core::facts::{problems, tally};
+use nsconfig_core::router::{problems, tally};
 use nsconfig_object::{ConfigId, Name};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -128,7 +128,7 @@ async fn select_as_stored(
         snapshot.activate(id, stored).await?;
     }
     snapshot.evaluate().await;
-    let desired = snapshot.model.view().desired;
+    let desired = snapshot.router.view().desired;
     let keys = edits
         .keys()
         .filter(|id| must_read(id))
@@ -163,8 +163,8 @@ async fn make_edit(
             Err(why) => Some(format!(", as {why}")),
         });
     }
-    snapshot.model.assume_deleted(id);
-    Ok(match snapshot.model.view().configs.mode(id) {
+    snapshot.router.assume_deleted(id);
+    Ok(match snapshot.router.view().configs.mode(id) {
         Mode::Orphaned if is_held => Some(", as namespace-configuration-operator holds it. If that is running, it deletes all that the config renders".into()),
         Mode::Orphaned => Some(", as it is suspended".into()),
         _ => None,
@@ -185,7 +185,7 @@ async fn conclude(
     let mut configs = Vec::new();
     for id in &ids {
         let edit = edits.get(id);
-        let unlisted = tally(&snapshot.model, id)
+        let unlisted = tally(&snapshot.router, id)
             .unlisted
             .filter(|_| edit.is_some());
         errors.extend(unlisted.map(|problem| format!("{id}: {problem}")));
@@ -197,11 +197,13 @@ async fn conclude(
         let is_recreation =
             |change: &&Change| change.pair.config == *id && change.deed == Deed::Recreate;
         let recreations = tried.changes.iter().filter(is_recreation).count();
-        if let Some((count, cause)) =
-            snapshot
-                .model
-                .prune()
-                .foreseen_hold(snapshot.model.view(), id, recreations)
+        let view = snapshot.router.view();
+        if let Some(slot) = view.configs.slot(id)
+            && let Some((count, cause)) =
+                snapshot
+                    .router
+                    .prune()
+                    .foreseen_hold(&view, slot.record(), recreations)
         {
             warnings.push(format!(
                 "{id}: {count} deletions would be held {cause}, until `nsconfig approve {}`",
@@ -213,9 +215,9 @@ async fn conclude(
     warnings.extend(snapshot.notes.iter().cloned());
     Diff {
         configs,
-        changes: group_changes(snapshot.model.view(), tried.changes),
+        changes: group_changes(snapshot.router.view(), tried.changes),
         failures: group_failures(
-            snapshot.model.view(),
+            snapshot.router.view(),
             preview.failures(ids).into_iter().chain(tried.refused),
         ),
         validation: tried.validated,
@@ -241,7 +243,7 @@ fn compare(
     };
     let later = snapshot.selected(id);
     // A subject whose match fails is neither selected nor lost.
-    let undecided = BTreeSet::from_iter(problems(&snapshot.model, id).map(|(name, ..)| name));
+    let undecided = BTreeSet::from_iter(problems(&snapshot.router, id).map(|(name, ..)| name));
     let lost = earlier
         .difference(&later)
         .filter(|name| !undecided.contains(name));
@@ -265,7 +267,7 @@ fn compare(
     let Some(config) = snapshot.runnable(id).ok().filter(|_| state != "unchanged") else {
         return diff;
     };
-    let waves = waves_of(snapshot.model.view(), config, earlier.union(&later));
+    let waves = waves_of(snapshot.router.view(), config, earlier.union(&later));
     diff.waves.extend(
         (1..=waves.values().copied().max().unwrap_or_default()).map(|wave| WaveDiff {
             wave,

@@ -62,7 +62,7 @@ pub struct Tried {
 impl Preview<'_> {
     /// The planned changes as the server would take them, with Secrets hidden.
     pub async fn try_changes(&self, coverage: Coverage) -> Tried {
-        let view = self.snapshot.model.view();
+        let view = self.snapshot.router.view();
         let mut tried = Tried::default();
         let mut sorts = BTreeMap::<_, Vec<(Change, Digest)>>::new();
         let changes = self
@@ -156,13 +156,8 @@ impl Preview<'_> {
     ) -> BTreeMap<usize, DryRunResult> {
         let requests = chosen.iter().map(|index| {
             let (change, _) = &sort[*index];
-            let account = self
-                .snapshot
-                .overlay
-                .sources
-                .accounts
-                .get(&change.pair.config);
-            let cluster = self.snapshot.cluster.acting_as(account);
+            let account = self.snapshot.overlay.sources.account(&change.pair.config);
+            let cluster = self.snapshot.cluster.acting_as(account.as_ref());
             DryRun::new(&change.key, &self.planned[&change.key], account.is_some()).send(cluster)
         });
         let results = each(requests, || self.snapshot.progress.advance(1)).await;

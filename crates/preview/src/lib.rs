@@ -1,4 +1,4 @@
-//! What the command line asks. Each command fills the operator's own model from lists and files, and
+//! What the command line asks. Each command fills the operator's own router from lists and files, and
 //! runs its planner on copies of the objects.
 
 mod adopt;
@@ -26,9 +26,9 @@ pub use changes::{ChangeGroup, Deed, FailureGroup, Member};
 pub use diff::{Diff, DiffRequest, diff};
 pub use dry_run::{Coverage, Validated};
 pub use explain::{Explanation, State, explain};
-use nsconfig_client::Connection;
+use nsconfig_client::{Cluster, Connection};
 use nsconfig_core::Settings;
-use nsconfig_object::{ConfigId, Name};
+use nsconfig_object::{ConfigId, Name, Time};
 use nsconfig_operator::KeyError;
 use nsconfig_protocol::ApiError;
 pub use preview::Ownership;
@@ -51,9 +51,17 @@ pub trait Progress {
     fn advance(&self, count: usize);
 }
 
+/// How a command reaches a cluster.
+pub enum Reach {
+    Kubeconfig(Connection),
+    /// The simulator's cluster, and the time on its clock.
+    #[doc(hidden)]
+    Simulated(Cluster, Time),
+}
+
 pub struct Inspection<'a> {
     /// None to work from files alone.
-    pub connection: Option<Connection>,
+    pub access: Option<Reach>,
     /// Of the operator whose work is foreseen. With no namespace, its records are looked for in all.
     pub installation: Settings,
     pub progress: &'a dyn Progress,

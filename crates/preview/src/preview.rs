@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use nsconfig_core::router::{Outcome, Sight};
-use nsconfig_core::{Priority, Reads};
+use nsconfig_core::{Outcome, Priority, Reads, Sight};
 use nsconfig_object::{
     Action, ConfigId, Goal, Kind, Mark, Name, ObjectKey, PLANNED_UID, Pair, Problem, Purpose,
     Reason, Role, content, holds_secret, may_show,
@@ -88,7 +87,7 @@ impl<'a> Preview<'a> {
     }
 
     fn follows_object(&self, key: &ObjectKey) -> bool {
-        let mut pairs = self.snapshot.model.view().pairs_of(key);
+        let mut pairs = self.snapshot.router.view().pairs_of(key);
         pairs.any(|pair| self.follows(pair, Some(key)))
     }
 
@@ -101,7 +100,7 @@ impl<'a> Preview<'a> {
         self.snapshot.start_lists(&kinds);
         self.snapshot.evaluate().await;
         kinds.extend(self.settled.dropped_kinds(&self.snapshot));
-        for key in self.snapshot.model.view().objects() {
+        for key in self.snapshot.router.view().objects() {
             if !kinds.contains(&key.kind)
                 && !self.settled.has(key, &self.snapshot)
                 && self.follows_object(key)
@@ -117,8 +116,8 @@ impl<'a> Preview<'a> {
         for _ in 0..MAX_ROUNDS {
             self.prepare().await?;
             has_released &= !self.take_turns().await;
-            let model = &self.snapshot.model;
-            if model.view().schedule.has_queued() || model.has_evaluations() {
+            let router = &self.snapshot.router;
+            if router.view().schedule.has_queued() || router.has_evaluations() {
                 continue;
             }
             if has_released {
@@ -134,8 +133,8 @@ impl<'a> Preview<'a> {
     }
 
     async fn release_strays(&mut self) {
-        let model = &self.snapshot.model;
-        let mut possible_owners = model.prune().possible_owners(model.view());
+        let router = &self.snapshot.router;
+        let mut possible_owners = router.prune().possible_owners(&router.view());
         possible_owners.retain(|key| self.follows_object(key));
         let reads = Reads {
             selections: Vec::new(),
@@ -144,7 +143,7 @@ impl<'a> Preview<'a> {
         };
         let readings = confirm(reads, &self.snapshot.cluster).await;
         self.snapshot
-            .model
+            .router
             .release_all(&readings.map(|readings| readings.owners).unwrap_or_default());
     }
 
@@ -179,7 +178,7 @@ impl<'a> Preview<'a> {
 
     /// Whether the object's kind is served and its namespace exists, and they are not only planned.
     pub fn has_a_place(&self, key: &ObjectKey) -> bool {
-        let subjects = self.snapshot.model.view().subjects;
+        let subjects = self.snapshot.router.view().subjects;
         let home = subjects.namespace(&key.namespace);
         home.is_none_or(|home| *home.uid != *PLANNED_UID)
             && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
@@ -194,20 +193,22 @@ impl<'a> Preview<'a> {
     fn goals(&mut self) -> Vec<(Resource, Vec<Goal>)> {
         let mut unmet = BTreeMap::<(Kind, Name), (Resource, Vec<Goal>)>::new();
         self.snapshot.progress.begin("planning", None);
-        while let Some(turn) = self.snapshot.model.next_turn(Priority::Resync) {
+        while let Some(turn) = self.snapshot.router.next_turn(Priority::Resync) {
             let key = turn.key.clone();
             self.snapshot.progress.advance(1);
             if !self.follows_object(&key) {
-                self.snapshot.model.finish(&key, Outcome::default());
+                self.snapshot.router.finish(&key, Outcome::default());
                 continue;
             }
-            let Snapshot { model, overlay, .. } = &mut self.snapshot;
-            let adoption = self.focus.adoption(model.view(), &key);
-            let Some(goal) = model.begin(&turn, adoption.as_ref(), overlay) else {
+            let Snapshot {
+                router, overlay, ..
+            } = &mut self.snapshot;
+            let adoption = self.focus.adoption(router.view(), &key);
+            let Some(goal) = router.begin(&turn, adoption.as_ref(), overlay) else {
                 continue;
             };
             if goal.is_met() {
-                model.finish(&key, Outcome::default());
+                router.finish(&key, Outcome::default());
                 continue;
             }
             let desired = goal.desired_objects.first();
@@ -233,7 +234,7 @@ impl<'a> Preview<'a> {
             is_final: true,
             ..Outcome::failure(goal, &problem)
         };
-        self.snapshot.model.finish(&goal.key, outcome);
+        self.snapshot.router.finish(&goal.key, outcome);
     }
 
     fn take_turn(&mut self, mut goal: Goal, resource: &Resource, live: Option<Value>) -> bool {
@@ -259,7 +260,7 @@ impl<'a> Preview<'a> {
             waits_for: None,
             ..report.outcome
         };
-        self.snapshot.model.finish(&key, outcome);
+        self.snapshot.router.finish(&key, outcome);
         let Some(main) = steps.iter().max_by_key(|step| weight(step.purpose)) else {
             return false;
         };

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nsconfig_api::Subject;
 use nsconfig_core::config::Config;
 use nsconfig_core::desired::{LookupFor, SubjectMatch, select};
-use nsconfig_core::facts::problems;
+use nsconfig_core::router::problems;
 use nsconfig_object::{
     ConfigId, GENERATED_PLACEHOLDER, Name, ObjectKey, Pair, Problem, Reason, content,
 };
@@ -163,10 +163,12 @@ impl<'a> Reporter<'a> {
     }
 
     fn config(&mut self, config: &Config) {
-        let Snapshot { model, overlay, .. } = self.snapshot;
-        let view = model.view();
+        let Snapshot {
+            router, overlay, ..
+        } = self.snapshot;
+        let view = router.view();
         let conflicts =
-            problems(model, &config.id).filter(|(.., problem)| problem.reason == Reason::Conflict);
+            problems(router, &config.id).filter(|(.., problem)| problem.reason == Reason::Conflict);
         let conflicts: Conflicts = conflicts
             .filter_map(|(subject, key, problem)| Some(((subject, key?), problem)))
             .collect();
@@ -261,7 +263,7 @@ impl<'a> Reporter<'a> {
 
     /// Where configs of different priority render the object, not every field of each is written.
     fn sum_by_priority(&self, key: &ObjectKey, rendered: &Value) -> Option<Value> {
-        let view = self.snapshot.model.view();
+        let view = self.snapshot.router.view();
         let configs = view.desired.claims().configs_on(key);
         let mut priorities =
             configs.filter_map(|id| Some(view.configs.mode(id).active()?.spec.priority));

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use nsconfig_api::Status;
 use nsconfig_client::lease;
-use nsconfig_core::Priority;
-use nsconfig_core::router::Outcome;
+use nsconfig_core::{Outcome, Priority};
 use nsconfig_object::{ConfigId, Kind, ObjectKey};
 use nsconfig_protocol::{Detail, Selection};
 use serde::Deserialize;
@@ -50,17 +49,17 @@ impl Settled {
         if self.configs.is_empty() {
             return;
         }
-        let (model, mut others) = (&mut snapshot.model, Vec::new());
-        while let Some(turn) = model.next_turn(Priority::Resync) {
+        let (router, mut others) = (&mut snapshot.router, Vec::new());
+        while let Some(turn) = router.next_turn(Priority::Resync) {
             let is_settled = |id: &ConfigId| self.configs.contains(id);
-            if model
+            if router
                 .view()
                 .desired
                 .claims()
                 .configs_on(&turn.key)
                 .all(is_settled)
             {
-                model.finish(&turn.key, Outcome::default());
+                router.finish(&turn.key, Outcome::default());
                 self.objects.insert(turn.key);
             } else {
                 others.push(turn.key);
@@ -71,26 +70,26 @@ impl Settled {
                 is_unfinished: true,
                 ..Outcome::default()
             };
-            model.finish(&key, outcome);
+            router.finish(&key, outcome);
         }
     }
 
     pub fn has(&self, key: &ObjectKey, snapshot: &Snapshot) -> bool {
         self.objects.contains(key)
-            && !snapshot.model.view().schedule.is_pending(key)
+            && !snapshot.router.view().schedule.is_pending(key)
             && snapshot.overlay.get(key).is_none()
     }
 
     /// The kinds of those that are rendered no more.
     pub fn dropped_kinds(&self, snapshot: &Snapshot) -> HashSet<Kind> {
-        let claims = snapshot.model.view().desired.claims();
+        let claims = snapshot.router.view().desired.claims();
         let dropped = self.objects.iter().filter(|key| claims.on(key).is_empty());
         dropped.map(|key| key.kind.clone()).collect()
     }
 }
 
 async fn has_leader(snapshot: &Snapshot<'_>) -> bool {
-    let Some(namespace) = snapshot.model.view().settings.own_namespace.clone() else {
+    let Some(namespace) = snapshot.router.view().settings.own_namespace.clone() else {
         return false;
     };
     let selection = Selection {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_api::Status;
 use nsconfig_core::configs::Hold;
-use nsconfig_core::router::Model;
+use nsconfig_core::router::Router;
 use nsconfig_object::{
     ConfigId, Kind, Mark, Metadata, ObjectKey, Pair, Problem, RETAINED_LABEL, Reason, Role,
     believed_marks,
@@ -125,7 +125,7 @@ async fn find_retained(
     is_asked_for: &dyn Fn(&ConfigId) -> bool,
     fleet: &mut Fleet,
 ) -> Result<(), Error> {
-    let settings = snapshot.model.view().settings;
+    let settings = snapshot.router.view().settings;
     let namespaces = match settings.may_span_namespaces() {
         true => vec![None],
         false => settings.scope.namespaces.iter().map(Some).collect(),
@@ -153,7 +153,7 @@ async fn find_retained(
             mark.role == Role::Retained && is_asked_for(id) && !snapshot.foreign.contains(id)
         };
         if let Some(Mark { pair, .. }) = marks.find(is_shown) {
-            let object = Member::new(snapshot.model.view(), &pair, Some(&key));
+            let object = Member::new(snapshot.router.view(), &pair, Some(&key));
             fleet.retained.push(Retained {
                 config: pair.config.clone(),
                 object,
@@ -190,7 +190,7 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
         preview.run().await?;
         let mut found = preview.failures(cut_short.keys().cloned());
         for (id, status) in &cut_short {
-            found.extend(unhealthy(&mut preview.snapshot.model, id, status));
+            found.extend(unhealthy(&mut preview.snapshot.router, id, status));
         }
         let has_refusals = |id: &ConfigId| {
             cut_short
@@ -204,7 +204,7 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
         found.extend(tried.refused);
         // Status has the names that people use.
         for PairFailure { pair, .. } in &mut found {
-            let view = preview.snapshot.model.view();
+            let view = preview.snapshot.router.view();
             let subject = view.shown_name(&pair.config, &pair.subject).into();
             *pair = Pair::new(pair.config.clone(), subject);
         }
@@ -229,18 +229,18 @@ async fn find_failures(mut snapshot: Snapshot<'_>, fleet: &mut Fleet) -> Result<
             fleet.warnings.push(format!("{id}: {more} more subjects fail for causes that only the operator sees; their Events tell them"));
         }
     }
-    fleet.failures = group_failures(snapshot.model.view(), failures);
+    fleet.failures = group_failures(snapshot.router.view(), failures);
     Ok(())
 }
 
 /// Only the operator knows how long each has been so. Once it has given up on one, all are told.
-fn unhealthy(model: &mut Model, config: &ConfigId, status: &Status) -> Vec<PairFailure> {
+fn unhealthy(router: &mut Router, config: &ConfigId, status: &Status) -> Vec<PairFailure> {
     let mut reasons = status.failures.iter().map(|failure| &failure.reason);
     if !reasons.any(|reason| *reason == Reason::NotReady.to_string()) {
         return Vec::new();
     }
-    model.supervise();
-    let assessment = model.supervision().get(config);
+    router.supervise();
+    let assessment = router.supervision().get(config);
     let objects = assessment.into_iter().flat_map(|it| &it.unhealthy);
     objects
         .map(|(key, unhealthy)| PairFailure {

@@ -49,7 +49,7 @@ impl Unplanned {
     /// Ends a pass. Removes the configs that need turns, and returns whether there were any.
     pub fn remove_entangled(&mut self, snapshot: &Snapshot) -> bool {
         let objects = std::mem::take(&mut self.objects);
-        let claims = snapshot.model.view().desired.claims();
+        let claims = snapshot.router.view().desired.claims();
         for (key, id) in objects.iter().chain(self.first_objects.iter().flatten()) {
             if snapshot.is_input(key) || !claims.on(key).is_empty() {
                 self.entangled.insert(id.clone());

@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
 use nsconfig_client::Cluster;
-use nsconfig_core::router::Engine;
+use nsconfig_core::router::Router;
 use nsconfig_core::watches::{WatchEffect, WatchId};
 use nsconfig_core::{Effect, Event, Settings};
 use nsconfig_object::Time;
@@ -32,7 +32,7 @@ impl Wake for Woken {
 }
 
 pub struct Process {
-    engine: Engine,
+    engine: Router,
     outbox: Arc<Outbox>,
     tasks: Vec<(Arc<Woken>, LocalBoxFuture<'static, Event>)>,
     pub watches: BTreeMap<WatchId, Watch>,
@@ -44,7 +44,7 @@ pub struct Process {
 impl Process {
     pub fn new(settings: Settings, concurrency: usize, now: Time) -> Self {
         Self {
-            engine: Engine::new(settings, concurrency, None, Arc::default()),
+            engine: Router::watching(settings, concurrency, None, Arc::default()),
             outbox: Arc::default(),
             tasks: Vec::new(),
             watches: BTreeMap::new(),

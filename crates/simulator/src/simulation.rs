@@ -32,7 +32,7 @@ enum Action {
 
 enum Next {
     Action,
-    Engine(usize),
+    Router(usize),
     Watch(usize, WatchId),
 }
 
@@ -136,7 +136,7 @@ impl Simulation {
                     self.act(action);
                     self.publish();
                 }
-                Next::Engine(number) => self.run_engine(number),
+                Next::Router(number) => self.run_engine(number),
                 Next::Watch(number, id) => self.deliver(number, id),
             }
         }
@@ -203,7 +203,7 @@ impl Simulation {
             let watches = process.watches.iter();
             let watches = watches
                 .filter_map(move |(id, watch)| Some((watch.due()?, Next::Watch(number, *id))));
-            watches.chain([(process.due, Next::Engine(number))])
+            watches.chain([(process.due, Next::Router(number))])
         });
         action
             .into_iter()

@@ -32,7 +32,6 @@ pub use subjects::{Listing, SubjectChange, Subjects};
 pub use trouble::Trouble;
 
 use crate::config::Config;
-use crate::observed::Inventory;
 use crate::queue::Priority;
 
 /// What the latest evaluations of a config's pairs gave.
@@ -268,7 +267,7 @@ impl Desired {
         config: &Config,
         pair: &Pair,
         evaluation: Evaluation,
-        inventory: &Inventory,
+        interned: impl Fn(&ObjectKey) -> Option<ObjectKey>,
         now: Time,
     ) -> Vec<(ObjectKey, ClaimChange)> {
         let mut changes = Vec::new();
@@ -282,7 +281,7 @@ impl Desired {
                 self.versions
                     .insert(desired.key.kind.clone(), Name::new(&desired.api_version));
             }
-            let key = self.interned(&desired.key, inventory);
+            let key = self.interned(&desired.key, &interned);
             let change = self.claims.stake(&key, pair, terms, now);
             changes.extend(change.map(|change| (key.clone(), change)));
             keys.push(key);
@@ -349,13 +348,18 @@ impl Desired {
     }
 
     /// One copy of each key and kind serves all parts.
-    pub(crate) fn interned(&self, key: &ObjectKey, inventory: &Inventory) -> ObjectKey {
+    pub(crate) fn interned(
+        &self,
+        key: &ObjectKey,
+        elsewhere: impl Fn(&ObjectKey) -> Option<ObjectKey>,
+    ) -> ObjectKey {
         let known = self
             .claims
             .interned(key)
-            .or_else(|| inventory.interned(key));
+            .cloned()
+            .or_else(|| elsewhere(key));
         match (known, self.versions.get_key_value(&key.kind)) {
-            (Some(known), _) => known.clone(),
+            (Some(known), _) => known,
             (None, Some((kind, _))) => ObjectKey::new(kind.clone(), &key.namespace, &key.name),
             (None, None) => key.clone(),
         }

@@ -42,7 +42,7 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         let is_known = view.renderable(&pair.config).is_some()
             && match claim.terms.standing {
                 ClaimState::Rendered => true,
-                ClaimState::Doubtful => view.inventory.marks(key).any(is_enforced),
+                ClaimState::Doubtful => view.observed.marks(key).any(is_enforced),
                 ClaimState::Kept => false,
             };
         if !is_known {
@@ -123,7 +123,7 @@ impl Admission {
         if let [(pair, _)] = admitted.as_slice() {
             return self.leaders.push(pair.clone());
         }
-        let has_mark = |pair: &Pair| view.inventory.marks(key).any(|mark| mark.pair == *pair);
+        let has_mark = |pair: &Pair| view.observed.marks(key).any(|mark| mark.pair == *pair);
         let age = |pair: &Pair| {
             let config = view.configs.mode(&pair.config).active();
             config.map(|config| (config.created.is_empty(), config.created.as_str()))
@@ -162,20 +162,20 @@ pub fn goal(
         desired.is_at_home = desired.is_at_home || is_in_companion(view, desired);
     }
     let pairs_where = |is_chosen: &dyn Fn(&Mark) -> bool| {
-        let chosen = view.inventory.marks(key).filter(|mark| is_chosen(mark));
+        let chosen = view.observed.marks(key).filter(|mark| is_chosen(mark));
         chosen.map(|mark| mark.pair.clone()).collect()
     };
     let likely_exists = desired_objects
         .iter()
-        .any(|desired| view.inventory.likely_exists(desired));
-    let remembered = view.inventory.get(key).cloned();
+        .any(|desired| view.observed.likely_exists(desired));
+    let remembered = view.observed.get(key).cloned();
     Goal {
         leavers,
         yielding: pairs_where(&|mark| {
             matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)
         }),
         unmanaged: pairs_where(&|mark| !view.is_managed(mark)),
-        predecessor: view.inventory.predecessor(key),
+        predecessor: view.observed.predecessor(key),
         short_lived: view.states.mark_history().short_lived(key),
         likely_exists,
         is_data: view.settings.retain_kinds.contains(&key.kind),

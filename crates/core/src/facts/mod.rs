@@ -1,36 +1,40 @@
 //! The parts of the model side by side, for the questions that need several of them.
 
 mod adoption;
+mod barriers;
+mod checks;
 pub mod goal;
 mod readiness;
 mod retention;
 mod staging;
-pub mod tally;
+mod strays;
+mod watching;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use adoption::may_adopt;
+pub use checks::{reads_for, watches_behind};
 pub use goal::{Admission, admit, goal};
 use nsconfig_api::Subject;
 use nsconfig_object::{
-    ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Reason, Role, Time,
+    ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Provenance, Reason, Role, Time,
 };
 pub use readiness::{dependencies, health_of, is_made_once, objects_of, providers};
-pub use retention::{
-    Guarding, guarding, is_retained, is_undeletable, lost_its_protection, protects,
-};
+pub use retention::{is_undeletable, lost_its_protection, protects};
 pub use staging::{Staged, drop_if_in_place, leaves_alone, stage};
-pub use tally::{Tally, is_busy, problems, tally};
+pub use strays::permit;
 
 use crate::config::Config;
 use crate::configs::{Configs, Mode};
 use crate::desired::{Desired, Listing, Subjects};
-use crate::observed::{Healths, Inventory};
+use crate::observed::{Healths, Observations};
 use crate::rollout::{Revision, Rollouts};
 use crate::schedule::{Schedule, Stakeholder, Stakeholders};
 use crate::settings::Settings;
+use crate::sources::Sources;
 use crate::store::States;
+use crate::watches::{ObjectWatches, Watches};
 
 #[derive(Clone, Copy)]
 pub struct View<'a> {
@@ -38,11 +42,14 @@ pub struct View<'a> {
     pub configs: &'a Configs,
     pub subjects: &'a Subjects,
     pub desired: &'a Desired,
-    pub inventory: &'a Inventory,
+    pub observed: &'a Observations,
     pub schedule: &'a Schedule,
     pub states: &'a States,
     pub rollouts: &'a Rollouts,
     pub healths: &'a Healths,
+    pub watches: &'a Watches,
+    pub objects: &'a ObjectWatches,
+    pub sources: &'a Sources,
     pub now: Time,
 }
 
@@ -165,7 +172,7 @@ impl<'a> View<'a> {
 
     /// The marks of pairs that may no longer render the object.
     pub fn stray_marks(self, key: &'a ObjectKey) -> impl Iterator<Item = &'a Mark> {
-        self.inventory.marks(key).filter(move |mark| {
+        self.observed.marks(key).filter(move |mark| {
             let claim = self.desired.claims().get(key, &mark.pair);
             mark.role != Role::Retained && claim.is_none_or(|claim| claim.is_forfeited)
         })
@@ -179,7 +186,7 @@ impl<'a> View<'a> {
             .configs_on(key)
             .map(|config| (config, true));
         let marking = self
-            .inventory
+            .observed
             .marks(key)
             .map(|mark| (&mark.pair.config, false));
         let mut all = Stakeholders::new();
@@ -202,18 +209,25 @@ impl<'a> View<'a> {
             .on(key)
             .iter()
             .map(|claim| &claim.pair);
-        claiming.chain(self.inventory.marks(key).map(|mark| &mark.pair))
+        claiming.chain(self.observed.marks(key).map(|mark| &mark.pair))
     }
 
     /// Every object that is rendered or marked.
     pub fn objects(self) -> BTreeSet<&'a ObjectKey> {
-        let observed = self.inventory.objects().map(|(key, _)| key);
+        let observed = self.observed.objects().map(|(key, _)| key);
         self.desired.claims().keys().chain(observed).collect()
+    }
+
+    pub fn provenance(self, key: &ObjectKey) -> Provenance<'a> {
+        Provenance {
+            keyring: &self.settings.keyring,
+            short_lived: self.states.mark_history().short_lived(key),
+        }
     }
 
     /// The marked Namespace of this name.
     pub fn home(self, name: &str) -> Option<&'a Observed> {
-        self.inventory.get(&ObjectKey::of_namespace(name))
+        self.observed.get(&ObjectKey::of_namespace(name))
     }
 
     /// Why nothing can be written in the object's namespace.
@@ -223,9 +237,9 @@ impl<'a> View<'a> {
         let made = || {
             let key = ObjectKey::of_namespace(name);
             let observed = self
-                .inventory
+                .observed
                 .get(&key)
-                .filter(|_| !self.inventory.is_unsure(&key));
+                .filter(|_| !self.observed.is_unsure(&key));
             observed.map(|observed| observed.terminating)
         };
         let listed = self
@@ -267,10 +281,9 @@ impl<'a> View<'a> {
                     && self.is_in_scope(&mark.pair)
             }
         };
-        let is_marked =
-            |key| self.inventory.is_unsure(key) || self.inventory.marks(key).any(is_open);
+        let is_marked = |key| self.observed.is_unsure(key) || self.observed.marks(key).any(is_open);
         claims.keys_of(kind, namespace).any(is_claimed)
-            || self.inventory.keys_of(kind, namespace).any(is_marked)
+            || self.observed.keys_of(kind, namespace).any(is_marked)
             || self.schedule.has_superseded_turn(kind)
     }
 
@@ -280,7 +293,7 @@ impl<'a> View<'a> {
             .desired
             .claims()
             .keys_of(kind, None)
-            .chain(self.inventory.keys_of(kind, None));
+            .chain(self.observed.keys_of(kind, None));
         keys.map(|key| key.namespace.clone()).collect()
     }
 }

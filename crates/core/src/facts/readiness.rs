@@ -37,7 +37,7 @@ pub fn health_of(view: View, config: &Config, key: &ObjectKey, claim: &Claim) ->
         .map(usize::from)
         .filter(|index| *index < config.ready_when.len());
     // What is absent without a failure was made once, or is not ours to make.
-    let (Some(template), Some(observed)) = (template, view.inventory.get(key)) else {
+    let (Some(template), Some(observed)) = (template, view.observed.get(key)) else {
         return Some(Health::Current);
     };
     let known = if key.kind == Kind::namespace() {

@@ -30,7 +30,7 @@ pub fn protects(settings: &Settings, key: &ObjectKey, mark: &Mark) -> bool {
 
 /// Whether the object was to stay, and none of its marks says so any more.
 pub fn lost_its_protection(view: View, key: &ObjectKey) -> bool {
-    view.inventory.get(key).is_some_and(|observed| {
+    view.observed.get(key).is_some_and(|observed| {
         view.states.mark_history().is_kept(observed.uid)
             && !observed
                 .marks()
@@ -41,7 +41,7 @@ pub fn lost_its_protection(view: View, key: &ObjectKey) -> bool {
 /// The first release selected the namespace `openshift`, and an upgrade must delete nothing.
 fn left_by_upgrade(view: View, key: &ObjectKey, mark: &Mark) -> bool {
     let holding = view
-        .inventory
+        .observed
         .get(key)
         .and_then(|observed| observed.holding(&mark.pair));
     mark.pair.subject == "openshift"
@@ -73,9 +73,9 @@ pub fn guarding(view: View, key: &ObjectKey, pair: &Pair) -> Guarding {
         let claim = view.desired.claims().get(home, &mark.pair);
         mark.role == Role::Owner && claim.is_some_and(|claim| !claim.is_forfeited)
     };
-    if !view.inventory.marks(home).any(would_stay) {
+    if !view.observed.marks(home).any(would_stay) {
         Guarding::Nothing
-    } else if view.inventory.marks(home).any(is_rendered) {
+    } else if view.observed.marks(home).any(is_rendered) {
         Guarding::Retainable
     } else {
         Guarding::Retained

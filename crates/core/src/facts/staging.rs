@@ -134,14 +134,14 @@ pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admissi
 fn was_written(view: View, desired: &DesiredObject) -> bool {
     let digest = desired.digest_under(&view.settings.keyring);
     let is_its = |mark: &Mark| mark.pair == desired.pair && mark.digest == digest;
-    view.inventory.marks(&desired.key).any(is_its)
+    view.observed.marks(&desired.key).any(is_its)
 }
 
 /// Of the pairs that are suspended, only those count as held back that have something to write.
 pub fn drop_if_in_place(view: View, desired: DesiredObject, held_back: &mut Vec<Pair>) {
     let (key, pair) = (desired.key.clone(), desired.pair.clone());
     let is_shared = view
-        .inventory
+        .observed
         .marks(&key)
         .any(|mark| mark.pair == pair && mark.shared);
     if goal(view, &key, vec![desired], Vec::new()).is_met() {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use nsconfig_api::{ConfigKind, Status};
 use nsconfig_object::{Account, ConfigId, Goal, Kind, Name, ObjectKey, Time};
 use nsconfig_protocol::{ApiError, Path, Resource, Selection, WatchEvent, Write};
-pub use report::{Drift, Report, WriteReport};
+pub use report::{Drift, Outcome, Report, Sight, WriteReport};
 use serde_json::Value;
 
 use crate::config::SubjectType;
@@ -34,7 +34,6 @@ pub enum Task {
         goal: Box<Goal>,
         resource: Resource,
         accounts: BTreeMap<ConfigId, Account>,
-        keeps_object: bool,
     },
     Discover(String),
     /// Finds a kind whose version is no longer served.
@@ -105,6 +104,7 @@ pub struct Reads {
     pub may_span_namespaces: bool,
 }
 
+#[derive(Default)]
 pub struct Readings {
     /// The version that each watch must reach.
     pub versions: Vec<(Watched, u64)>,

@@ -76,7 +76,7 @@ struct Entry {
 }
 
 #[derive(Default)]
-pub struct Inventory {
+pub struct Observations {
     /// Boxed, since a tree that is filled in order stays half empty.
     entries: BTreeMap<ObjectKey, Box<Entry>>,
     /// They left their watch, or a write went unanswered, so what was observed is only a memory.
@@ -94,7 +94,7 @@ pub struct Inventory {
     doubts_ended: u64,
 }
 
-impl Inventory {
+impl Observations {
     pub fn get(&self, key: &ObjectKey) -> Option<&Observed> {
         self.entries.get(key)?.observed.as_ref()
     }

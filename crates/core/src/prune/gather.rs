@@ -1,51 +1,39 @@
 //! The first half of a review: how each stray stands by itself.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use nsconfig_object::{ConfigId, ObjectKey, Purpose};
 
-use super::barrier::Barrier;
-use super::check;
 use super::check::{Check, CheckId};
+use super::facts::{Barrier, DeletionTerms, StrayFacts};
 use super::review::{ConfigReview, is_deletion};
 use super::stray::{Release, Stray, StrayStage};
-use crate::facts::View;
 
 /// How long a check holds while renders catch up with it.
 const CONFIRMATION_LIFETIME: Duration = Duration::from_secs(30);
-
-/// What a review needs to know of the I/O around the model.
-pub struct Surroundings<'a> {
-    /// Whether the lists of all kinds in the config's record have ended.
-    pub is_listed: &'a dyn Fn(&ConfigId) -> bool,
-    pub has_lookups: &'a dyn Fn(&ConfigId) -> bool,
-}
 
 /// Assesses every stray, and starts the checks of those whose grace period is over.
 pub fn gather(
     strays: &mut BTreeMap<ObjectKey, Stray>,
     is_checking: impl Fn(&CheckId) -> bool,
-    view: View,
-    listed: &BTreeSet<&ConfigId>,
-    surroundings: &Surroundings,
+    facts: &impl StrayFacts,
+    terms: &BTreeMap<&ConfigId, DeletionTerms>,
     checks: &mut BTreeMap<CheckId, Check>,
 ) -> BTreeMap<ConfigId, ConfigReview> {
     let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
+    let is_listed = |id: &ConfigId| terms.get(id).is_some_and(|terms| terms.is_listed);
     for (key, stray) in strays {
         let is_under_way =
-            matches!(stray.stage, StrayStage::Released { .. }) && view.schedule.is_pending(key);
-        if is_under_way
-            || !stray.configs().any(|id| listed.contains(id))
-            || view.namespace_problem(key).is_some()
-        {
+            matches!(stray.stage, StrayStage::Released { .. }) && facts.has_turn_due(key);
+        if is_under_way || !stray.configs().any(is_listed) || !facts.is_reachable(key) {
             continue;
         }
-        let (barred, release) = stray.assess(view, key);
+        let (barred, release) = stray.assess(facts, key);
         // Renders have yet to take in what the check read. Beside a config that never rests, a
         // new check would only find them behind again.
         let is_catching_up = stray.stage == StrayStage::Confirmed
-            && view.now.since(stray.facts.horizon) < CONFIRMATION_LIFETIME
+            && facts.now().since(stray.circumstances.horizon) < CONFIRMATION_LIFETIME
             && !barred.is_empty()
             && barred
                 .iter()
@@ -53,10 +41,7 @@ pub fn gather(
         for (pair, barrier) in barred {
             let review = reviews.entry(pair.config.clone()).or_default();
             review.is_partial |= barrier == Barrier::Evaluating
-                && view
-                    .desired
-                    .queue()
-                    .is_behind(&pair.config, stray.facts.horizon);
+                && facts.is_behind(&pair.config, stray.circumstances.horizon);
             review.note_barrier(key, stray, pair.subject.clone(), barrier);
         }
         let Some(release) = release else {
@@ -68,23 +53,24 @@ pub fn gather(
         };
         let config = &release.pair.config;
         let review = reviews.entry(config.clone()).or_default();
-        if !listed.contains(config) {
+        if !is_listed(config) {
             review.summary.releasing += 1;
             continue;
         }
         let may_check = match &stray.stage {
-            StrayStage::Unconfirmed => release.due_at <= view.now,
-            StrayStage::Unsearched(_, retry_at) => *retry_at <= view.now,
+            StrayStage::Unconfirmed => release.due_at <= facts.now(),
+            StrayStage::Unsearched(_, retry_at) => *retry_at <= facts.now(),
             _ => false,
         };
         let obstacle = obstacle(stray, &release);
         if may_check {
-            let id = check::check_id(view, key, config, surroundings.has_lookups);
+            let id = facts.check_id(key, config);
             if !is_checking(&id) {
-                checks
-                    .entry(id.clone())
-                    .or_default()
-                    .add(view, key, is_deletion(&release));
+                facts.add_to_check(
+                    checks.entry(id.clone()).or_default(),
+                    key,
+                    is_deletion(&release),
+                );
                 stray.stage = StrayStage::Checking(id);
             }
         }
@@ -97,7 +83,7 @@ pub fn gather(
             _ => {
                 // An edit that needs objects made again shows it one object at a time.
                 review.is_partial |=
-                    release.purpose == Purpose::Recreate && view.schedule.counts(config).busy > 0;
+                    release.purpose == Purpose::Recreate && terms[config].is_writing;
                 review.summary.subjects.insert(release.pair.subject.clone());
                 review.releases.push((key.clone(), release));
             }
@@ -112,7 +98,7 @@ fn obstacle(stray: &Stray, release: &Release) -> Option<String> {
         StrayStage::Unsearched(why, _) => Some(format!(
             "it may own a volume claim, and {why}; grant that right, or state a deletionPolicy"
         )),
-        _ if release.purpose == Purpose::Recreate && stray.facts.owns_volume_claim => Some(
+        _ if release.purpose == Purpose::Recreate && stray.circumstances.owns_volume_claim => Some(
             "it owns a volume claim, so it is not made again unless its deletionPolicy is Delete"
                 .into(),
         ),

@@ -1,8 +1,8 @@
 //! The whole path of a deletion or a withdrawal: unwanted → grace → confirmed → budget → released.
 
-mod barrier;
 mod budget;
 mod check;
+mod facts;
 mod gather;
 mod review;
 mod stray;
@@ -10,19 +10,16 @@ mod stray;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use barrier::{Departures, departures};
 use budget::{Budget, Expense};
-pub use check::{Check, CheckId, Names, VolumeClaimOwners, needs_claim_search};
-pub use gather::Surroundings;
-use nsconfig_object::{
-    ConfigId, DesiredObject, Leaver, Mark, Name, ObjectKey, Pair, Problem, Role, Time,
-};
+pub use check::{Check, CheckId, Names, VolumeClaimOwners};
+pub use facts::{Barrier, Circumstances, DeletionTerms, Departures, StrayFacts};
+use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Problem, Time};
 pub use review::Announcement;
 use review::{ConfigReview, Summary};
+pub use stray::Release;
 use stray::{Stray, StrayStage};
 
-use crate::configs::{Hold, HoldCause, Spending};
-use crate::facts::View;
+use crate::configs::{Hold, HoldCause, Record, Spending};
 
 const CHECK_PAUSE: Duration = Duration::from_secs(2);
 const SEARCH_PAUSE: Duration = Duration::from_secs(15);
@@ -41,15 +38,6 @@ pub struct Review {
     pub(crate) released: Vec<ObjectKey>,
     /// For the configs' records.
     pub(crate) accounts: Vec<(ConfigId, Spending, Option<Hold>)>,
-}
-
-/// What an object's turn may do about its stray marks.
-#[derive(Default)]
-pub(crate) struct Permit {
-    pub leavers: Vec<Leaver>,
-    /// Pairs that stay for now, but whose fields others may take.
-    pub yielding: Vec<Pair>,
-    pub may_delete: bool,
 }
 
 #[derive(Default)]
@@ -93,10 +81,10 @@ impl Prune {
     }
 
     /// The strays that would be data if they owned a volume claim.
-    pub fn possible_owners(&self, view: View) -> Vec<ObjectKey> {
+    pub fn possible_owners(&self, facts: &impl StrayFacts) -> Vec<ObjectKey> {
         self.strays
             .keys()
-            .filter(|key| check::may_be_data(view, key))
+            .filter(|key| facts.may_be_data(key))
             .cloned()
             .collect()
     }
@@ -105,11 +93,11 @@ impl Prune {
     /// can tell the `recreations` among them.
     pub fn foreseen_hold(
         &self,
-        view: View,
-        id: &ConfigId,
+        facts: &impl StrayFacts,
+        record: &Record,
         recreations: usize,
     ) -> Option<(usize, HoldCause)> {
-        let record = view.configs.slot(id)?.record();
+        let id = &record.config;
         let mut expenses = self.foreseen.get(id).cloned().unwrap_or_default();
         if record.prune_limit.is_some() {
             let expense = Expense {
@@ -118,9 +106,9 @@ impl Prune {
             };
             expenses.extend(std::iter::repeat_n(expense, recreations));
         }
-        let limit = review::limit(view, id, record.prune_limit, &expenses);
+        let limit = review::limit(facts, record, &expenses);
         let fits = expenses.is_empty()
-            || Budget::default().spend(&mut record.spending.clone(), limit, &expenses, view.now);
+            || Budget::default().spend(&mut record.spending.clone(), limit, &expenses, facts.now());
         (!fits).then(|| {
             (
                 expenses.len(),
@@ -131,65 +119,19 @@ impl Prune {
         })
     }
 
+    /// How the object stands as a stray, with whether it may be deleted where it has been released.
+    pub fn stray(&self, key: &ObjectKey) -> Option<(Circumstances, Option<bool>)> {
+        let stray = self.strays.get(key)?;
+        let released = match stray.stage {
+            StrayStage::Released { may_delete } => Some(may_delete),
+            _ => None,
+        };
+        Some((stray.circumstances, released))
+    }
+
     pub fn next_review(&self) -> Option<Time> {
         self.next_review.map(|time| time.max(self.rests_until))
     }
-
-    pub(crate) fn permit(
-        &self,
-        view: View,
-        key: &ObjectKey,
-        desired_objects: &[DesiredObject],
-    ) -> Permit {
-        let stray = self.strays.get(key);
-        let Departures { leavers, barred } = match stray {
-            Some(stray) if view.namespace_problem(key).is_none() => {
-                departures(view, key, stray.facts)
-            }
-            _ => Departures::default(),
-        };
-        let is_suspended = |pair: &Pair| view.suspension(pair).is_some();
-        let barred = barred.into_iter().map(|(pair, _)| pair);
-        let mut permit = Permit {
-            yielding: barred.filter(|pair| !is_suspended(pair)).collect(),
-            ..Permit::default()
-        };
-        let released = match stray.map(|stray| &stray.stage) {
-            Some(StrayStage::Released { may_delete }) => Some(*may_delete),
-            _ => None,
-        };
-        for leaver in leavers {
-            if released.is_some() || is_handed_over(view, key, &leaver, desired_objects) {
-                permit.leavers.push(leaver);
-            } else {
-                permit.yielding.push(leaver.pair);
-            }
-        }
-        let has_no_limit = |desired: &DesiredObject| {
-            let slot = view.configs.slot(&desired.pair.config);
-            slot.is_some_and(|slot| slot.record().prune_limit.is_none())
-        };
-        let may_recreate =
-            || desired_objects.iter().all(has_no_limit) && !check::may_be_data(view, key);
-        permit.may_delete = released == Some(true) || (permit.leavers.is_empty() && may_recreate());
-        permit
-    }
-}
-
-/// A pair that is new to the object takes it over in place. That is an update, and does not wait.
-fn is_handed_over(
-    view: View,
-    key: &ObjectKey,
-    leaver: &Leaver,
-    desired_objects: &[DesiredObject],
-) -> bool {
-    let marks = || view.inventory.marks(key);
-    let is_new = |desired: &DesiredObject| {
-        marks().all(|mark| mark.pair != desired.pair || mark.role == Role::Retained)
-    };
-    let is_in_same_role = |mark: &Mark| mark.is_makers() || !marks().any(Mark::is_makers);
-    desired_objects.iter().any(is_new)
-        && marks().any(|mark| mark.pair == leaver.pair && is_in_same_role(mark))
 }
 
 /// Taking in changes.
@@ -210,9 +152,8 @@ impl Prune {
     }
 
     /// The object's claims or marks have changed.
-    pub(crate) fn reconsider(&mut self, view: View, key: &ObjectKey) {
-        let pairs = Vec::from_iter(view.stray_marks(key).map(|mark| mark.pair.clone()));
-        let uid = view.inventory.get(key).map(|observed| observed.uid);
+    pub(crate) fn reconsider(&mut self, facts: &impl StrayFacts, key: &ObjectKey) {
+        let (pairs, uid) = (facts.unbacked(key), facts.uid(key));
         let old = self.take(key);
         let Some(uid) = uid else { return };
         let is_same =
@@ -223,7 +164,7 @@ impl Prune {
         }
         if stray.uid != uid {
             stray.uid = uid;
-            stray.facts.horizon = view.now;
+            stray.circumstances.horizon = facts.now();
         }
         stray.pairs = pairs;
         self.insert(key, stray);
@@ -245,22 +186,27 @@ impl Prune {
     }
 
     /// A pair has stopped rendering the object, so its grace period starts now.
-    pub(crate) fn note_withdrawal(&mut self, view: View, key: &ObjectKey, by_edit: bool) {
+    pub(crate) fn note_withdrawal(
+        &mut self,
+        facts: &impl StrayFacts,
+        key: &ObjectKey,
+        by_edit: bool,
+    ) {
         self.take(key);
-        self.reconsider(view, key);
+        self.reconsider(facts, key);
         if let Some(stray) = self.strays.get_mut(key) {
-            stray.facts.withdrawn_at = Some(view.now);
+            stray.circumstances.withdrawn_at = Some(facts.now());
             stray.left_by_edit = by_edit;
         }
     }
 
     /// What is wanted of the object has changed, so nothing that was confirmed of it holds.
-    pub(crate) fn unconfirm(&mut self, view: View, key: &ObjectKey) {
+    pub(crate) fn unconfirm(&mut self, facts: &impl StrayFacts, key: &ObjectKey) {
         if let Some(stray) = self.strays.get_mut(key) {
             stray.stage = StrayStage::Unconfirmed;
             stray.asks_deletion = None;
         }
-        self.reconsider(view, key);
+        self.reconsider(facts, key);
     }
 
     /// The same for all strays of a config whose mode has changed. Returns them.
@@ -280,22 +226,26 @@ impl Prune {
     }
 
     /// A turn has ended. `asks_deletion` is the pair for which it would have deleted the object.
-    pub(crate) fn note_turn(&mut self, view: View, key: &ObjectKey, asks_deletion: Option<Pair>) {
+    pub(crate) fn note_turn(
+        &mut self,
+        facts: &impl StrayFacts,
+        key: &ObjectKey,
+        asks_deletion: Option<Pair>,
+    ) {
         self.request_review(None);
-        let Some(observed) = view.inventory.get(key) else {
+        let Some(uid) = facts.uid(key) else {
             return;
         };
         let mut stray = self.take(key).unwrap_or_default();
         let is_released = matches!(stray.stage, StrayStage::Released { .. });
-        let is_stuck = observed.terminating || !view.schedule.problems(key).is_empty();
-        if !(is_released && is_stuck) || asks_deletion.is_some() {
+        if !(is_released && facts.is_stuck(key)) || asks_deletion.is_some() {
             // A release that came to nothing, or to less than all, is confirmed anew.
             if is_released && asks_deletion.is_none() {
                 stray.stage = StrayStage::Unconfirmed;
             }
             stray.asks_deletion = asks_deletion;
         }
-        stray.uid = observed.uid;
+        stray.uid = uid;
         self.insert(key, stray);
     }
 
@@ -323,25 +273,29 @@ impl Prune {
                 }
                 Some(_) => StrayStage::Confirmed,
             };
-            stray.facts.horizon = now;
-            stray.facts.owns_volume_claim =
+            stray.circumstances.horizon = now;
+            stray.circumstances.owns_volume_claim =
                 owners.is_some_and(|owners| owners.uids.contains(&stray.uid));
         }
         self.request_review(None);
     }
 
     /// For a preview, which looks past grace periods and budgets: every stray that can go is released.
-    pub(crate) fn release_all(&mut self, view: View, owners: &VolumeClaimOwners) -> Vec<ObjectKey> {
-        let mut released = Vec::new();
+    pub(crate) fn release_all(
+        &mut self,
+        facts: &impl StrayFacts,
+        owners: &VolumeClaimOwners,
+    ) -> Vec<ObjectKey> {
+        let (mut released, terms) = (Vec::new(), facts.terms());
         let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
         for (key, stray) in &mut self.strays {
-            stray.facts.horizon = view.now;
-            stray.facts.owns_volume_claim |=
-                owners.uids.contains(&stray.uid) && check::may_be_data(view, key);
-            if view.namespace_problem(key).is_some() {
+            stray.circumstances.horizon = facts.now();
+            stray.circumstances.owns_volume_claim |=
+                owners.uids.contains(&stray.uid) && facts.may_be_data(key);
+            if !facts.is_reachable(key) {
                 continue;
             }
-            let (barred, release) = stray.assess(view, key);
+            let (barred, release) = stray.assess(facts, key);
             for (pair, barrier) in barred {
                 reviews
                     .entry(pair.config.clone())
@@ -351,7 +305,8 @@ impl Prune {
             if let Some(release) =
                 release.filter(|_| !matches!(stray.stage, StrayStage::Released { .. }))
             {
-                if review::counts(view, key, stray, &release) {
+                let terms = terms.get(&release.pair.config);
+                if terms.is_some_and(|terms| stray.counts(facts, terms, key, &release)) {
                     let expense = Expense {
                         subject: release.pair.subject.clone(),
                         is_due: true,
@@ -372,54 +327,44 @@ impl Prune {
 
 /// Reviewing.
 impl Prune {
-    pub(crate) fn review(&mut self, view: View, surroundings: &Surroundings) -> Review {
-        let mut review = Review::default();
-        let managed = view
-            .configs
-            .modes()
-            .filter(|(_, mode)| mode.outline().is_some());
-        let listed = BTreeSet::from_iter(
-            managed
-                .map(|(id, _)| id)
-                .filter(|id| (surroundings.is_listed)(id)),
-        );
+    pub(crate) fn review(&mut self, facts: &impl StrayFacts) -> Review {
+        let (mut review, all_terms) = (Review::default(), facts.terms());
         self.checks
-            .retain(|_, pause| pause.is_none_or(|end| view.now < end));
+            .retain(|_, pause| pause.is_none_or(|end| facts.now() < end));
         let mut reviews = gather::gather(
             &mut self.strays,
             |id| self.checks.contains_key(id),
-            view,
-            &listed,
-            surroundings,
+            facts,
+            &all_terms,
             &mut review.checks,
         );
         self.checks
             .extend(review.checks.keys().map(|id| (id.clone(), None)));
 
         self.unreviewed.clear();
-        self.budgets.retain(|id, _| view.configs.slot(id).is_some());
-        for record in view.configs.records() {
-            let id = &record.config;
+        self.budgets.retain(|id, _| all_terms.contains_key(id));
+        for (&id, terms) in &all_terms {
+            let record = terms.record;
             let has_account = record.hold.is_some() || record.spending.is_held;
             if !has_account && !reviews.contains_key(id) {
                 continue;
             }
             let of_config = reviews.entry(id.clone()).or_default();
-            if !listed.contains(id) {
-                of_config.summary.releasing += u32::from(view.configs.mode(id).outline().is_some());
+            if !terms.is_listed {
+                of_config.summary.releasing += u32::from(terms.is_managed);
                 continue;
             }
-            of_config.is_partial |= view.desired.queue().is_sweeping(id);
+            of_config.is_partial |= terms.is_sweeping;
             of_config.summary.releasing += u32::from(of_config.is_partial);
             let mut spending = record.spending.clone();
             let budget = self.budgets.entry(id.clone()).or_default();
-            let decision = of_config.decide(view, id, &mut self.strays, budget, &mut spending);
+            let decision = of_config.decide(facts, terms, &mut self.strays, budget, &mut spending);
             let hold = if of_config.is_partial {
                 record.hold.clone()
             } else {
                 decision.hold
             };
-            self.redeem_approvals(view, id);
+            self.redeem_approvals(id, &terms.approvals);
             for (key, may_delete) in decision.released {
                 self.strays
                     .entry(key.clone())
@@ -432,7 +377,7 @@ impl Prune {
         self.summarise(reviews);
         // A hold ends only at a review, which may have to come after its last stray has gone.
         let has_hold = review.accounts.iter().any(|(_, it, _)| it.is_held);
-        self.plan_next_review(has_hold, view.now);
+        self.plan_next_review(has_hold, facts.now());
         review
     }
 
@@ -455,17 +400,16 @@ impl Prune {
         self.rests_until = now + PAUSE_PER_STRAY * self.strays.len() as u32;
     }
 
-    fn redeem_approvals(&mut self, view: View, id: &ConfigId) {
+    fn redeem_approvals(&mut self, id: &ConfigId, tokens: &[&String]) {
         let budget = self.budgets.entry(id.clone()).or_default();
 
-        for (key, uid) in view
-            .configs
-            .prune_approvals(id)
+        for (key, uid) in tokens
+            .iter()
             .filter_map(|token| budget.redeem(token))
             .flatten()
         {
             if let Some(stray) = self.strays.get_mut(&key).filter(|stray| stray.uid == uid) {
-                stray.facts.is_approved = true;
+                stray.circumstances.is_approved = true;
                 self.unreviewed.insert(id.clone());
             }
         }

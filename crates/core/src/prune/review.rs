@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_object::{ConfigId, Name, ObjectKey, Problem, Purpose, Reason, Time};
 
-use super::barrier::Barrier;
 use super::budget::{Budget, Expense, Limit, Offer};
+use super::facts::{Barrier, DeletionTerms, StrayFacts};
 use super::stray::{Release, Stray, StrayStage};
-use crate::configs::{Hold, HoldCause, Manner, Mode, Spending};
-use crate::facts::View;
+use crate::configs::{Hold, HoldCause, Record, Spending};
 
 /// How a config's strays stood at the last review.
 #[derive(Default, PartialEq)]
@@ -61,7 +60,7 @@ impl ConfigReview {
         subject: Name,
         barrier: Barrier,
     ) {
-        if barrier <= Barrier::Paused {
+        if barrier.is_temporary() {
             self.summary.subjects.insert(subject.clone());
         }
         if matches!(barrier, Barrier::Doubt(_)) {
@@ -80,23 +79,23 @@ impl ConfigReview {
 
     pub fn decide(
         &mut self,
-        view: View,
-        id: &ConfigId,
+        facts: &impl StrayFacts,
+        terms: &DeletionTerms,
         strays: &mut BTreeMap<ObjectKey, Stray>,
         budget: &mut Budget,
         spending: &mut Spending,
     ) -> Ruling {
-        let prune_limit = view
-            .configs
-            .slot(id)
-            .and_then(|slot| slot.record().prune_limit);
-        let is_unexplained = view.configs.manner(id) == Some(Manner::Unknown);
+        let (id, prune_limit, is_unexplained) = (
+            &terms.record.config,
+            terms.record.prune_limit,
+            terms.is_unexplained,
+        );
         let releases = std::mem::take(&mut self.releases);
         let ends_of_grace = releases.iter().map(|(_, release)| release.due_at);
-        self.summary.next_due = ends_of_grace.filter(|end| view.now < *end).min();
+        self.summary.next_due = ends_of_grace.filter(|end| facts.now() < *end).min();
         let (counted, mut free): (Vec<_>, Vec<_>) = releases
             .into_iter()
-            .partition(|(key, release)| counts(view, key, &strays[key], release));
+            .partition(|(key, release)| strays[key].counts(facts, terms, key, release));
 
         let expense = |(key, release): &(ObjectKey, Release)| Expense {
             subject: release.pair.subject.clone(),
@@ -107,17 +106,29 @@ impl ConfigReview {
         let mut cause = HoldCause::Deferred;
         if self.is_partial {
             self.summary.releasing += counted.len() as u32;
-        } else if counted.is_empty() && free.iter().any(|(key, _)| strays[key].facts.is_approved) {
+        } else if counted.is_empty()
+            && free
+                .iter()
+                .any(|(key, _)| strays[key].circumstances.is_approved)
+        {
             // All that was held is approved, and the count starts anew.
             *spending = Spending::default();
         } else if counted.is_empty() {
-            spending.is_held &= !is_certain(view, id, &self.summary);
+            // The hold ends only where the review has left out none of the config's deletions.
+            let Summary {
+                deferred,
+                releasing,
+                pending,
+                ..
+            } = &self.summary;
+            spending.is_held &=
+                !(terms.is_evaluated && deferred.is_empty() && releasing + pending == 0);
         } else if !is_unexplained
             && budget.spend(
                 spending,
-                limit(view, id, prune_limit, &expenses),
+                limit(facts, terms.record, &expenses),
                 &expenses,
-                view.now,
+                facts.now(),
             )
         {
             free.extend(counted);
@@ -134,7 +145,7 @@ impl ConfigReview {
                     .map(|(key, _)| (key.clone(), strays[&key].uid)),
             );
         }
-        let mut decision = self.proceed(view, id, free, strays);
+        let mut decision = self.proceed(facts, id, free, strays);
         decision.hold = (!offer.is_empty()).then(|| budget.offer(offer, cause));
         decision
     }
@@ -142,7 +153,7 @@ impl ConfigReview {
     /// Releases what is ready, of those that no budget holds.
     fn proceed(
         &mut self,
-        view: View,
+        facts: &impl StrayFacts,
         id: &ConfigId,
         releases: Vec<(ObjectKey, Release)>,
         strays: &mut BTreeMap<ObjectKey, Stray>,
@@ -154,7 +165,7 @@ impl ConfigReview {
             };
             if is_ready(stray, &release) {
                 decision.released.push((key, is_deletion(&release)));
-            } else if release.due_at <= view.now {
+            } else if release.due_at <= facts.now() {
                 self.summary.releasing += 1;
             } else {
                 self.summary.pending += 1;
@@ -176,21 +187,6 @@ impl ConfigReview {
     }
 }
 
-/// Whether a release counts against its config's budget.
-pub fn counts(view: View, key: &ObjectKey, stray: &Stray, release: &Release) -> bool {
-    let id = &release.pair.config;
-    match view
-        .configs
-        .slot(id)
-        .and_then(|slot| slot.record().prune_limit)
-    {
-        _ if stray.facts.is_approved => false,
-        _ if view.configs.manner(id) == Some(Manner::Unknown) => true,
-        Some(_) => is_deletion(release),
-        None => stray.harms_subject(view, key, release),
-    }
-}
-
 pub fn is_deletion(release: &Release) -> bool {
     matches!(release.purpose, Purpose::Delete | Purpose::Recreate)
 }
@@ -200,25 +196,10 @@ fn is_ready(stray: &Stray, release: &Release) -> bool {
         || (stray.stage == StrayStage::Released { may_delete: false } && is_deletion(release))
 }
 
-pub fn limit(view: View, id: &ConfigId, prune_limit: Option<u32>, expenses: &[Expense]) -> Limit {
-    prune_limit.map(Limit::Deletions).unwrap_or_else(|| {
+pub fn limit(facts: &impl StrayFacts, record: &Record, expenses: &[Expense]) -> Limit {
+    record.prune_limit.map(Limit::Deletions).unwrap_or_else(|| {
         let harmed = BTreeSet::from_iter(expenses.iter().map(|expense| &expense.subject));
-        let served = view
-            .desired
-            .selected(id)
-            .filter(|(_, keys)| !keys.is_empty());
-        let unharmed = served
-            .filter(|(subject, _)| !harmed.contains(subject))
-            .count();
+        let unharmed = facts.subjects_served_beside(&record.config, &harmed);
         Limit::Fleet { unharmed }
     })
-}
-
-/// Whether all that the config renders is known, so that the review has left out none of its deletions.
-fn is_certain(view: View, id: &ConfigId, summary: &Summary) -> bool {
-    let is_known = matches!(view.configs.mode(id), Mode::Gone(_)) || view.renderable(id).is_some();
-    is_known
-        && !view.desired.is_evaluating(id)
-        && summary.deferred.is_empty()
-        && summary.releasing + summary.pending == 0
 }

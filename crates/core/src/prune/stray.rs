@@ -1,13 +1,10 @@
 //! One object on its way out, and how it stands at a review.
 
-use nsconfig_object::{ConfigId, Digest, ObjectKey, Pair, Purpose, Reason, Time};
+use nsconfig_object::{ConfigId, Digest, ObjectKey, Pair, Purpose, Time};
 
-use super::barrier::{Barrier, Circumstances, Departures, departures};
 use super::check::CheckId;
-use crate::config::Answer;
-use crate::configs::Mode;
-use crate::desired::Lack;
-use crate::facts::{View, goal};
+use super::facts::{Barrier, Circumstances, DeletionTerms, Departures, StrayFacts};
+use super::review::is_deletion;
 
 /// unwanted → grace → confirmed → budget → released.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,7 +27,7 @@ pub enum StrayStage {
 pub struct Stray {
     pub uid: Digest,
     pub pairs: Vec<Pair>,
-    pub facts: Circumstances,
+    pub circumstances: Circumstances,
     /// Its last claim went with an edit of the config.
     pub left_by_edit: bool,
     pub unwanted_since: Option<Time>,
@@ -52,45 +49,38 @@ impl Stray {
     /// The barred pairs, and the release where there is one to make.
     pub fn assess(
         &mut self,
-        view: View,
+        facts: &impl StrayFacts,
         key: &ObjectKey,
     ) -> (Vec<(Pair, Barrier)>, Option<Release>) {
         let Departures {
             leavers,
             mut barred,
-        } = departures(view, key, self.facts);
+        } = facts.departures(key, self.circumstances);
         // The grace does not begin while the render that tells is still to come.
         let has_left = |(pair, barrier): &(Pair, Barrier)| {
-            view.suspension(pair).is_none()
+            !facts.is_suspended(pair)
                 && (self.unwanted_since.is_some() || *barrier != Barrier::Evaluating)
         };
         let is_unwanted = !leavers.is_empty() || barred.iter().any(has_left);
-        self.unwanted_since = is_unwanted.then(|| self.unwanted_since.unwrap_or(view.now));
-        let is_wanted = is_wanted(view, key);
-        // Another pair's render has the object in hand.
-        barred.retain(|(_, barrier)| !is_wanted || *barrier < Barrier::Doubt(String::new()));
+        self.unwanted_since = is_unwanted.then(|| self.unwanted_since.unwrap_or(facts.now()));
+        if facts.is_wanted(key) {
+            barred.retain(|(_, barrier)| barrier.is_temporary());
+        }
         let graces = leavers
             .iter()
-            .map(|leaver| view.configs.grace(&leaver.pair.config));
-        let due_at = self.unwanted_since.unwrap_or(view.now) + graces.max().unwrap_or_default();
+            .map(|leaver| facts.grace(&leaver.pair.config));
+        let due_at = self.unwanted_since.unwrap_or(facts.now()) + graces.max().unwrap_or_default();
 
-        let goal = goal(view, key, Vec::new(), leavers);
-        let planned = view.inventory.get(key).and_then(|observed| {
-            let mut leavers = goal.leavers.iter();
-            leavers.find_map(|leaver| {
-                Some((
-                    leaver.pair.clone(),
-                    goal.release_of(leaver, observed, is_wanted)?,
-                ))
-            })
-        });
-        let has_left = |pair: &Pair| goal.leavers.iter().any(|leaver| leaver.pair == *pair);
+        let planned = facts.first_release(key, &leavers);
+        let has_left = |pair: &Pair| leavers.iter().any(|leaver| leaver.pair == *pair);
         let release = match (self.asks_deletion.clone(), planned) {
-            (Some(pair), _) if has_left(&pair) && !self.facts.owns_volume_claim => Some(Release {
-                pair,
-                purpose: Purpose::Delete,
-                due_at,
-            }),
+            (Some(pair), _) if has_left(&pair) && !self.circumstances.owns_volume_claim => {
+                Some(Release {
+                    pair,
+                    purpose: Purpose::Delete,
+                    due_at,
+                })
+            }
             (Some(pair), _) if !self.pairs.contains(&pair) => Some(Release {
                 pair,
                 purpose: Purpose::Recreate,
@@ -105,24 +95,20 @@ impl Stray {
         (barred, release)
     }
 
-    /// Whether the release counts against the default budget: a subject that is still there loses
-    /// all that it had, or loses something because a source of its lookups went.
-    pub fn harms_subject(&self, view: View, key: &ObjectKey, release: &Release) -> bool {
-        let pair = &release.pair;
-        let Mode::Active(config) = view.configs.mode(&pair.config) else {
-            return false;
-        };
-        let lost_source = || {
-            view.desired
-                .lack(pair)
-                .is_some_and(|lack| lack == Lack::Object || !self.left_by_edit)
-                && config.outline.renders(None, key, Some(&pair.subject)) != Answer::No
-        };
-        matches!(release.purpose, Purpose::Delete | Purpose::Withdraw)
-            && view
-                .subject(pair)
-                .is_some_and(|subject| !subject.terminating)
-            && (view.desired.claimed_by(pair).is_none_or(<[_]>::is_empty) || lost_source())
+    /// Whether the release counts against its config's budget.
+    pub fn counts(
+        &self,
+        facts: &impl StrayFacts,
+        terms: &DeletionTerms,
+        key: &ObjectKey,
+        release: &Release,
+    ) -> bool {
+        match terms.record.prune_limit {
+            _ if self.circumstances.is_approved => false,
+            _ if terms.is_unexplained => true,
+            Some(_) => is_deletion(release),
+            None => facts.harms_subject(key, release, self.left_by_edit),
+        }
     }
 
     pub fn configs(&self) -> impl Iterator<Item = &ConfigId> {
@@ -131,16 +117,4 @@ impl Stray {
             .chain(&self.asks_deletion)
             .map(|pair| &pair.config)
     }
-}
-
-/// A claim that is in conflict does not keep another's object alive.
-fn is_wanted(view: View, key: &ObjectKey) -> bool {
-    let problems = view.schedule.problems(key);
-    let is_refused = |pair: &Pair| {
-        problems
-            .iter()
-            .any(|(failed, problem)| failed == pair && problem.reason == Reason::Conflict)
-    };
-    let mut claims = view.desired.claims().on(key).iter();
-    claims.any(|claim| !claim.is_forfeited && !is_refused(&claim.pair))
 }

@@ -5,10 +5,13 @@ use std::collections::BTreeMap;
 use nsconfig_object::{ConfigId, Kind, Name, Role, Time};
 use nsconfig_protocol::REQUEST_TIME_LIMIT;
 
-use super::model::Model;
+use super::Router;
+use super::tally::is_busy;
 use crate::configs::{MANY_SUBJECTS, Mode, Record, WrittenKind};
-use crate::facts::{View, is_busy};
-use crate::watches::{ObjectWatches, Watched, Watches};
+use crate::facts::View;
+use crate::watches::Watched;
+
+type Kinds = BTreeMap<Kind, WrittenKind>;
 
 #[derive(Default)]
 pub struct RecordTidier {
@@ -40,8 +43,9 @@ impl RecordTidier {
         self.cleared.remove(id);
     }
 
-    pub fn tidy(&mut self, model: &mut Model, objects: &ObjectWatches, watches: &Watches) {
-        let view = model.view();
+    /// For each record that is to change: its new kinds, if any, and whether its config has few subjects again.
+    fn tidy(&mut self, router: &Router) -> Vec<(ConfigId, Option<Kinds>, bool)> {
+        let view = router.view();
         self.inherited.retain(|_, end| view.now < *end);
         let mut changed = Vec::new();
         for (id, mode) in view.configs.modes() {
@@ -50,18 +54,18 @@ impl RecordTidier {
             let Some(record) = slot.map(|slot| slot.record()) else {
                 continue;
             };
-            if !(is_gone || view.configs.stored(id).is_some()) || is_busy(model, id) {
+            if !(is_gone || view.configs.stored(id).is_some()) || is_busy(router, id) {
                 // Its counts may end as they began, with one object gained and another lost.
                 self.cleared.remove(id);
                 continue;
             }
-            let marks = view.inventory.counts(id);
+            let marks = view.observed.counts(id);
             let state = Counts {
                 claims: view.desired.claims().count(id),
                 enforced: marks.enforced(),
                 retained: marks.retained,
-                doubts_ended: view.inventory.doubts_ended(),
-                watch_changes: objects.changes(),
+                doubts_ended: view.observed.doubts_ended(),
+                watch_changes: view.objects.changes(),
                 record_version: slot.map(|slot| slot.version()),
             };
             let mut kinds = None;
@@ -70,7 +74,7 @@ impl RecordTidier {
                 if view.schedule.is_at_rest() {
                     self.cleared.insert(id.clone(), state);
                 }
-                let needed = needed_kinds(record, view, objects, watches);
+                let needed = needed_kinds(record, view);
                 kinds =
                     (needed != record.kinds || (is_gone && needed.is_empty())).then_some(needed);
             }
@@ -78,14 +82,23 @@ impl RecordTidier {
                 && view.desired.selected_count(id) <= MANY_SUBJECTS
                 && view.renderable(id).is_some()
                 && view.desired.is_whole(id)
-                && objects.listing(id, view, watches) == (true, None)
-                && model.prune().summary(id).is_none();
+                && view.listing(id) == (true, None)
+                && router.prune().summary(id).is_none();
             if has_shrunk || kinds.is_some() {
                 changed.push((id.clone(), kinds, has_shrunk));
             }
         }
+        changed
+    }
+}
+
+impl Router {
+    pub(super) fn tidy_records(&mut self) {
+        let mut tidier = std::mem::take(&mut self.records);
+        let changed = tidier.tidy(self);
+        self.records = tidier;
         for (id, kinds, has_shrunk) in changed {
-            if let Some(record) = model.edit_record(&id) {
+            if let Some(record) = self.configs.edit_record(&id) {
                 record.has_many_subjects &= !has_shrunk;
                 if let Some(kinds) = kinds {
                     record.kinds = kinds;
@@ -95,16 +108,14 @@ impl RecordTidier {
     }
 }
 
-fn needed_kinds(
-    record: &Record,
-    view: View,
-    objects: &ObjectWatches,
-    watches: &Watches,
-) -> BTreeMap<Kind, WrittenKind> {
+fn needed_kinds(record: &Record, view: View) -> Kinds {
+    let View {
+        objects, watches, ..
+    } = view;
     let id = &record.config;
     let mut kinds = record.kinds.clone();
     // What a namesake retained is counted, and must be after a restart too.
-    let has_retained = view.inventory.counts(id).retained > 0;
+    let has_retained = view.observed.counts(id).retained > 0;
     for (kind, resource) in objects.resources().filter(|_| has_retained) {
         if objects.has_observed_all(kind, None, watches) && !view.has_business(Some(id), kind, None)
         {
@@ -123,9 +134,9 @@ fn needed_kinds(
         };
         if is_clear(None) {
             let mut marks = view
-                .inventory
+                .observed
                 .keys_of(kind, None)
-                .flat_map(|key| view.inventory.marks(key));
+                .flat_map(|key| view.observed.marks(key));
             written.has_retained = (written.anywhere || written.has_retained)
                 && view.configs.stored(id).is_some()
                 && marks.any(|mark| mark.pair.config == *id && mark.role == Role::Retained);

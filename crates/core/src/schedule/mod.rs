@@ -2,6 +2,7 @@
 //!
 //! An object that is in place and has nothing to wait for is not known here.
 
+mod pacing;
 mod places;
 mod waiting;
 mod work;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nsconfig_object::{ConfigId, Kind, ObjectKey, Pair, Problem, Reason, Time};
+pub use pacing::Pacing;
 use places::{Lane, Places};
 pub use waiting::Waiting;
 use waiting::{Cause, WaitingRoom};
@@ -339,7 +341,7 @@ impl Schedule {
             .charge(&lane, turn.priority, self.places.turn_time(&lane));
     }
 
-    /// The one thread is worth as much as all places together.
+    /// Rendering blocks every worker, so charge its time once for each.
     pub(crate) fn charge_computing(
         &mut self,
         config: &ConfigId,

@@ -8,7 +8,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 pub use discovery::Discovery;
-pub use lookups::{Found, LookupKey, Lookups, as_looked_up, list_of};
+use lookups::Lookups;
+pub use lookups::{Found, LookupKey, as_looked_up, list_of};
 use nsconfig_object::{Account, ConfigId, Pair, Problem};
 use nsconfig_renderer::{Document, LookupError, Query, Scopes};
 
@@ -19,18 +20,25 @@ pub struct Sources {
     pub discovery: RefCell<Discovery>,
     pub lookups: RefCell<Lookups>,
     /// Of the configs that do not run with the operator's own rights.
-    pub accounts: HashMap<ConfigId, Account>,
+    accounts: RefCell<HashMap<ConfigId, Account>>,
 }
 
 impl Sources {
+    pub fn account(&self, config: &ConfigId) -> Option<Account> {
+        self.accounts.borrow().get(config).cloned()
+    }
+
     /// The config has changed, and no longer depends on earlier answers.
-    pub fn reset_config(&mut self, config: &ConfigId, account: Option<&Account>) {
+    pub fn reset_config(&self, config: &ConfigId, account: Option<&Account>) {
         match account {
-            Some(account) => self.accounts.insert(config.clone(), account.clone()),
-            None => self.accounts.remove(config),
+            Some(account) => self
+                .accounts
+                .borrow_mut()
+                .insert(config.clone(), account.clone()),
+            None => self.accounts.borrow_mut().remove(config),
         };
-        self.discovery.get_mut().forget_config(config);
-        self.lookups.get_mut().forget_config(config);
+        self.discovery.borrow_mut().forget_config(config);
+        self.lookups.borrow_mut().forget_config(config);
     }
 }
 
@@ -61,7 +69,7 @@ impl Environment for Sources {
                 LookupError::Failed(problem.message)
             }));
         };
-        let key = LookupKey::new(self.accounts.get(&pair.config).cloned(), resource, query)?;
+        let key = LookupKey::new(self.account(&pair.config), resource, query)?;
         self.lookups.borrow_mut().ask(pair, key)
     }
 

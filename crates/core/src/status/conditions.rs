@@ -3,7 +3,7 @@
 use nsconfig_api::{Condition, RolloutStatus, Status};
 use nsconfig_object::Problem;
 
-use crate::facts::Tally;
+use crate::router::Tally;
 
 #[derive(Default)]
 pub struct Situation {

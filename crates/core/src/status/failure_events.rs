@@ -3,15 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Pair, Problem, Reason, Time};
-use nsconfig_protocol::Write;
-use serde_json::json;
-
-use super::notices::{Severity, event_body, events, namespace_reference};
-use crate::facts::problems;
-use crate::messages::Task;
-use crate::router::Model;
-use crate::sources::Lookups;
+use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Problem, Reason, Time};
 
 /// The API server keeps an Event for an hour by default.
 const RENEWAL_PERIOD: Duration = Duration::from_secs(20 * 60);
@@ -24,13 +16,24 @@ const POSTS_PER_TICK: usize = 10;
 const MAX_REFUSALS: u32 = 5;
 const MAX_LINES: usize = 3;
 
-type Audience = (ConfigId, Name);
+/// A config, and a namespace in which it fails.
+pub type Audience = (ConfigId, Name);
 
-struct Notice {
-    reason: Reason,
-    message: String,
-    first_posted: Time,
-    count: u32,
+pub struct TenantsFailure<'a> {
+    pub config: &'a ConfigId,
+    pub namespace: Name,
+    pub key: Option<&'a ObjectKey>,
+    pub problem: &'a Problem,
+    /// The render read nothing but the config and this namespace.
+    pub is_private: bool,
+}
+
+#[derive(Clone)]
+pub struct Notice {
+    pub reason: Reason,
+    pub message: String,
+    pub first_posted: Time,
+    pub count: u32,
     /// The digest of the message that was last posted, and when.
     posted: Option<(Digest, Time)>,
 }
@@ -49,77 +52,46 @@ impl FailureEvents {
         self.refusals = if is_refused { self.refusals + 1 } else { 0 };
     }
 
-    pub fn post_due(&mut self, model: &Model, lookups: &Lookups, tasks: &mut Vec<Task>) {
-        let view = model.view();
-        if self.next_look <= view.now {
-            self.look(model, lookups);
-        }
-        if view.now < self.next_post {
-            return;
+    pub fn is_time_to_look(&self, now: Time) -> bool {
+        self.next_look <= now
+    }
+
+    /// The notices that are to be posted now.
+    pub fn take_due(&mut self, now: Time) -> Vec<(Audience, Notice)> {
+        let mut notices = Vec::new();
+        if now < self.next_post {
+            return notices;
         }
         let is_refused = self.refusals >= MAX_REFUSALS;
-        self.next_post = view.now + if is_refused { PERIOD } else { Duration::ZERO };
+        self.next_post = now + if is_refused { PERIOD } else { Duration::ZERO };
         let count = if is_refused { 1 } else { POSTS_PER_TICK };
         for place in self.due.drain(..count.min(self.due.len())) {
             let Some(notice) = self.notices.get_mut(&place) else {
                 continue;
             };
             notice.count += 1;
-            notice.posted = Some((Digest::of(&notice.message), view.now));
-            let (config, namespace) = &place;
-            let (about, reason) = (
-                namespace_reference(namespace, view),
-                notice.reason.to_string(),
-            );
-            let name = format!("nsconfig-{}", Digest::of(config));
-            let mut event = event_body(
-                view,
-                about,
-                Some(namespace),
-                Severity::Warning,
-                &reason,
-                &notice.message,
-            );
-            event["apiVersion"] = "v1".into();
-            event["kind"] = "Event".into();
-            event["metadata"] = json!({"name": name});
-            event["firstTimestamp"] = notice.first_posted.to_string().into();
-            event["count"] = notice.count.into();
-            tasks.push(Task::Post(
-                Write::Apply,
-                events().path(namespace, &name),
-                event,
-            ));
+            notice.posted = Some((Digest::of(&notice.message), now));
+            notices.push((place, notice.clone()));
         }
+        notices
     }
 
-    fn look(&mut self, model: &Model, lookups: &Lookups) {
-        let view = model.view();
+    /// Takes every failure there is now.
+    pub fn look<'a>(&mut self, all: impl Iterator<Item = TenantsFailure<'a>>, now: Time) {
         let mut failures = BTreeMap::<Audience, (Reason, Vec<String>, usize)>::new();
-        for config in view.configs.active() {
-            for (subject, key, problem) in problems(model, &config.id) {
-                let pair = Pair::new(config.id.clone(), subject.clone());
-                let Some(namespace) = pair
-                    .namespace()
-                    .or(key.and_then(ObjectKey::home).map(Name::as_str))
-                else {
-                    continue;
-                };
-                if view
-                    .subjects
-                    .namespace(namespace)
-                    .is_none_or(|namespace| namespace.terminating)
-                {
-                    continue;
-                }
-                let entry = failures.entry((config.id.clone(), namespace.into()));
-                let (_, lines, count) = entry.or_insert((problem.reason, Vec::new(), 0));
-                *count += 1;
-                if lines.len() < MAX_LINES {
-                    let is_private =
-                        pair.namespace().is_some() && lookups.are_within(&pair, namespace);
-                    lines.push(line(namespace, key, problem, is_private));
-                }
+        for TenantsFailure {
+            config,
+            namespace,
+            key,
+            problem,
+            is_private,
+        } in all
+        {
+            let entry = failures.entry((config.clone(), namespace.clone()));
+            let (_, lines, count) = entry.or_insert((problem.reason, Vec::new(), 0));
+            *count += 1;
+            if lines.len() < MAX_LINES {
+                lines.push(line(&namespace, key, problem, is_private));
             }
         }
         let mut earlier = std::mem::take(&mut self.notices);
@@ -138,14 +110,14 @@ impl FailureEvents {
                 None => Notice {
                     reason,
                     message,
-                    first_posted: view.now,
+                    first_posted: now,
                     count: 0,
                     posted: None,
                 },
             };
             let is_due = notice.posted.is_none_or(|(digest, time)| {
                 let is_same = digest == Digest::of(&notice.message);
-                view.now.since(time)
+                now.since(time)
                     >= if is_same {
                         RENEWAL_PERIOD
                     } else {
@@ -155,7 +127,7 @@ impl FailureEvents {
             self.due.extend(is_due.then(|| place.clone()));
             self.notices.insert(place, notice);
         }
-        self.next_look = view.now + PERIOD + PAUSE_PER_NAMESPACE * self.notices.len() as u32;
+        self.next_look = now + PERIOD + PAUSE_PER_NAMESPACE * self.notices.len() as u32;
     }
 }
 

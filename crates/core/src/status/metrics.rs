@@ -10,9 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::{Metric, Registry};
 
-use crate::configs::Mode;
 use crate::queue::Priority;
-use crate::router::Model;
 
 type Label = [(&'static str, &'static str); 1];
 type Labels = Vec<(&'static str, String)>;
@@ -148,33 +146,20 @@ impl Metrics {
     }
 
     /// What a config's status cannot tell, as it may be gone.
-    pub fn show_departed(&self, model: &Model) {
-        let view = model.view();
-        let marked = view.inventory.configs();
-        let orphaned = marked.filter(|(id, _)| matches!(view.configs.mode(id), Mode::Orphaned));
-        self.orphaned_objects.set(
-            orphaned
-                .map(|(_, counts)| i64::from(counts.enforced()))
-                .sum(),
-        );
-        self.leftover_objects.clear();
-        for (id, counts) in view
-            .inventory
-            .configs()
-            .filter(|(_, counts)| counts.enforced() > 0)
-        {
-            if matches!(view.configs.mode(id), Mode::Missing(_) | Mode::Gone(_)) {
-                self.leftover_objects
-                    .get_or_create(&of_config(id))
-                    .set(counts.enforced().into());
-            }
-        }
-        self.held_deletions.clear();
-        for record in view.configs.records() {
-            if let Some(hold) = &record.hold {
-                self.held_deletions
-                    .get_or_create(&of_config(&record.config))
-                    .set(hold.count as i64);
+    pub fn show_departed(
+        &self,
+        orphaned: u32,
+        leftovers: &[(&ConfigId, usize)],
+        held: &[(&ConfigId, usize)],
+    ) {
+        self.orphaned_objects.set(orphaned.into());
+        for (family, counts) in [
+            (&self.leftover_objects, leftovers),
+            (&self.held_deletions, held),
+        ] {
+            family.clear();
+            for (id, count) in counts {
+                family.get_or_create(&of_config(id)).set(*count as i64);
             }
         }
     }

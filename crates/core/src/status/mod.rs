@@ -4,25 +4,20 @@ mod conditions;
 mod failure_events;
 mod fights;
 mod metrics;
-pub mod notices;
-pub mod situation;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use conditions::Situation;
-pub use failure_events::FailureEvents;
+pub use conditions::Situation;
+pub use failure_events::{Audience, FailureEvents, Notice, TenantsFailure};
 pub use fights::Fights;
 pub use metrics::Metrics;
-pub use notices::Severity;
 use nsconfig_api::{Condition, Status};
 use nsconfig_object::{ConfigId, Time, backoff};
 use nsconfig_protocol::ApiError;
 use serde::Deserialize;
 use serde_json::Value;
-pub use situation::{hold, situation};
 
-use crate::facts::View;
 use crate::messages::Task;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
@@ -123,25 +118,21 @@ impl StatusWriter {
 
     pub fn report(
         &mut self,
-        view: View,
+        is_ours: impl Fn(&ConfigId) -> bool,
         situation: impl Fn(&ConfigId) -> Option<Situation>,
         metrics: &Metrics,
-        tasks: &mut Vec<Task>,
-    ) {
-        let (now, configs) = (view.now, self.reporters.len() as u32);
+        now: Time,
+    ) -> Vec<Task> {
+        let (mut tasks, configs) = (Vec::new(), self.reporters.len() as u32);
         self.reporters.retain(|id, _| {
-            let is_ours = view.configs.stored(id).is_some();
+            let is_ours = is_ours(id);
             if !is_ours {
                 metrics.show_config(id, None);
             }
             is_ours
         });
         for (id, reporter) in &mut self.reporters {
-            let is_lasting = view
-                .configs
-                .stored(id)
-                .is_some_and(|stored| !stored.edition.is_being_deleted);
-            let is_due = is_lasting && !reporter.is_writing && reporter.next_look <= now;
+            let is_due = !reporter.is_writing && reporter.next_look <= now;
             let Some(situation) = is_due.then(|| situation(id)).flatten() else {
                 continue;
             };
@@ -175,17 +166,18 @@ impl StatusWriter {
                 });
             }
         }
+        tasks
     }
 
-    /// Returns the Event that the new status calls for.
+    /// Returns the condition that an Event is to tell of.
     pub fn written(
         &mut self,
         id: &ConfigId,
         uid: &str,
         status: Status,
         reply: Result<Value, ApiError>,
-        view: View,
-    ) -> Option<Task> {
+        now: Time,
+    ) -> Option<Condition> {
         let reporter = self
             .reporters
             .get_mut(id)
@@ -196,8 +188,7 @@ impl StatusWriter {
         } else {
             reporter.failures + 1
         };
-        reporter.next_look =
-            view.now + backoff(reporter.failures, LONGEST_PAUSE).max(SHORTEST_INTERVAL);
+        reporter.next_look = now + backoff(reporter.failures, LONGEST_PAUSE).max(SHORTEST_INTERVAL);
         if let (Err(error), 3) = (&reply, reporter.failures) {
             tracing::warn!(config = %id, %error, "cannot write the status");
         }
@@ -221,17 +212,17 @@ impl StatusWriter {
         }
         if verdict.r#type == "Stalled" {
             tracing::warn!(config = %id, reason, "stalled: {message}");
-            return Some(notices::of_condition(id, &verdict, view));
+            return Some(verdict);
         }
         tracing::info!(config = %id, generation, "ready");
         let ends_a_stall = earlier.is_some_and(|(_, earlier)| earlier != *reason);
         if !ends_a_stall {
-            if view.now < self.next_event {
+            if now < self.next_event {
                 return None;
             }
-            self.next_event = view.now + ASIDE_PERIOD;
+            self.next_event = now + ASIDE_PERIOD;
         }
-        Some(notices::of_condition(id, &verdict, view))
+        Some(verdict)
     }
 }
 

@@ -3,16 +3,18 @@
 mod checks;
 mod lookups;
 mod objects;
+mod subjects;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-pub use checks::Checks;
+pub use checks::{CheckEnd, Checks};
 pub use lookups::LookupWatches;
 use nsconfig_api::ConfigKind;
 use nsconfig_object::{Account, Kind, MANAGED_LABEL, Name, Time};
 use nsconfig_protocol::{ApiError, Detail, Resource, Selection, WatchEvent};
-pub use objects::ObjectWatches;
+pub use objects::{ObjectWatches, WatchNeed};
+pub use subjects::{failed_listing, subject_selection};
 
 use crate::config::SubjectType;
 use crate::configs::{RECORD_LABEL, Record};

@@ -3,17 +3,12 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Pair, Problem, Reason, Time};
-use nsconfig_protocol::{ApiError, Resource, WatchEvent};
+use nsconfig_object::{Kind, Name, Problem, Reason, Time};
+use nsconfig_protocol::Resource;
 
-use super::{SyncState, Watch, WatchNews, Watched, Watches, marked};
+use super::{SyncState, Watch, Watched, Watches, marked};
 use crate::config::SubjectType;
-use crate::configs::{Record, WrittenKind};
-use crate::facts::View;
-use crate::messages::Task;
-use crate::observed::Sighting;
-use crate::router::Model;
-use crate::schedule::Waiting;
+use crate::configs::WrittenKind;
 
 /// Each takes a stream here and a cache's attention at the API server.
 const MAX_WATCHES: usize = 10_000;
@@ -39,14 +34,31 @@ enum SearchState {
     Done,
 }
 
-#[derive(Default)]
+/// One kind in a config's record.
+pub struct WatchNeed<'a> {
+    pub kind: &'a Kind,
+    pub written: &'a WrittenKind,
+    /// Those of its namespaces that are ours to look into.
+    pub places: Vec<&'a Name>,
+}
+
 pub struct ObjectWatches {
+    /// Whether a request may reach into every namespace.
+    may_span: bool,
     kinds: BTreeMap<Kind, KindWatches>,
     /// Counts whatever may change which watches a record needs.
     changes: u64,
 }
 
 impl ObjectWatches {
+    pub fn new(may_span: bool) -> Self {
+        Self {
+            may_span,
+            kinds: BTreeMap::new(),
+            changes: 0,
+        }
+    }
+
     pub fn changes(&self) -> u64 {
         self.changes
     }
@@ -93,15 +105,21 @@ impl ObjectWatches {
         })
     }
 
-    /// How the lists of a config's recorded kinds stand: whether all have ended, and the first that failed.
-    pub fn listing(&self, id: &ConfigId, view: View, watches: &Watches) -> (bool, Option<Problem>) {
+    /// Whether the lists for these needs have all ended, and the first that failed.
+    pub fn listing<'a>(
+        &self,
+        needs: impl Iterator<Item = WatchNeed<'a>>,
+        watches: &Watches,
+    ) -> (bool, Option<Problem>) {
         let (mut has_ended, mut failure) = (true, None);
-        let records = view.configs.slot(id).map(|slot| slot.record());
-        for (kind, written) in records.into_iter().flat_map(recorded_kinds) {
-            let mut recorded = recorded_places(view, id, written);
+        for WatchNeed {
+            kind,
+            written,
+            places,
+        } in needs
+        {
             let Some(of_kind) = self.kinds.get(kind) else {
-                has_ended &=
-                    !written.anywhere && !written.has_retained && recorded.next().is_none();
+                has_ended &= !written.anywhere && !written.has_retained && places.is_empty();
                 continue;
             };
             let places = match of_kind {
@@ -110,7 +128,7 @@ impl ObjectWatches {
                 } => continue,
                 KindWatches {
                     is_narrow: true, ..
-                } => recorded.cloned().map(Some).collect(),
+                } => places.into_iter().cloned().map(Some).collect(),
                 _ => vec![None],
             };
             has_ended &=
@@ -133,13 +151,13 @@ impl ObjectWatches {
         (has_ended, failure)
     }
 
-    fn of_kind(&mut self, kind: &Kind, resource: &Resource, view: View) -> &mut KindWatches {
+    fn of_kind(&mut self, kind: &Kind, resource: &Resource) -> &mut KindWatches {
         self.kinds
             .entry(kind.clone())
             .or_insert_with(|| KindWatches {
                 resource: resource.clone(),
                 places: BTreeMap::new(),
-                is_narrow: resource.namespaced && !view.settings.may_span_namespaces(),
+                is_narrow: resource.namespaced && !self.may_span,
                 search: SearchState::Due,
                 is_unserved: false,
                 locate_at: None,
@@ -152,7 +170,7 @@ impl ObjectWatches {
         kind: &Kind,
         resource: &Resource,
         namespace: Option<&Name>,
-        view: View,
+        now: Time,
         watches: &'a mut Watches,
     ) -> Result<&'a Watch, Problem> {
         let count: usize = self
@@ -160,7 +178,7 @@ impl ObjectWatches {
             .values()
             .map(|of_kind| of_kind.places.len())
             .sum();
-        let of_kind = self.of_kind(kind, resource, view);
+        let of_kind = self.of_kind(kind, resource);
         let place = namespace.filter(|_| of_kind.is_narrow).cloned();
         if count >= MAX_WATCHES && place.is_some() && !of_kind.places.contains_key(&place) {
             let message = format!(
@@ -169,7 +187,7 @@ impl ObjectWatches {
             );
             return Err(Problem::new(Reason::Forbidden, message));
         }
-        of_kind.places.insert(place.clone(), view.now);
+        of_kind.places.insert(place.clone(), now);
         let selection = || marked(&of_kind.resource, place.as_ref());
         Ok(watches.start(
             Watched::Objects(kind.clone(), place.clone()),
@@ -177,255 +195,144 @@ impl ObjectWatches {
             None,
         ))
     }
+}
 
-    pub fn handle(
-        &mut self,
-        (kind, place): (&Kind, Option<&Name>),
-        origin: &WatchNews,
-        event: WatchEvent,
-        model: &mut Model,
-        watches: &mut Watches,
-    ) {
-        let Some(of_kind) = self.kinds.get_mut(kind) else {
-            return;
-        };
-        match event {
-            WatchEvent::ListBegan => {}
-            WatchEvent::Put(item) => {
-                let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
-                model.observe(&key, Sighting::of_item(item, origin.list_began));
-            }
-            WatchEvent::Removed(item) => {
-                let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
-                model.observe(
-                    &key,
-                    Sighting::Lost {
-                        version: item.version(),
-                    },
-                );
-            }
-            WatchEvent::ListEnded(version) => {
-                model.end_list(kind, place, origin.list_began, version);
-                of_kind.is_unserved = false;
-                if place.is_none() && std::mem::take(&mut of_kind.is_narrow) {
-                    tracing::info!(%kind, "watching in all namespaces");
-                    for (narrow, _) in of_kind.places.extract_if(.., |place, _| place.is_some()) {
-                        watches.stop(&Watched::Objects(kind.clone(), narrow));
-                    }
-                }
-            }
-            WatchEvent::Failed(error) => {
-                if error.is_forbidden() && of_kind.resource.namespaced && !of_kind.is_narrow {
-                    self.narrow(kind, model.view(), watches);
-                } else if error.is_unserved() && origin.is_news {
-                    of_kind.locate_at = Some(model.view().now);
-                }
-            }
-        }
-        if origin.is_news {
-            self.changes += 1;
-            model.request_review();
-            wake(model, kind, place);
-        }
+/// Changes.
+impl ObjectWatches {
+    pub fn note_change(&mut self) {
+        self.changes += 1;
     }
 
-    fn narrow(&mut self, kind: &Kind, view: View, watches: &mut Watches) {
-        let Some(of_kind) = self.kinds.get_mut(kind) else {
-            return;
-        };
-        tracing::info!(%kind, "not allowed to watch in all namespaces; watching them one by one");
-        of_kind.is_narrow = true;
-        of_kind.search = SearchState::Due;
-        let resource = of_kind.resource.clone();
-        for namespace in view.namespaces_with(kind) {
-            if view.subjects.namespace(&namespace).is_some()
-                && view.has_business(None, kind, Some(&namespace))
-            {
-                self.watch(kind, &resource, Some(&namespace), view, watches)
+    /// Watches these namespaces, of a kind that is watched in single ones.
+    pub fn watch_each(&mut self, kind: &Kind, places: &[Name], watches: &mut Watches, now: Time) {
+        if let Some(of_kind) = self.kinds.get(kind).filter(|it| it.is_narrow) {
+            let resource = of_kind.resource.clone();
+            for namespace in places {
+                self.watch(kind, &resource, Some(namespace), now, watches)
                     .ok();
             }
         }
     }
 
-    pub fn located(
-        &mut self,
-        kind: &Kind,
-        found: Result<Option<Resource>, ApiError>,
-        model: &mut Model,
-        watches: &mut Watches,
-    ) {
-        let Some(of_kind) = self.kinds.get_mut(kind) else {
-            return;
-        };
-        match found {
-            Ok(Some(resource)) => self.relocate(kind, &resource, model, watches),
-            Ok(None) => {
-                of_kind.is_unserved = true;
-                model.forget(kind, None);
-                self.changes += 1;
-            }
-            Err(_) => of_kind.locate_at = Some(model.view().now + LINGER),
-        }
-    }
-
-    /// Starts the kind's watches again at another place, if that is where it is served now.
-    pub fn relocate(
+    pub fn watch_recorded(
         &mut self,
         kind: &Kind,
         resource: &Resource,
-        model: &mut Model,
+        places: &[Name],
         watches: &mut Watches,
+        now: Time,
     ) {
-        if self.resource(kind).is_none_or(|known| known == resource) {
-            return;
+        if self.may_span || !resource.namespaced {
+            self.watch(kind, resource, None, now, watches).ok();
         }
-        let records = model.view().configs.records();
-        for id in Vec::from_iter(records.map(|record| record.config.clone())) {
-            if let Some(written) = model
-                .edit_record(&id)
-                .and_then(|record| record.kinds.get_mut(kind))
-            {
-                written.resource = resource.clone();
-            }
-        }
-        for place in self
-            .kinds
-            .remove(kind)
-            .into_iter()
-            .flat_map(|old| old.places.into_keys())
-        {
-            watches.stop(&Watched::Objects(kind.clone(), place));
-        }
-        wake(model, kind, None);
+        self.of_kind(kind, resource);
+        self.watch_each(kind, places, watches, now);
     }
 
-    pub fn searched(
-        &mut self,
-        kind: &Kind,
-        occupied: &[Name],
-        model: &mut Model,
-        watches: &mut Watches,
-    ) {
+    /// A list has ended. A cluster-wide one takes the place of the others.
+    pub fn note_list(&mut self, kind: &Kind, place: Option<&Name>, watches: &mut Watches) {
         let Some(of_kind) = self.kinds.get_mut(kind) else {
             return;
         };
-        of_kind.search = SearchState::Done;
-        let resource = of_kind.resource.clone();
-        for namespace in occupied {
-            self.watch(kind, &resource, Some(namespace), model.view(), watches)
-                .ok();
-        }
-        model.request_review();
-    }
-
-    /// Starts what the records call for.
-    pub fn follow_records(&mut self, view: View, watches: &mut Watches, tasks: &mut Vec<Task>) {
-        for record in view.configs.records() {
-            for (kind, written) in recorded_kinds(record) {
-                let resource = &written.resource;
-                if view.settings.may_span_namespaces() || !resource.namespaced {
-                    self.watch(kind, resource, None, view, watches).ok();
-                }
-                let of_kind = self.of_kind(kind, resource, view);
-                if !of_kind.is_narrow {
-                    continue;
-                }
-                if written.anywhere && of_kind.search == SearchState::Due {
-                    of_kind.search = SearchState::Running;
-                    let names = view
-                        .subjects
-                        .all(SubjectType::namespaces())
-                        .map(|(name, _)| name);
-                    let in_scope = names
-                        .filter(|name| view.is_namespace_in_scope(name))
-                        .cloned();
-                    tasks.push(Task::Search(
-                        kind.clone(),
-                        of_kind.resource.clone(),
-                        in_scope.collect(),
-                    ));
-                }
-                for namespace in recorded_places(view, &record.config, written) {
-                    self.watch(kind, resource, Some(namespace), view, watches)
-                        .ok();
-                }
-            }
-        }
-        for (kind, of_kind) in &mut self.kinds {
-            if of_kind
-                .locate_at
-                .take_if(|time| *time <= view.now)
-                .is_some()
-            {
-                tasks.push(Task::Locate(kind.clone()));
+        of_kind.is_unserved = false;
+        if place.is_none() && std::mem::take(&mut of_kind.is_narrow) {
+            tracing::info!(%kind, "watching in all namespaces");
+            for (narrow, _) in of_kind.places.extract_if(.., |place, _| place.is_some()) {
+                watches.stop(&Watched::Objects(kind.clone(), narrow));
             }
         }
     }
 
-    pub fn stop_idle(&mut self, model: &mut Model, watches: &mut Watches) {
-        let (view, mut stopped) = (model.view(), Vec::new());
-        self.kinds.retain(|kind, of_kind| {
-            let has_narrow_ones = of_kind.places.len() > 1;
-            let idle = of_kind.places.extract_if(.., |place, last_needed| {
-                if view.now.since(*last_needed) <= LINGER {
-                    return false;
-                }
-                *last_needed = view.now;
-                let watch = watches.get(&Watched::Objects(kind.clone(), place.clone()));
-                let is_void = place
-                    .as_ref()
-                    .is_some_and(|name| view.subjects.namespace(name).is_none());
-                let is_needed = watch.is_some_and(|watch| watch.progress == SyncState::Listing)
-                    || (place.is_none() && has_narrow_ones)
-                    || view.has_business(None, kind, place.as_ref());
-                is_void || !is_needed
-            });
-            stopped.extend(idle.map(|(place, _)| (kind.clone(), place)));
-            !of_kind.places.is_empty()
-                || view
-                    .configs
-                    .records()
-                    .any(|record| record.kinds.contains_key(kind))
+    /// The cluster-wide watch is forbidden. Returns whether single namespaces are to be watched from now on.
+    pub fn narrow(&mut self, kind: &Kind) -> bool {
+        let of_kind = self.kinds.get_mut(kind);
+        let Some(of_kind) = of_kind.filter(|it| it.resource.namespaced && !it.is_narrow) else {
+            return false;
+        };
+        tracing::info!(%kind, "not allowed to watch in all namespaces; watching them one by one");
+        of_kind.is_narrow = true;
+        of_kind.search = SearchState::Due;
+        true
+    }
+
+    /// Where to search for what was written under a cluster-wide watch, if that is due.
+    pub fn begin_search(&mut self, kind: &Kind) -> Option<Resource> {
+        let of_kind = self.kinds.get_mut(kind);
+        let of_kind = of_kind.filter(|it| it.is_narrow && it.search == SearchState::Due)?;
+        of_kind.search = SearchState::Running;
+        Some(of_kind.resource.clone())
+    }
+
+    pub fn end_search(&mut self, kind: &Kind, occupied: &[Name], watches: &mut Watches, now: Time) {
+        self.kinds
+            .entry(kind.clone())
+            .and_modify(|it| it.search = SearchState::Done);
+        self.watch_each(kind, occupied, watches, now);
+    }
+
+    /// The kind is not served where it was, and is to be looked for at this time.
+    pub fn locate(&mut self, kind: &Kind, time: Time) {
+        self.kinds
+            .entry(kind.clone())
+            .and_modify(|it| it.locate_at = Some(time));
+    }
+
+    pub fn locate_later(&mut self, kind: &Kind, now: Time) {
+        self.locate(kind, now + LINGER);
+    }
+
+    pub fn take_lost_kinds(&mut self, now: Time) -> Vec<Kind> {
+        let due = self.kinds.iter_mut().filter_map(|(kind, of_kind)| {
+            of_kind.locate_at.take_if(|time| *time <= now)?;
+            Some(kind.clone())
         });
-        for (kind, place) in stopped {
-            model.forget(&kind, place.as_ref());
-            wake(model, &kind, place.as_ref());
-            watches.stop(&Watched::Objects(kind, place));
+        due.collect()
+    }
+
+    pub fn note_unserved(&mut self, kind: &Kind) {
+        self.kinds
+            .entry(kind.clone())
+            .and_modify(|it| it.is_unserved = true);
+        self.note_change();
+    }
+
+    /// The watches that nobody has asked for lately. Each is returned again after the same time.
+    pub fn take_doubtful(&mut self, now: Time) -> Vec<(Kind, Option<Name>)> {
+        let mut doubtful = Vec::new();
+        for (kind, of_kind) in &mut self.kinds {
+            for (place, last_needed) in &mut of_kind.places {
+                if now.since(*last_needed) > LINGER {
+                    *last_needed = now;
+                    doubtful.push((kind.clone(), place.clone()));
+                }
+            }
+        }
+        doubtful
+    }
+
+    /// Whether it is still listing, or is the cluster-wide one that may replace others.
+    pub fn is_in_use(&self, kind: &Kind, place: Option<&Name>, watches: &Watches) -> bool {
+        let watch = watches.get(&Watched::Objects(kind.clone(), place.cloned()));
+        watch.is_some_and(|watch| watch.progress == SyncState::Listing)
+            || (place.is_none() && self.kinds.get(kind).is_some_and(|it| it.places.len() > 1))
+    }
+
+    pub fn stop(&mut self, kind: &Kind, place: Option<&Name>, watches: &mut Watches) {
+        if let Some(of_kind) = self.kinds.get_mut(kind) {
+            of_kind.places.remove(&place.cloned());
+        }
+        watches.stop(&Watched::Objects(kind.clone(), place.cloned()));
+    }
+
+    pub fn stop_kind(&mut self, kind: &Kind, watches: &mut Watches) {
+        let places = self.kinds.remove(kind).map(|old| old.places);
+        for place in places.unwrap_or_default().into_keys() {
+            watches.stop(&Watched::Objects(kind.clone(), place));
         }
     }
-}
 
-/// News of the cluster-wide watch concerns those who wait for any namespace.
-fn wake(model: &mut Model, kind: &Kind, place: Option<&Name>) {
-    match place {
-        Some(_) => model.wake(&Waiting::List(kind.clone(), place.cloned())),
-        None => {
-            model.wake_where(|waiting| matches!(waiting, Waiting::List(other, _) if other == kind))
-        }
+    pub fn forget_unwatched(&mut self, is_recorded: impl Fn(&Kind) -> bool) {
+        self.kinds
+            .retain(|kind, of_kind| !of_kind.places.is_empty() || is_recorded(kind));
     }
-}
-
-/// Namespaces are all watched as subjects.
-fn recorded_kinds(record: &Record) -> impl Iterator<Item = (&Kind, &WrittenKind)> {
-    record
-        .kinds
-        .iter()
-        .filter(|(kind, _)| **kind != Kind::namespace())
-}
-
-/// The namespaces of a record's entry that are ours to look into.
-fn recorded_places<'a>(
-    view: View<'a>,
-    id: &'a ConfigId,
-    written: &'a WrittenKind,
-) -> impl Iterator<Item = &'a Name> {
-    let is_ours = move |namespace: &Name, subject: &Name| {
-        let pair = Pair::new(id.clone(), subject.clone());
-        view.subjects.namespace(namespace).is_some() && view.is_in_scope(&pair)
-    };
-    let places = written
-        .namespaces
-        .iter()
-        .filter(move |(namespace, subject)| is_ours(namespace, subject));
-    places.map(|(namespace, _)| namespace)
 }

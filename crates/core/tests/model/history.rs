@@ -1,4 +1,4 @@
-//! The model's conclusions depend on where things stand, and not on how they came to.
+//! The router's conclusions depend on where things stand, and not on how they came to.
 
 use std::collections::BTreeMap;
 
@@ -43,7 +43,7 @@ fn any_history_ends_where_a_fresh_start_does() {
                     namespaces.insert(namespace, labels);
                 }
                 5 => {
-                    rig.model.assume_deleted(&id(config));
+                    rig.router.assume_deleted(&id(config));
                     configs.remove(config);
                 }
                 _ => rig.run_for(random.u64(..20)),

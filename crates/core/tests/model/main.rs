@@ -1,4 +1,4 @@
-//! The model with no cluster: events in, steps out, on a clock that the test moves.
+//! The router with no cluster: events in, steps out, on a clock that the test moves.
 
 mod copies;
 mod history;

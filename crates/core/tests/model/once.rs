@@ -13,7 +13,7 @@ fn configure(rig: &mut Rig, template: &str, policy: (&str, &str), mut spec: Valu
 /// Someone deletes every object. Returns how many are made again.
 fn made_again(rig: &mut Rig) -> usize {
     rig.objects.clear();
-    rig.model.resync();
+    rig.router.resync();
     rig.run_for(1);
     rig.objects.len()
 }

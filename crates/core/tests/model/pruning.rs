@@ -80,7 +80,7 @@ fn a_removed_template_and_a_deleted_config_do_not_count_against_the_default_budg
     rig.config("a", &[&config_map("other")], json!({}));
     rig.run_for(33);
     assert!(rig.objects.len() == 12 && rig.objects.keys().all(|key| key.name == "other"));
-    rig.model.assume_deleted(&id("a"));
+    rig.router.assume_deleted(&id("a"));
     rig.run_for(2);
     assert_eq!(rig.objects.len(), 0);
 }
@@ -98,7 +98,7 @@ fn copies_of_a_source_that_went_count_against_it() {
     rig.run_for(1);
     rig.environment.sources.clear();
     let pair = |number| Pair::new(id("a"), format!("n{number}").into());
-    rig.model.reconsider_all((0..12).map(pair).collect());
+    rig.router.reconsider_all((0..12).map(pair).collect());
     rig.run_for(60);
     assert_eq!((rig.objects.len(), rig.tally("a").objects.held), (24, 12));
 }

@@ -3,7 +3,7 @@
 use nsconfig_api::ConfigKind;
 use nsconfig_core::Settings;
 use nsconfig_core::desired::Listing;
-use nsconfig_core::facts::tally;
+use nsconfig_core::router::tally;
 use nsconfig_object::{ConfigId, Time};
 use serde_json::{Value, json};
 
@@ -19,18 +19,18 @@ fn configure(rig: &mut Rig, kind: &str, template: &str, mut spec: Value, subject
     spec["labelSelector"] = json!({});
     spec["templates"] = json!([{"objectTemplate": template}]);
     let metadata = json!({"name": "a", "uid": "a", "generation": 1});
-    rig.model
+    rig.router
         .observe_config(&id(), &json!({"metadata": metadata, "spec": spec}));
-    let config = rig.model.view().configs.mode(&id()).active().cloned();
+    let config = rig.router.view().configs.mode(&id()).active().cloned();
     let of = &config.unwrap().subjects;
     for metadata in subjects {
         let text = |field: &str| metadata[field].as_str().unwrap_or_default();
         let name = of.name_of(text("namespace"), text("name"));
         let object = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata});
-        rig.model
+        rig.router
             .observe_subject(of, &name, object, Time::default());
     }
-    rig.model.set_listing(of, Listing::Complete);
+    rig.router.set_listing(of, Listing::Complete);
     rig.run_for(1);
 }
 
@@ -54,7 +54,7 @@ fn only_a_subject_with_a_namespace_is_called_by_two_names() {
         let mut rig = Rig::new();
         rig.namespace("shop", &[]);
         configure(&mut rig, kind, "{{ fail .Name }}", json!({}), &[metadata]);
-        assert_eq!(tally(&rig.model, &id()).failures[0].subject, called);
+        assert_eq!(tally(&rig.router, &id()).failures[0].subject, called);
     }
 }
 

@@ -1,4 +1,4 @@
-//! A model beside a map of objects, which its steps are carried out on.
+//! A router beside a map of objects, which its steps are carried out on.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -7,12 +7,11 @@ use nsconfig_api::ConfigKind;
 use nsconfig_core::config::SubjectType;
 use nsconfig_core::configs::APPROVE_PRUNE;
 use nsconfig_core::desired::{Environment, Listing};
-use nsconfig_core::facts::{Tally, is_busy, tally};
 use nsconfig_core::observed::Sighting;
-use nsconfig_core::prune::{Names, Surroundings, VolumeClaimOwners};
-use nsconfig_core::router::{Model, Outcome, Sight};
+use nsconfig_core::prune::{Names, VolumeClaimOwners};
+use nsconfig_core::router::{Router, Tally, is_busy, tally};
 use nsconfig_core::store::StoredStates;
-use nsconfig_core::{Priority, Settings};
+use nsconfig_core::{Outcome, Priority, Settings, Sight};
 use nsconfig_object::{ConfigId, Goal, ObjectKey, Pair, Planner, Problem, Reason, Time};
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
@@ -52,7 +51,7 @@ pub fn config_map(name: &str) -> String {
 }
 
 pub struct Rig {
-    pub model: Model,
+    pub router: Router,
     pub environment: Offline,
     pub objects: BTreeMap<ObjectKey, Value>,
     /// The server refuses objects in these namespaces, or of these names.
@@ -69,12 +68,12 @@ pub struct Rig {
     serial: u64,
 }
 
-fn started(settings: Settings, secrets: &[Value]) -> Model {
+fn started(settings: Settings, secrets: &[Value]) -> Router {
     let stored = StoredStates::read(secrets, &settings);
-    let mut model = Model::new(settings, 32);
-    model.set_listing(SubjectType::namespaces(), Listing::Complete);
-    model.load_states(stored);
-    model
+    let mut router = Router::new(settings, 32);
+    router.set_listing(SubjectType::namespaces(), Listing::Complete);
+    router.load_states(stored);
+    router
 }
 
 impl Rig {
@@ -84,7 +83,7 @@ impl Rig {
 
     pub fn with(settings: Settings) -> Self {
         Self {
-            model: started(settings, &[]),
+            router: started(settings, &[]),
             mark_history: None,
             environment: Offline::default(),
             objects: BTreeMap::new(),
@@ -103,12 +102,12 @@ impl Rig {
 
     /// The new model is still to be told of configs, namespaces and objects.
     pub fn restart(&mut self) {
-        let settings = self.model.view().settings.clone();
-        self.model = started(settings, self.mark_history.as_slice());
+        let settings = self.router.view().settings.clone();
+        self.router = started(settings, self.mark_history.as_slice());
     }
 
     fn next_serial(&mut self) -> u64 {
-        self.model.advance(self.now);
+        self.router.advance(self.now);
         self.serial += 1;
         self.serial
     }
@@ -133,7 +132,7 @@ impl Rig {
             .unwrap()
             .extend(extra.as_object().cloned().unwrap_or_default());
         let metadata = json!({"name": name, "uid": name, "generation": self.next_serial(), "annotations": annotations});
-        self.model
+        self.router
             .observe_config(&id(name), &json!({"metadata": metadata, "spec": spec}));
     }
 
@@ -144,7 +143,7 @@ impl Rig {
         let metadata =
             json!({"name": name, "uid": name, "resourceVersion": version, "labels": labels});
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        self.model.observe_subject(
+        self.router.observe_subject(
             SubjectType::namespaces(),
             &name.into(),
             namespace,
@@ -161,50 +160,47 @@ impl Rig {
         let mut has_checked = false;
         for round in 0..seconds * 4 {
             self.now = self.now + Duration::from_millis(250);
-            self.model.advance(self.now);
-            self.model.tick();
+            self.router.advance(self.now);
+            self.router.end_waits();
             if !(self.is_restless && has_checked) {
                 self.work();
             }
             if self.is_restless {
                 self.namespace("restless", &["busy", &format!("round-{round}")]);
             }
-            let review = self.model.review(&Surroundings {
-                is_listed: &|_| true,
-                has_lookups: &|_| false,
-            });
+            let review = self.router.review();
             has_checked = !review.checks.is_empty();
             for (id, check) in review.checks {
                 self.namespaces_read.extend(check.subjects.into_values());
-                self.model.end_check(&id, self.readings.as_ref());
+                self.router.end_check(&id, self.readings.as_ref());
             }
-            self.model.supervise();
-            if let Some(secret) = self.model.take_history_write() {
+            self.router.supervise();
+            if let Some(secret) = self.router.take_history_write() {
                 self.mark_history = Some(secret);
-                self.model.finish_history_write(None);
+                self.router.finish_history_write(None);
             }
-            for (id, state) in self.model.take_state_writes() {
-                self.model
+            for (id, state) in self.router.take_state_writes() {
+                self.router
                     .finish_state_write(&id, Ok(state.and_then(|state| state.progress)));
             }
         }
     }
 
     fn work(&mut self) {
-        while self.model.evaluate_next(&self.environment).is_some() {
-            self.model.advance(self.now);
+        while self.router.evaluate_next(&self.environment).is_some() {
+            self.router.advance(self.now);
         }
-        while let Some(turn) = self.model.next_turn(Priority::Resync) {
-            let Some(goal) = self.model.begin(&turn, None, &self.environment) else {
+        while let Some(turn) = self.router.next_turn(Priority::Resync) {
+            let Some(goal) = self.router.begin(&turn, None, &self.environment) else {
                 continue;
             };
             let outcome = if goal.is_met() {
                 Outcome::default()
             } else {
-                self.model.take_place(&turn);
+                self.router.take_place(&turn);
                 self.carry_out(goal)
             };
-            self.model.finish(&turn.key, outcome);
+            self.router.finish(&turn.key, outcome);
         }
     }
 
@@ -242,7 +238,7 @@ impl Rig {
     pub fn overwrite(&mut self, mut object: Value) {
         object["metadata"]["resourceVersion"] = self.next_serial().to_string().into();
         let key = ObjectKey::of(&object);
-        self.model
+        self.router
             .observe(&key, Sighting::of(&object, Time::default()));
         self.objects.insert(key, object);
     }
@@ -264,14 +260,14 @@ impl Rig {
 
     #[track_caller]
     pub fn tally(&self, config: &str) -> Tally {
-        assert!(!is_busy(&self.model, &id(config)), "{config} is busy");
-        tally(&self.model, &id(config))
+        assert!(!is_busy(&self.router, &id(config)), "{config} is busy");
+        tally(&self.router, &id(config))
     }
 
     /// The annotations that approve what the config holds.
     pub fn approval(&self, config: &str) -> Value {
         let record = self
-            .model
+            .router
             .view()
             .configs
             .slot(&id(config))

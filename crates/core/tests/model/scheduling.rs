@@ -1,10 +1,9 @@
 //! When objects get their turns.
 
-use nsconfig_core::Priority;
 use nsconfig_core::config::SubjectType;
 use nsconfig_core::desired::Listing;
 use nsconfig_core::observed::Sighting;
-use nsconfig_core::router::{Outcome, Sight};
+use nsconfig_core::{Outcome, Priority, Sight};
 use serde_json::json;
 
 use crate::rig::{Rig, config_map};
@@ -44,12 +43,12 @@ fn an_object_whose_turn_came_while_subjects_were_not_known_gets_another() {
     let mut rig = Rig::new();
     rig.namespace("n0", &["a"]);
     rig.config("a", &[&config_map("own")], json!({}));
-    while rig.model.evaluate_next(&rig.environment).is_some() {}
-    rig.model
+    while rig.router.evaluate_next(&rig.environment).is_some() {}
+    rig.router
         .set_listing(SubjectType::namespaces(), Listing::Pending);
     rig.run_for(1);
     assert_eq!(rig.objects.len(), 0);
-    rig.model
+    rig.router
         .set_listing(SubjectType::namespaces(), Listing::Complete);
     rig.run_for(1);
     assert_eq!(rig.objects.len(), 1);
@@ -75,22 +74,22 @@ fn is_lost(is_shown: bool, list_version: u64) -> bool {
     rig.config("a", &[&config_map("own")], json!({}));
     rig.run_for(1);
     let (key, object) = rig.objects.pop_first().unwrap();
-    let observed = rig.model.view().inventory.get(&key).cloned();
-    let began = rig.model.view().now;
-    rig.model.forget(&key.kind, None);
-    rig.model.resync();
-    let turn = rig.model.next_turn(Priority::Resync).unwrap();
-    rig.model.begin(&turn, None, &rig.environment).unwrap();
+    let observed = rig.router.view().observed.get(&key).cloned();
+    let began = rig.router.view().now;
+    rig.router.forget(&key.kind, None);
+    rig.router.resync();
+    let turn = rig.router.next_turn(Priority::Resync).unwrap();
+    rig.router.begin(&turn, None, &rig.environment).unwrap();
     if is_shown {
-        rig.model.observe(&key, Sighting::of(&object, began));
+        rig.router.observe(&key, Sighting::of(&object, began));
     }
-    rig.model.end_list(&key.kind, None, began, list_version);
+    rig.router.end_list(&key.kind, None, began, list_version);
     let created = Outcome {
         sight: Sight::Certain(observed),
         ..Outcome::default()
     };
-    rig.model.finish(&key, created);
-    rig.model.view().inventory.is_unsure(&key)
+    rig.router.finish(&key, created);
+    rig.router.view().observed.is_unsure(&key)
 }
 
 #[test]
@@ -98,16 +97,16 @@ fn an_object_that_nothing_renders_any_more_does_not_stay_in_doubt() {
     let mut rig = Rig::new();
     rig.namespace("n0", &["a"]);
     rig.config("a", &[&config_map("own")], json!({}));
-    while rig.model.evaluate_next(&rig.environment).is_some() {}
+    while rig.router.evaluate_next(&rig.environment).is_some() {}
     rig.namespace("n0", &[]);
-    while rig.model.evaluate_next(&rig.environment).is_some() {}
-    let key = rig.model.next_turn(Priority::Resync).unwrap().key;
+    while rig.router.evaluate_next(&rig.environment).is_some() {}
+    let key = rig.router.next_turn(Priority::Resync).unwrap().key;
     let unanswered = Outcome {
         sight: Sight::Stale(None),
         ..Outcome::default()
     };
-    rig.model.finish(&key, unanswered);
-    assert!(rig.model.view().inventory.is_unsure(&key));
+    rig.router.finish(&key, unanswered);
+    assert!(rig.router.view().observed.is_unsure(&key));
     rig.run_for(20);
-    assert!(!rig.model.view().inventory.is_unsure(&key));
+    assert!(!rig.router.view().observed.is_unsure(&key));
 }

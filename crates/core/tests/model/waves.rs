@@ -34,7 +34,7 @@ fn having(rig: &Rig, size: &str) -> usize {
 }
 
 fn waits_for(rig: &Rig) -> Option<String> {
-    rig.model
+    rig.router
         .supervision()
         .get(&id("a"))?
         .rollout()?
@@ -141,7 +141,7 @@ fn an_earlier_revision_never_runs_with_a_later_ones_rights() {
     let mut spec = canary("1h");
     spec["serviceAccountRef"] = json!({"namespace": "a", "name": "b"});
     rig.config("a", &[&sized("new")], spec);
-    rig.model.resync();
+    rig.router.resync();
     rig.run_for(60);
     assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 8));
 }

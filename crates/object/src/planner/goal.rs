@@ -12,8 +12,7 @@ use crate::desired_object::DesiredObject;
 use crate::marks::Keyring;
 use crate::names::{ConfigId, Name, ObjectKey, Pair};
 use crate::observed::Observed;
-use crate::policy;
-use crate::policy::{Leaver, ObjectFacts, Provenance, ShortLived};
+use crate::policy::{Leaver, ObjectFacts, Provenance, ShortLived, release_of};
 use crate::time::Time;
 
 #[derive(Clone, Debug)]
@@ -182,7 +181,7 @@ impl Goal {
         observed: &Observed,
         is_wanted: bool,
     ) -> Option<Purpose> {
-        policy::release(
+        release_of(
             self.standing(observed),
             &leaver.pair,
             &self.leavers,

@@ -39,7 +39,7 @@ impl ObjectFacts<'_> {
 }
 
 /// Delete, Retain or Withdraw, for `pair`, one of `leavers`. None where its mark stays for now, or is not there.
-pub fn release(
+pub fn release_of(
     object: ObjectFacts,
     pair: &Pair,
     leavers: &[Leaver],
@@ -113,4 +113,14 @@ pub fn retains(stated: Option<DeletionPolicy>, key: &ObjectKey, kinds: &RetainKi
         || kinds.contains(&key.kind),
         |policy| policy == DeletionPolicy::Retain,
     )
+}
+
+/// A tenant could keep a grant, a quota or a network rule by making it the owner of a volume claim.
+pub fn may_own_data(kind: &Kind) -> bool {
+    !kind.is_rbac() && !kind.is_guard()
+}
+
+/// Whether the volume claims around such an object are listed before it is deleted.
+pub fn needs_claim_search(kind: &Kind, policy: Option<DeletionPolicy>) -> bool {
+    policy != Some(DeletionPolicy::Delete) && may_own_data(kind)
 }

@@ -13,7 +13,10 @@ mod show;
 mod steering;
 mod write;
 
-pub use delete::{Leaver, ObjectFacts, may_recreate, recreates, release, retains};
+pub use delete::{
+    Leaver, ObjectFacts, may_own_data, may_recreate, needs_claim_search, recreates, release_of,
+    retains,
+};
 pub use namespace::{Access, Visitor};
 pub use provenance::{Provenance, ShortLived};
 pub use show::{holds_secret, may_show};

@@ -22,7 +22,6 @@ use crate::states;
 pub struct Job {
     server: LiveServer,
     goal: Goal,
-    keeps_object: bool,
 }
 
 impl Job {
@@ -44,24 +43,12 @@ impl Job {
             own_namespace: goal.own_namespace.clone(),
             keyring: goal.keyring.clone(),
         };
-        Self {
-            server,
-            goal,
-            keeps_object: false,
-        }
-    }
-
-    /// Puts the object into the report, whole.
-    pub fn keeping_object(mut self) -> Self {
-        self.keeps_object = true;
-        self
+        Self { server, goal }
     }
 
     pub async fn run(mut self) -> Report {
         let mut report = StepLoop::new(&mut self.server, self.goal).run().await.0;
-        if !self.keeps_object {
-            report.object = None;
-        }
+        report.object = None;
         report
     }
 }

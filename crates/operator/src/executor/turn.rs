@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use nsconfig_core::router::Sight;
 use nsconfig_core::schedule::Waiting;
-use nsconfig_core::{Drift, Report, WriteReport};
+use nsconfig_core::{Drift, Report, Sight, WriteReport};
 use nsconfig_object::{
     Action, Goal, Metadata, Observed, Pair, Planner, Predecessor, Problem, Purpose, Reason,
     Recreation, Step, holds_secret, may_show,

@@ -25,15 +25,10 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
             goal,
             resource,
             accounts,
-            keeps_object,
         } => {
             let key = goal.key.clone();
             let job = Job::new(cluster, resource, *goal, accounts);
-            let job = if keeps_object {
-                job.keeping_object()
-            } else {
-                job
-            };
+
             Event::Reconciled(key, Box::new(job.run().await))
         }
         Task::Discover(api_version) => {

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use incumbent::{check_incumbent, free};
 use notes::{notes, unenforced_metadata};
 use nsconfig_core::configs::INCUMBENTS_FINALIZERS;
-use nsconfig_core::facts::tally;
+use nsconfig_core::router::tally;
 use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Problem, Reason, freeing_patch};
 use serde::Serialize;
 use take_over::take_over;
@@ -100,7 +100,7 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
                 list.push(format!("{id} is left as it is: {why}"));
             }
         }
-        let view = snapshot.model.view();
+        let view = snapshot.router.view();
         let pair_of = |id: &ConfigId, name: &Name| {
             let subject = match view.configs.mode(id).active() {
                 Some(config) => config.subjects.name_in_pairs(name),
@@ -169,7 +169,7 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             (adoption.errors).push(format!("{id}: not all of its objects can be taken over"));
         }
         unfinished.extend(blocked);
-        let view = preview.snapshot.model.view();
+        let view = preview.snapshot.router.view();
         adoption.adopted = group_changes(view, adopted);
         adoption.afterwards = group_changes(view, afterwards);
         adoption.once_enforced = group_changes(view, unenforced_metadata(&preview));
@@ -211,7 +211,7 @@ async fn activate(snapshot: &mut Snapshot<'_>, id: &ConfigId) -> Result<Option<S
         _ if is_leaving => None,
         Err(why) => Some(why),
         Ok(config) if config.spec.suspend => Some("it is suspended".into()),
-        Ok(_) => tally(&snapshot.model, id)
+        Ok(_) => tally(&snapshot.router, id)
             .unlisted
             .map(|problem| problem.message),
     })

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_core::router::Sight;
+use nsconfig_core::Sight;
 use nsconfig_object::{ConfigId, Goal, Name, ObjectKey, Problem, Reason, Role};
 use nsconfig_operator::Job;
 
@@ -38,12 +38,7 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<PairF
                 continue;
             }
             let goal = narrowed(goal.clone(), &preview.focus);
-            let account = |id: &ConfigId| {
-                Some((
-                    id.clone(),
-                    snapshot.overlay.sources.accounts.get(id)?.clone(),
-                ))
-            };
+            let account = |id: &ConfigId| Some((id.clone(), snapshot.overlay.sources.account(id)?));
             let accounts: BTreeMap<_, _> = goal.configs().filter_map(account).collect();
             jobs.push(
                 Job::new(

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use nsconfig_api::ConfigKind;
 use nsconfig_core::desired::{LookupFor, SubjectMatch, select};
-use nsconfig_core::facts::problems;
+use nsconfig_core::router::problems;
 use nsconfig_object::{ConfigId, MANAGED_LABEL, Name, Pair};
 use serde::Serialize;
 pub use state::State;
@@ -52,7 +52,7 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
         search_other_kinds(&mut preview, &name).await?;
         let parts = parts(&preview);
         let snapshot = &preview.snapshot;
-        let subject = snapshot.model.view().subjects.namespace(namespace);
+        let subject = snapshot.router.view().subjects.namespace(namespace);
         if subject.is_none() && parts.is_empty() {
             return Err(Error::Absent(format!("namespace {namespace}")));
         }
@@ -78,7 +78,7 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
         });
         objects.extend(unplaced.map(|failure| ObjectState {
             object: Member::new(
-                preview.snapshot.model.view(),
+                preview.snapshot.router.view(),
                 &failure.pair,
                 failure.key.as_ref(),
             ),
@@ -133,7 +133,7 @@ fn pairs_in(snapshot: &Snapshot, id: &ConfigId, namespace: &Name) -> Vec<Pair> {
         (ConfigKind::Namespace, _) => vec![pair(namespace)],
         (ConfigKind::Resource, Ok(config)) => {
             let pairs = snapshot
-                .model
+                .router
                 .view()
                 .subjects
                 .all(&config.subjects)
@@ -148,11 +148,11 @@ fn pairs_in(snapshot: &Snapshot, id: &ConfigId, namespace: &Name) -> Vec<Pair> {
 
 /// One for each object and config, however many subjects share the object.
 fn parts(preview: &Preview) -> Vec<Part> {
-    let (model, mut parts) = (preview.snapshot.model.view(), Vec::new());
-    for key in model.objects() {
-        let observed = model.inventory.get(key);
+    let (router, mut parts) = (preview.snapshot.router.view(), Vec::new());
+    for key in router.objects() {
+        let observed = router.observed.get(key);
         let mut configs = BTreeSet::new();
-        let pairs = model.pairs_of(key);
+        let pairs = router.pairs_of(key);
         for pair in pairs.filter(|pair| preview.focus.has(pair, Some(key))) {
             if !configs.insert(&pair.config) {
                 continue;
@@ -160,7 +160,7 @@ fn parts(preview: &Preview) -> Vec<Part> {
             let mut marks = observed.into_iter().flat_map(|observed| observed.marks());
             let mark = (observed.and_then(|observed| observed.mark(pair)))
                 .or_else(|| marks.find(|mark| mark.pair.config == pair.config));
-            let claim = model.desired.claims().get(key, pair);
+            let claim = router.desired.claims().get(key, pair);
             parts.push(Part {
                 key: key.clone(),
                 pair: pair.clone(),
@@ -176,7 +176,7 @@ fn parts(preview: &Preview) -> Vec<Part> {
 fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
     let (id, name) = (&pair.config, &pair.subject);
     let no = |why: &str| (Some(false), why.to_owned());
-    let view = snapshot.model.view();
+    let view = snapshot.router.view();
     let lookup = LookupFor::new(&snapshot.overlay, &pair);
     let (selected, mut why) = match snapshot.runnable(id) {
         Err(why) => (None, format!("the config is stalled: {why}")),
@@ -208,7 +208,7 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
     if view.stated_suspension(&pair).is_some() {
         why.push_str("; the config is suspended for it");
     }
-    let failures = problems(&snapshot.model, id)
+    let failures = problems(&snapshot.router, id)
         .filter(|(subject, key, _)| *subject == name && key.is_none() && selected == Some(true))
         .map(|(.., problem)| format!("{}: {problem}", problem.reason));
     Decision {

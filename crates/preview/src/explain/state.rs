@@ -123,7 +123,7 @@ pub(super) fn state_of(
         );
     }
     ObjectState {
-        object: Member::new(snapshot.model.view(), pair, Some(key)),
+        object: Member::new(snapshot.router.view(), pair, Some(key)),
         config: id.clone(),
         state,
         detail,
@@ -133,7 +133,7 @@ pub(super) fn state_of(
 /// What a change waits for, as the end of a sentence.
 fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String> {
     let Change { pair, key, .. } = change;
-    let view = snapshot.model.view();
+    let view = snapshot.router.view();
     let config = snapshot.runnable(&pair.config).ok()?;
     if change.is_suspended {
         return Some(", once the config is resumed".into());
@@ -170,7 +170,7 @@ fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String
 }
 
 fn is_awaiting_clean_up(snapshot: &Snapshot, id: &ConfigId) -> bool {
-    let own = snapshot.model.view().own_namespace_uid();
+    let own = snapshot.router.view().own_namespace_uid();
     snapshot.records.get(id).is_some_and(|record| {
         !record.keeps_objects && own.is_some_and(|own| own == record.origin.namespace)
     })

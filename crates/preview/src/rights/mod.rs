@@ -10,8 +10,7 @@ use nsconfig_api::{ConfigKind, Template};
 use nsconfig_core::Settings;
 use nsconfig_core::config::Config;
 use nsconfig_core::facts::is_undeletable;
-use nsconfig_core::prune::needs_claim_search;
-use nsconfig_object::{Account, Kind, ObjectKey, Pair, recreates, retains};
+use nsconfig_object::{Account, Kind, ObjectKey, Pair, needs_claim_search, recreates, retains};
 use nsconfig_renderer::{
     GivenObjects, OfflineScopes, SUBJECT_NAME, Scopes, UNKNOWN, is_literal, usual_plural,
 };

@@ -6,7 +6,8 @@ use std::time::Duration;
 use nsconfig_core::Priority;
 use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::desired::Listing;
-use nsconfig_core::router::{Model, subject_watches};
+use nsconfig_core::router::Router;
+use nsconfig_core::watches::{failed_listing, subject_selection};
 use nsconfig_object::{Kind, Name, ObjectKey, PLANNED_UID, Pair, Time, as_applied_over};
 use nsconfig_operator::fetch_all;
 use nsconfig_protocol::{Detail, Resource, Selection};
@@ -28,7 +29,7 @@ impl Snapshot<'_> {
         let of = &config.subjects;
         if !self.subject_types.contains(of) {
             let ask = |snapshot: &mut Self| {
-                subject_watches::selection(config, snapshot.overlay.sources.discovery.get_mut())
+                subject_selection(config, snapshot.overlay.sources.discovery.get_mut())
             };
             if self.overlay.has_cluster() && ask(self) == Err(Listing::Pending) {
                 self.discover().await;
@@ -40,17 +41,17 @@ impl Snapshot<'_> {
             let selection = Selection::all(Resource::identities(), Detail::Whole);
             let listing = match list(self.cluster.clone(), selection).await {
                 Err(error) if error.is_unserved() => {
-                    subject_watches::failed(&error, "Identity", &of.api_version)
+                    failed_listing(&error, "Identity", &of.api_version)
                 }
                 reply => {
                     for item in reply.map_err(Error::reading("identities"))? {
                         let object = item.value().map_err(Error::reading("an Identity"))?;
-                        self.model.observe_identity(&item.name, &object);
+                        self.router.observe_identity(&item.name, &object);
                     }
                     Listing::Complete
                 }
             };
-            self.model.set_identity_listing(listing);
+            self.router.set_identity_listing(listing);
         }
         Ok(())
     }
@@ -70,7 +71,7 @@ impl Snapshot<'_> {
         let listed = match selection {
             Ok(selection) => match list(cluster, selection).await {
                 Err(error) if error.is_unserved() => {
-                    Err(subject_watches::failed(&error, &of.kind, &of.api_version))
+                    Err(failed_listing(&error, &of.kind, &of.api_version))
                 }
                 reply => Ok(reply.map_err(Error::reading(format!("{} objects", of.kind)))?),
             },
@@ -79,7 +80,7 @@ impl Snapshot<'_> {
         for item in listed.iter().flatten() {
             let object =
                 typed(item, &of.api_version, &of.kind).map_err(Error::reading(&of.kind))?;
-            self.model.observe_subject(
+            self.router.observe_subject(
                 of,
                 &of.name_of(&item.namespace, &item.name),
                 object,
@@ -88,7 +89,7 @@ impl Snapshot<'_> {
         }
         let is_known = |_: &Listing| !self.overlay.stands_in_for(&of.api_version, &of.kind);
         let listing = listed.err().filter(is_known).unwrap_or(Listing::Complete);
-        self.model.set_listing(of, listing);
+        self.router.set_listing(of, listing);
         Ok(())
     }
 
@@ -153,9 +154,9 @@ impl Snapshot<'_> {
     ) -> (Option<Document>, Vec<Pair>) {
         let document = object.map(Document::new);
         let mut stirred = self.overlay.put(key, document.clone());
-        self.model.reconsider_all(stirred.clone());
+        self.router.reconsider_all(stirred.clone());
         if key.kind.is_crd() && object.is_some_and(|crd| self.overlay.learn(crd)) {
-            self.model.sweep_all(Priority::Rollout);
+            self.router.sweep_all(Priority::Rollout);
         }
         let is_of = |of: &&SubjectType| {
             of.kind() == key.kind
@@ -167,18 +168,18 @@ impl Snapshot<'_> {
         for of in self.subject_types.iter().filter(is_of) {
             let subject = of.name_of(&key.namespace, &key.name);
             let known =
-                |model: &Model| Some(model.view().subjects.get(of, &subject)?.subject.clone());
-            let before = known(&self.model);
+                |router: &Router| Some(router.view().subjects.get(of, &subject)?.subject.clone());
+            let before = known(&self.router);
             match object {
                 Some(object) => {
-                    self.model
+                    self.router
                         .observe_subject(of, &subject, object.clone(), Time::default())
                 }
-                None => self.model.observe_subject_deletion(of, &subject, 0),
+                None => self.router.observe_subject_deletion(of, &subject, 0),
             }
-            if before != known(&self.model) {
+            if before != known(&self.router) {
                 for config in self
-                    .model
+                    .router
                     .view()
                     .configs
                     .active()
@@ -192,10 +193,10 @@ impl Snapshot<'_> {
         if let Some(identity) =
             object.filter(|_| key.kind == Kind::new("user.openshift.io", "Identity"))
         {
-            self.model.observe_identity(&key.name, identity);
+            self.router.observe_identity(&key.name, identity);
             let subject = Name::new(identity["user"]["name"].as_str().unwrap_or_default());
             let configs = self
-                .model
+                .router
                 .view()
                 .configs
                 .active()
@@ -210,26 +211,26 @@ impl Snapshot<'_> {
 impl Snapshot<'_> {
     /// Matches and renders all that is queued, with the answers that this needs.
     pub async fn evaluate(&mut self) {
-        if self.model.has_evaluations() {
+        if self.router.has_evaluations() {
             self.progress.begin("rendering", None);
         }
         loop {
             let mut count = 0;
             // Early on, nearly every render would only wait for discovery.
-            while count < 64 && self.model.evaluate_next(&self.overlay).is_some() {
-                self.model.advance(self.clock.now());
+            while count < 64 && self.router.evaluate_next(&self.overlay).is_some() {
+                self.router.advance(self.clock.now());
                 count += 1;
             }
             self.progress.advance(count);
             self.discover().await;
-            if !self.model.has_evaluations() {
+            if !self.router.has_evaluations() {
                 self.look_up().await;
             }
-            if !self.model.has_evaluations() {
-                self.model.advance(self.model.view().now + QUIET_TIME);
-                self.model.tick();
+            if !self.router.has_evaluations() {
+                self.router.advance(self.router.view().now + QUIET_TIME);
+                self.router.end_waits();
             }
-            if !self.model.has_evaluations() {
+            if !self.router.has_evaluations() {
                 return;
             }
         }
@@ -241,7 +242,7 @@ impl Snapshot<'_> {
         for api_version in discovery.take_due(now) {
             let reply = self.cluster.discover(&api_version).await;
             let news = discovery.learn(&api_version, reply, now);
-            self.model
+            self.router
                 .reconsider_all(news.waiting.into_iter().collect());
         }
     }
@@ -262,7 +263,7 @@ impl Snapshot<'_> {
             .map(|keys| fetch_all(&self.cluster, keys));
         for (key, reply) in each(fetches, || ()).await.into_iter().flatten() {
             let (_, users) = lookups.answer(&key, reply);
-            self.model.reconsider_all(users);
+            self.router.reconsider_all(users);
         }
     }
 }

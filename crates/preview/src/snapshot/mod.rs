@@ -13,7 +13,7 @@ use nsconfig_client::Cluster;
 use nsconfig_core::Settings;
 use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::configs::{Edition, Record, StoredConfig};
-use nsconfig_core::router::Model;
+use nsconfig_core::router::Router;
 use nsconfig_object::{ConfigId, Kind, Name, PLANNED_UID, Pair, Time};
 use nsconfig_operator::Clock;
 use nsconfig_protocol::{Detail, Resource, Selection};
@@ -24,13 +24,13 @@ use stored::Installed;
 pub use stored::Intent;
 use tokio::task::JoinHandle;
 
-use crate::{Error, Inspection, Progress};
+use crate::{Error, Inspection, Progress, Reach};
 
 pub struct Snapshot<'a> {
     pub cluster: Cluster,
     pub installation: &'a Settings,
     pub progress: &'a dyn Progress,
-    pub model: Model,
+    pub router: Router,
     pub overlay: Overlay,
     /// This installation's, as they are stored.
     pub configs: BTreeMap<ConfigId, Value>,
@@ -62,24 +62,27 @@ impl<'a> Snapshot<'a> {
     pub async fn open(inspection: &'a Inspection<'a>, purpose: Intent) -> Result<Self, Error> {
         inspection.progress.begin("reading configs", None);
         let stored = Installed::read(inspection, purpose).await?;
-        let mut model = Model::new(stored.settings, 1);
-        let clock = Clock::start();
-        model.advance(clock.now());
-        model.recall_states(stored.states);
+        let mut router = Router::new(stored.settings, 1);
+        let clock = match inspection.access {
+            Some(Reach::Simulated(_, now)) => Clock::start_at(now),
+            _ => Clock::start(),
+        };
+        router.advance(clock.now());
+        router.recall_states(stored.states);
         let mut records = BTreeMap::new();
         for (record, config_map) in stored.records {
-            model.observe_record(&config_map, 0, Time::default()).ok();
+            router.observe_record(&config_map, 0, Time::default()).ok();
             records.insert(record.config.clone(), record);
         }
         for (id, object) in &stored.foreign {
-            model.observe_config(id, object);
+            router.observe_config(id, object);
         }
         Ok(Self {
             cluster: stored.cluster,
             installation: &inspection.installation,
             progress: inspection.progress,
-            model,
-            overlay: Overlay::new(inspection.connection.is_some()),
+            router,
+            overlay: Overlay::new(inspection.access.is_some()),
             configs: stored.configs,
             foreign: stored.foreign.into_keys().collect(),
             records,
@@ -155,7 +158,7 @@ impl<'a> Snapshot<'a> {
     pub fn selected(&self, id: &ConfigId) -> BTreeSet<Name> {
         let aggregate = Pair::aggregate(id).subject.clone();
         let subjects = self
-            .model
+            .router
             .view()
             .desired
             .selected(id)
@@ -187,15 +190,15 @@ impl<'a> Snapshot<'a> {
     /// Shows the model a config as if it had just been stored so.
     pub async fn activate(&mut self, id: &ConfigId, mut object: Value) -> Result<(), Error> {
         let earlier = self
-            .model
+            .router
             .view()
             .configs
             .stored(id)
             .map(|stored| stored.edition.generation);
         object["metadata"]["generation"] = earlier.map_or(1, |generation| generation + 1).into();
-        self.model.advance(self.clock.now());
-        self.model.observe_config(id, &object);
-        let configs = self.model.view().configs;
+        self.router.advance(self.clock.now());
+        self.router.observe_config(id, &object);
+        let configs = self.router.view().configs;
         self.overlay.sources.reset_config(id, configs.account(id));
         if let Some(config) = configs.mode(id).active().cloned() {
             self.list_inputs_of(&config).await?;
@@ -205,7 +208,7 @@ impl<'a> Snapshot<'a> {
 
     /// The config as the operator would run it, or why it would not.
     pub fn runnable(&self, id: &ConfigId) -> Result<&Arc<Config>, String> {
-        let configs = self.model.view().configs;
+        let configs = self.router.view().configs;
         configs
             .mode(id)
             .active()

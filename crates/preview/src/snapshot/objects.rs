@@ -88,20 +88,20 @@ impl Snapshot<'_> {
 
     pub fn observe(&mut self, kind: &Kind, item: Item) {
         let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
-        self.model
+        self.router
             .observe(&key, Sighting::of_item(item, Time::default()));
     }
 
     /// The namespaces that may hold our objects of a kind that cannot be listed in all at once.
     fn places_of(&self, kind: &Kind) -> BTreeSet<Name> {
         let written = self.records.values().filter_map(|r| r.kinds.get(kind));
-        let all = self.model.view().subjects.all(SubjectType::namespaces());
+        let all = self.router.view().subjects.all(SubjectType::namespaces());
         let mut places: BTreeSet<Name> = (all.map(|(name, _)| name.clone()))
-            .filter(|name| self.model.view().is_namespace_in_scope(name))
+            .filter(|name| self.router.view().is_namespace_in_scope(name))
             .collect();
         places.extend(written.flat_map(|written| written.namespaces.keys().cloned()));
-        places.extend(self.model.view().namespaces_with(kind));
-        places.retain(|name| self.model.view().subjects.namespace(name).is_some());
+        places.extend(self.router.view().namespaces_with(kind));
+        places.retain(|name| self.router.view().subjects.namespace(name).is_some());
         places
     }
 }

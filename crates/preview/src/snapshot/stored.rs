@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use nsconfig_api::{ConfigKind, TextMap};
-use nsconfig_client::{Cluster, Connection, Http, Protocol, Server, Traffic};
+use nsconfig_client::{Cluster, Http, Protocol, Server, Traffic};
 use nsconfig_core::Settings;
 use nsconfig_core::configs::Record;
 use nsconfig_core::store::StoredStates;
@@ -16,7 +16,7 @@ use serde_json::Value;
 
 use crate::offline::EmptyCluster;
 use crate::read::list;
-use crate::{Error, Inspection};
+use crate::{Error, Inspection, Reach};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Intent {
@@ -48,7 +48,7 @@ impl Installed {
             cluster: Cluster::new(Arc::new(EmptyCluster)),
             settings: Settings {
                 ignores_suspensions: matches!(purpose, Intent::Foresee | Intent::Render),
-                assumes_namespaces: inspection.connection.is_none(),
+                assumes_namespaces: inspection.access.is_none(),
                 ..inspection.installation.clone()
             },
             configs: BTreeMap::new(),
@@ -57,8 +57,8 @@ impl Installed {
             states: StoredStates::default(),
             notes: Vec::new(),
         };
-        if let Some(connection) = &inspection.connection {
-            let default_namespace = stored.connect(connection).await?;
+        if let Some(access) = &inspection.access {
+            let default_namespace = stored.connect(access).await?;
             stored.read_configs(purpose).await?;
             let (records, own_namespace) =
                 records(&stored.cluster, &stored.settings, &stored.configs).await?;
@@ -70,7 +70,14 @@ impl Installed {
     }
 
     /// Returns the namespace of the kubeconfig's context.
-    async fn connect(&mut self, connection: &Connection) -> Result<Name, Error> {
+    async fn connect(&mut self, access: &Reach) -> Result<Name, Error> {
+        let connection = match access {
+            Reach::Kubeconfig(connection) => connection,
+            Reach::Simulated(cluster, _) => {
+                self.cluster = cluster.clone();
+                return Ok("default".into());
+            }
+        };
         let server = Server::find(connection)
             .await
             .map_err(|error| Error::Connect(error.into()))?;

@@ -4,36 +4,33 @@ use std::collections::BTreeSet;
 
 use nsconfig_object::{ConfigId, Pair, Problem, Reason};
 
-use super::conditions::Situation;
-use super::fights::Fights;
+use super::Router;
+use super::supervision::Assessment;
+use super::tally::{is_busy, tally};
 use crate::configs::{APPROVE_PRUNE, Record};
-use crate::facts::{View, is_busy, tally};
-use crate::router::{Assessment, Model, record_problem};
-use crate::watches::{ObjectWatches, Watches};
+use crate::facts::View;
+use crate::status::{Fights, Situation};
 
 const MAX_WARNINGS: usize = 5;
 const SAMPLE_SIZE: usize = 3;
 
-pub fn situation(
-    id: &ConfigId,
-    model: &Model,
-    objects: &ObjectWatches,
-    watches: &Watches,
-    fights: &Fights,
-) -> Option<Situation> {
-    let view = model.view();
+pub fn situation(id: &ConfigId, router: &Router) -> Option<Situation> {
+    let view = router.view();
     let (stored, slot) = (view.configs.stored(id)?, view.configs.slot(id)?);
-    let (is_listed, unlisted) = objects.listing(id, view, watches);
-    let mut tally = tally(model, id);
+    if stored.edition.is_being_deleted {
+        return None;
+    }
+    let (is_listed, unlisted) = view.listing(id);
+    let mut tally = tally(router, id);
     let is_suspended = stored
         .compiled
         .as_ref()
         .is_ok_and(|config| config.spec.suspend);
     // Where a failure names the subject and the object, it says more than these.
-    let unreadable = record_problem(id, view, watches).or(unlisted);
+    let unreadable = view.record_problem(id).or(unlisted);
     let unreadable = unreadable.filter(|_| tally.failures.is_empty() && !is_suspended);
     let held = hold(id, view).filter(|_| tally.objects.held > 0);
-    let assessment = model.supervision().get(id);
+    let assessment = router.supervision().get(id);
     let waves = assessment.and_then(|assessment| assessment.waves.as_ref());
     let unsaved = view.states.problem(id).filter(|_| {
         view.rollouts.is_under_way(id)
@@ -58,12 +55,13 @@ pub fn situation(
         is_suspended,
         awaited: assessment.and_then(awaited),
         rollout: waves.map(|waves| waves.status.clone()),
-        warnings: warnings(id, view, fights),
-        is_releasing: model
+        warnings: warnings(id, view, &router.fights),
+        is_releasing: router
             .prune()
             .summary(id)
             .is_some_and(|strays| strays.releasing > 0),
-        is_busy: stored.compiled.is_ok() && (is_busy(model, id) || !is_listed || slot.is_unsaved()),
+        is_busy: stored.compiled.is_ok()
+            && (is_busy(router, id) || !is_listed || slot.is_unsaved()),
     })
 }
 

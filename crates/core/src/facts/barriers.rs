@@ -3,43 +3,15 @@
 use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Provenance, Role, Time};
 use nsconfig_renderer::Source;
 
+use super::View;
+use super::retention::{Guarding, guarding, is_retained, lost_its_protection};
 use crate::config::{Answer, Candidates, Config, SubjectType};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Listing, Trouble};
-use crate::facts::{Guarding, View, guarding, is_retained, lost_its_protection};
+use crate::prune::{Barrier, Circumstances, Departures};
 
 /// Past this many failing subjects, one of them is taken to render whatever their config may.
 const MAX_TROUBLES_READ: usize = 64;
-
-/// Why a pair that does not render an object may not leave it yet. The firmest comes last.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Barrier {
-    /// Work that is under way will tell.
-    Evaluating,
-    /// A suspension, or another config's grace period.
-    Paused,
-    /// It stays until someone mends what the text names, or approves the deletion.
-    Doubt(String),
-    /// It stays until what the text names changes.
-    Firm(String),
-}
-
-/// What is known of a stray beyond the model's other parts.
-#[derive(Clone, Copy, Default)]
-pub struct Circumstances {
-    /// All that was known at this time must have been rendered.
-    pub horizon: Time,
-    /// When its last claim was withdrawn, unless that was before this process began.
-    pub withdrawn_at: Option<Time>,
-    pub is_approved: bool,
-    pub owns_volume_claim: bool,
-}
-
-#[derive(Default)]
-pub struct Departures {
-    pub leavers: Vec<Leaver>,
-    pub barred: Vec<(Pair, Barrier)>,
-}
 
 /// The only source of [`Leaver`]s.
 pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departures {
@@ -284,7 +256,7 @@ fn of_successor(
             && claim.is_some_and(|claim| {
                 Some(claim.since) >= withdrawn_at && is_of_same_template(claim)
             })
-            && view.inventory.marks(other).all(|mark| mark.pair != *pair)
+            && view.observed.marks(other).all(|mark| mark.pair != *pair)
     };
     let barrier = |other: &ObjectKey| {
         if view
@@ -350,7 +322,7 @@ fn of_copy(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
     };
     let is_let_go = mark.role == Role::Owner && is_retained(view, key, mark);
     let why = "it is younger than its mark, which was restored or copied onto it";
-    (provenance.is_copy(mark, view.inventory.get(key)?) && !is_let_go)
+    (provenance.is_copy(mark, view.observed.get(key)?) && !is_let_go)
         .then(|| Barrier::Doubt(why.into()))
 }
 

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use nsconfig_api::{Failure, MAX_LISTED_FAILURES, ObjectCounts, SubjectCounts};
 use nsconfig_object::{ConfigId, Name, ObjectKey, Problem, Reason};
 
+use super::Router;
 use crate::desired::Listing;
-use crate::router::Model;
 
 #[derive(Default)]
 pub struct Tally {
@@ -18,44 +18,44 @@ pub struct Tally {
     pub unlisted: Option<Problem>,
 }
 
-fn listing<'a>(model: &'a Model, id: &ConfigId) -> Option<&'a Listing> {
-    let view = model.view();
+fn listing<'a>(router: &'a Router, id: &ConfigId) -> Option<&'a Listing> {
+    let view = router.view();
     Some(view.subjects.listing(view.configs.mode(id).active()?))
 }
 
 /// Whether work for the config is under way. Trying a failure again does not count.
-pub fn is_busy(model: &Model, id: &ConfigId) -> bool {
-    let view = model.view();
-    listing(model, id) == Some(&Listing::Pending)
+pub fn is_busy(router: &Router, id: &ConfigId) -> bool {
+    let view = router.view();
+    listing(router, id) == Some(&Listing::Pending)
         || view.desired.is_evaluating(id)
         || view.schedule.counts(id).busy > 0
-        || model.prune().is_busy(id)
-        || model.supervision().is_stale(id)
+        || router.prune().is_busy(id)
+        || router.supervision().is_stale(id)
 }
 
 /// Every failure of the config: the subject, the object where there is one, and the cause.
 pub fn problems<'a>(
-    model: &'a Model,
+    router: &'a Router,
     id: &'a ConfigId,
 ) -> impl Iterator<Item = (&'a Name, Option<&'a ObjectKey>, &'a Problem)> {
-    let unhealthy = model
+    let unhealthy = router
         .supervision()
         .get(id)
         .into_iter()
         .flat_map(|assessment| &assessment.unhealthy);
     let given_up =
         unhealthy.filter_map(|(key, it)| Some((&it.subject, Some(key), it.problem.as_ref()?)));
-    model
+    router
         .view()
         .problems(id)
-        .chain(model.prune().problems(id))
+        .chain(router.prune().problems(id))
         .chain(given_up)
 }
 
-pub fn tally(model: &Model, id: &ConfigId) -> Tally {
+pub fn tally(router: &Router, id: &ConfigId) -> Tally {
     let mut failed = BTreeSet::new();
     let mut gravest = BTreeSet::<(Reason, &Name, Option<&ObjectKey>, &String)>::new();
-    for (subject, key, problem) in problems(model, id) {
+    for (subject, key, problem) in problems(router, id) {
         failed.insert(subject);
         gravest.insert((problem.reason, subject, key, &problem.message));
         if gravest.len() > MAX_LISTED_FAILURES {
@@ -65,15 +65,15 @@ pub fn tally(model: &Model, id: &ConfigId) -> Tally {
     let failures = gravest
         .into_iter()
         .map(|(reason, subject, key, message)| Failure {
-            subject: model.view().shown_name(id, subject).to_owned(),
+            subject: router.view().shown_name(id, subject).to_owned(),
             object: key.map(ToString::to_string).unwrap_or_default(),
             reason: reason.to_string(),
             message: message.clone(),
         });
-    let view = model.view();
-    let (work, marks) = (view.schedule.counts(id), view.inventory.counts(id));
-    let strays = model.prune().summary(id);
-    let waves = model
+    let view = router.view();
+    let (work, marks) = (view.schedule.counts(id), view.observed.counts(id));
+    let strays = router.prune().summary(id);
+    let waves = router
         .supervision()
         .get(id)
         .and_then(|assessment| assessment.waves.as_ref());
@@ -95,7 +95,7 @@ pub fn tally(model: &Model, id: &ConfigId) -> Tally {
                 + strays.map_or(0, |strays| strays.pending),
         },
         failures: failures.collect(),
-        unlisted: match listing(model, id) {
+        unlisted: match listing(router, id) {
             Some(Listing::Failed(problem)) => Some(problem.clone()),
             _ => None,
         },

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 
 use nsconfig_api::Condition;
-use nsconfig_object::{ConfigId, ObjectKey, Purpose};
+use nsconfig_object::{ConfigId, Digest, ObjectKey, Purpose};
 use nsconfig_protocol::{Resource, Write};
 use serde_json::{Value, json};
 
 use crate::facts::View;
 use crate::messages::{Drift, Report, Task};
 use crate::prune::Announcement;
+use crate::status::{Audience, Notice};
 
 /// Up to this many subjects are each told what they are about to lose. Past it, only the config is.
 const MAX_SUBJECTS_TOLD: usize = 10;
@@ -191,4 +192,27 @@ pub fn event_body(
         "lastTimestamp": now,
         "count": 1,
     })
+}
+
+/// The one Warning Event of a config in a namespace where it fails.
+pub fn of_failures((config, namespace): &Audience, notice: &Notice, view: View) -> Task {
+    let (about, reason) = (
+        namespace_reference(namespace, view),
+        notice.reason.to_string(),
+    );
+    let name = format!("nsconfig-{}", Digest::of(config));
+    let mut event = event_body(
+        view,
+        about,
+        Some(namespace),
+        Severity::Warning,
+        &reason,
+        &notice.message,
+    );
+    event["apiVersion"] = "v1".into();
+    event["kind"] = "Event".into();
+    event["metadata"] = json!({"name": name});
+    event["firstTimestamp"] = notice.first_posted.to_string().into();
+    event["count"] = notice.count.into();
+    Task::Post(Write::Apply, events().path(namespace, &name), event)
 }

@@ -1,0 +1,209 @@
+//! What pruning is told, and what an object's turn may do about its stray marks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use nsconfig_object::{
+    ConfigId, DesiredObject, Digest, Leaver, Mark, Name, ObjectFacts, ObjectKey, Pair, Purpose,
+    Reason, Role, Time, release_of,
+};
+
+use super::View;
+use super::barriers::departures;
+use super::checks::{add_to_check, check_id, may_be_data};
+use crate::config::Answer;
+use crate::configs::{Manner, Mode};
+use crate::desired::Lack;
+use crate::prune::{Check, CheckId, Circumstances, DeletionTerms, Departures, Release, StrayFacts};
+
+impl StrayFacts for View<'_> {
+    fn now(&self) -> Time {
+        self.now
+    }
+
+    fn terms(&self) -> BTreeMap<&ConfigId, DeletionTerms<'_>> {
+        let terms = self.configs.records().map(|record| {
+            let id = &record.config;
+            let mode = self.configs.mode(id);
+            let is_known = matches!(mode, Mode::Gone(_)) || self.renderable(id).is_some();
+            let terms = DeletionTerms {
+                record,
+                is_unexplained: self.configs.manner(id) == Some(Manner::Unknown),
+                is_managed: mode.outline().is_some(),
+                is_listed: mode.outline().is_some() && self.listing(id).0,
+                is_sweeping: self.desired.queue().is_sweeping(id),
+                is_evaluated: is_known && !self.desired.is_evaluating(id),
+                is_writing: self.schedule.counts(id).busy > 0,
+                approvals: self.configs.prune_approvals(id).collect(),
+            };
+            (id, terms)
+        });
+        terms.collect()
+    }
+
+    fn grace(&self, id: &ConfigId) -> Duration {
+        self.configs.grace(id)
+    }
+
+    fn is_behind(&self, id: &ConfigId, horizon: Time) -> bool {
+        self.desired.queue().is_behind(id, horizon)
+    }
+
+    fn subjects_served_beside(&self, id: &ConfigId, others: &BTreeSet<&Name>) -> usize {
+        let selected = self.desired.selected(id);
+        selected
+            .filter(|(subject, keys)| !keys.is_empty() && !others.contains(subject))
+            .count()
+    }
+
+    fn is_suspended(&self, pair: &Pair) -> bool {
+        self.suspension(pair).is_some()
+    }
+
+    fn uid(&self, key: &ObjectKey) -> Option<Digest> {
+        self.observed.get(key).map(|observed| observed.uid)
+    }
+
+    fn unbacked(&self, key: &ObjectKey) -> Vec<Pair> {
+        self.stray_marks(key)
+            .map(|mark| mark.pair.clone())
+            .collect()
+    }
+
+    fn is_reachable(&self, key: &ObjectKey) -> bool {
+        self.namespace_problem(key).is_none()
+    }
+
+    /// A claim that is in conflict does not keep another's object alive.
+    fn is_wanted(&self, key: &ObjectKey) -> bool {
+        let problems = self.schedule.problems(key);
+        let is_refused = |pair: &Pair| {
+            problems
+                .iter()
+                .any(|(failed, problem)| failed == pair && problem.reason == Reason::Conflict)
+        };
+        let mut claims = self.desired.claims().on(key).iter();
+        claims.any(|claim| !claim.is_forfeited && !is_refused(&claim.pair))
+    }
+
+    fn has_turn_due(&self, key: &ObjectKey) -> bool {
+        self.schedule.is_pending(key)
+    }
+
+    fn is_stuck(&self, key: &ObjectKey) -> bool {
+        self.observed
+            .get(key)
+            .is_some_and(|observed| observed.terminating)
+            || !self.schedule.problems(key).is_empty()
+    }
+
+    fn may_be_data(&self, key: &ObjectKey) -> bool {
+        may_be_data(*self, key)
+    }
+
+    fn departures(&self, key: &ObjectKey, circumstances: Circumstances) -> Departures {
+        departures(*self, key, circumstances)
+    }
+
+    fn first_release(&self, key: &ObjectKey, leavers: &[Leaver]) -> Option<(Pair, Purpose)> {
+        let object = ObjectFacts {
+            key,
+            observed: self.observed.get(key)?,
+            is_own_namespace: self.settings.is_own_namespace(key),
+            provenance: self.provenance(key),
+        };
+        let is_wanted = self.is_wanted(key);
+        leavers.iter().find_map(|leaver| {
+            Some((
+                leaver.pair.clone(),
+                release_of(object, &leaver.pair, leavers, is_wanted)?,
+            ))
+        })
+    }
+
+    /// A subject that is still there loses
+    /// all that it had, or loses something because a source of its lookups went.
+    fn harms_subject(&self, key: &ObjectKey, release: &Release, left_by_edit: bool) -> bool {
+        let pair = &release.pair;
+        let Mode::Active(config) = self.configs.mode(&pair.config) else {
+            return false;
+        };
+        let lost_source = || {
+            self.desired
+                .lack(pair)
+                .is_some_and(|lack| lack == Lack::Object || !left_by_edit)
+                && config.outline.renders(None, key, Some(&pair.subject)) != Answer::No
+        };
+        matches!(release.purpose, Purpose::Delete | Purpose::Withdraw)
+            && self
+                .subject(pair)
+                .is_some_and(|subject| !subject.terminating)
+            && (self.desired.claimed_by(pair).is_none_or(<[_]>::is_empty) || lost_source())
+    }
+
+    fn check_id(&self, key: &ObjectKey, config: &ConfigId) -> CheckId {
+        check_id(*self, key, config)
+    }
+
+    fn add_to_check(&self, check: &mut Check, key: &ObjectKey, is_deletion: bool) {
+        add_to_check(check, *self, key, is_deletion);
+    }
+}
+
+/// What an object's turn may do about its stray marks.
+#[derive(Default)]
+pub struct Permit {
+    pub leavers: Vec<Leaver>,
+    /// Pairs that stay for now, but whose fields others may take.
+    pub yielding: Vec<Pair>,
+    pub may_delete: bool,
+}
+
+/// `stray` is how the object stands as one, with whether it may be deleted where it has been released.
+pub fn permit(
+    view: View,
+    key: &ObjectKey,
+    stray: Option<(Circumstances, Option<bool>)>,
+    desired_objects: &[DesiredObject],
+) -> Permit {
+    let Departures { leavers, barred } = match stray {
+        Some((circumstances, _)) if view.is_reachable(key) => departures(view, key, circumstances),
+        _ => Departures::default(),
+    };
+    let barred = barred.into_iter().map(|(pair, _)| pair);
+    let mut permit = Permit {
+        yielding: barred.filter(|pair| !view.is_suspended(pair)).collect(),
+        ..Permit::default()
+    };
+    let released = stray.and_then(|(_, released)| released);
+    for leaver in leavers {
+        if released.is_some() || is_handed_over(view, key, &leaver, desired_objects) {
+            permit.leavers.push(leaver);
+        } else {
+            permit.yielding.push(leaver.pair);
+        }
+    }
+    let has_no_limit = |desired: &DesiredObject| {
+        let slot = view.configs.slot(&desired.pair.config);
+        slot.is_some_and(|slot| slot.record().prune_limit.is_none())
+    };
+    let may_recreate = || desired_objects.iter().all(has_no_limit) && !may_be_data(view, key);
+    permit.may_delete = released == Some(true) || (permit.leavers.is_empty() && may_recreate());
+    permit
+}
+
+/// A pair that is new to the object takes it over in place. That is an update, and does not wait.
+fn is_handed_over(
+    view: View,
+    key: &ObjectKey,
+    leaver: &Leaver,
+    desired_objects: &[DesiredObject],
+) -> bool {
+    let marks = || view.observed.marks(key);
+    let is_new = |desired: &DesiredObject| {
+        marks().all(|mark| mark.pair != desired.pair || mark.role == Role::Retained)
+    };
+    let is_in_same_role = |mark: &Mark| mark.is_makers() || !marks().any(Mark::is_makers);
+    desired_objects.iter().any(is_new)
+        && marks().any(|mark| mark.pair == leaver.pair && is_in_same_role(mark))
+}

@@ -1,0 +1,251 @@
+//! What the router does by itself as time passes: its steps, its ticks and its tidying.
+
+use std::time::Duration;
+
+use nsconfig_api::ConfigKind;
+use nsconfig_object::{ConfigId, Time};
+
+use super::Router;
+use crate::config::SubjectType;
+use crate::messages::{Effect, Task};
+use crate::queue::Priority;
+use crate::watches::Watched;
+
+const TICK: Duration = Duration::from_millis(50);
+const PROMPT_TICK: Duration = Duration::from_millis(5);
+const IDLE_TICK: Duration = Duration::from_millis(500);
+/// The engine counts as idle this long after its last event.
+const ALERT_TIME: Duration = Duration::from_secs(2);
+/// Evaluations and turns alternate in slices of this length.
+const SLICE: Duration = Duration::from_millis(4);
+const SHORTEST_CHARGE: Duration = Duration::from_micros(1);
+
+/// The piece of work that the last step did. The next step's time tells what it cost.
+pub enum Chargeable {
+    Evaluation(ConfigId, Priority),
+    Turn(ConfigId, Priority),
+}
+
+#[derive(Default)]
+pub struct Timers {
+    pub last_event: Time,
+    last_tick: Time,
+    /// Something has ended whose sequel only a tick starts: a sweep, a check's reads, or the list before a lookup.
+    pub is_tick_awaited: bool,
+    last_tidying: Time,
+    last_resync: Time,
+    /// When to try again to list the states.
+    pub states_due: Option<Time>,
+    pub last_work: Option<(Chargeable, Time)>,
+}
+
+impl Router {
+    /// Does one piece of work, and returns false where there was none. Call it again at once while
+    /// it returns true, and otherwise after the next event or at [`Self::next_step`].
+    pub fn step(&mut self, now: Time) -> bool {
+        let now = self.charge_and_advance(now);
+        if !self.has_started && !self.start(now) {
+            return false;
+        }
+        if now >= self.next_step() {
+            self.tick(now);
+            return true;
+        }
+        let is_slice_of_turns = now.since(Time::default()).as_nanos() / SLICE.as_nanos() % 2 == 1;
+        let mut work = [Self::evaluate_one, Self::take_turn];
+        if is_slice_of_turns {
+            work.reverse();
+        }
+        work.into_iter().any(|work| work(self, now))
+    }
+
+    pub fn next_step(&self) -> Time {
+        let view = self.view();
+        let timers = [view.schedule.next_due(), self.prune().next_review()];
+        let soon = view.now + IDLE_TICK;
+        let is_alert = view.now.since(self.timers.last_event) < ALERT_TIME
+            || view.schedule.has_queued()
+            || !self.checks.is_empty()
+            || timers.into_iter().flatten().any(|time| time < soon);
+        match is_alert {
+            _ if !self.has_started => soon,
+            _ if self.timers.is_tick_awaited => self.timers.last_tick + PROMPT_TICK,
+            true => self.timers.last_tick + TICK,
+            false => self.timers.last_tick + IDLE_TICK,
+        }
+    }
+
+    /// In place of [`Self::step`], once the process is to end. Returns whether all is done: no object
+    /// is left deleted that was being made again, and what was made once is stored.
+    pub fn wind_down(&mut self, now: Time) -> bool {
+        self.charge_and_advance(now);
+        self.hasten_states();
+        self.keep_states();
+        let view = self.view();
+        view.schedule.places().is_empty() && !view.states.is_writing()
+    }
+
+    /// What must be done for the events and steps so far.
+    pub fn take_effects(&mut self, now: Time) -> impl Iterator<Item = Effect> + use<> {
+        self.charge_and_advance(now);
+        if self.has_started {
+            self.ask_sources();
+            self.write_records();
+        }
+        let watches = self.watches.take_effects().into_iter().map(Effect::Watch);
+        watches.chain(std::mem::take(&mut self.tasks).into_iter().map(Effect::Run))
+    }
+
+    pub(super) fn charge_and_advance(&mut self, now: Time) -> Time {
+        if let Some((work, began)) = self.timers.last_work.take() {
+            let cost = now.since(began).max(SHORTEST_CHARGE);
+            match work {
+                Chargeable::Evaluation(id, priority) => self.charge_evaluation(&id, priority, cost),
+                Chargeable::Turn(id, priority) => self.charge_turn(&id, priority, cost),
+            }
+        }
+        self.advance(now)
+    }
+
+    fn start(&mut self, now: Time) -> bool {
+        if self
+            .timers
+            .states_due
+            .take_if(|time| *time <= now)
+            .is_some()
+        {
+            self.tasks.push(Task::ListStates(self.namespace()));
+        }
+        let others = [
+            Watched::Records,
+            Watched::Subjects(SubjectType::namespaces().clone()),
+        ];
+        let mut first_lists = ConfigKind::ALL
+            .map(Watched::Configs)
+            .into_iter()
+            .chain(others);
+        self.has_started = first_lists.all(|watched| self.watches.is_answered(&watched))
+            && self.view().states.is_loaded();
+        if self.has_started {
+            self.timers.last_resync = now;
+            self.records.note_start(view!(self));
+            tracing::info!(configs = self.view().configs.records().count(), "watching");
+        }
+        self.has_started
+    }
+
+    fn evaluate_one(&mut self, now: Time) -> bool {
+        let had_backlog = self.has_rollout_to_evaluate();
+        let evaluated = self.evaluate_next(&*self.sources.clone());
+        self.timers.is_tick_awaited |= had_backlog && !self.has_rollout_to_evaluate();
+        let Some((pair, priority)) = evaluated else {
+            return false;
+        };
+        let trouble = self.view().desired.trouble(&pair.config, &pair.subject);
+        self.metrics
+            .count_reconcile(trouble.is_none_or(|trouble| trouble.problems.is_empty()));
+        self.timers.last_work = Some((Chargeable::Evaluation(pair.config.clone(), priority), now));
+        true
+    }
+
+    fn has_rollout_to_evaluate(&self) -> bool {
+        self.view().desired.queue().depth(Priority::Rollout) > 0
+    }
+
+    fn ask_sources(&mut self) {
+        let due = self.sources.discovery.borrow_mut().take_due(self.now);
+        self.tasks.extend(due.into_iter().map(Task::Discover));
+        let new = self.sources.lookups.borrow_mut().take_new();
+        for key in &new {
+            self.lookups.add(
+                key,
+                self.settings.may_span_namespaces(),
+                &mut self.watches,
+                self.now,
+            );
+        }
+        if !new.is_empty() && self.desired.queue().is_empty() {
+            self.lookups.fetch_due(false, &mut self.tasks, self.now);
+        }
+    }
+
+    fn tick(&mut self, now: Time) {
+        self.timers.last_tick = now;
+        self.timers.is_tick_awaited = false;
+        self.end_waits();
+        if now.since(self.timers.last_tidying) >= IDLE_TICK {
+            self.tidy(now);
+        }
+        let inquiries = self.configs.take_inquiries(
+            |kind| self.watches.is_answered(&Watched::Configs(kind)),
+            now,
+        );
+        self.tasks.extend(inquiries.into_iter().map(Task::Inquire));
+        self.review_strays();
+        self.supervise();
+        self.keep_states();
+
+        let is_sweeping = self.has_rollout_to_evaluate();
+        self.lookups.fetch_due(is_sweeping, &mut self.tasks, now);
+        self.report();
+    }
+
+    fn tidy(&mut self, now: Time) {
+        self.timers.last_tidying = now;
+        self.fights.expire(now);
+        self.follow_subjects();
+        self.tidy_records();
+        self.follow_records();
+        // A sweep that is still on its way may ask again.
+        if self.view().desired.queue().is_empty() {
+            for key in self.sources.lookups.borrow_mut().take_unused(now) {
+                self.lookups.remove(&key, &mut self.watches);
+            }
+        }
+        self.show_departed();
+        if self
+            .sync_period
+            .is_some_and(|period| now.since(self.timers.last_resync) >= period)
+        {
+            self.timers.last_resync = now;
+            self.resync();
+        }
+    }
+
+    /// Ends the waiting whose time has come.
+    pub fn end_waits(&mut self) {
+        self.schedule.tick(self.now);
+        if !self.schedule.has_queued() {
+            self.desired.drop_renders();
+        }
+        let active = Vec::from_iter(self.configs.active().map(|config| config.id.clone()));
+        for id in &active {
+            self.note_size(id);
+            self.desired.enqueue_aggregate_if_due(id, self.now);
+            let is_whole = || self.view().renderable(id).is_some() && self.desired.is_whole(id);
+            if self
+                .states
+                .get(id)
+                .is_some_and(|state| state.once.has_idle())
+            {
+                let (is_whole, grace) = (is_whole(), self.configs.grace(id));
+                let is_loading = is_whole
+                    && self
+                        .states
+                        .get(id)
+                        .is_some_and(|state| state.once.has_unknown());
+                let rendered = if is_loading {
+                    self.all_once_tokens(id)
+                } else {
+                    Vec::new()
+                };
+                self.states.change(id, |state| {
+                    rendered
+                        .into_iter()
+                        .for_each(|token| state.once.note_rendered(token));
+                    state.once.expire(is_whole, grace, self.now)
+                });
+            }
+        }
+    }
+}

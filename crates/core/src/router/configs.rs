@@ -1,0 +1,311 @@
+//! Configs and their records.
+
+use nsconfig_api::ConfigKind;
+use nsconfig_object::{ConfigId, Kind, Name, Problem, Time};
+use nsconfig_protocol::{ApiError, Resource, WatchEvent};
+use serde_json::Value;
+
+use super::notices::Severity;
+use super::{Router, notices};
+use crate::config::Config;
+use crate::configs::{
+    Configs, Inquiry, MANY_SUBJECTS, Manner, Mode, Record, RecordError, Whereabouts,
+};
+use crate::messages::Task;
+use crate::queue::Priority;
+use crate::schedule::Waiting;
+use crate::watches::{WatchNews, Watched};
+
+impl Router {
+    pub fn observe_config(&mut self, id: &ConfigId, object: &Value) {
+        self.change_configs(|configs, now| configs.observe(id, object, now));
+        if self.rollouts.is_under_way(id) {
+            self.supervision.touch(id);
+        }
+        if self.configs.prune_approvals(id).next().is_some() {
+            self.prune.request_review(None);
+        }
+    }
+
+    pub fn observe_config_deletion(&mut self, id: &ConfigId, last_state: &Value) {
+        self.change_configs(|configs, now| configs.observe_deletion(id, last_state, now));
+    }
+
+    pub fn end_config_list(&mut self, kind: ConfigKind, began: Time) {
+        self.change_configs(|configs, now| configs.end_list(kind, began, now));
+    }
+
+    pub fn observe_record(
+        &mut self,
+        config_map: &Value,
+        version: u64,
+        list_began: Time,
+    ) -> Result<(), RecordError> {
+        self.prune.note_record();
+        let changed = self.change_configs(|configs, now| {
+            configs.observe_record(config_map, version, list_began, now)
+        })?;
+        if let Some(id) = changed {
+            self.wake(&Waiting::Record(id));
+        }
+        Ok(())
+    }
+
+    pub fn observe_record_deletion(&mut self, name: &str, version: u64) {
+        self.change_configs(|configs, _| configs.observe_record_deletion(name, version));
+    }
+
+    pub fn end_record_list(&mut self, began: Time) {
+        self.change_configs(|configs, _| configs.end_record_list(began));
+    }
+
+    /// Takes what is stored now, with its version.
+    pub fn finish_record_write(
+        &mut self,
+        id: &ConfigId,
+        result: Result<Option<(Record, u64)>, Problem>,
+    ) {
+        if self.change_configs(|configs, now| configs.finish_record_write(id, result, now)) {
+            self.schedule.wake(&Waiting::Record(id.clone()), self.now);
+        }
+    }
+
+    /// Has the config's record say that such objects are written, in one namespace or anywhere.
+    pub fn record_kind(
+        &mut self,
+        id: &ConfigId,
+        kind: &Kind,
+        resource: &Resource,
+        namespace: Option<&Name>,
+        subject: &Name,
+    ) {
+        self.note_size(id);
+        if let Some(record) = self.configs.edit_record(id) {
+            record.include(kind, resource, namespace, subject);
+        }
+    }
+
+    /// The size must be on record by the time that the config is gone.
+    pub(super) fn note_size(&mut self, id: &ConfigId) {
+        let is_noted = self
+            .configs
+            .slot(id)
+            .is_some_and(|slot| slot.record().has_many_subjects);
+        if !is_noted
+            && self.desired.selected_count(id) > MANY_SUBJECTS
+            && let Some(record) = self.configs.edit_record(id)
+        {
+            record.has_many_subjects = true;
+        }
+    }
+
+    /// `finding` is none where the reads failed, or the records are not known.
+    pub fn conclude(&mut self, inquiry: &Inquiry, finding: Option<Whereabouts>) {
+        let uid = self.view().own_namespace_uid().map(str::to_owned);
+        self.change_configs(|configs, now| configs.conclude(inquiry, finding, uid.as_deref(), now));
+    }
+
+    /// For a preview: the config is deleted now, and its grace period is over.
+    pub fn assume_deleted(&mut self, id: &ConfigId) {
+        self.change_configs(|configs, _| configs.assume_deleted(id));
+    }
+
+    pub(super) fn change_configs<T>(&mut self, change: impl FnOnce(&mut Configs, Time) -> T) -> T {
+        let result = change(&mut self.configs, self.now);
+        for (id, old) in self.configs.take_changed() {
+            self.follow_mode(&id, old.as_deref());
+            self.changed.push(id);
+        }
+        result
+    }
+
+    pub(super) fn follow_mode(&mut self, id: &ConfigId, old: Option<&Config>) {
+        let mode = self.configs.mode(id).clone();
+        // An edit reaches the objects that it changes through their claims.
+        let has_new_revisions = self.rollouts.follow(id, mode.active(), &mut self.states);
+        let is_plain_edit = !has_new_revisions
+            && old
+                .zip(mode.active())
+                .is_some_and(|(old, new)| old.is_written_like(new));
+        if let Some(new) = mode.active().filter(|new| new.needs_health())
+            && old.is_none_or(|old| !old.needs_health() || old.ready_when != new.ready_when)
+        {
+            self.relists.push(id.clone());
+        }
+        if matches!(mode, Mode::Gone(_)) || self.configs.slot(id).is_none() {
+            self.states.discard(id);
+        }
+        let mut affected = if is_plain_edit {
+            self.schedule.failing(id).cloned().collect()
+        } else {
+            self.keys_claimed_by(id)
+        };
+        self.desired.forget_troubles(id);
+        if !mode.keeps_claims() {
+            affected.clear();
+            for (key, pair) in self.desired.drop_config(id) {
+                self.follow_withdrawal(&key, &pair, Priority::Rollout);
+            }
+            self.schedule.forget_config(id);
+        }
+        for key in self.prune.unconfirm_config(id) {
+            self.schedule.supersede(&key);
+            if !self.desired.claims().on(&key).is_empty() {
+                affected.push(key);
+            }
+        }
+        self.enqueue_all(affected, Priority::Rollout);
+        self.schedule.wake(&Waiting::Record(id.clone()), self.now);
+        self.sweep(id, Priority::Rollout);
+        let is_supervised = self
+            .view()
+            .revisions(id)
+            .any(|config| config.needs_health() || !config.spec.waves().is_empty());
+        self.supervision.follow(id, is_supervised);
+    }
+
+    pub(super) fn handle_config(
+        &mut self,
+        kind: ConfigKind,
+        origin: &WatchNews,
+        event: WatchEvent,
+    ) {
+        let is_listing = self
+            .watches
+            .get(&origin.watched)
+            .is_some_and(|watch| watch.version.is_none());
+        match &event {
+            WatchEvent::Put(item) | WatchEvent::Removed(item) => {
+                let id = ConfigId::new(kind, &item.name);
+                match item.value() {
+                    Ok(object) if matches!(event, WatchEvent::Put(_)) => {
+                        self.observe_config(&id, &object);
+                        self.status.observe(&id, &object, is_listing);
+                    }
+                    Ok(object) => self.observe_config_deletion(&id, &object),
+                    Err(error) => tracing::warn!(config = %id, %error, "cannot read a config"),
+                }
+            }
+            WatchEvent::ListEnded(_) => self.end_config_list(kind, origin.list_began),
+            WatchEvent::Failed(error) if origin.is_news => match kind {
+                _ if !error.is_unserved() => tracing::warn!(%kind, %error, "cannot watch configs"),
+                ConfigKind::Namespace => {
+                    tracing::warn!("the CRDs are not installed; `nsconfig crds` prints them")
+                }
+                _ => {}
+            },
+            WatchEvent::ListBegan | WatchEvent::Failed(_) => {}
+        }
+    }
+
+    pub(super) fn handle_record(&mut self, origin: &WatchNews, event: WatchEvent) {
+        match event {
+            WatchEvent::Put(item) => {
+                let config_map = item.value().unwrap_or_default();
+                if let Err(error) =
+                    self.observe_record(&config_map, item.version(), origin.list_began)
+                {
+                    tracing::warn!(name = %item.name, "cannot read a record: {error}");
+                }
+            }
+            WatchEvent::Removed(item) => self.observe_record_deletion(&item.name, item.version()),
+            WatchEvent::ListEnded(_) => self.end_record_list(origin.list_began),
+            WatchEvent::Failed(error) if origin.is_news => {
+                tracing::warn!(%error, "cannot watch records")
+            }
+            WatchEvent::ListBegan | WatchEvent::Failed(_) => {}
+        }
+        if origin.is_news {
+            self.wake_where(|waiting| matches!(waiting, Waiting::Record(_)));
+        }
+    }
+
+    pub(super) fn handle_finding(
+        &mut self,
+        inquiry: &Inquiry,
+        finding: Result<Whereabouts, ApiError>,
+    ) {
+        let id = &inquiry.config;
+        match &finding {
+            Ok(Whereabouts::Present) => self.watches.reconnect(&Watched::Configs(id.kind())),
+            Ok(_) => {}
+            Err(error) => {
+                tracing::warn!(config = %id, %error, "cannot confirm that the config was deleted; its objects stay for now")
+            }
+        }
+        let knows_records = self.watches.is_synced(&Watched::Records);
+        self.conclude(inquiry, finding.ok().filter(|_| knows_records));
+    }
+
+    pub(super) fn follow_modes(&mut self) {
+        let changed = std::mem::take(&mut self.changed);
+
+        for id in &changed {
+            let view = view!(self);
+            self.sources.reset_config(id, view.configs.account(id));
+            self.records.forget(id);
+            match (view.configs.mode(id), view.configs.manner(id)) {
+                (_, Some(Manner::Orphaned(why))) => {
+                    tracing::warn!(config = %id, "the config is missing and its objects are kept: {why}")
+                }
+                (_, Some(Manner::Deleted)) => {
+                    tracing::info!(config = %id, "the config was deleted; releasing its objects")
+                }
+                (Mode::Missing(_), _) if self.has_started && view.configs.stored(id).is_none() => {
+                    let due_at = view.now + view.configs.grace(id);
+                    let message = format!(
+                        "{id} is gone; unless it returns or was meant to leave its objects, they go at {due_at}"
+                    );
+                    tracing::info!(config = %id, "{message}");
+                    if view.observed.counts(id).enforced() > 0 {
+                        self.tasks.push(notices::about_config(
+                            id,
+                            Severity::Normal,
+                            "DeletionPending",
+                            &message,
+                            view,
+                        ));
+                    }
+                }
+                _ => {}
+            }
+        }
+        for id in std::mem::take(&mut self.relists) {
+            let kinds = self
+                .view()
+                .configs
+                .slot(&id)
+                .map(|slot| &slot.record().kinds);
+            let is_its = |watched: &&Watched| matches!(watched, Watched::Objects(kind, _) if kinds.is_some_and(|kinds| kinds.contains_key(kind)));
+            Vec::from_iter(self.watches.all().filter(is_its).cloned())
+                .iter()
+                .for_each(|watched| self.watches.relist(watched));
+        }
+        if !changed.is_empty() {
+            self.follow_subjects();
+        }
+    }
+
+    pub(super) fn write_records(&mut self) {
+        if self.watches.is_synced(&Watched::Records) {
+            // Removing a CRD removes its configs first. So all configs that one watch shows together share a CRD.
+            let is_watching = |kind| {
+                self.watches
+                    .get(&Watched::Configs(kind))
+                    .is_some_and(|watch| watch.version.is_some())
+            };
+            let uid = self
+                .view()
+                .own_namespace_uid()
+                .unwrap_or_default()
+                .to_owned();
+            for (config, write) in self.configs.take_record_writes(&uid, is_watching, self.now) {
+                self.tasks.push(Task::WriteRecord {
+                    config,
+                    namespace: self.namespace(),
+                    write,
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Evaluating pairs, and what a change of their claims sets in motion.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nsconfig_object::{ConfigId, DesiredObject, Digest, Name, ObjectKey, Pair};
+
+use super::Router;
+use crate::desired::{ClaimChange, ClaimState, Environment, Membership, Render, Trigger};
+use crate::facts::{Staged, renderable, stage};
+use crate::queue::Priority;
+use crate::schedule::{Turn, Waiting};
+
+/// When more pairs than this must be rendered again at once, that is a roll-out.
+const MAX_LIVE_BATCH: usize = 100;
+
+impl Router {
+    /// Queues the pairs that depend on an answer that has come or changed.
+    pub fn reconsider_all(&mut self, pairs: Vec<Pair>) {
+        let are_few = pairs.len() <= MAX_LIVE_BATCH;
+        for pair in pairs {
+            let is_live = are_few && !self.desired.queue().is_sweeping(&pair.config);
+            let priority = if is_live {
+                Priority::Live
+            } else {
+                Priority::Rollout
+            };
+            self.reconsider(pair, Trigger::Source, priority);
+        }
+    }
+
+    pub(super) fn reconsider(&mut self, pair: Pair, trigger: Trigger, priority: Priority) {
+        if self.view().renderable(&pair.config).is_some() {
+            self.desired.enqueue(pair, trigger, priority, self.now);
+        }
+    }
+
+    pub fn sweep_all(&mut self, priority: Priority) {
+        let active = Vec::from_iter(self.configs.active().map(|config| config.id.clone()));
+        active.iter().for_each(|id| self.sweep(id, priority));
+    }
+
+    pub(super) fn sweep(&mut self, id: &ConfigId, priority: Priority) {
+        if let Some(config) = renderable(&self.configs, &self.subjects, id) {
+            self.desired
+                .sweep(config, &self.subjects, priority, self.now);
+            let has_aggregate = self
+                .view()
+                .revisions(id)
+                .any(|config| config.renderer.has_aggregates());
+            self.desired.expect_aggregate(id, has_aggregate, self.now);
+        }
+        self.prune.request_review(Some(id));
+    }
+
+    pub fn has_evaluations(&self) -> bool {
+        !self.desired.queue().is_empty()
+    }
+
+    /// Evaluates the next pair, if any is queued. The caller [charges](Self::charge_evaluation) the time.
+    pub fn evaluate_next(&mut self, environment: &dyn Environment) -> Option<(Pair, Priority)> {
+        let renderable = |id: &ConfigId| renderable(&self.configs, &self.subjects, id);
+        let (pair, priority) = self.desired.next_pair(&self.subjects, renderable)?;
+        if let Some(membership) = self.evaluate(&pair, priority, environment) {
+            let has_history = self
+                .configs
+                .slot(&pair.config)
+                .is_some_and(|slot| slot.saved().is_some());
+            self.desired
+                .note_membership(&pair, membership, has_history, self.now);
+            self.wake_dependents(&pair);
+        }
+        Some((pair, priority))
+    }
+
+    pub fn charge_evaluation(&mut self, id: &ConfigId, priority: Priority, time: Duration) {
+        self.desired.charge(id, priority, time);
+    }
+
+    /// Brings the pair's claims up to date.
+    pub(super) fn evaluate(
+        &mut self,
+        pair: &Pair,
+        priority: Priority,
+        environment: &dyn Environment,
+    ) -> Option<Membership> {
+        let Staged {
+            config,
+            evaluation,
+            pending,
+        } = stage(self.view(), pair, environment)?;
+        let pair = &if evaluation.objects.is_empty() {
+            pair.clone()
+        } else {
+            self.observed.interned_pair(pair)
+        };
+        let membership = evaluation.membership();
+        self.rollouts.note_member(pair, pending);
+        let tokens_before = self.once_tokens(pair);
+        for (key, change) in self.desired.take_in(
+            &config,
+            pair,
+            evaluation,
+            |key| self.observed.interned(key).cloned(),
+            self.now,
+        ) {
+            if change == ClaimChange::Withdrawn {
+                self.follow_withdrawal(&key, pair, priority);
+            } else {
+                self.prune.unconfirm(&view!(self), &key);
+                self.schedule.supersede(&key);
+                self.enqueue(&key, priority);
+            }
+        }
+        let tokens = self.once_tokens(pair);
+        if !(tokens.is_empty() && tokens_before.is_empty()) {
+            let grace = self.configs.grace(&pair.config);
+            self.states.change(&pair.config, |state| {
+                state.once.follow(&tokens_before, &tokens, grace, self.now)
+            });
+        }
+        self.prune.request_review(Some(&pair.config));
+        self.supervision.touch(&pair.config);
+        Some(membership)
+    }
+
+    pub(super) fn all_once_tokens(&self, id: &ConfigId) -> Vec<Digest> {
+        let pair = |(subject, _): (&Name, _)| Pair::new(id.clone(), subject.clone());
+        let pairs = self.desired.selected(id).map(pair);
+        pairs
+            .flat_map(|pair| self.once_tokens(&pair).into_values())
+            .collect()
+    }
+
+    pub(super) fn once_tokens(&self, pair: &Pair) -> BTreeMap<ObjectKey, Digest> {
+        let has_any = self
+            .states
+            .get(&pair.config)
+            .is_some_and(|state| !state.once.is_empty());
+        let keys = has_any
+            .then(|| self.desired.claimed_by(pair))
+            .flatten()
+            .into_iter()
+            .flatten();
+        keys.filter_map(|key| {
+            Some((
+                key.clone(),
+                self.desired.claims().get(key, pair)?.terms.once?,
+            ))
+        })
+        .collect()
+    }
+
+    /// Something that the pair's objects may come after has changed.
+    pub(super) fn wake_dependents(&mut self, pair: &Pair) {
+        if !self
+            .view()
+            .revisions(&pair.config)
+            .any(|config| config.has_dependencies())
+        {
+            return;
+        }
+        if pair.is_aggregate() {
+            self.wake_where(|waiting| matches!(waiting, Waiting::Dependency(other) if other.config == pair.config));
+        } else {
+            self.wake(&Waiting::Dependency(pair.clone()));
+        }
+    }
+
+    /// The object's state or health has changed.
+    pub(super) fn follow_readiness(&mut self, key: &ObjectKey) {
+        for id in Vec::from_iter(self.desired.claims().configs_on(key).cloned()) {
+            if self.supervision.get(&id).is_some() {
+                self.supervision.touch(&id);
+                let claims = self
+                    .desired
+                    .claims()
+                    .on(key)
+                    .iter()
+                    .filter(|claim| claim.pair.config == id);
+                Vec::from_iter(claims.map(|claim| claim.pair.clone()))
+                    .iter()
+                    .for_each(|pair| self.wake_dependents(pair));
+            }
+        }
+    }
+
+    pub(super) fn note_made(&mut self, key: &ObjectKey) {
+        for claim in self.desired.claims().on(key) {
+            let pair = &claim.pair;
+            if let Some(token) = claim.terms.once
+                && self.states.is_loaded()
+                && claim.terms.standing == ClaimState::Rendered
+                && self
+                    .observed
+                    .marks(key)
+                    .any(|mark| mark.pair.config == pair.config)
+                && !self.schedule.is_held_back(key, pair)
+                && self
+                    .schedule
+                    .problems(key)
+                    .iter()
+                    .all(|(failed, _)| failed != pair)
+            {
+                self.states
+                    .change(&pair.config, |state| state.once.note_made(token));
+            }
+        }
+    }
+
+    pub(super) fn follow_withdrawal(&mut self, key: &ObjectKey, pair: &Pair, priority: Priority) {
+        let by_edit = self.desired.queue().is_sweeping(&pair.config);
+        self.prune.note_withdrawal(&view!(self), key, by_edit);
+        self.schedule.supersede(key);
+        let is_claimed = !self.desired.claims().on(key).is_empty();
+        if self.schedule.forget_pair(key, pair) || is_claimed || self.observed.is_unsure(key) {
+            self.enqueue(key, priority);
+        } else {
+            self.observed.forget_if_unmarked(key);
+        }
+    }
+
+    /// What the pairs render as this object now.
+    pub(super) fn renders_of(
+        &mut self,
+        turn: &Turn,
+        pairs: &[Pair],
+        environment: &dyn Environment,
+    ) -> Vec<DesiredObject> {
+        let mut render = |pair: &Pair| -> Option<Render> {
+            self.desired.cached_render(pair).or_else(|| {
+                self.evaluate(pair, turn.priority, environment);
+                self.desired.cached_render(pair)
+            })
+        };
+        let find = |render: Render| {
+            let index = render.binary_search_by(|desired| desired.key.cmp(&turn.key));
+            index.ok().map(|index| render[index].clone())
+        };
+        pairs
+            .iter()
+            .filter_map(|pair| find(render(pair)?))
+            .collect()
+    }
+}

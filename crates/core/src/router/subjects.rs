@@ -1,0 +1,259 @@
+//! Subjects and their watches. Apart from Namespaces, a kind is watched only while a config selects from it.
+
+use std::collections::BTreeSet;
+
+use nsconfig_api::ConfigKind;
+use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Pair, Time, mark_annotations};
+use nsconfig_protocol::{Detail, Resource, Selection, WatchEvent};
+use serde_json::Value;
+
+use super::Router;
+use crate::config::SubjectType;
+use crate::desired::{Listing, SubjectChange, Trigger};
+use crate::observed::Sighting;
+use crate::queue::Priority;
+use crate::watches::{Watched, failed_listing, subject_selection};
+
+impl Router {
+    /// Namespaces' own marks are read here too, as all of them are watched.
+    pub fn observe_subject(
+        &mut self,
+        of: &SubjectType,
+        name: &Name,
+        object: Value,
+        list_began: Time,
+    ) {
+        let is_namespace = of == SubjectType::namespaces();
+        let key = ObjectKey::new(Kind::namespace(), "", name);
+        let is_of_interest = mark_annotations(&object).next().is_some()
+            || self.observed.interned(&key).is_some()
+            || self.schedule.flight(&key).is_some()
+            || !self.desired.claims().on(&key).is_empty();
+        let sighting = (is_namespace && is_of_interest).then(|| Sighting::of(&object, list_began));
+        let change = self
+            .subjects
+            .put(of, name, object, &self.settings.keyring, self.now);
+        if let Some(sighting) = sighting {
+            self.observe(&key, sighting);
+        }
+        if is_namespace && change >= SubjectChange::Life {
+            let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
+            self.enqueue_within(name, priority, |_, _| true);
+        }
+        if change == SubjectChange::Replacement {
+            // Its claims may be the same, but not its right to its predecessor's namespaces.
+            let pairs = self.pairs_of(of, name);
+            let keys = pairs
+                .iter()
+                .filter_map(|pair| self.desired.claimed_by(pair))
+                .flatten();
+            self.enqueue_all(keys.cloned().collect(), Priority::Live);
+        }
+        if change > SubjectChange::None {
+            self.reconsider_subject(of, name);
+            if is_namespace {
+                // It decides whether the subjects in it are in scope, and what they descend from.
+                for (of, name) in self.subjects.within(name) {
+                    self.reconsider_subject(&of, &name);
+                }
+            }
+        }
+    }
+
+    pub fn observe_subject_deletion(&mut self, of: &SubjectType, name: &Name, version: u64) {
+        self.subjects.remove(of, name);
+        if of == SubjectType::namespaces() {
+            self.observe(
+                &ObjectKey::new(Kind::namespace(), "", name),
+                Sighting::Lost { version },
+            );
+            self.enqueue_within(name, Priority::Live, |_, _| true);
+        }
+        self.reconsider_subject(of, name);
+    }
+
+    pub fn end_subject_list(&mut self, of: &SubjectType, began: Time, version: u64) {
+        for name in self.subjects.missed_by_list(of, began) {
+            self.observe_subject_deletion(of, &name, 0);
+        }
+        if of == SubjectType::namespaces() {
+            self.end_list(&Kind::namespace(), None, began, version);
+        }
+        self.set_listing(of, Listing::Complete);
+    }
+
+    pub fn set_listing(&mut self, of: &SubjectType, listing: Listing) {
+        if self.subjects.set_listing(of, listing) {
+            self.follow_listing(of);
+        }
+    }
+
+    /// Their CRD is being deleted, and those that have gone went with it.
+    pub fn note_kind_removal(&mut self, of: &SubjectType) {
+        self.subjects.note_outage(of);
+    }
+
+    /// They are no longer watched.
+    pub fn forget_subjects(&mut self, of: &SubjectType) {
+        self.subjects.forget(of);
+    }
+
+    pub fn observe_identity(&mut self, name: &Name, object: &Value) {
+        self.observe_identity_deletion(name);
+        let user = self.subjects.put_identity(name, object, self.now);
+        self.reconsider_subject(&SubjectType::built_in(ConfigKind::User), &user);
+    }
+
+    pub fn observe_identity_deletion(&mut self, name: &Name) {
+        if let Some(user) = self.subjects.remove_identity(name) {
+            self.reconsider_subject(&SubjectType::built_in(ConfigKind::User), &user);
+        }
+    }
+
+    pub fn end_identity_list(&mut self, began: Time) {
+        for name in self.subjects.identities_missed_by_list(began) {
+            self.observe_identity_deletion(&name);
+        }
+        self.set_identity_listing(Listing::Complete);
+    }
+
+    pub fn set_identity_listing(&mut self, listing: Listing) {
+        if self.subjects.set_identity_listing(listing) {
+            self.follow_listing(&SubjectType::built_in(ConfigKind::User));
+        }
+    }
+
+    fn configs_of(&self, of: &SubjectType) -> Vec<ConfigId> {
+        let selecting = self
+            .configs
+            .active()
+            .filter(|config| config.subjects == *of);
+        selecting.map(|config| config.id.clone()).collect()
+    }
+
+    fn pairs_of(&self, of: &SubjectType, name: &Name) -> Vec<Pair> {
+        let pair = |config| Pair::new(config, name.clone());
+        self.configs_of(of).into_iter().map(pair).collect()
+    }
+
+    fn follow_listing(&mut self, of: &SubjectType) {
+        for id in self.configs_of(of) {
+            self.sweep(&id, Priority::Rollout);
+            // Turns that came while the subjects were not known did nothing.
+            self.enqueue_all(self.keys_claimed_by(&id), Priority::Rollout);
+        }
+    }
+
+    fn reconsider_subject(&mut self, of: &SubjectType, name: &Name) {
+        for pair in self.pairs_of(of, name) {
+            self.reconsider(pair, Trigger::Subject, Priority::Live);
+        }
+        self.prune.request_review(None);
+    }
+
+    /// Call it whenever configs have changed, and from time to time while a kind is not served.
+    pub(super) fn follow_subjects(&mut self) {
+        let configs = Vec::from_iter(self.view().configs.active().cloned());
+        let types = configs
+            .iter()
+            .map(|config| &config.subjects)
+            .chain([SubjectType::namespaces()]);
+        let mut needed = BTreeSet::from_iter(types.cloned().map(Watched::Subjects));
+        if configs.iter().any(|config| config.needs_identities()) {
+            needed.insert(Watched::Identities);
+            self.watches.start(
+                Watched::Identities,
+                || Selection::all(Resource::identities(), Detail::Whole),
+                None,
+            );
+        }
+        let present = self
+            .watches
+            .all()
+            .filter(|watched| matches!(watched, Watched::Subjects(_) | Watched::Identities));
+        for watched in Vec::from_iter(present.filter(|watched| !needed.contains(watched)).cloned())
+        {
+            self.watches.stop(&watched);
+            match watched {
+                Watched::Subjects(of) => self.forget_subjects(&of),
+                _ => self.set_identity_listing(Listing::Pending),
+            }
+        }
+        let namespaces = Watched::Subjects(SubjectType::namespaces().clone());
+        self.watches.start(
+            namespaces,
+            || Selection::all(Resource::namespaces(), Detail::Whole),
+            None,
+        );
+        for config in &configs {
+            let of = &config.subjects;
+            let watched = Watched::Subjects(of.clone());
+            let selection = subject_selection(config, &mut self.sources.discovery.borrow_mut());
+            match selection {
+                Ok(selection) => {
+                    if self
+                        .watches
+                        .get(&watched)
+                        .is_some_and(|watch| *watch.resource() != selection.resource)
+                    {
+                        self.watches.stop(&watched);
+                    }
+                    self.watches
+                        .start(watched, || selection, of.account(&self.settings));
+                }
+                Err(listing) => {
+                    self.watches.stop(&watched);
+                    self.set_listing(of, listing);
+                }
+            }
+        }
+    }
+
+    pub(super) fn handle_subject(&mut self, of: &SubjectType, event: WatchEvent, list_began: Time) {
+        match event {
+            WatchEvent::ListBegan => {}
+            WatchEvent::Put(item) => match item.value() {
+                Ok(mut object) => {
+                    // Items of a list leave these out, and a subject must not differ by how it came.
+                    object["apiVersion"] = of.api_version.as_str().into();
+                    object["kind"] = of.kind.as_str().into();
+                    self.observe_subject(
+                        of,
+                        &of.name_of(&item.namespace, &item.name),
+                        object,
+                        list_began,
+                    );
+                }
+                Err(error) => {
+                    tracing::warn!(kind = %of.kind, name = %item.name, %error, "cannot read a subject")
+                }
+            },
+            WatchEvent::Removed(item) => self.observe_subject_deletion(
+                of,
+                &of.name_of(&item.namespace, &item.name),
+                item.version(),
+            ),
+            WatchEvent::ListEnded(version) => self.end_subject_list(of, list_began, version),
+            WatchEvent::Failed(error) => {
+                self.set_listing(of, failed_listing(&error, &of.kind, &of.api_version))
+            }
+        }
+    }
+
+    pub(super) fn handle_identity(&mut self, event: WatchEvent, list_began: Time) {
+        match event {
+            WatchEvent::ListBegan => {}
+            WatchEvent::Put(item) => match item.value() {
+                Ok(object) => self.observe_identity(&item.name, &object),
+                Err(error) => tracing::warn!(name = %item.name, %error, "cannot read an Identity"),
+            },
+            WatchEvent::Removed(item) => self.observe_identity_deletion(&item.name),
+            WatchEvent::ListEnded(_) => self.end_identity_list(list_began),
+            WatchEvent::Failed(error) => self.set_identity_listing(failed_listing(
+                &error,
+                "Identity",
+                &Resource::identities().api_version,
+            )),
+        }
+    }
+}
