@@ -7,7 +7,9 @@ pub mod configs;
 pub mod desired;
 #[expect(clippy::disallowed_types, reason = "the parts meet here")]
 pub mod facts;
+mod inventory;
 mod messages;
+mod migrate;
 pub mod observed;
 pub mod prune;
 mod queue;

@@ -3,8 +3,11 @@
 use std::ops::{Deref, DerefMut};
 use std::{mem, slice};
 
+use serde::{Deserialize, Serialize};
+
 /// A `SmallVec` would add its length, which puts what is kept for every object into the allocator's next size.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "Vec<T>")]
 pub enum Few<T> {
     One(T),
     Many(Vec<T>),
@@ -56,6 +59,24 @@ impl<T> FromIterator<T> for Few<T> {
             few.insert(few.len(), item);
         }
         few
+    }
+}
+
+impl<T> From<Vec<T>> for Few<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self::from_iter(items)
+    }
+}
+
+impl<T: Serialize> Serialize for Few<T> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<T: PartialEq> PartialEq for Few<T> {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
     }
 }
 

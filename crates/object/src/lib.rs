@@ -10,6 +10,7 @@ mod fields;
 mod incumbent;
 mod kstatus;
 mod marks;
+mod migrate;
 mod names;
 mod observed;
 mod planner;
@@ -28,8 +29,9 @@ pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
 pub use kstatus::{Health, health};
 pub use marks::{
     KEY_SECRET, Keyring, MANAGED_LABEL, Mark, Metadata, Past, RETAINED_LABEL, Role, believed_marks,
-    mark_annotations, remove_marks, unsigned_marks,
+    mark_annotations, remove_marks,
 };
+pub use migrate::{ShortLived, is_left_by_upgrade, project_kind, unsigned_marks};
 pub use names::{ConfigId, Kind, Name, ObjectKey, Pair, PairName, RetainKinds, of_kind, within};
 pub use observed::{Observed, Traits};
 pub use planner::{
@@ -37,8 +39,8 @@ pub use planner::{
     Purpose, Recreation, Step, as_applied_over, patch_between,
 };
 pub use policy::{
-    Access, Leaver, ObjectFacts, Provenance, ShortLived, Visitor, holds_secret, may_own_data,
-    may_show, needs_claim_search, recreates, release_of, retains,
+    Access, Leaver, ObjectFacts, Provenance, Serial, Spent, Visitor, holds_secret, may_own_data,
+    may_show, needs_claim_search, protects, recreates, release_of, retains,
 };
 pub use pool::Pool;
 pub use problem::{Problem, Reason};

@@ -55,13 +55,6 @@ impl Kind {
         KIND.clone()
     }
 
-    /// A Project is written as its Namespace. Only what the first release stored names this kind.
-    pub fn project() -> Self {
-        static KIND: LazyLock<Kind> =
-            LazyLock::new(|| Kind::new("project.openshift.io", "Project"));
-        KIND.clone()
-    }
-
     pub fn job() -> Self {
         static KIND: LazyLock<Kind> = LazyLock::new(|| Kind::new("batch", "Job"));
         KIND.clone()
@@ -225,7 +218,7 @@ impl RetainKinds {
     }
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectName {
     /// Empty for a cluster-scoped object. It comes first, so that a namespace's keys sort together.
     pub namespace: Name,
@@ -234,7 +227,7 @@ pub struct ObjectName {
 }
 
 /// Without a weak count, a key fits into 64 bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ObjectKey(triomphe::Arc<ObjectName>);
 
 impl ObjectKey {

@@ -17,11 +17,6 @@ impl Time {
         (self.0 / 1_000_000_000) as i64
     }
 
-    /// Unix seconds, in the size that marks and the inventory keep.
-    pub fn stamp(self) -> u32 {
-        self.unix_seconds() as u32
-    }
-
     /// Zero where `earlier` is not earlier.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))

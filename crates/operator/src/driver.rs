@@ -95,7 +95,7 @@ pub async fn drive(
         watches: HashMap::new(),
     };
     let clock = Clock::start();
-    loop {
+    while !engine.has_new_keys() {
         let mut now = clock.now();
         let end_of_slice = now + SLICE;
         let mut has_more = true;

@@ -3,11 +3,12 @@
 mod driver;
 mod executor;
 pub mod key;
+mod migrate;
 mod options;
 mod pace;
 mod probes;
 mod run;
-pub mod states;
+mod storage;
 mod tasks;
 
 pub use driver::Clock;

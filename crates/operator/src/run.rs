@@ -169,13 +169,12 @@ async fn lead(
 ) {
     let stopped = stopped.shared();
     loop {
-        let keyring = tokio::select! {
-            biased;
+        let keyring = tokio::select! { biased;
             _ = stopped.clone() => return,
             keyring = wait_for_key(&cluster, namespace, &options.settings) => Arc::new(keyring),
         };
         let settings = Settings {
-            keyring: keyring.clone(),
+            keyring,
             own_namespace: Some(namespace.into()),
             ..options.settings.clone()
         };
@@ -185,15 +184,8 @@ async fn lead(
             options.sync_period,
             metrics.clone(),
         );
-        let end = async {
-            tokio::select! {
-                _ = stopped.clone() => {}
-                () = key::wait_for_another(&cluster, namespace, &keyring) => {
-                    tracing::info!("another key has arrived; reading all marks again");
-                }
-            }
-        };
-        drive(engine, cluster.clone(), health.clone(), nap.clone(), end).await;
+        let stop = stopped.clone().map(drop);
+        drive(engine, cluster.clone(), health.clone(), nap.clone(), stop).await;
     }
 }
 

@@ -33,7 +33,7 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
         let id = snapshot.find_config_or_record(config)?;
         let stored = snapshot.configs.get(&id);
         let holder = match (stored, &snapshot.router.view().settings.own_namespace) {
-            (None, Some(namespace)) => Record::resource().path(namespace, &Record::name_for(&id)),
+            (None, Some(namespace)) => Record::address(&id).path(namespace),
             _ => Resource::of_configs(id.kind()).path("", id.name()),
         };
         if let Some(hold) = snapshot

@@ -345,7 +345,12 @@ fn ownership(old: &[Mark], new: &[Mark]) -> Option<Ownership> {
         (true, true) if tenant(new).iter().any(|uid| !tenant(old).contains(uid)) => {
             Some(Ownership::TakenBack)
         }
-        (true, true) if new.iter().any(|mark| old.iter().any(|it| mark.renews(it))) => {
+        (true, true)
+            if new.iter().any(|mark| {
+                old.iter()
+                    .any(|it| it.pair == mark.pair && it.is_copy && !mark.is_copy)
+            }) =>
+        {
             Some(Ownership::TakenBack)
         }
         (true, true) if new.iter().any(is_newcomer) => Some(Ownership::Joined),

@@ -1,6 +1,6 @@
 //! Objects as lists and watches deliver them.
 
-use nsconfig_object::{Metadata, Name};
+use nsconfig_object::Name;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -59,10 +59,6 @@ impl Item {
     pub fn value(&self) -> Result<Value, ApiError> {
         parse(self.json.get().as_bytes())
     }
-}
-
-pub fn metadata_in(json: &[u8]) -> Result<Metadata, ApiError> {
-    Ok(parse::<Envelope<Metadata>>(json)?.metadata)
 }
 
 /// Objects may be Secrets, so only their names are shown.

@@ -53,6 +53,12 @@ impl Known {
         }
     }
 
+    /// Whether it has gone, or may have, and its record names objects that are then ours to release.
+    pub fn has_objects_to_release(&self) -> bool {
+        matches!(self.mode, Mode::Missing(_) | Mode::Gone(_))
+            && !self.slot.record().kinds.is_empty()
+    }
+
     /// The one place where a config's mode is decided.
     pub fn live(&mut self, life: Life) {
         let outline = || self.slot.record().outline.clone();

@@ -5,6 +5,7 @@ mod leftovers;
 mod life;
 mod mode;
 mod record;
+mod saving;
 mod slot;
 mod stored;
 
@@ -16,23 +17,24 @@ pub use absence::{Inquiry, MANY_SUBJECTS, Manner, Whereabouts};
 use life::{Known, Life};
 pub use mode::Mode;
 use nsconfig_api::{ConfigKind, TextMap};
-use nsconfig_object::{Account, ConfigId, Problem, Time};
-pub use record::{
-    Hold, HoldCause, RECORD_LABEL, Record, RecordError, RecordOrigin, Spending, WrittenKind,
-};
+use nsconfig_object::{Account, ConfigId, Time};
+use record::RecordOrigin;
+pub use record::{Hold, HoldCause, Record, Spending, WrittenKind};
 use serde_json::Value;
 use slot::RecordSlot;
-pub use slot::RecordWrite;
 pub use stored::{APPROVE_PRUNE, Edition, INCUMBENTS_FINALIZERS, StoredConfig};
 
 use crate::config::Config;
 use crate::settings::Settings;
+use crate::store::Address;
 
 const INQUIRY_PAUSE: Duration = Duration::from_secs(3);
 
 pub struct Configs {
     settings: Arc<Settings>,
     known: BTreeMap<ConfigId, Known>,
+    /// Whose record each is.
+    owners: BTreeMap<Address, ConfigId>,
     /// Of a config that only marks tell of.
     strangers_mode: Mode,
     /// Each with the config that it ran as before.
@@ -47,6 +49,7 @@ impl Configs {
         Self {
             settings,
             known: BTreeMap::new(),
+            owners: BTreeMap::new(),
             strangers_mode: if is_alone {
                 Mode::Orphaned
             } else {
@@ -142,6 +145,7 @@ impl Configs {
         let is_ours = self.settings.config_selector.matches(&labels);
         let known = self.known.entry(id.clone());
         let known = known.or_insert_with(|| Known::new(Record::new(id.clone()), now));
+        self.owners.insert(known.slot.address.clone(), id.clone());
         let old = known.mode.active().cloned();
         known.observed_at = now;
         known.slot.edit().labels = stored::labels(object);
@@ -204,6 +208,7 @@ impl Configs {
 
     fn forget(&mut self, id: &ConfigId) {
         self.known.remove(id);
+        self.owners.remove(&Record::address(id));
         self.changed.insert(id.clone(), None);
     }
 
@@ -211,147 +216,10 @@ impl Configs {
         let chosen = self.known.iter().filter(|(id, known)| test(id, known));
         chosen.map(|(id, _)| id.clone()).collect()
     }
-
-    /// Returns the config where someone else has changed its record.
-    pub(crate) fn observe_record(
-        &mut self,
-        config_map: &Value,
-        version: u64,
-        list_began: Time,
-        now: Time,
-    ) -> Result<Option<ConfigId>, RecordError> {
-        let saved = Record::read(config_map)?;
-        let known = self.known.entry(saved.config.clone()).or_insert_with(|| {
-            self.changed.insert(saved.config.clone(), None);
-            let mut known = Known::new(saved.clone(), now);
-            if !self.settings.config_selector.matches(&saved.label_map()) {
-                known.live(Life::Foreign { is_present: false });
-            }
-            known
-        });
-        known.approval = stored::annotation(config_map, APPROVE_PRUNE);
-        if !known.slot.observe(version, list_began, now) {
-            return Ok(None);
-        }
-        let is_broken = known
-            .stored()
-            .is_some_and(|stored| stored.compiled.is_err());
-        let is_news = known.slot.saved() != Some(&saved) && !known.slot.is_saving();
-        let record = known.slot.edit();
-        if let Life::Foreign { is_present } = known.life {
-            let labels = std::mem::replace(record, saved.clone()).labels;
-            if is_present {
-                record.labels = labels;
-            }
-        } else if is_news {
-            if is_broken {
-                record.account = saved.account.clone();
-                record.prune_limit = saved.prune_limit;
-                record.deletion_grace = saved.deletion_grace;
-            }
-            record.inherit(&saved);
-        } else if record.origin.config != saved.origin.config {
-            // The reply that tells the new origin may be lost.
-            record.origin = saved.origin.clone();
-        }
-        let changed = is_news.then(|| saved.config.clone());
-        known.slot.set_saved(Some(saved), version);
-        Ok(changed)
-    }
-
-    pub(crate) fn observe_record_deletion(&mut self, name: &str, version: u64) {
-        self.lose_records(|id, slot| Record::name_for(id) == name && version >= slot.version());
-    }
-
-    pub(crate) fn end_record_list(&mut self, began: Time) {
-        self.lose_records(|_, slot| slot.was_missed_by_list(began));
-    }
-
-    fn lose_records(&mut self, is_lost: impl Fn(&ConfigId, &RecordSlot) -> bool) {
-        for id in self.ids_where(|id, known| is_lost(id, &known.slot)) {
-            match self.known.get_mut(&id) {
-                Some(Known {
-                    life: Life::Present(_) | Life::Foreign { is_present: true },
-                    slot,
-                    ..
-                }) => slot.set_saved(None, 0),
-                _ => self.forget(&id),
-            }
-        }
-    }
 }
 
 /// Requests that fall due, and their results.
 impl Configs {
-    /// `crd_is_known` tells the kinds whose present configs all come from one watch, and so share a CRD.
-    pub(crate) fn take_record_writes(
-        &mut self,
-        own_namespace_uid: &str,
-        crd_is_known: impl Fn(ConfigKind) -> bool,
-        now: Time,
-    ) -> Vec<(ConfigId, RecordWrite)> {
-        let mut writes = Vec::new();
-        for id in self.ids_where(|_, known| known.slot.is_due(now)) {
-            let crd = self.crd_uid(id.kind()).filter(|_| crd_is_known(id.kind()));
-            let Some(known) = self.known.get_mut(&id) else {
-                continue;
-            };
-            let has_kinds = !known.slot.record().kinds.is_empty();
-            if matches!(known.mode, Mode::Gone(_)) && !has_kinds {
-                writes.push((id, known.slot.begin_deletion()));
-                continue;
-            }
-            let lasting = known
-                .stored()
-                .filter(|stored| !stored.edition.is_being_deleted);
-            let origin = lasting.map(|stored| RecordOrigin {
-                config: stored.edition.uid.clone(),
-                crd: crd.unwrap_or_default(),
-                namespace: own_namespace_uid.into(),
-                version: Some(stored.version),
-            });
-            // Of a config that has left for another installation, only that is saved, and only once.
-            let is_present = known.stored().is_some();
-            let is_needed = match known.slot.saved() {
-                Some(saved) => {
-                    is_present || self.settings.config_selector.matches(&saved.label_map())
-                }
-                None => is_present && has_kinds,
-            };
-            writes.extend(
-                known
-                    .slot
-                    .begin_save(is_needed, origin)
-                    .map(|write| (id, write)),
-            );
-        }
-        writes
-    }
-
-    fn crd_uid(&self, kind: ConfigKind) -> Option<String> {
-        let mut of_kind = self.known.iter().filter(|(id, _)| id.kind() == kind);
-        of_kind.find_map(|(_, known)| {
-            let origin = &known.slot.record().origin;
-            (origin.config == known.stored()?.edition.uid).then(|| origin.crd.clone())
-        })
-    }
-
-    /// Takes what is stored now, and returns whether the objects that wait for it have news.
-    pub(crate) fn finish_record_write(
-        &mut self,
-        id: &ConfigId,
-        result: Result<Option<(Record, u64)>, Problem>,
-        now: Time,
-    ) -> bool {
-        let is_deleted = matches!(result, Ok(None));
-        let known = self.known.get_mut(id);
-        let has_news = known.is_none_or(|known| known.slot.finish_write(result, now));
-        if is_deleted {
-            self.lose_records(|lost, _| lost == id);
-        }
-        has_news
-    }
-
     /// `is_listed` tells the kinds whose list has been answered, so that what is not known is missing.
     pub(crate) fn take_inquiries(
         &mut self,
@@ -405,9 +273,9 @@ impl Configs {
             since,
             inquire_at: Some(time),
         };
-        let own_uid = own_namespace_uid.filter(|_| !known.slot.is_saving());
+
         let manner = |crd_uid, own_uid| absence::manner(known.slot.record(), crd_uid, own_uid);
-        known.live(match (&finding, own_uid) {
+        known.live(match (&finding, own_namespace_uid) {
             (_, Some(_)) if known.slot.saved().is_none() => return self.forget(id),
             (None | Some(Whereabouts::Present), _) | (_, None) => ask_again(now + INQUIRY_PAUSE),
             _ if now < end_of_grace => ask_again(end_of_grace),

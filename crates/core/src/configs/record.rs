@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::config::Outline;
+use crate::store::{Address, Shelf};
 
-pub const RECORD_LABEL: &str = "nsconfig.io/record";
 /// Format 1 is that of the first release, whose marks were not signed. It is read, and never written.
 const FORMAT: u32 = 2;
 const KEY: &str = "record.json";
@@ -153,10 +153,6 @@ impl Record {
         }
     }
 
-    pub fn resource() -> Resource {
-        Resource::new("v1", "configmaps", true)
-    }
-
     pub fn name_for(config: &ConfigId) -> String {
         let name: String = config.name().replace('.', "-").chars().take(150).collect();
         format!(
@@ -164,6 +160,10 @@ impl Record {
             config.kind().name().to_lowercase(),
             Digest::of(config)
         )
+    }
+
+    pub fn address(config: &ConfigId) -> Address {
+        Shelf::Records.address(Self::name_for(config))
     }
 
     pub fn read(config_map: &Value) -> Result<Self, RecordError> {
@@ -181,9 +181,8 @@ impl Record {
     pub fn config_map(&self) -> Value {
         let mut record = json!(self);
         record["format"] = FORMAT.into();
-        let metadata =
-            json!({"name": Self::name_for(&self.config), "labels": {RECORD_LABEL: "true"}});
-        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {KEY: record.to_string()}})
+
+        Self::address(&self.config).holding("data", json!({KEY: record.to_string()}))
     }
 
     pub fn label_map(&self) -> TextMap {
@@ -259,7 +258,7 @@ mod tests {
 
     #[test]
     fn format_1_opens_whole() {
-        let metadata = json!({"name": "namespaceconfig-team-quotas-ddf623a1516dde23", "labels": {RECORD_LABEL: "true"}});
+        let metadata = json!({"name": "namespaceconfig-team-quotas-ddf623a1516dde23", "labels": {"nsconfig.io/record": "true"}});
         let stored = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"record.json": STORED}});
         let mut expected = stored.clone();
         // Its key signed only what the installation's key now signs.

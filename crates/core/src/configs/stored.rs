@@ -24,6 +24,9 @@ pub const INCUMBENTS_FINALIZERS: [&str; 4] = [
 /// On a config, or on the record of one that has gone, with the token of a hold.
 pub const APPROVE_PRUNE: &str = "nsconfig.io/approve-prune";
 
+/// A record is a ConfigMap, which holds 1 MiB.
+const MOST_OUTLINE_BYTES: usize = 256 << 10;
+
 pub struct StoredConfig {
     pub edition: Edition,
     /// The config as it runs, or why it does not.
@@ -93,7 +96,7 @@ impl StoredConfig {
             object["spec"]["suspend"] == true || edition.needs_adoption || is_orphaning;
         record.was_deleted = false;
         if is_new_edition {
-            record.outline = Outline::of(object);
+            record.outline = Outline::of(object).at_most(MOST_OUTLINE_BYTES);
         }
         if let Ok(config) = &self.compiled {
             let spec = &config.spec;

@@ -29,7 +29,7 @@ pub struct Terms {
     pub template: Option<u16>,
     /// The right to the namespace that the object is, or is in.
     pub entitlement: Entitlement,
-    /// Under `enforcement: Once`, what tells that it has been made.
+    /// Under `enforcement: Once`, the digest of the render.
     pub once: Option<Digest>,
     pub renders_home: bool,
     pub standing: ClaimState,

@@ -93,6 +93,17 @@ impl Desired {
                 .all(|(_, trouble)| !trouble.is_incomplete())
     }
 
+    /// The same for one pair.
+    pub fn is_settled(&self, pair: &Pair) -> bool {
+        let trouble = self.trouble(&pair.config, &pair.subject);
+        let awaits_aggregate = pair.is_aggregate() && self.is_evaluating(&pair.config);
+        !self
+            .queue
+            .is_behind_for(&pair.config, &pair.subject, Time::default())
+            && !awaits_aggregate
+            && trouble.is_none_or(|trouble| !trouble.is_incomplete())
+    }
+
     pub fn warnings(&self, id: &ConfigId) -> impl Iterator<Item = &String> + use<'_> {
         self.results
             .get(id)

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use nsconfig_api::{ConfigKind, Enforcement, Subject};
-use nsconfig_object::{DesiredObject, Digest, Kind, ObjectKey, Pair, Problem, Reason};
+use nsconfig_object::{DesiredObject, Kind, ObjectKey, Pair, Problem, Reason};
 use nsconfig_renderer::{Rendering, Source};
 
 use super::aggregate::Membership;
@@ -25,8 +25,7 @@ pub struct Evaluation {
     pub objects: Vec<(DesiredObject, Source)>,
     pub trouble: Trouble,
     pub warnings: Vec<String>,
-    /// Empty for an aggregate, or a namespace that is not there yet.
-    subject_uid: Box<str>,
+
     pub lack: Option<Lack>,
 }
 
@@ -80,7 +79,7 @@ fn match_and_render(
         SubjectMatch::Selected(subject) => {
             let rendering = config.renderer.render(&subject, &lookup, environment);
             evaluation.take_in(rendering, config, pair, environment);
-            evaluation.subject_uid = subject.uid.clone();
+
             evaluation.note_descent(config, pair, &subject, subjects);
             note_self_lookups(&mut evaluation, &lookup);
         }
@@ -126,22 +125,6 @@ impl Evaluation {
             _ if self.is_out_of_scope => Membership::OutOfScope,
             _ => Membership::Unselected,
         }
-    }
-
-    fn once_token(
-        &self,
-        config: &Config,
-        desired: &DesiredObject,
-        source: Source,
-    ) -> Option<Digest> {
-        let Source::Template(index) = source else {
-            return None;
-        };
-        let stated = config.spec.templates[index].enforcement;
-        let is_once = stated.map_or(desired.key.kind == Kind::job(), |stated| {
-            stated == Enforcement::Once
-        });
-        is_once.then(|| Digest::of(&(&self.subject_uid, desired.key.to_string(), desired.digest)))
     }
 
     fn take_in(
@@ -244,7 +227,7 @@ impl Evaluation {
             Terms {
                 likeness: likeness(config, desired),
                 template: Terms::template_of(*source),
-                once: self.once_token(config, desired, *source),
+                once: is_made_only_once(config, desired, *source).then_some(desired.digest),
                 entitlement: home.unwrap_or(&desired).entitlement,
                 renders_home: home.is_some(),
                 standing: if is_doubtful {
@@ -256,6 +239,16 @@ impl Evaluation {
         };
         self.objects.iter().map(terms).collect()
     }
+}
+
+fn is_made_only_once(config: &Config, desired: &DesiredObject, source: Source) -> bool {
+    let Source::Template(index) = source else {
+        return false;
+    };
+    let stated = config.spec.templates[index].enforcement;
+    stated.map_or(desired.key.kind == Kind::job(), |stated| {
+        stated == Enforcement::Once
+    })
 }
 
 fn is_selectable(kind: &Kind) -> bool {

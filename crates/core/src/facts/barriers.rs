@@ -1,6 +1,6 @@
 //! Unknown is not unwanted: which marks are certain to be no longer backed by a render.
 
-use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Provenance, Role, Time};
+use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Role, Time};
 use nsconfig_renderer::Source;
 
 use super::View;
@@ -316,14 +316,9 @@ fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
 }
 
 fn of_copy(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
-    let provenance = Provenance {
-        keyring: &view.settings.keyring,
-        short_lived: view.states.mark_history().short_lived(key),
-    };
     let is_let_go = mark.role == Role::Owner && is_retained(view, key, mark);
-    let why = "it is younger than its mark, which was restored or copied onto it";
-    (provenance.is_copy(mark, view.observed.get(key)?) && !is_let_go)
-        .then(|| Barrier::Doubt(why.into()))
+    let why = "its mark was written for an earlier object, and restored or copied onto it";
+    (mark.is_copy && !is_let_go).then(|| Barrier::Doubt(why.into()))
 }
 
 /// A CRD that is made again starts empty, and its objects are likely to be restored.

@@ -176,7 +176,7 @@ pub fn goal(
         }),
         unmanaged: pairs_where(&|mark| !view.is_managed(mark)),
         predecessor: view.observed.predecessor(key),
-        short_lived: view.states.mark_history().short_lived(key),
+        provenance: view.provenance(key),
         likely_exists,
         is_data: view.settings.retain_kinds.contains(&key.kind),
         own_namespace: view.settings.own_namespace.clone(),

@@ -20,20 +20,24 @@ use nsconfig_api::Subject;
 use nsconfig_object::{
     ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Provenance, Reason, Role, Time,
 };
-pub use readiness::{dependencies, health_of, is_made_once, objects_of, providers};
-pub use retention::{is_undeletable, lost_its_protection, protects};
+pub use readiness::{
+    dependencies, health_of, is_made_once, making, objects_of, providers, was_made_formerly,
+};
+pub use retention::{is_undeletable, lost_its_protection};
 pub use staging::{Staged, drop_if_in_place, leaves_alone, stage};
 pub use strays::permit;
 
 use crate::config::Config;
 use crate::configs::{Configs, Mode};
 use crate::desired::{Desired, Listing, Subjects};
+use crate::inventory::Inventory;
+use crate::migrate::Former;
 use crate::observed::{Healths, Observations};
-use crate::rollout::{Revision, Rollouts};
+use crate::rollout::{Revision, Rollouts, States};
 use crate::schedule::{Schedule, Stakeholder, Stakeholders};
 use crate::settings::Settings;
 use crate::sources::Sources;
-use crate::store::States;
+use crate::store::Store;
 use crate::watches::{ObjectWatches, Watches};
 
 #[derive(Clone, Copy)]
@@ -44,6 +48,9 @@ pub struct View<'a> {
     pub desired: &'a Desired,
     pub observed: &'a Observations,
     pub schedule: &'a Schedule,
+    pub inventory: &'a Inventory,
+    pub former: &'a Former,
+    pub store: &'a Store,
     pub states: &'a States,
     pub rollouts: &'a Rollouts,
     pub healths: &'a Healths,
@@ -218,11 +225,18 @@ impl<'a> View<'a> {
         self.desired.claims().keys().chain(observed).collect()
     }
 
-    pub fn provenance(self, key: &ObjectKey) -> Provenance<'a> {
+    pub fn provenance(self, key: &ObjectKey) -> Provenance {
         Provenance {
-            keyring: &self.settings.keyring,
-            short_lived: self.states.mark_history().short_lived(key),
+            short_lived: self.former.short_lived(key),
+            ..self.inventory.provenance(key)
         }
+    }
+
+    /// Whether any config of ours enforces the object, or did until now.
+    pub fn is_enforced_by_us(self, observed: &Observed) -> bool {
+        observed
+            .enforced()
+            .any(|holding| self.is_managed(&holding.mark))
     }
 
     /// The marked Namespace of this name.

@@ -1,20 +1,44 @@
 //! Whether a pair's objects are in place and healthy, for `wait`, `after` and waves.
 
-use nsconfig_object::{Health, Kind, ObjectKey, Pair};
+use nsconfig_object::{Digest, Health, Kind, ObjectKey, Pair};
 
 use super::View;
 use crate::config::Config;
 use crate::desired::{Claim, ClaimState};
+use crate::inventory::Made;
 use crate::observed::by_template;
 
+/// What the inventory is to remember once the claim's object is made. None unless that is made only once.
+pub fn making(view: View, claim: &Claim) -> Option<Made> {
+    let content = claim.terms.once?;
+    let config = view.configs.mode(&claim.pair.config).active();
+    let namespace = config
+        .filter(|config| config.subjects.kind().is_namespace())
+        .and_then(|_| view.subject(&claim.pair));
+    Some(Made {
+        pair: claim.pair.clone(),
+        content,
+        namespace_uid: namespace.map(|it| Digest::of(&it.uid)),
+        is_restored: false,
+    })
+}
+
 /// Whether the object was made for this claim, and need not be again.
-pub fn is_made_once(view: View, claim: &Claim) -> bool {
-    let state = view.states.get(&claim.pair.config);
-    claim
-        .terms
-        .once
-        .zip(state)
-        .is_some_and(|(token, state)| state.once.contains(token))
+pub fn is_made_once(view: View, key: &ObjectKey, claim: &Claim) -> bool {
+    let is_listed = |wanted: Made| {
+        view.inventory
+            .made(key)
+            .iter()
+            .any(|made| made.covers(&wanted))
+    };
+    making(view, claim).is_some_and(is_listed) || was_made_formerly(view, key, claim)
+}
+
+pub fn was_made_formerly(view: View, key: &ObjectKey, claim: &Claim) -> bool {
+    claim.terms.once.is_some_and(|content| {
+        let uid = view.subject(&claim.pair).map_or("", |subject| &subject.uid);
+        view.former.was_made(&claim.pair.config, uid, key, content)
+    })
 }
 
 /// None while the object is not in place, which is told elsewhere.

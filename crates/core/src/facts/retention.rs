@@ -1,6 +1,8 @@
 //! Which owned objects stay once they are no longer rendered.
 
-use nsconfig_object::{Mark, ObjectKey, Pair, Role, retains};
+use nsconfig_object::{
+    Mark, ObjectKey, Observed, Pair, Role, is_left_by_upgrade, protects, retains,
+};
 
 use super::View;
 use crate::settings::Settings;
@@ -16,37 +18,17 @@ pub fn is_retained(view: View, key: &ObjectKey, mark: &Mark) -> bool {
     retains(mark.deletion_policy, key, kinds)
         || is_undeletable(view.settings, key, &mark.pair)
         || outline.is_some_and(|outline| outline.retains(key, &mark.pair.subject, kinds))
-        || left_by_upgrade(view, key, mark)
-}
-
-/// Whether the mark itself says that its object stays.
-pub fn protects(settings: &Settings, key: &ObjectKey, mark: &Mark) -> bool {
-    match mark.role {
-        Role::Retained => true,
-        Role::Owner => retains(mark.deletion_policy, key, &settings.retain_kinds),
-        Role::Merged => false,
-    }
+        || (!view.settings.allow_system_namespaces
+            && view
+                .observed
+                .get(key)
+                .is_some_and(|observed| is_left_by_upgrade(observed, &mark.pair)))
 }
 
 /// Whether the object was to stay, and none of its marks says so any more.
 pub fn lost_its_protection(view: View, key: &ObjectKey) -> bool {
-    view.observed.get(key).is_some_and(|observed| {
-        view.states.mark_history().is_kept(observed.uid)
-            && !observed
-                .marks()
-                .any(|mark| protects(view.settings, key, mark))
-    })
-}
-
-/// The first release selected the namespace `openshift`, and an upgrade must delete nothing.
-fn left_by_upgrade(view: View, key: &ObjectKey, mark: &Mark) -> bool {
-    let holding = view
-        .observed
-        .get(key)
-        .and_then(|observed| observed.holding(&mark.pair));
-    mark.pair.subject == "openshift"
-        && !view.settings.allow_system_namespaces
-        && holding.is_some_and(|holding| !holding.intact)
+    let is_protected = |observed: &Observed| protects(observed, key, &view.settings.retain_kinds);
+    view.inventory.is_kept(key) && !view.observed.get(key).is_none_or(is_protected)
 }
 
 /// How a quota, limit range or network policy stands to a namespace that its config or subject would retain.

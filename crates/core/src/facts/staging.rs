@@ -115,10 +115,10 @@ pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admissi
     let Some(claim) = view.desired.claims().get(key, pair) else {
         return false;
     };
-    if is_made_once(view, claim) {
+    if is_made_once(view, key, claim) {
         return true;
     }
-    let waits = view.states.is_wanted()
+    let waits = view.states.are_honoured()
         && !was_written(view, desired)
         && awaits_dependency(view, key, claim);
     if waits {

@@ -110,7 +110,6 @@ impl StrayFacts for View<'_> {
             key,
             observed: self.observed.get(key)?,
             is_own_namespace: self.settings.is_own_namespace(key),
-            provenance: self.provenance(key),
         };
         let is_wanted = self.is_wanted(key);
         leavers.iter().find_map(|leaver| {

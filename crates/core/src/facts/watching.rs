@@ -4,6 +4,7 @@ use nsconfig_object::{ConfigId, Name, Pair, Problem};
 
 use super::View;
 use crate::configs::Record;
+use crate::store::Shelf;
 use crate::watches::{WatchNeed, Watched};
 
 impl<'a> View<'a> {
@@ -33,12 +34,22 @@ impl<'a> View<'a> {
 
     /// Why the config's record cannot be read or saved.
     pub fn record_problem(self, id: &ConfigId) -> Option<Problem> {
-        match self.watches.get(&Watched::Records)?.failure() {
+        match self
+            .watches
+            .get(&Watched::Stored(Shelf::Records))?
+            .failure()
+        {
             Some(error) => Some(Problem::new(
                 error.problem().reason,
                 format!("cannot read the config's record: {error}"),
             )),
-            None => self.configs.slot(id)?.problem(),
+            None => {
+                let problem = self.store.problem(&self.configs.slot(id)?.address)?;
+                Some(Problem::new(
+                    problem.reason,
+                    format!("cannot save the config's record: {problem}"),
+                ))
+            }
         }
     }
 }

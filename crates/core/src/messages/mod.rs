@@ -12,10 +12,10 @@ pub use report::{Drift, Outcome, Report, Sight, WriteReport};
 use serde_json::Value;
 
 use crate::config::SubjectType;
-use crate::configs::{Inquiry, Record, RecordWrite, Whereabouts};
+use crate::configs::{Inquiry, Record, Whereabouts};
 use crate::prune::{CheckId, VolumeClaimOwners};
 use crate::sources::{Found, LookupKey};
-use crate::store::RolloutProgress;
+use crate::store::{Address, Save, Saved};
 use crate::watches::{WatchEffect, WatchId, Watched};
 
 /// For more objects of a kind than this, lists are cheaper.
@@ -44,27 +44,18 @@ pub enum Task {
     LookUp(Vec<Arc<LookupKey>>, Time),
     Check(CheckId, Reads),
     Inquire(Inquiry),
-    WriteRecord {
-        config: ConfigId,
+    /// In the operator's namespace. With a record, the UID of its CRD is read and filled in first.
+    Save {
         namespace: Name,
-        write: RecordWrite,
+        save: Save,
+        record: Option<Box<Record>>,
     },
     WriteStatus {
         config: ConfigId,
         uid: String,
         status: Box<Status>,
     },
-    /// In the operator's namespace.
-    ListStates(Name),
-    /// With no Secret, the stored one is deleted.
-    WriteState {
-        config: ConfigId,
-        namespace: Name,
-        secret: Option<Value>,
-        progress: Option<RolloutProgress>,
-    },
-    /// The Secret with the history of marks, in the operator's namespace.
-    WriteHistory(Name, Value),
+
     /// Makes or renews an Event.
     Post(Write, Path, Value),
 }
@@ -81,8 +72,7 @@ pub enum Event {
     LookedUp(Vec<(Arc<LookupKey>, Result<Found, ApiError>)>, Time),
     Checked(CheckId, Result<Readings, ApiError>),
     Inquired(Inquiry, Result<Whereabouts, ApiError>),
-    /// With what is stored now, and its version.
-    RecordWritten(ConfigId, Result<Option<(Box<Record>, u64)>, ApiError>),
+    Saved(Address, Result<Saved, ApiError>),
     /// With the config as it is stored now.
     StatusWritten {
         config: ConfigId,
@@ -90,10 +80,7 @@ pub enum Event {
         status: Box<Status>,
         reply: Result<Value, ApiError>,
     },
-    StatesListed(Result<Vec<Value>, ApiError>),
-    /// With the progress that is stored now.
-    StateWritten(ConfigId, Result<Option<RolloutProgress>, ApiError>),
-    HistoryWritten(Result<(), ApiError>),
+
     Posted(Path, Result<(), ApiError>),
 }
 

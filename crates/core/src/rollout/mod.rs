@@ -1,5 +1,6 @@
 //! Staged roll-outs: which revision of its config each subject gets.
 
+pub mod states;
 mod waves;
 
 use std::collections::BTreeMap;
@@ -8,10 +9,10 @@ use std::sync::Arc;
 use nsconfig_api::Subject;
 use nsconfig_object::{ConfigId, Digest, Name, Pair};
 use serde_json::{Value, json};
+pub use states::{ConfigState, RolloutProgress, States};
 pub use waves::{divide, wave_count};
 
 use crate::config::Config;
-use crate::store::States;
 
 /// On a config, with `<revision>-<wave>`.
 pub const APPROVE_WAVE: &str = "nsconfig.io/approve-wave";
@@ -101,30 +102,27 @@ impl Rollouts {
         states: &mut States,
     ) -> bool {
         let old = self.0.remove(id);
-        let Some(config) = config.filter(|_| states.is_wanted()) else {
+        let Some(config) = config.filter(|_| states.are_honoured()) else {
             return old.is_some();
         };
-        let completed = states.get(id).and_then(|state| state.completed.as_deref());
-        let completed = completed.and_then(|text| serde_json::from_str::<Value>(text).ok());
-        if config.spec.waves().is_empty()
-            || completed.as_ref().map(Config::revision_of) == Some(config.revision)
-        {
-            if states.is_loaded() {
-                complete(config, states);
-            }
+        let completed = states.get(id).and_then(|state| state.completed);
+        if config.spec.waves().is_empty() || completed == Some(config.revision) {
+            complete(config, states);
             return old.is_some();
         }
+        let completed = completed.and_then(|revision| states.revision(id, revision));
+        let completed = completed.and_then(|text| serde_json::from_str::<Value>(&text).ok());
         let identity = identity(config);
         states.change(id, |state| {
             state
                 .progress
-                .take_if(|progress| progress.rollout != identity)
-                .is_some()
+                .take_if(|progress| progress.rollout != identity);
         });
         let decided = states.get(id).and_then(|state| state.progress.as_ref());
         let both = decided.zip(
             states
-                .saved_progress(id)
+                .saved(id)
+                .and_then(|saved| saved.progress.as_ref())
                 .filter(|saved| saved.rollout == identity),
         );
         let pairs = both
@@ -167,10 +165,12 @@ impl Rollouts {
 
 /// Makes the config's revision the last completed one.
 pub(crate) fn complete(config: &Config, states: &mut States) {
+    states.add_revision(&config.id, config.revision, &config.staged_spec);
     states.change(&config.id, |state| {
-        let is_new = state.completed.as_ref() != Some(&config.staged_spec);
-        state.completed = Some(config.staged_spec.clone());
-        state.progress.take().is_some() || is_new
+        *state = ConfigState {
+            completed: Some(config.revision),
+            progress: None,
+        }
     });
 }
 

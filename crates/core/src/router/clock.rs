@@ -9,6 +9,7 @@ use super::Router;
 use crate::config::SubjectType;
 use crate::messages::{Effect, Task};
 use crate::queue::Priority;
+use crate::store::Shelf;
 use crate::watches::Watched;
 
 const TICK: Duration = Duration::from_millis(50);
@@ -34,8 +35,7 @@ pub struct Timers {
     pub is_tick_awaited: bool,
     last_tidying: Time,
     last_resync: Time,
-    /// When to try again to list the states.
-    pub states_due: Option<Time>,
+
     pub last_work: Option<(Chargeable, Time)>,
 }
 
@@ -66,6 +66,7 @@ impl Router {
         let is_alert = view.now.since(self.timers.last_event) < ALERT_TIME
             || view.schedule.has_queued()
             || !self.checks.is_empty()
+            || !self.inventory.is_saved()
             || timers.into_iter().flatten().any(|time| time < soon);
         match is_alert {
             _ if !self.has_started => soon,
@@ -79,10 +80,11 @@ impl Router {
     /// is left deleted that was being made again, and what was made once is stored.
     pub fn wind_down(&mut self, now: Time) -> bool {
         self.charge_and_advance(now);
-        self.hasten_states();
-        self.keep_states();
-        let view = self.view();
-        view.schedule.places().is_empty() && !view.states.is_writing()
+        self.inventory.hasten();
+        if self.has_started {
+            self.save_what_is_due();
+        }
+        self.schedule.places().is_empty() && !self.store.is_saving_any()
     }
 
     /// What must be done for the events and steps so far.
@@ -90,7 +92,7 @@ impl Router {
         self.charge_and_advance(now);
         if self.has_started {
             self.ask_sources();
-            self.write_records();
+            self.save_what_is_due();
         }
         let watches = self.watches.take_effects().into_iter().map(Effect::Watch);
         watches.chain(std::mem::take(&mut self.tasks).into_iter().map(Effect::Run))
@@ -108,24 +110,21 @@ impl Router {
     }
 
     fn start(&mut self, now: Time) -> bool {
-        if self
-            .timers
-            .states_due
-            .take_if(|time| *time <= now)
-            .is_some()
-        {
-            self.tasks.push(Task::ListStates(self.namespace()));
-        }
-        let others = [
-            Watched::Records,
-            Watched::Subjects(SubjectType::namespaces().clone()),
-        ];
+        // Marks are judged by the inventory and the configs, so those come before any Namespace.
         let mut first_lists = ConfigKind::ALL
             .map(Watched::Configs)
             .into_iter()
-            .chain(others);
-        self.has_started = first_lists.all(|watched| self.watches.is_answered(&watched))
-            && self.view().states.is_loaded();
+            .chain([Watched::Stored(Shelf::Records)]);
+        if !self.states.are_honoured()
+            && first_lists.all(|watched| self.watches.is_answered(&watched))
+            && self.watches.is_synced(&Watched::Stored(Shelf::States))
+        {
+            self.honour_states();
+            self.follow_subjects();
+        }
+        self.has_started = self
+            .watches
+            .is_answered(&Watched::Subjects(SubjectType::namespaces().clone()));
         if self.has_started {
             self.timers.last_resync = now;
             self.records.note_start(view!(self));
@@ -183,7 +182,6 @@ impl Router {
         self.tasks.extend(inquiries.into_iter().map(Task::Inquire));
         self.review_strays();
         self.supervise();
-        self.keep_states();
 
         let is_sweeping = self.has_rollout_to_evaluate();
         self.lookups.fetch_due(is_sweeping, &mut self.tasks, now);
@@ -195,6 +193,8 @@ impl Router {
         self.fights.expire(now);
         self.follow_subjects();
         self.tidy_records();
+        self.expire_made();
+        self.retire_former();
         self.follow_records();
         // A sweep that is still on its way may ask again.
         if self.view().desired.queue().is_empty() {
@@ -222,30 +222,6 @@ impl Router {
         for id in &active {
             self.note_size(id);
             self.desired.enqueue_aggregate_if_due(id, self.now);
-            let is_whole = || self.view().renderable(id).is_some() && self.desired.is_whole(id);
-            if self
-                .states
-                .get(id)
-                .is_some_and(|state| state.once.has_idle())
-            {
-                let (is_whole, grace) = (is_whole(), self.configs.grace(id));
-                let is_loading = is_whole
-                    && self
-                        .states
-                        .get(id)
-                        .is_some_and(|state| state.once.has_unknown());
-                let rendered = if is_loading {
-                    self.all_once_tokens(id)
-                } else {
-                    Vec::new()
-                };
-                self.states.change(id, |state| {
-                    rendered
-                        .into_iter()
-                        .for_each(|token| state.once.note_rendered(token));
-                    state.once.expire(is_whole, grace, self.now)
-                });
-            }
         }
     }
 }

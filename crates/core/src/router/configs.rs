@@ -1,19 +1,17 @@
 //! Configs and their records.
 
 use nsconfig_api::ConfigKind;
-use nsconfig_object::{ConfigId, Kind, Name, Problem, Time};
+use nsconfig_object::{ConfigId, Kind, Metadata, Name, Time, believed_marks};
 use nsconfig_protocol::{ApiError, Resource, WatchEvent};
 use serde_json::Value;
 
 use super::notices::Severity;
 use super::{Router, notices};
 use crate::config::Config;
-use crate::configs::{
-    Configs, Inquiry, MANY_SUBJECTS, Manner, Mode, Record, RecordError, Whereabouts,
-};
-use crate::messages::Task;
+use crate::configs::{Configs, Inquiry, MANY_SUBJECTS, Manner, Mode, Record, Whereabouts};
 use crate::queue::Priority;
 use crate::schedule::Waiting;
+use crate::store::Shelf;
 use crate::watches::{WatchNews, Watched};
 
 impl Router {
@@ -33,41 +31,6 @@ impl Router {
 
     pub fn end_config_list(&mut self, kind: ConfigKind, began: Time) {
         self.change_configs(|configs, now| configs.end_list(kind, began, now));
-    }
-
-    pub fn observe_record(
-        &mut self,
-        config_map: &Value,
-        version: u64,
-        list_began: Time,
-    ) -> Result<(), RecordError> {
-        self.prune.note_record();
-        let changed = self.change_configs(|configs, now| {
-            configs.observe_record(config_map, version, list_began, now)
-        })?;
-        if let Some(id) = changed {
-            self.wake(&Waiting::Record(id));
-        }
-        Ok(())
-    }
-
-    pub fn observe_record_deletion(&mut self, name: &str, version: u64) {
-        self.change_configs(|configs, _| configs.observe_record_deletion(name, version));
-    }
-
-    pub fn end_record_list(&mut self, began: Time) {
-        self.change_configs(|configs, _| configs.end_record_list(began));
-    }
-
-    /// Takes what is stored now, with its version.
-    pub fn finish_record_write(
-        &mut self,
-        id: &ConfigId,
-        result: Result<Option<(Record, u64)>, Problem>,
-    ) {
-        if self.change_configs(|configs, now| configs.finish_record_write(id, result, now)) {
-            self.schedule.wake(&Waiting::Record(id.clone()), self.now);
-        }
     }
 
     /// Has the config's record say that such objects are written, in one namespace or anywhere.
@@ -101,7 +64,12 @@ impl Router {
 
     /// `finding` is none where the reads failed, or the records are not known.
     pub fn conclude(&mut self, inquiry: &Inquiry, finding: Option<Whereabouts>) {
-        let uid = self.view().own_namespace_uid().map(str::to_owned);
+        let is_saving = self.store.is_saving(&Record::address(&inquiry.config));
+        let uid = self
+            .view()
+            .own_namespace_uid()
+            .filter(|_| !is_saving)
+            .map(str::to_owned);
         self.change_configs(|configs, now| configs.conclude(inquiry, finding, uid.as_deref(), now));
     }
 
@@ -134,6 +102,16 @@ impl Router {
         }
         if matches!(mode, Mode::Gone(_)) || self.configs.slot(id).is_none() {
             self.states.discard(id);
+        }
+        if matches!(mode, Mode::Gone(_)) {
+            self.inventory.forget_restored(id);
+            let keyring = self.settings.keyring.clone();
+            self.forget_predecessors(|key, object| {
+                let marks = believed_marks(&keyring, key, &Metadata::of(object));
+                marks
+                    .iter()
+                    .all(|believed| believed.mark.pair.config == *id)
+            });
         }
         let mut affected = if is_plain_edit {
             self.schedule.failing(id).cloned().collect()
@@ -198,28 +176,6 @@ impl Router {
         }
     }
 
-    pub(super) fn handle_record(&mut self, origin: &WatchNews, event: WatchEvent) {
-        match event {
-            WatchEvent::Put(item) => {
-                let config_map = item.value().unwrap_or_default();
-                if let Err(error) =
-                    self.observe_record(&config_map, item.version(), origin.list_began)
-                {
-                    tracing::warn!(name = %item.name, "cannot read a record: {error}");
-                }
-            }
-            WatchEvent::Removed(item) => self.observe_record_deletion(&item.name, item.version()),
-            WatchEvent::ListEnded(_) => self.end_record_list(origin.list_began),
-            WatchEvent::Failed(error) if origin.is_news => {
-                tracing::warn!(%error, "cannot watch records")
-            }
-            WatchEvent::ListBegan | WatchEvent::Failed(_) => {}
-        }
-        if origin.is_news {
-            self.wake_where(|waiting| matches!(waiting, Waiting::Record(_)));
-        }
-    }
-
     pub(super) fn handle_finding(
         &mut self,
         inquiry: &Inquiry,
@@ -233,7 +189,7 @@ impl Router {
                 tracing::warn!(config = %id, %error, "cannot confirm that the config was deleted; its objects stay for now")
             }
         }
-        let knows_records = self.watches.is_synced(&Watched::Records);
+        let knows_records = self.watches.is_synced(&Watched::Stored(Shelf::Records));
         self.conclude(inquiry, finding.ok().filter(|_| knows_records));
     }
 
@@ -283,29 +239,6 @@ impl Router {
         }
         if !changed.is_empty() {
             self.follow_subjects();
-        }
-    }
-
-    pub(super) fn write_records(&mut self) {
-        if self.watches.is_synced(&Watched::Records) {
-            // Removing a CRD removes its configs first. So all configs that one watch shows together share a CRD.
-            let is_watching = |kind| {
-                self.watches
-                    .get(&Watched::Configs(kind))
-                    .is_some_and(|watch| watch.version.is_some())
-            };
-            let uid = self
-                .view()
-                .own_namespace_uid()
-                .unwrap_or_default()
-                .to_owned();
-            for (config, write) in self.configs.take_record_writes(&uid, is_watching, self.now) {
-                self.tasks.push(Task::WriteRecord {
-                    config,
-                    namespace: self.namespace(),
-                    write,
-                });
-            }
         }
     }
 }

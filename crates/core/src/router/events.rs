@@ -1,11 +1,12 @@
 //! Which part hears of which event.
 
 use nsconfig_object::Time;
-use nsconfig_protocol::WatchEvent;
+use nsconfig_protocol::{ApiError, WatchEvent};
 
 use super::{Router, notices};
 use crate::messages::Event;
 use crate::queue::Priority;
+use crate::store::Shelf;
 use crate::watches::{WatchNews, Watched};
 
 impl Router {
@@ -50,10 +51,12 @@ impl Router {
             }
             Event::Checked(id, result) => self.handle_readings(&id, result),
             Event::Inquired(inquiry, finding) => self.handle_finding(&inquiry, finding),
-            Event::RecordWritten(id, result) => {
-                let stored =
-                    result.map(|stored| stored.map(|(record, version)| (*record, version)));
-                self.finish_record_write(&id, stored.map_err(|error| error.problem()));
+            Event::Saved(address, result) => {
+                let problem = |error: ApiError| match address.shelf {
+                    Shelf::Records => error.problem(),
+                    _ => error.concealed_problem(),
+                };
+                self.finish_save(&address, result.map_err(problem));
             }
             Event::StatusWritten {
                 config,
@@ -65,17 +68,7 @@ impl Router {
                 let notice = verdict.map(|it| notices::of_condition(&config, &it, self.view()));
                 self.tasks.extend(notice);
             }
-            Event::StatesListed(reply) => self.handle_states(reply, now),
-            Event::StateWritten(id, result) => {
-                self.finish_state_write(&id, result.map_err(|error| error.concealed_problem()))
-            }
-            Event::HistoryWritten(result) => {
-                let failure = result.err().map(|error| error.concealed_problem());
-                if let Some(problem) = &failure {
-                    tracing::warn!("cannot save the history of marks: {problem}");
-                }
-                self.finish_history_write(failure);
-            }
+
             Event::Posted(path, result) => {
                 self.failure_events.note_reply(result.is_err());
                 result.unwrap_or_else(
@@ -100,7 +93,7 @@ impl Router {
 
         match &origin.watched {
             Watched::Configs(kind) => self.handle_config(*kind, origin, event),
-            Watched::Records => self.handle_record(origin, event),
+            Watched::Stored(shelf) => self.handle_stored(*shelf, origin, event),
             Watched::Subjects(of) => self.handle_subject(of, event, origin.list_began),
             Watched::Identities => self.handle_identity(event, origin.list_began),
             Watched::Objects(kind, place) => {

@@ -14,6 +14,9 @@ macro_rules! view {
             desired: &$router.desired,
             observed: &$router.observed,
             schedule: &$router.schedule,
+            inventory: &$router.inventory,
+            former: &$router.former,
+            store: &$router.store,
             states: &$router.states,
             rollouts: &$router.rollouts,
             healths: &$router.healths,
@@ -28,6 +31,7 @@ macro_rules! view {
 mod clock;
 mod configs;
 mod events;
+mod inventory;
 mod notices;
 mod objects;
 mod pairs;
@@ -35,6 +39,7 @@ mod reports;
 mod requests;
 mod rollouts;
 mod situation;
+mod storage;
 mod strays;
 mod subjects;
 mod supervision;
@@ -43,7 +48,7 @@ mod tidier;
 mod turns;
 mod watching;
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,6 +57,7 @@ use clock::Timers;
 use nsconfig_api::ConfigKind;
 use nsconfig_object::{ConfigId, Name, ObjectKey, Time};
 use nsconfig_protocol::{Detail, Resource, Selection};
+use serde_json::Value;
 use supervision::Supervision;
 pub use tally::{Tally, is_busy, problems, tally};
 use tidier::RecordTidier;
@@ -60,17 +66,19 @@ pub use turns::Adopters;
 use crate::configs::Configs;
 use crate::desired::{Desired, Subjects};
 use crate::facts::{Admission, View};
+use crate::inventory::Inventory;
 use crate::messages::Task;
+use crate::migrate::Former;
 use crate::observed::{Healths, Observations};
 use crate::prune::Prune;
 use crate::queue::Priority;
-use crate::rollout::Rollouts;
+use crate::rollout::{Rollouts, States};
 use crate::schedule::{Pacing, Schedule, Waiting};
 use crate::settings::Settings;
 use crate::sources::Sources;
 use crate::status::{FailureEvents, Fights, Metrics, StatusWriter};
-use crate::store::States;
-use crate::watches::{Checks, LookupWatches, ObjectWatches, Watched, Watches, record_selection};
+use crate::store::{Address, Shelf, Store};
+use crate::watches::{Checks, LookupWatches, ObjectWatches, Watched, Watches};
 
 pub struct Router {
     settings: Arc<Settings>,
@@ -83,6 +91,13 @@ pub struct Router {
     pacing: Pacing,
     prune: Prune,
     checks: Checks,
+    inventory: Inventory,
+    former: Former,
+    store: Store,
+    /// Stored documents that no part can make again, as they are to be put back.
+    copies: BTreeMap<Address, Value>,
+    /// Whose predecessor each stored one is.
+    predecessors: BTreeMap<Address, ObjectKey>,
     states: States,
     rollouts: Rollouts,
     supervision: Supervision,
@@ -107,6 +122,7 @@ pub struct Router {
     now: Time,
     /// Every first list has been answered, so what is not known does not exist.
     has_started: bool,
+    has_new_keys: bool,
 }
 
 impl Router {
@@ -117,6 +133,11 @@ impl Router {
             configs: Configs::new(settings.clone()),
             objects: ObjectWatches::new(settings.may_span_namespaces()),
             schedule: Schedule::new(concurrency),
+            inventory: Inventory::new(&settings),
+            former: Former::default(),
+            store: Store::default(),
+            copies: BTreeMap::new(),
+            predecessors: BTreeMap::new(),
             settings,
             subjects: Subjects::default(),
             desired: Desired::default(),
@@ -144,6 +165,7 @@ impl Router {
             now: Time::default(),
             sync_period: None,
             has_started: false,
+            has_new_keys: false,
         }
     }
 
@@ -166,19 +188,23 @@ impl Router {
                 .start(Watched::Configs(kind), selection, None);
         }
         let namespace = router.namespace();
-        router.watches.start(
-            Watched::Records,
-            || record_selection(Some(&namespace)),
-            None,
-        );
-        router.follow_subjects();
-        router.expect_states();
-        router.tasks.push(Task::ListStates(namespace));
+        for shelf in Shelf::ALL {
+            router.watches.start(
+                Watched::Stored(shelf),
+                || shelf.selection(Some(&namespace)),
+                None,
+            );
+        }
         router
     }
 
     pub fn has_started(&self) -> bool {
         self.has_started
+    }
+
+    /// Whether a key has arrived or been put back, so that a new router must take this one's place.
+    pub fn has_new_keys(&self) -> bool {
+        self.has_new_keys
     }
 
     fn namespace(&self) -> Name {

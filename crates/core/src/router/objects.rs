@@ -1,11 +1,10 @@
 //! Taking in what is seen of marked objects.
 
-use nsconfig_object::{ConfigId, Kind, Mark, Name, ObjectKey, Observed, Role, ShortLived, Time};
+use nsconfig_object::{ConfigId, Kind, Mark, Name, ObjectKey, Observed, Time};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Router;
-use crate::facts::protects;
 use crate::observed::Sighting;
 use crate::queue::Priority;
 
@@ -75,9 +74,14 @@ impl Router {
     fn observe_change(&mut self, key: &ObjectKey, object: &Value) {
         let view = self.view();
         let known = self.observed.get(key);
-        let observed = Observed::read(key, object, &self.settings.keyring, known, |mark| {
-            view.is_managed(mark)
-        });
+        let remembered = known
+            .is_none()
+            .then(|| self.inventory.remembered(key))
+            .flatten();
+        let (keyring, earlier) = (&self.settings.keyring, known.or(remembered.as_ref()));
+        let mut observed =
+            Observed::read(key, object, keyring, earlier, |mark| view.is_managed(mark));
+        view.provenance(key).judge(&mut observed, keyring);
         let has_changed = !known.is_some_and(|known| known.is_like(&observed));
         // A binding that a finalizer holds must stay empty.
         let lingers = observed.terminating && key.kind.is_binding();
@@ -87,10 +91,13 @@ impl Router {
             Priority::Rollout
         };
         let is_claimed = !self.desired.claims().on(key).is_empty();
-        if known.is_some() || is_claimed || !observed.holdings.is_empty() {
-            let key = self
-                .desired
-                .interned(key, |key| self.observed.interned(key).cloned());
+        if earlier.is_some() || is_claimed || !observed.holdings.is_empty() {
+            let key = self.desired.interned(key, |key| {
+                self.observed
+                    .interned(key)
+                    .or(self.inventory.interned(key))
+                    .cloned()
+            });
             self.record(&key, Some(observed), priority);
             if has_changed && (is_claimed || lingers) {
                 self.enqueue(&key, priority);
@@ -104,10 +111,7 @@ impl Router {
             return;
         };
         let view = self.view();
-        let matters = !self.desired.claims().on(key).is_empty()
-            || known
-                .marks()
-                .any(|mark| mark.role != Role::Retained && view.is_managed(mark));
+        let matters = !self.desired.claims().on(key).is_empty() || view.is_enforced_by_us(known);
         // What is remembered of a rendered object tells that making it again is a repair.
         if matters && (!known.terminating || !self.desired.claims().on(key).is_empty()) {
             self.observed.doubt(key);
@@ -135,13 +139,14 @@ impl Router {
         for (key, sighting) in Vec::from_iter(missed) {
             self.observe(&key, sighting);
         }
+        self.look_for_unlisted(kind, namespace);
         self.prune.request_review(None);
     }
 
     /// These objects are no longer watched.
     pub fn forget(&mut self, kind: &Kind, namespace: Option<&Name>) {
         for key in Vec::from_iter(self.observed.keys_of(kind, namespace).cloned()) {
-            self.record(&key, None, Priority::Resync);
+            self.remember(&key, None, Priority::Resync);
         }
     }
 
@@ -149,13 +154,26 @@ impl Router {
     pub(super) fn record(
         &mut self,
         key: &ObjectKey,
+        mut observed: Option<Observed>,
+        priority: Priority,
+    ) {
+        if let Some(observed) = &mut observed {
+            self.view()
+                .provenance(key)
+                .judge(observed, &self.settings.keyring);
+        }
+        self.remember(key, observed, priority);
+        self.note_in_inventory(key);
+    }
+
+    /// Sets what is known of an object, which need not be so any more.
+    pub(super) fn remember(
+        &mut self,
+        key: &ObjectKey,
         observed: Option<Observed>,
         priority: Priority,
     ) {
         let old = self.observed.record(key, observed, self.now);
-        if let Some(old) = &old {
-            self.note_history(key, old);
-        }
         let new = self.observed.get(key);
         let life = |observed: Option<&Observed>| observed.map(|it| (it.uid, it.terminating));
         if new.is_none() {
@@ -178,21 +196,6 @@ impl Router {
             self.enqueue_within(&key.name, priority, |router, inside| {
                 has_new_makers || !router.schedule.problems(inside).is_empty()
             });
-        }
-    }
-
-    /// Someone may have kept a copy of the marks that the object had.
-    fn note_history(&mut self, key: &ObjectKey, old: &Observed) {
-        let now = self.now;
-        if let Some(new) = self.observed.get(key).filter(|new| new.uid == old.uid) {
-            let marks = || old.marks().chain(new.marks()).filter(|it| it.is_makers());
-            let protects = |mark: &Mark| protects(&self.settings, key, mark);
-            if marks().any(protects) && !marks().all(protects) {
-                self.states.change_history(|it| it.keep(old.uid, now));
-            }
-        } else if let Some(gone) = ShortLived::of(old, now) {
-            self.states
-                .change_history(|it| it.note_short_lived(key, gone));
         }
     }
 

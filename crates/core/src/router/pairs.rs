@@ -1,12 +1,11 @@
 //! Evaluating pairs, and what a change of their claims sets in motion.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
-use nsconfig_object::{ConfigId, DesiredObject, Digest, Name, ObjectKey, Pair};
+use nsconfig_object::{ConfigId, DesiredObject, ObjectKey, Pair};
 
 use super::Router;
-use crate::desired::{ClaimChange, ClaimState, Environment, Membership, Render, Trigger};
+use crate::desired::{ClaimChange, Environment, Membership, Render, Trigger};
 use crate::facts::{Staged, renderable, stage};
 use crate::queue::Priority;
 use crate::schedule::{Turn, Waiting};
@@ -96,59 +95,32 @@ impl Router {
         };
         let membership = evaluation.membership();
         self.rollouts.note_member(pair, pending);
-        let tokens_before = self.once_tokens(pair);
+
         for (key, change) in self.desired.take_in(
             &config,
             pair,
             evaluation,
-            |key| self.observed.interned(key).cloned(),
+            |key| {
+                self.observed
+                    .interned(key)
+                    .or(self.inventory.interned(key))
+                    .cloned()
+            },
             self.now,
         ) {
             if change == ClaimChange::Withdrawn {
                 self.follow_withdrawal(&key, pair, priority);
             } else {
+                self.inventory.reconsider_made(&key);
                 self.prune.unconfirm(&view!(self), &key);
                 self.schedule.supersede(&key);
                 self.enqueue(&key, priority);
             }
         }
-        let tokens = self.once_tokens(pair);
-        if !(tokens.is_empty() && tokens_before.is_empty()) {
-            let grace = self.configs.grace(&pair.config);
-            self.states.change(&pair.config, |state| {
-                state.once.follow(&tokens_before, &tokens, grace, self.now)
-            });
-        }
+
         self.prune.request_review(Some(&pair.config));
         self.supervision.touch(&pair.config);
         Some(membership)
-    }
-
-    pub(super) fn all_once_tokens(&self, id: &ConfigId) -> Vec<Digest> {
-        let pair = |(subject, _): (&Name, _)| Pair::new(id.clone(), subject.clone());
-        let pairs = self.desired.selected(id).map(pair);
-        pairs
-            .flat_map(|pair| self.once_tokens(&pair).into_values())
-            .collect()
-    }
-
-    pub(super) fn once_tokens(&self, pair: &Pair) -> BTreeMap<ObjectKey, Digest> {
-        let has_any = self
-            .states
-            .get(&pair.config)
-            .is_some_and(|state| !state.once.is_empty());
-        let keys = has_any
-            .then(|| self.desired.claimed_by(pair))
-            .flatten()
-            .into_iter()
-            .flatten();
-        keys.filter_map(|key| {
-            Some((
-                key.clone(),
-                self.desired.claims().get(key, pair)?.terms.once?,
-            ))
-        })
-        .collect()
     }
 
     /// Something that the pair's objects may come after has changed.
@@ -185,32 +157,10 @@ impl Router {
         }
     }
 
-    pub(super) fn note_made(&mut self, key: &ObjectKey) {
-        for claim in self.desired.claims().on(key) {
-            let pair = &claim.pair;
-            if let Some(token) = claim.terms.once
-                && self.states.is_loaded()
-                && claim.terms.standing == ClaimState::Rendered
-                && self
-                    .observed
-                    .marks(key)
-                    .any(|mark| mark.pair.config == pair.config)
-                && !self.schedule.is_held_back(key, pair)
-                && self
-                    .schedule
-                    .problems(key)
-                    .iter()
-                    .all(|(failed, _)| failed != pair)
-            {
-                self.states
-                    .change(&pair.config, |state| state.once.note_made(token));
-            }
-        }
-    }
-
     pub(super) fn follow_withdrawal(&mut self, key: &ObjectKey, pair: &Pair, priority: Priority) {
         let by_edit = self.desired.queue().is_sweeping(&pair.config);
         self.prune.note_withdrawal(&view!(self), key, by_edit);
+        self.inventory.reconsider_made(key);
         self.schedule.supersede(key);
         let is_claimed = !self.desired.claims().on(key).is_empty();
         if self.schedule.forget_pair(key, pair) || is_claimed || self.observed.is_unsure(key) {

@@ -1,90 +1,23 @@
 //! Revisions, waves and health.
 
-use std::sync::Arc;
-use std::time::Duration;
-
-use nsconfig_object::{ConfigId, ObjectKey, Problem, Time};
-use nsconfig_protocol::ApiError;
-use serde_json::Value;
+use nsconfig_object::ConfigId;
 
 use super::Router;
 use super::supervision::Advance;
-use crate::messages::Task;
+use super::tally::is_busy;
+use crate::config::Config;
+use crate::configs::Mode;
+use crate::migrate::{Former, FormerState};
 use crate::queue::Priority;
-use crate::rollout::complete;
-use crate::store::{RolloutProgress, StoredState, StoredStates};
+use crate::rollout::{ConfigState, complete};
 
 impl Router {
-    /// From now on waves and `Once` are honoured, and need [`Self::load_states`].
-    pub fn expect_states(&mut self) {
-        self.states.expect();
-    }
-
-    /// For a preview, which need only know what was made once.
-    pub fn recall_states(&mut self, stored: StoredStates) {
-        self.states.recall(stored);
-    }
-
-    pub fn load_states(&mut self, mut stored: StoredStates) {
-        for predecessor in std::mem::take(&mut stored.predecessors) {
-            self.observed.set_predecessor(
-                &ObjectKey::of(&predecessor.0),
-                Some(Arc::new(predecessor.0)),
-            );
-        }
-        self.states.load(stored);
-        for id in Vec::from_iter(self.configs.active().map(|config| config.id.clone())) {
-            self.follow_mode(&id, None);
-        }
-    }
-
-    /// The Secret to store. That must end in [`Self::finish_history_write`].
-    pub fn take_history_write(&mut self) -> Option<Value> {
-        let history = self.states.take_history_write(self.now)?;
-        Some(history.secret(&self.settings))
-    }
-
-    pub fn finish_history_write(&mut self, failure: Option<Problem>) {
-        self.states.finish_history_write(failure, self.now);
-    }
-
-    /// The process is about to end, so no state waits for more changes.
-    pub fn hasten_states(&mut self) {
-        self.states.hasten();
-    }
-
-    /// What to store, or none to delete. Each must end in [`Self::finish_state_write`].
-    pub fn take_state_writes(&mut self) -> Vec<(ConfigId, Option<StoredState>)> {
-        // A config that has no record has written nothing that an earlier revision could keep.
-        let is_needed = |id: &ConfigId| {
-            self.rollouts.is_under_way(id)
-                || self
-                    .configs
-                    .slot(id)
-                    .is_some_and(|slot| slot.saved().is_some())
-        };
-        self.states.take_writes(is_needed, self.now)
-    }
-
-    /// Takes the progress that is stored now.
-    pub fn finish_state_write(
-        &mut self,
-        id: &ConfigId,
-        result: Result<Option<RolloutProgress>, Problem>,
-    ) {
-        self.states.finish_write(id, result, self.now);
-        if self.rollouts.is_under_way(id) {
-            self.follow_rollout(id);
-        }
-    }
-
     /// Looks over the configs that wait for health or for a wave, where that is due.
     pub fn supervise(&mut self) {
         for (id, advance) in self.supervision.assess(view!(self), &self.prune) {
             match (advance, self.configs.mode(&id).active()) {
                 (Advance::Progress(progress), _) => self.states.change(&id, |state| {
                     state.progress = Some(progress);
-                    true
                 }),
                 (Advance::Complete, Some(config)) => {
                     complete(config, &mut self.states);
@@ -111,38 +44,72 @@ impl Router {
         }
     }
 
-    pub(super) fn handle_states(&mut self, reply: Result<Vec<Value>, ApiError>, now: Time) {
-        match reply {
-            Ok(secrets) => {
-                let stored = StoredStates::read(&secrets, self.view().settings);
-                self.load_states(stored);
-            }
-            Err(error) => {
-                self.timers.states_due = Some(now + STATES_PAUSE);
-                let problem = error.concealed_problem();
-                tracing::warn!("cannot list the Secrets that hold the operator's state: {problem}");
+    /// All that is stored has been read. From now on waves are honoured.
+    pub fn honour_states(&mut self) {
+        self.states.honour();
+        for id in Vec::from_iter(self.configs.active().map(|config| config.id.clone())) {
+            self.follow_mode(&id, None);
+        }
+    }
+
+    /// What is stored of the config's roll-outs has changed.
+    pub(super) fn follow_state(&mut self, id: &ConfigId, is_foreign: bool) {
+        if is_foreign && self.configs.mode(id).active().is_some() {
+            self.follow_mode(id, None);
+        } else if self.rollouts.is_under_way(id) {
+            self.follow_rollout(id);
+        }
+    }
+
+    /// The config has a record, so from now on its revision is worth keeping.
+    pub(super) fn save_states_of(&mut self, id: &ConfigId) {
+        for address in self.states.addresses(id) {
+            if self.states.owner(&address).is_some() && !self.store.has(&address) {
+                self.store.touch(address);
             }
         }
     }
 
-    pub(super) fn keep_states(&mut self) {
-        if let Some(secret) = self.take_history_write() {
-            self.tasks
-                .push(Task::WriteHistory(self.namespace(), secret));
+    pub(super) fn take_up_former(&mut self, former: FormerState) {
+        let id = &former.config;
+        if self.states.saved(id).is_some() {
+            return;
         }
-        for (config, state) in self.take_state_writes() {
-            let secret = state
-                .as_ref()
-                .map(|state| state.secret(&self.view().settings.keyring));
-            let progress = state.and_then(|state| state.progress);
-            self.tasks.push(Task::WriteState {
-                config,
-                namespace: self.namespace(),
-                secret,
-                progress,
-            });
+        let spec = former
+            .completed
+            .as_deref()
+            .and_then(|text| Some((text, serde_json::from_str(text).ok()?)));
+        let completed = spec.map(|(text, spec)| {
+            let revision = Config::revision_of(&spec);
+            self.states.add_revision(id, revision, text);
+            revision
+        });
+        self.states.change(id, |state| {
+            *state = ConfigState {
+                completed,
+                progress: former.progress,
+            }
+        });
+        self.follow_state(id, true);
+    }
+
+    /// Deletes the Secrets of release 0.2 whose content is stored in today's form.
+    pub(super) fn retire_former(&mut self) {
+        for id in Vec::from_iter(self.former.configs().cloned()) {
+            let is_moved = match self.configs.mode(&id) {
+                Mode::Active(_) => {
+                    self.desired.is_whole(&id)
+                        && !is_busy(self, &id)
+                        && self.view().renderable(&id).is_some()
+                        && self.states.saved(&id).is_some()
+                        && self.inventory.is_saved()
+                }
+                mode => matches!(mode, Mode::Gone(_)),
+            };
+            if is_moved {
+                self.former.forget(&id);
+                self.store.touch(Former::address(&id));
+            }
         }
     }
 }
-
-const STATES_PAUSE: Duration = Duration::from_secs(2);

@@ -32,13 +32,20 @@ pub fn situation(id: &ConfigId, router: &Router) -> Option<Situation> {
     let held = hold(id, view).filter(|_| tally.objects.held > 0);
     let assessment = router.supervision().get(id);
     let waves = assessment.and_then(|assessment| assessment.waves.as_ref());
-    let unsaved = view.states.problem(id).filter(|_| {
-        view.rollouts.is_under_way(id)
-            || view
-                .states
-                .get(id)
-                .is_some_and(|state| !state.once.is_empty())
+    let states = view
+        .states
+        .addresses(id)
+        .filter(|_| view.rollouts.is_under_way(id));
+    let pages = Vec::from_iter(view.inventory.unsaved_for(id).cloned());
+    let unsaved = states.chain(pages.iter().cloned()).find_map(|address| {
+        let problem = view.store.problem(&address)?;
+        Some(Problem::new(
+            problem.reason,
+            format!("cannot save the Secret {}: {problem}", address.name),
+        ))
     });
+    let is_saving = (view.store.is_saving(&slot.address) && !view.store.has_failed(&slot.address))
+        || !pages.is_empty();
     let halt = waves.and_then(|waves| waves.halt.clone()).or(unsaved);
     let obstacle = stored
         .compiled
@@ -60,8 +67,7 @@ pub fn situation(id: &ConfigId, router: &Router) -> Option<Situation> {
             .prune()
             .summary(id)
             .is_some_and(|strays| strays.releasing > 0),
-        is_busy: stored.compiled.is_ok()
-            && (is_busy(router, id) || !is_listed || slot.is_unsaved()),
+        is_busy: stored.compiled.is_ok() && (is_busy(router, id) || !is_listed || is_saving),
     })
 }
 

@@ -27,6 +27,7 @@ impl Router {
         let key = ObjectKey::new(Kind::namespace(), "", name);
         let is_of_interest = mark_annotations(&object).next().is_some()
             || self.observed.interned(&key).is_some()
+            || self.inventory.interned(&key).is_some()
             || self.schedule.flight(&key).is_some()
             || !self.desired.claims().on(&key).is_empty();
         let sighting = (is_namespace && is_of_interest).then(|| Sighting::of(&object, list_began));
@@ -68,6 +69,8 @@ impl Router {
                 Sighting::Lost { version },
             );
             self.enqueue_within(name, Priority::Live, |_, _| true);
+            self.inventory.forget_namespace(name);
+            self.forget_predecessors(|key, _| key.namespace == *name);
         }
         self.reconsider_subject(of, name);
     }
@@ -153,6 +156,9 @@ impl Router {
 
     /// Call it whenever configs have changed, and from time to time while a kind is not served.
     pub(super) fn follow_subjects(&mut self) {
+        if !self.states.are_honoured() {
+            return;
+        }
         let configs = Vec::from_iter(self.view().configs.active().cloned());
         let types = configs
             .iter()

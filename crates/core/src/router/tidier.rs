@@ -50,7 +50,10 @@ impl RecordTidier {
         let mut changed = Vec::new();
         for (id, mode) in view.configs.modes() {
             let is_gone = matches!(mode, Mode::Gone(_));
-            let slot = view.configs.slot(id).filter(|slot| slot.is_settled());
+            let slot = view
+                .configs
+                .slot(id)
+                .filter(|slot| view.store.is_settled(&slot.address));
             let Some(record) = slot.map(|slot| slot.record()) else {
                 continue;
             };

@@ -60,7 +60,7 @@ impl Router {
             view.desired
                 .claims()
                 .get(key, pair)
-                .is_some_and(|claim| is_made_once(view, claim))
+                .is_some_and(|claim| is_made_once(view, key, claim))
         };
         admission.held_back.retain(|pair| !is_made(pair));
         let has_mark = |pair: &&Pair| self.observed.marks(key).any(|mark| mark.pair == **pair);
@@ -84,6 +84,7 @@ impl Router {
         let permit = permit(self.view(), key, self.prune.stray(key), &desired_objects);
         let mut goal = goal(self.view(), key, desired_objects, permit.leavers);
         goal.yielding.extend(permit.yielding);
+        goal.serial = self.inventory.fresh_serial(self.now);
         goal.kept_alive = kept_alive;
         goal.may_delete = permit.may_delete;
         goal.superseded = self.schedule.superseded(key);
@@ -145,7 +146,7 @@ impl Router {
         };
         let admission = self.admissions.remove(key).unwrap_or_default();
         if !matches!(outcome.sight, Sight::Nothing) {
-            self.observed.set_predecessor(key, outcome.predecessor);
+            self.set_predecessor(key, outcome.predecessor);
         }
         if let Some((template, existed)) = outcome.first_sight {
             self.observed.note_existence(template, existed);
@@ -154,7 +155,7 @@ impl Router {
             Sight::Nothing => {}
             Sight::Certain(observed) => self.record(key, observed, priority),
             Sight::Stale(observed) => {
-                self.record(key, observed, priority);
+                self.remember(key, observed, priority);
                 self.observed.doubt(key);
                 // No pair's failure and no release would bring another turn.
                 let is_retained = |mark: &Mark| mark.role == Role::Retained;
@@ -201,11 +202,8 @@ impl Router {
             if !is_asking {
                 self.note_made(key);
             }
-            if is_as_rendered
-                && lost_its_protection(self.view(), key)
-                && let Some(uid) = self.observed.get(key).map(|observed| observed.uid)
-            {
-                self.states.change_history(|history| history.release(uid));
+            if is_as_rendered && lost_its_protection(self.view(), key) {
+                self.inventory.release(key);
             }
             self.prune.note_turn(&view!(self), key, asks_deletion);
         }

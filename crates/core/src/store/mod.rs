@@ -1,261 +1,295 @@
-//! What must be remembered of each config beyond its record: its last completed revision, how far its
-//! roll-out has come, and what was made once. A spec may hold secret text, so this is kept in a Secret.
+//! One protocol for all that the operator keeps in its namespace.
+//!
+//! Each [`Shelf`] is listed and then watched. The part that owns a document says what it should
+//! hold, and the store writes that where it differs, conditional on the version that it knows.
+//! What someone else wrote goes to the owner to be taken up, and what was deleted is asked for again.
 
-mod mark_history;
-mod once;
+mod keys;
+mod originals;
 mod predecessor;
-mod saving;
-mod signed;
-mod stored;
+mod shelf;
+pub mod signed;
+#[cfg(test)]
+mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use mark_history::MarkHistory;
-use nsconfig_object::{ConfigId, Predecessor, Problem, Time};
-use once::MadeOnce;
-pub use predecessor::{predecessor_name, predecessor_secret, read_predecessor};
-use saving::Saving;
+pub use keys::{KEY_BYTES, key_secret, read_key};
+use nsconfig_object::{Digest, Metadata, Problem, Reason, Time, backoff};
+pub use originals::{
+    ORIGINALS_PART_BYTES, originals_address, originals_name, originals_parts, read_originals_part,
+};
+pub use predecessor::{predecessor_address, predecessor_secret, read_predecessor};
 use serde_json::Value;
-pub use stored::{RolloutProgress, STATE_LABEL, StoredState};
+pub use shelf::{Address, Shelf};
 
-use crate::settings::Settings;
+const LONGEST_PAUSE: Duration = Duration::from_secs(15);
+/// A failure that may pass by itself is told only once it has come this often.
+const QUIET_FAILURES: u32 = 2;
+/// Another writer, as a second leader is, gets an answer no more often than this.
+const CONTENTION_PAUSE: Duration = Duration::from_secs(1);
 
-/// Many objects that are made once are noted together. Until then, a crash forgets them.
-const PAUSE_PER_TOKEN: Duration = Duration::from_millis(2);
-const LONGEST_INTERVAL: Duration = Duration::from_millis(250);
-/// The marks' history is written whole, so the longer it is, the more seldom.
-const PAUSE_PER_ENTRY: Duration = Duration::from_millis(1);
-
-/// All that the Secrets with [`STATE_LABEL`] hold.
-#[derive(Default)]
-pub struct StoredStates {
-    pub(crate) of_configs: Vec<StoredState>,
-    pub(crate) predecessors: Vec<Predecessor>,
-    pub(crate) mark_history: MarkHistory,
+/// A write, which must end in [`Store::finish`].
+#[derive(Debug)]
+pub struct Save {
+    pub address: Address,
+    /// None to delete it.
+    pub object: Option<Value>,
+    /// The version that it replaces. None where it is absent.
+    pub replaces: Option<u64>,
 }
 
-impl StoredStates {
-    pub fn read(secrets: &[Value], settings: &Settings) -> Self {
-        let (keyring, all) = (&settings.keyring, || secrets.iter());
-        let history = all().find_map(|secret| MarkHistory::read(secret, settings));
+/// A document as a watch, a list or a reply shows it.
+#[derive(Clone, Debug)]
+pub struct Shown {
+    /// Of a deleted one, its last state where that is known.
+    pub object: Value,
+    pub is_deleted: bool,
+    pub version: u64,
+}
+
+impl Shown {
+    pub fn present(object: Value) -> Self {
         Self {
-            of_configs: Vec::from_iter(all().filter_map(|it| StoredState::read(it, keyring))),
-            predecessors: Vec::from_iter(all().filter_map(|it| read_predecessor(it, keyring))),
-            mark_history: history.unwrap_or_default(),
+            version: Metadata::of(&object).version(),
+            object,
+            is_deleted: false,
+        }
+    }
+
+    pub fn absent() -> Self {
+        Self {
+            object: Value::Null,
+            is_deleted: true,
+            version: 0,
         }
     }
 }
 
-#[derive(Default)]
-enum Loading {
-    /// A preview looks past waves, and takes nothing as made.
-    #[default]
-    Unwanted,
-    Awaited,
-    Done,
+#[derive(Debug)]
+pub enum Saved {
+    Done(Shown),
+    /// Someone else has written it since, and this is what is stored.
+    Overtaken(Shown),
 }
 
-#[derive(Default)]
-pub struct ConfigState {
-    /// The staged part of the spec, as JSON.
-    pub completed: Option<Box<str>>,
-    pub progress: Option<RolloutProgress>,
-    pub once: MadeOnce,
+/// What a sighting means for the document's owner.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum StoreNews {
+    /// It holds what this process wrote or has read before.
+    Familiar,
+    Foreign,
+    Deleted,
 }
 
 #[derive(Default)]
 struct Slot {
-    state: ConfigState,
-    /// The progress that is stored. No wave is released before that.
-    saved_progress: Option<RolloutProgress>,
-    is_stored: bool,
-    is_doomed: bool,
-    saving: Saving,
+    /// The latest that is known, also once it has been deleted.
+    version: u64,
+    /// Of what it holds. None where it is absent.
+    stored: Option<Digest>,
+    /// Of the last write, whose reply may have been lost.
+    sent: Option<Digest>,
+    seen_at: Time,
+    is_saving: bool,
+    /// What a watch showed during the write. It may be only the echo.
+    postponed: Option<(Shown, Time)>,
+    written_at: Time,
+    not_before: Time,
+    failure: Option<(Problem, u32)>,
 }
 
 #[derive(Default)]
-pub struct States {
-    loading: Loading,
-    slots: BTreeMap<ConfigId, Slot>,
-    mark_history: MarkHistory,
-    history_saving: Saving,
+pub struct Store {
+    slots: BTreeMap<Address, Slot>,
+    /// What their owners want may differ from what is stored.
+    touched: BTreeSet<Address>,
 }
 
-impl States {
-    pub fn is_wanted(&self) -> bool {
-        !matches!(self.loading, Loading::Unwanted)
-    }
+fn content_of(object: &Value) -> Digest {
+    Digest::of(&(&object["data"], &object["binaryData"]))
+}
 
-    pub fn is_loaded(&self) -> bool {
-        matches!(self.loading, Loading::Done)
-    }
-
-    pub fn get(&self, id: &ConfigId) -> Option<&ConfigState> {
-        self.slots.get(id).map(|slot| &slot.state)
-    }
-
-    pub fn saved_progress(&self, id: &ConfigId) -> Option<&RolloutProgress> {
-        self.slots.get(id)?.saved_progress.as_ref()
-    }
-
-    pub fn is_saved(&self, id: &ConfigId) -> bool {
+/// Reading.
+impl Store {
+    pub fn has(&self, address: &Address) -> bool {
         self.slots
-            .get(id)
-            .is_none_or(|slot| !slot.saving.is_dirty() && !slot.saving.is_writing())
+            .get(address)
+            .is_some_and(|slot| slot.stored.is_some())
     }
 
-    pub fn is_writing(&self) -> bool {
-        self.history_saving.is_writing() || self.slots.values().any(|it| it.saving.is_writing())
+    /// Those that are stored, and whose names begin with this one's.
+    pub fn starting_with<'a>(&'a self, prefix: &'a Address) -> impl Iterator<Item = &'a Address> {
+        let rest = self.slots.range(prefix..).map(|(address, _)| address);
+        rest.take_while(|it| it.shelf == prefix.shelf && it.name.starts_with(&*prefix.name))
+            .filter(|it| self.has(it))
     }
 
-    /// Why the config's state cannot be saved.
-    pub fn problem(&self, id: &ConfigId) -> Option<Problem> {
-        let problem = self.slots.get(id)?.saving.problem()?;
-        let message = format!(
-            "cannot save the Secret that holds the config's revisions and what it made once: {problem}"
-        );
-        Some(Problem::new(problem.reason, message))
+    pub fn is_saving(&self, address: &Address) -> bool {
+        self.slots.get(address).is_some_and(|slot| slot.is_saving)
     }
 
-    pub(crate) fn expect(&mut self) {
-        self.loading = Loading::Awaited;
+    pub fn is_saving_any(&self) -> bool {
+        self.slots.values().any(|slot| slot.is_saving)
     }
 
-    /// Takes in what was made once, and still looks past waves.
-    pub(crate) fn recall(&mut self, stored: StoredStates) {
-        self.load(stored);
-        self.loading = Loading::Unwanted;
+    /// Whether what its owner wants is stored.
+    pub fn is_settled(&self, address: &Address) -> bool {
+        !self.touched.contains(address) && !self.is_saving(address)
     }
 
-    pub(crate) fn load(&mut self, stored: StoredStates) {
-        self.loading = Loading::Done;
-        self.mark_history.load(stored.mark_history);
-        for stored in stored.of_configs {
-            let slot = self.slots.entry(stored.config).or_default();
-            slot.state.completed = stored.completed;
-            slot.state.progress = stored.progress.clone();
-            slot.state.once.load(stored.once);
-            slot.saved_progress = stored.progress;
-            slot.is_stored = true;
-        }
+    pub fn has_failed(&self, address: &Address) -> bool {
+        self.slots
+            .get(address)
+            .is_some_and(|slot| slot.failure.is_some())
     }
 
-    /// `change` returns whether what is to be stored has changed.
-    pub(crate) fn change(&mut self, id: &ConfigId, change: impl FnOnce(&mut ConfigState) -> bool) {
-        let slot = self.slots.entry(id.clone()).or_default();
-        let was_doomed = std::mem::take(&mut slot.is_doomed);
-        let has_changed = change(&mut slot.state) || was_doomed;
-        slot.saving.note_change(has_changed);
+    /// Why it cannot be saved.
+    pub fn problem(&self, address: &Address) -> Option<&Problem> {
+        let (problem, count) = self.slots.get(address)?.failure.as_ref()?;
+        (problem.reason != Reason::Unavailable || *count > QUIET_FAILURES).then_some(problem)
     }
 
-    pub(crate) fn hasten(&mut self) {
-        self.history_saving.hasten();
-        self.slots.values_mut().for_each(|it| it.saving.hasten());
+    pub fn missed_by_list(&self, shelf: Shelf, began: Time) -> Vec<Address> {
+        let missed = self.slots.iter().filter(|(address, slot)| {
+            address.shelf == shelf && slot.stored.is_some() && slot.seen_at < began
+        });
+        missed.map(|(address, _)| address.clone()).collect()
+    }
+}
+
+/// Changing.
+impl Store {
+    pub fn touch(&mut self, address: Address) {
+        self.touched.insert(address);
     }
 
-    /// The config is gone for good.
-    pub(crate) fn discard(&mut self, id: &ConfigId) {
-        match self.slots.get_mut(id) {
-            Some(slot) if slot.is_stored || slot.saving.is_writing() => {
-                slot.state = ConfigState::default();
-                slot.saved_progress = None;
-                slot.is_doomed = true;
-                slot.saving.note_change(true);
-            }
-            _ => drop(self.slots.remove(id)),
-        }
-    }
-
-    /// What to store, or none to delete. Each must end in [`Self::finish_write`].
-    pub(crate) fn take_writes(
+    /// None where the sighting is old, or has to wait for the end of a write.
+    pub fn observe(
         &mut self,
-        is_needed: impl Fn(&ConfigId) -> bool,
+        address: &Address,
+        shown: &Shown,
+        list_began: Time,
         now: Time,
-    ) -> Vec<(ConfigId, Option<StoredState>)> {
-        let mut writes = Vec::new();
-        let is_loaded = self.is_loaded();
-        for (id, slot) in self.slots.iter_mut().filter(|_| is_loaded) {
-            if (slot.is_stored || slot.is_doomed || is_needed(id)) && slot.saving.begin(now) {
-                let stored = (!slot.is_doomed).then(|| StoredState {
-                    config: id.clone(),
-                    completed: slot.state.completed.clone(),
-                    progress: slot.state.progress.clone(),
-                    once: slot.state.once.tokens().collect(),
-                });
-                writes.push((id.clone(), stored));
-            }
+    ) -> Option<StoreNews> {
+        let slot = self.slots.entry(address.clone()).or_default();
+        if slot.is_saving {
+            slot.seen_at = if shown.is_deleted { slot.seen_at } else { now };
+            slot.postponed = Some((shown.clone(), list_began));
+            return None;
         }
-        writes
+        // After a restore of etcd, a list shows an earlier version than the one that we know.
+        let is_relisted =
+            slot.seen_at < list_began && (shown.version != slot.version || slot.stored.is_none());
+        let is_later = shown.version == 0 || shown.version > slot.version || is_relisted;
+        if shown.is_deleted {
+            let is_gone = is_later || shown.version == slot.version;
+            let was_stored = is_gone && slot.stored.take().is_some();
+            if was_stored {
+                slot.version = slot.version.max(shown.version);
+                self.touched.insert(address.clone());
+            } else if is_gone && !self.touched.contains(address) {
+                self.slots.remove(address);
+            }
+            return was_stored.then_some(StoreNews::Deleted);
+        }
+        slot.seen_at = now;
+        if !is_later {
+            return None;
+        }
+        slot.version = shown.version;
+        let content = Some(content_of(&shown.object));
+        if std::mem::replace(&mut slot.stored, content) == content || slot.sent.take() == content {
+            return Some(StoreNews::Familiar);
+        }
+        slot.not_before = slot.not_before.max(slot.written_at + CONTENTION_PAUSE);
+        Some(StoreNews::Foreign)
     }
 
-    /// Takes the progress that is stored now.
-    pub(crate) fn finish_write(
-        &mut self,
-        id: &ConfigId,
-        result: Result<Option<RolloutProgress>, Problem>,
-        now: Time,
-    ) {
-        let Some(slot) = self.slots.get_mut(id) else {
-            return;
+    /// The documents to ask their owners for now. Each answer goes to [`Self::begin`].
+    pub fn take_due(&mut self, is_listed: impl Fn(Shelf) -> bool, now: Time) -> Vec<Address> {
+        let is_due = |address: &Address| {
+            let slot = self.slots.get(address);
+            is_listed(address.shelf)
+                && slot.is_none_or(|slot| !slot.is_saving && slot.not_before <= now)
         };
-        let pause = PAUSE_PER_TOKEN * slot.state.once.tokens().len() as u32;
-        let failure = result.as_ref().err().cloned();
-        slot.saving
-            .finish(failure, pause.min(LONGEST_INTERVAL), now);
-        match result {
-            Ok(_) if slot.is_doomed && !slot.saving.is_dirty() => drop(self.slots.remove(id)),
-            Ok(progress) => {
-                slot.saved_progress = progress;
-                slot.is_stored = true;
-            }
-            Err(_) => {}
+        self.touched.extract_if(.., is_due).collect()
+    }
+
+    /// Nothing is to be written for the document after all.
+    pub fn leave(&mut self, address: &Address) {
+        if let Some(slot) = self.slots.get_mut(address) {
+            slot.failure = None;
         }
     }
+
+    /// None where that is stored already. With no object, the document is deleted.
+    pub fn begin(&mut self, address: &Address, object: Option<Value>) -> Option<Save> {
+        let content = object.as_ref().map(content_of);
+        let slot = self.slots.entry(address.clone()).or_default();
+        // A write that failed may have been carried out.
+        if slot.stored == content && slot.failure.is_none() {
+            if content.is_none() {
+                self.slots.remove(address);
+            }
+            return None;
+        }
+        slot.is_saving = true;
+        slot.sent = content;
+        Some(Save {
+            address: address.clone(),
+            object,
+            replaces: slot.stored.map(|_| slot.version),
+        })
+    }
+
+    /// Returns the sightings to [observe](Self::observe) next, each with when its list began.
+    pub fn finish(
+        &mut self,
+        address: &Address,
+        result: &Result<Saved, Problem>,
+        now: Time,
+    ) -> Vec<(Shown, Time)> {
+        let slot = self.slots.entry(address.clone()).or_default();
+        let mut next = Vec::from_iter(slot.postponed.take());
+        let count = slot.failure.take().map_or(1, |(_, count)| count + 1);
+        (slot.is_saving, slot.written_at) = (false, now);
+        match result {
+            Ok(Saved::Done(shown)) => {
+                slot.stored = (!shown.is_deleted).then(|| content_of(&shown.object));
+                slot.version = if shown.is_deleted {
+                    slot.version
+                } else {
+                    shown.version
+                };
+                (slot.seen_at, slot.sent) = (now, None);
+                // A list that was under way says nothing of this write.
+                next.retain(|(shown, _)| shown.version != 0);
+                return next;
+            }
+            Ok(Saved::Overtaken(shown)) => {
+                slot.not_before = now + backoff(1, LONGEST_PAUSE);
+                slot.seen_at = Time::default();
+                next.insert(0, (shown.clone(), now));
+            }
+            Err(problem) => {
+                slot.not_before = now + backoff(count, LONGEST_PAUSE);
+                slot.failure = Some((problem.clone(), count));
+            }
+        }
+        self.touched.insert(address.clone());
+        next
+    }
 }
 
-/// The marks' history.
-impl States {
-    pub fn mark_history(&self) -> &MarkHistory {
-        &self.mark_history
-    }
-
-    /// `change` returns whether it has changed anything.
-    pub(crate) fn change_history(&mut self, change: impl FnOnce(&mut MarkHistory) -> bool) {
-        self.history_saving
-            .note_change(change(&mut self.mark_history));
-    }
-
-    /// What to store. That must end in [`Self::finish_history_write`].
-    pub(crate) fn take_history_write(&mut self, now: Time) -> Option<&MarkHistory> {
-        (self.is_loaded() && self.history_saving.begin(now)).then_some(&self.mark_history)
-    }
-
-    pub(crate) fn finish_history_write(&mut self, failure: Option<Problem>, now: Time) {
-        let pause = PAUSE_PER_ENTRY * self.mark_history.len() as u32;
-        self.history_saving
-            .finish(failure, pause.max(LONGEST_INTERVAL), now);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use nsconfig_api::ConfigKind;
-
-    use super::*;
-
-    #[test]
-    fn a_config_that_returns_before_its_state_is_deleted_has_it_stored() {
-        let id = ConfigId::new(ConfigKind::Namespace, "a");
-        let complete = |state: &mut ConfigState| state.completed.replace("{}".into()).is_none();
-        let mut states = States::default();
-        states.load(StoredStates::default());
-        states.change(&id, complete);
-        states.take_writes(|_| true, Time::default());
-        states.discard(&id);
-        states.change(&id, complete);
-        states.finish_write(&id, Ok(None), Time::default());
-        let writes = states.take_writes(|_| true, Time::default());
-        assert!(matches!(writes[..], [(_, Some(_))]));
-    }
+/// What a document's owner says that it is to hold.
+pub enum Wanted {
+    Object(Value),
+    /// It is to be deleted.
+    Nothing,
+    /// It stays as it is.
+    AsStored,
+    /// Another document must be saved first.
+    Later,
 }

@@ -17,8 +17,8 @@ pub use objects::{ObjectWatches, WatchNeed};
 pub use subjects::{failed_listing, subject_selection};
 
 use crate::config::SubjectType;
-use crate::configs::{RECORD_LABEL, Record};
 use crate::sources::LookupKey;
+use crate::store::Shelf;
 
 /// Never used twice, so that nothing is heard of a watch once it is stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -27,7 +27,7 @@ pub struct WatchId(u64);
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Watched {
     Configs(ConfigKind),
-    Records,
+    Stored(Shelf),
     Subjects(SubjectType),
     Identities,
     /// The marked objects of a kind, in one namespace or all.
@@ -223,14 +223,5 @@ pub fn marked(resource: &Resource, namespace: Option<&Name>) -> Selection {
         namespace: namespace.cloned(),
         label: Some(MANAGED_LABEL),
         ..Selection::all(resource.clone(), Detail::Whole)
-    }
-}
-
-/// No namespace means all.
-pub fn record_selection(namespace: Option<&Name>) -> Selection {
-    Selection {
-        namespace: namespace.cloned(),
-        label: Some(RECORD_LABEL),
-        ..Selection::all(Record::resource(), Detail::Whole)
     }
 }

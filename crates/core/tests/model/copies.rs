@@ -1,31 +1,27 @@
-//! Marks on objects that are younger than they are.
+//! Marks that were written for an earlier object, and objects that have lost theirs.
 
-use std::sync::Arc;
-
-use nsconfig_core::Settings;
-use nsconfig_object::{Keyring, Metadata, Past};
+use nsconfig_object::remove_marks;
 use serde_json::json;
 
 use crate::rig::{Rig, config_map};
 
 /// Whether an object with an earlier one's marks goes, once nothing renders it.
-fn goes(kind: &str, grace: &str, is_rendered_again: bool, key_stored: &str) -> bool {
-    let secret = Metadata::of(&json!({"metadata": {"creationTimestamp": key_stored}}));
-    let mut rig = Rig::with(Settings {
-        keyring: Arc::new(Keyring::new(b"key", Past::default()).stored_in(&secret)),
-        ..Settings::default()
-    });
+fn goes(kind: &str, is_rendered_again: bool, is_restored: bool) -> bool {
+    let mut rig = Rig::new();
     let template = config_map("own").replace("ConfigMap", kind);
-    rig.config("a", &[&template], json!({"deletionGrace": grace}));
+    rig.config("a", &[&template], json!({"deletionGrace": "1s"}));
     rig.namespace("n0", &["a"]);
     rig.run_for(1);
     let saved = rig.objects.values().next().unwrap().clone();
-    rig.namespace("n0", &[]);
-    while !rig.objects.is_empty() {
-        rig.run_for(1);
+    if is_restored {
+        rig.restore();
+    } else {
+        rig.namespace("n0", &[]);
+        rig.run_for(5);
+        assert_eq!(rig.names(), [""; 0]);
+        rig.restart();
     }
-    rig.restart();
-    rig.config("a", &[&template], json!({"deletionGrace": grace}));
+    rig.config("a", &[&template], json!({"deletionGrace": "1s"}));
     rig.namespace("n0", &[]);
     rig.put_back(saved);
     if is_rendered_again {
@@ -39,24 +35,57 @@ fn goes(kind: &str, grace: &str, is_rendered_again: bool, key_stored: &str) -> b
 
 #[test]
 fn a_copy_deletes_only_after_a_restore_or_where_an_edit_could_do_as_much() {
-    let (before, since) = ("2029-12-31T23:00:00Z", "2030-01-01T00:01:20Z");
-    for (kind, grace, is_rendered_again, key_stored, expected) in [
-        ("Service", "90s", false, before, false),
-        ("Service", "90s", true, before, false),
-        ("Service", "1s", false, before, false),
-        ("Service", "1s", true, before, false),
-        ("Service", "90s", false, since, true),
-        ("ConfigMap", "90s", false, before, false),
-        ("ConfigMap", "1s", false, before, false),
-        ("ConfigMap", "90s", true, before, true),
-        ("ConfigMap", "1s", true, before, true),
+    for (kind, is_rendered_again, is_restored, expected) in [
+        ("Service", false, false, false),
+        ("Service", true, false, false),
+        ("Service", false, true, true),
+        ("ConfigMap", false, false, false),
+        ("ConfigMap", true, false, true),
     ] {
         assert_eq!(
-            goes(kind, grace, is_rendered_again, key_stored),
+            goes(kind, is_rendered_again, is_restored),
             expected,
-            "{kind} {grace} {is_rendered_again} {key_stored}"
+            "{kind} {is_rendered_again} {is_restored}"
         );
     }
+}
+
+#[test]
+fn a_dead_processs_creation_that_lands_after_a_deletion_is_no_copy() {
+    let made = |rig: &mut Rig| {
+        rig.config("a", &[&config_map("own")], json!({"deletionGrace": "1s"}));
+        rig.namespace("n0", &["a"]);
+        rig.run_for(1);
+    };
+    let mut rig = Rig::new();
+    made(&mut rig);
+    let stalled = rig.objects.pop_first().unwrap().1;
+    rig.stored.clear();
+    rig.restart();
+    made(&mut rig);
+    rig.namespace("n0", &[]);
+    rig.run_for(5);
+    assert_eq!(rig.names(), [""; 0]);
+    rig.put_back(stalled);
+    rig.run_for(5);
+    assert_eq!(rig.names(), [""; 0]);
+}
+
+#[test]
+fn an_object_whose_marks_are_stripped_while_the_operator_is_down_is_revoked() {
+    let mut rig = Rig::new();
+    rig.config("a", &[&config_map("own")], json!({}));
+    rig.namespaces(0..2, &["a"]);
+    rig.run_for(1);
+    rig.objects.values_mut().for_each(remove_marks);
+    // Someone else's object takes the place of the second.
+    rig.objects.values_mut().last().unwrap()["metadata"]["uid"] = "theirs".into();
+    rig.restart();
+    rig.config("a", &[&config_map("own")], json!({}));
+    rig.namespaces(0..2, &[]);
+    rig.list("ConfigMap");
+    rig.run_for(40);
+    assert_eq!(rig.names(), ["n1/own"]);
 }
 
 /// Whether the object stays, after these policies and then none, where its first mark is put back.

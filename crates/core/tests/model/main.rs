@@ -7,4 +7,5 @@ mod pruning;
 mod resources;
 mod rig;
 mod scheduling;
+mod storage;
 mod waves;

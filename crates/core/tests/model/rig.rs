@@ -1,6 +1,7 @@
 //! A router beside a map of objects, which its steps are carried out on.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
@@ -10,9 +11,11 @@ use nsconfig_core::desired::{Environment, Listing};
 use nsconfig_core::observed::Sighting;
 use nsconfig_core::prune::{Names, VolumeClaimOwners};
 use nsconfig_core::router::{Router, Tally, is_busy, tally};
-use nsconfig_core::store::StoredStates;
+use nsconfig_core::store::{Address, Saved, Shelf, Shown};
 use nsconfig_core::{Outcome, Priority, Settings, Sight};
-use nsconfig_object::{ConfigId, Goal, ObjectKey, Pair, Planner, Problem, Reason, Time};
+use nsconfig_object::{
+    ConfigId, Goal, Keyring, Kind, Metadata, ObjectKey, Pair, Past, Planner, Problem, Reason, Time,
+};
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
 
@@ -63,16 +66,26 @@ pub struct Rig {
     pub attempts: usize,
     /// A namespace of the config `busy` keeps changing, and is still to be rendered after each check.
     pub is_restless: bool,
-    mark_history: Option<Value>,
+    /// What the operator has stored.
+    pub stored: BTreeMap<Address, Value>,
+    /// The names of those that it has written or deleted.
+    pub saves: Vec<String>,
     now: Time,
     serial: u64,
 }
 
-fn started(settings: Settings, secrets: &[Value]) -> Router {
-    let stored = StoredStates::read(secrets, &settings);
+pub fn key_stored_as(uid: &str) -> Arc<Keyring> {
+    let secret = Metadata::of(&json!({"metadata": {"uid": uid}}));
+    Arc::new(Keyring::new(b"key", Past::default()).stored_in(&secret))
+}
+
+fn started(settings: Settings, stored: &BTreeMap<Address, Value>) -> Router {
     let mut router = Router::new(settings, 32);
+    for (address, object) in stored.iter().filter(|(it, _)| it.shelf == Shelf::States) {
+        router.observe_stored(address, &Shown::present(object.clone()), Time::default());
+    }
     router.set_listing(SubjectType::namespaces(), Listing::Complete);
-    router.load_states(stored);
+    router.honour_states();
     router
 }
 
@@ -82,9 +95,17 @@ impl Rig {
     }
 
     pub fn with(settings: Settings) -> Self {
+        let keyring = key_stored_as("first");
         Self {
-            router: started(settings, &[]),
-            mark_history: None,
+            router: started(
+                Settings {
+                    keyring,
+                    ..settings
+                },
+                &BTreeMap::new(),
+            ),
+            stored: BTreeMap::new(),
+            saves: Vec::new(),
             environment: Offline::default(),
             objects: BTreeMap::new(),
             refused: BTreeSet::new(),
@@ -103,7 +124,63 @@ impl Rig {
     /// The new model is still to be told of configs, namespaces and objects.
     pub fn restart(&mut self) {
         let settings = self.router.view().settings.clone();
-        self.router = started(settings, self.mark_history.as_slice());
+        self.router = started(settings, &self.stored);
+    }
+
+    /// The same after a restore, which gives the key's Secret a new UID.
+    pub fn restore(&mut self) {
+        let keyring = key_stored_as(&self.next_serial().to_string());
+        let settings = self.router.view().settings.clone();
+        self.router = started(
+            Settings {
+                keyring,
+                ..settings
+            },
+            &self.stored,
+        );
+    }
+
+    pub fn list(&mut self, kind: &str) {
+        let kind = Kind::new("", kind);
+        let began = self.router.advance(self.now);
+        for (key, object) in self.objects.iter().filter(|(key, _)| key.kind == kind) {
+            if object["metadata"]["labels"]["nsconfig.io/managed"].is_string() {
+                self.router.observe(key, Sighting::of(object, began));
+            }
+        }
+        self.router.end_list(&kind, None, began, self.serial);
+    }
+
+    /// Someone deletes all that the operator has stored.
+    pub fn delete_stored(&mut self) {
+        for (address, object) in std::mem::take(&mut self.stored) {
+            let shown = Shown {
+                object,
+                is_deleted: true,
+                version: self.next_serial(),
+            };
+            self.router
+                .observe_stored(&address, &shown, Time::default());
+        }
+    }
+
+    fn save(&mut self) {
+        for (save, _) in self.router.take_saves(|shelf| shelf == Shelf::States) {
+            self.saves.push(save.address.name.to_string());
+            let shown = match save.object {
+                Some(mut object) => {
+                    object["metadata"]["resourceVersion"] = self.next_serial().to_string().into();
+                    self.stored.insert(save.address.clone(), object.clone());
+                    Shown::present(object)
+                }
+                None => {
+                    self.stored.remove(&save.address);
+                    Shown::absent()
+                }
+            };
+            self.router
+                .finish_save(&save.address, Ok(Saved::Done(shown)));
+        }
     }
 
     fn next_serial(&mut self) -> u64 {
@@ -162,6 +239,7 @@ impl Rig {
             self.now = self.now + Duration::from_millis(250);
             self.router.advance(self.now);
             self.router.end_waits();
+            self.router.expire_made();
             if !(self.is_restless && has_checked) {
                 self.work();
             }
@@ -175,14 +253,7 @@ impl Rig {
                 self.router.end_check(&id, self.readings.as_ref());
             }
             self.router.supervise();
-            if let Some(secret) = self.router.take_history_write() {
-                self.mark_history = Some(secret);
-                self.router.finish_history_write(None);
-            }
-            for (id, state) in self.router.take_state_writes() {
-                self.router
-                    .finish_state_write(&id, Ok(state.and_then(|state| state.progress)));
-            }
+            self.save();
         }
     }
 

@@ -16,16 +16,18 @@ use crate::names::Kind;
 /// The Secret that holds it, in the operator's namespace.
 pub const KEY_SECRET: &str = "nsconfig-key";
 const SIGNATURE_BYTES: usize = 16;
-const LONGEST_RESTORE_SECONDS: u32 = 24 * 3600;
 
-/// The default has no key, as for someone who may not read it: it takes every mark at its word.
+/// The default has no key, and believes no mark.
 #[derive(Clone, Default)]
 pub struct Keyring {
     /// The first signs, and all verify.
     keys: Vec<Hmac<Sha256>>,
+    is_credulous: bool,
     past: Past,
     /// When its Secret was created, in Unix seconds.
     stored_at: u32,
+    /// Of that Secret's UID, which a restore changes.
+    epoch: Digest,
 }
 
 /// What was found when the key was made. It is stored with the key, and never changes.
@@ -53,9 +55,33 @@ impl Keyring {
         .also_verifying(key)
     }
 
+    /// For a preview by someone who may not read the key: it takes every mark at its word.
+    pub fn credulous() -> Self {
+        Self {
+            is_credulous: true,
+            ..Self::default()
+        }
+    }
+
     pub fn stored_in(self, secret: &Metadata) -> Self {
         let stored_at = secret.created().unwrap_or(0) as u32;
-        Self { stored_at, ..self }
+        Self {
+            stored_at,
+            epoch: Digest::of(&secret.uid),
+            ..self
+        }
+    }
+
+    pub fn is_stored_in(&self, secret: &Metadata) -> bool {
+        self.epoch == Digest::of(&secret.uid)
+    }
+
+    pub fn epoch(&self) -> Digest {
+        self.epoch
+    }
+
+    pub(crate) fn stored_at(&self) -> u32 {
+        self.stored_at
     }
 
     /// With a key of another installation, or of this one before a restore.
@@ -73,8 +99,8 @@ impl Keyring {
             .any(|known| print(known) == print(&hmac_with(key)))
     }
 
-    pub fn has_key(&self) -> bool {
-        !self.keys.is_empty()
+    pub fn is_credulous(&self) -> bool {
+        self.is_credulous
     }
 
     /// Begin `bytes` with what they are, so that no signature can stand for another sort of thing.
@@ -96,7 +122,7 @@ impl Keyring {
                 .verify_truncated_left(&signature)
                 .is_ok()
         };
-        !self.has_key() || (signature.len() == SIGNATURE_BYTES && self.keys.iter().any(verifies))
+        self.is_credulous || (signature.len() == SIGNATURE_BYTES && self.keys.iter().any(verifies))
     }
 
     /// A digest that confirms no guess at `value`, and so may be stored where others can read it.
@@ -110,17 +136,8 @@ impl Keyring {
         }
     }
 
-    pub(crate) fn was_found(&self, unsigned_mark: Digest) -> bool {
-        !self.has_key() || self.past.unsigned_marks.contains(&unsigned_mark)
-    }
-
     pub(crate) fn past(&self) -> &Past {
         &self.past
-    }
-
-    /// A key whose Secret is younger than a mark that it signed was restored, and so was what came with it.
-    pub(crate) fn was_restored_between(&self, signed: u32, created: u32) -> bool {
-        (1..self.stored_at).contains(&signed) && created < self.stored_at + LONGEST_RESTORE_SECONDS
     }
 
     /// Whether nobody has touched the object since the key was made.

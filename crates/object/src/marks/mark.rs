@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::digest::Digest;
 use crate::fields::Steps;
 use crate::names::{ConfigId, Pair};
+use crate::policy::Serial;
 
 /// On every marked object, so that watches can be filtered to them.
 pub const MANAGED_LABEL: &str = "nsconfig.io/managed";
@@ -41,9 +42,16 @@ pub struct Mark {
     pub deletion_policy: Option<DeletionPolicy>,
     /// Of what was last applied. It is keyed.
     pub digest: Digest,
-    /// The latest Unix second in which the object can have been created. On a later one, the mark is a copy.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) created_by: Option<u32>,
+    /// It belongs to the first object that it is seen on.
+    #[serde(
+        default,
+        alias = "createdBy",
+        skip_serializing_if = "Serial::is_unnamed"
+    )]
+    pub serial: Serial,
+    /// It was written for another object of this name: restored without the inventory, or put back by someone who kept it.
+    #[serde(skip)]
+    pub is_copy: bool,
     /// Other subjects of the config have rendered the same. They have no marks of their own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub shared: bool,
@@ -133,7 +141,8 @@ impl Mark {
             role,
             deletion_policy,
             digest,
-            created_by: None,
+            serial: Serial::default(),
+            is_copy: false,
             shared: false,
             exact: false,
             secret: false,
@@ -157,9 +166,18 @@ impl Mark {
         self.details = (details != Details::default()).then(|| Box::new(details));
     }
 
-    /// Whether it replaces one that was written for an earlier object.
-    pub fn renews(&self, old: &Self) -> bool {
-        self.pair == old.pair && old.created_by.is_some() && old.created_by < self.created_by
+    /// What the inventory keeps of it: enough to find the object and let it go, and nothing that an edit changes.
+    /// Originals stay out, since putting them back twice would undo what their owner has done since.
+    pub fn reminder(&self) -> Self {
+        let mut reminder = Self {
+            digest: Digest::default(),
+            is_doubted: false,
+            ..self.clone()
+        };
+        if self.details.is_some() {
+            reminder.edit_details(|details| details.originals.clear());
+        }
+        reminder
     }
 
     /// Whether it shows that nsconfig made or adopted the object.

@@ -5,17 +5,14 @@
 //! a copy under another name is not marked, and a restored object is. Anyone can write under these
 //! names: only what takes the key proves anything.
 
-use base64::Engine as _;
-use hmac::{Hmac, KeyInit, Mac};
 use nsconfig_api::DeletionPolicy;
-use serde_json::Value;
-use sha2::Sha256;
 
 use super::keyring::Keyring;
 use super::mark::{Before, MARK_PREFIX, Mark, Role};
 use super::metadata::{ManagedFields, Metadata};
 use crate::digest::Digest;
-use crate::names::{ConfigId, Kind, ObjectKey, Pair};
+use crate::migrate::{believe_unsigned, former_seal, project_kind};
+use crate::names::{Kind, ObjectKey, Pair};
 
 const SIGNATURE_FIELD: &str = r#","mac":""#;
 
@@ -31,7 +28,7 @@ impl Seal {
         Self::as_kind(&key.kind, key, pair)
     }
 
-    fn as_kind(kind: &Kind, key: &ObjectKey, pair: &Pair) -> Self {
+    pub(crate) fn as_kind(kind: &Kind, key: &ObjectKey, pair: &Pair) -> Self {
         let id = Digest::of(&(&pair.config, &pair.subject, kind, &key.namespace, &key.name));
         let id = id.to_string();
         // Managers' names end at 128 bytes, and configs' names at 253.
@@ -44,21 +41,14 @@ impl Seal {
         }
     }
 
-    /// The first release sealed a Namespace that was rendered as a Project under that kind.
-    pub fn former(key: &ObjectKey, pair: &Pair) -> Option<Self> {
-        key.kind
-            .is_namespace()
-            .then(|| Self::as_kind(&Kind::project(), key, pair))
-    }
-
     pub fn all(key: &ObjectKey, pair: &Pair) -> Vec<Self> {
         [Self::new(key, pair)]
             .into_iter()
-            .chain(Self::former(key, pair))
+            .chain(former_seal(key, pair))
             .collect()
     }
 
-    /// An owner's name ends in a keyed digest. It outlasts a stripped mark, and nobody else can work it out.
+    /// An owner's name ends in a keyed digest, so that installations with different keys hold their fields apart.
     pub fn manager(&self, keyring: &Keyring, role: Role) -> String {
         match role {
             Role::Merged => format!("{}/merged", self.prefix),
@@ -93,7 +83,7 @@ fn signed_bytes(key: &ObjectKey, text: &str) -> Vec<u8> {
 }
 
 /// The text that is signed, and the signature.
-fn split(text: &str) -> Option<(&str, &str)> {
+pub(crate) fn split(text: &str) -> Option<(&str, &str)> {
     let (open, signature) = text.strip_suffix("\"}")?.rsplit_once(SIGNATURE_FIELD)?;
     (!signature.contains('"')).then_some((open, signature))
 }
@@ -123,10 +113,6 @@ fn believe(
     text: &str,
     mut mark: Mark,
 ) -> Option<Believed> {
-    let was_found =
-        |has_originals| keyring.was_found(census_entry(keyring, metadata, text, has_originals));
-    let is_unlisted =
-        || keyring.past().unlisted_kinds.contains(&key.kind) && keyring.is_younger_than(metadata);
     match split(text) {
         Some((open, signature)) if keyring.verify(&signed_bytes(key, open), signature) => {
             return Some(Believed {
@@ -143,9 +129,8 @@ fn believe(
             mark.edit_details(|details| details.lineage.retain(|id| Some(id) == own.as_ref()));
             forget_granting_originals(key, &mut mark);
         }
-        None if was_found(true) => {}
-        None if was_found(false) || is_unlisted() => forget_granting_originals(key, &mut mark),
-        _ => return None,
+        Some(_) => return None,
+        None => mark = believe_unsigned(keyring, key, metadata, text, mark)?,
     }
     mark.secret = true;
     Some(Believed {
@@ -155,7 +140,7 @@ fn believe(
 }
 
 /// Whoever may edit a Role may edit its annotations, but may not give it any rules they like. We could.
-fn forget_granting_originals(key: &ObjectKey, mark: &mut Mark) {
+pub(crate) fn forget_granting_originals(key: &ObjectKey, mark: &mut Mark) {
     if key.kind.is_rbac() {
         mark.edit_details(|details| {
             details.stored_originals = None;
@@ -166,63 +151,19 @@ fn forget_granting_originals(key: &ObjectKey, mark: &mut Mark) {
     }
 }
 
-fn well_formed<'a>(
+pub(crate) fn well_formed<'a>(
     key: &'a ObjectKey,
     metadata: &'a Metadata,
 ) -> impl Iterator<Item = (&'a str, Mark)> {
     let annotations = metadata.annotations.iter();
-    let annotations = annotations
-        .filter(|(name, _)| name.starts_with(MARK_PREFIX) && key.kind != Kind::project());
+    let annotations =
+        annotations.filter(|(name, _)| name.starts_with(MARK_PREFIX) && key.kind != project_kind());
     annotations.filter_map(|(name, text)| {
         let mark: Mark = serde_json::from_str(text).ok()?;
         let is_for_this = Seal::new(key, &mark.pair).annotation == *name
-            || Seal::former(key, &mark.pair).is_some_and(|seal| seal.annotation == *name);
+            || former_seal(key, &mark.pair).is_some_and(|seal| seal.annotation == *name);
         is_for_this.then_some((text.as_str(), mark))
     })
-}
-
-fn census_entry(keyring: &Keyring, metadata: &Metadata, text: &str, has_originals: bool) -> Digest {
-    keyring.digest(&("unsigned mark", &metadata.uid, text, has_originals))
-}
-
-/// What a new key must remember of this object, for its marks of format 1 to be believed there and nowhere else.
-/// `record_key` gives the key in a config's record of format 1, and none for a config that has no such record.
-pub fn unsigned_marks<'a>(
-    keyring: &Keyring,
-    key: &ObjectKey,
-    metadata: &Metadata,
-    record_key: impl Fn(&ConfigId) -> Option<&'a str>,
-) -> Vec<Digest> {
-    let unsigned = well_formed(key, metadata).filter(|(text, _)| split(text).is_none());
-    let entries = unsigned.filter_map(|(text, mark)| {
-        // A retained object outlives its config's record, and its mark can lead to no deletion by itself.
-        let record_key =
-            record_key(&mark.pair.config).or((mark.role == Role::Retained).then_some(""))?;
-        let has_originals =
-            !key.kind.is_rbac() || has_signed_originals(key, &mark, text, record_key);
-        Some(census_entry(keyring, metadata, text, has_originals))
-    });
-    entries.collect()
-}
-
-/// The first release signed only these, and only on RBAC objects.
-fn has_signed_originals(key: &ObjectKey, mark: &Mark, text: &str, record_key: &str) -> bool {
-    let verify = || {
-        let stored: Value = serde_json::from_str(text).ok()?;
-        let signature = stored["details"]["signature"].as_str()?;
-        let signature = base64::engine::general_purpose::STANDARD_NO_PAD
-            .decode(signature)
-            .ok()?;
-        let signed = (
-            Seal::new(key, &mark.pair).annotation,
-            &mark.details().originals,
-        );
-        let mac = Hmac::<Sha256>::new_from_slice(record_key.as_bytes()).ok()?;
-        mac.chain_update(serde_json::to_vec(&signed).ok()?)
-            .verify_slice(&signature)
-            .ok()
-    };
-    verify().is_some()
 }
 
 #[cfg(test)]
@@ -231,6 +172,9 @@ mod tests {
 
     use super::*;
     use crate::marks::keyring::Past;
+    use crate::migrate::unsigned_marks;
+    use crate::names::ConfigId;
+    use crate::policy::Serial;
 
     const ANNOTATION: &str = "nsconfig.io/claim-9a0de87ffc8b3c4e";
     const FORMAT_1: &str = r#"{"config":"NamespaceConfig/gitops","subject":"shop","role":"Owner","deletionPolicy":"Delete","digest":"00000000000000ff","shared":true,"details":{"configUid":"c","tenancy":{"companion":true,"subjectUid":"s","uid":"0000000000000001"},"lineage":["GroupConfig/teams"],"originals":[{"path":["f:a"],"was":"Secret"},{"path":["f:b"],"was":{"Value":1}}],"added":{"secrets":["pull"]}}}"#;
@@ -276,7 +220,12 @@ mod tests {
     fn format_2_opens_whole() {
         let (keyring, key) = (keyring(Past::default()), companion("shop-argo"));
         let unverified: Mark = serde_json::from_str(FORMAT_2).unwrap();
-        assert_eq!(sign(&keyring, &key, &unverified), FORMAT_2);
+        assert_eq!(unverified.serial, Serial(1_790_000_029));
+        let signed_anew = sign(&keyring, &key, &unverified);
+        assert_eq!(
+            read(&keyring, &carrying(ANNOTATION, &signed_anew)).as_ref(),
+            Some(&unverified)
+        );
         assert_eq!(
             read(&keyring, &carrying(ANNOTATION, FORMAT_2)).as_ref(),
             Some(&unverified)
@@ -342,7 +291,7 @@ mod tests {
             ConfigId::new(ConfigKind::Namespace, "gitops"),
             "shop".into(),
         );
-        let project = ObjectKey::new(Kind::project(), "", "shop-argo");
+        let project = ObjectKey::new(project_kind(), "", "shop-argo");
         let found = carrying(&Seal::new(&project, &pair).annotation, FORMAT_1);
         assert_eq!(
             read(&after_census(&found, Some("k")), &found).unwrap().pair,

@@ -22,6 +22,7 @@ use crate::marks::{
     believed_marks,
 };
 use crate::names::{Kind, ObjectKey, Pair};
+use crate::policy::Serial;
 use crate::pool::Pool;
 use crate::values::{canonical, remove_stale_defaults};
 
@@ -43,8 +44,7 @@ pub struct Observed {
     pub version: u64,
     /// In Unix seconds, and zero where it is not known.
     pub(crate) created: u32,
-    /// This is the reply to its creation.
-    pub(crate) is_just_made: bool,
+
     pub terminating: bool,
     pub holdings: Few<Holding>,
     pub(crate) traits: Arc<Traits>,
@@ -97,7 +97,7 @@ impl Observed {
             uuid: parse_uuid(&metadata.uid),
             version: metadata.version(),
             created: metadata.created().unwrap_or(0) as u32,
-            is_just_made: false,
+
             terminating: metadata.deletion_timestamp.is_some(),
             holdings: holdings.collect(),
             traits: Arc::new(Traits {
@@ -203,6 +203,23 @@ impl Observed {
         }
     }
 
+    /// An object of which only these reminders of its marks are known.
+    pub fn remembered(uid: Digest, marks: &[Mark]) -> Self {
+        let holding = |mark: &Mark| Holding {
+            mark: mark.clone(),
+            fields: Arc::default(),
+            values: Digest::default(),
+            intact: false,
+            complete: false,
+            confirmed: false,
+        };
+        Self {
+            uid,
+            holdings: marks.iter().map(holding).collect(),
+            ..Self::default()
+        }
+    }
+
     /// Whether the two call for the same steps.
     pub fn is_like(&self, other: &Self) -> bool {
         self.uid == other.uid
@@ -242,7 +259,7 @@ impl Observed {
             .find(|holding| holding.mark.pair == *pair)
     }
 
-    pub(crate) fn enforced(&self) -> impl Iterator<Item = &Holding> {
+    pub fn enforced(&self) -> impl Iterator<Item = &Holding> {
         self.holdings
             .iter()
             .filter(|holding| holding.mark.role != Role::Retained)
@@ -279,9 +296,7 @@ pub fn known_marks(
             // Whoever kept a copy of an old mark could put it back: one that lets the object go, or an earlier object's.
             let is_old = |mark: &Mark| {
                 mark.role == Role::Retained
-                    || mark
-                        .created_by
-                        .is_some_and(|it| Some(it) < holding.mark.created_by)
+                    || (mark.serial < holding.mark.serial && !holding.mark.serial.is_unnamed())
             };
             marks.retain(|it| it.mark.pair != holding.mark.pair || !is_old(&it.mark));
             add_stand_in(&mut marks, holding.mark.clone());
@@ -291,7 +306,7 @@ pub fn known_marks(
 }
 
 /// Unless its pair has a mark.
-pub fn add_stand_in(marks: &mut Vec<Believed>, mark: Mark) {
+fn add_stand_in(marks: &mut Vec<Believed>, mark: Mark) {
     if let Err(index) = marks.binary_search_by(|believed| believed.mark.pair.cmp(&mark.pair)) {
         marks.insert(
             index,

@@ -246,6 +246,10 @@ pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -
         (false, false) if has_values || !lacking.is_empty() => Purpose::Bookkeeping,
         (false, _) => Purpose::Repair,
     };
+    // Whoever took the mark away may have spent its serial.
+    if !is_intact && !mark.is_copy {
+        mark.serial = live.goal.serial;
+    }
     let mut stores = None;
     if role == Role::Merged {
         stores = originals::record(live.goal, &mut mark, originals::of_merge(live, desired));

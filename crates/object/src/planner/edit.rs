@@ -8,6 +8,7 @@ use super::step::{Action, Purpose, Step};
 use crate::fields::{FieldSet, difference, map_at, merge};
 use crate::marks::{MANAGED_LABEL, ManagedFields, Mark, Seal, sign};
 use crate::names::Pair;
+use crate::policy::serial_after;
 
 pub struct Edit<'a> {
     live: &'a Live<'a>,
@@ -27,8 +28,11 @@ impl<'a> Edit<'a> {
     }
 
     pub fn write_mark(&mut self, mark: &Mark) {
+        let goal = self.live.goal;
+        let mut mark = mark.clone();
+        mark.serial = serial_after(Some(&mark), mark.is_copy, goal.serial);
         self.remove_mark(&mark.pair);
-        add_mark(&mut self.object, self.live.goal, mark);
+        add_mark(&mut self.object, goal, &mark);
     }
 
     pub fn remove_mark(&mut self, pair: &Pair) {

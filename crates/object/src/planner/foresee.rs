@@ -6,10 +6,11 @@ use serde_json::{Value, json};
 
 use super::step::{Action, Step};
 use crate::fields::{
-    FieldSet, content, difference, field, fold_string_data, value_at, value_at_mut,
+    FieldSet, content, difference, field, fold_string_data, spec_of, value_at, value_at_mut,
 };
 use crate::marks::{ManagedFields, Metadata};
 use crate::names::{Name, ObjectKey};
+use crate::observed::project;
 use crate::values::canonical;
 
 /// The UID of an object that is not in the cluster yet.
@@ -31,6 +32,18 @@ impl Step {
                 Some(apply(object, applied.clone(), &self.manager))
             }
         }
+    }
+
+    /// Whether `after`, from a dry run, differs from `live` in what this step sets or drops. Admission
+    /// may change anything else with every write, as a webhook does that notes the time.
+    pub fn changes(&self, live: &Value, after: &Value) -> bool {
+        if !matches!(self.action, Action::Apply(_)) {
+            return spec_of(live) != spec_of(after);
+        }
+        let held =
+            |object: &Value| Metadata::of(object).fields_of(|entry| entry.manager == self.manager);
+        let fields = FieldSet::union([&held(live), &held(after)]);
+        project(&fields, live) != project(&fields, after)
     }
 
     /// A guess at what a dry run of a tentative step would show: all that it lacks are the server's defaults.

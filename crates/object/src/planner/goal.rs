@@ -12,7 +12,7 @@ use crate::desired_object::DesiredObject;
 use crate::marks::Keyring;
 use crate::names::{ConfigId, Name, ObjectKey, Pair};
 use crate::observed::Observed;
-use crate::policy::{Leaver, ObjectFacts, Provenance, ShortLived, release_of};
+use crate::policy::{Leaver, ObjectFacts, Provenance, Serial, release_of};
 use crate::time::Time;
 
 #[derive(Clone, Debug)]
@@ -30,7 +30,9 @@ pub struct Goal {
     pub remembered: Option<Observed>,
     /// The object as it was when it was deleted to be made again.
     pub predecessor: Option<Arc<Value>>,
-    pub short_lived: Option<ShortLived>,
+    pub provenance: Provenance,
+    /// For the marks that this turn is the first to write.
+    pub serial: Serial,
     /// What is remembered is not enough to act on.
     pub must_read: bool,
     /// Others like it were there before us, so trying to create it would likely be a request lost.
@@ -74,7 +76,8 @@ impl Goal {
             unmanaged: Vec::new(),
             remembered,
             predecessor: None,
-            short_lived: None,
+            provenance: Provenance::default(),
+            serial: Serial::default(),
             must_read: false,
             likely_exists: false,
             kept_alive: false,
@@ -106,7 +109,10 @@ impl Goal {
             // With the object's name in it, equal Secrets cannot be told to be equal.
             desired.keyed_digest = desired.digest_under(&self.keyring);
             // Without the key, values that are in place are the only sign that the render is the same.
-            let observed = self.remembered.as_ref().filter(|_| !self.keyring.has_key());
+            let observed = self
+                .remembered
+                .as_ref()
+                .filter(|_| self.keyring.is_credulous());
             if let Some(holding) = observed.and_then(|observed| observed.holding(&desired.pair))
                 && desired.replicas.is_none()
                 && holding.has_values_of(&self.key.kind, &desired.body)
@@ -163,14 +169,6 @@ impl Goal {
             key: &self.key,
             observed,
             is_own_namespace,
-            provenance: self.provenance(),
-        }
-    }
-
-    pub(crate) fn provenance(&self) -> Provenance<'_> {
-        Provenance {
-            keyring: &self.keyring,
-            short_lived: self.short_lived,
         }
     }
 

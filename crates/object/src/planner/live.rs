@@ -1,13 +1,18 @@
 //! A live object, read.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::goal::Goal;
-use super::stored::StoredOriginals;
 use crate::desired_object::DesiredObject;
+use crate::digest::Digest;
 use crate::fields::FieldSet;
-use crate::marks::{Metadata, Role};
+use crate::marks::{Metadata, Original, Role};
 use crate::observed::Observed;
+
+/// The originals that marks name and do not hold, by that name. None for those that are lost.
+pub type StoredOriginals = BTreeMap<Digest, Option<Vec<Original>>>;
 
 pub struct Live<'a> {
     pub goal: &'a Goal,

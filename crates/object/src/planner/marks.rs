@@ -1,15 +1,14 @@
 //! The mark that a desired object should have.
 
-use nsconfig_api::DeletionPolicy;
 use serde_json::Value;
 
 use super::goal::Goal;
 use super::live::Contribution;
 use super::named_lists;
 use crate::desired_object::DesiredObject;
-use crate::digest::Digest;
-use crate::marks::{Mark, Metadata, Role, Seal, Tenancy};
+use crate::marks::{Mark, Role, Tenancy};
 use crate::observed::Observed;
+use crate::policy::{is_unproven, serial_after};
 
 /// A new Namespace is taken to be created within this many seconds of our own clock.
 const CLOCK_TOLERANCE: i64 = 1;
@@ -35,12 +34,9 @@ pub fn mark_for(
     mark.secret = (desired.secret || stays_secret) && !goal.key.kind.is_secret();
     mark.shared = desired.shared || old.is_some_and(|old| old.shared);
     mark.exact = desired.exact;
-    let provenance = goal.provenance();
-    mark.created_by = Some(match observed {
-        Some(observed) => provenance.of_update(desired, role, observed),
-        None => provenance.of_creation(goal.remembered(), goal.now),
-    });
-    let is_unproven = observed.is_some_and(|it| provenance.is_unproven(desired, role, it));
+    let is_unproven = observed.is_some_and(|it| is_unproven(desired, role, it));
+    mark.serial = serial_after(old, is_unproven, goal.serial);
+    mark.is_copy = is_unproven;
     mark.edit_details(|details| {
         details.excluded = desired.excluded.clone();
         details.required = named_lists::wanted(desired);
@@ -91,32 +87,4 @@ fn tenancy(goal: &Goal, desired: &DesiredObject, observed: Option<&Observed>) ->
         }
     }
     Some(tenancy)
-}
-
-/// Stand-ins for the marks of owners that still render the object, where only their managers' names are left of them.
-pub fn of_named_owners(goal: &Goal, metadata: &Metadata) -> Vec<Mark> {
-    let is_named = |desired: &&DesiredObject| {
-        let name = Seal::new(&goal.key, &desired.pair).manager(&goal.keyring, Role::Owner);
-        metadata
-            .managed_fields
-            .iter()
-            .any(|entry| entry.manager == name)
-    };
-    let stand_in = |desired: &DesiredObject| {
-        let mut mark = Mark::new(
-            desired.pair.clone(),
-            Role::Owner,
-            Some(DeletionPolicy::Retain),
-            Digest::default(),
-        );
-        mark.secret = true;
-        // A name can be copied to a later object, and tells no time.
-        mark.created_by = Some(0);
-        mark
-    };
-    goal.desired_objects
-        .iter()
-        .filter(is_named)
-        .map(stand_in)
-        .collect()
 }

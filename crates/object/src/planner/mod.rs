@@ -19,7 +19,6 @@ mod recreate;
 mod release;
 mod reset;
 mod step;
-mod stored;
 #[cfg(test)]
 mod tests;
 mod tidy;
@@ -30,20 +29,19 @@ use std::time::Duration;
 
 pub use foresee::{GENERATED_PLACEHOLDER, PLANNED_UID, as_applied_over, patch_between};
 pub use goal::Goal;
-use live::{Contribution, Live};
+use live::{Contribution, Live, StoredOriginals};
 use next::TurnSoFar;
 use nsconfig_api::Generate;
 pub use recreate::{Footprint, Predecessor, Recreation};
 use serde_json::Value;
 pub use step::{Action, CREATE_ONLY, Purpose, Step};
-use stored::StoredOriginals;
 
 use crate::desired_object::TemplateId;
 use crate::digest::Digest;
 use crate::fields::encoded;
 use crate::marks::{Mark, Metadata};
 use crate::names::Pair;
-use crate::observed::{Observed, add_stand_in, known_marks};
+use crate::observed::{Observed, known_marks};
 use crate::policy::{may_create, may_reach};
 use crate::problem::{Problem, Reason};
 use crate::time::Time;
@@ -60,7 +58,7 @@ pub struct Planner {
     /// Of the object as last seen.
     metadata: Metadata,
     has_written: bool,
-    has_created: bool,
+
     /// Of an object that was not known: whether it was there at first sight.
     existed: Option<bool>,
     was_known: bool,
@@ -74,8 +72,6 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(goal: Goal) -> Self {
-        let mut stored = StoredOriginals::default();
-        stored.note(goal.remembered());
         Self {
             was_known: goal.remembered.is_some(),
             goal,
@@ -83,10 +79,10 @@ impl Planner {
             progress: TurnSoFar::default(),
             metadata: Metadata::default(),
             has_written: false,
-            has_created: false,
+
             holds_only_defaults: false,
             waits_until: None,
-            stored,
+            stored: StoredOriginals::new(),
             failed: Vec::new(),
             refused: Vec::new(),
             awaits_approval: None,
@@ -222,18 +218,16 @@ impl Planner {
         self.metadata = Metadata::of(object);
         let is_managed = |mark: &Mark| !goal.unmanaged.contains(&mark.pair);
         let earlier = goal.remembered.as_ref();
-        let mut marks = known_marks(
+        let marks = known_marks(
             &goal.key,
             &self.metadata,
             &goal.keyring,
             earlier,
             is_managed,
         );
-        for mark in marks::of_named_owners(goal, &self.metadata) {
-            add_stand_in(&mut marks, mark);
-        }
+
         let mut observed = Observed::with_marks(&goal.key, object, &self.metadata, marks, earlier);
-        observed.is_just_made = self.has_created;
+        goal.provenance.judge(&mut observed, &goal.keyring);
         for holding in observed.holdings.iter_mut() {
             holding.confirmed |= self.progress.applied.contains(&holding.mark.pair);
         }
@@ -243,7 +237,7 @@ impl Planner {
         if !observed.terminating {
             self.goal.predecessor = None;
         }
-        self.stored.note(Some(&observed));
+
         self.goal.remembered = Some(observed);
     }
 
@@ -311,7 +305,7 @@ impl Planner {
     pub fn succeeded(&mut self, step: &Step, before: Option<&Value>) {
         self.was_needless(step);
         self.has_written = true;
-        self.has_created |= step.is_creation();
+
         self.progress.has_applied |= matches!(step.action, Action::Apply(_));
         if step.purpose == Purpose::Recreate {
             self.goal.predecessor = before.cloned().map(Arc::new);
@@ -342,24 +336,21 @@ impl Planner {
     pub fn distrust_writes(&mut self) {
         self.progress.applied.clear();
         self.has_written = false;
-        self.has_created = false;
+
         self.holds_only_defaults = false;
     }
 
     /// The stored originals that must be fetched before planning can go on.
     pub fn missing_originals(&self) -> Option<Digest> {
-        self.stored.first_missing(self.observed())
+        let marks = self.observed().into_iter().flat_map(Observed::marks);
+        let mut names = marks.filter_map(|mark| mark.details().stored_originals);
+        names.find(|name| !self.stored.contains_key(name))
     }
 
     /// Takes none where they are lost.
     pub fn take_originals(&mut self, name: Digest, json: Option<&[u8]>) {
         let originals = json.and_then(|json| originals::read(&self.goal, name, json));
         self.stored.insert(name, originals);
-    }
-
-    /// The stored originals that no mark names any more.
-    pub fn spent_originals(&self) -> Vec<Digest> {
-        self.stored.spent(self.observed())
     }
 
     /// Gives up on one pair. The others go on.

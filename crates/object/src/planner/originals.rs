@@ -25,8 +25,8 @@ pub fn recorded(live: &Live, holding: &Holding) -> Vec<Original> {
     let Some(name) = details.stored_originals else {
         return details.originals.clone();
     };
-    if let Some(originals) = live.stored.get(name) {
-        return originals.to_vec();
+    if let Some(Some(originals)) = live.stored.get(&name) {
+        return originals.clone();
     }
     let held = holding.fields.project(live.object);
     let leaves = holding

@@ -52,9 +52,6 @@ pub struct Step {
 }
 
 impl Step {
-    pub(crate) fn is_creation(&self) -> bool {
-        matches!(&self.action, Action::Apply(object) if object["metadata"]["resourceVersion"] == CREATE_ONLY)
-    }
     pub(crate) fn new(pair: &Pair, manager: &str, action: Action, purpose: Purpose) -> Self {
         Self {
             pair: pair.clone(),

@@ -2,7 +2,7 @@
 
 use nsconfig_api::{DeletionPolicy, Template};
 
-use super::provenance::Provenance;
+use super::provenance::is_unproven;
 use crate::desired_object::DesiredObject;
 use crate::fields::dispute;
 use crate::marks::{Mark, Role};
@@ -29,7 +29,6 @@ pub struct ObjectFacts<'a> {
     pub key: &'a ObjectKey,
     pub observed: &'a Observed,
     pub is_own_namespace: bool,
-    pub provenance: Provenance<'a>,
 }
 
 impl ObjectFacts<'_> {
@@ -88,11 +87,8 @@ pub fn may_recreate(
         Err("it holds data, so not even `recreate` has it made again")
     } else if role != Some(Role::Owner) {
         Err("`recreate` makes again only what nsconfig owns, so adopt it first")
-    } else if object
-        .provenance
-        .is_unproven(desired, Role::Owner, object.observed)
-    {
-        Err("it is younger than its mark, so adopt it first")
+    } else if is_unproven(desired, Role::Owner, object.observed) {
+        Err("its mark was written for an earlier object, so adopt it first")
     } else if !desired.recreate {
         Err("set `recreate: true` on the template to have it deleted and made again")
     } else if !object.observed.marks().all(agrees) {
@@ -123,4 +119,13 @@ pub fn may_own_data(kind: &Kind) -> bool {
 /// Whether the volume claims around such an object are listed before it is deleted.
 pub fn needs_claim_search(kind: &Kind, policy: Option<DeletionPolicy>) -> bool {
     policy != Some(DeletionPolicy::Delete) && may_own_data(kind)
+}
+
+/// Whether any of the object's own marks says that it stays.
+pub fn protects(observed: &Observed, key: &ObjectKey, kinds: &RetainKinds) -> bool {
+    observed.marks().any(|mark| match mark.role {
+        Role::Retained => true,
+        Role::Owner => retains(mark.deletion_policy, key, kinds),
+        Role::Merged => false,
+    })
 }

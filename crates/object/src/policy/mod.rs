@@ -14,11 +14,11 @@ mod steering;
 mod write;
 
 pub use delete::{
-    Leaver, ObjectFacts, may_own_data, may_recreate, needs_claim_search, recreates, release_of,
-    retains,
+    Leaver, ObjectFacts, may_own_data, may_recreate, needs_claim_search, protects, recreates,
+    release_of, retains,
 };
 pub use namespace::{Access, Visitor};
-pub use provenance::{Provenance, ShortLived};
+pub use provenance::{Provenance, Serial, Spent, is_unproven, serial_after};
 pub use show::{holds_secret, may_show};
 pub use steering::may_reach;
 pub use write::{may_create, may_overwrite_secret, may_write};

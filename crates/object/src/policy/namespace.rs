@@ -66,9 +66,9 @@ impl<'a> Visitor<'a> {
             None if literal_target && adoption.is_none() => Access::Guest,
             None => Access::Conflict(conflict("exists and was not made by nsconfig".into())),
             Some(_) if is_stated && is_private => Access::Guest,
-            Some(mark) if self.has_name_of(mark) && self.has_uid_of(mark) => {
-                Access::Conflict(conflict("is younger than its mark".into()))
-            }
+            Some(mark) if self.has_name_of(mark) && self.has_uid_of(mark) => Access::Conflict(
+                conflict("is not the one that its mark was written for".into()),
+            ),
             Some(mark) if is_companion(mark) && self.has_name_of(mark) => Access::Forfeited(
                 conflict(format!("was made for an earlier {}", mark.pair.subject)),
             ),
@@ -105,14 +105,10 @@ impl<'a> Visitor<'a> {
             .filter(|mark| mark.is_makers() && self.has_name_of(mark));
         marks.any(|mark| {
             mark.details().tenancy.as_ref().is_none_or(|tenancy| {
-                let is_restored = namespace.is_restored(tenancy);
                 // A companion that is new beside its old subject is someone else's, with a copy of the mark.
-                let is_later = is_restored
-                    && !namespace.is_just_made
-                    && mark.created_by.is_some_and(|it| it < namespace.created);
                 match self.has_uid_of(mark) {
-                    true => !is_later,
-                    false => mark.role == Role::Owner && is_restored,
+                    true => !mark.is_copy,
+                    false => mark.role == Role::Owner && namespace.is_restored(tenancy),
                 }
             })
         })

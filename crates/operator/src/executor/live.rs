@@ -6,18 +6,19 @@ use std::sync::Arc;
 use nsconfig_api::Generate;
 use nsconfig_client::{Cluster, Validation, WriteOptions};
 use nsconfig_core::Report;
-use nsconfig_core::store::{predecessor_name, predecessor_secret, read_predecessor};
+use nsconfig_core::store::{
+    originals_parts, predecessor_address, predecessor_secret, read_predecessor,
+};
 use nsconfig_object::{
     Account, Action, ConfigId, Digest, Goal, Keyring, Name, ObjectKey, Pair, Predecessor,
-    Recreation, Step, content,
+    Recreation, Step,
 };
 use nsconfig_protocol::{ApiError, Path, Resource, Write, parse};
 use serde_json::{Value, json};
 
-use super::originals::OriginalStore;
 use super::server::ObjectServer;
 use super::turn::StepLoop;
-use crate::states;
+use crate::storage::{load_originals, overwrite, save};
 
 pub struct Job {
     server: LiveServer,
@@ -75,15 +76,8 @@ impl LiveServer {
         }
     }
 
-    fn store(&self) -> Result<OriginalStore<'_>, ApiError> {
-        let namespace = self
-            .own_namespace
-            .as_ref()
-            .ok_or(ApiError::NoOwnNamespace)?;
-        Ok(OriginalStore {
-            cluster: &self.cluster,
-            namespace,
-        })
+    fn own_namespace(&self) -> Result<&Name, ApiError> {
+        self.own_namespace.as_ref().ok_or(ApiError::NoOwnNamespace)
     }
 
     async fn send(&self, step: &Step, options: WriteOptions) -> Result<Value, ApiError> {
@@ -124,7 +118,10 @@ impl ObjectServer for LiveServer {
 
     async fn write(&mut self, step: &Step) -> Result<Option<Value>, ApiError> {
         if let Some((name, json)) = &step.stores {
-            self.store()?.save(*name, &self.key, json).await?;
+            // A part that is there already holds the same, as its name is a digest of that.
+            for part in originals_parts(*name, &self.key, json) {
+                save(&self.cluster, self.own_namespace()?, part).await?;
+            }
         }
         let reply = self.send(step, WriteOptions::by(&step.manager)).await?;
         match &step.action {
@@ -140,33 +137,27 @@ impl ObjectServer for LiveServer {
             .send(step, WriteOptions::by(&step.manager).dry_run())
             .await
         {
-            Ok(after) => Ok(content(after) != content(live.clone())),
+            Ok(after) => Ok(step.changes(live, &after)),
             Err(error) if error.forbids_dry_run() => Ok(true),
             Err(error) => Err(error),
         }
     }
 
     async fn originals(&mut self, name: Digest) -> Result<Option<Vec<u8>>, ApiError> {
-        self.store()?.load(name).await
+        load_originals(&self.cluster, self.own_namespace()?, name).await
     }
 
-    async fn discard_originals(&mut self, name: Digest) -> Result<(), ApiError> {
-        self.store()?.discard(name).await
-    }
-
-    async fn keep(&mut self, predecessor: Option<&Predecessor>) -> Result<(), ApiError> {
-        let secret = predecessor.map(|it| predecessor_secret(it, &self.keyring));
-        let name = predecessor_name(&self.key);
-        let namespace = self.store()?.namespace;
-        match secret {
-            Some(secret) => states::apply(&self.cluster, namespace, &name, &secret).await,
-            None => states::delete(&self.cluster, namespace, &name, &json!({})).await,
-        }
+    async fn keep(&mut self, predecessor: &Predecessor) -> Result<(), ApiError> {
+        let (address, secret) = (
+            predecessor_address(&self.key),
+            predecessor_secret(&predecessor.0, &self.keyring),
+        );
+        overwrite(&self.cluster, self.own_namespace()?, address, secret).await
     }
 
     async fn kept(&mut self) -> Result<Option<Predecessor>, ApiError> {
-        let name = predecessor_name(&self.key);
-        let secret = states::read(&self.cluster, self.store()?.namespace, &name).await?;
+        let path = predecessor_address(&self.key).path(self.own_namespace()?);
+        let secret = self.cluster.get_if_present(&path).await?;
         let predecessor = secret.and_then(|secret| read_predecessor(&secret, &self.keyring));
         Ok(predecessor.filter(|it| ObjectKey::of(&it.0) == self.key))
     }

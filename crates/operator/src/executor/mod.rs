@@ -1,7 +1,6 @@
 //! Carries out the planner's steps for one object: one loop, against a live or a simulated server.
 
 mod live;
-mod originals;
 mod server;
 mod simulated;
 mod turn;

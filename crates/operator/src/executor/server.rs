@@ -20,10 +20,8 @@ pub trait ObjectServer {
     /// What a step stored under this name.
     async fn originals(&mut self, name: Digest) -> Result<Option<Vec<u8>>, ApiError>;
 
-    async fn discard_originals(&mut self, name: Digest) -> Result<(), ApiError>;
-
-    /// Stores what a successor is to take over, or with none removes that.
-    async fn keep(&mut self, predecessor: Option<&Predecessor>) -> Result<(), ApiError>;
+    /// Stores what a successor is to take over.
+    async fn keep(&mut self, predecessor: &Predecessor) -> Result<(), ApiError>;
 
     /// What was stored so, by this process or another.
     async fn kept(&mut self) -> Result<Option<Predecessor>, ApiError>;

@@ -75,11 +75,7 @@ impl ObjectServer for SimulatedServer {
         Ok(None)
     }
 
-    async fn discard_originals(&mut self, _: Digest) -> Result<(), ApiError> {
-        Ok(())
-    }
-
-    async fn keep(&mut self, _: Option<&Predecessor>) -> Result<(), ApiError> {
+    async fn keep(&mut self, _: &Predecessor) -> Result<(), ApiError> {
         Ok(())
     }
 

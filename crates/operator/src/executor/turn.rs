@@ -49,9 +49,10 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
     }
 
     pub async fn run(mut self) -> (Report, Planner) {
-        let mut result = self.take_steps().await;
-        if result.is_ok() && self.is_current {
-            result = self.discard_what_is_spent().await;
+        let result = self.take_steps().await;
+        // While the object is still to be deleted, an earlier process's deletion may be on its way.
+        if result.is_ok() && self.is_current && self.planner.awaits_approval().is_none() {
+            self.stored = None;
         }
         let observed = self.planner.observed().cloned();
         self.report.outcome.sight = match result {
@@ -83,23 +84,6 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
             outcome.waits_for = Some(Waiting::Time(time));
         }
         (self.report, self.planner)
-    }
-
-    async fn discard_what_is_spent(&mut self) -> Result<(), ApiError> {
-        for name in self.planner.spent_originals() {
-            if let Err(error) = self.server.discard_originals(name).await {
-                tracing::warn!(%error, "cannot remove stored values that are no longer needed");
-            }
-        }
-        // One that stayed would give its values to a later object, so a failure is tried again.
-        // While the object is still to be deleted, an earlier process's deletion may be on its way.
-        let is_spent =
-            self.planner.predecessor().is_none() && self.planner.awaits_approval().is_none();
-        if self.stored.is_some() && is_spent {
-            self.server.keep(None).await?;
-            self.stored = None;
-        }
-        Ok(())
     }
 
     fn take_over_from(&mut self, predecessor: &Predecessor) {
@@ -274,7 +258,7 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
             .map_err(|error| self.setback(error))?;
         if let Some(predecessor) = &recreation.predecessor {
             self.take_over_from(predecessor);
-            let kept = self.server.keep(Some(predecessor)).await;
+            let kept = self.server.keep(predecessor).await;
             kept.map_err(|error| self.setback(error))?;
         }
         if self.planner.goal().is_superseded() {

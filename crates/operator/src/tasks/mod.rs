@@ -9,14 +9,13 @@ pub use check::confirm;
 pub use lookups::fetch_all;
 use nsconfig_api::Status;
 use nsconfig_client::{Cluster, Validation, WriteOptions};
-use nsconfig_core::store::StoredState;
 use nsconfig_core::{Event, Task};
 use nsconfig_object::ConfigId;
 use nsconfig_protocol::{ApiError, Resource, Write, parse};
 use serde_json::{Value, json};
 
 use crate::executor::Job;
-use crate::states;
+use crate::storage::save;
 
 /// It needs nothing but a [`Cluster`], so it runs against a simulated one too.
 pub async fn perform(task: Task, cluster: Cluster) -> Event {
@@ -51,13 +50,19 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
             let finding = Box::pin(records::inquire(&cluster, &inquiry)).await;
             Event::Inquired(inquiry, finding)
         }
-        Task::WriteRecord {
-            config,
+        Task::Save {
             namespace,
-            write,
+            save: mut write,
+            record,
         } => {
-            let result = Box::pin(records::write(&cluster, &config, &namespace, write)).await;
-            Event::RecordWritten(config, result)
+            let address = write.address.clone();
+            let work = async {
+                if let Some(record) = record {
+                    write.object = Some(records::with_crd(&cluster, *record).await?.config_map());
+                }
+                save(&cluster, &namespace, write).await
+            };
+            Event::Saved(address, Box::pin(work).await)
         }
         Task::WriteStatus {
             config,
@@ -72,23 +77,7 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
                 reply,
             }
         }
-        Task::ListStates(namespace) => Event::StatesListed(states::list(&cluster, namespace).await),
-        Task::WriteState {
-            config,
-            namespace,
-            secret,
-            progress,
-        } => {
-            let name = StoredState::name_for(&config);
-            let result = states::replace(&cluster, &namespace, &name, secret).await;
-            Event::StateWritten(config, result.map(|()| progress))
-        }
-        Task::WriteHistory(namespace, secret) => {
-            let name = secret["metadata"]["name"].as_str().unwrap_or_default();
-            let name = name.to_owned();
-            let result = states::replace(&cluster, &namespace, &name, Some(secret)).await;
-            Event::HistoryWritten(result)
-        }
+
         Task::Post(write, path, body) => {
             let reply = cluster
                 .write(write, &path, &WriteOptions::by("nsconfig"), &body)

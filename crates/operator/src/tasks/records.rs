@@ -1,59 +1,24 @@
-//! Writing a config's record, and finding out what became of a config that is missing.
+//! Finding out under which CRD a config is stored, and what became of one that is missing.
 
 use nsconfig_api::ConfigKind;
-use nsconfig_client::{Cluster, WriteOptions};
-use nsconfig_core::configs::{Inquiry, Record, RecordOrigin, RecordWrite, Whereabouts};
+use nsconfig_client::Cluster;
+use nsconfig_core::configs::{Inquiry, Record, Whereabouts};
 use nsconfig_object::ConfigId;
-use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection, Write, metadata_in};
-use serde_json::{Value, json};
+use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection};
+use serde_json::Value;
 
 fn path_of(id: &ConfigId) -> Path {
     Resource::of_configs(id.kind()).path("", id.name())
 }
 
-/// Returns what is stored afterwards, with its version.
-pub async fn write(
-    cluster: &Cluster,
-    id: &ConfigId,
-    namespace: &str,
-    write: RecordWrite,
-) -> Result<Option<(Box<Record>, u64)>, ApiError> {
-    let path = Record::resource().path(namespace, &Record::name_for(id));
-    let RecordWrite::Save(mut record, origin) = write else {
-        return match cluster
-            .write(Write::Delete, &path, &WriteOptions::default(), &json!({}))
-            .await
-        {
-            Err(error) if !error.is_absence() => Err(error),
-            _ => Ok(None),
-        };
-    };
-    if let Some(origin) = origin {
-        record.origin = with_crd(cluster, id, origin).await?;
-    }
-    let options = WriteOptions::by("nsconfig");
-    let reply = cluster
-        .write(Write::Apply, &path, &options, &record.config_map())
-        .await?;
-    Ok(Some((record, metadata_in(&reply)?.version())))
-}
-
-async fn with_crd(
-    cluster: &Cluster,
-    id: &ConfigId,
-    origin: RecordOrigin,
-) -> Result<RecordOrigin, ApiError> {
-    if !origin.crd.is_empty() {
-        return Ok(origin);
-    }
+pub async fn with_crd(cluster: &Cluster, mut record: Record) -> Result<Record, ApiError> {
+    let id = &record.config;
     let crd = crd_uid(cluster, id.kind()).await?;
     // The config is read last: if it stands then, this CRD is the one that it is stored under.
     let config = cluster.get(&path_of(id)).await?;
-    let crd = crd.filter(|_| config["metadata"]["uid"] == origin.config);
-    Ok(RecordOrigin {
-        crd: crd.ok_or(ApiError::Replaced)?,
-        ..origin
-    })
+    let crd = crd.filter(|_| config["metadata"]["uid"] == record.origin.config);
+    record.origin.crd = crd.ok_or(ApiError::Replaced)?;
+    Ok(record)
 }
 
 /// The UID of a config kind's CRD, unless that is absent or being removed.

@@ -14,6 +14,7 @@ use nsconfig_core::Settings;
 use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::configs::{Edition, Record, StoredConfig};
 use nsconfig_core::router::Router;
+use nsconfig_core::store::{Shelf, Shown};
 use nsconfig_object::{ConfigId, Kind, Name, PLANNED_UID, Pair, Time};
 use nsconfig_operator::Clock;
 use nsconfig_protocol::{Detail, Resource, Selection};
@@ -68,10 +69,17 @@ impl<'a> Snapshot<'a> {
             _ => Clock::start(),
         };
         router.advance(clock.now());
-        router.recall_states(stored.states);
+        for item in stored.states {
+            let shown = Shown::present(item.value().unwrap_or_default());
+            router.observe_stored(&Shelf::States.address(item.name), &shown, Time::default());
+        }
         let mut records = BTreeMap::new();
         for (record, config_map) in stored.records {
-            router.observe_record(&config_map, 0, Time::default()).ok();
+            router.observe_stored(
+                &Record::address(&record.config),
+                &Shown::present(config_map),
+                Time::default(),
+            );
             records.insert(record.config.clone(), record);
         }
         for (id, object) in &stored.foreign {

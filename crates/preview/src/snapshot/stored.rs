@@ -7,11 +7,10 @@ use nsconfig_api::{ConfigKind, TextMap};
 use nsconfig_client::{Cluster, Http, Protocol, Server, Traffic};
 use nsconfig_core::Settings;
 use nsconfig_core::configs::Record;
-use nsconfig_core::store::StoredStates;
-use nsconfig_core::watches::record_selection;
-use nsconfig_object::{ConfigId, Name};
-use nsconfig_operator::{key, states};
-use nsconfig_protocol::{Detail, Resource, Selection};
+use nsconfig_core::store::Shelf;
+use nsconfig_object::{ConfigId, Keyring, Name};
+use nsconfig_operator::key;
+use nsconfig_protocol::{Detail, Item, Resource, Selection};
 use serde_json::Value;
 
 use crate::offline::EmptyCluster;
@@ -38,7 +37,8 @@ pub struct Installed {
     pub foreign: BTreeMap<ConfigId, Value>,
     /// Each with its ConfigMap.
     pub records: Vec<(Record, Value)>,
-    pub states: StoredStates,
+    /// The Secrets of [`Shelf::States`].
+    pub states: Vec<Item>,
     pub notes: Vec<String>,
 }
 
@@ -49,12 +49,13 @@ impl Installed {
             settings: Settings {
                 ignores_suspensions: matches!(purpose, Intent::Foresee | Intent::Render),
                 assumes_namespaces: inspection.access.is_none(),
+                keyring: Arc::new(Keyring::credulous()),
                 ..inspection.installation.clone()
             },
             configs: BTreeMap::new(),
             foreign: BTreeMap::new(),
             records: Vec::new(),
-            states: StoredStates::default(),
+            states: Vec::new(),
             notes: Vec::new(),
         };
         if let Some(access) = &inspection.access {
@@ -144,9 +145,13 @@ impl Installed {
         } else {
             key::read(cluster, &namespace).await.unwrap_or_default()
         };
-        settings.keyring = Arc::new(keyring.unwrap_or_default());
-        let secrets = states::list(cluster, namespace).await.unwrap_or_default();
-        self.states = StoredStates::read(&secrets, settings);
+        if let Some(keyring) = keyring {
+            settings.keyring = Arc::new(keyring);
+            if purpose != Intent::Report {
+                let selection = Shelf::States.selection(Some(&namespace));
+                self.states = list(cluster.clone(), selection).await.unwrap_or_default();
+            }
+        }
         Ok(())
     }
 }
@@ -159,7 +164,12 @@ async fn records(
     configs: &BTreeMap<ConfigId, Value>,
 ) -> Result<(Vec<(Record, Value)>, Option<Name>), Error> {
     let given = installation.own_namespace.as_ref();
-    let items = match list(cluster.clone(), record_selection(given)).await {
+    let items = match list(
+        cluster.clone(),
+        Shelf::Records.selection(given.map(Name::as_str)),
+    )
+    .await
+    {
         Err(error) if error.is_forbidden() => Vec::new(),
         reply => reply.map_err(Error::reading("the operator's records"))?,
     };

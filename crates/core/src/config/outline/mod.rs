@@ -73,6 +73,12 @@ impl Outline {
         })
     }
 
+    /// One that is larger as JSON gives way to one that may render anything.
+    pub fn at_most(self, bytes: usize) -> Self {
+        let fits = serde_json::to_vec(&self).is_ok_and(|json| json.len() <= bytes);
+        if fits { self } else { Self(Form::Unreadable) }
+    }
+
     /// `None` where anything may be rendered.
     fn templates(&self) -> Option<&[TemplateOutline]> {
         match &self.0 {

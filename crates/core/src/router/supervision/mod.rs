@@ -107,7 +107,7 @@ impl Supervision {
                     .insert(key.clone(), judge(config, subject, health, since, view.now));
             }
             assessment.waves = None;
-            if !config.spec.waves().is_empty() && view.states.is_wanted() {
+            if !config.spec.waves().is_empty() && view.states.are_honoured() {
                 let (report, advance) = waves::assess(view, prune, config, &assessment.unhealthy);
                 assessment.waves = Some(report);
                 advances.extend(advance.map(|advance| (id.clone(), advance)));

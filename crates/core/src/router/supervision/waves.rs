@@ -9,8 +9,7 @@ use super::Unhealthy;
 use crate::config::Config;
 use crate::facts::View;
 use crate::prune::Prune;
-use crate::rollout::{divide, identity, wave_count};
-use crate::store::RolloutProgress;
+use crate::rollout::{RolloutProgress, divide, identity, wave_count};
 
 /// Past this many, failures that were there before are not remembered, and count as new.
 const MAX_KNOWN_FAILURES: usize = 10_000;
@@ -260,7 +259,7 @@ impl WaveDecision<'_> {
         let mut failing = view.schedule.failing(id);
         let is_busy =
             is_busy || (self.released == 0 && failing.any(|key| view.schedule.is_pending(key)));
-        let is_saving = progress.released.len() != self.released || !view.states.is_loaded();
+        let is_saving = progress.released.len() != self.released;
         if having(MemberState::UnderWay).next().is_some() || is_busy || is_saving {
             wait(
                 "Objects",

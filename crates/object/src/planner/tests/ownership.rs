@@ -1,7 +1,7 @@
 //! Who gets an object, and what becomes of it afterwards, row by row.
 
 use super::*;
-use crate::marks::{Seal, unsigned_marks};
+use crate::migrate::{former_seal, unsigned_marks};
 use crate::policy::may_show;
 
 fn adoption(policy: Option<&str>) -> Value {
@@ -171,24 +171,6 @@ fn a_mark_or_a_managers_name_that_someone_else_wrote_causes_nothing() {
         (Vec::new(), forged.object.clone())
     );
     assert_eq!(forged.then(wanting(&[&desired])).summary(), "Merged");
-}
-
-#[test]
-fn an_owner_whose_mark_was_stripped_is_known_by_its_keyed_name_while_it_renders_the_object() {
-    let desired = desired(SETTINGS);
-    let merged = Played::take(wanting(&[&desired]), theirs(&desired, json!({})));
-    for (turn, expected) in [(created(&desired), "Owner"), (merged, "Merged")] {
-        let mut stripped = turn.object().clone();
-        stripped["metadata"]["annotations"] = json!({});
-        assert_eq!(
-            Played::take(leaving(&[&desired]), Some(stripped.clone())).purposes,
-            []
-        );
-        assert_eq!(
-            Played::take(wanting(&[&desired]), Some(stripped)).summary(),
-            expected
-        );
-    }
 }
 
 #[test]
@@ -365,7 +347,7 @@ fn secrecy_stays_with_the_object_for_as_long_as_the_value_may() {
 fn a_namespace_that_the_first_release_marked_as_a_project_is_signed_in_place() {
     let project = "{apiVersion: project.openshift.io/v1, kind: Project, metadata: {name: '{{ .Name }}-argo'} }";
     let desired = desired(project);
-    let seal = Seal::former(&desired.key, &desired.pair).unwrap();
+    let seal = former_seal(&desired.key, &desired.pair).unwrap();
     let mark = r#"{"config":"NamespaceConfig/a","subject":"shop","role":"Owner","digest":"0000000000000001"}"#;
     let manager = seal.annotation.replace("nsconfig.io/claim-", "nsconfig/a/");
     let body =

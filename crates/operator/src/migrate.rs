@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use nsconfig_api::{ConfigKind, TextMap};
 use nsconfig_client::Cluster;
 use nsconfig_core::LabelSelector;
-use nsconfig_core::configs::RECORD_LABEL;
+use nsconfig_core::store::Shelf;
 use nsconfig_object::{
-    ConfigId, Digest, Keyring, Kind, MANAGED_LABEL, Metadata, Name, ObjectKey, Past, unsigned_marks,
+    ConfigId, Digest, Keyring, Kind, MANAGED_LABEL, Metadata, Name, ObjectKey, Past, project_kind,
+    unsigned_marks,
 };
 use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 use serde::Deserialize;
@@ -33,18 +34,14 @@ struct OldWrittenKind {
     namespaces: BTreeMap<Name, Name>,
 }
 
-pub async fn take(
+pub async fn take_census(
     cluster: &Cluster,
     namespace: &str,
     configs: &LabelSelector,
     keyring: &Keyring,
     unix_seconds: i64,
 ) -> Result<Past, ApiError> {
-    let selection = Selection {
-        namespace: Some(namespace.into()),
-        label: Some(RECORD_LABEL),
-        ..Selection::all(Resource::new("v1", "configmaps", true), Detail::Whole)
-    };
+    let selection = Shelf::Records.selection(Some(namespace));
     let mut past = Past {
         unix_seconds,
         ..Past::default()
@@ -132,7 +129,7 @@ fn selections(records: &[OldRecord]) -> BTreeMap<Kind, Vec<Selection>> {
         }
     }
     // A Project's marks are on its Namespace, and a retained Namespace may have no record left.
-    selections.remove(&Kind::project());
+    selections.remove(&project_kind());
     selections.insert(
         Kind::namespace(),
         vec![marked(&Resource::new("v1", "namespaces", false), None)],

@@ -3,19 +3,14 @@
 //! Each key also has a copy under a name of its own. A backup that is restored after the operator has made
 //! a new key cannot replace that one, but its copy arrives beside it, and its marks verify again.
 
-mod census;
-
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD;
-use nsconfig_client::{Cluster, WriteOptions, follow};
+use nsconfig_client::{Cluster, WriteOptions};
 use nsconfig_core::LabelSelector;
-use nsconfig_object::{Digest, KEY_SECRET, Keyring, Metadata, Name, Past};
-use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection, WatchEvent, Write};
-use serde_json::{Value, json};
-use tokio::sync::Notify;
+use nsconfig_core::store::{KEY_BYTES, Shelf, key_secret, read_key};
+use nsconfig_object::{KEY_SECRET, Keyring, Metadata, Name, Past};
+use nsconfig_protocol::{ApiError, Detail, Path, Selection, Write};
+use serde_json::Value;
 
-const LABEL: &str = "nsconfig.io/key";
-const KEY_BYTES: usize = 32;
+use crate::migrate::take_census;
 
 #[derive(Debug, thiserror::Error)]
 pub enum KeyError {
@@ -25,20 +20,8 @@ pub enum KeyError {
     Malformed,
 }
 
-fn resource() -> Resource {
-    Resource::new("v1", "secrets", true)
-}
-
 fn path(namespace: &str) -> Path {
-    resource().path(namespace, KEY_SECRET)
-}
-
-fn labelled(namespace: &str) -> Selection {
-    Selection {
-        namespace: Some(namespace.into()),
-        label: Some(LABEL),
-        ..Selection::all(resource(), Detail::Whole)
-    }
+    Shelf::Keys.resource().path(namespace, KEY_SECRET)
 }
 
 /// The Secret that signs, and all that hold a key.
@@ -46,7 +29,7 @@ async fn stored(
     cluster: &Cluster,
     namespace: &str,
 ) -> Result<(Option<Value>, Vec<Value>), ApiError> {
-    let selection = labelled(namespace);
+    let selection = Shelf::Keys.selection(Some(namespace));
     let mut pages = cluster.list(&selection);
     let mut all = Vec::new();
     while let Some(items) = pages.next().await? {
@@ -63,8 +46,8 @@ async fn stored(
 }
 
 fn keyring(signer: &Value, all: &[Value]) -> Result<Keyring, KeyError> {
-    let (key, past) = open(signer).ok_or(KeyError::Malformed)?;
-    let others = all.iter().filter_map(open).map(|(key, _)| key);
+    let (key, past) = read_key(signer).ok_or(KeyError::Malformed)?;
+    let others = all.iter().filter_map(read_key).map(|(key, _)| key);
     let keyring = Keyring::new(&key, past).stored_in(&Metadata::of(signer));
     Ok(others.fold(keyring, |keyring, key| keyring.also_verifying(&key)))
 }
@@ -79,7 +62,7 @@ pub async fn read(cluster: &Cluster, namespace: &str) -> Result<Option<Keyring>,
 pub async fn find_namespace(cluster: &Cluster) -> Option<Name> {
     let selection = Selection {
         name: Some(KEY_SECRET.into()),
-        ..Selection::all(resource(), Detail::Metadata)
+        ..Selection::all(Shelf::Keys.resource(), Detail::Metadata)
     };
     match &cluster.list(&selection).next().await.ok()??[..] {
         [only] => Some(only.namespace.clone()),
@@ -101,7 +84,7 @@ pub async fn read_or_make(
     let latest = all
         .iter()
         .max_by_key(|copy| copy["metadata"]["creationTimestamp"].as_str());
-    let (key, past) = match latest.and_then(open) {
+    let (key, past) = match latest.and_then(read_key) {
         Some(copy) => copy,
         None => {
             let (key, past) = make(cluster, namespace, configs).await?;
@@ -110,12 +93,17 @@ pub async fn read_or_make(
                 Keyring::new(&key, Past::default()).digest(&"name")
             );
             cluster
-                .write(Write::Create, &path, &options, &secret(&name, &key, &past))
+                .write(
+                    Write::Create,
+                    &path,
+                    &options,
+                    &key_secret(&name, &key, &past),
+                )
                 .await?;
             (key, past)
         }
     };
-    let signer = secret(KEY_SECRET, &key, &past);
+    let signer = key_secret(KEY_SECRET, &key, &past);
     cluster
         .write(Write::Create, &path, &options, &signer)
         .await?;
@@ -134,7 +122,7 @@ async fn make(
     let mut key = vec![0; KEY_BYTES];
     getrandom::fill(&mut key).map_err(|_| ApiError::NoRandomness)?;
     let now = jiff::Timestamp::now().as_second();
-    let past = census::take(
+    let past = take_census(
         cluster,
         namespace,
         configs,
@@ -148,68 +136,4 @@ async fn make(
         );
     }
     Ok((key, past))
-}
-
-/// Returns once a key has arrived that `keyring` lacks.
-pub async fn wait_for_another(cluster: &Cluster, namespace: &str, keyring: &Keyring) {
-    let arrived = Notify::new();
-    let sink = |event| {
-        if let WatchEvent::Put(item) = event
-            && let Some((key, _)) = item.value().ok().as_ref().and_then(open)
-            && !keyring.has(&key)
-        {
-            arrived.notify_one();
-        }
-        std::future::ready(())
-    };
-    let (selection, never) = (labelled(namespace), Notify::new());
-    tokio::select! {
-        () = follow(cluster, &selection, &never, sink) => {}
-        () = arrived.notified() => {}
-    }
-}
-
-fn secret(name: &str, key: &[u8], past: &Past) -> Value {
-    let marks = Vec::from_iter(past.unsigned_marks.iter().flat_map(|mark| mark.to_bytes()));
-    let data = json!({
-        "key": STANDARD.encode(key),
-        "past.json": STANDARD.encode(json!(past).to_string()),
-        "unsigned-marks": STANDARD.encode(marks),
-    });
-    json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "labels": {LABEL: "true"}}, "data": data})
-}
-
-/// A Secret with a `key` alone is enough, so that one can be provided.
-fn open(secret: &Value) -> Option<(Vec<u8>, Past)> {
-    let bytes = |name: &str| {
-        STANDARD
-            .decode(secret["data"][name].as_str().unwrap_or_default())
-            .ok()
-    };
-    let key = bytes("key").filter(|key| key.len() >= KEY_BYTES)?;
-    let json = bytes("past.json")?;
-    let mut past = if json.is_empty() {
-        Past::default()
-    } else {
-        serde_json::from_slice(&json).ok()?
-    };
-    past.unsigned_marks = bytes("unsigned-marks")?
-        .chunks(8)
-        .map(Digest::from_hash)
-        .collect();
-    Some((key, past))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_stored_format_opens_whole() {
-        let past = r#"{"keyWasLost":true,"resourceVersion":7,"unixSeconds":9,"unlistedKinds":["Widget.example.com"]}"#;
-        let data = json!({"key": STANDARD.encode([b'k'; KEY_BYTES]), "past.json": STANDARD.encode(past), "unsigned-marks": "AAAAAAAAAP8="});
-        let (key, past) = open(&json!({"data": data})).unwrap();
-        assert_eq!(secret(KEY_SECRET, &key, &past)["data"], data);
-        assert!(open(&json!({"data": {"key": "c2hvcnQ="}})).is_none());
-    }
 }

@@ -1,0 +1,68 @@
+//! What the inventory holds under one name.
+
+use nsconfig_object::{ConfigId, Digest, Few, Mark, Pair};
+use serde::{Deserialize, Serialize};
+
+/// That a `Once` object was made for a subject, whether or not it is still there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Made {
+    /// Who wanted it last. Another config with the same render takes it over.
+    #[serde(flatten)]
+    pub pair: Pair,
+    /// Of the render.
+    pub content: Digest,
+    /// Of a subject that is a Namespace, which starts afresh when it is made again.
+    pub namespace_uid: Option<Digest>,
+    /// It came from a backup, and its subject has not been seen since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_restored: bool,
+}
+
+impl Made {
+    /// Whether it spares the making of `wanted`.
+    pub fn covers(&self, wanted: &Self) -> bool {
+        self.pair.subject == wanted.pair.subject
+            && self.content == wanted.content
+            && (self.is_restored || self.namespace_uid == wanted.namespace_uid)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Entry {
+    /// Of the object that has the marks. None once it has gone, and after a restore until it is seen.
+    pub uid: Option<Digest>,
+    /// [Reminders](Mark::reminder) of its marks, but for copies.
+    pub marks: Few<Mark>,
+    /// A mark has said that it stays, and no template has said otherwise since.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_kept: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub made: Box<[Made]>,
+}
+
+impl Entry {
+    pub fn is_empty(&self) -> bool {
+        self.marks.is_empty() && self.made.is_empty()
+    }
+
+    pub fn configs(&self) -> impl Iterator<Item = &ConfigId> {
+        let marking = self.marks.iter().map(|mark| &mark.pair.config);
+        marking.chain(self.made.iter().map(|made| &made.pair.config))
+    }
+
+    pub fn originals(&self) -> impl Iterator<Item = Digest> {
+        self.marks
+            .iter()
+            .filter_map(|mark| mark.details().stored_originals)
+    }
+
+    /// A restore gives everything a new UID.
+    pub fn unbind(&mut self) {
+        self.uid = None;
+        self.made
+            .iter_mut()
+            .for_each(|made| made.is_restored = true);
+    }
+}

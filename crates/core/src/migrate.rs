@@ -1,0 +1,100 @@
+//! What earlier releases stored in the operator's namespace, and is in another form now.
+//!
+//! Release 0.2 kept one Secret for each config, with its whole last revision and a token for each
+//! object that was made once, and one Secret with a history of marks.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use nsconfig_object::{ConfigId, Digest, ObjectKey, Observed, ShortLived};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::configs::Record;
+use crate::rollout::RolloutProgress;
+use crate::settings::Settings;
+use crate::store::{Address, Shelf, signed};
+
+/// A config's Secret of release 0.2.
+#[derive(Deserialize)]
+pub struct FormerState {
+    pub config: ConfigId,
+    /// The staged part of the spec, as JSON.
+    pub completed: Option<String>,
+    pub progress: Option<RolloutProgress>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct MarkHistory {
+    /// By a digest of the object's kind, namespace and name.
+    short_lived: BTreeMap<Digest, ShortLived>,
+    /// Objects that are to stay, by a digest of the UID.
+    kept: BTreeMap<Digest, u32>,
+}
+
+/// What is still to be moved into the inventory, object by object as they are seen.
+#[derive(Default)]
+pub struct Former {
+    history: MarkHistory,
+    made_once: BTreeMap<ConfigId, BTreeSet<Digest>>,
+}
+
+impl Former {
+    /// Takes in a Secret of release 0.2, and returns it where it is a config's.
+    pub fn take_up(&mut self, secret: &Value, settings: &Settings) -> Option<FormerState> {
+        let (name, keyring) = (secret["metadata"]["name"].as_str()?, &settings.keyring);
+        if name == format!("mark-history-{}", Digest::of(&settings.config_selector)) {
+            self.history = signed::read(secret, "mark-history.json", keyring)?;
+            return None;
+        }
+        let text = signed::decoded(secret, "state.json")?;
+        let mut state: FormerState = serde_json::from_slice(&text).ok()?;
+        (name == Self::address(&state.config).name).then_some(())?;
+        // What was made once can only keep an object from being made again, so it needs no signature.
+        let signature = signed::decoded(secret, "signature")?;
+        if !keyring.verify(&text, str::from_utf8(&signature).ok()?) {
+            (state.completed, state.progress) = (None, None);
+        }
+        let tokens = signed::decoded(secret, "once").unwrap_or_default();
+        let tokens = tokens.chunks(8).map(Digest::from_hash).collect();
+        self.made_once.insert(state.config.clone(), tokens);
+        Some(state)
+    }
+
+    pub fn address(id: &ConfigId) -> Address {
+        Shelf::States.address(Record::name_for(id))
+    }
+
+    /// Those whose Secret is still stored.
+    pub fn configs(&self) -> impl Iterator<Item = &ConfigId> {
+        self.made_once.keys()
+    }
+
+    pub fn forget(&mut self, id: &ConfigId) {
+        self.made_once.remove(id);
+    }
+
+    pub fn was_made(
+        &self,
+        id: &ConfigId,
+        subject_uid: &str,
+        key: &ObjectKey,
+        content: Digest,
+    ) -> bool {
+        let tokens = self.made_once.get(id);
+        tokens.is_some_and(|tokens| {
+            tokens.contains(&Digest::of(&(subject_uid, key.to_string(), content)))
+        })
+    }
+
+    pub fn short_lived(&self, key: &ObjectKey) -> Option<ShortLived> {
+        let any = Some(&self.history.short_lived).filter(|all| !all.is_empty())?;
+        any.get(&key.digest()).copied()
+    }
+
+    /// Whether the object was to stay, and has a mark of that release still.
+    pub fn is_kept(&self, observed: &Observed) -> bool {
+        self.history.kept.contains_key(&observed.uid)
+            && observed.marks().any(|mark| mark.serial.is_former())
+    }
+}
