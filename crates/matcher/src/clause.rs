@@ -5,13 +5,9 @@ use std::sync::Arc;
 
 use nsconfig_api::{Identity, MatchRegex, Operator, Selection, Selector, Subject};
 use nsconfig_renderer::{Diagnostic, Prelude, Template};
-use regex::{Regex, RegexBuilder};
 
+use crate::pattern::{Allowance, Pattern};
 use crate::syntax::{KEY_RULE, LABEL_VALUE_RULE, is_key, is_label_value};
-
-/// Together these bound the memory of one config's regular expressions.
-pub(crate) const MAX_REGEXES: usize = 50;
-const MAX_REGEX_BYTES: usize = 4 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
@@ -28,7 +24,7 @@ pub(crate) enum Test {
     NoneOf(Vec<String>),
     Present,
     Absent,
-    Matches { pattern: String, whole: Regex },
+    Matches(Pattern),
 }
 
 #[derive(Clone, Debug)]
@@ -64,7 +60,7 @@ impl Test {
             Self::NoneOf(values) => !is_among(values),
             Self::Present => value.is_some(),
             Self::Absent => value.is_none(),
-            Self::Matches { whole, .. } => value.is_some_and(|value| whole.is_match(value)),
+            Self::Matches(pattern) => value.is_some_and(|value| pattern.matches(value)),
         }
     }
 }
@@ -81,6 +77,14 @@ impl Clause {
             Place::Annotation => subject.annotations.get(&self.key),
             Place::Provider => Some(&identity?.provider_name),
             Place::Extra => identity?.extra.get(&self.key),
+        }
+    }
+
+    /// Why the clause cannot be tried on this subject, where that would take too long.
+    pub(crate) fn refusal(&self, subject: &Subject) -> Option<Diagnostic> {
+        match &self.test {
+            Test::Matches(pattern) => pattern.refusal(self.value_in(subject, None)?),
+            _ => None,
         }
     }
 
@@ -123,7 +127,7 @@ impl Clauses {
         path: &str,
         spec: &Selection,
         prelude: &Prelude,
-        regexes_left: &mut usize,
+        regexes_left: &mut Allowance,
     ) -> Result<Self, Diagnostic> {
         let mut clauses = Self::default();
         if let Some(provider) = spec.provider_name.clone().filter(|name| !name.is_empty()) {
@@ -246,7 +250,7 @@ impl Clauses {
         &mut self,
         parent: &str,
         patterns: &MatchRegex,
-        regexes_left: &mut usize,
+        regexes_left: &mut Allowance,
     ) -> Result<(), Diagnostic> {
         let mut all = Vec::from_iter(
             patterns
@@ -264,16 +268,9 @@ impl Clauses {
                 }),
             );
         }
-        *regexes_left = regexes_left.checked_sub(all.len()).ok_or_else(|| {
-            let message = format!("the config has more than {MAX_REGEXES} regular expressions");
-            Diagnostic::new(&format!("{parent}.matchRegex"), message)
-        })?;
         for (path, place, key, pattern) in all {
             let path = format!("{parent}.matchRegex.{path}");
-            let test = Test::Matches {
-                pattern: pattern.clone(),
-                whole: whole_value_regex(&path, pattern)?,
-            };
+            let test = Test::Matches(Pattern::compile(&path, pattern, regexes_left)?);
             self.plain.push(
                 Clause {
                     field: "matchRegex",
@@ -286,23 +283,4 @@ impl Clauses {
         }
         Ok(())
     }
-}
-
-fn whole_value_regex(path: &str, pattern: &str) -> Result<Regex, Diagnostic> {
-    let invalid = |problem: &dyn std::fmt::Display| {
-        Diagnostic::new(path, format!("invalid regular expression: {problem}"))
-    };
-    // Anchoring the parsed form leaves no way out of the group, as `a)|(b` would find in text.
-    let parsed = regex_syntax::parse(pattern).map_err(|error| {
-        let (problem, span) = match &error {
-            regex_syntax::Error::Parse(error) => (invalid(error.kind()), error.span()),
-            regex_syntax::Error::Translate(error) => (invalid(error.kind()), error.span()),
-            _ => return invalid(&error),
-        };
-        problem.at(pattern, span.start.offset..span.end.offset)
-    })?;
-    RegexBuilder::new(&format!(r"\A(?:{parsed})\z"))
-        .size_limit(MAX_REGEX_BYTES)
-        .build()
-        .map_err(|error| invalid(&error))
 }

@@ -2,16 +2,17 @@
 
 mod clause;
 mod mismatch;
+mod pattern;
 mod syntax;
 
 use std::sync::Arc;
 
 use nsconfig_api::{ConfigKind, Identity, Selector, Spec, Subject, TextMap, is_system_namespace};
-use nsconfig_renderer::{Diagnostic, Lookup, Prelude};
+use nsconfig_renderer::{Diagnostic, Lookup, Prelude, TimeLimit};
 
-use clause::{Clause, Clauses, MAX_REGEXES, Place, TemplateClause};
+use clause::{Clause, Clauses, Place, TemplateClause};
 pub use mismatch::Mismatch;
-use mismatch::Reason;
+use mismatch::{Reason, shortened};
 
 #[derive(Clone, Debug)]
 pub enum Verdict {
@@ -61,7 +62,7 @@ impl Matcher {
             }
         }
         let prelude = Prelude::compile(spec)?;
-        let mut regexes_left = MAX_REGEXES;
+        let mut regexes_left = pattern::Allowance::default();
         let mut compile = |path: &str, selection| {
             Clauses::compile(path, selection, &prelude, &mut regexes_left).map(Conditions::new)
         };
@@ -91,14 +92,15 @@ impl Matcher {
         if let Some(reason) = ineligible(subject, allow_system_namespaces || self.names_namespace) {
             return Verdict::NoMatch(Mismatch(reason));
         }
-        let required = self.required.decide(subject, identities, lookup);
+        let mut time = TimeLimit::default();
+        let required = self.required.decide(subject, identities, lookup, &mut time);
         if self.alternatives.is_empty() || matches!(required, Verdict::NoMatch(_)) {
             return required;
         }
         let mut mismatches = Vec::new();
         let mut undecided = None;
         for alternative in &self.alternatives {
-            match alternative.decide(subject, identities, lookup) {
+            match alternative.decide(subject, identities, lookup, &mut time) {
                 Verdict::Match => return required,
                 Verdict::NoMatch(mismatch) => mismatches.push(mismatch),
                 Verdict::Undecided(error) => _ = undecided.get_or_insert(error),
@@ -124,12 +126,25 @@ impl Conditions {
         }
     }
 
-    fn decide(&self, subject: &Subject, identities: &[Identity], lookup: &dyn Lookup) -> Verdict {
+    fn decide(
+        &self,
+        subject: &Subject,
+        identities: &[Identity],
+        lookup: &dyn Lookup,
+        time: &mut TimeLimit,
+    ) -> Verdict {
         let reason = first_failure(&self.on_subject, subject, None)
             .or_else(|| self.identity_failure(subject, identities));
-        match reason {
-            Some(reason) => Verdict::NoMatch(Mismatch(reason)),
-            None => self.decide_templates(subject, lookup),
+        if let Some(reason) = reason {
+            return Verdict::NoMatch(Mismatch(reason));
+        }
+        match self
+            .on_subject
+            .iter()
+            .find_map(|clause| clause.refusal(subject))
+        {
+            Some(error) => Verdict::Undecided(error),
+            None => self.decide_templates(subject, lookup, time),
         }
     }
 
@@ -149,11 +164,19 @@ impl Conditions {
     }
 
     /// One clause that surely fails decides, whatever became of the others.
-    fn decide_templates(&self, subject: &Subject, lookup: &dyn Lookup) -> Verdict {
+    fn decide_templates(
+        &self,
+        subject: &Subject,
+        lookup: &dyn Lookup,
+        time: &mut TimeLimit,
+    ) -> Verdict {
         let mut verdict = Verdict::Match;
         for TemplateClause { presence, template } in &self.templates {
             let actual = presence.value_in(subject, None).unwrap_or_default();
-            let wanted = match template.render_text(subject, lookup) {
+            let wanted = match time
+                .run(template, || template.render_text(subject, lookup))
+                .flatten()
+            {
                 Ok(wanted) => wanted,
                 Err(error) if error.is_missing_key() => {
                     return Verdict::NoMatch(Mismatch(Reason::MissingKey(error)));
@@ -174,7 +197,7 @@ impl Conditions {
                 return Verdict::NoMatch(Mismatch(Reason::Template {
                     clause: Arc::clone(presence),
                     actual: shown(subject, presence, actual),
-                    wanted: (!wanted.secret).then(|| text.into()),
+                    wanted: (!wanted.secret).then(|| shortened(text)),
                 }));
             }
         }
@@ -195,7 +218,7 @@ fn ineligible(subject: &Subject, allow_system_namespaces: bool) -> Option<Reason
 fn shown(subject: &Subject, clause: &Clause, actual: &str) -> Box<str> {
     match subject.is_secret() && clause.place == Place::Annotation {
         true => "(withheld)".into(),
-        false => actual.into(),
+        false => shortened(actual),
     }
 }
 
@@ -206,7 +229,8 @@ fn first_failure(
 ) -> Option<Reason> {
     clauses.iter().find_map(|clause| {
         let actual = clause.value_in(subject, identity);
-        (!clause.test.accepts(actual)).then(|| Reason::Clause {
+        let fails = clause.refusal(subject).is_none() && !clause.test.accepts(actual);
+        fails.then(|| Reason::Clause {
             clause: Arc::clone(clause),
             actual: actual.map(|actual| shown(subject, clause, actual)),
         })

@@ -67,7 +67,7 @@ impl fmt::Display for Mismatch {
                     }
                     Test::Present => f.write_str("wants it present"),
                     Test::Absent => f.write_str("wants it absent"),
-                    Test::Matches { pattern, .. } => {
+                    Test::Matches(pattern) => {
                         write!(f, "wants all of it to match `{pattern}`")
                     }
                 }
@@ -90,6 +90,11 @@ fn write_actual(f: &mut fmt::Formatter<'_>, clause: &Clause, actual: Option<&str
 
 fn alternatives(values: &[String]) -> String {
     Vec::from_iter(values.iter().map(|value| quoted(value))).join(" or ")
+}
+
+/// As much of a value as a message needs.
+pub(crate) fn shortened(value: &str) -> Box<str> {
+    value[..value.ceil_char_boundary(LONGEST_VALUE + 1)].into()
 }
 
 fn quoted(value: &str) -> String {

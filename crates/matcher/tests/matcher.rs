@@ -262,3 +262,61 @@ fn one_entry_of_any_of_must_hold_beside_the_rest() {
         assert!(verdict.starts_with(wanted), "{verdict}");
     }
 }
+
+#[test]
+fn match_templates_share_one_limit_on_time() {
+    let heavy = "{{ range 9999 }}{{ range 9999 }}{{ end }}{{ end }}";
+    let keys = (0..400).map(|n| format!("a{n}"));
+    let labels = serde_json::Map::from_iter(keys.clone().map(|key| (key, "x".into())));
+    let mut templates = serde_json::Map::from_iter(keys.map(|key| (key, heavy.into())));
+    // It would decide, if its turn came.
+    templates.insert("a99".to_owned(), "y".into());
+    let verdict = decide(
+        &json!({"labelMatchTemplate": templates}),
+        json!({"name": "shop", "labels": labels}),
+        false,
+    );
+    assert!(verdict.starts_with("undecided"), "{verdict}");
+}
+
+#[test]
+fn regular_expressions_share_their_limits() {
+    let refusal = |pattern: &str, count: usize| {
+        let spec = json!({"anyOf": vec![json!({"matchRegex": {"name": pattern}}); count]});
+        compile(ConfigKind::Namespace, &spec)
+            .err()
+            .unwrap()
+            .to_string()
+    };
+    for (refusal, wanted) in [
+        (
+            refusal(&"a".repeat(2000), 40),
+            "bytes of regular expressions",
+        ),
+        (refusal(&r"\pL".repeat(501), 1), "classes of characters"),
+        (
+            refusal(r"\w{60}", 50),
+            "bytes of compiled regular expressions",
+        ),
+    ] {
+        assert!(refusal.contains(wanted), "{refusal}");
+    }
+}
+
+#[test]
+fn a_long_value_under_a_large_regular_expression_is_undecided() {
+    let verdict = |pattern: &str| {
+        let spec = json!({"matchRegex": {"annotations": {"note": pattern}}});
+        decide(
+            &spec,
+            json!({"name": "shop", "annotations": {"note": "a".repeat(250_000)}}),
+            false,
+        )
+    };
+    assert_eq!(verdict("[a-z]+"), "match");
+    assert!(
+        verdict("(.*a){1000}").starts_with(
+            "undecided: spec.matchRegex.annotations['note']: the value passes the limit"
+        )
+    );
+}

@@ -27,6 +27,8 @@ struct Parts {
     detail: Option<String>,
     /// Holds no value either.
     hint: Option<Cow<'static, str>>,
+    /// A likely cause, which holds no value from a Secret.
+    note: Option<String>,
     place: Option<Place>,
 }
 
@@ -34,6 +36,8 @@ struct Parts {
 pub(crate) enum Cause {
     Other,
     MissingKey,
+    /// By `fail` or `required`.
+    Raised,
     LookupPending,
     LookupFailed,
     LookupForbidden,
@@ -58,6 +62,7 @@ impl Diagnostic {
             summary: message.into(),
             detail: None,
             hint: None,
+            note: None,
             place: None,
         }))
     }
@@ -93,9 +98,30 @@ impl Diagnostic {
         self
     }
 
+    pub(crate) fn with_note(mut self, note: String) -> Self {
+        self.0.note = Some(note);
+        self
+    }
+
+    /// The message that the template gave to `fail` or `required`.
+    pub(crate) fn raised_message(&self) -> Option<&str> {
+        let detail = self.0.detail.as_deref();
+        let detail = detail.filter(|_| self.0.cause == Cause::Raised)?;
+        detail.strip_prefix(&*self.0.summary)?.strip_prefix(": ")
+    }
+
+    /// For a message whose detail is known to hold nothing secret.
+    pub(crate) fn disclosed(mut self) -> Self {
+        if let Some(detail) = self.0.detail.take() {
+            self.0.summary = detail.into();
+        }
+        self
+    }
+
     /// Keeps the place and the hint, and says something else.
     pub(crate) fn reworded(mut self, summary: impl Into<Cow<'static, str>>) -> Self {
         self.0.summary = summary.into();
+        self.0.note = None;
         self.0.detail = None;
         self
     }
@@ -206,7 +232,11 @@ impl Diagnostic {
     }
 
     fn message(&self) -> String {
-        one_line(self.0.detail.as_deref().unwrap_or(&self.0.summary))
+        let message = one_line(self.0.detail.as_deref().unwrap_or(&self.0.summary));
+        match &self.0.note {
+            Some(note) => format!("{message}; {}", one_line(note)),
+            None => message,
+        }
     }
 }
 

@@ -32,6 +32,7 @@ struct Shared {
     parsed: Mutex<Parsed>,
     /// Of a list: where each item is in `json`, by namespace and name.
     index: OnceLock<HashMap<(String, String), Range<usize>>>,
+    disguised: OnceLock<Document>,
 }
 
 #[derive(Default)]
@@ -51,6 +52,7 @@ impl Document {
             json: json.into(),
             parsed: Mutex::default(),
             index: OnceLock::new(),
+            disguised: OnceLock::new(),
         });
         Self {
             shared,
@@ -130,6 +132,12 @@ impl Document {
             .get_or_init(|| self.items().into_iter().filter_map(locate).collect());
         let range = index.get(&(namespace.to_owned(), name.to_owned()))?;
         serde_json::from_str(&self.json()[range.clone()]).ok()
+    }
+
+    /// The same with other secret values. It is made once, however many subjects ask.
+    pub(crate) fn disguised(&self, disguise: fn(Value) -> Value) -> Self {
+        let make = || Self::new(&disguise(self.to_value()));
+        self.shared.disguised.get_or_init(make).clone()
     }
 
     /// As templates read it.

@@ -22,7 +22,11 @@ mod relocation;
 mod renderer;
 mod rendering;
 mod scopes;
+mod secret_names;
+mod size;
 mod template;
+mod time_limit;
+mod widening;
 
 pub use analysis::{Analysis, Analyzer, SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
 pub use diagnostic::Diagnostic;
@@ -35,3 +39,4 @@ pub use renderer::Renderer;
 pub use rendering::{Origins, Rendered, Rendering, Source};
 pub use scopes::{OfflineScopes, Scopes, usual_plural};
 pub use template::{Prelude, RenderedText, Template};
+pub use time_limit::TimeLimit;

@@ -1,6 +1,7 @@
 //! How templates read other objects.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::HashMap;
 use std::fmt;
 
 use nsconfig_gotemplate::{Found, Host, HostError, Text, YamlError};
@@ -89,7 +90,12 @@ pub(crate) struct Lookups<'a> {
     reached_elsewhere: Cell<bool>,
     trusts_elsewhere: Cell<bool>,
     failure: OnceCell<(Cause, String)>,
+    answers: RefCell<Answers>,
+    /// The latest query that found nothing, and whether a Secret may have steered it.
+    absent: RefCell<Option<(Query, bool)>>,
 }
+
+pub(crate) type Answers = HashMap<Query, Option<Document>>;
 
 impl<'a> Lookups<'a> {
     pub(crate) fn new(source: &'a dyn Lookup, context: &Context<'a>) -> Self {
@@ -110,6 +116,8 @@ impl<'a> Lookups<'a> {
             reached_elsewhere: Cell::new(false),
             trusts_elsewhere: Cell::new(false),
             failure: OnceCell::new(),
+            answers: RefCell::default(),
+            absent: RefCell::default(),
         }
     }
 
@@ -125,6 +133,30 @@ impl<'a> Lookups<'a> {
     /// As the subject, or by a lookup.
     pub(crate) fn read_a_secret(&self) -> bool {
         self.asked_for_secret.get()
+    }
+
+    /// All that has been answered, where the subject or an answer holds a Secret's values.
+    pub(crate) fn answers_if_secret(&self) -> Option<Answers> {
+        self.holds_secret
+            .get()
+            .then(|| self.answers.borrow().clone())
+    }
+
+    /// Says which lookup found nothing. Arguments that may come from a Secret must pass `is_public`.
+    pub(crate) fn last_absent(&self, is_public: impl Fn(&str) -> bool) -> Option<String> {
+        let (query, may_be_steered) = self.absent.borrow().clone()?;
+        let arguments = [
+            &query.api_version,
+            &query.kind,
+            &query.namespace,
+            &query.name,
+        ];
+        Some(
+            match !may_be_steered || arguments.iter().all(|it| is_public(it)) {
+                true => format!("the lookup of {query} found nothing"),
+                false => "a lookup found nothing".to_owned(),
+            },
+        )
     }
 
     pub(crate) fn reached_the_subject(&self) -> bool {
@@ -179,6 +211,13 @@ impl<'a> Lookups<'a> {
                     self.asked_for_secret.update(|before| before || is_secret);
                     self.holds_secret
                         .update(|before| before || is_secret && found.is_some());
+                    if found.is_none() {
+                        self.absent
+                            .replace(Some((query.clone(), self.holds_secret.get())));
+                    }
+                    self.answers
+                        .borrow_mut()
+                        .insert(query.clone(), found.clone());
                     return Ok(found);
                 }
                 Err(LookupError::Pending) => {

@@ -13,12 +13,40 @@ use crate::placement::{Home, place};
 use crate::relocation::Moved;
 use crate::rendering::{Origins, Rendered, Rendering, Source};
 use crate::scopes::Scopes;
+use crate::secret_names;
 use crate::template::{Template, mentions_secret};
+use crate::widening::Restrictions;
 
 pub(crate) struct ObjectTemplate {
     pub template: Template,
     pub reader: ObjectReader,
     pub may_make_secret: bool,
+    pub restrictions: Option<Restrictions>,
+    /// It has keys under `generate`.
+    pub generates: bool,
+}
+
+impl ObjectTemplate {
+    fn check(&self, objects: &[ReadObject]) -> Result<(), Diagnostic> {
+        let field = self.template.field();
+        let objects = || objects.iter().map(|read| &read.object);
+        let is_secret = |object: &Value| object["apiVersion"] == "v1" && object["kind"] == "Secret";
+        if self.generates && objects().len() > 0 && !objects().any(is_secret) {
+            return Err(no_secret_to_generate(field));
+        }
+        match &self.restrictions {
+            Some(restrictions) => restrictions.check(field, objects()),
+            None => Ok(()),
+        }
+    }
+}
+
+pub(crate) fn no_secret_to_generate(field: &str) -> Diagnostic {
+    Diagnostic::new(
+        field,
+        "`generate` is only for a Secret, and the template gives none",
+    )
+    .with_hint("generate the value in a Secret, and pass it on with `lookup`")
 }
 
 pub(crate) struct Pass<'a> {
@@ -140,12 +168,18 @@ impl<'a> Pass<'a> {
         };
         // A template that fails leaves its share to the others.
         let mut allowance = self.allowance;
-        let objects = entry.reader.read(
+        let mut objects = entry.reader.read(
             field,
             output,
             &mut allowance,
             subject.map(|subject| &*subject.uid),
         )?;
+        for read in &mut objects {
+            crate::openshift::to_kubernetes(&mut read.object);
+        }
+        entry.check(&objects)?;
+        let naming = objects.iter().flat_map(ReadObject::naming_marks);
+        secret_names::refuse(&entry.template, &self.context, lookups, output, naming)?;
 
         // Most names hold nothing that is marked, or the subject's own name, and need no tracing.
         let own_name = subject
@@ -190,7 +224,6 @@ impl<'a> Pass<'a> {
             marks.map_or(Origin::Subject, |marks| output.origin(marks))
         };
         let mut object = read.object;
-        crate::openshift::to_kubernetes(&mut object);
         let text = |name: &str| object[name].as_str().unwrap_or_default();
         let namespaced = self.scopes.is_namespaced(text("apiVersion"), text("kind"));
         if let Some(moved) = self.moved.as_mut().filter(|_| namespaced != Some(false)) {

@@ -1,23 +1,23 @@
 //! A config's templates, compiled together.
 
-use std::time::{Duration, Instant};
-
 use nsconfig_api::{Spec, Subject, TemplateScope};
 use serde_json::Value;
 
 use crate::analysis::{Analysis, Analyzer, is_literal};
 use crate::context::{Context, Input, Role};
 use crate::diagnostic::Diagnostic;
-use crate::limits::{MAX_TEMPLATES, MAX_TIME, MAX_TIME_COUNTED};
 use crate::lookup::{Lookup, Lookups};
 use crate::objects::ObjectReader;
 use crate::output::Origin;
-use crate::pass::{ObjectTemplate, Pass};
+use crate::pass::{ObjectTemplate, Pass, no_secret_to_generate};
 use crate::placement::{Home, TARGET_FIELD, check_target};
 use crate::relocation::Moved;
 use crate::rendering::{Rendering, Source};
 use crate::scopes::Scopes;
+use crate::secret_names;
 use crate::template::{Prelude, Template};
+use crate::time_limit::TimeLimit;
+use crate::widening::Restrictions;
 
 pub struct Renderer {
     target: Option<Target>,
@@ -43,23 +43,20 @@ struct Entry {
 
 impl Renderer {
     pub fn compile(spec: &Spec) -> Result<Self, Diagnostic> {
-        if spec.templates.len() > MAX_TEMPLATES {
-            let message = format!("the config passes the limit of {MAX_TEMPLATES} templates");
-            return Err(Diagnostic::new("spec.templates", message));
-        }
         if let Some(name) = spec.literal_target() {
             check_target(name)?;
         }
         let prelude = Prelude::compile(spec)?;
         let mut analyzer = Analyzer::of(spec);
+        // With an allowance of its own, which the first analysis cannot use up.
+        let mut filling = Analyzer::of(spec);
         let mut moved = Moved::default();
         let mut templates = Vec::new();
         for (index, template) in spec.templates.iter().enumerate() {
             let analysis = analyzer.objects(&template.object_template, template.raw);
             analysis.objects().for_each(|object| moved.note(object));
-            let makes_secret = may_make_secret(&analysis);
-            let entry = Entry::compile(&prelude, index, template, makes_secret);
-            templates.push(entry.map_err(|error| error.concealed_if(makes_secret))?);
+            let entry = Entry::compile(&prelude, spec, index, &analysis, &mut filling);
+            templates.push(entry.map_err(|error| error.concealed_if(may_make_secret(&analysis)))?);
         }
         let target = match &spec.target_namespace {
             Some(target) => Some(Target {
@@ -143,22 +140,13 @@ impl Renderer {
         if let Some(target) = &self.target {
             pass.enter_target(target.creates, target.moved.clone());
         }
-        let mut spent = Duration::ZERO;
+        let mut time = TimeLimit::default();
         let entries = self.templates.iter().enumerate();
         for (index, entry) in entries.filter(|(_, entry)| entry.scope == scope) {
-            let (source, start) = (Source::Template(index), Instant::now());
-            if spent >= MAX_TIME {
-                let message = format!(
-                    "the templates before this one pass the limit on time ({MAX_TIME:?} for one subject)"
-                );
-                pass.fail(
-                    source,
-                    Diagnostic::new(entry.objects.template.field(), message),
-                );
-                continue;
+            let (source, objects) = (Source::Template(index), &entry.objects);
+            if let Err(error) = time.run(&objects.template, || pass.render(source, objects)) {
+                pass.fail(source, error);
             }
-            pass.render(source, &entry.objects);
-            spent += start.elapsed().min(MAX_TIME_COUNTED);
         }
         pass.finish()
     }
@@ -176,6 +164,8 @@ impl Renderer {
             .execute(context, &lookups)
             .and_then(|mut output| {
                 check_target(output.text.trim())?;
+                let marks = 0..output.marks.len();
+                secret_names::refuse(&target.template, context, &lookups, &output, marks)?;
                 target
                     .template
                     .trace(context, &lookups, self.is_bundle, &mut output);
@@ -192,10 +182,12 @@ impl Renderer {
 impl Entry {
     fn compile(
         prelude: &Prelude,
+        spec: &Spec,
         index: usize,
-        template: &nsconfig_api::Template,
-        makes_secret: bool,
+        analysis: &Analysis,
+        analyzer: &mut Analyzer,
     ) -> Result<Self, Diagnostic> {
+        let template = &spec.templates[index];
         let field = |name: &str| format!("spec.templates[{index}].{name}");
         let role = match template.scope {
             TemplateScope::Subject => Role::ForSubject,
@@ -207,14 +199,25 @@ impl Entry {
                 prelude.template_for(role, &field("objectTemplate"), &template.object_template)?
             }
         };
+        let generates = !template.generate.is_empty();
+        if generates && !analysis.has_unknown_objects && !may_make_secret(analysis) {
+            return Err(no_secret_to_generate(&field("generate")));
+        }
+        let helpers = spec.helpers.as_deref().unwrap_or_default();
+        let restrictions = match template.raw {
+            true => None,
+            false => Restrictions::of(&template.object_template, helpers, analyzer),
+        };
         let ready_when = template.ready_when.as_ref();
         let ready_when = ready_when
             .map(|source| prelude.template_for(Role::Readiness, &field("readyWhen"), source));
         Ok(Self {
             objects: ObjectTemplate {
-                may_make_secret: makes_secret || objects.may_make_secret(),
+                may_make_secret: may_make_secret(analysis) || objects.may_make_secret(),
                 template: objects,
-                reader: ObjectReader::default(),
+                reader: ObjectReader::one_of(spec.templates.len()),
+                restrictions,
+                generates,
             },
             scope: template.scope,
             ready_when: ready_when.transpose()?,

@@ -6,11 +6,10 @@ use nsconfig_api::{Spec, Subject, TemplateEngine};
 use serde_json::Value;
 
 use crate::context::{Context, Input, Role};
-use crate::diagnostic::{Diagnostic, HELPERS_FIELD};
-use crate::limits::MAX_HELPERS_BYTES;
+use crate::diagnostic::Diagnostic;
 use crate::lookup::{Lookup, Lookups, NoLookups};
 use crate::output::{Output, Provenance};
-use crate::{go, jinja};
+use crate::{go, jinja, size};
 
 /// What all templates of a config share: the engine, the values and the helpers.
 pub struct Prelude {
@@ -44,10 +43,7 @@ pub struct RenderedText {
 impl Prelude {
     pub fn compile(spec: &Spec) -> Result<Self, Diagnostic> {
         let helpers = spec.helpers.as_deref().unwrap_or_default();
-        if helpers.len() > MAX_HELPERS_BYTES {
-            let message = format!("the helpers pass the limit on size ({MAX_HELPERS_BYTES} bytes)");
-            return Err(Diagnostic::new(HELPERS_FIELD, message));
-        }
+        size::check(spec)?;
         let values = Value::Object(spec.values.clone());
         let engine = match spec.template_engine {
             TemplateEngine::Go => {
@@ -59,8 +55,12 @@ impl Prelude {
             }
         };
         let helpers_mention_secret = mentions_secret(helpers);
+        let engine = engine.map_err(|error| error.concealed_if(helpers_mention_secret))?;
+        if let Engine::Jinja(prelude) = &engine {
+            size::check_jinja(spec, prelude)?;
+        }
         Ok(Self {
-            engine: engine.map_err(|error| error.concealed_if(helpers_mention_secret))?,
+            engine,
             helpers_mention_secret,
         })
     }
@@ -214,7 +214,11 @@ impl Template {
         output.provenance = Some(Provenance { subject, looked_up });
     }
 
-    fn run(&self, context: &Context<'_>, lookups: &Lookups<'_>) -> Result<Output, Diagnostic> {
+    pub(crate) fn run(
+        &self,
+        context: &Context<'_>,
+        lookups: &Lookups<'_>,
+    ) -> Result<Output, Diagnostic> {
         let result = match &self.program {
             Program::Go(program) => program.execute(&self.field, context, lookups),
             Program::Jinja(program) => program.execute(&self.field, context, lookups),
@@ -223,7 +227,51 @@ impl Template {
                 ..Output::default()
             }),
         };
+        let result = result.map_err(|error| self.explained(error, context, lookups));
         lookups.settle(&self.field, result)
+    }
+
+    /// Adds what may be told even where a Secret is involved, since the template's own text says as much.
+    fn explained(
+        &self,
+        error: Diagnostic,
+        context: &Context<'_>,
+        lookups: &Lookups<'_>,
+    ) -> Diagnostic {
+        let is_public = |name: &str| {
+            let is_subjects =
+                |subject: &&Subject| &*subject.name == name || subject.home() == Some(name);
+            name.is_empty() || self.spells(name) || context.subjects().iter().any(is_subjects)
+        };
+        let absent = lookups.last_absent(is_public);
+        let absent = absent.filter(|_| error.is_missing_key() || error.raised_message().is_some());
+        let error = match error
+            .raised_message()
+            .is_some_and(|message| self.spells(message))
+        {
+            true => error.disclosed(),
+            false => error,
+        };
+        match absent {
+            Some(note) => error.with_note(note),
+            None => error,
+        }
+    }
+
+    /// Whether the template or its helpers have this very text as a string.
+    fn spells(&self, text: &str) -> bool {
+        let sources = match &self.program {
+            Program::Go(program) => program.sources().to_vec(),
+            Program::Jinja(program) => vec![program.source()],
+            Program::Raw(_) => Vec::new(),
+        };
+        let spellings = [
+            format!("{text:?}"),
+            format!("'{text}'"),
+            format!("`{text}`"),
+        ];
+        let is_in = |source: &&str| spellings.iter().any(|spelling| source.contains(spelling));
+        sources.iter().any(is_in)
     }
 }
 

@@ -93,7 +93,7 @@ impl Walker<'_, '_> {
                 branches,
                 otherwise,
             } => {
-                let mut shapes = Vec::new();
+                let (mut conditions, mut shapes) = (Vec::new(), Vec::new());
                 for (condition, body) in branches {
                     let value = self.pipeline(condition, dot, variables)?;
                     shapes.push(self.nodes(
@@ -101,24 +101,24 @@ impl Walker<'_, '_> {
                         if *sets_dot { &value } else { dot },
                         variables,
                     )?);
+                    conditions.push(value);
                 }
                 shapes.push(self.nodes(otherwise, dot, variables)?);
-                Some(Shape::one_of(shapes))
+                Some(self.evaluator.choice(&conditions, shapes))
             }
             Node::Range {
                 over,
                 body,
                 otherwise,
             } => {
-                self.commands(over, dot, variables)?;
+                let items = [self.commands(over, dot, variables)?];
+                let item = self.evaluator.derived(&items);
                 for slot in &over.targets {
-                    self.assign(variables, *slot, &Known::Unknown);
+                    self.assign(variables, *slot, &item);
                 }
-                let body = self.nodes(body, &Known::Unknown, variables)?;
-                Some(Shape::repeated(
-                    body,
-                    self.nodes(otherwise, dot, variables)?,
-                ))
+                let body = self.nodes(body, &item, variables)?.repeated();
+                let otherwise = self.nodes(otherwise, dot, variables)?;
+                Some(self.evaluator.choice(&items, vec![body, otherwise]))
             }
             Node::Template { name, data, .. } => {
                 let data = match data {

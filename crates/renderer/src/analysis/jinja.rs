@@ -65,21 +65,22 @@ impl<'a> Walker<'a, '_> {
                 return self.evaluator.print(&value);
             }
             Stmt::IfCond(choice) => {
-                self.expr(&choice.expr)?;
+                let condition = self.expr(&choice.expr)?;
                 let branches = vec![
                     self.statements(&choice.true_body)?,
                     self.statements(&choice.false_body)?,
                 ];
-                return Some(Shape::one_of(branches));
+                return Some(self.evaluator.choice(&[condition], branches));
             }
             Stmt::ForLoop(turns) => {
-                self.expr(&turns.iter)?;
-                self.assign(&turns.target, Known::Unknown);
-                if let Some(condition) = &turns.filter_expr {
-                    self.expr(condition)?;
-                }
-                let body = self.statements(&turns.body)?;
-                return Some(Shape::repeated(body, self.statements(&turns.else_body)?));
+                let mut conditions = vec![self.expr(&turns.iter)?];
+                self.assign(&turns.target, self.evaluator.derived(&conditions));
+                conditions.extend(self.all(&turns.filter_expr)?);
+                let branches = vec![
+                    self.statements(&turns.body)?.repeated(),
+                    self.statements(&turns.else_body)?,
+                ];
+                return Some(self.evaluator.choice(&conditions, branches));
             }
             Stmt::WithBlock(block) => {
                 for (target, value) in &block.assignments {
@@ -121,8 +122,10 @@ impl<'a> Walker<'a, '_> {
     fn assign(&mut self, target: &'a Expr<'a>, value: Known) {
         let value = if matches!(target, Expr::Var(_)) {
             value
-        } else {
+        } else if matches!(target, Expr::GetAttr(_)) {
             Known::Unknown
+        } else {
+            self.evaluator.derived(&[value])
         };
         for name in targets(target) {
             let is_given = !matches!(self.evaluator.field(&Known::Subject, name), Known::Unknown);
@@ -159,7 +162,7 @@ impl<'a> Walker<'a, '_> {
                 None if constant.value.is_integer() => {
                     Known::Constant(Value::Int(constant.value.as_i64()?))
                 }
-                None => Known::Unknown,
+                None => self.evaluator.derived(&[]),
             }),
             (Expr::GetAttr(attribute), [holder]) => {
                 Some(self.evaluator.field(holder, attribute.name))
@@ -173,7 +176,8 @@ impl<'a> Walker<'a, '_> {
             (Expr::Filter(filter), [value, args @ ..]) if filter.expr.is_some() => {
                 self.filter(filter, value, args)
             }
-            _ => Some(Known::Unknown),
+            (Expr::Filter(_), _) => Some(Known::Unknown),
+            _ => Some(self.evaluator.derived(&values)),
         }
     }
 
@@ -182,6 +186,7 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn filter(&mut self, filter: &Filter, value: &Known, args: &[Known]) -> Option<Known> {
+        let inputs = || [args, std::slice::from_ref(value)].concat();
         match (filter.name, args) {
             ("indent", [width]) => Some(self.evaluator.indent(value, width)?.0),
             ("indent", [width, _, ..]) => self
@@ -191,20 +196,24 @@ impl<'a> Walker<'a, '_> {
                 self.evaluator.call("quote", std::slice::from_ref(value))
             }
             ("required", [_]) | ("safe", []) => Some(value.clone()),
-            (name, _) if SHARED_FILTERS.contains(&name) => self
-                .evaluator
-                .call(name, &[args, std::slice::from_ref(value)].concat()),
-            _ => Some(Known::Unknown),
+            (name, _) if SHARED_FILTERS.contains(&name) => self.evaluator.call(name, &inputs()),
+            // It takes a filter by name, which may be `lookup`.
+            ("map", _) => Some(Known::Unknown),
+            _ => Some(self.evaluator.derived(&inputs())),
         }
     }
 
     fn call(&mut self, call: &'a Call<'a>) -> Option<Known> {
-        let args = self.all(call.args.iter().map(argument))?;
+        let mut args = self.all(call.args.iter().map(argument))?;
         let Expr::Var(function) = &call.expr else {
-            return self.expr(&call.expr).map(|_| Known::Unknown);
+            args.push(self.expr(&call.expr)?);
+            return Some(self.evaluator.derived(&args));
         };
         let is_positional = call.args.iter().all(|arg| matches!(arg, CallArg::Pos(_)));
-        let args = if is_positional { args } else { Vec::new() };
+        let args = match is_positional {
+            true => args,
+            false => vec![Known::Unknown],
+        };
         let Some(definition) = self.macros.get(function.id).copied() else {
             return self.evaluator.call(function.id, &args);
         };

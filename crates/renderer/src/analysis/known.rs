@@ -1,11 +1,14 @@
 //! What is known of a value without a subject, and what the functions of both engines make of that.
 
-use nsconfig_gotemplate::{Budget, Limits, NoHost, Value};
+use nsconfig_gotemplate::{Budget, ErrorKind, Limits, NoHost, Value};
 use serde_json::Value as Json;
 
-use super::shape::{SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal};
+use super::shape::{FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal};
 use crate::lookup::Query;
+use crate::widening;
 
+/// The text that all variants of one config's templates may add up to.
+const MAX_BYTES: usize = 16 << 20;
 /// Of calls to defines and macros, which may be recursive.
 const MAX_CALL_DEPTH: usize = 4;
 /// What one evaluated expression counts for, in bytes.
@@ -18,6 +21,8 @@ pub(super) enum Known {
     Subject,
     Constant(Value),
     Text(std::rc::Rc<Shape>),
+    /// Made of constants alone.
+    FromValues,
     Unknown,
 }
 
@@ -37,8 +42,13 @@ impl Known {
         }
     }
 
+    fn is_own(&self) -> bool {
+        matches!(self, Self::Constant(_) | Self::FromValues)
+    }
+
     fn shape(&self) -> Shape {
         match self {
+            Self::FromValues => Shape::text(FROM_VALUES),
             Self::Text(shape) => Shape::clone(shape),
             Self::Constant(Value::String(text)) => Shape::text(text.to_str_lossy()),
             Self::Constant(Value::Int(number) | Value::Int64(number)) => {
@@ -49,28 +59,48 @@ impl Known {
     }
 }
 
+/// Which ways through a template count.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Ways {
+    All,
+    /// Those that it takes when no data from the subject or a lookup is missing or empty.
+    Filled,
+}
+
+/// What the analysis of one config may still use.
+pub(super) struct Allowance {
+    pub bytes: usize,
+    /// For functions whose arguments are all constants. `None` once one of them has passed a limit.
+    calls: Option<Budget>,
+}
+
+impl Default for Allowance {
+    fn default() -> Self {
+        Self {
+            bytes: MAX_BYTES,
+            calls: Some(Budget::new(Limits::default())),
+        }
+    }
+}
+
 pub(super) struct Evaluator<'a> {
+    ways: Ways,
     values: Known,
     lookups: Vec<Query>,
     has_all_lookups: bool,
     call_depth: usize,
-    bytes_left: &'a mut usize,
-    /// For functions whose arguments are all constants.
-    budget: Budget,
+    left: &'a mut Allowance,
 }
 
 impl<'a> Evaluator<'a> {
-    pub(super) fn new(values: Known, bytes_left: &'a mut usize) -> Self {
+    pub(super) fn new(ways: Ways, values: Known, left: &'a mut Allowance) -> Self {
         Self {
+            ways,
             values,
             lookups: Vec::new(),
             has_all_lookups: true,
             call_depth: 0,
-            bytes_left,
-            budget: Budget::new(Limits {
-                steps: 20_000,
-                ..Limits::default()
-            }),
+            left,
         }
     }
 
@@ -85,7 +115,7 @@ impl<'a> Evaluator<'a> {
 
     /// `None` ends the analysis, with nothing known.
     pub(super) fn spend(&mut self, bytes: usize) -> Option<()> {
-        *self.bytes_left = self.bytes_left.checked_sub(bytes + STEP_BYTES)?;
+        self.left.bytes = self.left.bytes.checked_sub(bytes + STEP_BYTES)?;
         Some(())
     }
 
@@ -106,6 +136,33 @@ impl<'a> Evaluator<'a> {
         self.call_depth -= 1;
     }
 
+    /// A value that is computed from these, in a way that is not followed.
+    pub(super) fn derived(&self, inputs: &[Known]) -> Known {
+        match self.ways == Ways::Filled && inputs.iter().all(Known::is_own) {
+            true => Known::FromValues,
+            false => Known::Unknown,
+        }
+    }
+
+    /// For an `if` or a loop, whose course `conditions` decide.
+    pub(super) fn choice(&self, conditions: &[Known], mut branches: Vec<Shape>) -> Shape {
+        // An author who puts a whole restriction under a condition has chosen to go without it otherwise.
+        let is_whole_restriction = |branch: &Shape| {
+            branch.fixed_text().is_some_and(|text| {
+                !text.trim_start().starts_with('-') && widening::are_mentioned_in(text)
+            })
+        };
+        let is_filled = self.ways == Ways::Filled
+            && !conditions.iter().all(Known::is_own)
+            && !branches
+                .iter()
+                .all(|branch| branch.is_void() || is_whole_restriction(branch));
+        if is_filled {
+            branches.retain(|branch| !branch.is_void());
+        }
+        Shape::one_of(branches)
+    }
+
     pub(super) fn print(&mut self, value: &Known) -> Option<Shape> {
         let shape = value.shape();
         self.spend(shape.size()).map(|()| shape)
@@ -122,7 +179,8 @@ impl<'a> Evaluator<'a> {
             (Known::Subject, "Values" | "values") => self.values.clone(),
             (Known::Constant(Value::Map(map)), _) => map
                 .get(name.as_bytes())
-                .map_or(Known::Unknown, Known::Constant),
+                .map_or_else(|| self.derived(&[]), Known::Constant),
+            (Known::FromValues, _) => Known::FromValues,
             _ => Known::Unknown,
         }
     }
@@ -177,7 +235,7 @@ impl<'a> Evaluator<'a> {
             ("printf", [format, rest @ ..]) => {
                 match format.as_str().and_then(|format| formatted(format, rest)) {
                     Some(pieces) => self.concatenate(&pieces),
-                    None => Some(Known::Unknown),
+                    None => Some(self.derived(args)),
                 }
             }
             ("indent" | "nindent", [width, value]) => {
@@ -186,7 +244,9 @@ impl<'a> Evaluator<'a> {
                 self.concatenate(&[text(line_break), text(&margin), indented])
             }
             ("fail", _) => Some(text("")),
-            _ => Some(Known::Unknown),
+            // A template may fill these later.
+            ("dict" | "namespace", _) => Some(Known::Unknown),
+            _ => Some(self.derived(args)),
         }
     }
 
@@ -196,7 +256,15 @@ impl<'a> Evaluator<'a> {
             _ => None,
         });
         let constants: Vec<Value> = constants.collect::<Option<_>>()?;
-        match nsconfig_gotemplate::call(name, &constants, &NoHost, &mut self.budget).ok()? {
+        let result =
+            nsconfig_gotemplate::call(name, &constants, &NoHost, self.left.calls.as_mut()?);
+        if result
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Limit)
+        {
+            self.left.calls = None;
+        }
+        match result.ok()? {
             // A template may change a dict later.
             Value::Map(_) | Value::List(_) => None,
             value => Some(Known::Constant(value)),

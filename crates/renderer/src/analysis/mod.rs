@@ -10,17 +10,18 @@ mod recover;
 mod shape;
 mod variants;
 
+use std::collections::HashSet;
+
 use nsconfig_api::{Spec, TemplateEngine};
 use serde_json::{Map, Value};
 
+use crate::limits::{MAX_ANALYSED_BYTES, weight};
 use crate::lookup::Query;
 use crate::objects::is_list;
-use known::{Evaluator, Known};
+use known::{Allowance, Evaluator, Known, Ways};
 use shape::Shape;
+pub(crate) use shape::{FROM_VALUES, PLACEHOLDERS};
 pub use shape::{SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
-
-/// The text that all variants of one config's templates may add up to.
-const MAX_BYTES: usize = 16 << 20;
 
 /// Texts in it may hold [`SUBJECT_NAME`], [`SUBJECT_NAMESPACE`] and [`UNKNOWN`].
 #[derive(Debug, Default)]
@@ -44,7 +45,9 @@ pub struct Analyzer<'a> {
     helpers: &'a str,
     go_helpers: Option<nsconfig_gotemplate::Template>,
     values: Known,
-    bytes_left: usize,
+    left: Allowance,
+    /// For the objects of all variants.
+    memory_left: usize,
 }
 
 impl<'a> Analyzer<'a> {
@@ -56,7 +59,8 @@ impl<'a> Analyzer<'a> {
                 .ok()
                 .filter(|_| engine == TemplateEngine::Go),
             values: Known::constant(&Value::Object(values.clone())),
-            bytes_left: MAX_BYTES,
+            left: Allowance::default(),
+            memory_left: MAX_ANALYSED_BYTES,
         }
     }
 
@@ -67,28 +71,61 @@ impl<'a> Analyzer<'a> {
 
     /// For an `objectTemplate`.
     pub fn objects(&mut self, source: &str, is_raw: bool) -> Analysis {
-        let (shape, mut analysis) = match is_raw {
+        let (shape, analysis) = match is_raw {
             true => (Shape::text(source), Analysis::default()),
-            false => self.shape(source),
+            false => self.shape(source, Ways::All),
         };
-        let Some(variants) = variants::of(&shape, &mut self.bytes_left) else {
+        self.with_variants(&shape, analysis)
+    }
+
+    /// The objects that an `objectTemplate` gives when no data from the subject or a lookup is missing or empty.
+    pub(crate) fn filled_objects(&mut self, source: &str) -> Vec<Value> {
+        let (shape, analysis) = self.shape(source, Ways::Filled);
+        let variants = self.with_variants(&shape, analysis).variants;
+        let mut seen = HashSet::new();
+        let objects = variants.into_iter().flatten();
+        objects
+            .filter(|object| seen.insert(object.to_string()))
+            .collect()
+    }
+
+    fn with_variants(&mut self, shape: &Shape, mut analysis: Analysis) -> Analysis {
+        let Some(variants) = variants::of(shape, &mut self.left.bytes) else {
             analysis.has_unknown_objects = true;
             return analysis;
         };
         analysis.is_sampled = variants.is_sampled;
         for text in variants.texts {
             let mut objects = Vec::new();
-            let documents = nsconfig_yaml::parse_documents(&variants::as_yaml(&text));
-            let is_known = documents.is_ok_and(|all| collect(all.into(), &mut objects));
+            let documents = self.parse(&variants::as_yaml(&text));
+            let is_known = documents.is_some_and(|all| collect(all, &mut objects));
             analysis.has_unknown_objects |= !is_known;
             analysis.variants.push(objects);
         }
         analysis
     }
 
+    fn parse(&mut self, yaml: &str) -> Option<Value> {
+        if self.memory_left == 0 {
+            return None;
+        }
+        match nsconfig_yaml::parse_documents(yaml) {
+            Ok(documents) => {
+                let documents = Value::from(documents);
+                self.memory_left = self.memory_left.saturating_sub(weight(&documents));
+                Some(documents).filter(|_| self.memory_left > 0)
+            }
+            Err(error) if error.is_limit => {
+                self.memory_left = 0;
+                None
+            }
+            Err(_) => None,
+        }
+    }
+
     /// For a template that gives one name, such as that of `targetNamespace`.
     pub fn name(&mut self, source: &str) -> (String, Analysis) {
-        let (shape, analysis) = self.shape(source);
+        let (shape, analysis) = self.shape(source, Ways::All);
         (shape.pattern().trim().to_owned(), analysis)
     }
 
@@ -96,7 +133,7 @@ impl<'a> Analyzer<'a> {
     fn parsable(&mut self, source: &str) -> Option<String> {
         let mut source = source.to_owned();
         for _ in 0..recover::MAX_REPAIRS {
-            self.bytes_left = self.bytes_left.checked_sub(source.len())?;
+            self.left.bytes = self.left.bytes.checked_sub(source.len())?;
             let fault = match self.engine {
                 TemplateEngine::Go => go::compile(&source)
                     .err()
@@ -111,9 +148,9 @@ impl<'a> Analyzer<'a> {
         None
     }
 
-    fn shape(&mut self, given: &str) -> (Shape, Analysis) {
+    fn shape(&mut self, given: &str, ways: Ways) -> (Shape, Analysis) {
         let source = self.parsable(given).unwrap_or_else(|| UNKNOWN.to_owned());
-        let mut evaluator = Evaluator::new(self.values.clone(), &mut self.bytes_left);
+        let mut evaluator = Evaluator::new(ways, self.values.clone(), &mut self.left);
         let shape = match self.engine {
             TemplateEngine::Go => go::shape(&source, self.go_helpers.as_ref(), &mut evaluator),
             TemplateEngine::Jinja => jinja::shape(&source, self.helpers, &mut evaluator),

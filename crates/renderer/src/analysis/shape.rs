@@ -5,10 +5,12 @@ pub const SUBJECT_NAME: &str = "\u{e001}";
 pub const SUBJECT_NAMESPACE: &str = "\u{e002}";
 pub const UNKNOWN: &str = "\u{e003}";
 
+/// Unknown text that the config's own values give. Only [`super::Analyzer::filled_objects`] tells it apart.
+pub(crate) const FROM_VALUES: &str = "\u{e004}";
+pub(crate) const PLACEHOLDERS: [char; 4] = ['\u{e001}', '\u{e002}', '\u{e003}', '\u{e004}'];
+
 pub fn is_literal(text: &str) -> bool {
-    [SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN]
-        .iter()
-        .all(|placeholder| !text.contains(placeholder))
+    !text.contains(PLACEHOLDERS)
 }
 
 #[derive(Clone, Debug, Default)]
@@ -36,13 +38,27 @@ impl Shape {
         }
     }
 
-    /// A loop. More turns repeat whole lines or fields, and so give no other objects than one turn.
-    pub(super) fn repeated(body: Self, otherwise: Self) -> Self {
-        let body = match body.size() > 0 && body.is_within_a_value() {
+    /// A loop's body. More turns repeat whole lines or fields, and so give no other objects than one turn.
+    pub(super) fn repeated(self) -> Self {
+        match self.size() > 0 && self.is_within_a_value() {
             true => Self::unknown(),
-            false => body,
-        };
-        Self::one_of(vec![body, otherwise])
+            false => self,
+        }
+    }
+
+    /// Its text, where that depends on nothing but the subject's name.
+    pub(super) fn fixed_text(&self) -> Option<&str> {
+        match &self.0[..] {
+            [] => Some(""),
+            [Part::Text(text)] if !text.contains(UNKNOWN) => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Whether it gives no item and no field.
+    pub(super) fn is_void(&self) -> bool {
+        let text = self.fixed_text().map(str::trim);
+        text.is_some_and(|text| ["", ",", "[]", "{}", "null", "~"].contains(&text))
     }
 
     pub(super) fn parts(&self) -> &[Part] {

@@ -1,6 +1,6 @@
 //! The texts that a shape can give.
 
-use super::shape::{Part, Shape, UNKNOWN};
+use super::shape::{FROM_VALUES, Part, Shape, UNKNOWN};
 
 /// Up to this many, every combination of branches is tried.
 const MAX_COMBINATIONS: usize = 16;
@@ -114,11 +114,9 @@ impl<'a> Line<'a> {
     }
 
     fn is_unknown(&self) -> bool {
-        self.content.starts_with(UNKNOWN)
-            && self
-                .content
-                .split(UNKNOWN)
-                .all(|rest| rest.trim().is_empty())
+        let rest = self.content.split(UNKNOWN);
+        let mut rest = rest.flat_map(|piece| piece.split(FROM_VALUES));
+        !self.content.trim().is_empty() && rest.all(|piece| piece.trim().is_empty())
     }
 
     fn is_item(&self) -> bool {
@@ -141,9 +139,13 @@ impl<'a> Line<'a> {
             (Some(before), _) => before.content.trim_end().ends_with(':'),
             (None, after) => after.is_some_and(Self::is_item),
         };
+        let text = match self.content.contains(UNKNOWN) {
+            true => UNKNOWN,
+            false => FROM_VALUES,
+        };
         match is_item {
-            true => format!("- {UNKNOWN}"),
-            false => format!("{UNKNOWN}: {UNKNOWN}"),
+            true => format!("- {text}"),
+            false => format!("{text}: {text}"),
         }
     }
 }

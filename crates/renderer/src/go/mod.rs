@@ -94,6 +94,11 @@ impl Program {
         })
     }
 
+    /// The template's text, and that of its helpers.
+    pub(crate) fn sources(&self) -> [&str; 2] {
+        [&self.source, &self.prelude.helpers_source]
+    }
+
     pub(crate) fn execute(
         &self,
         field: &str,
@@ -160,6 +165,7 @@ pub(crate) fn diagnose(field: &str, source: &str, error: &Error) -> Diagnostic {
     }
     match error.kind() {
         ErrorKind::MissingKey => diagnostic.with_cause(Cause::MissingKey),
+        ErrorKind::Failed => diagnostic.with_cause(Cause::Raised),
         _ => diagnostic,
     }
 }

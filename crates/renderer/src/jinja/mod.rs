@@ -19,6 +19,9 @@ pub(crate) mod tree;
 mod values;
 mod variables;
 
+use std::collections::HashSet;
+
+use minijinja::machinery::{Token, tokenize};
 use minijinja::{Environment, ErrorKind, OutputSpanKind, Value};
 
 use crate::context::{Context, Role};
@@ -36,7 +39,8 @@ pub(crate) struct Prelude {
     values: Value,
     helpers: String,
     /// The macros and variables that the helpers define.
-    defined: Vec<String>,
+    defined: HashSet<String>,
+    helpers_tokens: usize,
     is_bundle: bool,
 }
 
@@ -45,6 +49,12 @@ pub(crate) struct Program {
     source: Source,
     role: Role,
     values: Value,
+}
+
+/// Up to the first fault, which the parser reports.
+fn tokens(text: &str) -> impl Iterator<Item = Token<'_>> {
+    let tokens = tokenize(text, false, environment::shared().syntax().clone());
+    tokens.map_while(Result::ok).map(|(token, _)| token)
 }
 
 impl Prelude {
@@ -56,7 +66,8 @@ impl Prelude {
         let mut prelude = Self {
             values: variables::trusted(values),
             helpers: helpers.to_owned(),
-            defined: Vec::new(),
+            defined: HashSet::new(),
+            helpers_tokens: tokens(helpers).count(),
             is_bundle,
         };
         if !helpers.is_empty() {
@@ -74,9 +85,24 @@ impl Prelude {
         field: &str,
         text: &str,
     ) -> Result<Program, Diagnostic> {
-        let may_use_helpers = self.defined.iter().any(|name| text.contains(name));
-        let helpers = if may_use_helpers { &self.helpers } else { "" };
+        let helpers = if self.serves(text) { &self.helpers } else { "" };
         self.build(role, field, helpers, text, true)
+    }
+
+    /// The bytes and the tokens that compiling `text` takes. Those of the helpers count where it uses them.
+    pub(crate) fn size_of(&self, text: &str) -> (usize, usize) {
+        let own = (text.len(), tokens(text).count());
+        match self.serves(text) {
+            true => (own.0 + self.helpers.len(), own.1 + self.helpers_tokens),
+            false => own,
+        }
+    }
+
+    /// Whether `text` names anything that the helpers define.
+    fn serves(&self, text: &str) -> bool {
+        !self.defined.is_empty()
+            && tokens(text)
+                .any(|token| matches!(token, Token::Ident(name) if self.defined.contains(name)))
     }
 
     fn build(
@@ -91,7 +117,8 @@ impl Prelude {
         environment.set_fuel(Some(role.limits().steps as u64));
         let mut source = Source::check(field, helpers, text, &environment)?;
         let tree = minijinja::machinery::parse(&source.text, NAME, environment.syntax().clone());
-        let prints = tree.map(|tree| origins::trusted_prints(&[tree], self.is_bundle));
+        let prints =
+            tree.map(|tree| origins::trusted_prints(&[tree], source.text.len(), self.is_bundle));
         source.label_prints(prints.unwrap_or_default());
         environment
             .add_template_owned(NAME, source.guarded())
@@ -123,6 +150,11 @@ impl Program {
             true => with_lookups(lookups, || self.output(field, variables)),
             false => self.output(field, variables),
         }
+    }
+
+    /// The template's text, after that of the helpers where it uses them.
+    pub(crate) fn source(&self) -> &str {
+        &self.source.text
     }
 
     fn template(&self) -> minijinja::Template<'_, '_> {

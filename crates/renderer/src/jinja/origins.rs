@@ -12,6 +12,8 @@ use crate::output::Origin;
 
 /// Enough for any chain of assignments that people write.
 const MAX_PASSES: usize = 16;
+/// Each use of a macro visits all of its parameters. Past this much of that work, nothing is trusted.
+const STEPS_PER_BYTE: usize = 8;
 const GIVEN: [&str; 7] = [
     "name",
     "namespace",
@@ -25,9 +27,13 @@ const GIVEN: [&str; 7] = [
 /// For each `{{ }}` that is more trusted than the subject, an offset within it and its origin.
 pub(super) fn trusted_prints<'a>(
     template: &'a [Stmt<'a>],
+    source_bytes: usize,
     is_bundle: bool,
 ) -> Vec<(usize, Origin)> {
-    let mut tracer = Tracer::default();
+    let mut tracer = Tracer {
+        steps_left: STEPS_PER_BYTE * source_bytes,
+        ..Tracer::default()
+    };
     let given = GIVEN
         .into_iter()
         .filter(|name| !(is_bundle && *name == "name"));
@@ -39,6 +45,9 @@ pub(super) fn trusted_prints<'a>(
         tracer.has_changed = false;
         tracer.prints.clear();
         tracer.statements(template);
+        if tracer.steps_left == 0 {
+            break;
+        }
         if !tracer.has_changed {
             tracer
                 .prints
@@ -55,9 +64,20 @@ struct Tracer<'a> {
     macros: HashMap<&'a str, Vec<&'a Macro<'a>>>,
     prints: Vec<(usize, Origin)>,
     has_changed: bool,
+    steps_left: usize,
 }
 
 impl<'a> Tracer<'a> {
+    /// The macros of this name, as long as there are steps left to follow them.
+    fn definitions(&mut self, name: &str) -> Vec<&'a Macro<'a>> {
+        let Some(known) = self.macros.get(name).filter(|_| self.steps_left > 0) else {
+            return Vec::new();
+        };
+        let steps = known.iter().map(|definition| 1 + definition.args.len());
+        self.steps_left = self.steps_left.saturating_sub(steps.sum());
+        known.clone()
+    }
+
     fn raise(&mut self, name: &'a str, origin: Origin) {
         let known = self.names.entry(name).or_default();
         self.has_changed |= origin > *known;
@@ -126,12 +146,15 @@ impl<'a> Tracer<'a> {
             }
             Stmt::Macro(definition) => {
                 self.raise(definition.name, Origin::Subject);
-                let known = self.macros.entry(definition.name).or_default();
+                let known = self.definitions(definition.name);
                 if !known
                     .iter()
                     .any(|other| std::ptr::eq(*other, &**definition))
                 {
-                    known.push(definition);
+                    self.macros
+                        .entry(definition.name)
+                        .or_default()
+                        .push(definition);
                     self.has_changed = true;
                 }
                 for (parameter, default) in definition
@@ -171,7 +194,7 @@ impl<'a> Tracer<'a> {
         let mut origins: Vec<Origin> = match expr {
             Expr::Var(variable) => {
                 // A macro that is handed on may be called with anything.
-                for definition in self.macros.get(variable.id).cloned().unwrap_or_default() {
+                for definition in self.definitions(variable.id) {
                     self.pass_anything(definition);
                 }
                 return self.origin(variable.id);
@@ -211,7 +234,7 @@ impl<'a> Tracer<'a> {
         let callee = match &call.expr {
             Expr::Var(function) if function.id == "namespace" => self.origin("namespace()"),
             Expr::Var(function) => {
-                for definition in self.macros.get(function.id).cloned().unwrap_or_default() {
+                for definition in self.definitions(function.id) {
                     self.pass(definition, &call.args, &origins);
                 }
                 self.origin(function.id)
@@ -222,12 +245,17 @@ impl<'a> Tracer<'a> {
     }
 
     fn pass(&mut self, definition: &'a Macro<'a>, args: &'a [CallArg<'a>], origins: &[Origin]) {
+        self.steps_left = self.steps_left.saturating_sub(args.len());
+        let mut is_open_ended = false;
         for (index, (arg, origin)) in args.iter().zip(origins).enumerate() {
             match (arg, definition.args.get(index)) {
                 (CallArg::Pos(_), Some(parameter)) => self.assign(parameter, *origin),
                 (CallArg::Kwarg(name, _), _) => self.raise(name, *origin),
-                _ => self.pass_anything(definition),
+                _ => is_open_ended = true,
             }
+        }
+        if is_open_ended {
+            self.pass_anything(definition);
         }
     }
 }

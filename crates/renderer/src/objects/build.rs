@@ -9,12 +9,8 @@ use serde_json::{Map, Value};
 use super::expect::Expect;
 use super::skeleton::{HOLE, Skeleton, escaped};
 use crate::Diagnostic;
-use crate::limits::MAX_OBJECT_BYTES;
+use crate::limits::{MAP_BYTES, MAX_OBJECT_BYTES, VALUE_BYTES};
 use crate::output::Output;
-
-/// What the smallest JSON map takes.
-const MAP_BYTES: usize = 640;
-const VALUE_BYTES: usize = 64;
 
 /// Each method takes a part of the skeleton, and the same part of the real output where that had to be parsed.
 pub(super) struct Builder<'a> {

@@ -10,7 +10,7 @@ use serde_json::Value;
 use std::ops::Range;
 
 use crate::Diagnostic;
-use crate::limits::{MAX_OBJECT_BYTES, MAX_OBJECTS};
+use crate::limits::{MAX_CACHED_BYTES, MAX_OBJECT_BYTES, MAX_OBJECTS};
 use crate::names::{is_api_version, is_kind, is_path_segment};
 use crate::output::Output;
 use build::Builder;
@@ -41,6 +41,8 @@ pub(crate) struct ReadObject {
     pub name: Option<Range<usize>>,
     pub namespace: Option<Range<usize>>,
     pub inherits_instance_label: bool,
+    /// The indices of the marks in its keys, at any depth.
+    keys: Vec<usize>,
 }
 
 impl ReadObject {
@@ -54,13 +56,24 @@ impl ReadObject {
             }
             _ => false,
         };
+        let mut keys = Vec::new();
+        if let Some(part) = part.filter(|_| has_marks) {
+            part.collect_marks_in_keys(&mut keys);
+        }
         Self {
             object,
+            keys,
             kind: marks(part, "kind"),
             name: marks(metadata, "name"),
             namespace: marks(metadata, "namespace"),
             inherits_instance_label,
         }
+    }
+
+    /// The indices of the marks in what is shown even of a secret object: its identity and its keys.
+    pub(crate) fn naming_marks(&self) -> impl Iterator<Item = usize> {
+        let identity = self.identity_marks().cloned().flatten();
+        identity.chain(self.keys.iter().copied())
     }
 
     pub(crate) fn identity_marks(&self) -> impl Iterator<Item = &Range<usize>> {
@@ -71,12 +84,18 @@ impl ReadObject {
 }
 
 /// One for each template.
-#[derive(Default)]
 pub(crate) struct ObjectReader {
     skeletons: Skeletons,
 }
 
 impl ObjectReader {
+    /// For one of a config's `templates`, which share the memory for what they keep.
+    pub(crate) fn one_of(templates: usize) -> Self {
+        Self {
+            skeletons: Skeletons::within(MAX_CACHED_BYTES / templates),
+        }
+    }
+
     pub(crate) fn read(
         &self,
         field: &str,

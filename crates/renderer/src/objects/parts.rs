@@ -58,6 +58,18 @@ impl<'a> Part<'a> {
         }
     }
 
+    pub(super) fn collect_marks_in_keys(self, marks: &mut Vec<usize>) {
+        for (key, node) in self.entries() {
+            if key.text.contains(HOLE) {
+                marks.extend(self.skeleton.holes_in(key));
+            }
+            Self { node, ..self }.collect_marks_in_keys(marks);
+        }
+        for item in self.items() {
+            item.collect_marks_in_keys(marks);
+        }
+    }
+
     /// Whether the template's own text does not state this key.
     pub(super) fn has_foreign_key(self, name: &str) -> bool {
         self.entry(name).is_none_or(|(key, _)| self.is_foreign(key))

@@ -27,19 +27,29 @@ pub(super) struct Skeleton {
 }
 
 /// The latest skeletons of one template.
-#[derive(Default)]
-pub(super) struct Skeletons(RwLock<Vec<Arc<Skeleton>>>);
+pub(super) struct Skeletons {
+    kept: RwLock<Vec<Arc<Skeleton>>>,
+    largest_kept_bytes: usize,
+}
 
 impl Skeletons {
+    /// They take at most `bytes` together.
+    pub(super) fn within(bytes: usize) -> Self {
+        Self {
+            kept: RwLock::default(),
+            largest_kept_bytes: LARGEST_KEPT_BYTES.min(bytes / KEPT_SKELETONS),
+        }
+    }
+
     pub(super) fn of(&self, field: &str, output: &Output) -> Result<Arc<Skeleton>, Diagnostic> {
-        let kept = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let kept = self.kept.read().unwrap_or_else(PoisonError::into_inner);
         if let Some(skeleton) = kept.iter().find(|skeleton| skeleton.fits(output)) {
             return Ok(Arc::clone(skeleton));
         }
         drop(kept);
         let skeleton = Arc::new(Skeleton::parse(field, output)?);
-        if skeleton.bytes <= LARGEST_KEPT_BYTES {
-            let mut kept = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        if skeleton.bytes <= self.largest_kept_bytes {
+            let mut kept = self.kept.write().unwrap_or_else(PoisonError::into_inner);
             kept.truncate(KEPT_SKELETONS - 1);
             kept.insert(0, Arc::clone(&skeleton));
         }

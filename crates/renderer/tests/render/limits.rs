@@ -162,3 +162,37 @@ fn many_heavy_templates_do_not_each_get_their_own_limits() {
     );
     assert_says(&errors.last().unwrap().1, "limit on time");
 }
+
+#[test]
+fn a_config_is_refused_as_a_whole_where_each_part_is_within_its_limits() {
+    let templates = |text: &str, count| vec![json!({"objectTemplate": text}); count];
+    let macros = (0..2700).map(|n| format!("{{% macro a{n}(x) %}}{{{{ x }}}}{{% endmacro %}}"));
+    let macros = String::from_iter(macros);
+    let labels = serde_json::Map::from_iter((0..501).map(|n| (format!("a{n}"), "x".into())));
+    for (spec, wanted) in [
+        (
+            json!({"templates": templates(&"x".repeat(1 << 20), 5)}),
+            "bytes of templates",
+        ),
+        (
+            json!({"templateEngine": JINJA, "helpers": macros, "templates": templates("{{ a0(name) }}", 200)}),
+            "bytes of templates",
+        ),
+        (
+            json!({"templateEngine": JINJA, "helpers": macros, "templates": templates("{{ a0(name) }}", 20)}),
+            "words and operators",
+        ),
+        (
+            json!({"anyOf": [{"labelMatchTemplate": labels}]}),
+            "500 match templates",
+        ),
+        (
+            json!({"values": {"a": vec![json!({"b": 1}); 30_000]}}),
+            "memory for values",
+        ),
+    ] {
+        assert_says(compile(spec).err().unwrap(), wanted);
+    }
+    let unused = json!({"templateEngine": JINJA, "helpers": macros, "templates": templates("a0: {{ name }}", 20)});
+    assert!(compile(unused).is_ok());
+}

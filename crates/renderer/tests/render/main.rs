@@ -10,3 +10,4 @@ mod secrets;
 mod shapes;
 mod support;
 mod text;
+mod widening;

@@ -99,3 +99,143 @@ fn objects_say_whether_a_secret_had_a_part() {
     );
     assert!(rendering.objects[0].secret);
 }
+
+#[test]
+fn a_message_that_the_template_spells_out_shows() {
+    for (engine, template) in [
+        (
+            GO,
+            format!(r#"{GO_DATA}{{{{ required "ask \"infra\"" $s.absent }}}}"#),
+        ),
+        (GO, format!(r#"{GO_DATA}{{{{ fail `ask "infra"` }}}}"#)),
+        (
+            JINJA,
+            format!(r#"{JINJA_DATA}{{{{ s.absent | required('ask "infra"') }}}}"#),
+        ),
+        (
+            JINJA,
+            format!(r#"{JINJA_DATA}{{{{ fail("ask \"infra\"") }}}}"#),
+        ),
+    ] {
+        assert_says(error(engine, &template), r#": ask "infra""#);
+    }
+}
+
+#[test]
+fn a_missing_source_is_named_unless_a_secret_chose_it() {
+    for (engine, template) in [
+        (
+            GO,
+            r#"{{ (lookup "v1" "Secret" "central" .Name).data.key }}"#.to_owned(),
+        ),
+        (
+            GO,
+            format!(
+                r#"{GO_DATA}{{{{ required (print .Name "!") (lookup "v1" "Secret" "central" .Name).data }}}}"#
+            ),
+        ),
+        (
+            JINJA,
+            format!(r#"{JINJA_DATA}{{{{ lookup("v1", "Secret", "central", name).data }}}}"#),
+        ),
+    ] {
+        let wanted = r#"the lookup of v1 Secret "shop" in "central" found nothing"#;
+        assert_says(error(engine, &template), wanted);
+    }
+    let steered = format!(r#"{GO_DATA}{{{{ (lookup "v1" "Secret" "central" $s.plain).data }}}}"#);
+    assert_conceals(GO, &steered);
+    assert_says(error(GO, &steered), "a lookup found nothing");
+}
+
+#[test]
+fn a_secrets_value_is_no_name_and_no_key() {
+    let values = [
+        (GO, GO_DATA, "{{ $s.plain }}"),
+        (GO, GO_DATA, "{{ $s.plain | sha256sum | trunc 8 }}"),
+        (
+            GO,
+            GO_DATA,
+            "{{ if eq $s.plain \"hunter2\" }}{{ $s.plain }}{{ else }}{{ fail \"\" }}{{ end }}",
+        ),
+        (JINJA, JINJA_DATA, "{{ s.plain | reverse }}"),
+    ];
+    for (engine, data, value) in values {
+        for object in [
+            "{apiVersion: v1, kind: Secret, metadata: {name: a-X}}",
+            "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: a-X}}",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a-X: b}}",
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {a-X: b}}}",
+        ] {
+            let template = format!("{data}{}", object.replace('X', &format!("{value} ")));
+            assert_says(error(engine, &template), "is used as a name or a key");
+            assert_conceals(engine, &template);
+        }
+    }
+    let target = json!({"name": format!("{GO_DATA}{{{{ $s.plain }}}}"), "create": true});
+    let rendering = render(
+        &compile(json!({"targetNamespace": target})).unwrap(),
+        &shop(),
+    );
+    assert_says(
+        objects_of(rendering).unwrap_err(),
+        "is used as a name or a key",
+    );
+}
+
+#[test]
+fn a_secret_as_the_subject_lends_its_name_and_keys_but_no_value() {
+    let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db", "namespace": "shop"}, "data": {"user": "aHVudGVyMg=="}});
+    let subject = nsconfig_api::Subject::new(nsconfig_api::ConfigKind::Resource, &secret);
+    let copy = |name: &str| {
+        let template = format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: {name} }}, data: {{{{ toJson .Object.data }}}} }}"
+        );
+        objects(GO, &template, &subject)
+    };
+    assert_eq!(
+        copy("{{ .Name | upper }}").unwrap()[0]["data"],
+        secret["data"]
+    );
+    assert_says(
+        copy("{{ .Object.data.user | b64dec }}").unwrap_err(),
+        "is used as a name or a key",
+    );
+}
+
+#[test]
+fn a_secrets_own_keys_and_the_subjects_text_may_name_things() {
+    let copy = "{apiVersion: v1, kind: Secret, metadata: {name: {{ .Labels.team | sha256sum | trunc 8 }}-{{ .Labels.team }} }, data: {{ toJson $s }} }";
+    for template in [
+        format!("{GO_DATA}{copy}"),
+        format!("{GO_DATA}{{{{ if eq $s.plain \"hunter2\" }}}}{copy}{{{{ end }}}}"),
+    ] {
+        let objects = objects(GO, &template, &shop()).unwrap();
+        assert_eq!(objects[0]["data"]["plain"], "hunter2");
+    }
+}
+
+#[test]
+fn only_a_secret_can_be_generated() {
+    let generating = |template: &str| {
+        let spec =
+            json!({"templates": [{"generate": {"password": {}}, "objectTemplate": template}]});
+        compile(spec).and_then(|renderer| objects_of(render(&renderer, &shop())))
+    };
+    let of_kind = |kind: &str| format!("{{apiVersion: v1, kind: {kind}, metadata: {{name: a}}}}\n");
+    assert_says(
+        generating(&of_kind("ConfigMap")).unwrap_err(),
+        "spec.templates[0].generate: `generate` is only for a Secret",
+    );
+    assert_says(
+        generating(&of_kind("{{ .Labels.team | title }}")).unwrap_err(),
+        "only for a Secret",
+    );
+    let both = format!("{}---\n{}", of_kind("Secret"), of_kind("ConfigMap"));
+    assert_eq!(generating(&both).unwrap().len(), 2);
+    assert_eq!(
+        generating(&format!("{{{{ if .Labels.empty }}}}{both}{{{{ end }}}}"))
+            .unwrap()
+            .len(),
+        0
+    );
+}

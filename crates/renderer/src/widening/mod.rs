@@ -1,0 +1,200 @@
+//! Refuses an object in which empty data has turned a restriction into "all".
+//!
+//! There are many ways to build a list, so none is followed. A template's *patterns* are the objects
+//! that it gives when all of its data is there. A field that is filled in those must not be open in an object.
+
+mod fields;
+mod likeness;
+
+use std::collections::{BTreeSet, HashSet};
+
+use serde_json::Value;
+
+use crate::analysis::Analyzer;
+use crate::diagnostic::Diagnostic;
+use crate::limits::MAX_COMPARISONS;
+pub(crate) use fields::are_mentioned_in;
+use fields::{filled_in, is_open, is_whole_from_values, may_be_absent, narrows};
+use likeness::closest;
+
+/// The restrictions of one template.
+pub(crate) struct Restrictions {
+    patterns: Vec<Value>,
+    /// The keys that the template fills somewhere. They decide where no pattern shows the structure.
+    filled_keys: BTreeSet<String>,
+}
+
+/// The path of a field that came out open.
+struct Opened(String);
+
+impl Restrictions {
+    /// `None` for a template that has none.
+    pub(crate) fn of(source: &str, helpers: &str, analyzer: &mut Analyzer) -> Option<Self> {
+        let keys = filled_in(source).chain(filled_in(helpers));
+        let filled_keys = BTreeSet::from_iter(keys.map(str::to_owned));
+        (!filled_keys.is_empty()).then(|| Self {
+            patterns: analyzer.filled_objects(source),
+            filled_keys,
+        })
+    }
+
+    /// For all objects of one render, as the template gave them.
+    pub(crate) fn check<'a>(
+        &self,
+        field: &str,
+        objects: impl IntoIterator<Item = &'a Value>,
+    ) -> Result<(), Diagnostic> {
+        let patterns = Vec::from_iter(&self.patterns);
+        let mut walk = Walk {
+            filled_keys: &self.filled_keys,
+            kind: "",
+            steps_left: MAX_COMPARISONS,
+        };
+        for object in objects {
+            walk.kind = object["kind"].as_str().unwrap_or_default();
+            let result = walk.one_of(object, &patterns);
+            if walk.steps_left == 0 {
+                let message = format!(
+                    "the template passes the limit on work ({MAX_COMPARISONS} comparisons of its rules and selectors)"
+                );
+                return Err(Diagnostic::new(field, message));
+            }
+            result.map_err(|opened| opened.diagnose(field, walk.kind))?;
+        }
+        Ok(())
+    }
+}
+
+impl Opened {
+    fn below(self, step: &str) -> Self {
+        Self(format!("{step}{}", self.0))
+    }
+
+    fn diagnose(self, field: &str, kind: &str) -> Diagnostic {
+        const MEANING: &str = "comes out empty, which Kubernetes takes for \"all\"";
+        let key = self.0.rsplit('.').next().unwrap_or_default();
+        let key = Some(key).filter(|key| key.bytes().all(|byte| byte.is_ascii_alphabetic()));
+        Diagnostic::new(field, format!("{} {MEANING}", key.unwrap_or("a selector")))
+            .with_detail(format!("{} of the {kind} {MEANING}", self.0))
+            .with_hint(
+                "leave the whole rule or object out with `if`; to mean all, write that rule out in an `else`",
+            )
+    }
+}
+
+struct Walk<'a> {
+    filled_keys: &'a BTreeSet<String>,
+    kind: &'a str,
+    steps_left: usize,
+}
+
+impl Walk<'_> {
+    /// For an object or a list item, which may have come from any of these patterns.
+    fn one_of(&mut self, value: &Value, patterns: &[&Value]) -> Result<(), Opened> {
+        let sources = closest(value, patterns, &mut self.steps_left);
+        if sources.iter().any(|source| is_whole_from_values(source)) {
+            return Ok(());
+        }
+        match sources.is_empty() {
+            true => self.value(value, patterns, false),
+            false => self.value(value, &sources, true),
+        }
+    }
+
+    /// `is_traced` says that `value` came from one of the patterns.
+    fn value(&mut self, value: &Value, patterns: &[&Value], is_traced: bool) -> Result<(), Opened> {
+        self.steps_left = self.steps_left.saturating_sub(patterns.len());
+        if self.steps_left == 0 {
+            return Ok(());
+        }
+        if let Value::Array(items) = value {
+            let known = patterns.iter().filter_map(|pattern| pattern.as_array());
+            let known = Vec::from_iter(known.flatten());
+            self.steps_left = self.steps_left.saturating_sub(known.len());
+            let verbatim: HashSet<&Value> = known.iter().copied().collect();
+            let rules = items
+                .iter()
+                .enumerate()
+                .filter(|(_, item)| !verbatim.contains(item));
+            // Kubernetes reads a null in a list of rules as a rule with no fields.
+            for (index, rule) in rules.filter(|(_, item)| item.is_object() || item.is_null()) {
+                self.one_of(rule, &known)
+                    .map_err(|opened| opened.below(&format!("[{index}]")))?;
+            }
+            return Ok(());
+        }
+        let patterns = self.allowing(value, patterns, is_traced)?;
+        let fields = value.as_object().into_iter().flatten();
+        for (key, field) in fields.filter(|(_, field)| field.is_object() || field.is_array()) {
+            // Keys in these are names that people choose, and no fields of Kubernetes.
+            if ["metadata", "matchLabels"].contains(&key.as_str()) {
+                continue;
+            }
+            let known = Vec::from_iter(patterns.iter().filter_map(|pattern| pattern.get(key)));
+            if known.iter().any(|pattern| is_whole_from_values(pattern)) {
+                continue;
+            }
+            self.value(field, &known, is_traced)
+                .map_err(|opened| opened.below(&format!(".{key}")))?;
+        }
+        Ok(())
+    }
+
+    /// The patterns that leave open all that `map` has open.
+    fn allowing<'p>(
+        &self,
+        map: &Value,
+        patterns: &[&'p Value],
+        is_traced: bool,
+    ) -> Result<Vec<&'p Value>, Opened> {
+        if !is_traced || patterns.is_empty() {
+            return match self.opened_unseen(map, patterns) {
+                Some(key) => Err(Opened(format!(".{key}"))),
+                None => Ok(patterns.to_vec()),
+            };
+        }
+        let mut allowing = Vec::new();
+        let mut culprit = None;
+        for &pattern in patterns {
+            let unseen = || self.opened_unseen(map, &[pattern]);
+            match self.opened(map, pattern).or_else(unseen) {
+                Some(key) => culprit = Some(key),
+                None => allowing.push(pattern),
+            }
+        }
+        match culprit.filter(|_| allowing.is_empty()) {
+            Some(key) => Err(Opened(format!(".{key}"))),
+            None => Ok(allowing),
+        }
+    }
+
+    /// A restriction that `pattern` fills, and that `map` leaves empty or out.
+    fn opened<'p>(&self, map: &Value, pattern: &'p Value) -> Option<&'p str> {
+        let is_opened = |key: &str, filled: &Value| {
+            narrows(self.kind, key) && !is_open(filled) && self.is_open_in(map, key)
+        };
+        let mut fields = pattern.as_object()?.iter();
+        let (key, _) = fields.find(|(key, filled)| is_opened(key, filled))?;
+        Some(key)
+    }
+
+    /// An empty restriction that no pattern shows, since a function such as `dict` has built it.
+    fn opened_unseen<'m>(&self, map: &'m Value, patterns: &[&Value]) -> Option<&'m str> {
+        let is_stated = |key: &str| {
+            let mut patterns = patterns.iter();
+            patterns.any(|pattern| pattern.get(key).is_some_and(is_open))
+        };
+        let mut keys = map.as_object()?.keys();
+        let key = keys.find(|key| {
+            self.filled_keys.contains(*key)
+                && narrows(self.kind, key)
+                && self.is_open_in(map, key)
+                && !is_stated(key)
+        })?;
+        Some(key)
+    }
+
+    fn is_open_in(&self, map: &Value, key: &str) -> bool {
+        is_open(&map[key]) && !(map[key].is_null() && may_be_absent(self.kind, key))
+    }
+}

@@ -1,0 +1,369 @@
+//! Data that is empty or missing never turns a restriction into "all".
+
+use nsconfig_api::{ConfigKind, Subject};
+use nsconfig_renderer::Diagnostic;
+use proptest::prelude::*;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const ROLE: &str =
+    "apiVersion: rbac.authorization.k8s.io/v1\nkind: Role\nmetadata: {name: a}\nrules:\n";
+const RULE: &str = "- apiGroups: ['']\n  resources: [secrets]\n  verbs: [get]\n";
+const POLICY: &str =
+    "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: a}\nspec:\n";
+const GO_HELPERS: &str = r#"{{ define "items" }}{{ range . }}
+- {{ . }}{{ end }}{{ end }}"#;
+const JINJA_HELPERS: &str =
+    "{% macro items(all) %}{% for x in all %}\n- {{ x }}{% endfor %}{% endmacro %}";
+
+/// Ways to give the field `KEY`, at a depth of two spaces, the items of the subject's `spec.x`.
+const LISTS: [(&str, &str); 19] = [
+    (
+        GO,
+        "  KEY:\n  {{- range .Object.spec.x }}\n  - {{ toJson . }}\n  {{- end }}\n",
+    ),
+    (
+        GO,
+        "  KEY:\n  {{- range .Object.spec.x }}\n  - {{ toJson . }}\n  {{- else }} []\n  {{- end }}\n",
+    ),
+    (GO, "  KEY: {{ toJson .Object.spec.x }}\n"),
+    (
+        GO,
+        "  KEY: {{ .Object.spec.x | default list | uniq | toJson }}\n",
+    ),
+    (GO, "  KEY:{{ toYaml .Object.spec.x | nindent 4 }}\n"),
+    (
+        GO,
+        "  KEY: [{{ range .Object.spec.x }}{{ toJson . }},{{ end }}]\n",
+    ),
+    (
+        GO,
+        "  KEY: [{{ range $i, $x := .Object.spec.x }}{{ if $i }},{{ end }}{{ toJson $x }}{{ end }}]\n",
+    ),
+    (
+        GO,
+        "  {{- with .Object.spec.x }}\n  KEY: {{ toJson . }}\n  {{- end }}\n",
+    ),
+    (
+        GO,
+        "  {{- if .Object.spec.x }}\n  KEY:\n  {{- range .Object.spec.x }}\n  - {{ toJson . }}\n  {{- end }}\n  {{- end }}\n",
+    ),
+    (
+        GO,
+        "  {{- $all := list }}{{ range .Object.spec.x }}{{ $all = append $all . }}{{ end }}\n  KEY: {{ toJson $all }}\n",
+    ),
+    (
+        GO,
+        "  {{- dict \"KEY\" .Object.spec.x | toYaml | nindent 2 }}\n",
+    ),
+    (
+        GO,
+        "  KEY: {{ if .Object.spec.x }}{{ toJson .Object.spec.x }}{{ else }}[]{{ end }}\n",
+    ),
+    (
+        JINJA,
+        "  KEY:\n  {%- for x in object.spec.x %}\n  - {{ x }}\n  {%- endfor %}\n",
+    ),
+    (JINJA, "  KEY: {{ object.spec.x | default([]) }}\n"),
+    (
+        JINJA,
+        "  KEY: {{ object.spec.x | default([]) | select | list | tojson }}\n",
+    ),
+    (
+        JINJA,
+        "  KEY:{{ object.spec.x | default([]) | toYaml | nindent(4) }}\n",
+    ),
+    (
+        JINJA,
+        "  {%- if object.spec.x %}\n  KEY: {{ object.spec.x }}\n  {%- endif %}\n",
+    ),
+    (JINJA, "  KEY:{{ items(object.spec.x) | indent(2) }}\n"),
+    (
+        JINJA,
+        "  {{- {'KEY': object.spec.x | default([])} | toYaml | nindent(2) }}\n",
+    ),
+];
+
+fn rendered(engine: &str, template: &str, spec: Value) -> Result<Vec<Value>, Diagnostic> {
+    let helpers = if engine == GO {
+        GO_HELPERS
+    } else {
+        JINJA_HELPERS
+    };
+    let values = json!({"none": [], "rules": [{"resources": ["pods"]}, {"resources": ["jobs"], "names": ["a"]}], "peers": [{"podSelector": {}}]});
+    let renderer = compile(
+        json!({"templateEngine": engine, "helpers": helpers, "values": values, "templates": [{"objectTemplate": template}]}),
+    )?;
+    let subject = json!({"apiVersion": "example.org/v1", "kind": "App", "metadata": {"name": "web", "namespace": "shop"}, "spec": spec});
+    objects_of(render(
+        &renderer,
+        &Subject::new(ConfigKind::Resource, &subject),
+    ))
+}
+
+/// It renders with `filled` as `spec.x`, and fails with each of the others.
+#[track_caller]
+fn assert_guards(engine: &str, template: &str, filled: Value, empty: &[Value], path: &str) {
+    if let Err(error) = rendered(engine, template, json!({"x": filled})) {
+        panic!("{template}\n{error}");
+    }
+    for spec in empty {
+        let error = rendered(engine, template, spec.clone()).expect_err(template);
+        if error.is_missing_key() {
+            continue;
+        }
+        assert_says(&error, &format!("{path} of the"));
+        assert_says(
+            &error,
+            "comes out empty, which Kubernetes takes for \"all\"",
+        );
+    }
+}
+
+#[test]
+fn a_list_fails_when_it_comes_out_empty_however_it_was_built() {
+    let egress = format!("{POLICY} podSelector: {{}}\n egress:\n - ports: [{{port: 53}}]\n -\n");
+    let peer = json!({"ipBlock": {"cidr": "10.0.0.0/8"}});
+    for (head, key, item, path) in [
+        (
+            format!("{ROLE}{RULE}"),
+            "resourceNames",
+            json!("tls"),
+            ".rules[0].resourceNames",
+        ),
+        (egress.clone(), "to", peer, ".spec.egress[1].to"),
+        (
+            egress,
+            "ports",
+            json!({"port": 443}),
+            ".spec.egress[1].ports",
+        ),
+    ] {
+        for (engine, list) in LISTS {
+            let template = format!("{head}{}", list.replace("KEY", key));
+            assert_guards(
+                engine,
+                &template,
+                json!([item]),
+                &[json!({"x": []}), json!({})],
+                path,
+            );
+        }
+    }
+}
+
+#[test]
+fn a_list_fails_when_its_helper_or_its_conditions_leave_nothing() {
+    for list in [
+        "  resourceNames:{{ include \"items\" .Object.spec.x | indent 2 }}\n",
+        "  resourceNames: [{{ join \", \" .Object.spec.x }}]\n",
+        "  resourceNames:\n  {{- if has \"tls\" .Object.spec.x }}\n  - tls\n  {{- end }}\n",
+        "  resourceNames: {{ toJson (concat .Values.none .Object.spec.x) }}\n",
+    ] {
+        let template = format!("{ROLE}{RULE}{list}");
+        assert_guards(
+            GO,
+            &template,
+            json!(["tls"]),
+            &[json!({"x": []})],
+            "resourceNames",
+        );
+    }
+}
+
+#[test]
+fn one_empty_item_opens_a_list() {
+    let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
+    assert_guards(
+        GO,
+        &ports,
+        json!([{"port": 80}]),
+        &[json!({"x": [{"port": 80}, {}]})],
+        "ports",
+    );
+    let port = format!(
+        "{POLICY}  ingress:\n  - ports: [{{protocol: TCP, port: {{{{ toJson .Object.spec.x }}}} }}]\n"
+    );
+    assert_guards(GO, &port, json!(80), &[json!({})], "ports[0].port");
+}
+
+#[test]
+fn a_selector_fails_when_it_comes_out_empty() {
+    let webhook = "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\nmetadata: {name: a}\nwebhooks:\n- name: a\n";
+    let budget = "apiVersion: policy/v1\nkind: PodDisruptionBudget\nmetadata: {name: a}\nspec:\n  maxUnavailable: 0\n";
+    let peer = format!(
+        "{POLICY} podSelector: {{}}\n ingress:\n - ports: [{{port: 53}}]\n   from: [{{namespaceSelector: {{}}}}]\n - from:\n   -\n"
+    );
+    for (head, margin, key) in [
+        (POLICY, "", "podSelector"),
+        (webhook, "", "objectSelector"),
+        (budget, "", "selector"),
+        (&peer, "   ", "namespaceSelector"),
+    ] {
+        for (engine, selector) in [
+            (GO, "  KEY: {matchLabels: {{ toJson .Object.spec.x }} }\n"),
+            (
+                GO,
+                "  KEY:\n    matchLabels:\n    {{- range $k, $v := .Object.spec.x }}\n      {{ $k }}: {{ $v }}\n    {{- end }}\n",
+            ),
+            (
+                GO,
+                "  KEY: {{ dict \"matchLabels\" .Object.spec.x | toJson }}\n",
+            ),
+            (JINJA, "  KEY: {matchLabels: {{ object.spec.x }} }\n"),
+        ] {
+            let lines = selector.lines().map(|line| format!("{margin}{line}\n"));
+            let template = format!("{head}{}", String::from_iter(lines).replace("KEY", key));
+            assert_guards(
+                engine,
+                &template,
+                json!({"app": ""}),
+                &[json!({"x": {}})],
+                key,
+            );
+        }
+    }
+}
+
+#[test]
+fn one_objects_open_selector_does_not_excuse_anothers() {
+    let named = |name: &str| POLICY.replace("name: a", &format!("name: '{{{{ .Name }}}}-{name}'"));
+    let template = format!(
+        "{}  podSelector: {{}}\n---\n{}  podSelector: {{{{ toJson .Object.spec.x }}}}\n",
+        named("deny"),
+        named("allow")
+    );
+    assert_guards(
+        GO,
+        &template,
+        json!({"matchLabels": {"a": "b"}}),
+        &[json!({"x": {}})],
+        "podSelector",
+    );
+}
+
+#[test]
+fn what_the_author_leaves_open_stays_open() {
+    let service = "apiVersion: v1\nkind: Service\nmetadata: {name: a}\nspec:\n";
+    for (engine, template) in [
+        (GO, format!("{ROLE}{RULE}  resourceNames: []\n")),
+        (
+            GO,
+            format!("{ROLE}{RULE}  resourceNames: {{{{ toJson .Values.none }}}}\n"),
+        ),
+        (
+            GO,
+            format!(
+                "{ROLE}{RULE}  resourceNames:\n  {{{{- range .Values.none }}}}\n  - {{{{ . }}}}\n  {{{{- end }}}}\n"
+            ),
+        ),
+        (
+            GO,
+            format!(
+                "{ROLE}{{{{- range .Values.rules }}}}\n- resources: {{{{ toJson .resources }}}}\n  {{{{- with .names }}}}\n  resourceNames: {{{{ toJson . }}}}\n  {{{{- end }}}}\n{{{{- end }}}}\n"
+            ),
+        ),
+        (
+            JINJA,
+            format!(
+                "{ROLE}{{%- for rule in values.rules %}}\n- resources: {{{{ rule.resources }}}}\n  resourceNames: {{{{ rule.names | default([]) }}}}\n{{%- endfor %}}\n"
+            ),
+        ),
+        // The whole rule goes with its names.
+        (
+            GO,
+            format!(
+                "{ROLE}{{{{- with .Object.spec.x }}}}\n{RULE}  resourceNames: {{{{ toJson . }}}}\n{{{{- end }}}}\n"
+            ),
+        ),
+        (
+            GO,
+            format!(
+                "{ROLE}{{{{- with .Object.spec.x }}}}\n{RULE}  resourceNames: {{{{ toJson . }}}}\n{{{{- else }}}}\n{RULE}{{{{- end }}}}\n"
+            ),
+        ),
+        (
+            GO,
+            format!(
+                "{ROLE}{RULE}  {{{{- if .Object.spec.strict }}}}\n  resourceNames: [{{{{ .Name }}}}]\n  {{{{- end }}}}\n"
+            ),
+        ),
+        (
+            GO,
+            format!(
+                "{POLICY}  podSelector: {{}}\n  ingress:\n  {{{{- range .Object.spec.x }}}}\n  - from: [{{{{ toJson . }}}}]\n  {{{{- end }}}}\n"
+            ),
+        ),
+        (
+            GO,
+            format!(
+                "{POLICY}  podSelector: {{matchLabels: {{a: b}}}}\n  ingress:\n  - from: {{{{ toJson .Values.peers }}}}\n"
+            ),
+        ),
+        (
+            GO,
+            format!(
+                "{POLICY}  podSelector: {{}}\n  ingress:\n  - from:\n    - podSelector: {{}}\n      {{{{- with .Object.spec.x }}}}\n      namespaceSelector: {{{{ toJson . }}}}\n      {{{{- end }}}}\n"
+            ),
+        ),
+        // A copy has the fields of its original.
+        (
+            GO,
+            format!("{POLICY}  {{{{- toYaml .Object.spec.copy | nindent 2 }}}}\n"),
+        ),
+        (
+            GO,
+            format!(
+                "{service}  selector: {{{{ toJson .Object.spec.x }}}}\n  ports: {{{{ toJson .Object.spec.x }}}}\n"
+            ),
+        ),
+        (
+            GO,
+            format!("{HEAD}spec: {{nodeSelector: {{{{ toJson .Object.spec.x }}}} }}\n"),
+        ),
+    ] {
+        let spec = json!({"x": [], "copy": {"podSelector": {}, "ingress": [{"from": []}]}});
+        if let Err(error) = rendered(engine, &template, spec) {
+            panic!("{template}\n{error}");
+        }
+    }
+}
+
+#[test]
+fn a_long_list_that_the_template_spells_out_is_within_the_limits() {
+    let peers =
+        (0..5000).map(|n| format!("    - ipBlock: {{cidr: 10.{}.{}.0/24}}\n", n / 256, n % 256));
+    let template = format!(
+        "{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n    from:\n{}",
+        String::from_iter(peers)
+    );
+    assert_guards(
+        GO,
+        &template,
+        json!([{"port": 80}]),
+        &[json!({"x": []})],
+        "ports",
+    );
+}
+
+proptest! {
+    /// Each rule is open by the template's text, or takes its names from a list of the subject's.
+    #[test]
+    fn a_role_fails_exactly_when_a_computed_rule_has_no_names(
+        rules in prop::collection::vec((prop::option::of(0..12_usize), any::<bool>()), 1..7),
+    ) {
+        let mut template = ROLE.to_owned();
+        let mut spec = json!({});
+        for (index, (way, is_filled)) in rules.iter().enumerate() {
+            template += &RULE.replace("secrets", &format!("things{index}"));
+            if let Some(way) = way {
+                template += &LISTS[*way].1.replace("KEY", "resourceNames").replace("spec.x", &format!("spec.x{index}"));
+            }
+            spec[format!("x{index}")] = if *is_filled { json!(["a", "b"]) } else { json!([]) };
+        }
+        let widens = rules.iter().any(|(way, is_filled)| way.is_some() && !is_filled);
+        let result = rendered(GO, &template, spec.clone());
+        prop_assert_eq!(result.is_err(), widens, "{}\n{}\n{:?}", template, spec, result);
+    }
+}
