@@ -34,7 +34,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: act-as-configs}
 subjects:
   - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: team-retail}
 ---
-# Limited by name, since whoever may patch a config can change its labels and approve its deletions.
+# Limited by name, so that the team can neither read other configs nor take their names.
 # `kubectl apply --server-side` creates it; a plain `create` cannot be limited by name.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

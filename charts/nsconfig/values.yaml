@@ -49,6 +49,7 @@ serviceAccount:
   annotations: {}
 
 rbac:
+  # The operator's roles, and unbound ClusterRoles for a viewer, an approver and an author.
   create: true
   # Rights over what the templates render and look up. Left unset: every right, or with
   # `defaultServiceAccount`, reading everything. [] grants none.

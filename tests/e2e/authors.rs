@@ -1,7 +1,7 @@
 //! Writing a config grants its author nothing.
 
 use nsconfig_testkit::kinds::*;
-use nsconfig_testkit::{Client, Sandbox, eventually, example};
+use nsconfig_testkit::{Client, Sandbox, eventually, example, try_render_chart};
 use serde_json::{Value, json};
 
 use crate::admission::{has_policies, install_policies};
@@ -80,11 +80,6 @@ fn an_author_needs_the_rights_that_the_config_had_and_will_have() {
     for name in ["$ID-theirs", "$ID-mighty"] {
         assert!(refusal(name, acting_as("mine")).contains("so writing or deleting it takes"));
         assert_eq!(try_delete(&author, name).unwrap_err().code, 403);
-        author.merge_patch(
-            NAMESPACE_CONFIG,
-            name,
-            json!({"metadata": {"annotations": {"a": "b"}}}),
-        );
     }
     try_delete(&author, "$ID-mine").unwrap();
     let all = author.path(NAMESPACE_CONFIG, "").unwrap() + "?labelSelector=test=$ID";
@@ -152,4 +147,153 @@ fn a_team_writes_its_own_config_as_the_example_shows() {
         .unwrap()
         .remove("serviceAccountRef");
     assert!(apply(&own).err().contains("escalate"));
+}
+
+/// Someone who has one of the chart's roles for people, and nothing else.
+fn holder_of(s: &Sandbox, role: &str) -> Client {
+    let roles = try_render_chart("", &["--show-only=templates/user-roles.yaml"]).ok();
+    let roles = nsconfig_yaml::parse_documents(&roles).unwrap();
+    let name = format!("nsconfig.ops:{role}");
+    let found = roles.iter().find(|it| it["metadata"]["name"] == name);
+    s.apply(&format!("{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: {role}, namespace: $ID-system}}}}"));
+    grant(
+        s,
+        role,
+        &format!("$ID-{role}-role"),
+        None,
+        found.unwrap()["rules"].clone(),
+    );
+    let holder = s.as_service_account("$ID-system", role);
+    let configs = s.path(NAMESPACE_CONFIG, "").unwrap();
+    eventually("the role to count", || {
+        holder.request("GET", &configs, "", &Value::Null)
+    });
+    holder
+}
+
+/// The refusal, if there is one. It is a dry run, so that each patch meets the same config.
+fn refusal_of(client: &Client, name: &str, patch: &Value) -> Option<String> {
+    let path = client.path(NAMESPACE_CONFIG, name).unwrap() + "?dryRun=All";
+    let reply = client.request("PATCH", &path, "application/merge-patch+json", patch);
+    reply.err().map(|error| error.message)
+}
+
+#[test]
+fn each_change_takes_a_patcher_an_approver_or_an_author() {
+    let s = Sandbox::new();
+    if !has_policies(&s) {
+        return;
+    }
+    let patcher = author(&s, "configSelector: 'shard!=b, zone in (a, note),!legacy'");
+    let approver = holder_of(&s, "approver");
+    for (name, account) in [("$ID-mine", "mine"), ("$ID-theirs", "theirs")] {
+        let mut spec = acting_as(account);
+        spec["pruneLimit"] = json!(1);
+        s.create(&config(name, &spec));
+        let approved = json!({"annotations": {"nsconfig.io/approve-wave": "1"}});
+        s.merge_patch(NAMESPACE_CONFIG, name, json!({"metadata": approved}));
+    }
+    let metadata = |field: &str, value: Value| json!({"metadata": {field: value}});
+    let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": "none", "uid": "0"});
+    let harmless = [
+        metadata("annotations", json!({"note": "a"})),
+        metadata("labels", json!({"note": "a", "b": "a"})),
+    ];
+    let approvals = [
+        metadata("annotations", json!({"nsconfig.io/approve-prune": "2"})),
+        metadata("annotations", json!({"nsconfig.io/approve-wave": "2"})),
+        metadata("annotations", Value::Null),
+        json!({"spec": {"suspend": true}}),
+        json!({"spec": {"suspendFor": [{"name": "shop"}]}}),
+    ];
+    let edits = [
+        metadata("ownerReferences", json!([owner])),
+        metadata("finalizers", json!(["orphan"])),
+        metadata("labels", json!({"shard": "b"})),
+        metadata("labels", json!({"zone": "b"})),
+        metadata("labels", json!({"legacy": ""})),
+        json!({"spec": {"suspend": true, "priority": 1}}),
+        json!({"spec": {"pruneLimit": 2}}),
+        json!({"spec": {"pruneLimit": null}}),
+        json!({"labelSelector": {}}),
+    ];
+    for patch in harmless.iter().chain(&approvals).chain(&edits) {
+        assert_eq!(refusal_of(&patcher, "$ID-mine", patch), None, "{patch}");
+        let [of_patcher, of_approver] =
+            [&patcher, &approver].map(|client| refusal_of(client, "$ID-theirs", patch));
+        let says = |refusal: &Option<String>, end: &str| {
+            refusal.as_ref().is_some_and(|text| text.ends_with(end))
+        };
+        let is_right = if harmless.contains(patch) {
+            of_patcher.is_none() && of_approver.is_none()
+        } else if approvals.contains(patch) {
+            says(&of_patcher, "the verb approve on namespaceconfigs will do")
+                && of_approver.is_none()
+        } else {
+            says(&of_patcher, "that account") && says(&of_approver, "that account")
+        };
+        assert!(is_right, "{patch}: {of_patcher:?}, {of_approver:?}");
+    }
+}
+
+#[test]
+fn an_approver_can_suspend_any_stored_config_and_not_replace_its_spec() {
+    let s = Sandbox::new();
+    if !has_policies(&s) {
+        return;
+    }
+    author(&s, "");
+    let approver = holder_of(&s, "approver");
+    let large = vec![json!({"objectTemplate": "#".repeat(2000)}); 500];
+    for (name, spec) in [
+        ("$ID-bare", Value::Null),
+        ("$ID-large", json!({"templates": large})),
+    ] {
+        s.create(&config(name, &spec));
+        assert_eq!(
+            refusal_of(&approver, name, &json!({"spec": {"suspend": true}})),
+            None
+        );
+        assert!(refusal_of(&approver, name, &json!({"spec": "text"})).is_some());
+    }
+    // In place of a spec that cannot be read, this would give a sound config with no templates.
+    s.create(&config("$ID-broken", &json!("text")));
+    assert!(
+        refusal_of(
+            &approver,
+            "$ID-broken",
+            &json!({"spec": {"suspend": false}})
+        )
+        .is_some()
+    );
+}
+
+#[test]
+fn the_charts_roles_give_no_more_than_their_names_say() {
+    let s = Sandbox::new();
+    if !has_policies(&s) {
+        return;
+    }
+    author(&s, "");
+    // From here on, only the chart's role lets that account write configs.
+    s.apply("{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $ID-author}, rules: []}");
+    s.create(&config("$ID", &json!({})));
+    let suspension = json!({"spec": {"suspend": true}});
+    for role in ["viewer", "approver", "author"] {
+        let holder = holder_of(&s, role);
+        let secrets = holder.request("GET", "/api/v1/secrets", "", &Value::Null);
+        assert_eq!(secrets.unwrap_err().code, 403, "{role}");
+        assert!(
+            holder.try_create(&config("$ID-new", &json!({}))).is_err(),
+            "{role}"
+        );
+        assert!(try_delete(&holder, "$ID").is_err(), "{role}");
+        assert_eq!(
+            refusal_of(&holder, "$ID", &suspension).is_none(),
+            role == "approver"
+        );
+        if role == "author" {
+            holder.create(&config("$ID-mine", &acting_as("mine")));
+        }
+    }
 }

@@ -66,6 +66,21 @@ fn an_older_cluster_gets_no_admission_policy() {
 }
 
 #[test]
+fn the_roles_that_may_patch_a_config_come_only_with_the_policy() {
+    let roles = |values| {
+        let rendered = try_render_chart(values, &["--show-only=templates/user-roles.yaml"]).ok();
+        assert!(!rendered.contains("aggregat") && !rendered.contains("Binding"));
+        ["viewer", "approver", "author"]
+            .map(|role| rendered.contains(&format!("nsconfig.ops:{role}")))
+    };
+    assert_eq!(roles(""), [true; 3]);
+    assert_eq!(
+        roles("admissionPolicy: {enabled: false}"),
+        [true, false, false]
+    );
+}
+
+#[test]
 fn the_pod_passes_the_restricted_level_and_probes_the_ports_that_it_opens() {
     let s = Sandbox::new();
     s.namespace(

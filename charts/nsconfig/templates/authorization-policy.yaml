@@ -4,6 +4,9 @@
 {{- with .Values.defaultServiceAccount }}
 {{- $default = dict "namespace" (split "/" .)._0 "name" (split "/" .)._1 }}
 {{- end }}
+{{- /* The keys in `configSelector`: what is left without the operators and their values. */}}
+{{- $keys := regexReplaceAll `\s+(not)?in\s*\([^)]*\)|(!=|[=<>])[^,]*` .Values.configSelector "" }}
+{{- $selectorKeys := regexFindAll `[^,!\s]+` $keys -1 | default list }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -23,19 +26,26 @@ spec:
         resources: [resourceconfigs]
         operations: [CREATE, UPDATE, DELETE]
   matchConditions:
-    - name: more-than-metadata-changes
-      expression: request.operation != 'UPDATE' || object.metadata.generation != oldObject.metadata.generation
     - name: not-the-garbage-collector
       expression: >-
         !(request.userInfo.username in ['system:kube-controller-manager',
         'system:serviceaccount:kube-system:generic-garbage-collector'])
   variables:
     {{- range $config := list "object" "oldObject" }}
+    - name: {{ $config }}Fields
+      expression: "{{ $config }} != null ? dyn({{ $config }}) : dyn({})"
+    - name: {{ $config }}Metadata
+      expression: "{{ $config }} != null ? dyn({{ $config }}.metadata) : dyn({})"
+    {{- range $part, $holder := dict "spec" "Fields" "labels" "Metadata" "annotations" "Metadata" }}
+    {{- $map := printf "variables.%s%s" $config $holder }}
+    - name: {{ $config }}{{ title $part }}
+      expression: >-
+        '{{ $part }}' in {{ $map }} && type({{ $map }}['{{ $part }}']) == map ? {{ $map }}['{{ $part }}'] : dyn({})
+    {{- end }}
     - name: {{ $config }}Reference
       expression: >-
-        {{ $config }} != null && has({{ $config }}.spec) && type(dyn({{ $config }}.spec)) == map
-        && has(dyn({{ $config }}.spec).serviceAccountRef)
-        ? dyn({{ $config }}.spec).serviceAccountRef : dyn({{ toJson $default }})
+        'serviceAccountRef' in variables.{{ $config }}Spec
+        ? variables.{{ $config }}Spec['serviceAccountRef'] : dyn({{ toJson $default }})
     # A reference that is malformed counts as the operator's own rights, which takes the most.
     - name: {{ $config }}HasAccount
       expression: >-
@@ -43,24 +53,55 @@ spec:
         key in variables.{{ $config }}Reference && type(variables.{{ $config }}Reference[key]) == string
         && variables.{{ $config }}Reference[key].matches('^[a-z0-9.-]+$'))
     {{- end }}
+    # For each part of a config, the keys that the request adds, changes or removes.
+    {{- range list "Fields" "Spec" "Metadata" "Labels" "Annotations" }}
+    {{- $new := printf "variables.object%s" . }}
+    {{- $old := printf "variables.oldObject%s" . }}
+    - name: changed{{ . }}
+      expression: >-
+        {{ $new }}.filter(key, !(key in {{ $old }}) || {{ $new }}[key] != {{ $old }}[key])
+        + {{ $old }}.filter(key, !(key in {{ $new }}))
+    {{- end }}
+    - name: isApproval
+      expression: >-
+        variables.changedSpec.exists(key, key in ['suspend', 'suspendFor'])
+        || variables.changedAnnotations.exists(key, key.startsWith('nsconfig.io/'))
+    # An owner that is gone deletes the config, a finalizer keeps it or its objects, and a label moves it to another operator.
+    - name: isAuthoring
+      expression: >-
+        request.operation != 'UPDATE'
+        || variables.changedFields.exists(key, !(key in ['metadata', 'spec', 'status']))
+        || variables.changedSpec.exists(key, !(key in ['suspend', 'suspendFor']))
+        || ('spec' in variables.changedFields && [variables.objectFields, variables.oldObjectFields]
+        .exists(fields, 'spec' in fields && fields['spec'] != null && type(fields['spec']) != map))
+        || variables.changedMetadata.exists(key, key in ['ownerReferences', 'finalizers'])
+        || variables.changedLabels.exists(key, key.startsWith('nsconfig.io/') || key in {{ toJson $selectorKeys }})
+    - name: needsAuthor
+      expression: >-
+        variables.isAuthoring || (variables.isApproval
+        && !authorizer.group(request.resource.group).resource(request.resource.resource)
+        .name(request.name).check('approve').allowed())
+    - name: alternative
+      expression: >-
+        variables.isAuthoring ? '' : '; to approve or suspend, the verb approve on ' + request.resource.resource + ' will do'
   validations:
     {{- range $config := list "object" "oldObject" }}
     {{- $account := printf "variables.%sReference" $config }}
     - expression: >-
-        {{ $config }} == null || !variables.{{ $config }}HasAccount
+        !variables.needsAuthor || {{ $config }} == null || !variables.{{ $config }}HasAccount
         || authorizer.group('').resource('serviceaccounts').namespace({{ $account }}['namespace'])
         .name({{ $account }}['name']).check('impersonate').allowed()
       messageExpression: >-
         'this config acts as the ServiceAccount ' + {{ $account }}['namespace'] + '/' + {{ $account }}['name']
-        + ', so writing or deleting it takes the right to impersonate that account'
+        + ', so writing or deleting it takes the right to impersonate that account' + variables.alternative
       reason: Forbidden
     - expression: >-
-        {{ $config }} == null || variables.{{ $config }}HasAccount
+        !variables.needsAuthor || {{ $config }} == null || variables.{{ $config }}HasAccount
         || authorizer.group(request.resource.group).resource(request.resource.resource)
         .name({{ $config }}.metadata.name).check('escalate').allowed()
       messageExpression: >-
         'this config names no valid serviceAccountRef, so writing or deleting it takes the verb escalate on '
-        + request.resource.resource
+        + request.resource.resource + variables.alternative
       reason: Forbidden
     {{- end }}
 ---
