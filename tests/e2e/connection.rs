@@ -216,3 +216,108 @@ fn a_restore_of_etcd_ends_the_process_and_the_next_one_carries_on() {
     s.wait_for(CONFIG_MAP, "$ID-new/settings");
     assert_eq!(uid(&s.get(CONFIG_MAP, "$ID-shop/settings")), uid(&before));
 }
+
+/// A sandbox on a server of its own that has this flag, with tenants of the config `a`.
+fn tenants_on_a_server_with(flag: &str, count: usize) -> (Sandbox, Vec<String>) {
+    let s = Sandbox::exclusive();
+    let names = (0..count).map(|index| {
+        tenant(&s, &format!("n{index}"), &["a"]);
+        s.expand(&format!("$ID-n{index}"))
+    });
+    let names = names.collect();
+    s.plane().stop_api_server();
+    s.plane().start_api_server_with(&[flag]);
+    (s, names)
+}
+
+fn many_config_maps(count: usize) -> Config {
+    let one = SETTINGS.replace("settings", "'m{{ . }}'");
+    config("a").template(&format!(
+        "{{{{ range until {count} }}}}\n---\n{one}\n{{{{ end }}}}"
+    ))
+}
+
+#[test]
+fn what_a_goaway_turns_away_is_sent_again() {
+    // The most that the server allows. Of 1,000 writes, about 20 get a GOAWAY.
+    let (s, _) = tenants_on_a_server_with("--goaway-chance=0.02", 10);
+    let relay = Relay::to(&s);
+    let operator = s.operator().env("KUBECONFIG", &through(&s, &relay)).start();
+    many_config_maps(100).enforce(&s);
+    assert!(relay.accepted_connections() > 4, "no GOAWAY came");
+    let metrics = operator.metrics();
+    let unanswered = metrics.lines().find(|line| line.contains(r#"code="0""#));
+    assert_eq!(unanswered, None);
+}
+
+#[test]
+fn watches_past_the_servers_limit_on_streams_get_another_connection() {
+    let (s, names) = tenants_on_a_server_with("--http2-max-streams-per-connection=8", 20);
+    let _operator = s
+        .operator()
+        .flag("--watch-namespaces", &names.join(","))
+        .start();
+    config("a").template(SETTINGS).enforce(&s);
+    for name in names.iter().map(|name| format!("{name}/settings")) {
+        s.delete(CONFIG_MAP, &name);
+        s.wait_for(CONFIG_MAP, &name);
+    }
+}
+
+#[test]
+fn a_webhooks_denial_is_told_in_its_words_whatever_its_code() {
+    let s = Sandbox::new();
+    let codes = [404, 409, 429];
+    for code in codes {
+        let namespace = format!("$ID-n{code}");
+        tenant(&s, &format!("n{code}"), &["a"]);
+        let status = json!({"code": code, "message": "the parent has one"});
+        s.deny_by_webhook("limitranges", &namespace, status);
+        let probe = format!(
+            "{{apiVersion: v1, kind: LimitRange, metadata: {{generateName: probe-, namespace: {namespace}}}}}"
+        );
+        eventually("the webhook to apply", || s.try_create(&probe).is_err());
+    }
+    let _operator = s.operator().start();
+    let limits = config("a").template("{apiVersion: v1, kind: LimitRange, metadata: {name: a}}");
+    let status = limits.apply(&s).status_when(&s, |status| {
+        status["failures"].as_array().map(Vec::len) == Some(codes.len())
+    });
+    for failure in status["failures"].as_array().unwrap() {
+        assert_eq!(failure["reason"], "Rejected");
+        assert!(
+            failure["message"]
+                .as_str()
+                .unwrap()
+                .ends_with("the parent has one")
+        );
+    }
+}
+
+#[test]
+fn a_command_waits_out_a_priority_level_that_rejects() {
+    let s = Sandbox::exclusive();
+    if s.plane().minor_version() < 29 {
+        return nsconfig_testkit::skip("flowcontrol v1 needs Kubernetes 1.29");
+    }
+    tenant(&s, "shop", &["a"]);
+    let level = json!({"type": "Limited", "limited": {"nominalConcurrencyShares": 1, "borrowingLimitPercent": 0, "limitResponse": {"type": "Reject"}}});
+    let writes = json!({"verbs": ["patch"], "apiGroups": [""], "resources": ["configmaps"], "namespaces": ["*"]});
+    let rule = json!({"subjects": [{"kind": "User", "user": {"name": s.user()}}], "resourceRules": [writes]});
+    let schema = json!({"priorityLevelConfiguration": {"name": "narrow"}, "matchingPrecedence": 2, "rules": [rule]});
+    for (kind, spec) in [
+        ("PriorityLevelConfiguration", level),
+        ("FlowSchema", schema),
+    ] {
+        let api_version = "flowcontrol.apiserver.k8s.io/v1";
+        s.apply(&json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": "narrow"}, "spec": spec}).to_string());
+    }
+    let audit = s.audit();
+    let mut diff = s.command(&nsconfig_binary(), &["diff", "-f", "-"]);
+    diff.env("KUBECONFIG", s.account().kubeconfig());
+    eventually("a diff that is throttled", || {
+        let output = run(&mut diff, &s.expand(&many_config_maps(24).text()));
+        assert!(output.stdout.contains("validated 24 of 24"), "{output:?}");
+        audit.entries().iter().any(|entry| entry.code == 429)
+    });
+}

@@ -174,9 +174,10 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         if self.failures == FAILURES_BEFORE_NEWS && !error.is_refusal() {
             tracing::warn!(resource = %self.selection.resource.plural, namespace = self.selection.namespace.as_deref(), %error, "cannot watch; trying again");
         }
-        // While the server was out of reach it may have been restored, and have passed our version again.
-        let was_cut_off = is_watching && error.is_transient() && !error.is_throttled();
-        if error.is_expired() || was_cut_off {
+        // Not every server says that a version has expired. And one that was out of reach may have
+        // been restored, and have passed our version again.
+        let may_have_missed_changes = is_watching && !error.is_throttled() && !error.is_refusal();
+        if error.is_expired() || may_have_missed_changes {
             self.state = WatcherState::Listing;
         } else if is_news && !is_told && (error.is_refusal() || !is_watching) {
             self.state = if error.is_refusal() {
@@ -218,6 +219,91 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
                 WatchChange::Removed(item) => (self.sink)(WatchEvent::Removed(item)).await,
                 WatchChange::Bookmark(_) => {}
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use bytes::Bytes;
+    use futures::future::{BoxFuture, ready};
+    use futures::{FutureExt, StreamExt, stream};
+    use nsconfig_object::Account;
+    use nsconfig_protocol::Resource;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::transport::{Events, Request, Transport};
+
+    /// Its first watch ends in an error event, and later ones stay open.
+    struct FailingOnce {
+        status: Value,
+        asked: Mutex<Vec<&'static str>>,
+    }
+
+    impl Transport for FailingOnce {
+        fn send<'a>(
+            &'a self,
+            _: Request<'a>,
+            _: Option<&'a Account>,
+        ) -> BoxFuture<'a, Result<Bytes, ApiError>> {
+            self.asked.lock().unwrap().push("list");
+            ready(Ok(
+                r#"{"metadata": {"resourceVersion": "5"}, "items": []}"#.into()
+            ))
+            .boxed()
+        }
+
+        fn watch<'a>(
+            &'a self,
+            _: &'a Selection,
+            _: &'a str,
+            _: Duration,
+            _: Option<&'a Account>,
+        ) -> BoxFuture<'a, Result<Events, ApiError>> {
+            let mut asked = self.asked.lock().unwrap();
+            let event = format!("{}\n", json!({"type": "ERROR", "object": self.status}));
+            let events = (!asked.contains(&"watch")).then(|| Ok(event.into()));
+            asked.push("watch");
+            ready(Ok(stream::iter(events).chain(stream::pending()).boxed())).boxed()
+        }
+
+        fn report_restore(&self) {}
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_list_follows_every_error_in_a_watch_but_throttling() {
+        for (status, next) in [
+            (json!({"code": 410, "reason": "Expired"}), "list"),
+            (
+                json!({"reason": "InternalError", "message": "too old"}),
+                "list",
+            ),
+            (json!({}), "list"),
+            (json!({"code": 400}), "list"),
+            (json!({"code": 500}), "list"),
+            (json!({"code": "gone"}), "list"),
+            (json!({"code": 429}), "watch"),
+        ] {
+            let server = Arc::new(FailingOnce {
+                status,
+                asked: Mutex::default(),
+            });
+            let cluster = Cluster::new(server.clone());
+            let selection = Selection::all(Resource::namespaces(), Detail::Whole);
+            let reconnect = Notify::new();
+            let following = follow(&cluster, &selection, &reconnect, |_| ready(()));
+            timeout(Duration::from_secs(30), following)
+                .await
+                .unwrap_err();
+            assert_eq!(
+                server.asked.lock().unwrap()[..3],
+                ["list", "watch", next],
+                "{}",
+                server.status
+            );
         }
     }
 }

@@ -67,6 +67,11 @@ impl ApiError {
         self.status().is_some_and(test)
     }
 
+    /// For what a code means when the server itself gives it. A webhook may deny with any.
+    fn is_own(&self, test: impl FnOnce(&Refusal) -> bool) -> bool {
+        self.is(|status| !status.is_denial() && test(status))
+    }
+
     /// The HTTP code, where the server answered.
     pub fn code(&self) -> Option<u16> {
         self.status().map(|status| status.code)
@@ -74,12 +79,12 @@ impl ApiError {
 
     /// Whether the object named is absent.
     pub fn is_absence(&self) -> bool {
-        self.is(Refusal::is_absence)
+        self.is_own(Refusal::is_absence)
     }
 
     /// A kind that is not served gives a 404 that names no object.
     pub fn is_unserved(&self) -> bool {
-        self.is(|status| status.code == 404 && !status.is_absence())
+        self.is_own(|status| status.code == 404 && !status.is_absence())
     }
 
     pub fn is_forbidden(&self) -> bool {
@@ -87,21 +92,22 @@ impl ApiError {
     }
 
     pub fn is_conflict(&self) -> bool {
-        self.code() == Some(409)
+        self.is_own(|status| status.code == 409)
     }
 
     pub fn is_already_exists(&self) -> bool {
-        self.is(|status| status.reason == "AlreadyExists")
+        self.is_own(|status| status.reason == "AlreadyExists")
     }
 
     pub fn is_throttled(&self) -> bool {
-        self.code() == Some(429)
+        self.is_own(|status| status.code == 429)
     }
 
     /// Whether the version asked for is too old for the server or, as after a restore of etcd, too new.
     pub fn is_expired(&self) -> bool {
-        self.is(|status| {
+        self.is_own(|status| {
             status.code == 410
+                || status.reason == "Expired"
                 || status.has_cause(|cause| cause.reason == "ResourceVersionTooLarge")
         })
     }
@@ -126,7 +132,7 @@ impl ApiError {
 
     /// Whether the object named was made, changed or deleted since it was read.
     pub fn is_race(&self, name: &str) -> bool {
-        self.is(|status| status.is_race(name))
+        self.is_own(|status| status.is_race(name))
     }
 
     pub fn is_immutable_field(&self) -> bool {

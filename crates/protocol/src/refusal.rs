@@ -113,6 +113,11 @@ impl Refusal {
         splits.next().map(|(_, reason)| reason)
     }
 
+    /// Whether an admission webhook or policy refused, and chose the code.
+    pub(super) fn is_denial(&self) -> bool {
+        self.denial().is_some() && self.refuser().is_some()
+    }
+
     pub(super) fn is_immutable_field(&self) -> bool {
         match self.denial() {
             Some(reason) => matches!(self.code, 400 | 403 | 422) && says_immutable(reason),
@@ -181,6 +186,7 @@ impl Refusal {
 
     pub(super) fn kind_of_problem(&self) -> Reason {
         match self.code {
+            _ if self.is_denial() => Reason::Rejected,
             _ if self.is_transient() => Reason::Unavailable,
             403 if self.has_cause(|cause| cause.reason == "NamespaceTerminating") => {
                 Reason::Terminating
@@ -312,6 +318,30 @@ mod tests {
         let problem = detailed(403, "x", terminating).problem();
         assert_eq!(problem.reason, Reason::Terminating);
         assert!(detailed(404, "x", json!({"name": "a"})).is_absence());
+    }
+
+    #[test]
+    fn a_denial_is_a_rejection_whatever_code_it_carries() {
+        for message in [
+            r#"admission webhook "w" denied the request: the parent has one"#,
+            r#"admission webhook "w" denied the request without explanation"#,
+            r#"pods "a" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: no"#,
+        ] {
+            for code in [400, 401, 403, 404, 409, 410, 429, 500] {
+                let denial = detailed(code, message, json!({"name": "a"}));
+                assert_eq!(denial.problem(), Problem::new(Reason::Rejected, message));
+                let meanings = [
+                    denial.is_race("a"),
+                    denial.is_conflict(),
+                    denial.is_absence(),
+                    denial.is_throttled(),
+                    denial.is_expired(),
+                ];
+                assert_eq!(meanings, [false; 5], "{code} {message}");
+            }
+        }
+        let named_like_one = r#"Operation cannot be fulfilled on roles "w denied the request": the object has been modified"#;
+        assert!(error(409, named_like_one).is_race("w denied the request"));
     }
 
     #[test]

@@ -177,30 +177,33 @@ impl ControlPlane {
 
     /// Returns once it is ready, at the same address as before.
     pub fn start_api_server(&self) {
-        self.spawn(
-            API_SERVER,
-            &[
-                &format!("--etcd-servers={}", self.etcd_url),
-                &format!("--secure-port={}", self.port),
-                "--bind-address=127.0.0.1",
-                "--advertise-address=127.0.0.1",
-                "--endpoint-reconciler-type=none",
-                "--service-cluster-ip-range=10.96.0.0/16",
-                "--tls-cert-file=server.crt",
-                "--tls-private-key-file=server.key",
-                "--token-auth-file=tokens.csv",
-                "--anonymous-auth=false",
-                "--authorization-mode=RBAC",
-                "--service-account-issuer=https://kubernetes.default.svc",
-                "--service-account-key-file=server.crt",
-                "--service-account-signing-key-file=server.key",
-                "--audit-policy-file=audit-policy.yaml",
-                "--audit-log-path=audit.log",
-                // In megabytes: never rotate.
-                "--audit-log-maxsize=1000000",
-                "--profiling=false",
-            ],
-        );
+        self.start_api_server_with(&[]);
+    }
+
+    /// With more flags, which hold until it is next started.
+    pub fn start_api_server_with(&self, flags: &[&str]) {
+        let usual: &[&str] = &[
+            &format!("--etcd-servers={}", self.etcd_url),
+            &format!("--secure-port={}", self.port),
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--tls-cert-file=server.crt",
+            "--tls-private-key-file=server.key",
+            "--token-auth-file=tokens.csv",
+            "--anonymous-auth=false",
+            "--authorization-mode=RBAC",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            "--service-account-key-file=server.crt",
+            "--service-account-signing-key-file=server.key",
+            "--audit-policy-file=audit-policy.yaml",
+            "--audit-log-path=audit.log",
+            // In megabytes: never rotate.
+            "--audit-log-maxsize=1000000",
+            "--profiling=false",
+        ];
+        self.spawn(API_SERVER, &[usual, flags].concat());
         self.wait_for_start(|| self.request("GET", "/readyz", "", &Value::Null).is_ok());
     }
 

@@ -26,6 +26,7 @@ mod relay;
 mod repository;
 mod sandbox;
 mod wait;
+mod webhook;
 
 pub use audit::{Audit, AuditEntry};
 pub use chart::{render_from_chart, try_render_chart};

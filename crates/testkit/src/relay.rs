@@ -48,6 +48,10 @@ impl Relay {
         self.address
     }
 
+    pub fn accepted_connections(&self) -> usize {
+        self.counts.accepted.load(SeqCst)
+    }
+
     pub fn open_connections(&self) -> usize {
         self.counts.open.load(SeqCst)
     }

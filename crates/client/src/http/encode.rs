@@ -17,23 +17,35 @@ const METADATA_LIST: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
 pub struct Encoded {
-    /// As RBAC and the metrics name it.
-    pub verb: &'static str,
     pub head: Builder,
     pub body: Vec<u8>,
+}
+
+/// As RBAC and the metrics name it.
+pub fn verb(request: Request) -> &'static str {
+    match request {
+        Request::Discover(_) | Request::Get { .. } => "get",
+        Request::List { .. } => "list",
+        Request::Write { write, .. } => match write {
+            Write::Create => "create",
+            Write::Replace => "update",
+            Write::Apply | Write::MergePatch | Write::JsonPatch => "patch",
+            Write::Delete => "delete",
+        },
+    }
 }
 
 /// The server gives a write up after `time_limit`.
 pub fn request(request: Request, time_limit: Duration) -> Encoded {
     match request {
-        Request::Discover(DiscoveryRequest::Groups) => read("get", "/apis".into(), JSON),
+        Request::Discover(DiscoveryRequest::Groups) => read("/apis".into(), JSON),
         Request::Discover(DiscoveryRequest::Versions { group }) => {
-            read("get", format!("/apis/{}", escape(group)), JSON)
+            read(format!("/apis/{}", escape(group)), JSON)
         }
         Request::Discover(DiscoveryRequest::Resources { api_version }) => {
-            read("get", api_root(api_version), JSON)
+            read(api_root(api_version), JSON)
         }
-        Request::Get { path, .. } => read("get", path.to_string(), JSON),
+        Request::Get { path, .. } => read(path.to_string(), JSON),
         Request::List {
             selection,
             limit,
@@ -45,7 +57,7 @@ pub fn request(request: Request, time_limit: Duration) -> Encoded {
             }
             let is_whole = selection.detail == Detail::Whole;
             let accept = if is_whole { JSON } else { METADATA_LIST };
-            read("list", uri_of(selection, &query), accept)
+            read(uri_of(selection, &query), accept)
         }
         Request::Write {
             write: verb,
@@ -64,12 +76,11 @@ pub fn watch(selection: &Selection, version: &str, duration: Duration) -> Encode
     );
     let is_whole = selection.detail == Detail::Whole;
     let accept = if is_whole { JSON } else { METADATA };
-    read("watch", uri_of(selection, &query), accept)
+    read(uri_of(selection, &query), accept)
 }
 
-fn read(verb: &'static str, uri: String, accept: &'static str) -> Encoded {
+fn read(uri: String, accept: &'static str) -> Encoded {
     Encoded {
-        verb,
         head: http::Request::get(uri).header(ACCEPT, accept),
         body: Vec::new(),
     }
@@ -100,13 +111,13 @@ fn write(
     body: &Value,
     time_limit: Duration,
 ) -> Encoded {
-    let (verb, method, content_type) = match write {
-        Write::Create => ("create", Method::POST, JSON),
-        Write::Replace => ("update", Method::PUT, JSON),
-        Write::Apply => ("patch", Method::PATCH, "application/apply-patch+yaml"),
-        Write::MergePatch => ("patch", Method::PATCH, "application/merge-patch+json"),
-        Write::JsonPatch => ("patch", Method::PATCH, "application/json-patch+json"),
-        Write::Delete => ("delete", Method::DELETE, JSON),
+    let (method, content_type) = match write {
+        Write::Create => (Method::POST, JSON),
+        Write::Replace => (Method::PUT, JSON),
+        Write::Apply => (Method::PATCH, "application/apply-patch+yaml"),
+        Write::MergePatch => (Method::PATCH, "application/merge-patch+json"),
+        Write::JsonPatch => (Method::PATCH, "application/json-patch+json"),
+        Write::Delete => (Method::DELETE, JSON),
     };
     let mut uri = match write {
         Write::Create => path.collection(),
@@ -141,7 +152,6 @@ fn write(
     };
     let head = http::Request::builder().method(method).uri(uri);
     Encoded {
-        verb,
         head: head.header(CONTENT_TYPE, content_type).header(ACCEPT, JSON),
         body: body.into_bytes(),
     }

@@ -5,6 +5,7 @@ mod buffered;
 mod credentials;
 mod encode;
 mod kubeconfig;
+mod link;
 mod pool;
 mod proxy;
 mod server;
@@ -17,14 +18,15 @@ use bytes::Bytes;
 use encode::Encoded;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt};
+use http::Response;
 use http::header::RETRY_AFTER;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 pub use kubeconfig::Connection;
+use link::{Link, TurnedAway};
 use nsconfig_object::{Account, backoff};
 use nsconfig_protocol::{ApiError, REQUEST_TIME_LIMIT, Selection};
 use pool::ConnectionPool;
-use server::Client;
 pub use server::{ConnectError, Protocol, Server};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
@@ -37,6 +39,11 @@ use crate::transport::{Events, Request, Transport};
 
 const MAX_REPLY_BYTES: usize = 256 << 20;
 const READ_ATTEMPTS: u32 = 3;
+/// As in client-go.
+const THROTTLED_ATTEMPTS: u32 = 10;
+/// A request that was turned away this often goes on with pauses, so that a server which takes none is not flooded.
+const PROMPT_RESENDS: u32 = 8;
+const LONGEST_BACKOFF: Duration = Duration::from_secs(2);
 const REPLY_WINDOW: u32 = 2 << 20;
 /// Small, since events that the engine has no time for yet take our memory up to this.
 const WATCH_WINDOW: u32 = 256 << 10;
@@ -50,18 +57,20 @@ pub struct Http {
     fence: Arc<Fence>,
     turns: Turns,
     restored: Arc<Notify>,
+    waits_out_throttling: bool,
 }
 
 impl Http {
     pub fn new(server: Arc<Server>, protocol: Protocol, traffic: Traffic) -> Self {
         Self {
-            requests: ConnectionPool::new(server.connector(protocol), REPLY_WINDOW),
-            watches: ConnectionPool::new(server.connector(protocol), WATCH_WINDOW),
+            requests: server.pool(protocol, REPLY_WINDOW),
+            watches: server.pool(protocol, WATCH_WINDOW),
             server,
             traffic,
             fence: Arc::default(),
             turns: Turns::default(),
             restored: Arc::default(),
+            waits_out_throttling: false,
         }
     }
 
@@ -75,24 +84,55 @@ impl Http {
         Self { restored, ..self }
     }
 
-    /// Sends a request, and returns the body of a successful reply unread.
-    async fn open(
+    /// Sends a throttled request again after the pause that the server asks for. It is for a
+    /// command: the operator needs to hear of a 429, to slow down as a whole.
+    pub fn waiting_out_throttling(self) -> Self {
+        Self {
+            waits_out_throttling: true,
+            ..self
+        }
+    }
+
+    /// Sends a request until the server takes it. `encode` gets the time that is left.
+    async fn deliver(
         &self,
-        client: &Client,
-        request: Encoded,
+        pool: &ConnectionPool,
+        encode: impl Fn(Duration) -> Encoded,
         account: Option<&Account>,
         deadline: Instant,
-    ) -> Result<Incoming, ApiError> {
-        let Encoded { verb, head, body } = request;
-        let request = head
-            .body(body.into())
-            .map_err(|error| ApiError::unanswered(&error))?;
-        let reply = within(deadline, self.server.send(client, request, account)).await;
-        let code = reply.as_ref().map_or(0, |reply| reply.status().as_u16());
+    ) -> Result<(Response<Incoming>, Arc<Link>), BoxError> {
+        let mut resends = 0;
+        loop {
+            let link = pool.take().await?;
+            let Encoded { head, body, .. } = encode(deadline - Instant::now());
+            let request = head.body(body.into())?;
+            match self.server.send(&link, request, account).await {
+                Err(error) if error.is::<TurnedAway>() => resends += 1,
+                reply => return Ok((reply?, link)),
+            }
+            if resends > PROMPT_RESENDS {
+                sleep(backoff(resends - PROMPT_RESENDS, LONGEST_BACKOFF)).await;
+            }
+        }
+    }
+
+    /// Returns the body of a successful reply unread, and the place that it takes on its connection.
+    async fn open(
+        &self,
+        pool: &ConnectionPool,
+        verb: &'static str,
+        encode: impl Fn(Duration) -> Encoded,
+        account: Option<&Account>,
+        deadline: Instant,
+    ) -> Result<(Incoming, Arc<Link>), ApiError> {
+        let reply = within(deadline, self.deliver(pool, encode, account, deadline)).await;
+        let code = reply
+            .as_ref()
+            .map_or(0, |(reply, _)| reply.status().as_u16());
         self.traffic.count_request(verb, code);
-        let reply = reply?;
+        let (reply, place) = reply?;
         if reply.status().is_success() {
-            return Ok(reply.into_body());
+            return Ok((reply.into_body(), place));
         }
         // Priority and fairness answers in plain text, and names the pause only here.
         let header = reply.headers().get(RETRY_AFTER);
@@ -106,20 +146,25 @@ impl Http {
         &self,
         request: Request<'_>,
         account: Option<&Account>,
-        time_limit: Duration,
     ) -> Result<Bytes, ApiError> {
+        let time_limit = match request {
+            Request::Write { .. } => self.fence.time_left().min(REQUEST_TIME_LIMIT),
+            _ => REQUEST_TIME_LIMIT,
+        };
+        if time_limit.is_zero() {
+            return Err(ApiError::LeaseNotHeld);
+        }
         let deadline = Instant::now() + time_limit;
-        let request = encode::request(request, time_limit);
-        let client = self.requests.take();
-        read_all(
-            self.open(&client, request, account, deadline).await?,
-            deadline,
-        )
-        .await
+        let encode = |time_left| encode::request(request, time_left);
+        let verb = encode::verb(request);
+        let (body, _place) = self
+            .open(&self.requests, verb, encode, account, deadline)
+            .await?;
+        read_all(body, deadline).await
     }
 
-    /// A read, tried again a few times where that may help.
-    async fn read(
+    /// Tries again where that may help and can do no harm.
+    async fn persist(
         &self,
         request: Request<'_>,
         account: Option<&Account>,
@@ -127,27 +172,24 @@ impl Http {
         let mut attempts = 0;
         loop {
             attempts += 1;
-            match self.attempt(request, account, REQUEST_TIME_LIMIT).await {
-                Err(error)
-                    if error.is_transient() && !error.is_expired() && attempts < READ_ATTEMPTS =>
-                {
-                    sleep(backoff(attempts, Duration::MAX).max(error.retry_after())).await
+            match self.attempt(request, account).await {
+                Err(error) if attempts < self.attempts_for(request, &error) => {
+                    sleep(backoff(attempts, LONGEST_BACKOFF).max(error.retry_after())).await
                 }
                 reply => return reply,
             }
         }
     }
 
-    async fn write(
-        &self,
-        request: Request<'_>,
-        account: Option<&Account>,
-    ) -> Result<Bytes, ApiError> {
-        let time_limit = self.fence.time_left().min(REQUEST_TIME_LIMIT);
-        if time_limit.is_zero() {
-            return Err(ApiError::LeaseNotHeld);
+    fn attempts_for(&self, request: Request<'_>, error: &ApiError) -> u32 {
+        let is_read = !matches!(request, Request::Write { .. });
+        if error.is_throttled() && self.waits_out_throttling {
+            THROTTLED_ATTEMPTS
+        } else if is_read && error.is_transient() && !error.is_expired() {
+            READ_ATTEMPTS
+        } else {
+            1
         }
-        self.attempt(request, account, time_limit).await
     }
 }
 
@@ -159,16 +201,15 @@ impl Transport for Http {
     ) -> BoxFuture<'a, Result<Bytes, ApiError>> {
         let in_turn = |resource| {
             self.turns
-                .take(resource, account, self.read(request, account))
+                .take(resource, account, self.persist(request, account))
         };
         match request {
-            Request::Write { .. } => self.write(request, account).boxed(),
             Request::List { selection, .. } => in_turn(&selection.resource).boxed(),
             Request::Get {
                 path,
                 in_turn: true,
             } => in_turn(&path.resource).boxed(),
-            Request::Get { .. } | Request::Discover(_) => self.read(request, account).boxed(),
+            _ => self.persist(request, account).boxed(),
         }
     }
 
@@ -180,13 +221,14 @@ impl Transport for Http {
         account: Option<&'a Account>,
     ) -> BoxFuture<'a, Result<Events, ApiError>> {
         let open = async move {
-            let request = encode::watch(selection, version, duration);
+            let encode = |_| encode::watch(selection, version, duration);
             let deadline = Instant::now() + REQUEST_TIME_LIMIT;
-            let client = self.watches.take();
-            let body = self.open(&client, request, account, deadline).await?;
+            let (body, place) = self
+                .open(&self.watches, "watch", encode, account, deadline)
+                .await?;
             let counted = self.traffic.count_watch();
             let events = body.into_data_stream().map(move |piece| {
-                let _while_open = (&counted, &client);
+                let _while_open = (&counted, &place);
                 piece.map_err(|error| ApiError::unanswered(&error))
             });
             // The server should have ended it by then.

@@ -1,57 +1,80 @@
-//! As many HTTP/2 connections as the open requests need. hyper alone keeps one, on which a request
-//! past the server's limit would wait for a watch to end.
+//! As many connections as the open requests need, within the server's limit on streams for each.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use hyper_util::rt::{TokioExecutor, TokioTimer};
+use futures::future::BoxFuture;
+use http::Uri;
+use tokio::time::sleep;
+use tower::{BoxError, ServiceExt};
 
-use super::server::{Client, Connector};
+use super::link::{Link, Stream};
+use super::server::Connector;
 
-/// The API server allows 100, the least that HTTP/2 recommends.
-const STREAMS_PER_CONNECTION: usize = 90;
-/// A connection that is silent for this long is pinged, and dropped if it stays so for as long again.
-const PING_PERIOD: Duration = Duration::from_secs(15);
+/// hyper does not tell when a new connection's settings have come.
+const SETTINGS_POLL_PERIOD: Duration = Duration::from_millis(1);
 
 pub struct ConnectionPool {
     connector: Connector,
+    address: Uri,
     stream_window: u32,
-    clients: Mutex<Vec<Arc<Client>>>,
+    links: Mutex<Vec<Arc<Link>>>,
+    /// Held while a connection is opened that may serve those who wait too.
+    opening: tokio::sync::Mutex<()>,
+    is_multiplexed: AtomicBool,
 }
 
 impl ConnectionPool {
     /// The server may send `stream_window` bytes of each reply before they are read.
-    pub fn new(connector: Connector, stream_window: u32) -> Self {
+    pub fn new(connector: Connector, address: Uri, stream_window: u32) -> Self {
         Self {
             connector,
+            address,
             stream_window,
-            clients: Mutex::default(),
+            links: Mutex::default(),
+            opening: tokio::sync::Mutex::default(),
+            is_multiplexed: AtomicBool::new(true),
         }
     }
 
     /// A place for one request, taken for as long as the result is kept.
-    pub fn take(&self) -> Arc<Client> {
-        let mut clients = self.clients.lock().unwrap_or_else(PoisonError::into_inner);
-        let has_room = |client: &&Arc<Client>| Arc::strong_count(client) <= STREAMS_PER_CONNECTION;
-        if let Some(client) = clients.iter().find(has_room) {
-            return client.clone();
+    pub async fn take(&self) -> Result<Arc<Link>, BoxError> {
+        if let Some(link) = self.with_room() {
+            return Ok(link);
         }
-        let client = hyper_util::client::legacy::Builder::new(TokioExecutor::new())
-            .timer(TokioTimer::new())
-            .pool_timer(TokioTimer::new())
-            // A connection with only watches on it counts as idle, and the next request would open another.
-            .pool_idle_timeout(None)
-            .http2_keep_alive_interval(PING_PERIOD)
-            .http2_keep_alive_timeout(PING_PERIOD)
-            .http2_keep_alive_while_idle(true)
-            .http2_initial_stream_window_size(self.stream_window)
-            // Room for all, so that a reply which is not being read holds up no other.
-            .http2_initial_connection_window_size(
-                self.stream_window * STREAMS_PER_CONNECTION as u32,
-            )
-            .build(self.connector.clone());
-        let client = Arc::new(client);
-        clients.push(client.clone());
-        client
+        let turn = self.opening.lock().await;
+        loop {
+            if let Some(link) = self.with_room() {
+                return Ok(link);
+            }
+            if !self.links().iter().any(|link| link.awaits_settings()) {
+                break;
+            }
+            sleep(SETTINGS_POLL_PERIOD).await;
+        }
+        let _turn = self.is_multiplexed.load(Ordering::Relaxed).then_some(turn);
+        let stream = self.dial().await?;
+        let link = Arc::new(Link::over(stream, self.stream_window).await?);
+        self.is_multiplexed
+            .store(link.is_multiplexed(), Ordering::Relaxed);
+        self.links().push(Arc::clone(&link));
+        Ok(link)
+    }
+
+    fn dial(&self) -> BoxFuture<'static, Result<Stream, BoxError>> {
+        Box::pin(self.connector.clone().oneshot(self.address.clone()))
+    }
+
+    fn with_room(&self) -> Option<Arc<Link>> {
+        let mut links = self.links();
+        links.retain(|link| link.is_usable());
+        // The pool's own reference stands for the request to come.
+        let has_room = |link: &&Arc<Link>| Arc::strong_count(link) <= link.capacity();
+        links.iter().find(has_room).cloned()
+    }
+
+    fn links(&self) -> MutexGuard<'_, Vec<Arc<Link>>> {
+        self.links.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -1,7 +1,9 @@
 //! An API server that was found: its address, the way there and our credentials.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::header::{AUTHORIZATION, USER_AGENT};
 use http::{HeaderValue, Request, Response, Uri};
 use hyper::body::Incoming;
@@ -9,7 +11,6 @@ use hyper_rustls::{
     FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder, MaybeHttpsStream,
 };
 use hyper_util::client::legacy::connect::HttpConnector;
-use kube::client::ConfigExt;
 use kube::client::middleware::BaseUriLayer;
 use nsconfig_object::Account;
 use rustls::pki_types::{InvalidDnsNameError, ServerName};
@@ -19,12 +20,13 @@ use tower::{BoxError, ServiceBuilder, ServiceExt};
 use super::buffered::Buffered;
 use super::credentials::{Credentials, CredentialsError};
 use super::kubeconfig::{Connection, FindError, find};
+use super::link::Link;
+use super::pool::ConnectionPool;
 use super::proxy::Dialer;
 
 pub type Body = http_body_util::Full<bytes::Bytes>;
 pub type Connector = HttpsConnector<BufferedDialer>;
 type BufferedDialer = BoxCloneSyncService<Uri, Buffered, BoxError>;
-pub type Client = hyper_util::client::legacy::Client<Connector, Body>;
 
 const CONNECT_TIME_LIMIT: Duration = Duration::from_secs(30);
 /// Where HTTP/2 and its pings are not to be had, TCP finds a dead connection in about a minute.
@@ -51,7 +53,7 @@ pub enum Protocol {
 
 /// One serves a whole process. It holds no connection.
 pub struct Server {
-    address: BaseUriLayer,
+    address: Uri,
     server_name: Option<ServerName<'static>>,
     dialer: BufferedDialer,
     credentials: Credentials,
@@ -83,7 +85,7 @@ impl Server {
             ),
         };
         Ok(Self {
-            address: config.base_uri_layer(),
+            address: config.cluster_url,
             server_name: server_name.map(ServerName::try_from).transpose()?,
             dialer: BufferedDialer::new(dialer.map_response(Buffered::new)),
             credentials,
@@ -95,7 +97,15 @@ impl Server {
         &self.default_namespace
     }
 
-    pub(super) fn connector(&self, protocol: Protocol) -> Connector {
+    pub(super) fn pool(&self, protocol: Protocol, stream_window: u32) -> ConnectionPool {
+        ConnectionPool::new(
+            self.connector(protocol),
+            self.address.clone(),
+            stream_window,
+        )
+    }
+
+    fn connector(&self, protocol: Protocol) -> Connector {
         let tls = HttpsConnectorBuilder::new().with_tls_config(self.credentials.tls.clone());
         let mut tls = tls.https_or_http();
         if let Some(name) = &self.server_name {
@@ -112,7 +122,7 @@ impl Server {
     /// Sends a request that has only a path, as this account or as ourselves.
     pub(super) async fn send(
         &self,
-        client: &Client,
+        link: &Arc<Link>,
         mut request: Request<Body>,
         account: Option<&Account>,
     ) -> Result<Response<Incoming>, BoxError> {
@@ -126,11 +136,16 @@ impl Server {
             headers.insert("impersonate-user", account.to_string().try_into()?);
         }
         let impersonation = account.is_none().then_some(&self.credentials.impersonation);
+        let link = Arc::clone(link);
+        let send = move |request| {
+            let link = Arc::clone(&link);
+            async move { link.send(request).await }.boxed()
+        };
         let service = ServiceBuilder::new()
-            .layer(&self.address)
+            .layer(BaseUriLayer::new(self.address.clone()))
             .option_layer(self.credentials.authorization.as_ref())
             .option_layer(impersonation)
-            .service(client.clone().map_err(BoxError::from));
+            .service_fn(send);
         let reply: futures::future::BoxFuture<_> = Box::pin(service.oneshot(request));
         reply.await
     }

@@ -82,11 +82,8 @@ impl Installed {
             .await
             .map_err(|error| Error::Connect(error.into()))?;
         let namespace = server.default_namespace().into();
-        self.cluster = Cluster::new(Arc::new(Http::new(
-            Arc::new(server),
-            Protocol::Http2,
-            Traffic::default(),
-        )));
+        let http = Http::new(Arc::new(server), Protocol::Http2, Traffic::default());
+        self.cluster = Cluster::new(Arc::new(http.waiting_out_throttling()));
         Ok(namespace)
     }
 
