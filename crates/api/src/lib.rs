@@ -26,6 +26,6 @@ pub use scalars::WaveSize;
 pub use selection::*;
 pub use spec::*;
 pub use status::*;
-pub use subject::{Identity, Subject, TextMap, is_system_namespace};
+pub use subject::{Identity, Subject, TextMap, is_system_namespace, stand_in_uid};
 pub use template::*;
 pub use validate::{SpecError, is_account_name};

@@ -17,6 +17,22 @@ pub fn is_system_namespace(name: &str) -> bool {
         || name.starts_with("openshift-")
 }
 
+/// Where a UUID tells its version. A server makes those of version 4, and 8 is for anyone's own use.
+const UID_VERSION: usize = 14;
+
+/// A UID for an object that no server has stored. No server gives one like it.
+pub fn stand_in_uid(digest: u128) -> String {
+    let hex = format!("{digest:032x}");
+    format!(
+        "{}-{}-8{}-8{}-{}",
+        &hex[..8],
+        &hex[8..12],
+        &hex[13..16],
+        &hex[17..20],
+        &hex[20..]
+    )
+}
+
 /// Labels or annotations. A sorted slice, since the operator holds two for every namespace.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TextMap(Arc<[(SmolStr, SmolStr)]>);
@@ -171,6 +187,11 @@ impl Subject {
             ConfigKind::Namespace => Some(&self.name),
             _ => self.namespace.as_deref(),
         }
+    }
+
+    /// Whether its UID is a [stand-in](stand_in_uid).
+    pub fn is_unstored(&self) -> bool {
+        self.uid.as_bytes().get(UID_VERSION) == Some(&b'8')
     }
 
     pub fn kind_name(&self) -> &str {

@@ -23,7 +23,9 @@ pub use account::Account;
 pub use desired_object::{DesiredObject, Entitlement, SelfLookup, TemplateId};
 pub use digest::Digest;
 pub use few::Few;
-pub use fields::{FieldChange, FieldSet, content, owner_references, without_name};
+pub use fields::{
+    FieldChange, FieldSet, content, fold_string_data, owner_references, without_name,
+};
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
 pub use kstatus::{Health, health};
 pub use marks::{

@@ -180,7 +180,7 @@ impl<'a> Preview<'a> {
     pub fn has_a_place(&self, key: &ObjectKey) -> bool {
         let subjects = self.snapshot.router.view().subjects;
         let home = subjects.namespace(&key.namespace);
-        home.is_none_or(|home| *home.uid != *PLANNED_UID)
+        home.is_none_or(|home| *home.uid != *PLANNED_UID && !home.is_unstored())
             && matches!(self.snapshot.resources.get(&key.kind), Some(Some(_)))
     }
 

@@ -12,5 +12,4 @@ pub use json::{
     concede, difference, dispute, has_name, has_spec, into_spec, is_spec, map_at, merge,
     owner_references, spec_of,
 };
-pub(crate) use normalise::fold_string_data;
-pub use normalise::{encoded, normalise, take_nulls};
+pub use normalise::{encoded, fold_string_data, normalise, take_nulls};

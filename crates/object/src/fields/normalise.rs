@@ -102,7 +102,7 @@ pub fn take_nulls(value: &mut Value, path: Option<Steps>, cleared: &mut Vec<Step
 }
 
 /// The server moves `stringData` into `data`, where an apply that drops a key would leave it.
-pub(crate) fn fold_string_data(secret: &mut Value) {
+pub fn fold_string_data(secret: &mut Value) {
     let Some(Value::Object(texts)) = secret.get("stringData") else {
         return;
     };
