@@ -5,7 +5,7 @@
 name: nsconfig
 on:
   pull_request:
-    paths: [configs/**, tenants/**]
+    paths: [configs/**, tenants/**, tests/**]
 permissions:
   contents: read
   pull-requests: write
@@ -16,6 +16,8 @@ jobs:
       - uses: actions/checkout@v4
       - name: Check
         run: nsconfig check -f configs/ -f tenants/ -o github
+      - name: Test
+        run: nsconfig test -f configs/ tests/ -o github
       - name: Diff
         # The exit code is 1 where something would change, and 2 on an error.
         run: nsconfig diff -f configs/ -f tenants/ --prune -o markdown > diff.md || [ $? -eq 1 ]

@@ -36,6 +36,7 @@ pub struct Cli {
 enum Command {
     Run(Box<commands::run::Args>),
     Check(commands::check::Args),
+    Test(commands::test::Args),
     Render(commands::render::Args),
     Diff(commands::diff::Args),
     Status(commands::status::Args),
@@ -52,6 +53,7 @@ impl Cli {
         match self.command {
             Command::Run(args) => args.run(),
             Command::Check(args) => args.run(),
+            Command::Test(args) => args.run(),
             Command::Status(args) => args.run(),
             Command::Approve(args) => args.run(),
             Command::Render(args) => args.run(),

@@ -12,6 +12,8 @@ use nsconfig_renderer::is_list;
 use serde_json::Value;
 use walkdir::{DirEntry, WalkDir};
 
+use crate::test_files::TestFiles;
+
 const KINDS: &str = "NamespaceConfig, GroupConfig, UserConfig or ResourceConfig";
 
 #[derive(clap::Args)]
@@ -21,14 +23,17 @@ pub struct Files {
     pub paths: Vec<PathBuf>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Input {
     /// In the order given. Of two with one kind and name, the later.
     pub configs: Vec<GivenConfig>,
     /// Everything else, with lists unpacked. Each has an apiVersion and a kind.
     pub objects: Vec<Value>,
+    /// The name and the text of each, for messages.
+    pub files: Vec<(String, Rc<str>)>,
 }
 
+#[derive(Clone)]
 pub struct GivenConfig {
     pub id: ConfigId,
     /// The file's name, for messages.
@@ -108,29 +113,19 @@ impl Input {
         }
     }
 
+    pub fn with_file(mut self, path: &Path) -> Result<Self> {
+        self.add_file(path, Found::ByName).map(|()| self)
+    }
+
+    /// A test's made-up objects are no part of the configs beside them.
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
-        let is_visible = |entry: &DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
-        for entry in entries.into_iter().filter_entry(is_visible) {
-            let entry = entry?;
-            let extension = entry.path().extension().unwrap_or_default();
-            if entry.file_type().is_file()
-                && ["yaml", "yml", "json"]
-                    .iter()
-                    .any(|known| extension.eq_ignore_ascii_case(known))
-            {
-                self.add_file(entry.path(), Found::InFolder)?;
-            }
-        }
-        Ok(())
+        let files = files_in(folder)?;
+        let mut files = files.iter().filter(|file| TestFiles::of(file).is_none());
+        files.try_for_each(|file| self.add_file(file, Found::InFolder))
     }
 
     fn add_file(&mut self, path: &Path, found: Found) -> Result<()> {
-        let origin = path.display().to_string();
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {origin}"))?;
-        self.add_text(&origin, &bytes, found)
+        self.add_text(&path.display().to_string(), &read(path)?, found)
     }
 
     fn add_text(&mut self, name: &str, bytes: &[u8], found: Found) -> Result<()> {
@@ -139,15 +134,8 @@ impl Input {
     }
 
     fn add_documents(&mut self, name: &str, bytes: &[u8], found: Found) -> Result<()> {
-        // A byte order mark selects UTF-16, which PowerShell writes.
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        if is_malformed {
-            let (line, _) =
-                nsconfig_yaml::line_and_column(&text, text.find('\u{fffd}').unwrap_or_default());
-            bail!("line {line}: the text is not UTF-8; save the file as UTF-8");
-        }
-        // Files that were joined into one stream bring their marks along.
-        let text = text.replace("\n\u{feff}", "\n").into();
+        let text: Rc<str> = decode(bytes)?.into();
+        self.files.push((name.to_owned(), Rc::clone(&text)));
         let file = File { name, text, found };
         for (index, document) in parse(&file.text)?.into_iter().enumerate() {
             self.add(&file, document)
@@ -239,6 +227,54 @@ impl Input {
         }
         Ok(())
     }
+}
+
+/// The YAML and JSON files at any depth, but for hidden ones.
+pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_visible = |entry: &DirEntry| {
+        entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name();
+    let mut files = Vec::new();
+    for entry in entries.into_iter().filter_entry(is_visible) {
+        let entry = entry?;
+        let extension = entry.path().extension().unwrap_or_default();
+        if entry.file_type().is_file()
+            && ["yaml", "yml", "json"]
+                .iter()
+                .any(|known| extension.eq_ignore_ascii_case(known))
+        {
+            files.push(entry.into_path());
+        }
+    }
+    Ok(files)
+}
+
+/// For a file that holds something else than Kubernetes objects.
+pub fn read_documents<T>(
+    path: &Path,
+    interpret: impl FnOnce(Vec<Value>) -> Result<T>,
+) -> Result<T> {
+    let documents = decode(&read(path)?).and_then(|text| parse(&text));
+    documents
+        .and_then(interpret)
+        .context(FileName(path.display().to_string()))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn decode(bytes: &[u8]) -> Result<String> {
+    // A byte order mark selects UTF-16, which PowerShell writes.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    if is_malformed {
+        let (line, _) =
+            nsconfig_yaml::line_and_column(&text, text.find('\u{fffd}').unwrap_or_default());
+        bail!("line {line}: the text is not UTF-8; save the file as UTF-8");
+    }
+    // Files that were joined into one stream bring their marks along.
+    Ok(text.replace("\n\u{feff}", "\n"))
 }
 
 /// As in kubectl, JSON may be several values in a row, which YAML does not allow.

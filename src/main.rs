@@ -2,6 +2,7 @@ mod changes;
 mod cli;
 mod commands;
 mod connection;
+mod expectation;
 mod faults;
 mod input;
 mod installation;
@@ -9,6 +10,7 @@ mod output;
 mod page;
 mod position;
 mod progress;
+mod test_files;
 
 use std::process::ExitCode;
 

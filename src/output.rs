@@ -34,11 +34,20 @@ pub fn tell(text: impl Display) {
 }
 
 pub fn error(message: impl Display) {
-    labelled("error", AnsiColor::BrightRed, message);
+    tell(as_error(message));
+}
+
+/// The line that [`error`] writes.
+pub fn as_error(message: impl Display) -> String {
+    labelled("error", AnsiColor::BrightRed, message)
+}
+
+pub fn note(message: impl Display) {
+    tell(format_args!("note: {}", printable(message)));
 }
 
 pub fn warning(message: impl Display) {
-    labelled("warning", AnsiColor::Yellow, message);
+    tell(labelled("warning", AnsiColor::Yellow, message));
 }
 
 /// A tenant's text cannot start a line or steer a terminal.
@@ -62,9 +71,9 @@ pub fn errors(messages: impl IntoIterator<Item = impl Display>) {
     messages.into_iter().map(printable).for_each(error);
 }
 
-fn labelled(label: &str, colour: AnsiColor, message: impl Display) {
+fn labelled(label: &str, colour: AnsiColor, message: impl Display) -> String {
     let style = Style::new().bold().fg_color(Some(colour.into()));
-    tell(format_args!("{style}{label}{style:#}: {message}"));
+    format!("{style}{label}{style:#}: {message}")
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

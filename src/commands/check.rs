@@ -1,8 +1,9 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use nsconfig_preview::{Finding, Occasion};
 
-use crate::faults::{FaultFormat, Faults};
+use crate::faults::{FaultArgs, Faults};
 use crate::input::Files;
 use crate::installation::InstallationArgs;
 use crate::output;
@@ -16,21 +17,20 @@ Examples:
   # Also for these tenants, with annotations on a pull request
   nsconfig check -f configs/ -f tenants/ -o github
 
-Exits with 1 where a config cannot work, or fails or conflicts for a subject in the files.";
+Exits with 1 where a config cannot work, or fails, conflicts or breaks a schema for a subject in the files.";
 
 /// Find the faults in configs, with no cluster
 ///
 /// It reports all that the operator would call InvalidSpec. Where the files hold subjects, it also
-/// reports every failed render and every conflict.
+/// reports every failed render, every conflict, and each object or subject that breaks its schema.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(flatten)]
     files: Files,
 
-    /// Output format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: FaultFormat,
+    #[command(flatten)]
+    faults: FaultArgs,
 
     #[command(flatten)]
     installation: InstallationArgs,
@@ -38,19 +38,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let mut faults = Faults::new(self.output);
+        let mut faults = Faults::new(self.faults);
         let mut input = faults.annotate_unreadable(self.files.read_configs())?;
         let checked = counted(input.configs.len(), "config");
         input
             .configs
             .retain(|config| faults.compile(config).is_some());
         let given = input.take_given();
-        for finding in self
-            .installation
-            .inspect(None, |files| nsconfig_preview::render(files, given))?
-        {
-            faults.take_in(&input.configs, &finding);
+        for finding in self.installation.inspect(None, |files| {
+            nsconfig_preview::render(files, given, &Occasion::Check)
+        })? {
+            match finding {
+                Finding::Idle(config, why) => {
+                    output::warnings([format!("{config} renders nothing: {why}")])
+                }
+                finding => faults.take_in(&input, finding),
+            }
         }
+        faults.tell();
         output::tell(format_args!(
             "{checked} checked, {}",
             counted(faults.count(), "fault")

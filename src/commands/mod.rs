@@ -11,3 +11,4 @@ pub mod rbac;
 pub mod render;
 pub mod run;
 pub mod status;
+pub mod test;

@@ -2,7 +2,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use nsconfig_preview::Finding;
+use nsconfig_preview::{Finding, Idleness, Occasion};
 
 use crate::connection::ConnectionArgs;
 use crate::faults::Faults;
@@ -21,8 +21,8 @@ Examples:
   # The configs in a Helm chart, as JSON
   helm template ./chart | nsconfig render -f - -f namespaces.yaml -o json
 
-  # Check the objects against Kubernetes' schemas
-  nsconfig render -f configs/ -f tenants/ | kubeconform -strict
+  # What one tenant gets, and which configs pass it over
+  nsconfig render -f configs/ -f tenants/ --subject shop
 
 Exits with 1 where any config or subject failed or is in conflict, after printing the rest.";
 
@@ -39,6 +39,10 @@ pub struct Args {
     /// Output format
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     output: Format,
+
+    /// Print only what this subject gets: NAME, NAMESPACE/NAME, or either after KIND/
+    #[arg(long, value_name = "NAME")]
+    subject: Option<String>,
 
     /// Lay the files over a cluster, which gives the other subjects, lookups, kinds and configs
     #[arg(long)]
@@ -61,9 +65,10 @@ impl Args {
         let given = input.take_given();
 
         let connection = self.from_cluster.then(|| self.connection.into());
-        let findings = self
-            .installation
-            .inspect(connection, |source| nsconfig_preview::render(source, given))?;
+        let occasion = self.subject.map_or(Occasion::Print, Occasion::Subject);
+        let findings = self.installation.inspect(connection, |source| {
+            nsconfig_preview::render(source, given, &occasion)
+        })?;
 
         let mut printer = ObjectPrinter::new(self.output);
         let mut printed = HashSet::new();
@@ -75,16 +80,22 @@ impl Args {
                     printer.print(&serde_json::from_str(&json)?)?;
                     printed.insert(json);
                 }
-                Finding::NoSubjects(kind) => unserved.push(kind),
-                Finding::NoneSelected(id, name, why) => {
-                    output::tell(format_args!(
-                        "note: {id} selects nothing; for {:?}, {why}",
-                        name.as_str()
-                    ));
+                Finding::NotSelected {
+                    config,
+                    subject,
+                    why,
+                } => {
+                    output::note(format_args!("{config} does not select {subject}: {why}"));
                 }
-                finding => faults.take_in(&input.configs, &finding),
+                Finding::Idle(..) if occasion != Occasion::Print => {}
+                Finding::Idle(_, Idleness::NoSubjects(kind)) => unserved.push(kind.to_string()),
+                Finding::Idle(config, why) => {
+                    output::note(format_args!("{config} renders nothing: {why}"))
+                }
+                finding => faults.take_in(&input, finding),
             }
         }
+        faults.tell();
 
         if !unserved.is_empty() && !self.from_cluster {
             let kinds = Vec::from_iter(BTreeSet::from_iter(unserved.iter().map(String::as_str)))

@@ -5,4 +5,6 @@ mod corpus;
 mod input;
 mod manners;
 mod render;
+mod schemas;
 mod support;
+mod test;

@@ -15,7 +15,7 @@ fn a_failing_subject_or_config_fails_alone() {
     for said in [
         "missing key \"team\"",
         "for Namespace blog",
-        "for Namespace docs",
+        "2 times in all, also for Namespace docs",
         "NamespaceConfig b (standard input)",
         "unknown field `matchLabels`",
     ] {
@@ -131,4 +131,28 @@ fn a_chain_of_lookups_is_followed_through_a_namespace_that_a_bundle_makes() {
     }
     let names = render(configs.join("---\n")).names();
     assert_eq!((names.len(), names[6].as_str()), (7, "tools/c5"));
+}
+
+#[test]
+fn one_subject_shows_its_own_objects_and_who_passes_it_over() {
+    let configs = [
+        config("a", "", "{{ .Labels.team }}"),
+        config("b", "matchRegex: {name: blog}", ""),
+    ];
+    let input = configs.join("---\n") + &namespace("shop", "team: blue") + &namespace("blog", "");
+    let only = |subject| {
+        run(
+            &mut nsconfig(&["render", "-f", "-", "-o", "json", "--subject", subject]),
+            &input,
+        )
+    };
+    for subject in ["shop", "namespace/shop"] {
+        only(subject).assert(
+            0,
+            "NamespaceConfig/b does not select Namespace shop: the name is",
+        );
+        assert_eq!(only(subject).names(), ["shop/a"]);
+    }
+    only("blog").assert(1, "missing key");
+    only("shp").assert(1, "a subject called \"shp\"");
 }

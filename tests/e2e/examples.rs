@@ -49,7 +49,10 @@ fn no_example_lacks_a_test_or_a_line_in_the_index() {
     .concat();
     let index = include_str!("../../docs/recipes.md");
     for name in files_in("") {
-        assert!(tests.contains(&format!("\"{name}")), "{name}");
+        assert!(
+            name == "tests" || tests.contains(&format!("\"{name}")),
+            "{name}"
+        );
         let is_listed = index.contains(&format!("examples/{name}"));
         assert!(name == "README.md" || is_listed, "{name}");
     }

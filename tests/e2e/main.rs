@@ -17,6 +17,7 @@ mod drift;
 mod examples;
 mod explain;
 mod failover;
+mod files;
 mod fleet;
 mod grace;
 mod incident;

@@ -3,15 +3,18 @@
 
 mod adopt;
 mod approve;
+mod as_stored;
 mod changes;
 mod diff;
 mod dry_run;
 mod explain;
+mod finding;
 mod focus;
 mod offline;
 mod preview;
 mod read;
 mod render;
+mod report;
 mod rights;
 mod search;
 mod settled;
@@ -26,13 +29,14 @@ pub use changes::{ChangeGroup, Deed, FailureGroup, Member};
 pub use diff::{Diff, DiffRequest, diff};
 pub use dry_run::{Coverage, Validated};
 pub use explain::{Explanation, State, explain};
+pub use finding::{Fault, Finding, Idleness};
 use nsconfig_client::{Cluster, Connection};
 use nsconfig_core::Settings;
 use nsconfig_object::{ConfigId, Name, Time};
 use nsconfig_operator::KeyError;
 use nsconfig_protocol::ApiError;
 pub use preview::Ownership;
-pub use render::{Finding, render};
+pub use render::{Occasion, render};
 pub use rights::{Grantee, Rights, Setup};
 use serde_json::Value;
 pub use status::{ConfigStatus, Fleet, StatusRequest, status};
@@ -83,6 +87,8 @@ pub enum Error {
     NoRecord(ConfigId),
     #[error("the cluster has no {0}")]
     Absent(String),
+    #[error("no config in the files selects from a subject called {0:?}")]
+    NoSuchSubject(String),
     #[error("{0} and {1} have the same name; give the kind too")]
     Ambiguous(ConfigId, ConfigId),
     #[error("{0} is outside --config-selector")]

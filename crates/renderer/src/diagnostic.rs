@@ -88,7 +88,8 @@ impl Diagnostic {
         self
     }
 
-    pub(crate) fn with_detail(mut self, detail: impl Into<String>) -> Self {
+    /// Says more than the summary, in its place.
+    pub fn with_detail(mut self, detail: impl Into<String>) -> Self {
         self.0.detail = Some(detail.into());
         self
     }
@@ -231,7 +232,18 @@ impl Diagnostic {
         renderer.render(&[group.elements(subject).elements(hint)])
     }
 
-    fn message(&self) -> String {
+    /// The same for every subject that fails in this way, whatever its name and its values.
+    pub fn cause(&self) -> String {
+        let parts = &*self.0;
+        let what = match parts.cause {
+            Cause::LookupFailed | Cause::LookupForbidden => "a lookup",
+            _ => &parts.summary,
+        };
+        format!("{}, line {}: {what}", parts.field, self.line().unwrap_or(0))
+    }
+
+    /// One line, without the place and the hint.
+    pub fn message(&self) -> String {
         let message = one_line(self.0.detail.as_deref().unwrap_or(&self.0.summary));
         match &self.0.note {
             Some(note) => format!("{message}; {}", one_line(note)),

@@ -11,6 +11,7 @@ mod given;
 mod go;
 mod jinja;
 mod limits;
+mod locate;
 mod lookup;
 mod names;
 mod objects;

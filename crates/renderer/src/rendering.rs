@@ -4,12 +4,23 @@ use serde_json::Value;
 
 use crate::diagnostic::Diagnostic;
 use crate::output::Origin;
+use crate::placement::TARGET_FIELD;
 
 /// The part of a config that an object or an error comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Source {
     TargetNamespace,
     Template(usize),
+}
+
+impl Source {
+    /// The field of the config that holds its template.
+    pub fn field(self) -> String {
+        match self {
+            Self::TargetNamespace => TARGET_FIELD.to_owned(),
+            Self::Template(index) => format!("spec.templates[{index}].objectTemplate"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]

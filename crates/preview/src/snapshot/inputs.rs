@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
+use nsconfig_api::ConfigKind;
 use nsconfig_core::Priority;
 use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::desired::Listing;
 use nsconfig_core::router::Router;
 use nsconfig_core::watches::{failed_listing, subject_selection};
-use nsconfig_object::{Kind, Name, ObjectKey, PLANNED_UID, Pair, Time, as_applied_over};
+use nsconfig_object::{Kind, Name, ObjectKey, Pair, Time, as_applied_over};
 use nsconfig_operator::fetch_all;
 use nsconfig_protocol::{Detail, Resource, Selection};
 use nsconfig_renderer::{Document, Scopes};
@@ -16,10 +17,11 @@ use serde_json::Value;
 
 use super::Snapshot;
 use crate::Error;
+use crate::as_stored::as_stored;
 use crate::read::{Batch, each, list, typed};
 
 /// A server gives every namespace this label.
-pub const NAME_LABEL: &str = "kubernetes.io/metadata.name";
+const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 /// Longer than an aggregate waits for more changes.
 const QUIET_TIME: Duration = Duration::from_secs(1);
 
@@ -119,6 +121,7 @@ impl Snapshot<'_> {
                 .for_each(|object| settle_namespace(object, is_namespaced));
             let mut stored = Batch::default();
             if let Some(resource) = served {
+                self.read_schema(&resource, &kind).await;
                 let keys = HashSet::from_iter(objects.iter().map(ObjectKey::of));
                 let kind = Kind::of(&api_version, &kind);
                 stored =
@@ -127,15 +130,36 @@ impl Snapshot<'_> {
             for object in objects {
                 let key = ObjectKey::of(&object);
                 let object = match stored.take(&key) {
-                    Ok(Some(live)) => with_name_label(&key, as_applied_over(live, object)),
+                    Ok(Some(live)) => as_applied_over(live, object),
                     Ok(None) if self.overlay.has_cluster() => as_created(&key, object),
                     // One who may not read it can still be shown what the file says.
                     _ => object,
                 };
+                let object = as_stored(&key, object, &self.overlay.schemas);
                 stirred.extend(self.put(&key, Some(&object)).1);
             }
         }
         stirred
+    }
+
+    /// Reads the CRD of a custom kind for its defaults, unless the files hold it.
+    async fn read_schema(&mut self, resource: &Resource, kind: &str) {
+        let group = Kind::of(&resource.api_version, kind).group().to_owned();
+        // A config's defaults are in code.
+        let is_config = ConfigKind::ALL
+            .iter()
+            .any(|known| (known.group(), known.name()) == (&*group, kind));
+        if is_config || !self.overlay.schemas.lacks(&resource.api_version, kind) {
+            return;
+        }
+        let name = format!("{}.{group}", resource.plural);
+        match self.cluster.get_if_present(&Resource::crds().path("", &name)).await {
+            // An aggregated API has none.
+            Ok(crd) => self.overlay.schemas.learn(&crd.unwrap_or_default()),
+            Err(error) => self.notes.push(format!(
+                "the {kind} objects in the files lack their defaults, so give their CRD with -f: {error}"
+            )),
+        }
     }
 
     /// Whether the object is in the files or was written by a turn, or a render may have read it.
@@ -287,16 +311,17 @@ fn settle_namespace(object: &mut Value, is_namespaced: Option<bool>) {
 }
 
 fn as_created(key: &ObjectKey, given: Value) -> Value {
-    let metadata = serde_json::json!({"name": key.name, "uid": PLANNED_UID});
+    let metadata = serde_json::json!({"name": key.name});
     let mut blank = serde_json::json!({"apiVersion": given["apiVersion"], "kind": given["kind"], "metadata": metadata});
     if !key.namespace.is_empty() {
         blank["metadata"]["namespace"] = key.namespace.as_str().into();
     }
-    with_name_label(key, as_applied_over(blank, given))
+    as_applied_over(blank, given)
 }
 
 pub fn with_name_label(key: &ObjectKey, mut object: Value) -> Value {
-    if key.kind.is_namespace() {
+    let labels = &object["metadata"]["labels"];
+    if key.kind.is_namespace() && (labels.is_null() || labels.is_object()) {
         object["metadata"]["labels"][NAME_LABEL] = key.name.as_str().into();
     }
     object

@@ -8,7 +8,7 @@ mod stored;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-pub use inputs::{NAME_LABEL, with_name_label};
+pub use inputs::with_name_label;
 use nsconfig_client::Cluster;
 use nsconfig_core::Settings;
 use nsconfig_core::config::{Config, SubjectType};

@@ -8,6 +8,7 @@ use nsconfig_core::sources::{LookupKey, Sources, as_looked_up, list_of};
 use nsconfig_object::{Kind, Name, ObjectKey, Pair, Problem, Reason};
 use nsconfig_protocol::Resource;
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
+use nsconfig_schema::Schemas;
 use serde_json::Value;
 
 /// The objects that a lookup is about. `None` stands for any namespace, or any name.
@@ -37,6 +38,7 @@ impl Extent {
 /// It answers renders in the cluster's place, and asks the cluster for the rest.
 pub struct Overlay {
     pub sources: Sources,
+    pub schemas: Schemas,
     has_cluster: bool,
     /// `None` for an object that is deleted.
     objects: HashMap<Kind, BTreeMap<ObjectKey, Option<Document>>>,
@@ -51,6 +53,7 @@ impl Overlay {
     pub fn new(has_cluster: bool) -> Self {
         Self {
             sources: Sources::default(),
+            schemas: Schemas::default(),
             has_cluster,
             objects: HashMap::new(),
             scopes: OfflineScopes::default(),
@@ -69,6 +72,10 @@ impl Overlay {
         Some(self.objects.get(&key.kind)?.get(key)?.as_ref())
     }
 
+    pub fn keys(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.objects.values().flat_map(BTreeMap::keys)
+    }
+
     pub fn of_kind(
         &self,
         kind: &Kind,
@@ -78,6 +85,7 @@ impl Overlay {
 
     /// Takes note of `object` if it is a CRD, and says whether that was news.
     pub fn learn(&mut self, object: &Value) -> bool {
+        self.schemas.learn(object);
         let is_news = self.scopes.learn(object);
         if is_news {
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();

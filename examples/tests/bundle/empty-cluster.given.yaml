@@ -1,0 +1,1 @@
+# A bundle needs no subject, so nothing is given.
