@@ -12,7 +12,7 @@ mod storage;
 mod tasks;
 
 pub use driver::Clock;
-pub use executor::{Job, Simulation, simulate};
+pub use executor::{DryRuns, LiveServer, Rehearsal};
 pub use key::KeyError;
 pub use options::Options;
 pub use run::run;

@@ -10,7 +10,7 @@ use nsconfig_object::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::preview::{Ownership, Planned, Preview, parsed};
+use crate::preview::{Ownership, Planned, Preview};
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -111,15 +111,14 @@ impl Change {
             (None, None) => return None,
             (None, Some(_)) => Deed::Create,
             (Some(_), None) => Deed::Delete,
+            _ if has(Purpose::Recreate) => Deed::Recreate,
             _ if has(Purpose::Retain) => Deed::Retain,
             _ if has(Purpose::Withdraw) && !has(Purpose::Update) => Deed::Withdraw,
             _ => Deed::Change,
         };
-        let before = planned.before.as_deref().map_or(json!({}), parsed);
-        let after = planned
-            .after
-            .as_ref()
-            .map(|after| content(after.to_value()));
+        let [before, after] =
+            [&planned.before, &planned.after].map(|it| Some(content(it.as_ref()?.to_value())));
+        let before = before.unwrap_or(json!({}));
         Some(Self {
             key: key.clone(),
             pair: planned.pair.clone(),

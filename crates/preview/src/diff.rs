@@ -12,7 +12,6 @@ use crate::changes::{Change, ChangeGroup, Deed, FailureGroup, group_changes, gro
 use crate::dry_run::{Coverage, Validated};
 use crate::focus::Focus;
 use crate::preview::Preview;
-use crate::settled::Settled;
 use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
 use crate::waves::waves_of;
 use crate::{Error, Given, Inspection, runtime};
@@ -85,9 +84,7 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         for id in snapshot.configs.keys().filter(|_| request.prunes) {
             edits.entry(id.clone()).or_insert(None);
         }
-        let mut settled = Settled::among(&snapshot, edits.keys()).await;
-        let earlier = select_as_stored(&mut snapshot, &edits, &settled).await?;
-        settled.pass_over(&mut snapshot);
+        let earlier = select_as_stored(&mut snapshot, &edits).await?;
 
         let mut warnings = Vec::new();
         for (id, edit) in &edits {
@@ -96,7 +93,7 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         }
         let stirred = snapshot.lay_over(request.given.objects).await;
         let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
-        preview.settled = settled;
+
         preview.follow(stirred);
         preview.run().await?;
         let mut diff = conclude(&preview, &edits, &earlier, request.coverage).await;
@@ -109,10 +106,8 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
 async fn select_as_stored(
     snapshot: &mut Snapshot<'_>,
     edits: &Edits,
-    settled: &Settled,
 ) -> Result<BTreeMap<ConfigId, BTreeSet<Name>>, Error> {
-    let must_read = |id: &ConfigId| edits.contains_key(id) && !settled.has_config(id);
-    let mut kinds = snapshot.recorded_kinds(must_read);
+    let mut kinds = snapshot.recorded_kinds(|id| edits.contains_key(id));
     snapshot.start_lists(&kinds);
     snapshot
         .activate_stored(|id| edits.contains_key(id))
@@ -121,8 +116,8 @@ async fn select_as_stored(
         let Some(mut stored) = snapshot.configs.get(id).cloned() else {
             continue;
         };
-        // Its templates are needed only to tell what stays the same, or where no record tells their kinds.
-        if must_read(id) && snapshot.records.contains_key(id) && stored["spec"].is_object() {
+        // Its templates are needed only where no record tells their kinds.
+        if snapshot.records.contains_key(id) && stored["spec"].is_object() {
             stored["spec"]["templates"] = json!([]);
         }
         snapshot.activate(id, stored).await?;
@@ -131,7 +126,6 @@ async fn select_as_stored(
     let desired = snapshot.router.view().desired;
     let keys = edits
         .keys()
-        .filter(|id| must_read(id))
         .flat_map(|id| desired.selected(id))
         .flat_map(|(_, keys)| keys);
     kinds.extend(keys.map(|key| key.kind.clone()));

@@ -6,16 +6,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::discriminant;
 
-use nsconfig_client::{Cluster, Validation, WriteOptions};
-use nsconfig_object::{
-    Digest, FieldChange, ObjectKey, Problem, Reason, content, patch_between, without_name,
-};
-use nsconfig_protocol::{ApiError, Path, Write, parse};
+use nsconfig_object::{Digest, FieldChange, Problem, Purpose, Reason, content, without_name};
+use nsconfig_operator::{DryRuns, LiveServer, Rehearsal};
+use nsconfig_renderer::Document;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::changes::{Change, Deed, PairFailure};
-use crate::preview::{Planned, Preview, parsed};
+use crate::preview::{Planned, Preview};
 use crate::read::each;
 
 #[derive(Clone, Copy)]
@@ -155,10 +153,8 @@ impl Preview<'_> {
         chosen: Vec<usize>,
     ) -> BTreeMap<usize, DryRunResult> {
         let requests = chosen.iter().map(|index| {
-            let (change, _) = &sort[*index];
-            let account = self.snapshot.overlay.sources.account(&change.pair.config);
-            let cluster = self.snapshot.cluster.acting_as(account.as_ref());
-            DryRun::new(&change.key, &self.planned[&change.key], account.is_some()).send(cluster)
+            let planned = &self.planned[&sort[*index].0.key];
+            dry_run(planned, self.server(&planned.resource, &planned.goals))
         });
         let results = each(requests, || self.snapshot.progress.advance(1)).await;
         chosen.iter().copied().zip(results).collect()
@@ -257,98 +253,44 @@ fn renamed(fields: &[FieldChange], from: &str, to: &str) -> Vec<FieldChange> {
     fields.iter().map(field).collect()
 }
 
-struct DryRun {
-    write: Write,
-    path: Path,
-    query: WriteOptions,
-    body: Value,
-    before: Option<Value>,
-    successor: Option<Value>,
-    is_secret: bool,
-    has_account: bool,
-}
-
-impl DryRun {
-    fn new(key: &ObjectKey, planned: &Planned, has_account: bool) -> Self {
-        let before = planned.before.as_deref().map(parsed);
-        let (write, manager, mut body) = match (&before, &planned.after, &planned.apply) {
-            // A deletion's options are read from its body alone.
-            (_, None, _) => (Write::Delete, "", json!({"dryRun": ["All"]})),
-            (_, _, Some((body, manager))) => (Write::Apply, manager.as_str(), parsed(body)),
-            (None, Some(after), None) => (Write::Apply, "nsconfig", after.to_value()),
-            // One dry run cannot build on another, so several steps are tried as their sum.
-            (Some(before), Some(after), None) => {
-                let patch = patch_between(before, &content(after.to_value()));
-                (Write::MergePatch, "nsconfig", patch)
-            }
-        };
-        if body.get("metadata") == Some(&Value::Null) {
-            body["metadata"] = json!({"labels": null, "annotations": null});
-        }
-        if let Some(Value::Object(metadata)) = body.get_mut("metadata") {
-            for name in ["resourceVersion", "uid", "managedFields"] {
-                metadata.remove(name);
-            }
-        }
-        let mut query = WriteOptions::by(manager).dry_run();
-        // An apply refuses unknown fields by itself.
-        if write != Write::Apply {
-            query = query.validation(Validation::Strict);
-        }
-        Self {
-            write,
-            path: planned.resource.path(&key.namespace, &key.name),
-            query,
-            body,
-            before,
-            successor: planned.successor.as_deref().map(parsed),
-            is_secret: planned.is_secret || planned.was_secret,
-            has_account,
+/// Takes the object's turns again, now with a dry run for each step.
+async fn dry_run(planned: &Planned, server: LiveServer) -> DryRunResult {
+    let before = planned.before.as_ref().map(Document::to_value);
+    let mut rehearsal = Rehearsal::new(server, before, DryRuns::All);
+    for goal in &planned.goals {
+        let report = rehearsal.take_turn(goal.clone()).await;
+        let mut problems = report.outcome.problems.into_iter();
+        if let Some((_, problem)) = problems.find(|(pair, _)| !planned.failing.contains(pair)) {
+            return (Verdict::Refused(problem), None);
         }
     }
-
-    async fn send(self, cluster: Cluster) -> DryRunResult {
-        let reply = cluster.write(self.write, &self.path, &self.query, &self.body);
-        let error = match (reply.await.and_then(|reply| parse(&reply)), &self.before) {
-            (Ok(after), Some(before)) if self.write != Write::Delete => {
-                let fields = FieldChange::between(before, &content(after));
-                let verdict = if fields.is_empty() {
-                    Verdict::NoChange
-                } else {
-                    Verdict::Accepted
-                };
-                return (verdict, Some(fields));
-            }
-            (Ok(_), _) => return (Verdict::Accepted, None),
-            (Err(error), _) => error,
+    if let Some(error) = rehearsal.obstacle() {
+        let problem = match planned.is_secret || planned.was_secret {
+            true => error.concealed_problem(),
+            false => error.problem(),
         };
-        let Some(successor) = (self.successor.as_ref()).filter(|_| error.is_immutable_field())
-        else {
-            return (self.verdict_on(&error), None);
-        };
-        let query = self.query.clone().validation(Validation::Strict);
-        let reply = cluster.write(Write::Create, &self.path, &query, successor);
-        match reply.await {
-            Err(error) if !error.is_already_exists() => (self.verdict_on(&error), None),
-            _ => (Verdict::Recreated, None),
-        }
+        let is_premature = problem.reason == Reason::NamespaceMissing || error.is_absence();
+        return (
+            Verdict::Untried(Some(problem.message).filter(|_| !is_premature)),
+            None,
+        );
     }
-
-    fn verdict_on(&self, error: &ApiError) -> Verdict {
-        let problem = if self.is_secret {
-            error.concealed_problem()
-        } else {
-            error.problem()
-        };
-        // The caller's own rights say nothing of the operator's.
-        let is_callers = !self.has_account || problem.message.contains("cannot impersonate");
-        match problem.reason {
-            Reason::Forbidden if is_callers => Verdict::Untried(Some(problem.message)),
-            Reason::Unavailable => Verdict::Untried(Some(problem.message)),
-            Reason::NamespaceMissing => Verdict::Untried(None),
-            _ if error.is_absence() => Verdict::Untried(None),
-            _ if error.forbids_dry_run() => Verdict::Untried(Some(problem.message)),
-            _ => Verdict::Refused(problem),
-        }
+    if rehearsal
+        .steps()
+        .iter()
+        .any(|step| step.purpose == Purpose::Recreate)
+    {
+        return (Verdict::Recreated, None);
+    }
+    let fields = match rehearsal.before_and_after() {
+        Some((before, after)) => Some(FieldChange::between(
+            &content(before.clone()),
+            &content(after.clone()),
+        )),
+        None => rehearsal.steps().is_empty().then(Vec::new),
+    };
+    match &fields {
+        Some(fields) if fields.is_empty() => (Verdict::NoChange, Some(Vec::new())),
+        _ => (Verdict::Accepted, fields),
     }
 }

@@ -17,7 +17,7 @@ mod render;
 mod report;
 mod rights;
 mod search;
-mod settled;
+
 mod snapshot;
 mod status;
 mod unplanned;

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use nsconfig_core::{Outcome, Priority, Reads, Sight};
+use nsconfig_core::{Outcome, Priority, Reads, Report, Sight};
 use nsconfig_object::{
-    Action, ConfigId, Goal, Kind, Mark, Name, ObjectKey, PLANNED_UID, Pair, Problem, Purpose,
-    Reason, Role, content, holds_secret, may_show,
+    ConfigId, Goal, Kind, Mark, Name, ObjectKey, Observed, PLANNED_UID, Pair, Planner, Problem,
+    Purpose, Reason, Role, holds_secret, may_show,
 };
-use nsconfig_operator::{Simulation, confirm, simulate};
+use nsconfig_operator::{DryRuns, LiveServer, Rehearsal, confirm};
 use nsconfig_protocol::Resource;
 use nsconfig_renderer::Document;
 use serde::Serialize;
@@ -15,12 +15,13 @@ use serde_json::Value;
 
 use crate::Error;
 use crate::focus::Focus;
-use crate::read::Batch;
-use crate::settled::Settled;
+use crate::read::{Batch, each};
 use crate::snapshot::{Snapshot, with_name_label};
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
+/// How many objects are held parsed at one time.
+const CHUNK: usize = 128;
 
 /// How a config comes to have a part in an object that exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -37,33 +38,49 @@ pub enum Ownership {
 pub struct Planned {
     pub pair: Pair,
     pub resource: Resource,
-    /// Without marks, status and the server's metadata. None where it is absent.
-    pub before: Option<String>,
-    /// Whole. None where it is deleted.
+    /// None where it is absent.
+    pub before: Option<Document>,
+    /// None where it is deleted.
     pub after: Option<Document>,
-    /// The request and its field manager, where it takes just one apply.
-    pub apply: Option<(String, String)>,
+    /// One for each turn that writes.
+    pub goals: Vec<Goal>,
     pub purposes: Vec<Purpose>,
+    /// The pairs that fail whatever the server says.
+    pub failing: Vec<Pair>,
     pub ownership: Option<Ownership>,
-    /// What would be made in its place, should the change touch an immutable field.
-    pub successor: Option<String>,
     pub is_secret: bool,
     pub was_secret: bool,
-    /// Under an adoption: the goal that takes it over, and the object as it is.
-    pub adoption: Option<Box<(Goal, Value)>>,
+}
+
+impl Planned {
+    /// The goal that takes the object over, and the object as it is.
+    pub fn adoption(&self) -> Option<(&Goal, &Document)> {
+        let is_taken = matches!(
+            self.ownership,
+            Some(Ownership::Adopted | Ownership::TakenBack)
+        );
+        self.goals
+            .first()
+            .zip(self.before.as_ref())
+            .filter(|_| is_taken)
+    }
+}
+
+/// One turn, taken on a copy.
+struct Rehearsed {
+    goal: Goal,
+    live: Option<Value>,
+    report: Report,
+    rehearsal: Rehearsal,
 }
 
 pub struct Preview<'a> {
     pub snapshot: Snapshot<'a>,
     pub focus: Focus,
     pub planned: BTreeMap<ObjectKey, Planned>,
-    pub settled: Settled,
+
     /// Pairs whose subjects or lookups the files or planned writes change.
     stirred: HashSet<Pair>,
-}
-
-pub fn parsed(json: &str) -> Value {
-    serde_json::from_str(json).unwrap_or_default()
 }
 
 impl<'a> Preview<'a> {
@@ -72,7 +89,7 @@ impl<'a> Preview<'a> {
             snapshot,
             focus,
             planned: BTreeMap::new(),
-            settled: Settled::default(),
+
             stirred: HashSet::new(),
         }
     }
@@ -94,17 +111,14 @@ impl<'a> Preview<'a> {
     /// Renders, and lists every kind that the focus bears on.
     pub async fn prepare(&mut self) -> Result<(), Error> {
         let stirred = HashSet::<&ConfigId>::from_iter(self.stirred.iter().map(|pair| &pair.config));
-        let mut kinds = self.snapshot.recorded_kinds(|id| {
-            (stirred.contains(id) || self.focus.has_config(id)) && !self.settled.has_config(id)
-        });
+        let mut kinds = self
+            .snapshot
+            .recorded_kinds(|id| stirred.contains(id) || self.focus.has_config(id));
         self.snapshot.start_lists(&kinds);
         self.snapshot.evaluate().await;
-        kinds.extend(self.settled.dropped_kinds(&self.snapshot));
+
         for key in self.snapshot.router.view().objects() {
-            if !kinds.contains(&key.kind)
-                && !self.settled.has(key, &self.snapshot)
-                && self.follows_object(key)
-            {
+            if !kinds.contains(&key.kind) && self.follows_object(key) {
                 kinds.insert(key.kind.clone());
             }
         }
@@ -160,20 +174,62 @@ impl<'a> Preview<'a> {
             let keys = keys.filter(|key| self.may_exist_unread(key)).collect();
             let (cluster, may_span) = (self.snapshot.cluster.clone(), self.snapshot.may_span());
             let mut batch = Batch::read(cluster, resource.clone(), kind, keys, may_span).await;
-            for goal in goals {
-                let key = goal.key.clone();
-                let live = match self.snapshot.overlay.get(&key) {
-                    Some(object) => Ok(object.map(Document::to_value)),
-                    None => batch.take(&key),
-                };
-                match live {
-                    Ok(live) => has_written |= self.take_turn(goal, &resource, live),
-                    Err(error) => self.fail(&goal, error.problem()),
+            let mut goals = goals.into_iter().peekable();
+            while goals.peek().is_some() {
+                let mut turns = Vec::new();
+                for goal in goals.by_ref().take(CHUNK) {
+                    let live = match self.snapshot.overlay.get(&goal.key) {
+                        Some(object) => Ok(object.map(Document::to_value)),
+                        None => batch.take(&goal.key),
+                    };
+                    match live {
+                        Ok(live) => turns.push(self.rehearse(goal, &resource, live)),
+                        Err(error) => self.fail(&goal, error.problem()),
+                    }
                 }
-                self.snapshot.progress.advance(1);
+                for turn in each(turns, || self.snapshot.progress.advance(1)).await {
+                    has_written |= self.take_in(turn, &resource);
+                }
             }
         }
         has_written
+    }
+
+    /// The API server, for this object and in the name of its configs.
+    pub fn server(&self, resource: &Resource, goals: &[Goal]) -> LiveServer {
+        let sources = &self.snapshot.overlay.sources;
+        let account = |id: &ConfigId| Some((id.clone(), sources.account(id)?));
+        let accounts = goals.iter().flat_map(Goal::configs).filter_map(account);
+        LiveServer::new(
+            self.snapshot.cluster.clone(),
+            resource.clone(),
+            &goals[0],
+            accounts.collect(),
+        )
+    }
+
+    fn rehearse(
+        &self,
+        mut goal: Goal,
+        resource: &Resource,
+        live: Option<Value>,
+    ) -> impl Future<Output = Rehearsed> + use<> {
+        goal.may_delete = true;
+        let dry_runs = match self.may_exist_unread(&goal.key) {
+            true => DryRuns::Tentative,
+            false => DryRuns::None,
+        };
+        let server = self.server(resource, std::slice::from_ref(&goal));
+        let mut rehearsal = Rehearsal::new(server, live.clone(), dry_runs);
+        async move {
+            let report = rehearsal.take_turn(goal.clone()).await;
+            Rehearsed {
+                goal,
+                live,
+                report,
+                rehearsal,
+            }
+        }
     }
 
     /// Whether the object's kind is served and its namespace exists, and they are not only planned.
@@ -193,8 +249,14 @@ impl<'a> Preview<'a> {
     fn goals(&mut self) -> Vec<(Resource, Vec<Goal>)> {
         let mut unmet = BTreeMap::<(Kind, Name), (Resource, Vec<Goal>)>::new();
         self.snapshot.progress.begin("planning", None);
+        let (mut seen, mut postponed) = (HashSet::new(), Vec::new());
         while let Some(turn) = self.snapshot.router.next_turn(Priority::Resync) {
             let key = turn.key.clone();
+            // One turn for each object, so that a round ends.
+            if !seen.insert(key.clone()) {
+                postponed.push(key);
+                continue;
+            }
             self.snapshot.progress.advance(1);
             if !self.follows_object(&key) {
                 self.snapshot.router.finish(&key, Outcome::default());
@@ -226,6 +288,13 @@ impl<'a> Preview<'a> {
                 }
             }
         }
+        for key in postponed {
+            let outcome = Outcome {
+                is_unfinished: true,
+                ..Outcome::default()
+            };
+            self.snapshot.router.finish(&key, outcome);
+        }
         unmet.into_values().collect()
     }
 
@@ -237,18 +306,16 @@ impl<'a> Preview<'a> {
         self.snapshot.router.finish(&goal.key, outcome);
     }
 
-    fn take_turn(&mut self, mut goal: Goal, resource: &Resource, live: Option<Value>) -> bool {
-        let key = goal.key.clone();
-        goal.may_delete = true;
-        let first_goal = matches!(self.focus, Focus::Adoption { .. }).then(|| goal.clone());
-        let desired_objects = goal.desired_objects.clone();
-        let Simulation {
+    /// Tells the router of a turn, and returns whether it wrote.
+    fn take_in(&mut self, turn: Rehearsed, resource: &Resource) -> bool {
+        let Rehearsed {
+            goal,
+            live,
             report,
-            steps,
-            marks_before: old_marks,
-            successor,
-        } = simulate(goal, live.clone());
-        let (object, successor) = (report.object, successor.as_ref().map(Value::to_string));
+            rehearsal,
+        } = turn;
+        let (key, object, steps) = (goal.key.clone(), report.object, rehearsal.steps());
+        let failing = Vec::from_iter(report.outcome.problems.iter().map(|(pair, _)| pair.clone()));
         let new_marks = match &report.outcome.sight {
             Sight::Certain(Some(observed)) => Vec::from_iter(observed.marks().cloned()),
             _ => Vec::new(),
@@ -265,16 +332,21 @@ impl<'a> Preview<'a> {
             return false;
         };
 
-        let showable = may_show(&key, &desired_objects, &old_marks);
+        let mut reader = Planner::new(goal.clone());
+        reader.next(live.as_ref());
+        let old_marks = Vec::from_iter(
+            reader
+                .observed()
+                .into_iter()
+                .flat_map(Observed::marks)
+                .cloned(),
+        );
+        let showable = may_show(&key, &goal.desired_objects, &old_marks);
         let is_secret = !showable.new;
         let was_secret = !showable.old || live.as_ref().is_some_and(holds_secret);
-        let is_first_turn = !self.planned.contains_key(&key);
+
         let ownership = ownership(&old_marks, &new_marks).filter(|_| live.is_some());
-        let is_taken = matches!(ownership, Some(Ownership::Adopted | Ownership::TakenBack));
-        let adoption = (first_goal.filter(|_| is_taken && is_first_turn))
-            .and_then(|goal| Some(Box::new((goal, live.clone()?))));
-        let before = live.map(content);
-        let is_new_namespace = before.is_none() && key.kind.is_namespace();
+        let is_new_namespace = live.is_none() && key.kind.is_namespace();
         let seen_by_others = object.clone().map(|object| {
             if is_new_namespace {
                 with_name_label(&key, object)
@@ -292,25 +364,19 @@ impl<'a> Preview<'a> {
         let planned = self.planned.entry(key).or_insert_with(|| Planned {
             pair: main.pair.clone(),
             resource: resource.clone(),
-            before: before.as_ref().map(Value::to_string),
+            before: live.as_ref().map(Document::new),
             after: None,
-            apply: None,
+            goals: Vec::new(),
             purposes: Vec::new(),
+            failing: Vec::new(),
             ownership,
-            successor: None,
             is_secret: false,
             was_secret,
-            adoption,
         });
         planned.after = after;
-        planned.apply = match (&main.action, steps.len()) {
-            (Action::Apply(body), 1) if is_first_turn => {
-                Some((body.to_string(), main.manager.clone()))
-            }
-            _ => None,
-        };
+        planned.goals.push(goal);
         planned.purposes.extend(steps.iter().map(|s| s.purpose));
-        planned.successor = successor.or(planned.successor.take());
+        planned.failing.extend(failing);
         planned.is_secret |= is_secret;
         true
     }

@@ -12,10 +12,11 @@ use nsconfig_renderer::{Diagnostic, Rendered, Rendering, Source};
 use nsconfig_schema::Extent;
 use serde_json::Value;
 
+use crate::Error;
 use crate::finding::{Fault, Finding, Idleness};
+use crate::render::Occasion;
 use crate::snapshot::Snapshot;
 use crate::unplanned::Unplanned;
-use crate::{Error, Occasion};
 
 pub struct Reporter<'a> {
     snapshot: &'a Snapshot<'a>,

@@ -155,6 +155,10 @@ impl ApiError {
         self.is(|status| status.message.contains("does not support dry run"))
     }
 
+    pub fn forbids_impersonation(&self) -> bool {
+        self.is(|status| status.message.contains("cannot impersonate"))
+    }
+
     pub fn retry_after(&self) -> Duration {
         let seconds = self
             .status()

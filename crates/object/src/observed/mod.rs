@@ -22,7 +22,6 @@ use crate::marks::{
     believed_marks,
 };
 use crate::names::{Kind, ObjectKey, Pair};
-use crate::policy::Serial;
 use crate::pool::Pool;
 use crate::values::{canonical, remove_stale_defaults};
 

@@ -46,9 +46,9 @@ pub struct Step {
     /// What a merge overwrites, where the mark has no room for it. It must be stored first, under this name.
     pub stores: Option<(Digest, Vec<u8>)>,
     /// The pairs whose marks it removes or rewrites.
-    pub(crate) forgets: Vec<Pair>,
+    pub forgets: Vec<Pair>,
     /// Afterwards, whatever the object holds beyond our fields is the server's own doing.
-    pub(crate) leaves_only_defaults: bool,
+    pub leaves_only_defaults: bool,
 }
 
 impl Step {

@@ -20,41 +20,15 @@ use super::server::ObjectServer;
 use super::turn::StepLoop;
 use crate::storage::{load_originals, overwrite, save};
 
-pub struct Job {
-    server: LiveServer,
-    goal: Goal,
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Run {
+    Real,
+    Dry,
+    /// It refuses unknown fields too, as an apply does by itself.
+    StrictlyDry,
 }
 
-impl Job {
-    pub fn new(
-        cluster: Cluster,
-        resource: Resource,
-        goal: Goal,
-        accounts: BTreeMap<ConfigId, Account>,
-    ) -> Self {
-        let resource = match goal.desired_objects.first() {
-            Some(desired) => resource.in_version(&desired.api_version),
-            None => resource,
-        };
-        let server = LiveServer {
-            cluster,
-            resource,
-            key: goal.key.clone(),
-            accounts,
-            own_namespace: goal.own_namespace.clone(),
-            keyring: goal.keyring.clone(),
-        };
-        Self { server, goal }
-    }
-
-    pub async fn run(mut self) -> Report {
-        let mut report = StepLoop::new(&mut self.server, self.goal).run().await.0;
-        report.object = None;
-        report
-    }
-}
-
-struct LiveServer {
+pub struct LiveServer {
     cluster: Cluster,
     /// In the version that the object was last read or written in.
     resource: Resource,
@@ -65,6 +39,40 @@ struct LiveServer {
 }
 
 impl LiveServer {
+    pub fn new(
+        cluster: Cluster,
+        resource: Resource,
+        goal: &Goal,
+        accounts: BTreeMap<ConfigId, Account>,
+    ) -> Self {
+        let resource = match goal.desired_objects.first() {
+            Some(desired) => resource.in_version(&desired.api_version),
+            None => resource,
+        };
+        Self {
+            cluster,
+            resource,
+            key: goal.key.clone(),
+            accounts,
+            own_namespace: goal.own_namespace.clone(),
+            keyring: goal.keyring.clone(),
+        }
+    }
+
+    pub async fn take_turn(mut self, goal: Goal) -> Report {
+        let mut report = StepLoop::new(&mut self, goal).run().await;
+        report.object = None;
+        report
+    }
+
+    pub(super) fn key(&self) -> &ObjectKey {
+        &self.key
+    }
+
+    pub(super) fn has_account(&self, pair: &Pair) -> bool {
+        self.accounts.contains_key(&pair.config)
+    }
+
     fn acting_for(&self, pair: &Pair) -> Cluster {
         self.cluster.acting_as(self.accounts.get(&pair.config))
     }
@@ -80,8 +88,14 @@ impl LiveServer {
         self.own_namespace.as_ref().ok_or(ApiError::NoOwnNamespace)
     }
 
-    async fn send(&self, step: &Step, options: WriteOptions) -> Result<Value, ApiError> {
-        let deletion;
+    pub(super) async fn send(&self, step: &Step, run: Run) -> Result<Value, ApiError> {
+        let options = WriteOptions::by(&step.manager);
+        let options = match run {
+            Run::Real => options,
+            Run::Dry => options.dry_run(),
+            Run::StrictlyDry => options.dry_run().validation(Validation::Strict),
+        };
+        let mut deletion;
         let (write, options, body) = match &step.action {
             Action::Apply(object) => (Write::Apply, options, object),
             Action::Patch(patch) => (Write::MergePatch, options, patch),
@@ -92,6 +106,10 @@ impl LiveServer {
                 let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
                 deletion =
                     json!({"propagationPolicy": "Background", "preconditions": preconditions});
+                // A deletion's options are read from its body alone.
+                if run != Run::Real {
+                    deletion["dryRun"] = json!(["All"]);
+                }
                 (Write::Delete, WriteOptions::default(), &deletion)
             }
         };
@@ -123,7 +141,7 @@ impl ObjectServer for LiveServer {
                 save(&self.cluster, self.own_namespace()?, part).await?;
             }
         }
-        let reply = self.send(step, WriteOptions::by(&step.manager)).await?;
+        let reply = self.send(step, Run::Real).await?;
         match &step.action {
             Action::Delete { .. } => return Ok(Some(reply).filter(lingers)),
             Action::Apply(object) => self.resource = self.resource_of(object),
@@ -133,10 +151,7 @@ impl ObjectServer for LiveServer {
     }
 
     async fn would_change(&mut self, step: &Step, live: &Value) -> Result<bool, ApiError> {
-        match self
-            .send(step, WriteOptions::by(&step.manager).dry_run())
-            .await
-        {
+        match self.send(step, Run::Dry).await {
             Ok(after) => Ok(step.changes(live, &after)),
             Err(error) if error.forbids_dry_run() => Ok(true),
             Err(error) => Err(error),

@@ -1,9 +1,9 @@
-//! Carries out the planner's steps for one object: one loop, against a live or a simulated server.
+//! Carries out the planner's steps for one object: one loop, on the API server or in a rehearsal.
 
 mod live;
+mod rehearsal;
 mod server;
-mod simulated;
 mod turn;
 
-pub use live::Job;
-pub use simulated::{Simulation, simulate};
+pub use live::LiveServer;
+pub use rehearsal::{DryRuns, Rehearsal};

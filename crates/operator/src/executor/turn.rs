@@ -48,7 +48,7 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
         }
     }
 
-    pub async fn run(mut self) -> (Report, Planner) {
+    pub async fn run(mut self) -> Report {
         let result = self.take_steps().await;
         // While the object is still to be deleted, an earlier process's deletion may be on its way.
         if result.is_ok() && self.is_current && self.planner.awaits_approval().is_none() {
@@ -83,7 +83,7 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
             outcome.is_unfinished = true;
             outcome.waits_for = Some(Waiting::Time(time));
         }
-        (self.report, self.planner)
+        self.report
     }
 
     fn take_over_from(&mut self, predecessor: &Predecessor) {

@@ -14,7 +14,7 @@ use nsconfig_object::ConfigId;
 use nsconfig_protocol::{ApiError, Resource, Write, parse};
 use serde_json::{Value, json};
 
-use crate::executor::Job;
+use crate::executor::LiveServer;
 use crate::storage::save;
 
 /// It needs nothing but a [`Cluster`], so it runs against a simulated one too.
@@ -26,9 +26,8 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
             accounts,
         } => {
             let key = goal.key.clone();
-            let job = Job::new(cluster, resource, *goal, accounts);
-
-            Event::Reconciled(key, Box::new(job.run().await))
+            let server = LiveServer::new(cluster, resource, &goal, accounts);
+            Event::Reconciled(key, Box::new(server.take_turn(*goal).await))
         }
         Task::Discover(api_version) => {
             let reply = cluster.discover(&api_version).await;

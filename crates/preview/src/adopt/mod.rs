@@ -132,7 +132,7 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
             .errors
             .extend(preview.snapshot.gaps.iter().cloned());
 
-        let is_adoption = |key: &ObjectKey| preview.planned[key].adoption.is_some();
+        let is_adoption = |key: &ObjectKey| preview.planned[key].adoption().is_some();
         let (mut adopted, afterwards): (Vec<_>, Vec<_>) =
             (tried.changes.into_iter()).partition(|change| is_adoption(&change.key));
         let mut refused = tried.refused;

@@ -13,9 +13,10 @@ use crate::snapshot::{is_being_deleted, is_held_by_incumbent};
 pub fn unenforced_metadata(preview: &Preview) -> Vec<Change> {
     let mut changes = Vec::new();
     for (key, planned) in &preview.planned {
-        let Some((goal, live)) = planned.adoption.as_deref() else {
+        let Some((goal, live)) = planned.adoption() else {
             continue;
         };
+        let live = &live.to_value();
         for desired in &goal.desired_objects {
             let Some(declared) = desired.unenforced_metadata() else {
                 continue;
@@ -47,9 +48,10 @@ pub fn notes(preview: &Preview, id: &ConfigId, adoption: &Adoption) -> BTreeSet<
     let stored = &snapshot.configs[id];
     let is_held = is_held_by_incumbent(stored);
     for (key, planned) in &preview.planned {
-        let Some((goal, live)) = planned.adoption.as_deref() else {
+        let Some((goal, live)) = planned.adoption() else {
             continue;
         };
+        let live = &live.to_value();
         for desired in goal
             .desired_objects
             .iter()

@@ -1,10 +1,9 @@
 //! The writes of an adoption.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use nsconfig_core::Sight;
-use nsconfig_object::{ConfigId, Goal, Name, ObjectKey, Problem, Reason, Role};
-use nsconfig_operator::Job;
+use nsconfig_object::{Goal, Name, ObjectKey, Problem, Reason, Role};
 
 use crate::changes::PairFailure;
 use crate::focus::Focus;
@@ -18,14 +17,14 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<PairF
     let (homes, others): (Vec<_>, Vec<_>) =
         keys.into_iter().partition(|key| key.kind.is_namespace());
     let wanted_homes = (preview.planned.iter())
-        .filter(|(key, planned)| key.kind.is_namespace() && planned.adoption.is_some());
+        .filter(|(key, planned)| key.kind.is_namespace() && planned.adoption().is_some());
     let mut closed: BTreeSet<&Name> = wanted_homes.map(|(key, _)| &key.name).collect();
     let mut failures = Vec::new();
     for keys in [&homes, &others] {
         let (mut jobs, mut started) = (Vec::new(), Vec::new());
         for key in keys {
             let planned = &preview.planned[key];
-            let Some((goal, _)) = planned.adoption.as_deref() else {
+            let Some((goal, _)) = planned.adoption() else {
                 continue;
             };
             if closed.contains(&key.namespace) {
@@ -38,17 +37,8 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<PairF
                 continue;
             }
             let goal = narrowed(goal.clone(), &preview.focus);
-            let account = |id: &ConfigId| Some((id.clone(), snapshot.overlay.sources.account(id)?));
-            let accounts: BTreeMap<_, _> = goal.configs().filter_map(account).collect();
-            jobs.push(
-                Job::new(
-                    snapshot.cluster.clone(),
-                    planned.resource.clone(),
-                    goal,
-                    accounts,
-                )
-                .run(),
-            );
+            let server = preview.server(&planned.resource, std::slice::from_ref(&goal));
+            jobs.push(server.take_turn(goal));
             started.push((key, &planned.pair));
         }
         let reports = each(jobs, || snapshot.progress.advance(1)).await;
