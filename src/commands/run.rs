@@ -52,8 +52,8 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS", default_value = "0", value_parser = bind_address)]
     health_probe_bind_address: BindAddress,
 
-    /// How many objects to write at once. It is lowered while the API server answers 429
-    #[arg(long, value_name = "COUNT", default_value_t = 32, value_parser = clap::value_parser!(u16).range(1..=1024))]
+    /// The most objects to write at once. It takes 32, more where the API server is far away, and fewer while that answers 429
+    #[arg(long, value_name = "COUNT", default_value_t = 256, value_parser = clap::value_parser!(u16).range(1..=1024))]
     concurrency: u16,
 
     /// Also read every object this often. Watches make that needless, so it is off by default

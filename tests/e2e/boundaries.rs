@@ -250,7 +250,7 @@ fn a_mark_that_was_kept_gets_no_later_object_of_its_name_deleted() {
     let marks = json!({"labels": kept["labels"], "annotations": kept["annotations"]});
     s.merge_patch(SERVICE, "$ID-shop/db", json!({"metadata": marks}));
     operator.restart();
-    let is_held = || assert!(a.stalled(&s, "DeletionDeferred").contains("younger"));
+    let is_held = || assert!(a.stalled(&s, "DeletionDeferred").contains("copied"));
     is_held();
     // Nor does a render make the mark good.
     tenant(&s, "shop", &["a"]);
@@ -290,29 +290,15 @@ fn a_retained_object_stays_when_its_earlier_mark_is_put_back_while_the_operator_
 }
 
 #[test]
-fn adopting_vouches_for_an_object_that_only_a_managers_name_calls_ours() {
+fn an_object_that_is_stripped_and_let_go_while_the_operator_is_down_is_revoked() {
     let s = Sandbox::new();
     let mut operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
-    let a = config("a").template(DATABASE);
-    a.enforce(&s);
+    config("a").template(DATABASE).enforce(&s);
     operator.stop();
-    s.merge_patch(
-        SERVICE,
-        "$ID-shop/db",
-        json!({"metadata": {"annotations": null}}),
-    );
+    let stripped = json!({"labels": null, "annotations": null, "managedFields": [{}]});
+    s.merge_patch(SERVICE, "$ID-shop/db", json!({"metadata": stripped}));
+    tenant(&s, "shop", &[]);
     operator.restart();
-    s.wait_until(SERVICE, "$ID-shop/db", |service| {
-        roles(service) == ["Owner"]
-    });
-    tenant(&s, "shop", &[]);
-    assert!(a.stalled(&s, "DeletionDeferred").contains("younger"));
-
-    tenant(&s, "shop", &["a"]);
-    a.ready(&s);
-    s.nsconfig(&["adopt", "$ID-a", "--yes", "-n$ID-system"])
-        .ok();
-    tenant(&s, "shop", &[]);
     s.wait_gone(SERVICE, "$ID-shop/db");
 }

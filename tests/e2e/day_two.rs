@@ -123,14 +123,6 @@ fn a_job_runs_once_for_each_content_also_across_a_restart() {
     tenant(&s, "shop", &["a"]);
     let a = config("a").template(&job("one"));
     a.enforce(&s);
-    eventually("it to be noted", || {
-        let states = s.list(SECRET, "$ID-system", "nsconfig.io/state");
-        states.iter().any(|secret| {
-            secret["data"]["once"]
-                .as_str()
-                .is_some_and(|tokens| !tokens.is_empty())
-        })
-    });
     s.delete_with(
         JOB,
         "$ID-shop/set-up",

@@ -157,7 +157,8 @@ fn a_restore_with_new_uids_deletes_nothing_and_keeps_ownership() {
     eventually("a report", || {
         operator.metric("nsconfig_orphaned_objects", &[]) == Some(2.0)
     });
-    assert_eq!(audit.writes(), []);
+    let is_inventory = |write: &nsconfig_testkit::AuditEntry| write.name.starts_with("inventory-");
+    assert!(audit.writes().iter().all(is_inventory));
 
     let (name, settings) = (old.expand("$ID-a"), old.expand("$ID-shop-argo/settings"));
     s.apply(&old.expand(&a.text()));

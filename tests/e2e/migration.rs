@@ -166,7 +166,7 @@ fn what_cannot_be_taken_over_in_place_keeps_its_config_held() {
     assert_eq!(output.code, Some(1), "{output:?}");
     for expected in [
         "1 adopted; held by",
-        "cannot be changed in place (.roleRef.name",
+        "roleRef cannot be changed",
         "<no value>",
         "Database.$ID.example.com is deleted once",
     ] {

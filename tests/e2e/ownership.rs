@@ -147,11 +147,7 @@ fn a_merged_role_gets_its_rules_back_but_not_forged_ones() {
     let rules =
         |name: &str| s.wait_until(ROLE, name, |role| roles(role).is_empty())["rules"].to_string();
     assert!(rules("$ID-honest/r").contains("pods"));
-    wait_for_a_prune(&s);
-    assert_eq!(
-        s.get(ROLE, "$ID-forger/r")["rules"][0]["resources"],
-        json!(["services"])
-    );
+    assert_eq!(rules("$ID-forger/r"), "null");
 }
 
 #[test]

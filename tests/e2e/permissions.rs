@@ -34,9 +34,9 @@ fn watches_fall_back_to_single_namespaces_and_return_when_allowed() {
         allow_config_maps(&s, "operator", &format!("$ID-{name}"), MANAGE);
     }
     let watches = |operator: &nsconfig_testkit::Operator, count: f64| {
-        // Configs, namespaces, records and keys are watched besides.
+        // Configs, namespaces and the store's four shelves are watched besides.
         eventually("the watches", || {
-            Some(operator.metric("nsconfig_watches", &[])).filter(|open| *open == Some(count + 4.0))
+            Some(operator.metric("nsconfig_watches", &[])).filter(|open| *open == Some(count + 6.0))
         });
     };
     config("a").template(SETTINGS).enforce(&s);

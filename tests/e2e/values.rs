@@ -362,3 +362,117 @@ fn two_requests_merge_once_the_template_is_known_to_merge() {
         });
     }
 }
+
+#[test]
+fn no_edit_removes_or_replaces_a_generated_value() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    s.create("{apiVersion: v1, kind: Secret, metadata: {name: db, namespace: $ID-shop}, data: {password: ''}}");
+    let secret = |rest: &str| {
+        config("a").template(&format!(
+            "{{apiVersion: v1, kind: Secret, metadata: {{name: db}} {rest} }}"
+        ))
+    };
+    let generating = |key: &str| secret("").policy("generate", json!({key: {}}));
+    let password = || s.get(SECRET, "$ID-shop/db")["data"]["password"].take();
+    generating("password").enforce(&s);
+    let first = password();
+    assert_ne!(first, "");
+    for edit in [generating("pasword"), secret(""), generating("password")] {
+        edit.enforce(&s);
+        assert_eq!(password(), first);
+    }
+    let literal = secret(", stringData: {password: x}");
+    assert!(
+        literal
+            .apply(&s)
+            .stalled(&s, "Conflict")
+            .contains("remove that key")
+    );
+    assert_eq!(password(), first);
+    s.merge_patch(SECRET, "$ID-shop/db", json!({"data": {"password": null}}));
+    literal.ready(&s);
+    assert_eq!(password(), "eA==");
+}
+
+#[test]
+fn an_object_that_is_rendered_only_while_it_is_absent_stays_and_is_left_to_others() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let unless = |test: &str, object: &str| format!("{{{{ if not {test} }}}}{object}{{{{ end }}}}");
+    let a = config("a")
+        .template(&unless(
+            r#"(lookup "v1" "ConfigMap" .Name "settings")"#,
+            SETTINGS,
+        ))
+        .template(&unless(
+            r#"(lookup "v1" "ResourceQuota" .Name "").items"#,
+            &quota(1),
+        ));
+    let audit = s.audit();
+    a.enforce(&s);
+    wait_for_a_prune(&s);
+    s.merge_patch(
+        CONFIG_MAP,
+        "$ID-shop/settings",
+        json!({"data": {"size": "theirs"}}),
+    );
+    operator.restart();
+    wait_for_a_prune(&s);
+    a.ready(&s);
+    assert_eq!(
+        s.get(CONFIG_MAP, "$ID-shop/settings")["data"]["size"],
+        "theirs"
+    );
+    assert!(deletions(&s, &audit).iter().all(|it| !it.contains("shop")));
+    tenant(&s, "shop", &[]);
+    s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
+    s.wait_gone(QUOTA, "$ID-shop/quota");
+}
+
+#[test]
+fn a_null_leaves_the_class_that_a_claim_was_given() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let claim = |label: &str| {
+        config("a").template(&format!(
+        "{{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {{name: work, labels: {{v: {label}}} }}, spec: {{accessModes: [ReadWriteOnce], storageClassName: null, resources: {{requests: {{storage: 1Gi}} }} }} }}"
+    ))
+    };
+    claim("one").enforce(&s);
+    let kind = ("v1", "PersistentVolumeClaim");
+    s.merge_patch(
+        kind,
+        "$ID-shop/work",
+        json!({"spec": {"storageClassName": "standard"}}),
+    );
+    claim("two").enforce(&s);
+    assert_eq!(
+        s.get(kind, "$ID-shop/work")["spec"]["storageClassName"],
+        "standard"
+    );
+}
+
+#[test]
+fn an_exception_keeps_its_value_while_it_is_suspended_and_stalls_nothing() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a", "b"]);
+    let exception = config("b").template(&quota(500)).with("priority", 10);
+    config("a").template(&quota(1)).enforce(&s);
+    exception.enforce(&s);
+    exception
+        .clone()
+        .with("suspend", true)
+        .apply(&s)
+        .status_when(&s, |_| true);
+    let pods = |quota: &Value| quota["spec"]["hard"]["pods"].clone();
+    config("a").template(&quota(2)).enforce(&s);
+    assert_eq!(pods(&s.get(QUOTA, "$ID-shop/quota")), "500");
+    exception.enforce(&s);
+    exception.delete(&s);
+    s.wait_until(QUOTA, "$ID-shop/quota", |quota| pods(quota) == "2");
+}

@@ -19,7 +19,10 @@ fn fleet(s: &Sandbox) {
     tenant(s, "prod", &["a"]);
     sized("old").with("rollout", Value::Null).enforce(s);
     eventually("the revision to be stored", || {
-        !s.list(SECRET, "$ID-system", "nsconfig.io/state").is_empty()
+        let secrets = s.list(SECRET, "$ID-system", "nsconfig.io/state");
+        secrets
+            .iter()
+            .any(|it| it["data"]["state.json.deflate"].is_string())
     });
 }
 
@@ -116,29 +119,25 @@ fn a_bad_edit_halts_at_its_canary_and_a_revert_restores_it_at_once() {
 
 #[test]
 fn a_revision_that_someone_else_wrote_is_never_rendered() {
-    use base64::Engine as _;
-    let base64 = base64::engine::general_purpose::STANDARD;
     let s = Sandbox::new();
     let mut operator = s.operator().start();
     fleet(&s);
-    operator.kill();
-    let secret = s.list(SECRET, "$ID-system", "nsconfig.io/state").remove(0);
-    let state = String::from_utf8(
-        base64
-            .decode(secret["data"]["state.json"].as_str().unwrap())
-            .unwrap(),
-    )
-    .unwrap();
-    assert!(state.contains("size: old"));
-    let forged =
-        json!({"data": {"state.json": base64.encode(state.replace("size: old", "size: forged"))}});
-    s.merge_patch(
-        SECRET,
-        &format!(
+    operator.stop();
+    for secret in s.list(SECRET, "$ID-system", "nsconfig.io/state") {
+        let name = format!(
             "$ID-system/{}",
             secret["metadata"]["name"].as_str().unwrap()
-        ),
-        forged,
+        );
+        s.merge_patch(
+            SECRET,
+            &name,
+            json!({"stringData": {"signature": "forged"}}),
+        );
+    }
+    s.merge_patch(
+        CONFIG_MAP,
+        "$ID-prod/settings",
+        json!({"data": {"size": "drifted"}}),
     );
     let new = sized("new");
     new.apply(&s);
@@ -146,10 +145,13 @@ fn a_revision_that_someone_else_wrote_is_never_rendered() {
     wait_for_approval(&s, &new);
     assert_eq!(
         s.get(CONFIG_MAP, "$ID-prod/settings")["data"]["size"],
-        "old"
+        "drifted"
     );
     new.delete(&s);
     eventually("its state to go with it", || {
-        s.list(SECRET, "$ID-system", "nsconfig.io/state").is_empty()
+        let secrets = s.list(SECRET, "$ID-system", "nsconfig.io/state");
+        secrets
+            .iter()
+            .all(|it| it["data"]["state.json.deflate"].is_null())
     });
 }

@@ -49,7 +49,7 @@ groups:
           severity: warning
         annotations:
           summary: New namespaces and drift wait more than 10 s for their turn.
-          description: Check the operator's CPU and the API server's latency, or raise --concurrency.
+          description: Check the operator's CPU and the API server's latency.
       - alert: NsconfigApiErrors
         expr: |
           sum by (namespace, job) (rate(nsconfig_api_requests_total{RELEASE,code!~"[23]..|40.|41.|42[0-8]"}[10m]))

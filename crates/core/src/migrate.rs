@@ -5,14 +5,47 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use nsconfig_api::DeletionPolicy;
 use nsconfig_object::{ConfigId, Digest, ObjectKey, Observed, ShortLived};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::config::{Binding, Pattern};
 use crate::configs::Record;
 use crate::rollout::RolloutProgress;
 use crate::settings::Settings;
 use crate::store::{Address, Shelf, signed};
+
+/// A record's outline of release 0.1: a guess for each template. What it leaves out proves nothing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FormerOutline(Vec<(Guess, Option<DeletionPolicy>)>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Guess {
+    kinds: Vec<String>,
+    names: Vec<Pattern>,
+}
+
+impl FormerOutline {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// For each template: whether it points at the object, and its policy.
+    pub fn policies(&self, key: &ObjectKey, subject: &str) -> Vec<(bool, Option<DeletionPolicy>)> {
+        let is_name =
+            |name: &Pattern| !name.is_anything() && name.matches(&key.name, Binding::of(subject));
+        let points_at = |guess: &Guess| {
+            guess.kinds.iter().any(|kind| kind == key.kind.name())
+                && guess.names.iter().any(is_name)
+        };
+        Vec::from_iter(
+            self.0
+                .iter()
+                .map(|(guess, policy)| (points_at(guess), *policy)),
+        )
+    }
+}
 
 /// A config's Secret of release 0.2.
 #[derive(Deserialize)]

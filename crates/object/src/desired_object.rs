@@ -109,6 +109,8 @@ pub struct DesiredObject {
     pub(crate) cleared: Vec<Steps>,
     pub(crate) named: BTreeMap<String, Vec<Value>>,
     pub(crate) generate: BTreeMap<String, Generate>,
+    /// Keys that an earlier template generated.
+    pub(crate) kept: BTreeSet<String>,
     pub(crate) recreate: bool,
     pub(crate) priority: i64,
     pub entitlement: Entitlement,
@@ -186,6 +188,7 @@ impl DesiredObject {
             body,
             named: BTreeMap::new(),
             generate,
+            kept: BTreeSet::new(),
             recreate: recreates(template, &key.kind),
             priority: spec.priority.into(),
             entitlement: Entitlement {
@@ -320,6 +323,31 @@ impl DesiredObject {
         }
         self.replicas = replicas.cloned().or(self.replicas.take());
         self.secret |= are_secret;
+        self.update_digest();
+    }
+
+    pub(crate) fn keep_generated(&mut self, names: BTreeSet<String>) {
+        let path = |name: &String| FieldPath::of_keys(&["data", name]);
+        // Their paths come last.
+        self.excluded
+            .truncate(self.excluded.len() - self.kept.len());
+        self.excluded.extend(names.iter().map(path));
+        self.kept = names;
+    }
+
+    /// All of it is set at creation, and then left to others.
+    pub fn leave_to_others(&mut self) {
+        let whole = self.initial.get_or_insert_with(|| self.body.clone());
+        let names = whole
+            .as_object()
+            .into_iter()
+            .flat_map(|fields| fields.keys());
+        self.excluded
+            .extend(names.map(|name| FieldPath::of_keys(&[name])));
+        self.body = serde_json::json!({});
+        (self.replicas, self.exact) = (None, false);
+        self.named.clear();
+        self.cleared.clear();
         self.update_digest();
     }
 

@@ -1,4 +1,4 @@
-//! Runs the engine against a real cluster and a real clock. One thread owns all state, so nothing is locked.
+//! Runs the router against a real cluster and a real clock. One thread owns all state, so nothing is locked.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -81,7 +81,7 @@ impl Io {
 }
 
 pub async fn drive(
-    mut engine: Router,
+    mut router: Router,
     cluster: Cluster,
     health: Arc<Liveness>,
     nap: Arc<Nap>,
@@ -95,22 +95,24 @@ pub async fn drive(
         watches: HashMap::new(),
     };
     let clock = Clock::start();
-    while !engine.has_new_keys() {
+    while !router.has_new_keys() {
         let mut now = clock.now();
-        let end_of_slice = now + SLICE;
+        let (began, end_of_slice) = (now, now + SLICE);
         let mut has_more = true;
         while has_more && now < end_of_slice {
-            has_more = engine.step(now);
+            has_more = router.step(now);
             now = clock.now();
         }
-        engine
+        router
             .take_effects(now)
             .for_each(|effect| io.carry_out(effect));
-        health.beat();
-        if engine.has_started() {
+        if router.has_served_since(began) {
+            health.beat();
+        }
+        if router.has_started() {
             health.set_ready();
         }
-        let schedule = engine.view().schedule;
+        let schedule = router.view().schedule;
         let has_backlog = schedule.places().is_full() && schedule.has_queued();
         nap.set(has_backlog.then(|| schedule.places().queueing_time()));
         let first = tokio::select! {
@@ -118,23 +120,23 @@ pub async fn drive(
             _ = &mut stop => break,
             () = tokio::task::yield_now(), if has_more => None,
             event = events.recv(), if !has_more => event,
-            () = sleep(engine.next_step().since(now)), if !has_more => None,
+            () = sleep(router.next_step().since(now)), if !has_more => None,
         };
         let waiting = events.len();
         let rest = std::iter::from_fn(|| events.try_recv().ok()).take(waiting);
         first
             .into_iter()
             .chain(rest)
-            .for_each(|event| engine.handle(event, clock.now()));
+            .for_each(|event| router.handle(event, clock.now()));
     }
     let drain = async {
-        while !engine.wind_down(clock.now()) {
-            let effects = engine.take_effects(clock.now());
+        while !router.wind_down(clock.now()) {
+            let effects = router.take_effects(clock.now());
             effects.for_each(|effect| io.carry_out(effect));
             let Some(event) = events.recv().await else {
                 break;
             };
-            engine.handle(event, clock.now());
+            router.handle(event, clock.now());
         }
     };
     timeout(SHUTDOWN_TIME_LIMIT, drain).await.ok();

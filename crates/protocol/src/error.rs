@@ -155,6 +155,14 @@ impl ApiError {
         self.is(|status| status.message.contains("does not support dry run"))
     }
 
+    /// Kubernetes' own servers ignore the version in a creation by apply. Calico's, and those like it, do not.
+    pub fn forbids_version_at_creation(&self) -> bool {
+        self.is(|status| {
+            let message = status.message.to_lowercase();
+            message.contains("resourceversion") && message.contains("not be set")
+        })
+    }
+
     pub fn forbids_impersonation(&self) -> bool {
         self.is(|status| status.message.contains("cannot impersonate"))
     }

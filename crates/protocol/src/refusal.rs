@@ -14,7 +14,9 @@ const MALFORMED: [&str; 6] = [
 ];
 
 /// How Kubernetes' validation, and admission checks after it, say that a field cannot be updated.
-const IMMUTABLE: [&str; 14] = [
+const IMMUTABLE: [&str; 15] = [
+    // A CRD's rule with no message of its own is quoted.
+    "oldself",
     "immutable",
     "cannot change",
     "cannot be changed",

@@ -8,6 +8,7 @@ use nsconfig_matcher::{LabelSelector, Matcher};
 use nsconfig_object::{ConfigId, Digest, ObjectKey, Pair, Problem, Reason};
 use nsconfig_renderer::{Diagnostic, Renderer};
 pub use outline::{Answer, Candidates, Outline};
+pub(crate) use outline::{Binding, Pattern};
 use serde_json::Value;
 pub use subject_type::SubjectType;
 

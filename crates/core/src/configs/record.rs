@@ -14,7 +14,6 @@ use serde_json::{Value, json};
 use crate::config::Outline;
 use crate::store::{Address, Shelf};
 
-/// Format 1 is that of the first release, whose marks were not signed. It is read, and never written.
 const FORMAT: u32 = 2;
 const KEY: &str = "record.json";
 

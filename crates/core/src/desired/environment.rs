@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use nsconfig_object::{Kind, ObjectKey, Pair, Problem, SelfLookup};
+use nsconfig_object::{Kind, ObjectKey, Pair, Problem, Seal, SelfLookup};
 use nsconfig_renderer::{Document, Lookup, LookupError, Query, Scopes};
 
 /// What rendering needs from the cluster. Whoever gives an answer that may change must have the
@@ -34,6 +34,8 @@ pub struct LookupFor<'a> {
     lack: Cell<Option<Lack>>,
     /// A list has no name.
     answers: RefCell<BTreeMap<ObjectKey, Option<Document>>>,
+    /// These are answered as if they were absent.
+    hidden: &'a [ObjectKey],
 }
 
 impl<'a> LookupFor<'a> {
@@ -47,7 +49,43 @@ impl<'a> LookupFor<'a> {
             pair,
             lack: Cell::new(None),
             answers: RefCell::default(),
+            hidden: &[],
         }
+    }
+
+    pub(super) fn without<'b>(&'b self, hidden: &'b [ObjectKey]) -> LookupFor<'b> {
+        LookupFor {
+            hidden,
+            ..LookupFor::new(self.environment, self.pair)
+        }
+    }
+
+    /// Those of the objects found that have the pair's own mark.
+    pub(super) fn own_objects(&self) -> Vec<ObjectKey> {
+        let mut own = Vec::new();
+        for (asked, found) in self.answers.borrow().iter() {
+            let Some(found) = found.as_ref().filter(|it| !it.marks().is_empty()) else {
+                continue;
+            };
+            let keys = match asked.name.is_empty() {
+                true => Vec::from_iter(found.items().into_iter().map(|item| key_of(asked, item))),
+                false => vec![asked.clone()],
+            };
+            own.extend(keys.into_iter().filter(|key| {
+                let annotation = Seal::new(key, self.pair).annotation;
+                found.marks().iter().any(|(name, _)| *name == annotation)
+            }));
+        }
+        own
+    }
+
+    fn hide(&self, query: &Query, asked: &ObjectKey, found: Document) -> Option<Document> {
+        if !asked.name.is_empty() || self.hidden.iter().all(|key| key.kind != asked.kind) {
+            return Some(found).filter(|_| !self.hidden.contains(asked));
+        }
+        let mut items = found.items();
+        items.retain(|item| !self.hidden.contains(&key_of(asked, item)));
+        Some(Document::list(&query.api_version, &query.kind, items).secret_if(found.is_secret()))
     }
 
     /// What the lookups showed of this very object. A list that lacks it says nothing of it.
@@ -73,13 +111,13 @@ impl<'a> LookupFor<'a> {
 
 impl Lookup for LookupFor<'_> {
     fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
-        let answer = self.environment.lookup(self.pair, query);
+        let mut answer = self.environment.lookup(self.pair, query);
         let lack = match &answer {
             Ok(None) => Some(Lack::Object),
             _ => query.name.is_empty().then_some(Lack::ListItem),
         };
         self.lack.set(self.lack.get().max(lack));
-        if let Ok(found) = &answer {
+        if let Ok(found) = &mut answer {
             let is_namespaced = self
                 .environment
                 .is_namespaced(&query.api_version, &query.kind);
@@ -93,8 +131,15 @@ impl Lookup for LookupFor<'_> {
                 namespace,
                 &query.name,
             );
+            *found = found.take().and_then(|it| self.hide(query, &key, it));
             self.answers.borrow_mut().insert(key, found.clone());
         }
         answer
     }
+}
+
+fn key_of(list: &ObjectKey, item: &str) -> ObjectKey {
+    let item: serde_json::Value = serde_json::from_str(item).unwrap_or_default();
+    let text = |field: &str| item["metadata"][field].as_str().unwrap_or_default();
+    ObjectKey::new(list.kind.clone(), text("namespace"), text("name"))
 }

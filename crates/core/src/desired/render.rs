@@ -49,10 +49,12 @@ pub fn evaluate_aggregate(
     guarded(|| {
         let mut evaluation = Evaluation::default();
         let lookup = LookupFor::new(environment, pair);
-        let rendering = config
-            .renderer
-            .render_aggregate(subjects, &lookup, environment);
-        evaluation.take_in(rendering, config, pair, environment);
+        let render = |lookup: &LookupFor| {
+            config
+                .renderer
+                .render_aggregate(subjects, lookup, environment)
+        };
+        evaluation.render(render, &lookup, config, pair, environment);
         note_self_lookups(&mut evaluation, &lookup);
         evaluation
     })
@@ -77,8 +79,8 @@ fn match_and_render(
     let lookup = LookupFor::new(environment, pair);
     match select(config, pair, subjects, settings, &lookup) {
         SubjectMatch::Selected(subject) => {
-            let rendering = config.renderer.render(&subject, &lookup, environment);
-            evaluation.take_in(rendering, config, pair, environment);
+            let render = |lookup: &LookupFor| config.renderer.render(&subject, lookup, environment);
+            evaluation.render(render, &lookup, config, pair, environment);
 
             evaluation.note_descent(config, pair, &subject, subjects);
             note_self_lookups(&mut evaluation, &lookup);
@@ -124,6 +126,34 @@ impl Evaluation {
             _ if self.trouble.is_incomplete() => Membership::Undecided,
             _ if self.is_out_of_scope => Membership::OutOfScope,
             _ => Membership::Unselected,
+        }
+    }
+
+    /// An object that would be rendered but for its own existence stays as it is. To delete it would only have it made again.
+    fn render(
+        &mut self,
+        render: impl Fn(&LookupFor) -> Rendering,
+        lookup: &LookupFor,
+        config: &Config,
+        pair: &Pair,
+        environment: &dyn Environment,
+    ) {
+        self.take_in(render(lookup), config, pair, environment);
+        let mut dropped = lookup.own_objects();
+        dropped.retain(|key| self.objects.iter().all(|(desired, _)| desired.key != *key));
+        if dropped.is_empty() {
+            return;
+        }
+        let mut without_them = Self::default();
+        without_them.take_in(render(&lookup.without(&dropped)), config, pair, environment);
+        if without_them.trouble.is_waiting {
+            self.trouble = Trouble::total(None);
+        }
+        for (mut desired, source) in without_them.objects {
+            if dropped.contains(&desired.key) {
+                desired.leave_to_others();
+                self.objects.push((desired, source));
+            }
         }
     }
 

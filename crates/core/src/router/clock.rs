@@ -15,22 +15,30 @@ use crate::watches::Watched;
 const TICK: Duration = Duration::from_millis(50);
 const PROMPT_TICK: Duration = Duration::from_millis(5);
 const IDLE_TICK: Duration = Duration::from_millis(500);
-/// The engine counts as idle this long after its last event.
+/// The router counts as idle this long after its last event.
 const ALERT_TIME: Duration = Duration::from_secs(2);
 /// Evaluations and turns alternate in slices of this length.
 const SLICE: Duration = Duration::from_millis(4);
+/// However long a tick takes, other work gets this many times as long before the next.
+const WORK_PER_TICK: u32 = 4;
+/// A process that was frozen in mid tick is not slow.
+const LONGEST_TICK_PAUSE: Duration = Duration::from_secs(2);
 const SHORTEST_CHARGE: Duration = Duration::from_micros(1);
 
 /// The piece of work that the last step did. The next step's time tells what it cost.
 pub enum Chargeable {
     Evaluation(ConfigId, Priority),
     Turn(ConfigId, Priority),
+    Tick,
 }
 
 #[derive(Default)]
 pub struct Timers {
     pub last_event: Time,
     last_tick: Time,
+    no_tick_before: Time,
+    /// When evaluations and turns last had their chance.
+    last_served: Time,
     /// Something has ended whose sequel only a tick starts: a sweep, a check's reads, or the list before a lookup.
     pub is_tick_awaited: bool,
     last_tidying: Time,
@@ -49,8 +57,10 @@ impl Router {
         }
         if now >= self.next_step() {
             self.tick(now);
+            self.timers.last_work = Some((Chargeable::Tick, now));
             return true;
         }
+        self.timers.last_served = now;
         let is_slice_of_turns = now.since(Time::default()).as_nanos() / SLICE.as_nanos() % 2 == 1;
         let mut work = [Self::evaluate_one, Self::take_turn];
         if is_slice_of_turns {
@@ -68,12 +78,20 @@ impl Router {
             || !self.checks.is_empty()
             || !self.inventory.is_saved()
             || timers.into_iter().flatten().any(|time| time < soon);
-        match is_alert {
-            _ if !self.has_started => soon,
-            _ if self.timers.is_tick_awaited => self.timers.last_tick + PROMPT_TICK,
-            true => self.timers.last_tick + TICK,
-            false => self.timers.last_tick + IDLE_TICK,
-        }
+        let pause = match is_alert {
+            _ if !self.has_started => return soon,
+            _ if self.timers.is_tick_awaited => PROMPT_TICK,
+            true => TICK,
+            false => IDLE_TICK,
+        };
+        self.timers
+            .no_tick_before
+            .max(self.timers.last_tick + pause)
+    }
+
+    /// Whether the work that was due at `time` has been looked at.
+    pub fn has_served_since(&self, time: Time) -> bool {
+        !self.has_started || self.timers.last_served >= time
     }
 
     /// In place of [`Self::step`], once the process is to end. Returns whether all is done: no object
@@ -104,6 +122,10 @@ impl Router {
             match work {
                 Chargeable::Evaluation(id, priority) => self.charge_evaluation(&id, priority, cost),
                 Chargeable::Turn(id, priority) => self.charge_turn(&id, priority, cost),
+                Chargeable::Tick => {
+                    self.timers.no_tick_before =
+                        now + (WORK_PER_TICK * cost).min(LONGEST_TICK_PAUSE)
+                }
             }
         }
         self.advance(now)

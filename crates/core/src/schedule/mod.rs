@@ -5,6 +5,7 @@
 mod pacing;
 mod places;
 mod waiting;
+mod window;
 mod work;
 mod write_log;
 
@@ -84,7 +85,8 @@ impl Schedule {
     }
 
     pub fn next_due(&self) -> Option<Time> {
-        self.room.next_due()
+        let pause = self.places.pause_end();
+        self.room.next_due().into_iter().chain(pause).min()
     }
 
     /// Whether a turn is to come or under way, whose result is not known yet.
@@ -293,6 +295,9 @@ impl Schedule {
 
     /// Starts the next turn that there is room for, of at least this priority. [`Self::finish`] must follow.
     pub(crate) fn next_turn(&mut self, lowest: Priority, now: Time) -> Option<Turn> {
+        if self.places.is_paused(now) {
+            return None;
+        }
         loop {
             let has_room =
                 |lane: &Lane, priority| priority <= lowest && self.places.has_room(lane, priority);
@@ -376,6 +381,14 @@ impl Schedule {
         else {
             return false;
         };
+        // A server that is busy has found no fault, so the object only takes its place in the queue again.
+        let throttled_for = verdict.was_throttled.then_some(verdict.retry_after);
+        if verdict.was_throttled {
+            verdict = TurnResult {
+                is_unfinished: true,
+                ..TurnResult::default()
+            };
+        }
         let (lane, had_problems) = (work.lane(), !work.problems().is_empty());
         let (old_cause, mut failures) = match &work.history {
             Some(history) => (history.cause.clone(), history.failures),
@@ -414,12 +427,12 @@ impl Schedule {
         }
         let has_news = !verdict.is_unfinished && !had_problems && !verdict.problems.is_empty();
         let has_recovered = cause.is_none() && verdict.problems.is_empty();
-        let was_throttled = verdict.was_throttled;
+
         let is_dropped = verdict.is_unfinished && verdict.waits_for.is_none();
         self.update(key, |work| {
             work.conclude(stakeholders.clone(), verdict, cause, failures)
         });
-        if let Some(lane) = self.places.give_up(key, was_throttled, now) {
+        if let Some(lane) = self.places.give_up(key, throttled_for, now) {
             // While turns hang, one that ends makes way for one more. Otherwise all may go.
             let has_room = self
                 .places

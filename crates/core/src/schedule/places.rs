@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use nsconfig_object::{ConfigId, Kind, ObjectKey, Time};
 
+use super::window::Window;
 use crate::queue::Priority;
 
 const HANGS_AFTER: Duration = Duration::from_millis(500);
-/// Requests that were sent together are throttled together, which counts once.
-const THROTTLE_PERIOD: Duration = Duration::from_millis(250);
+
 /// What a config's turn is taken to cost until one has ended.
 const FIRST_GUESS: Duration = Duration::from_millis(10);
 
@@ -20,10 +20,7 @@ const FIRST_GUESS: Duration = Duration::from_millis(10);
 pub type Lane = Option<ConfigId>;
 
 pub struct Places {
-    widest: f64,
-    /// Halved when the server asks us to slow down, then regained step by step.
-    width: f64,
-    narrowed_at: Time,
+    window: Window,
     taken: HashMap<ObjectKey, (Lane, Time)>,
     by_lane: BTreeMap<Lane, usize>,
     /// As of the last count.
@@ -36,9 +33,7 @@ pub struct Places {
 impl Places {
     pub fn new(widest: usize) -> Self {
         Self {
-            widest: widest as f64,
-            width: widest as f64,
-            narrowed_at: Time::default(),
+            window: Window::new(widest),
             taken: HashMap::new(),
             by_lane: BTreeMap::new(),
             hanging: BTreeMap::new(),
@@ -48,7 +43,15 @@ impl Places {
     }
 
     pub fn width(&self) -> usize {
-        self.width as usize
+        self.window.width()
+    }
+
+    pub(super) fn pause_end(&self) -> Option<Time> {
+        self.window.pause_end()
+    }
+
+    pub(super) fn is_paused(&mut self, now: Time) -> bool {
+        self.window.is_paused(now)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -143,7 +146,7 @@ impl Places {
     pub(super) fn give_up(
         &mut self,
         key: &ObjectKey,
-        was_throttled: bool,
+        throttled_for: Option<Duration>,
         now: Time,
     ) -> Option<Lane> {
         let (lane, began) = self.taken.remove(key)?;
@@ -154,19 +157,19 @@ impl Places {
         if now.since(began) > HANGS_AFTER {
             self.count_hanging(now);
         }
+        if let Some(retry_after) = throttled_for {
+            self.window.note_refusal(began, retry_after, now);
+            return Some(lane);
+        }
         let average = (self.turn_time(&lane) * 7 + now.since(began)) / 8;
         self.turn_times.insert(lane.clone(), average);
-        if !was_throttled {
-            let fastest = self
-                .fastest_turns
-                .entry(lane.clone())
-                .or_insert(Duration::MAX);
-            *fastest = now.since(began).min(*fastest);
-            self.width = self.widest.min(self.width + 1.0 / self.width);
-        } else if now.since(self.narrowed_at) > THROTTLE_PERIOD {
-            self.width = (self.width / 2.0).max(1.0);
-            self.narrowed_at = now;
-        }
+        let fastest = self
+            .fastest_turns
+            .entry(lane.clone())
+            .or_insert(Duration::MAX);
+        *fastest = now.since(began).min(*fastest);
+        let waiting = 1.0 - fastest.div_duration_f64(average.max(Duration::from_nanos(1)));
+        self.window.note_success(self.in_use() + 1, waiting);
         Some(lane)
     }
 
@@ -189,18 +192,6 @@ mod tests {
 
     fn key(number: usize) -> ObjectKey {
         ObjectKey::new(Kind::namespace(), "", &number.to_string())
-    }
-
-    #[test]
-    fn a_burst_of_refusals_halves_the_width_once_and_successes_restore_it() {
-        let mut places = Places::new(32);
-        let mut turn = |was_throttled| {
-            places.take(&key(0), &None, at(1000));
-            places.give_up(&key(0), was_throttled, at(1000));
-            places.width()
-        };
-        assert_eq!((0..32).map(|_| turn(true)).min(), Some(16));
-        assert_eq!((0..1000).map(|_| turn(false)).max(), Some(32));
     }
 
     #[test]
@@ -250,7 +241,7 @@ mod tests {
             let mut places = Places::new(4);
             for duration in [first].into_iter().chain([later; 99]) {
                 places.take(&key(0), &None, at(0));
-                places.give_up(&key(0), false, at(duration));
+                places.give_up(&key(0), None, at(duration));
             }
             places.take(&key(0), &None, at(0));
             (places.queueing_time().as_secs_f64() * 1000.0).round()

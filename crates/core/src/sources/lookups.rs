@@ -262,6 +262,13 @@ pub fn as_looked_up(mut object: Value) -> Document {
 }
 
 pub fn list_of(api_version: &str, kind: &str, items: &[Document]) -> Document {
+    // Each render that reads the list looks through them for its own.
+    const MOST_WITH_MARKS: usize = 64;
+    let marked = items.iter().filter(|_| items.len() <= MOST_WITH_MARKS);
+    let names = marked
+        .flat_map(Document::marks)
+        .map(|(name, _)| (name.clone(), String::new()));
     Document::list(api_version, kind, items.iter().map(Document::json))
+        .with_marks(names.collect())
         .secret_if(items.iter().any(Document::is_secret))
 }

@@ -95,7 +95,8 @@ pub fn is_spec(top_field: &str) -> bool {
 pub fn has_name(holder: &Value, name: &str) -> bool {
     match holder {
         Value::Array(entries) => entries.iter().any(|entry| entry["name"] == name),
-        _ => holder.get(name).is_some(),
+        // An empty value only holds the place for one.
+        _ => holder.get(name).is_some_and(|value| value != ""),
     }
 }
 

@@ -96,6 +96,9 @@ pub struct Details {
     /// What is left to others, so that the object can be judged before its template is rendered.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<FieldPath>,
+    /// The config's, unless it is 0. It counts while the config has no render to show.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub priority: Option<i64>,
 }
 
 pub type NamesByList = BTreeMap<String, BTreeSet<String>>;
@@ -154,6 +157,11 @@ impl Mark {
     pub fn details(&self) -> &Details {
         static NONE: LazyLock<Details> = LazyLock::new(Details::default);
         self.details.as_deref().unwrap_or(&NONE)
+    }
+
+    /// Of a Secret.
+    pub(crate) fn generated_keys(&self) -> impl Iterator<Item = &String> {
+        self.details().required.get("data").into_iter().flatten()
     }
 
     pub fn edit_details(&mut self, edit: impl FnOnce(&mut Details)) {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use fixed::Fixed;
 use holding::applied_under;
 pub use holding::{Holding, applied_fields, project};
-use nsconfig_api::FieldPath;
+use nsconfig_api::{DeletionPolicy, FieldPath};
 use serde_json::Value;
 
 use crate::digest::Digest;
@@ -60,6 +60,8 @@ pub struct Traits {
     /// Another manager shares fields with us, so dropping them from an apply would not remove them.
     pub overlapped: bool,
     pub leftovers: Option<Leftovers>,
+    /// The server has shown that what the template sets to null would stay, as a claim's class does.
+    pub cannot_clear: bool,
 }
 
 impl Observed {
@@ -188,6 +190,9 @@ impl Observed {
                         == (&holding.mark, &holding.fields, holding.values)
             });
         }
+        self.traits_mut().cannot_clear = earlier.traits.cannot_clear
+            && earlier.traits.foreign == self.traits.foreign
+            && earlier.marks().eq(self.marks());
         if let (Some(new), Some(old)) = (&mut self.traits_mut().leftovers, earlier.traits.leftovers)
         {
             new.are_defaults = old.are_defaults && old.digest == new.digest;
@@ -290,16 +295,30 @@ pub fn known_marks(
 ) -> Vec<Believed> {
     let mut marks = believed_marks(keyring, key, metadata);
     let earlier = earlier.filter(|earlier| earlier.uid == Digest::of(&metadata.uid));
-    for holding in earlier.into_iter().flat_map(Observed::enforced) {
-        if is_remembered(&holding.mark) {
-            // Whoever kept a copy of an old mark could put it back: one that lets the object go, or an earlier object's.
-            let is_old = |mark: &Mark| {
-                mark.role == Role::Retained
-                    || (mark.serial < holding.mark.serial && !holding.mark.serial.is_unnamed())
-            };
-            marks.retain(|it| it.mark.pair != holding.mark.pair || !is_old(&it.mark));
-            add_stand_in(&mut marks, holding.mark.clone());
+    for known in earlier
+        .into_iter()
+        .flat_map(Observed::marks)
+        .filter(|mark| is_remembered(mark))
+    {
+        // Whoever kept a copy of an old mark could put it back: one that lets the object go, or an earlier object's.
+        let is_old = |it: &Believed| {
+            let is_earlier = it.mark.serial < known.serial && !known.serial.is_unnamed();
+            let lets_go = it.mark.role == Role::Retained && known.role != Role::Retained;
+            it.mark.pair == known.pair && (is_earlier || lets_go)
+        };
+        let had_old_one = marks.extract_if(.., |it| is_old(it)).count() > 0;
+        let mut stand_in = known.clone();
+        match known.role {
+            // Anyone may free a retained object of its mark.
+            Role::Retained if !had_old_one => continue,
+            // It is let go once more, which writes its mark again.
+            Role::Retained => {
+                (stand_in.role, stand_in.deletion_policy) =
+                    (Role::Owner, Some(DeletionPolicy::Retain));
+            }
+            _ => {}
         }
+        add_stand_in(&mut marks, stand_in);
     }
     marks
 }

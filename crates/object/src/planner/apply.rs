@@ -127,6 +127,7 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
         && holding.intact
         && holding.complete
         && desired.generate.is_empty()
+        && holding.mark.generated_keys().next().is_none()
         && !observed.traits.overlapped
         && !observed.terminating
         && observed.version != 0;

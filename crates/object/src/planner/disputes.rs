@@ -1,5 +1,6 @@
 //! Which desired objects may be written, where several pairs render one object.
 
+use super::generated;
 use super::live::{Contribution, Live};
 use crate::desired_object::DesiredObject;
 use crate::fields::{FieldSet, describe, dispute, value_at};
@@ -59,6 +60,7 @@ fn judge<'a>(
         return Err(Problem::new(Reason::Conflict, message));
     }
     may_overwrite_secret(desired, role, live.observed, live.object)?;
+    generated::may_replace(desired, live.observed, live.object)?;
     Ok(Some(role))
 }
 

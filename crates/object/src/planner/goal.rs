@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
-use super::priority;
 use super::step::Purpose;
+use super::{generated, priority};
 use crate::desired_object::DesiredObject;
 use crate::marks::Keyring;
 use crate::names::{ConfigId, Name, ObjectKey, Pair};
@@ -22,6 +22,7 @@ pub struct Goal {
     pub desired_objects: Vec<DesiredObject>,
     /// The same as they were rendered, where they differ in priority.
     pub unconceded: Vec<DesiredObject>,
+
     pub leavers: Vec<Leaver>,
     /// Marks that stay, but whose fields a desired object may take. Any other mark holds its fields.
     pub yielding: Vec<Pair>,
@@ -59,18 +60,13 @@ impl Goal {
         keyring: Arc<Keyring>,
     ) -> Self {
         desired_objects.sort_by_key(|desired| Reverse(desired.priority));
-        let has_ranks = desired_objects
-            .windows(2)
-            .any(|pair| pair[0].priority != pair[1].priority);
+
         let mut goal = Self {
             is_data: key.kind.holds_data(),
             key,
-            unconceded: if has_ranks {
-                desired_objects.clone()
-            } else {
-                Vec::new()
-            },
+            unconceded: Vec::new(),
             desired_objects,
+
             leavers: Vec::new(),
             yielding: Vec::new(),
             unmanaged: Vec::new(),
@@ -87,24 +83,56 @@ impl Goal {
             now: Time::default(),
             superseded: Arc::default(),
         };
+        goal.rank();
         goal.settle(None);
         goal
     }
 
+    /// Drops the other pairs' renders.
+    pub fn narrow_to(&mut self, is_meant: impl Fn(&Pair) -> bool) {
+        self.desired_objects
+            .retain(|desired| is_meant(&desired.pair));
+        self.unconceded.retain(|desired| is_meant(&desired.pair));
+    }
+
+    fn has_ranks(&self) -> bool {
+        let marks = self.remembered.iter().flat_map(Observed::marks);
+        let others = marks.filter(|mark| self.desired(&mark.pair).is_none());
+        let mut priorities = (self.desired_objects.iter().map(|desired| desired.priority))
+            .chain(others.map(|mark| mark.details().priority.unwrap_or(0)));
+        let first = priorities.next();
+        priorities.any(|priority| Some(priority) != first)
+    }
+
     /// Settles disputes between priorities anew, by the object as it is remembered and as it is.
     pub(super) fn concede(&mut self, live: Option<&Value>) {
-        if !self.unconceded.is_empty() {
-            self.desired_objects.clone_from(&self.unconceded);
+        if self.rank() || self.key.kind.is_secret() {
             self.settle(live);
         }
     }
 
+    /// Starts again from the renders as they were, and returns whether they differ in priority.
+    fn rank(&mut self) -> bool {
+        if !self.unconceded.is_empty() {
+            self.desired_objects.clone_from(&self.unconceded);
+        } else if self.has_ranks() {
+            self.unconceded.clone_from(&self.desired_objects);
+        }
+        !self.unconceded.is_empty()
+    }
+
     fn settle(&mut self, live: Option<&Value>) {
+        let holdings = self.remembered.iter().flat_map(Observed::enforced);
+        let is_absent =
+            |pair: &Pair| !self.yielding.contains(pair) && !self.pairs().any(|it| it == pair);
+        let absent = Vec::from_iter(holdings.filter(|it| is_absent(&it.mark.pair)).cloned());
         for index in 0..self.desired_objects.len() {
             let (before, rest) = self.desired_objects.split_at_mut(index);
             let desired = &mut rest[0];
             if let Some(observed) = &self.remembered {
+                priority::concede_to_absent(desired, &absent, live);
                 priority::concede(desired, before, observed, live);
+                desired.keep_generated(generated::kept_keys(desired, observed, live));
             }
             // With the object's name in it, equal Secrets cannot be told to be equal.
             desired.keyed_digest = desired.digest_under(&self.keyring);

@@ -1,5 +1,8 @@
 //! The mark that a desired object should have.
 
+use std::collections::BTreeSet;
+
+use nsconfig_api::DeletionPolicy;
 use serde_json::Value;
 
 use super::goal::Goal;
@@ -25,7 +28,7 @@ pub fn mark_for(
     let mut mark = Mark::new(
         desired.pair.clone(),
         role,
-        desired.deletion_policy,
+        (desired.deletion_policy).or((!desired.kept.is_empty()).then_some(DeletionPolicy::Retain)),
         desired.keyed_digest,
     );
     // An apply replaces all that it had set, but for what is left to others or was theirs.
@@ -41,10 +44,10 @@ pub fn mark_for(
         details.excluded = desired.excluded.clone();
         details.required = named_lists::wanted(desired);
         details.added = named_lists::added(desired, observed, live);
-        if !desired.generate.is_empty() {
-            details
-                .required
-                .insert("data".into(), desired.generate.keys().cloned().collect());
+        details.priority = Some(desired.priority).filter(|priority| *priority != 0);
+        let generated = BTreeSet::from_iter(desired.generate.keys().chain(&desired.kept).cloned());
+        if !generated.is_empty() {
+            details.required.insert("data".into(), generated);
         }
         if role != Role::Merged {
             details.config_uid = desired.owner_uid.clone().filter(|_| !is_unproven);

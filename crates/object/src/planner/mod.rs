@@ -7,6 +7,7 @@ mod apply;
 mod disputes;
 mod edit;
 mod foresee;
+mod generated;
 mod goal;
 mod handover;
 mod live;
@@ -63,6 +64,7 @@ pub struct Planner {
     existed: Option<bool>,
     was_known: bool,
     holds_only_defaults: bool,
+    cannot_clear: bool,
     waits_until: Option<Time>,
     stored: StoredOriginals,
     failed: Vec<(Pair, Problem)>,
@@ -81,6 +83,7 @@ impl Planner {
             has_written: false,
 
             holds_only_defaults: false,
+            cannot_clear: false,
             waits_until: None,
             stored: StoredOriginals::new(),
             failed: Vec::new(),
@@ -234,6 +237,7 @@ impl Planner {
         if let Some(leftovers) = &mut observed.traits_mut().leftovers {
             leftovers.are_defaults |= self.holds_only_defaults;
         }
+        observed.traits_mut().cannot_clear |= self.cannot_clear;
         if !observed.terminating {
             self.goal.predecessor = None;
         }
@@ -304,6 +308,7 @@ impl Planner {
     /// `before` is the object that the step was planned from.
     pub fn succeeded(&mut self, step: &Step, before: Option<&Value>) {
         self.was_needless(step);
+        self.cannot_clear = false;
         self.has_written = true;
 
         self.progress.has_applied |= matches!(step.action, Action::Apply(_));
@@ -327,6 +332,7 @@ impl Planner {
     /// A dry run has shown that the object is already as the step would leave it.
     pub fn was_needless(&mut self, step: &Step) {
         self.holds_only_defaults = step.leaves_only_defaults;
+        self.cannot_clear |= step.clears_nulls;
         if matches!(step.action, Action::Apply(_)) {
             self.progress.applied.push(step.pair.clone());
         }
@@ -338,6 +344,7 @@ impl Planner {
         self.has_written = false;
 
         self.holds_only_defaults = false;
+        self.cannot_clear = false;
     }
 
     /// The stored originals that must be fetched before planning can go on.

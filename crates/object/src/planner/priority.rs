@@ -8,7 +8,7 @@ use super::apply::is_in_place;
 use crate::desired_object::DesiredObject;
 use crate::fields::excluded;
 use crate::marks::Role;
-use crate::observed::{Observed, project};
+use crate::observed::{Holding, Observed, project};
 
 /// `before` are those with at least the priority of `desired`, the highest first.
 pub fn concede(
@@ -27,9 +27,24 @@ pub fn concede(
             desired.concede_to(&winner.body, winner.replicas.as_ref(), winner.secret);
         } else if let Some(live) = live {
             // The winner's latest render may be refused, and its earlier values stand meanwhile.
-            let held = project(&holding.fields, live);
-            let replicas = excluded::get(&held, excluded::replicas().segments());
-            desired.concede_to(&held, replicas, holding.mark.secret);
+            concede_to_held(desired, holding, live);
         }
     }
+}
+
+/// A winner that is suspended, failing or in its grace period keeps what it has won.
+pub fn concede_to_absent(desired: &mut DesiredObject, absent: &[Holding], live: Option<&Value>) {
+    let priority = desired.priority;
+    let is_higher = |it: &&Holding| it.mark.details().priority.unwrap_or(0) > priority;
+    for holding in absent.iter().filter(is_higher) {
+        if let Some(live) = live {
+            concede_to_held(desired, holding, live);
+        }
+    }
+}
+
+fn concede_to_held(desired: &mut DesiredObject, holding: &Holding, live: &Value) {
+    let held = project(&holding.fields, live);
+    let replicas = excluded::get(&held, excluded::replicas().segments());
+    desired.concede_to(&held, replicas, holding.mark.secret);
 }

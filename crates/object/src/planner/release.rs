@@ -99,7 +99,7 @@ fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
     {
         keep.add(&other.fields);
     }
-    for generated in mark.details().required.get("data").into_iter().flatten() {
+    for generated in mark.generated_keys() {
         keep.insert(&[field("data"), field(generated)]);
     }
     if live.goal.key.kind.is_binding() {

@@ -49,6 +49,8 @@ pub struct Step {
     pub forgets: Vec<Pair>,
     /// Afterwards, whatever the object holds beyond our fields is the server's own doing.
     pub leaves_only_defaults: bool,
+    /// It removes what the template sets to null, which the server may have given the object for good.
+    pub clears_nulls: bool,
 }
 
 impl Step {
@@ -62,6 +64,7 @@ impl Step {
             stores: None,
             forgets: Vec::new(),
             leaves_only_defaults: false,
+            clears_nulls: false,
         }
     }
 }

@@ -38,6 +38,9 @@ pub fn unwanted_fields(
     if desired.exact {
         return Some(foreign);
     }
+    if observed.traits.cannot_clear {
+        return None;
+    }
     let mut rest = foreign.clone();
     for path in &desired.cleared {
         rest.remove(path);
@@ -71,7 +74,13 @@ pub fn remove_unwanted_fields(
         },
         |fields| fields.minus(&unwanted),
     );
-    edit.into_step(&contribution.desired.pair, RESET_MANAGER, purpose)
+    let step = edit.into_step(&contribution.desired.pair, RESET_MANAGER, purpose)?;
+    let clears_nulls = !contribution.desired.exact;
+    Some(Step {
+        is_tentative: clears_nulls,
+        clears_nulls,
+        ..step
+    })
 }
 
 pub fn has_leftovers(contribution: Contribution, observed: &Observed) -> bool {

@@ -86,7 +86,7 @@ pub fn may_recreate(
     if is_data || object.is_undeletable(&desired.pair) {
         Err("it holds data, so not even `recreate` has it made again")
     } else if role != Some(Role::Owner) {
-        Err("`recreate` makes again only what nsconfig owns, so adopt it first")
+        Err("`recreate` makes again only what nsconfig owns; delete it, or change the template")
     } else if is_unproven(desired, Role::Owner, object.observed) {
         Err("its mark was written for an earlier object, so adopt it first")
     } else if !desired.recreate {

@@ -49,20 +49,25 @@ fn in_pod_template(holder: HeldValue) -> bool {
             has_removed |= pod.remove_unheld(name);
         }
     }
-    for list in ["containers", "initContainers"] {
+    for list in ["containers", "initContainers", "volumes"] {
         let Some(HeldValue {
-            value: Value::Array(containers),
+            value: Value::Array(items),
             held,
         }) = pod.reborrow().enter(list)
         else {
             continue;
         };
-        for value in containers {
+        for value in items {
             let held = held.and_then(|list| list.item(value));
-            let fresh = pull_policy(value["image"].as_str().unwrap_or_default());
-            let mut container = HeldValue { value, held };
-            has_removed |= container.value["imagePullPolicy"] != fresh
-                && container.remove_unheld("imagePullPolicy");
+            let item = HeldValue { value, held };
+            let (holder, image, policy) = match list {
+                "volumes" => (item.enter("image"), "reference", "pullPolicy"),
+                _ => (Some(item), "image", "imagePullPolicy"),
+            };
+            has_removed |= holder.is_some_and(|mut holder| {
+                let fresh = pull_policy(holder.value[image].as_str().unwrap_or_default());
+                holder.value[policy] != fresh && holder.remove_unheld(policy)
+            });
         }
     }
     has_removed

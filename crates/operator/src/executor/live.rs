@@ -10,8 +10,8 @@ use nsconfig_core::store::{
     originals_parts, predecessor_address, predecessor_secret, read_predecessor,
 };
 use nsconfig_object::{
-    Account, Action, ConfigId, Digest, Goal, Keyring, Name, ObjectKey, Pair, Predecessor,
-    Recreation, Step,
+    Account, Action, CREATE_ONLY, ConfigId, Digest, Goal, Keyring, Name, ObjectKey, Pair,
+    Predecessor, RESET_MANAGER, Recreation, Step,
 };
 use nsconfig_protocol::{ApiError, Path, Resource, Write, parse};
 use serde_json::{Value, json};
@@ -95,7 +95,7 @@ impl LiveServer {
             Run::Dry => options.dry_run(),
             Run::StrictlyDry => options.dry_run().validation(Validation::Strict),
         };
-        let mut deletion;
+        let deletion;
         let (write, options, body) = match &step.action {
             Action::Apply(object) => (Write::Apply, options, object),
             Action::Patch(patch) => (Write::MergePatch, options, patch),
@@ -106,20 +106,23 @@ impl LiveServer {
                 let preconditions = json!({"uid": uid, "resourceVersion": resource_version});
                 deletion =
                     json!({"propagationPolicy": "Background", "preconditions": preconditions});
-                // A deletion's options are read from its body alone.
-                if run != Run::Real {
-                    deletion["dryRun"] = json!(["All"]);
-                }
-                (Write::Delete, WriteOptions::default(), &deletion)
+
+                (Write::Delete, options, &deletion)
             }
         };
-        let path = self.path(&self.resource_of(body));
-        parse(
-            &self
-                .acting_for(&step.pair)
-                .write(write, &path, &options, body)
-                .await?,
-        )
+        let (cluster, path) = (
+            self.acting_for(&step.pair),
+            self.path(&self.resource_of(body)),
+        );
+        match cluster.write(write, &path, &options, body).await {
+            Err(error)
+                if error.forbids_version_at_creation()
+                    && body["metadata"]["resourceVersion"] == CREATE_ONLY =>
+            {
+                create_then_apply(&cluster, &path, &options, body.clone(), run).await
+            }
+            reply => parse(&reply?),
+        }
     }
 
     fn path(&self, resource: &Resource) -> Path {
@@ -201,6 +204,29 @@ impl ObjectServer for LiveServer {
             _ => Ok(()),
         }
     }
+}
+
+/// A plain creation is as certain of who made the object. The apply then gives its fields to our manager.
+async fn create_then_apply(
+    cluster: &Cluster,
+    path: &Path,
+    options: &WriteOptions,
+    mut body: Value,
+    run: Run,
+) -> Result<Value, ApiError> {
+    body["metadata"]["resourceVersion"].take();
+    let mut creating = WriteOptions::by(RESET_MANAGER).validation(Validation::Strict);
+    if run != Run::Real {
+        creating = creating.dry_run();
+    }
+    let made: Value = parse(&cluster.write(Write::Create, path, &creating, &body).await?)?;
+    if run != Run::Real {
+        return Ok(made);
+    }
+    for name in ["uid", "resourceVersion"] {
+        body["metadata"][name] = made["metadata"][name].clone();
+    }
+    parse(&cluster.write(Write::Apply, path, options, &body).await?)
 }
 
 /// A deletion is answered with a Status, or with the object, which may have gone all the same.

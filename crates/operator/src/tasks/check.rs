@@ -7,17 +7,18 @@ use nsconfig_api::ConfigKind;
 use nsconfig_client::Cluster;
 use nsconfig_core::prune::VolumeClaimOwners;
 use nsconfig_core::watches::Watched;
-use nsconfig_core::{Readings, Reads};
+use nsconfig_core::{MAX_SINGLE_READS, Readings, Reads};
 use nsconfig_object::{Digest, Name, ObjectKey};
-use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
+use nsconfig_protocol::{ApiError, Detail, Item, Resource, Selection};
 use serde::Deserialize;
 use serde_json::Value;
 
 /// For more namespaces than this, one list of all claims is cheaper.
 const MAX_SINGLE_LISTS: usize = 8;
 /// A tenant can make a chain of owners as long as it likes.
-const MAX_OWNERS_PER_CLAIM: usize = 32;
-const CONCURRENCY: usize = 4;
+const MAX_DEPTH: usize = 32;
+const MAX_OWNERS_PER_OBJECT: usize = 32;
+const CONCURRENCY: usize = 32;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,8 +33,8 @@ struct OwnerReference {
 type Owners = Vec<(Name, Vec<OwnerReference>)>;
 
 pub async fn confirm(reads: Reads, cluster: &Cluster) -> Result<Readings, ApiError> {
-    let owners = VolumeClaimSearch::new(cluster)
-        .run(&reads.possible_owners, reads.may_span_namespaces)
+    let owners = VolumeClaimSearch::new(cluster, reads.may_span_namespaces)
+        .run(&reads.possible_owners)
         .await;
     let resources = reads
         .selections
@@ -76,6 +77,7 @@ pub async fn confirm(reads: Reads, cluster: &Cluster) -> Result<Readings, ApiErr
 
 struct VolumeClaimSearch<'a> {
     cluster: &'a Cluster,
+    may_span: bool,
     uids: BTreeSet<Digest>,
     /// The namespaces that could not be searched to the end. None stands for the whole cluster.
     failures: BTreeMap<Option<Name>, String>,
@@ -83,19 +85,20 @@ struct VolumeClaimSearch<'a> {
 }
 
 impl<'a> VolumeClaimSearch<'a> {
-    fn new(cluster: &'a Cluster) -> Self {
+    fn new(cluster: &'a Cluster, may_span: bool) -> Self {
         Self {
             cluster,
+            may_span,
             uids: BTreeSet::new(),
             failures: BTreeMap::new(),
             resources: HashMap::new(),
         }
     }
 
-    async fn run(mut self, objects: &[ObjectKey], may_span: bool) -> VolumeClaimOwners {
+    async fn run(mut self, objects: &[ObjectKey]) -> VolumeClaimOwners {
         let place = |key: &ObjectKey| Some(key.namespace.clone()).filter(|name| !name.is_empty());
         let places = BTreeSet::from_iter(objects.iter().map(place));
-        let spans = places.contains(&None) || (may_span && places.len() > MAX_SINGLE_LISTS);
+        let spans = places.contains(&None) || (self.may_span && places.len() > MAX_SINGLE_LISTS);
         let everywhere = if spans { self.list(None).await } else { None };
         let mut claims = Owners::new();
         match everywhere {
@@ -106,14 +109,11 @@ impl<'a> VolumeClaimSearch<'a> {
                 }
             }
         }
-        for (namespace, owners) in claims {
-            let is_relevant = places.contains(&None) || places.contains(&Some(namespace.clone()));
-            if is_relevant && let Err(error) = self.climb(&namespace, owners).await {
-                let why =
-                    format!("the owners of the claims in {namespace} cannot be read ({error})");
-                self.failures.entry(None).or_insert_with(|| why.clone());
-                self.failures.insert(Some(namespace), why);
-            }
+        claims.retain(|(namespace, _)| {
+            places.contains(&None) || places.contains(&Some(namespace.clone()))
+        });
+        for _ in 0..MAX_DEPTH {
+            claims = self.climb(claims).await;
         }
         let failure =
             |key: &ObjectKey| Some((key.clone(), self.failures.get(&place(key))?.clone()));
@@ -131,16 +131,7 @@ impl<'a> VolumeClaimSearch<'a> {
                 Detail::Metadata,
             )
         };
-        let read = async {
-            let (mut pages, mut claims) = (self.cluster.list(&selection), Owners::new());
-            while let Some(items) = pages.next().await? {
-                for item in items {
-                    claims.push((item.namespace.clone(), owners_of(&item.value()?)));
-                }
-            }
-            Ok::<_, ApiError>(claims)
-        };
-        let result = read.await;
+        let result = owners_in(self.cluster, &selection, |_| true).await;
         if let Err(error) = &result {
             self.failures.insert(
                 namespace.cloned(),
@@ -150,31 +141,107 @@ impl<'a> VolumeClaimSearch<'a> {
         result.ok()
     }
 
-    async fn climb(
-        &mut self,
-        namespace: &str,
-        mut owners: Vec<OwnerReference>,
-    ) -> Result<(), ApiError> {
-        for _ in 0..MAX_OWNERS_PER_CLAIM {
-            let Some(owner) = owners.pop() else { break };
-            if !self.uids.insert(Digest::of(&owner.uid)) {
-                continue;
-            }
-            if !self.resources.contains_key(&owner.api_version) {
-                let served = self.cluster.discover(&owner.api_version).await?;
-                self.resources.insert(owner.api_version.clone(), served);
-            }
-            if let Some(resource) = self.resources[&owner.api_version].get(&owner.kind)
-                && let Some(object) = self
-                    .cluster
-                    .get_if_present(&resource.path(namespace, &owner.name))
-                    .await?
-            {
-                owners.extend(owners_of(&object));
+    /// Notes these owners, and returns theirs.
+    async fn climb(&mut self, objects: Owners) -> Owners {
+        let mut unread = BTreeMap::<(String, String), Vec<(Name, String)>>::new();
+        for (namespace, owners) in objects {
+            for owner in owners.into_iter().take(MAX_OWNERS_PER_OBJECT) {
+                if self.uids.insert(Digest::of(&owner.uid)) {
+                    let of_kind = unread.entry((owner.api_version, owner.kind)).or_default();
+                    of_kind.push((namespace.clone(), owner.name));
+                }
             }
         }
-        Ok(())
+        let mut above = Owners::new();
+        for ((api_version, kind), names) in unread {
+            for (namespace, reply) in self.read(&api_version, &kind, names).await {
+                match reply {
+                    Ok(owners) => above.push((namespace, owners)),
+                    Err(error) => {
+                        let why = format!(
+                            "the owners of the claims in {namespace} cannot be read ({error})"
+                        );
+                        self.failures.entry(None).or_insert_with(|| why.clone());
+                        self.failures.insert(Some(namespace), why);
+                    }
+                }
+            }
+        }
+        above
     }
+
+    async fn read(
+        &mut self,
+        api_version: &str,
+        kind: &str,
+        names: Vec<(Name, String)>,
+    ) -> Vec<(Name, Result<Vec<OwnerReference>, ApiError>)> {
+        if !self.resources.contains_key(api_version) {
+            match self.cluster.discover(api_version).await {
+                Ok(served) => drop(self.resources.insert(api_version.to_owned(), served)),
+                Err(error) => {
+                    return Vec::from_iter(
+                        names
+                            .into_iter()
+                            .map(|(namespace, _)| (namespace, Err(error.clone()))),
+                    );
+                }
+            }
+        }
+        let Some(resource) = self.resources[api_version].get(kind) else {
+            return Vec::new();
+        };
+        let cluster = self.cluster;
+        if self.may_span && names.len() > MAX_SINGLE_READS {
+            let selection = Selection::all(resource.clone(), Detail::Metadata);
+            let wanted = BTreeSet::from_iter(names.iter().map(|(namespace, name)| {
+                (
+                    if resource.namespaced {
+                        namespace.as_str()
+                    } else {
+                        ""
+                    },
+                    name.as_str(),
+                )
+            }));
+            let is_wanted = |item: &Item| wanted.contains(&(&item.namespace, &item.name));
+            if let Ok(found) = owners_in(cluster, &selection, is_wanted).await {
+                return Vec::from_iter(
+                    found
+                        .into_iter()
+                        .map(|(namespace, owners)| (namespace, Ok(owners))),
+                );
+            }
+        }
+        let read = |(namespace, name): (Name, String)| async move {
+            let reply = cluster
+                .get_if_present(&resource.path(&namespace, &name))
+                .await;
+            (
+                namespace,
+                reply.map(|object| object.as_ref().map(owners_of).unwrap_or_default()),
+            )
+        };
+        let reads = Vec::from_iter(names.into_iter().map(read));
+        stream::iter(reads)
+            .buffer_unordered(CONCURRENCY)
+            .collect()
+            .await
+    }
+}
+
+async fn owners_in(
+    cluster: &Cluster,
+    selection: &Selection,
+    is_wanted: impl Fn(&Item) -> bool,
+) -> Result<Owners, ApiError> {
+    let (mut pages, mut owners) = (cluster.list(selection), Owners::new());
+    while let Some(items) = pages.next().await? {
+        for item in items.iter().filter(|item| is_wanted(item)) {
+            owners.push((item.namespace.clone(), owners_of(&item.value()?)));
+        }
+    }
+    Ok(owners)
 }
 
 fn owners_of(object: &Value) -> Vec<OwnerReference> {

@@ -1,4 +1,4 @@
-//! The requests that the engine asks for, and the events that they end in.
+//! The requests that the router asks for, and the events that they end in.
 
 mod check;
 mod lookups;

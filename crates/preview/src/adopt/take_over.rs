@@ -67,8 +67,7 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<PairF
 
 /// Writes for other configs, and every deletion, are the operator's.
 fn narrowed(mut goal: Goal, focus: &Focus) -> Goal {
-    goal.desired_objects
-        .retain(|desired| focus.has(&desired.pair, None));
+    goal.narrow_to(|pair| focus.has(pair, None));
     goal.leavers.clear();
     goal.must_read = true;
     goal.may_delete = false;

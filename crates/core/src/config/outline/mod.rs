@@ -10,10 +10,12 @@ mod shape;
 use nsconfig_api::DeletionPolicy;
 use nsconfig_object::{Kind, Name, ObjectKey, RetainKinds, retains};
 use nsconfig_renderer::Source;
-use pattern::{Binding, Pattern};
+pub(crate) use pattern::{Binding, Pattern};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use shape::{ObjectShape, TemplateOutline};
+
+use crate::migrate::FormerOutline;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -44,21 +46,17 @@ enum Form {
         /// Its subjects may be called `namespace/name`.
         has_namespaced_subjects: bool,
     },
-    /// As release 0.1 stored it. What a guess leaves out proves nothing.
-    Guessed(Vec<(Guess, Option<DeletionPolicy>)>),
+    Former(FormerOutline),
     Unreadable,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Guess {
-    kinds: Vec<String>,
-    names: Vec<Pattern>,
 }
 
 /// Renders nothing.
 impl Default for Outline {
     fn default() -> Self {
-        Self(Form::Guessed(Vec::new()))
+        Self(Form::Parsed {
+            templates: Vec::new(),
+            has_namespaced_subjects: false,
+        })
     }
 }
 
@@ -83,8 +81,8 @@ impl Outline {
     fn templates(&self) -> Option<&[TemplateOutline]> {
         match &self.0 {
             Form::Parsed { templates, .. } => Some(templates),
-            Form::Guessed(guesses) if guesses.is_empty() => Some(&[]),
-            Form::Guessed(_) | Form::Unreadable => None,
+            Form::Former(former) if former.is_empty() => Some(&[]),
+            Form::Former(_) | Form::Unreadable => None,
         }
     }
 
@@ -174,10 +172,7 @@ impl Outline {
                     fitting.map(|shape| (shape.is_exact_for(key), template.deletion_policy))
                 })
                 .collect(),
-            Form::Guessed(guesses) => guesses
-                .iter()
-                .map(|(guess, policy)| (guess.points_at(key, subject), *policy))
-                .collect(),
+            Form::Former(former) => former.policies(key, subject),
             Form::Unreadable => Vec::new(),
         };
         let is_pointed_at = candidates.iter().any(|(points, _)| *points);
@@ -201,12 +196,4 @@ fn shapes(
         .iter()
         .filter(is_meant)
         .flat_map(|template| &template.objects)
-}
-
-impl Guess {
-    fn points_at(&self, key: &ObjectKey, subject: &str) -> bool {
-        let is_name =
-            |name: &Pattern| !name.is_anything() && name.matches(&key.name, Binding::of(subject));
-        self.kinds.iter().any(|kind| kind == key.kind.name()) && self.names.iter().any(is_name)
-    }
 }

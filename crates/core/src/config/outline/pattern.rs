@@ -10,18 +10,18 @@ const LONGEST: usize = 512;
 
 /// `*` is any text, and `<subject>` and `<namespace>` are the subject's name and namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Pattern(String);
+pub(crate) struct Pattern(String);
 
 /// What is known of a subject.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Binding<'a> {
+pub(crate) struct Binding<'a> {
     pub name: Option<&'a str>,
     pub namespace: Option<&'a str>,
 }
 
 impl<'a> Binding<'a> {
     /// From `name` or `namespace/name`.
-    pub(super) fn of(subject: &'a str) -> Self {
+    pub(crate) fn of(subject: &'a str) -> Self {
         let (namespace, name) = subject.split_once('/').unwrap_or(("", subject));
         Self {
             name: Some(name),
@@ -63,11 +63,11 @@ impl Pattern {
         !self.0.contains(ANYTHING)
     }
 
-    pub(super) fn is_anything(&self) -> bool {
+    pub(crate) fn is_anything(&self) -> bool {
         self.0.split(ANYTHING).all(str::is_empty)
     }
 
-    pub(super) fn matches(&self, text: &str, subject: Binding) -> bool {
+    pub(crate) fn matches(&self, text: &str, subject: Binding) -> bool {
         let pattern = self.0.replace(NAME, subject.name.unwrap_or(ANYTHING));
         let pattern = pattern.replace(NAMESPACE, subject.namespace.unwrap_or(ANYTHING));
         let Some((prefix, rest)) = pattern.split_once(ANYTHING) else {
