@@ -14,13 +14,17 @@ jobs:
     runs-on: self-hosted
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.base_ref }}
+          path: base
       - name: Check
         run: nsconfig check -f configs/ -f tenants/ -o github
       - name: Test
         run: nsconfig test -f configs/ tests/ -o github
       - name: Diff
         # The exit code is 1 where something would change, and 2 on an error.
-        run: nsconfig diff -f configs/ -f tenants/ --prune -o markdown > diff.md || [ $? -eq 1 ]
+        run: nsconfig diff -f configs/ -f tenants/ --base base/configs/ base/tenants/ -o markdown > diff.md || [ $? -eq 1 ]
       - name: Comment
         if: ${{ !cancelled() && hashFiles('diff.md') != '' }}
         env:

@@ -21,8 +21,8 @@ Examples:
   # A comment for a pull request
   helm template ./platform | nsconfig diff -f - -o markdown
 
-  # A whole repository: its configs, its tenants, and the configs that it no longer has
-  nsconfig diff -f configs/ -f tenants/ --prune
+  # A whole repository, with the configs and tenants that it no longer has
+  nsconfig diff -f configs/ -f tenants/ --base ../main/configs/ ../main/tenants/
 
   # What goes if this config is deleted, or renamed?
   nsconfig diff --delete quotas
@@ -48,6 +48,10 @@ pub struct Args {
     /// YAML or JSON files, folders of them, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required_unless_present = "delete")]
     paths: Vec<PathBuf>,
+
+    /// The same files before the change. What they hold and -f does not counts as deleted
+    #[arg(long, value_name = "PATH", num_args = 1.., requires = "paths")]
+    base: Vec<PathBuf>,
 
     /// Show the deletion of these configs, each as NAME or KIND/NAME
     #[arg(long, value_name = "CONFIG", num_args = 1..)]
@@ -91,6 +95,7 @@ impl Args {
     fn compare(self) -> Result<u8> {
         let request = DiffRequest {
             given: given(self.paths)?,
+            base: Files { paths: self.base }.read()?.take_given(),
             deleted: self.delete,
             prunes: self.prune,
             coverage: self

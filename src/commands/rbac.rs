@@ -19,6 +19,9 @@ Examples:
   # For an operator that looks after two namespaces
   nsconfig rbac -f configs/ --watch-namespaces shop,infra -n platform --service-account operator
 
+# For the account that runs `nsconfig diff` in CI
+  nsconfig rbac -f configs/ --previewer ci/preview
+
 Give all of the installation's configs at once. Exits with 1, after printing the rest, where a
 template's kinds cannot be told from its text or from the subjects in the files.";
 
@@ -43,8 +46,23 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value = "nsconfig")]
     service_account: Name,
 
+    /// Print instead the roles that this ServiceAccount needs for `diff`. They read no Secrets
+    #[arg(long, value_name = "NAMESPACE/NAME", value_parser = grantee)]
+    previewer: Option<Grantee>,
+
     #[command(flatten)]
     installation: InstallationArgs,
+}
+
+fn grantee(text: &str) -> Result<Grantee, &'static str> {
+    let parts = text
+        .split_once('/')
+        .filter(|(namespace, name)| !namespace.is_empty() && !name.is_empty());
+    let (namespace, name) = parts.ok_or("give NAMESPACE/NAME")?;
+    Ok(Grantee {
+        namespace: namespace.into(),
+        name: name.into(),
+    })
 }
 
 impl Args {
@@ -72,7 +90,10 @@ impl Args {
             },
         };
         let configs = Vec::from_iter(compiled.into_iter().flatten());
-        let rights = Rights::needed_by(&configs, &setup, scopes, &objects);
+        let mut rights = Rights::needed_by(&configs, &setup, scopes, &objects);
+        if let Some(previewer) = &self.previewer {
+            rights = rights.for_previewer(previewer);
+        }
         let mut printer = ObjectPrinter::new(self.output);
         rights
             .roles()

@@ -427,3 +427,79 @@ fn beside_a_running_operator_it_says_the_same() {
         assert_eq!(report(&s, &[edit], &[], 1), brief);
     }
 }
+
+#[test]
+fn what_is_only_in_the_base_counts_as_deleted() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    for name in ["shop", "infra"] {
+        tenant(&s, name, &["a", "b"]);
+    }
+    s.create(&config_map("name: source, namespace: $ID-infra", "k: v"));
+    let copy = format!(
+        r#"{{{{ if lookup "v1" "ConfigMap" "$ID-infra" "source" }}}}{SETTINGS}{{{{ end }}}}"#
+    );
+    let (a, b) = (config("a").template(&copy), config("b").template(&quota(1)));
+    a.enforce(&s);
+    b.enforce(&s);
+    let base = tempfile::NamedTempFile::new().unwrap();
+    let source = config_map("name: source, namespace: $ID-infra", "k: v");
+    std::fs::write(
+        &base,
+        s.expand(&[a.text(), b.text(), source].join("\n---\n")),
+    )
+    .unwrap();
+    let report = report(&s, &[&a], &["--base", base.path().to_str().unwrap()], 1);
+    assert_eq!(report["summary"]["deleted"], 4, "{report:#}");
+}
+
+#[test]
+fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    s.create("{apiVersion: v1, kind: Secret, metadata: {name: source, namespace: $ID-shop}, stringData: {k: v}}");
+    let with = |pods: u32, secret: &str, key: &str| {
+        let copy = format!(
+            r#"{{apiVersion: v1, kind: Secret, metadata: {{name: copy}}, data: {{ {key}: '{{{{ (lookup "v1" "Secret" .Name "source").data.k }}}}' }} }}"#
+        );
+        let config = config("a")
+            .template(&quota(pods))
+            .template(&copy)
+            .labelled("test", "$ID");
+        match secret {
+            "" => config,
+            _ => config.template(&format!("{{apiVersion: v1, kind: Secret, metadata: {{name: own}}, stringData: {{k: {secret}}} }}")),
+        }
+    };
+    with(1, "old", "k").enforce(&s);
+    let roles = s.nsconfig_with_input(
+        &["rbac", "-f-", "-n$ID-system", "--previewer=$ID-system/ci"],
+        &with(1, "old", "k").text(),
+    );
+    s.create(&roles.ok());
+    s.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: ci, namespace: $ID-system}}");
+    let previewer = s.as_service_account("$ID-system", "ci");
+    let run = |edit: Config| {
+        let arguments = ["diff", "--config-selector=test=$ID", "-n$ID-system", "-f-"];
+        previewer.nsconfig_with_input(&arguments, &edit.text())
+    };
+    eventually("the role to count", || {
+        run(with(1, "old", "k")).code == Some(0)
+    });
+    let output = run(with(2, "old", "k"));
+    assert_eq!(output.code, Some(1), "{output:?}");
+    assert_eq!(
+        output.stderr.matches("not compared").count(),
+        1,
+        "{output:?}"
+    );
+    for touching in [
+        with(1, "new", "k"),
+        with(1, "", "k"),
+        with(1, "old", "other"),
+    ] {
+        let output = run(touching);
+        assert_eq!(output.code, Some(2), "{output:?}");
+    }
+}

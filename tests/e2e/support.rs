@@ -216,10 +216,21 @@ pub fn wait_for_a_clean_up(s: &Sandbox) {
 
 /// What the operator has asked to delete, as `resource namespace/name`, but for canaries and its own records.
 pub fn deletions(s: &Sandbox, audit: &Audit) -> Vec<String> {
+    let is_stored_document = |name: &str| {
+        [
+            "revision-",
+            "inventory-",
+            "predecessor-",
+            "namespaceconfig-",
+        ]
+        .iter()
+        .any(|prefix| name.starts_with(prefix))
+    };
     let entries = audit.writes().into_iter().filter(|entry| {
         entry.verb.starts_with("delete")
             && entry.name != "canary"
             && entry.namespace != s.expand("$ID-system")
+            && !(entry.resource == "secrets" && is_stored_document(&entry.name))
     });
     let mut deleted: Vec<String> = entries
         .map(|entry| {

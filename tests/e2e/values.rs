@@ -429,7 +429,7 @@ fn an_object_that_is_rendered_only_while_it_is_absent_stays_and_is_left_to_other
     assert!(deletions(&s, &audit).iter().all(|it| !it.contains("shop")));
     tenant(&s, "shop", &[]);
     s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
-    s.wait_gone(QUOTA, "$ID-shop/quota");
+    s.wait_gone(RESOURCE_QUOTA, "$ID-shop/quota");
 }
 
 #[test]
@@ -471,8 +471,8 @@ fn an_exception_keeps_its_value_while_it_is_suspended_and_stalls_nothing() {
         .status_when(&s, |_| true);
     let pods = |quota: &Value| quota["spec"]["hard"]["pods"].clone();
     config("a").template(&quota(2)).enforce(&s);
-    assert_eq!(pods(&s.get(QUOTA, "$ID-shop/quota")), "500");
+    assert_eq!(pods(&s.get(RESOURCE_QUOTA, "$ID-shop/quota")), "500");
     exception.enforce(&s);
     exception.delete(&s);
-    s.wait_until(QUOTA, "$ID-shop/quota", |quota| pods(quota) == "2");
+    s.wait_until(RESOURCE_QUOTA, "$ID-shop/quota", |quota| pods(quota) == "2");
 }

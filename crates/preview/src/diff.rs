@@ -8,17 +8,22 @@ use nsconfig_object::{ConfigId, Name};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::changes::{Change, ChangeGroup, Deed, FailureGroup, group_changes, group_failures};
+use crate::changes::{
+    Change, ChangeGroup, Deed, FailureGroup, PairFailure, group_changes, group_failures,
+};
 use crate::dry_run::{Coverage, Validated};
 use crate::focus::Focus;
 use crate::preview::Preview;
 use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
+use crate::unseen::set_aside;
 use crate::waves::waves_of;
 use crate::{Error, Given, Inspection, runtime};
 
 pub struct DiffRequest {
     /// Its configs must compile.
     pub given: Given,
+    /// What is here and is not given counts as deleted.
+    pub base: Given,
     /// Names of stored configs.
     pub deleted: Vec<String>,
     /// Stored configs that are not given count as deleted.
@@ -81,7 +86,12 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
                 return Err(Error::Contradiction(id));
             }
         }
-        for id in snapshot.configs.keys().filter(|_| request.prunes) {
+        let was_given = |id: &ConfigId| request.base.configs.iter().any(|(other, _)| other == id);
+        for id in snapshot
+            .configs
+            .keys()
+            .filter(|id| request.prunes || was_given(id))
+        {
             edits.entry(id.clone()).or_insert(None);
         }
         let earlier = select_as_stored(&mut snapshot, &edits).await?;
@@ -91,12 +101,17 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
             let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
             warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
         }
-        let stirred = snapshot.lay_over(request.given.objects).await;
+        let mut stirred = snapshot.lay_over(request.given.objects).await;
+        stirred.extend(snapshot.take_away(request.base.objects).await);
         let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
 
         preview.follow(stirred);
         preview.run().await?;
-        let mut diff = conclude(&preview, &edits, &earlier, request.coverage).await;
+        let mut failures =
+            preview.failures(preview.snapshot.configs.keys().chain(edits.keys()).cloned());
+        let edited = |id: &ConfigId| edits.get(id)?.as_ref();
+        warnings.extend(set_aside(inspection, &preview, edited, &mut failures).await?);
+        let mut diff = conclude(&preview, &edits, &earlier, failures, request.coverage).await;
         diff.warnings.splice(..0, warnings);
         Ok(diff)
     })
@@ -169,12 +184,14 @@ async fn conclude(
     preview: &Preview<'_>,
     edits: &Edits,
     earlier: &BTreeMap<ConfigId, BTreeSet<Name>>,
+    failures: Vec<PairFailure>,
     coverage: Coverage,
 ) -> Diff {
     let mut tried = preview.try_changes(coverage).await;
     let snapshot = &preview.snapshot;
     let ids = BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
     let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
+    errors.retain(|gap| snapshot.hidden.values().all(|hidden| hidden != gap));
     let mut warnings = Vec::new();
     let mut configs = Vec::new();
     for id in &ids {
@@ -212,7 +229,7 @@ async fn conclude(
         changes: group_changes(snapshot.router.view(), tried.changes),
         failures: group_failures(
             snapshot.router.view(),
-            preview.failures(ids).into_iter().chain(tried.refused),
+            failures.into_iter().chain(tried.refused),
         ),
         validation: tried.validated,
         warnings,

@@ -13,6 +13,7 @@ mod focus;
 mod offline;
 mod preview;
 mod read;
+mod reader;
 mod render;
 mod report;
 mod rights;
@@ -21,6 +22,7 @@ mod search;
 mod snapshot;
 mod status;
 mod unplanned;
+mod unseen;
 mod waves;
 
 pub use adopt::{Adoption, AdoptionRequest, IncumbentHold, adopt};

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use nsconfig_core::{Outcome, Priority, Reads, Report, Sight};
 use nsconfig_object::{
     ConfigId, Goal, Kind, Mark, Name, ObjectKey, Observed, PLANNED_UID, Pair, Planner, Problem,
-    Purpose, Reason, Role, holds_secret, may_show,
+    Purpose, Reason, Role, Step, holds_secret, may_show,
 };
 use nsconfig_operator::{DryRuns, LiveServer, Rehearsal, confirm};
 use nsconfig_protocol::Resource;
@@ -164,10 +164,19 @@ impl<'a> Preview<'a> {
     /// Gives every queued object its turn, and returns whether any was written.
     async fn take_turns(&mut self) -> bool {
         let mut has_written = false;
-        for (resource, goals) in self.goals() {
+        for (resource, mut goals) in self.goals() {
             let Some(kind) = goals.first().map(|goal| goal.key.kind.clone()) else {
                 continue;
             };
+            if let Some(gap) = self.snapshot.hidden.get(&kind).cloned() {
+                let (stored, new): (Vec<_>, _) = goals
+                    .into_iter()
+                    .partition(|goal| self.may_exist_unread(&goal.key));
+                for goal in stored {
+                    self.fail(&goal, Problem::new(Reason::Forbidden, &gap));
+                }
+                goals = new;
+            }
             let stage = format!("comparing {}", resource.plural);
             self.snapshot.progress.begin(&stage, Some(goals.len()));
             let keys = goals.iter().map(|goal| goal.key.clone());
@@ -328,7 +337,12 @@ impl<'a> Preview<'a> {
             ..report.outcome
         };
         self.snapshot.router.finish(&key, outcome);
-        let Some(main) = steps.iter().max_by_key(|step| weight(step.purpose)) else {
+        let is_cause = |step: &Step| self.focus.has_config(&step.pair.config);
+        let Some(main) = steps
+            .iter()
+            .rev()
+            .max_by_key(|step| (is_cause(step), weight(step.purpose)))
+        else {
             return false;
         };
 
@@ -373,6 +387,9 @@ impl<'a> Preview<'a> {
             is_secret: false,
             was_secret,
         });
+        if !self.focus.has_config(&planned.pair.config) {
+            planned.pair = main.pair.clone();
+        }
         planned.after = after;
         planned.goals.push(goal);
         planned.purposes.extend(steps.iter().map(|s| s.purpose));
@@ -382,7 +399,7 @@ impl<'a> Preview<'a> {
     }
 }
 
-/// The step that weighs most names the pair that a change is told under.
+/// Of the steps of the configs that are asked about, the first that weighs most names the pair that a change is told under.
 fn weight(purpose: Purpose) -> u8 {
     match purpose {
         Purpose::Bookkeeping => 0,

@@ -172,6 +172,12 @@ impl States {
         }
     }
 
+    /// For a state that is stored in an earlier form, so that its released waves stay released.
+    pub fn take_stored(&mut self, id: &ConfigId, stored: ConfigState) {
+        self.change(id, |state| *state = stored.clone());
+        self.configs.entry(id.clone()).or_default().saved = Some(stored);
+    }
+
     /// Keeps the text of a revision, for as long as a state names it.
     pub fn add_revision(&mut self, id: &ConfigId, revision: Digest, mut text: &str) {
         let mut texts = Vec::new();

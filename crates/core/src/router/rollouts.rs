@@ -84,12 +84,14 @@ impl Router {
             self.states.add_revision(id, revision, text);
             revision
         });
-        self.states.change(id, |state| {
-            *state = ConfigState {
+        let progress = former.progress;
+        self.states.take_stored(
+            id,
+            ConfigState {
                 completed,
-                progress: former.progress,
-            }
-        });
+                progress,
+            },
+        );
         self.follow_state(id, true);
     }
 
@@ -102,6 +104,10 @@ impl Router {
                         && !is_busy(self, &id)
                         && self.view().renderable(&id).is_some()
                         && self.states.saved(&id).is_some()
+                        && self
+                            .states
+                            .addresses(&id)
+                            .all(|address| self.store.is_settled(&address))
                         && self.inventory.is_saved()
                 }
                 mode => matches!(mode, Mode::Gone(_)),

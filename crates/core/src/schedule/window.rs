@@ -94,7 +94,7 @@ mod tests {
     /// Plays rounds of requests against a server with so many seats. Returns the served and the refused.
     fn against_seats(seats: usize) -> (usize, usize) {
         let (mut window, mut served, mut refused) = (Window::new(256), 0, 0);
-        for round in 0..2000 {
+        for round in 0..10_000 {
             let [began, now] =
                 [round, round + 1].map(|it| Time::default() + Duration::from_millis(it));
             let sent = window.width();
@@ -110,7 +110,7 @@ mod tests {
     fn under_a_limit_most_seats_are_used_and_few_requests_are_refused() {
         for seats in [1, 2, 3, 8, 20, 100] {
             let (served, refused) = against_seats(seats);
-            assert!(served * 10 >= 8 * seats * 2000, "{seats}: {served}");
+            assert!(served * 10 >= 8 * seats * 10_000, "{seats}: {served}");
             assert!(refused * 20 < served, "{seats}: {refused}");
         }
     }

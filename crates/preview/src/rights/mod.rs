@@ -79,6 +79,36 @@ impl Rights {
         granting.rights
     }
 
+    /// What someone needs to preview the same configs: to read what the operator and its accounts read, but no Secret.
+    pub fn for_previewer(mut self, previewer: &Grantee) -> Self {
+        let reads = self
+            .grants
+            .iter()
+            .filter(|it| READ.contains(&it.verb) && it.resource != "secrets");
+        let resources =
+            reads.map(|it| (it.namespace.clone(), it.group.clone(), it.resource.clone()));
+        // For the defaults of custom objects in files.
+        let crds = (
+            ALL.into(),
+            "apiextensions.k8s.io".into(),
+            "customresourcedefinitions".into(),
+        );
+        let grants = resources
+            .chain([crds])
+            .flat_map(|(namespace, group, resource)| {
+                ["get", "list"].map(|verb| Grant {
+                    grantee: previewer.clone(),
+                    namespace: namespace.clone(),
+                    group: group.clone(),
+                    resource: resource.clone(),
+                    name: ALL.into(),
+                    verb,
+                })
+            });
+        self.grants = grants.collect();
+        self
+    }
+
     pub fn roles(&self) -> Vec<Value> {
         roles::roles(&self.grants)
     }

@@ -142,6 +142,32 @@ impl Snapshot<'_> {
         stirred
     }
 
+    /// Takes those of these objects for deleted that are not laid over the cluster. Returns the pairs that this bears on.
+    pub async fn take_away(&mut self, objects: Vec<Value>) -> Vec<Pair> {
+        let (mut stirred, mut served) = (Vec::new(), BTreeMap::new());
+        for mut object in objects {
+            let text = |name: &str| object[name].as_str().unwrap_or_default().to_owned();
+            let (api_version, kind) = (text("apiVersion"), text("kind"));
+            if !served.contains_key(&api_version) {
+                let kinds = self
+                    .cluster
+                    .discover(&api_version)
+                    .await
+                    .unwrap_or_default();
+                served.insert(api_version.clone(), kinds);
+            }
+            let Some(resource) = served[&api_version].get(&kind) else {
+                continue;
+            };
+            settle_namespace(&mut object, Some(resource.namespaced));
+            let key = ObjectKey::of(&object);
+            if self.overlay.get(&key).is_none() {
+                stirred.extend(self.put(&key, None).1);
+            }
+        }
+        stirred
+    }
+
     /// Reads the CRD of a custom kind for its defaults, unless the files hold it.
     async fn read_schema(&mut self, resource: &Resource, kind: &str) {
         let group = Kind::of(&resource.api_version, kind).group().to_owned();

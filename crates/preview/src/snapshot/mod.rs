@@ -39,6 +39,8 @@ pub struct Snapshot<'a> {
     pub records: BTreeMap<ConfigId, Record>,
     /// What could not be read, and may be missing from the answer.
     pub gaps: BTreeSet<String>,
+    /// The kinds that the caller may list nowhere, each with its gap.
+    pub hidden: BTreeMap<Kind, String>,
     /// The same, where it is unlikely to matter.
     pub notes: Vec<String>,
     /// The kinds whose marked objects the model has been shown.
@@ -95,6 +97,7 @@ impl<'a> Snapshot<'a> {
             foreign: stored.foreign.into_keys().collect(),
             records,
             gaps: BTreeSet::new(),
+            hidden: BTreeMap::new(),
             notes: stored.notes,
             resources: HashMap::new(),
             clock,

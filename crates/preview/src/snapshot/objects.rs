@@ -12,6 +12,9 @@ use super::Snapshot;
 use crate::Error;
 use crate::read::{each, list};
 
+/// Whoever may list a kind in none of so many namespaces is not made to try the rest.
+const FIRST_PLACES: usize = 64;
+
 /// None where the kind is not served.
 pub type Marked = Result<Option<(Resource, Option<Result<Vec<Item>, ApiError>>)>, ApiError>;
 
@@ -61,22 +64,31 @@ impl Snapshot<'_> {
                 self.resources.insert(kind, None);
                 continue;
             };
+            let is_refused = |reply: &Result<Vec<Item>, ApiError>| {
+                reply.as_ref().is_err_and(ApiError::is_forbidden)
+            };
             let replies = match items {
-                Some(items)
-                    if !(resource.namespaced
-                        && items.as_ref().is_err_and(ApiError::is_forbidden)) =>
-                {
+                Some(items) if !(resource.namespaced && is_refused(&items)) => {
                     vec![items]
                 }
                 _ => {
                     let list_in =
                         |place: Name| list(self.cluster.clone(), marked(&resource, Some(&place)));
-                    each(self.places_of(&kind).into_iter().map(list_in), || ()).await
+                    let mut places = self.places_of(&kind).into_iter().map(list_in);
+                    let mut replies = each(places.by_ref().take(FIRST_PLACES), || ()).await;
+                    if !replies.iter().all(is_refused) {
+                        replies.extend(each(places, || ()).await);
+                    }
+                    replies
                 }
             };
             let failure = replies.iter().find_map(|reply| reply.as_ref().err());
-            self.gaps
-                .extend(failure.map(|error| format!("cannot list {kind}: {error}")));
+            let gap = failure.map(|error| format!("cannot list {kind}: {error}"));
+            if replies.iter().all(is_refused) {
+                self.hidden
+                    .extend(gap.clone().map(|gap| (kind.clone(), gap)));
+            }
+            self.gaps.extend(gap);
             for item in replies.into_iter().flatten().flatten() {
                 self.observe(&kind, item);
             }

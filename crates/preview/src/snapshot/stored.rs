@@ -15,6 +15,7 @@ use serde_json::Value;
 
 use crate::offline::EmptyCluster;
 use crate::read::list;
+use crate::reader::ElseAsCaller;
 use crate::{Error, Inspection, Reach};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +26,7 @@ pub enum Intent {
     Foresee,
     /// The same, for someone who may be unable to read configs.
     Render,
-    /// To write marks. That needs the which is made where the operator has not run yet.
+    /// To write marks. That needs the key, which is made where the operator has not run yet.
     Adopt,
 }
 
@@ -84,7 +85,7 @@ impl Installed {
             .map_err(|error| Error::Connect(error.into()))?;
         let namespace = server.default_namespace().into();
         let http = Http::new(Arc::new(server), Protocol::Http2, Traffic::default());
-        self.cluster = Cluster::new(Arc::new(http.waiting_out_throttling()));
+        self.cluster = Cluster::new(Arc::new(ElseAsCaller(http.waiting_out_throttling())));
         Ok(namespace)
     }
 

@@ -316,7 +316,7 @@ fn an_object_is_made_again_only_where_every_rule_allows_it() {
             wanting(&[&asking]),
             theirs(&asking, json!({}))
         ))
-        .contains("adopt")
+        .contains("delete it")
     );
     assert!(verdict(Played::take(wanting(&[&asking, &other]), None)).contains("agree"));
 }

@@ -1,0 +1,107 @@
+//! What the caller may not read is left out of a diff, unless the change itself touches it.
+
+use std::collections::{BTreeSet, HashSet};
+
+use nsconfig_core::facts::View;
+use nsconfig_object::{ConfigId, ObjectKey, Pair, Problem, Reason};
+use serde_json::{Value, json};
+
+use crate::changes::PairFailure;
+use crate::preview::Preview;
+use crate::snapshot::{Intent, Snapshot};
+use crate::{Error, Inspection};
+
+/// Takes out of `failures` the refusals that the change has no part in, and says what they were about.
+/// It adds the objects that cannot be read and are rendered no more.
+pub async fn set_aside<'a>(
+    inspection: &Inspection<'_>,
+    preview: &Preview<'_>,
+    edited: impl Fn(&ConfigId) -> Option<&'a Value>,
+    failures: &mut Vec<PairFailure>,
+) -> Result<Option<String>, Error> {
+    let is_refusal = |failure: &PairFailure| failure.problem.reason == Reason::Forbidden;
+    let hidden = &preview.snapshot.hidden;
+    if hidden.is_empty() && !failures.iter().any(is_refusal) {
+        return Ok(None);
+    }
+    let mut stored = Snapshot::open(inspection, Intent::Foresee).await?;
+    stored.activate_stored(|_| false).await?;
+    stored.evaluate().await;
+    let (before, after) = (stored.router.view(), preview.snapshot.router.view());
+    let same_lookups = stored.configs.iter().filter(|(id, config)| {
+        edited(id).is_none_or(|new| around_lookups(&new["spec"]) == around_lookups(&config["spec"]))
+    });
+    let same_lookups = HashSet::<&ConfigId>::from_iter(same_lookups.map(|(id, _)| id));
+
+    let mut unseen = BTreeSet::from_iter(hidden.keys().map(|kind| format!("{kind} objects")));
+    failures.retain(|failure| {
+        let PairFailure { pair, key, .. } = failure;
+        let is_untouched = is_refusal(failure)
+            && match key {
+                Some(key) => {
+                    hidden.contains_key(&key.kind)
+                        && likeness(before, key, pair) == likeness(after, key, pair)
+                }
+                None => same_lookups.contains(&pair.config) && fails_alike(before, after, pair),
+            };
+        if is_untouched && key.is_none() {
+            unseen.insert(format!(
+                "the templates of {} whose lookups are refused",
+                pair.config
+            ));
+        }
+        !is_untouched
+    });
+    for (kind, why) in hidden {
+        for key in before
+            .desired
+            .claims()
+            .keys()
+            .filter(|key| key.kind == *kind)
+        {
+            let pairs = before
+                .desired
+                .claims()
+                .on(key)
+                .iter()
+                .map(|claim| &claim.pair);
+            let is_dropped = |pair: &&Pair| likeness(after, key, pair).is_none();
+            failures.extend(pairs.filter(is_dropped).map(|pair| PairFailure {
+                pair: pair.clone(),
+                key: Some(key.clone()),
+                problem: Problem::new(Reason::Forbidden, format!("it is rendered no more; {why}")),
+            }));
+        }
+    }
+    let unseen = Vec::from_iter(unseen).join("; ");
+    Ok((!unseen.is_empty())
+        .then(|| format!("not compared, for want of the right to read: {unseen}")))
+}
+
+fn likeness(view: View, key: &ObjectKey, pair: &Pair) -> Option<[u8; 8]> {
+    Some(view.desired.claims().get(key, pair)?.terms.likeness)
+}
+
+fn fails_alike(before: View, after: View, pair: &Pair) -> bool {
+    let trouble = before.desired.trouble(&pair.config, &pair.subject);
+    let mut problems = trouble.into_iter().flat_map(|trouble| &trouble.problems);
+    problems.any(|(_, problem)| problem.reason == Reason::Forbidden)
+        && before.subject(pair) == after.subject(pair)
+}
+
+/// All of a spec that may bear on the templates that look something up.
+fn around_lookups(spec: &Value) -> Value {
+    let mentions = |value: &Value, word: &str| value.to_string().to_lowercase().contains(word);
+    let templates = spec["templates"].as_array().into_iter().flatten();
+    let looks_up =
+        |template: &&Value| mentions(template, "lookup") || mentions(&spec["helpers"], "lookup");
+    let texts = json!([Vec::from_iter(templates.filter(looks_up)), spec["helpers"]]);
+    let values = Some(&spec["values"]).filter(|_| mentions(&texts, "values"));
+    json!([
+        texts,
+        values,
+        spec["templateEngine"],
+        spec["targetNamespace"],
+        spec["serviceAccountRef"]
+    ])
+}
