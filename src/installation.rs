@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 
 use clap::builder::{BoolishValueParser, TypedValueParser};
-use nsconfig_operator::inspect::Inspection;
+use nsconfig_operator::inspect::{Access, Inspection};
 use nsconfig_operator::{Account, Connection};
 use nsconfig_plan::{LabelSelector, Name, RetainKinds, Scope, Settings};
 
@@ -81,7 +81,7 @@ fn inspect<T>(
     work: impl FnOnce(&Inspection) -> T,
 ) -> T {
     work(&Inspection {
-        connection,
+        access: connection.map(Access::Kubeconfig),
         installation,
         progress: &ProgressBar::new(),
     })

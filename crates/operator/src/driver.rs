@@ -27,7 +27,11 @@ pub struct Clock(Time, Instant);
 
 impl Clock {
     pub fn start() -> Self {
-        Self(jiff::Timestamp::now().into(), Instant::now())
+        Self::start_at(jiff::Timestamp::now().into())
+    }
+
+    pub fn start_at(time: Time) -> Self {
+        Self(time, Instant::now())
     }
 
     pub fn now(&self) -> Time {

@@ -19,7 +19,7 @@ mod status;
 mod unplanned;
 mod waves;
 
-use nsconfig_plan::{ConfigId, Name, Settings};
+use nsconfig_plan::{ConfigId, Name, Settings, Time};
 use serde_json::Value;
 
 pub use adopt::{Adoption, AdoptionRequest, ConfigAdoption, Standing, adopt};
@@ -32,7 +32,7 @@ pub use preview::Ownership;
 pub use render::{Finding, render};
 pub use status::{ConfigStatus, Fleet, Held, Retained, StatusRequest, status};
 
-use crate::cluster::{ApiError, Connection};
+use crate::cluster::{ApiError, Cluster, Connection};
 
 /// What the files hold.
 #[derive(Default)]
@@ -48,9 +48,17 @@ pub trait Progress {
     fn advance(&self, count: usize);
 }
 
+/// How a command reaches a cluster.
+pub enum Access {
+    Kubeconfig(Connection),
+    /// The simulator's cluster, and the time on its clock.
+    #[doc(hidden)]
+    Simulated(Cluster, Time),
+}
+
 pub struct Inspection<'a> {
     /// None to work from files alone.
-    pub connection: Option<Connection>,
+    pub access: Option<Access>,
     /// Of the operator whose work is foreseen. With no namespace, its records are looked for in all.
     pub installation: Settings,
     pub progress: &'a dyn Progress,

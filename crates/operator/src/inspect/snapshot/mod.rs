@@ -15,7 +15,7 @@ use nsconfig_plan::{
 use serde_json::{Value, json};
 use tokio::task::JoinHandle;
 
-use super::{Error, Inspection, Progress};
+use super::{Access, Error, Inspection, Progress};
 use crate::cluster::{Cluster, Detail, Resource, Selection};
 use crate::driver::Clock;
 pub use inputs::{NAME_LABEL, with_name_label};
@@ -61,7 +61,10 @@ impl<'a> Snapshot<'a> {
         inspection.progress.begin("reading configs", None);
         let stored = Stored::read(inspection, purpose).await?;
         let mut model = Model::new(stored.settings, 1);
-        let clock = Clock::start();
+        let clock = match inspection.access {
+            Some(Access::Simulated(_, now)) => Clock::start_at(now),
+            _ => Clock::start(),
+        };
         model.advance(clock.now());
         model.recall_states(stored.states);
         let mut records = BTreeMap::new();
@@ -77,7 +80,7 @@ impl<'a> Snapshot<'a> {
             installation: &inspection.installation,
             progress: inspection.progress,
             model,
-            overlay: Overlay::new(inspection.connection.is_some()),
+            overlay: Overlay::new(inspection.access.is_some()),
             configs: stored.configs,
             foreign: stored.foreign.into_keys().collect(),
             records,

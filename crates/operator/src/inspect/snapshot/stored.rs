@@ -7,10 +7,10 @@ use nsconfig_api::{ConfigKind, TextMap};
 use nsconfig_plan::{ConfigId, Name, Record, Settings, StoredStates};
 use serde_json::Value;
 
-use crate::cluster::{Cluster, Connection, Detail, Http, Protocol, Resource, Selection, Server};
+use crate::cluster::{Cluster, Detail, Http, Protocol, Resource, Selection, Server};
 use crate::inspect::offline::EmptyCluster;
 use crate::inspect::read::list;
-use crate::inspect::{Error, Inspection};
+use crate::inspect::{Access, Error, Inspection};
 use crate::{key, states};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,7 +43,7 @@ impl Stored {
             cluster: Cluster::new(Arc::new(EmptyCluster)),
             settings: Settings {
                 ignores_suspensions: matches!(purpose, Purpose::Foresee | Purpose::Render),
-                assumes_namespaces: inspection.connection.is_none(),
+                assumes_namespaces: inspection.access.is_none(),
                 ..inspection.installation.clone()
             },
             configs: BTreeMap::new(),
@@ -52,8 +52,8 @@ impl Stored {
             states: StoredStates::default(),
             notes: Vec::new(),
         };
-        if let Some(connection) = &inspection.connection {
-            let default_namespace = stored.connect(connection).await?;
+        if let Some(access) = &inspection.access {
+            let default_namespace = stored.connect(access).await?;
             stored.read_configs(purpose).await?;
             let (records, own_namespace) =
                 records(&stored.cluster, &stored.settings, &stored.configs).await?;
@@ -65,7 +65,14 @@ impl Stored {
     }
 
     /// Returns the namespace of the kubeconfig's context.
-    async fn connect(&mut self, connection: &Connection) -> Result<Name, Error> {
+    async fn connect(&mut self, access: &Access) -> Result<Name, Error> {
+        let connection = match access {
+            Access::Kubeconfig(connection) => connection,
+            Access::Simulated(cluster, _) => {
+                self.cluster = cluster.clone();
+                return Ok("default".into());
+            }
+        };
         let server = Server::find(connection)
             .await
             .map_err(|error| Error::Connect(error.into()))?;
