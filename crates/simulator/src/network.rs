@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use fastrand::Rng;
 use nsconfig_histories::RequestFault;
-use nsconfig_plan::Time;
+
+use crate::product::Time;
 
 struct Armed {
     fault: RequestFault,
@@ -47,6 +48,12 @@ impl Network {
 
     pub fn disarm(&mut self) {
         self.armed.clear();
+    }
+
+    /// No request fails from now on, and none is slow.
+    pub fn calm(&mut self) {
+        self.disarm();
+        (self.fault_rate, self.slow_rate) = (0, 0);
     }
 
     pub fn latency(&mut self) -> Duration {

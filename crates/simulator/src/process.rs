@@ -8,13 +8,14 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::LocalBoxFuture;
-use nsconfig_operator::core::{Cluster, Effect, Engine, Event, WatchEffect, WatchId};
-use nsconfig_plan::{Settings, Time};
 
+use crate::product::{Engine, Event, Time, WatchEffect, WatchId, Work};
 use crate::transport::{Call, Outbox};
 use crate::watch::Watch;
 
+/// What the engine's work costs on the virtual clock.
 const STEP_TIME: Duration = Duration::from_micros(100);
+const TICK_TIME_PER_OBJECT: Duration = Duration::from_micros(1);
 /// A timer may always fire late. The longer nothing has happened, the later it does here, which spares most idle ticks.
 const LATEST_TIMER: Duration = Duration::from_secs(5);
 
@@ -38,9 +39,9 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(settings: Settings, concurrency: usize, now: Time) -> Self {
+    pub fn new(engine: Engine, now: Time) -> Self {
         Self {
-            engine: Engine::new(settings, concurrency, None, Arc::default()),
+            engine,
             outbox: Arc::default(),
             tasks: Vec::new(),
             watches: BTreeMap::new(),
@@ -55,27 +56,40 @@ impl Process {
         self.due = self.due.min(now + STEP_TIME);
     }
 
-    /// Lets the engine take at most this many steps, and starts what it asks for.
-    pub fn run(&mut self, steps: u32, now: &mut Time, mut reconnects: impl FnMut() -> bool) {
+    /// Lets the engine take at most this many steps in a cluster of this many objects, and starts what it asks for.
+    pub fn run(
+        &mut self,
+        steps: u32,
+        objects: u32,
+        now: &mut Time,
+        mut reconnects: impl FnMut() -> bool,
+    ) {
         let mut has_more = true;
         for _ in 0..steps {
-            has_more = self.engine.step(*now);
+            let work = self.engine.step(*now);
             *now = *now + STEP_TIME;
-            if !has_more {
-                break;
+            has_more = work != Work::Nothing;
+            match work {
+                Work::Nothing => break,
+                Work::Piece => {}
+                Work::Tick => {
+                    *now = *now + TICK_TIME_PER_OBJECT * objects;
+                    // The real driver takes in events after any long step.
+                    break;
+                }
             }
         }
-        for effect in self.engine.take_effects(*now) {
+        let (watches, tasks) = self.engine.take_effects(self.outbox.clone(), *now);
+        let awake = |task| (Arc::new(Woken(true.into())), task);
+        self.tasks.extend(tasks.into_iter().map(awake));
+        for effect in watches {
             match effect {
-                Effect::Run(task) => {
-                    let work = task.run(Cluster::new(self.outbox.clone())).boxed_local();
-                    self.tasks.push((Arc::new(Woken(true.into())), work));
+                WatchEffect::Start(id, selection, account) => {
+                    self.watches
+                        .insert(id, Watch::new(selection, account, *now));
                 }
-                Effect::Watch(WatchEffect::Start(id, selection, _)) => {
-                    self.watches.insert(id, Watch::new(selection, *now));
-                }
-                Effect::Watch(WatchEffect::Stop(id)) => drop(self.watches.remove(&id)),
-                Effect::Watch(WatchEffect::Reconnect(id)) => {
+                WatchEffect::Stop(id) => drop(self.watches.remove(&id)),
+                WatchEffect::Reconnect(id) => {
                     if let Some(watch) = self.watches.get_mut(&id).filter(|_| reconnects()) {
                         watch.release(*now);
                     }

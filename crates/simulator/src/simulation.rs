@@ -6,16 +6,19 @@ use std::time::Duration;
 use fastrand::Rng;
 use futures::channel::oneshot;
 use nsconfig_histories::{Fault, RequestFault, WatchFault};
-use nsconfig_operator::core::{ApiError, Event, REQUEST_TIME_LIMIT, WatchEvent, WatchId};
-use nsconfig_plan::{Settings, Time};
 use serde_json::json;
 
+use crate::controllers::Controllers;
+use crate::installation;
 use crate::network::Network;
 use crate::process::Process;
-use crate::store::{Actor, Address, Change, Store, refusals};
-use crate::transport::{Call, Reply};
+use crate::product::{ApiError, Engine, Event, REQUEST_TIME_LIMIT, Time, WatchEvent, WatchId};
+use crate::store::rights::Revocation;
+use crate::store::{Actor, Store, refusals};
+use crate::transport::{Call, Reply, directly};
+use crate::watch::Watch;
 
-/// Histories are written for a grace period of 2 s. This makes it the default of 30 s.
+/// Faults are written for a grace period of 2 s. This makes it the default of 30 s.
 pub const STRETCH: u32 = 15;
 const START: Duration = Duration::from_secs(1_900_000_000);
 
@@ -24,22 +27,13 @@ enum Action {
     Answer(usize, oneshot::Sender<Reply>, Reply),
     Kill(usize),
     Start,
-    /// The garbage collector or the namespace controller takes a deletion one step further.
-    Finalize(Address),
 }
 
 enum Next {
     Action,
+    Controller,
     Engine(usize),
     Watch(usize, WatchId),
-}
-
-/// A change by the operator, for the checks.
-pub struct Act {
-    pub time: Time,
-    pub change: Change,
-    /// When a request last met a fault, or the end of that fault.
-    pub disturbed: Time,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -48,69 +42,102 @@ pub struct Counts {
     pub writes: u64,
     pub faults: u64,
     pub starts: usize,
-    /// How often two leaders ran at once, or a dead one's write arrived.
-    pub overlaps: usize,
+}
+
+/// When the operator had an excuse.
+#[derive(Clone, Default)]
+pub struct Troubles {
+    /// From the start of each fault to its end.
+    pub faults: Vec<(Time, Time)>,
+    /// When two leaders ran at once, or a dead one's write arrived.
+    pub overlaps: Vec<Time>,
+    pub starts: Vec<Time>,
+}
+
+impl Troubles {
+    /// A request that failed is tried again within this.
+    const RECOVERY_TIME: Duration = Duration::from_secs(60);
+
+    pub fn had_two_leaders_near(&self, time: Time) -> bool {
+        let is_near = |it: &Time| it.since(time).max(time.since(*it)) < Self::RECOVERY_TIME;
+        self.overlaps.iter().any(is_near)
+    }
+
+    /// Whether a fault may still have had an effect at some time between these.
+    pub fn touch(&self, from: Time, to: Time) -> bool {
+        let mut faults = self.faults.iter();
+        faults.any(|(start, end)| *start <= to && from < *end + Self::RECOVERY_TIME)
+    }
 }
 
 pub struct Simulation {
     pub store: Store,
     pub network: Network,
+    pub controllers: Controllers,
     pub counts: Counts,
-    pub is_traced: bool,
-    /// The resource for which the operator's requests are refused. Its watches go on.
-    pub forbidden: Option<&'static str>,
-    now: Time,
+    pub troubles: Troubles,
+    /// How many objects at rest the engine is charged for, beyond those in the store.
+    pub crowd: u32,
+    is_traced: bool,
     rng: Rng,
-    settings: Settings,
     processes: BTreeMap<usize, Process>,
     is_down: bool,
     agenda: BTreeMap<(Time, u64), Action>,
     scheduled: u64,
     /// Watches have been offered the changes up to this version.
     published: u64,
-    acts: Vec<Act>,
-    disturbed: Time,
 }
 
 impl Simulation {
-    /// The operator is down until [`Fault::Start`].
-    pub fn new(seed: u64, settings: Settings) -> Self {
+    /// A cluster with nsconfig installed, and running.
+    pub fn new(seed: u64, is_traced: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         // The core's own jitter comes from this thread's generator.
         fastrand::seed(rng.u64(..));
-        Self {
+        let mut simulation = Self {
             store: Store::default(),
             network: Network::new(rng.fork()),
+            controllers: Controllers::new(rng.fork()),
             counts: Counts::default(),
-            is_traced: false,
-            forbidden: None,
-            now: Time::default() + START,
+            troubles: Troubles::default(),
+            crowd: 0,
+            is_traced,
             rng,
-            settings,
             processes: BTreeMap::new(),
             is_down: true,
             agenda: BTreeMap::new(),
             scheduled: 0,
             published: 0,
-            acts: Vec::new(),
-            disturbed: Time::default(),
-        }
+        };
+        simulation.store.now = Time::default() + START;
+        installation::install(&mut simulation.store);
+        simulation.inject(Fault::Start);
+        simulation
     }
 
     pub fn now(&self) -> Time {
-        self.now
+        self.store.now
     }
 
-    pub fn take_acts(&mut self) -> Vec<Act> {
-        std::mem::take(&mut self.acts)
+    pub fn is_running(&self) -> bool {
+        !self.processes.is_empty()
+    }
+
+    /// Takes a right away, or with none, gives all back.
+    pub fn revoke(&mut self, revocation: Option<Revocation>) {
+        let now = self.now();
+        if let Some(since) = self.store.rights.revoke(revocation, now) {
+            self.troubles.faults.push((since, now));
+        }
+        let renewal = now + Duration::from_secs(self.rng.u64(1..12));
+        for watch in watches(&mut self.processes) {
+            watch.notice_rights(&self.store, renewal);
+        }
     }
 
     pub fn trace(&self, line: std::fmt::Arguments) {
         if self.is_traced {
-            println!(
-                "{:9.3} {line}",
-                self.now.since(Time::default() + START).as_secs_f64()
-            );
+            println!("{:9.3} {line}", seconds(self.now()));
         }
     }
 
@@ -124,24 +151,29 @@ impl Simulation {
     }
 
     pub fn run_for(&mut self, duration: Duration) {
-        let end = self.now + duration;
+        let end = self.store.now + duration;
         self.publish();
         while let Some((time, next)) = self.next().filter(|(time, _)| *time <= end) {
-            self.now = self.now.max(time);
+            self.store.now = self.store.now.max(time);
             match next {
                 Next::Action => {
                     let (_, action) = self.agenda.pop_first().expect("it was found there");
                     self.act(action);
                     self.publish();
                 }
+                Next::Controller => {
+                    self.controllers.act(&mut self.store);
+                    self.publish();
+                }
                 Next::Engine(number) => self.run_engine(number),
                 Next::Watch(number, id) => self.deliver(number, id),
             }
         }
-        self.now = self.now.max(end);
+        self.store.now = self.store.now.max(end);
     }
 
     pub fn inject(&mut self, fault: Fault) {
+        self.publish();
         self.counts.faults += u64::from(!matches!(fault, Fault::Start));
         match fault {
             Fault::Kill => {
@@ -155,13 +187,14 @@ impl Simulation {
             Fault::TwoLeaders(overlap) => {
                 if let Some(&number) = self.processes.keys().next_back() {
                     self.schedule(overlap * STRETCH, Action::Kill(number));
-                    self.counts.overlaps += 1;
+                    self.troubles.overlaps.push(self.now() + overlap * STRETCH);
+                    self.disturb(overlap * STRETCH);
                     self.start_process();
                 }
             }
             Fault::RestartApiServer => {
                 let outage = Duration::from_millis(self.rng.u64(..2000));
-                self.network.down_until = self.now + outage * STRETCH;
+                self.network.down_until = self.store.now + outage * STRETCH;
                 self.fail_watches(WatchFault::Gone(outage), None);
             }
             Fault::Requests {
@@ -177,18 +210,22 @@ impl Simulation {
         if matches!(fault, WatchFault::Gone(_)) {
             self.store.compact();
         }
-        let watches = self
-            .processes
-            .values_mut()
-            .flat_map(|process| process.watches.values_mut());
-        for watch in watches.filter(|watch| of.is_none_or(|resource| watch.resource() == resource))
-        {
+        let delay = match fault {
+            WatchFault::Drop => self.network.latency(),
+            WatchFault::Stall(delay) | WatchFault::Gone(delay) => delay * STRETCH,
+        };
+        let is_hit = |watch: &&mut Watch| of.is_none_or(|resource| watch.resource() == resource);
+        for watch in watches(&mut self.processes).filter(is_hit) {
             match fault {
-                WatchFault::Drop => watch.cut_off(self.now + self.network.latency()),
-                WatchFault::Stall(delay) => watch.hold_until(self.now + delay * STRETCH),
-                WatchFault::Gone(delay) => watch.cut_off(self.now + delay * STRETCH),
+                WatchFault::Stall(_) => watch.hold_until(self.store.now + delay),
+                WatchFault::Drop | WatchFault::Gone(_) => watch.cut_off(self.store.now + delay),
             }
         }
+        self.disturb(delay);
+    }
+
+    fn disturb(&mut self, duration: Duration) {
+        (self.troubles.faults).push((self.now(), self.now() + duration));
     }
 
     fn next(&self) -> Option<(Time, Next)> {
@@ -205,6 +242,7 @@ impl Simulation {
         });
         action
             .into_iter()
+            .chain(self.controllers.due().map(|time| (time, Next::Controller)))
             .chain(of_processes)
             .min_by_key(|(time, _)| *time)
     }
@@ -212,17 +250,18 @@ impl Simulation {
     fn schedule(&mut self, delay: Duration, action: Action) {
         self.scheduled += 1;
         self.agenda
-            .insert((self.now + delay, self.scheduled), action);
+            .insert((self.store.now + delay, self.scheduled), action);
     }
 
     fn start_process(&mut self) {
         self.counts.starts += 1;
         self.trace(format_args!("#{} starts", self.counts.starts));
         let concurrency = [1, 4, 32][self.rng.usize(..3)];
-        self.processes.insert(
-            self.counts.starts,
-            Process::new(self.settings.clone(), concurrency, self.now),
-        );
+        installation::provide_key(&mut self.store);
+        let engine = directly(&mut self.store, |it| Engine::start(it, concurrency));
+        let process = Process::new(engine, self.now());
+        self.processes.insert(self.counts.starts, process);
+        self.troubles.starts.push(self.now());
     }
 
     fn act(&mut self, action: Action) {
@@ -240,37 +279,17 @@ impl Simulation {
             }
             Action::Start if self.is_down || !self.processes.is_empty() => {}
             Action::Start => self.start_process(),
-            Action::Finalize(address)
-                if self
-                    .store
-                    .get(&address)
-                    .is_some_and(|it| it.is_terminating()) =>
-            {
-                let inside = if address.plural == "namespaces" {
-                    self.store.inside(&address.name)
-                } else {
-                    Vec::new()
-                };
-                self.store.remove(
-                    &self.rng.choice(inside).unwrap_or(address.clone()),
-                    Actor::Other,
-                );
-                self.finalize_later(address);
-            }
-            Action::Finalize(_) => {}
         }
-    }
-
-    fn finalize_later(&mut self, address: Address) {
-        let delay = Duration::from_millis(self.rng.u64(..1000));
-        self.schedule(delay, Action::Finalize(address));
     }
 
     fn run_engine(&mut self, number: usize) {
         // Few steps at a time let events come between them.
         let steps = [1, 3, 50][self.rng.usize(..3)];
         if let Some(process) = self.processes.get_mut(&number) {
-            process.run(steps, &mut self.now, || self.rng.u8(..4) == 0);
+            let objects = self.store.objects().iter().len() as u32 + self.crowd;
+            process.run(steps, objects, &mut self.store.now, || {
+                self.rng.u8(..4) == 0
+            });
         }
         self.poll(number);
     }
@@ -282,31 +301,33 @@ impl Simulation {
             return;
         };
         if matches!(event, WatchEvent::ListBegan) || self.rng.u8(..4) == 0 {
-            watch.hold_until(self.now + self.network.latency());
+            watch.hold_until(self.store.now + self.network.latency());
         }
         let line = self
             .is_traced
             .then(|| format!("#{number} hears of {}: {event:?}", watch.resource()));
-        process.handle(Event::Watch(id, event), self.now);
+        process.handle(Event::Watch(id, event), self.store.now);
         self.trace(format_args!("{}", line.unwrap_or_default()));
     }
 
     fn poll(&mut self, number: usize) {
         let process = self.processes.get_mut(&number);
         for call in process
-            .map(|process| process.poll(self.now))
+            .map(|process| process.poll(self.store.now))
             .unwrap_or_default()
         {
             self.counts.requests += 1;
             self.counts.writes += u64::from(call.operation.is_write());
-            let fault = self.network.next_fault(call.operation.is_write(), self.now);
+            let fault = self
+                .network
+                .next_fault(call.operation.is_write(), self.store.now);
             let delay = match fault {
                 Some(RequestFault::Stall(delay)) => (delay * STRETCH).min(REQUEST_TIME_LIMIT),
                 _ => self.network.latency(),
             };
             if fault.is_some() {
                 self.counts.faults += 1;
-                self.disturbed = self.disturbed.max(self.now + delay);
+                self.disturb(delay);
             }
             self.schedule(delay, Action::Serve(number, call, fault));
         }
@@ -325,16 +346,15 @@ impl Simulation {
             Some(RequestFault::ServerError) => {
                 Err(refusals::status(500, "InternalError", "a fault", json!({})))
             }
-            _ if self.forbidden.is_some() && self.forbidden == call.operation.resource() => {
-                Err(refusals::status(403, "Forbidden", "no right", json!({})))
-            }
-            _ => call
-                .operation
-                .carry_out(&mut self.store, Actor::Operator(number), self.now),
+            _ => call.operation.carry_out(
+                &mut self.store,
+                Actor::Operator(number),
+                call.account.as_ref(),
+            ),
         };
         let (operation, version) = (&call.operation, self.store.version());
         if version != before && !self.processes.contains_key(&number) {
-            self.counts.overlaps += 1;
+            self.troubles.overlaps.push(self.store.now);
         }
         self.trace(format_args!(
             "#{number} @{version} {:?} {fault:?} {operation:#}",
@@ -351,32 +371,31 @@ impl Simulation {
         self.schedule(delay, Action::Answer(number, call.reply_to, reply));
     }
 
-    /// Sends the store's new changes on their way to the watches.
-    pub fn publish(&mut self) {
-        let changes = self.store.changes_after(self.published).to_vec();
-        self.published = self.store.version();
+    /// Sends the store's new changes on their way to the watches and the controllers.
+    fn publish(&mut self) {
+        let changes = self.store.changes_after(self.published);
         for change in changes {
-            for watch in self
-                .processes
-                .values_mut()
-                .flat_map(|process| process.watches.values_mut())
-            {
+            for watch in watches(&mut self.processes) {
                 if watch.resource() == change.address.plural {
-                    watch.offer(&change, self.now + self.network.latency());
+                    watch.offer(change, self.store.now + self.network.latency());
                 }
             }
-            let [was_terminating, is_terminating] = [&change.old, &change.new]
-                .map(|it| it.as_ref().is_some_and(|it| it.is_terminating()));
-            if is_terminating && !was_terminating {
-                self.finalize_later(change.address.clone());
-            }
-            if change.actor != Actor::Other {
-                self.acts.push(Act {
-                    time: self.now,
-                    change,
-                    disturbed: self.disturbed,
-                });
-            }
+            self.controllers.notice(change, &self.store);
         }
+        self.published = self.store.version();
     }
+}
+
+fn watches(processes: &mut BTreeMap<usize, Process>) -> impl Iterator<Item = &mut Watch> {
+    let processes = processes.values_mut();
+    processes.flat_map(|process| process.watches.values_mut())
+}
+
+/// Since the history began.
+pub fn seconds(time: Time) -> f64 {
+    time.since(Time::default() + START).as_secs_f64()
+}
+
+pub fn moment_after(duration: Duration) -> Time {
+    Time::default() + START + duration
 }

@@ -1,18 +1,17 @@
 //! Takes the operator's requests, for the simulation to answer when and how it chooses.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use futures::channel::oneshot;
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, TryFutureExt, stream};
-use nsconfig_operator::core::{
-    ApiError, Events, Request, Selection, Transport, Write, WriteOptions,
-};
-use nsconfig_plan::{Account, Path, Time};
 use serde_json::Value;
 
+use crate::product::{
+    Account, ApiError, Events, Path, Request, Selection, Transport, Write, WriteOptions,
+};
 use crate::store::kinds::Served;
 use crate::store::writes::Writing;
 use crate::store::{Actor, Address, Store, reads, refusals};
@@ -30,26 +29,48 @@ pub enum Operation {
 
 pub struct Call {
     pub operation: Operation,
+    pub account: Option<Account>,
     pub reply_to: oneshot::Sender<Reply>,
 }
 
 #[derive(Default)]
-pub struct Outbox(Mutex<Vec<Call>>);
+pub struct Outbox {
+    calls: Mutex<Vec<Call>>,
+    /// Where this is given, it answers every request at once.
+    store: Option<Mutex<Store>>,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Lends the store to a command, whose requests take no time and never fail.
+pub fn directly<T>(store: &mut Store, command: impl FnOnce(Arc<dyn Transport>) -> T) -> T {
+    let outbox = Arc::new(Outbox {
+        calls: Mutex::default(),
+        store: Some(Mutex::new(std::mem::take(store))),
+    });
+    let result = command(outbox.clone());
+    *store = std::mem::take(&mut lock(outbox.store.as_ref().expect("it was lent")));
+    result
+}
 
 impl Outbox {
     pub fn take(&self) -> Vec<Call> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut lock(&self.calls))
     }
 
-    fn post(&self, operation: Operation) -> BoxFuture<'static, Reply> {
+    fn post(&self, operation: Operation, account: Option<&Account>) -> BoxFuture<'static, Reply> {
+        if let Some(store) = &self.store {
+            let reply = operation.carry_out(&mut lock(store), Actor::User, account);
+            return std::future::ready(reply).boxed();
+        }
         let (reply_to, reply) = oneshot::channel();
-        self.0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push(Call {
-                operation,
-                reply_to,
-            });
+        lock(&self.calls).push(Call {
+            operation,
+            account: account.cloned(),
+            reply_to,
+        });
         reply
             .map(|reply| reply.expect("every call is answered while its process lives"))
             .boxed()
@@ -57,8 +78,12 @@ impl Outbox {
 }
 
 impl Transport for Outbox {
-    fn send<'a>(&'a self, request: Request<'a>, _: Option<&'a Account>) -> BoxFuture<'a, Reply> {
-        self.post(match request {
+    fn send<'a>(
+        &'a self,
+        request: Request<'a>,
+        account: Option<&'a Account>,
+    ) -> BoxFuture<'a, Reply> {
+        let operation = match request {
             Request::Discover(about) => Operation::Discover(reads::discover(about)),
             Request::Get { path, .. } => Operation::Get(path.clone()),
             Request::List { selection, .. } => Operation::List(selection.clone()),
@@ -68,7 +93,8 @@ impl Transport for Outbox {
                 options,
                 body,
             } => Operation::Write(write, path.clone(), options.clone(), body.clone()),
-        })
+        };
+        self.post(operation, account)
     }
 
     /// Only replays come here. The engine's own watches are effects.
@@ -77,12 +103,10 @@ impl Transport for Outbox {
         selection: &'a Selection,
         version: &'a str,
         _: Duration,
-        _: Option<&'a Account>,
+        account: Option<&'a Account>,
     ) -> BoxFuture<'a, Result<Events, ApiError>> {
-        let body = self.post(Operation::Replay(
-            selection.clone(),
-            version.parse().unwrap_or(0),
-        ));
+        let operation = Operation::Replay(selection.clone(), version.parse().unwrap_or(0));
+        let body = self.post(operation, account);
         body.map_ok(|body| stream::iter([Ok(body)]).boxed()).boxed()
     }
 
@@ -96,20 +120,25 @@ impl Operation {
         matches!(self, Self::Write(_, _, options, _) if !options.is_dry_run)
     }
 
-    pub fn resource(&self) -> Option<&str> {
-        match self {
-            Self::Discover(_) => None,
-            Self::Get(path) | Self::Write(_, path, ..) => Some(&path.resource.plural),
-            Self::List(it) | Self::Replay(it, _) => Some(&it.resource.plural),
-        }
+    fn authorize(&self, store: &Store, account: Option<&Account>) -> Result<(), ApiError> {
+        let (verb, resource, namespace) = match self {
+            Self::Discover(_) => return Ok(()),
+            Self::Get(path) => ("get", &path.resource, &path.namespace),
+            Self::List(it) | Self::Replay(it, _) => ("list", &it.resource, &it.namespace),
+            Self::Write(Write::Delete, path, ..) => ("delete", &path.resource, &path.namespace),
+            Self::Write(_, path, ..) => ("patch", &path.resource, &path.namespace),
+        };
+        (store.rights).check(account, verb, &resource.plural, namespace.as_deref())
     }
 
-    pub fn carry_out(&self, store: &mut Store, actor: Actor, now: Time) -> Reply {
+    pub fn carry_out(&self, store: &mut Store, actor: Actor, account: Option<&Account>) -> Reply {
+        self.authorize(store, account)?;
         let json = match self {
             Self::Discover(reply) => reply.clone()?,
             Self::Get(path) => {
-                let (_, address) = locate(path)?;
+                let address = locate(path)?;
                 store
+                    .objects()
                     .get(&address)
                     .ok_or_else(|| refusals::absent(&address))?
                     .json()
@@ -118,7 +147,7 @@ impl Operation {
             Self::List(selection) => reads::list(store, selection)?,
             Self::Replay(selection, version) => reads::replay(store, selection, *version)?,
             Self::Write(verb, path, options, body) => {
-                let (served, mut address) = locate(path)?;
+                let mut address = locate(path)?;
                 if *verb == Write::Create {
                     let stated = body["metadata"]["name"].as_str();
                     address.name = stated.map_or_else(
@@ -128,12 +157,10 @@ impl Operation {
                 }
                 let writing = Writing {
                     verb: *verb,
-                    served,
                     address: &address,
                     options,
                     body,
                     actor,
-                    now,
                 };
                 writing.carry_out(store)?.json().to_owned()
             }
@@ -161,15 +188,8 @@ impl std::fmt::Display for Operation {
     }
 }
 
-fn locate(path: &Path) -> Result<(&'static Served, Address), ApiError> {
+fn locate(path: &Path) -> Result<Address, ApiError> {
     let served = Served::find(&path.resource.plural).ok_or_else(refusals::unserved)?;
-    let namespace = path.namespace.clone().unwrap_or_default();
-    Ok((
-        served,
-        Address {
-            plural: served.plural,
-            namespace,
-            name: path.name.clone(),
-        },
-    ))
+    let namespace = path.namespace.as_deref().unwrap_or_default();
+    Ok(Address::new(served.plural, namespace, &path.name))
 }

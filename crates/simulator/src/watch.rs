@@ -2,10 +2,9 @@
 
 use std::collections::VecDeque;
 
-use nsconfig_operator::core::{Detail, Item, Selection, WatchEvent};
-use nsconfig_plan::Time;
 use serde_json::value::RawValue;
 
+use crate::product::{Account, ApiError, Detail, Item, Selection, Time, WatchEvent};
 use crate::store::{Change, Store, reads};
 
 #[derive(PartialEq)]
@@ -14,10 +13,12 @@ enum Phase {
     /// The operator knows that a list has begun, and the server has yet to take it.
     Listing,
     Watching,
+    Refused,
 }
 
 pub struct Watch {
     selection: Selection,
+    account: Option<Account>,
     phase: Phase,
     on_the_way: VecDeque<WatchEvent>,
     /// Nothing arrives before this.
@@ -30,9 +31,10 @@ fn item(json: String) -> Item {
 }
 
 impl Watch {
-    pub fn new(selection: Selection, due: Time) -> Self {
+    pub fn new(selection: Selection, account: Option<Account>, due: Time) -> Self {
         Self {
             selection,
+            account,
             phase: Phase::Connecting,
             on_the_way: VecDeque::new(),
             due,
@@ -45,7 +47,8 @@ impl Watch {
 
     /// When it has something to do next, if it has.
     pub fn due(&self) -> Option<Time> {
-        (self.phase != Phase::Watching || !self.on_the_way.is_empty()).then_some(self.due)
+        (matches!(self.phase, Phase::Connecting | Phase::Listing) || !self.on_the_way.is_empty())
+            .then_some(self.due)
     }
 
     pub fn hold_until(&mut self, time: Time) {
@@ -61,6 +64,20 @@ impl Watch {
         self.on_the_way.clear();
         self.phase = Phase::Connecting;
         self.hold_until(until);
+    }
+
+    /// Rights are checked when a watch opens. One that was refused tries again, and an account's is short.
+    pub fn notice_rights(&mut self, store: &Store, time: Time) {
+        let is_revoked = self.account.is_some() && self.list(store).is_err();
+        if self.phase == Phase::Refused || is_revoked {
+            self.cut_off(time);
+        }
+    }
+
+    fn list(&self, store: &Store) -> Result<Vec<String>, ApiError> {
+        let namespace = self.selection.namespace.as_deref();
+        (store.rights).check(self.account.as_ref(), "list", self.resource(), namespace)?;
+        reads::items(store, &self.selection)
     }
 
     pub fn offer(&mut self, change: &Change, arrival: Time) {
@@ -87,18 +104,21 @@ impl Watch {
                 return Some(WatchEvent::ListBegan);
             }
             Phase::Listing => {
-                self.phase = Phase::Watching;
-                let mut items = match reads::items(store, &self.selection) {
+                let mut items = match self.list(store) {
                     Ok(items) => items,
-                    Err(error) => return Some(WatchEvent::Failed(error)),
+                    Err(error) => {
+                        self.phase = Phase::Refused;
+                        return Some(WatchEvent::Failed(error));
+                    }
                 };
+                self.phase = Phase::Watching;
                 items.retain(|_| self.selection.detail != Detail::Changes);
                 self.on_the_way
                     .extend(items.into_iter().map(item).map(WatchEvent::Put));
                 self.on_the_way
                     .push_back(WatchEvent::ListEnded(store.version()));
             }
-            Phase::Watching => {}
+            Phase::Watching | Phase::Refused => {}
         }
         self.on_the_way.pop_front()
     }

@@ -1,9 +1,10 @@
-//! Field managers. Maps merge by key and lists are atomic, as they are in the kinds that histories use.
+//! Field managers. Maps merge by key, and every list is atomic.
 
 use std::collections::BTreeSet;
 
-use nsconfig_plan::Name;
 use serde_json::{Map, Value, json};
+
+use crate::product::Name;
 
 type Path = Vec<Name>;
 
@@ -80,7 +81,9 @@ impl Managers {
     /// Any other write: its manager gets what it changed.
     pub fn update(&mut self, old: &Value, new: &Value, manager: &str) {
         for entry in &mut self.0 {
-            entry.paths.retain(|path| at(new, path).is_some());
+            // A stated zero value is not stored, and keeps its manager.
+            let is_kept = |path: &Path| at(new, path).is_some() || at(old, path).is_none();
+            entry.paths.retain(is_kept);
         }
         for path in leaves(new) {
             if at(old, &path) != at(new, &path) {

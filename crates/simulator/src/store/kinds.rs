@@ -1,74 +1,95 @@
-//! The kinds that are served, and what the server does to each on a write.
+//! The kinds that are served.
 
-use serde_json::{Value, json};
-
-use super::fields::is_empty_map;
+use serde_json::Value;
 
 pub struct Served {
     pub api_version: &'static str,
     pub kind: &'static str,
     pub plural: &'static str,
     pub namespaced: bool,
+    pub has_generation: bool,
+    /// A pointer to what cannot be updated, and the real server's words for that.
+    pub immutable: Option<(&'static str, &'static str)>,
 }
 
-const fn served(
-    api_version: &'static str,
-    kind: &'static str,
-    plural: &'static str,
-    namespaced: bool,
-) -> Served {
+const fn namespaced(api_version: &'static str, kind: &'static str, plural: &'static str) -> Served {
     Served {
         api_version,
         kind,
         plural,
-        namespaced,
+        namespaced: true,
+        has_generation: false,
+        immutable: None,
+    }
+}
+
+const fn global(api_version: &'static str, kind: &'static str, plural: &'static str) -> Served {
+    Served {
+        namespaced: false,
+        ..namespaced(api_version, kind, plural)
     }
 }
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const CONFIGS: &str = "redhatcop.redhat.io/v1alpha1";
+const OPENSHIFT: &str = "user.openshift.io/v1";
+const CUSTOM: &str = "example.com/v1";
+const IMMUTABLE: &str = "field is immutable";
+const FIXED_ROLE: &str = "cannot change roleRef";
 
-pub static SERVED: [Served; 15] = [
-    served("v1", "Namespace", "namespaces", false),
-    served("v1", "ConfigMap", "configmaps", true),
-    served("v1", "Secret", "secrets", true),
-    served("v1", "Event", "events", true),
-    served("v1", "ResourceQuota", "resourcequotas", true),
-    served(
-        "v1",
-        "PersistentVolumeClaim",
-        "persistentvolumeclaims",
-        true,
-    ),
-    served(
-        "networking.k8s.io/v1",
-        "NetworkPolicy",
-        "networkpolicies",
-        true,
-    ),
-    served(RBAC, "RoleBinding", "rolebindings", true),
-    served(RBAC, "ClusterRole", "clusterroles", false),
-    served(
-        "apiextensions.k8s.io/v1",
-        "CustomResourceDefinition",
-        "customresourcedefinitions",
-        false,
-    ),
-    served(CONFIGS, "NamespaceConfig", "namespaceconfigs", false),
-    served(CONFIGS, "GroupConfig", "groupconfigs", false),
-    served(CONFIGS, "UserConfig", "userconfigs", false),
-    served(
-        "nsconfig.io/v1alpha1",
-        "ResourceConfig",
-        "resourceconfigs",
-        false,
-    ),
-    served("example.com/v1", "Team", "teams", false),
+#[rustfmt::skip]
+pub static SERVED: &[Served] = &[
+    global("v1", "Namespace", "namespaces"),
+    namespaced("v1", "ConfigMap", "configmaps"),
+    namespaced("v1", "Secret", "secrets").fixing("/type", IMMUTABLE),
+    namespaced("v1", "ServiceAccount", "serviceaccounts"),
+    namespaced("v1", "Event", "events"),
+    namespaced("v1", "ResourceQuota", "resourcequotas"),
+    namespaced("v1", "PersistentVolumeClaim", "persistentvolumeclaims").fixing("/spec/storageClassName", IMMUTABLE),
+    namespaced("apps/v1", "Deployment", "deployments").with_generation(),
+    namespaced("batch/v1", "Job", "jobs").with_generation().fixing("/spec/template", IMMUTABLE),
+    namespaced("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies"),
+    namespaced(RBAC, "Role", "roles"),
+    namespaced(RBAC, "RoleBinding", "rolebindings").fixing("/roleRef", FIXED_ROLE),
+    global(RBAC, "ClusterRole", "clusterroles"),
+    global(RBAC, "ClusterRoleBinding", "clusterrolebindings").fixing("/roleRef", FIXED_ROLE),
+    global("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"),
+    global(CONFIGS, "NamespaceConfig", "namespaceconfigs").with_generation(),
+    global(CONFIGS, "GroupConfig", "groupconfigs").with_generation(),
+    global(CONFIGS, "UserConfig", "userconfigs").with_generation(),
+    global("nsconfig.io/v1alpha1", "ResourceConfig", "resourceconfigs").with_generation(),
+    global(OPENSHIFT, "Group", "groups"),
+    global(OPENSHIFT, "User", "users"),
+    global(OPENSHIFT, "Identity", "identities"),
+    global(CUSTOM, "Team", "teams").with_generation(),
+    namespaced(CUSTOM, "Request", "requests").with_generation(),
+    namespaced(CUSTOM, "Database", "databases").with_generation().fixing("/spec/engine", "failed rule: self == oldSelf"),
+    namespaced(CUSTOM, "Release", "releases").with_generation(),
 ];
 
 impl Served {
+    const fn with_generation(self) -> Self {
+        Self {
+            has_generation: true,
+            ..self
+        }
+    }
+
+    const fn fixing(self, pointer: &'static str, problem: &'static str) -> Self {
+        Self {
+            immutable: Some((pointer, problem)),
+            ..self
+        }
+    }
+
     pub fn find(plural: &str) -> Option<&'static Self> {
         SERVED.iter().find(|served| served.plural == plural)
+    }
+
+    /// Of an object, or of anything else that has a `kind`.
+    pub fn of(object: &Value) -> &'static Self {
+        let served = SERVED.iter().find(|served| object["kind"] == served.kind);
+        served.expect("histories use only kinds that are served")
     }
 
     pub fn group(&self) -> &'static str {
@@ -79,74 +100,5 @@ impl Served {
 
     pub fn is_config(&self) -> bool {
         self.kind.ends_with("Config")
-    }
-
-    /// Defaults, and the server's own spelling. The same as for what is applied, so that both compare.
-    pub fn normalize(&self, object: &mut Value) {
-        match self.kind {
-            "ResourceQuota" => {
-                let limits = object
-                    .pointer_mut("/spec/hard")
-                    .and_then(Value::as_object_mut);
-                for limit in limits.into_iter().flat_map(|limits| limits.values_mut()) {
-                    if limit.is_number() {
-                        *limit = limit.to_string().into();
-                    }
-                }
-            }
-            "RoleBinding" => {
-                let subjects = object.get_mut("subjects").and_then(Value::as_array_mut);
-                for subject in subjects.into_iter().flatten() {
-                    subject["apiGroup"] = "rbac.authorization.k8s.io".into();
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// What the server adds and leaves out when it stores an object.
-    pub fn finish(&self, object: &mut Value) {
-        self.normalize(object);
-        if self.kind == "Namespace" {
-            object["metadata"]["labels"]["kubernetes.io/metadata.name"] =
-                object["metadata"]["name"].clone();
-        }
-        if self.kind == "Secret" && object["type"].is_null() {
-            object["type"] = "Opaque".into();
-        }
-        if self.is_config() && object["status"].is_null() {
-            object["status"] = json!({"observedGeneration": -1});
-        }
-        for holder in ["", "/metadata"] {
-            if let Some(fields) = object.pointer_mut(holder).and_then(Value::as_object_mut) {
-                fields.retain(|_, value| {
-                    !value.is_null() && !is_empty_map(value) && *value != json!([])
-                });
-            }
-        }
-    }
-
-    /// The field at fault, and the problem in the real server's words.
-    pub fn validate(
-        &self,
-        old: Option<&Value>,
-        new: &Value,
-    ) -> Result<(), (&'static str, &'static str)> {
-        let keys = new["data"].as_object().into_iter().flatten();
-        if keys.into_iter().any(|(key, _)| key.contains(' ')) {
-            return Err((
-                "data",
-                "a valid config key must consist of alphanumeric characters",
-            ));
-        }
-        match old {
-            Some(old) if old["roleRef"] != new["roleRef"] => {
-                Err(("roleRef", "cannot change roleRef"))
-            }
-            Some(old) if self.kind == "Secret" && old["type"] != new["type"] => {
-                Err(("type", "field is immutable"))
-            }
-            _ => Ok(()),
-        }
     }
 }

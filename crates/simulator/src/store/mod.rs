@@ -1,51 +1,39 @@
 //! An API server's data, in memory: objects, versions and the log that watches are served from.
 
+mod address;
+pub mod admission;
 mod fields;
 pub mod kinds;
 pub mod reads;
 pub mod refusals;
+pub mod rights;
 pub mod writes;
 
-use std::cell::OnceCell;
 use std::collections::BTreeMap;
-use std::fmt;
-use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
-use nsconfig_operator::core::Selection;
-use nsconfig_plan::Name;
 use serde_json::{Value, json};
 
+pub use self::address::Address;
+use self::admission::Webhook;
 use self::fields::Managers;
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Address {
-    pub plural: &'static str,
-    /// Empty for what is cluster-scoped.
-    pub namespace: Name,
-    pub name: Name,
-}
-
-impl Address {
-    pub fn of_namespace(name: &str) -> Self {
-        Self {
-            plural: "namespaces",
-            namespace: Name::default(),
-            name: name.into(),
-        }
-    }
-}
-
-impl fmt::Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.plural, self.namespace, self.name)
-    }
-}
+use self::rights::Rights;
+use crate::product::{Selection, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Actor {
     /// With the number of its process.
     Operator(usize),
-    Other,
+    User,
+    Controller,
+    /// Takes objects away and brings them back, which changes nothing.
+    Restore,
+}
+
+impl Actor {
+    pub fn is_operator(self) -> bool {
+        matches!(self, Self::Operator(_))
+    }
 }
 
 pub struct Stored {
@@ -53,10 +41,19 @@ pub struct Stored {
     pub object: Value,
     pub creator: Actor,
     managers: Managers,
-    json: OnceCell<String>,
+    json: OnceLock<String>,
 }
 
 impl Stored {
+    fn new(object: Value, creator: Actor, managers: Managers) -> Self {
+        Self {
+            object,
+            creator,
+            managers,
+            json: OnceLock::new(),
+        }
+    }
+
     pub fn json(&self) -> &str {
         self.json.get_or_init(|| self.whole().to_string())
     }
@@ -102,15 +99,50 @@ impl Stored {
 #[derive(Clone)]
 pub struct Change {
     pub version: u64,
+    pub time: Time,
     pub address: Address,
     pub actor: Actor,
-    pub old: Option<Rc<Stored>>,
-    pub new: Option<Rc<Stored>>,
+    pub old: Option<Arc<Stored>>,
+    pub new: Option<Arc<Stored>>,
+}
+
+/// A copy is cheap, and keeps the objects as they were.
+#[derive(Clone, Default)]
+pub struct Objects(BTreeMap<Address, Arc<Stored>>);
+
+impl Objects {
+    pub fn get(&self, address: &Address) -> Option<&Arc<Stored>> {
+        self.0.get(address)
+    }
+
+    /// Null where it is absent.
+    pub fn value(&self, address: &Address) -> &Value {
+        self.get(address).map_or(&Value::Null, |it| &it.object)
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&Address, &Arc<Stored>)> {
+        self.0.iter()
+    }
+
+    pub fn all(&self, plural: &'static str) -> impl Iterator<Item = (&Address, &Arc<Stored>)> {
+        self.0
+            .range(Address::new(plural, "", "")..)
+            .take_while(move |(address, _)| address.plural == plural)
+    }
+
+    pub fn addresses(&self, is_wanted: impl Fn(&Address, &Stored) -> bool) -> Vec<Address> {
+        let wanted = self.iter().filter(|(address, it)| is_wanted(address, it));
+        wanted.map(|(address, _)| address.clone()).collect()
+    }
 }
 
 #[derive(Default)]
 pub struct Store {
-    objects: BTreeMap<Address, Rc<Stored>>,
+    /// The one clock of a simulation.
+    pub now: Time,
+    pub rights: Rights,
+    pub webhook: Option<Webhook>,
+    objects: Objects,
     log: Vec<Change>,
     /// A watch can start from no earlier version.
     compacted: u64,
@@ -124,27 +156,8 @@ impl Store {
         FIRST_VERSION + self.log.len() as u64
     }
 
-    pub fn get(&self, address: &Address) -> Option<&Rc<Stored>> {
-        self.objects.get(address)
-    }
-
-    pub fn all(&self, plural: &'static str) -> impl Iterator<Item = (&Address, &Rc<Stored>)> {
-        let first = Address {
-            plural,
-            namespace: Name::default(),
-            name: Name::default(),
-        };
-        self.objects
-            .range(first..)
-            .take_while(move |(address, _)| address.plural == plural)
-    }
-
-    pub fn inside(&self, namespace: &str) -> Vec<Address> {
-        self.objects
-            .keys()
-            .filter(|address| address.namespace == namespace)
-            .cloned()
-            .collect()
+    pub fn objects(&self) -> &Objects {
+        &self.objects
     }
 
     pub fn changes_after(&self, version: u64) -> &[Change] {
@@ -158,33 +171,48 @@ impl Store {
 
     /// Removes an object whatever its finalizers.
     pub fn remove(&mut self, address: &Address, actor: Actor) {
-        if self.objects.contains_key(address) {
+        if self.objects.get(address).is_some() {
             self.commit(address, actor, None);
         }
+    }
+
+    /// Makes an object of a backup again, with a new UID, unless its name is taken.
+    pub fn restore(&mut self, address: &Address, saved: &Stored) {
+        if self.objects.get(address).is_none() {
+            let mut object = saved.object.clone();
+            self.set_identity(&mut object["metadata"]);
+            // As in Velero: the UIDs that they name are gone.
+            if let Some(metadata) = object["metadata"].as_object_mut() {
+                metadata.remove("ownerReferences");
+            }
+            let restored = Stored::new(object, saved.creator, saved.managers.clone());
+            self.commit(address, Actor::Restore, Some(restored));
+        }
+    }
+
+    fn set_identity(&self, metadata: &mut Value) {
+        metadata["uid"] = format!("00000000-0000-4000-8000-{:012}", self.version()).into();
+        metadata["creationTimestamp"] = self.now.to_string().into();
     }
 
     fn commit(
         &mut self,
         address: &Address,
         actor: Actor,
-        new: Option<(Value, Managers)>,
-    ) -> Option<Rc<Stored>> {
+        new: Option<Stored>,
+    ) -> Option<Arc<Stored>> {
         let version = self.version() + 1;
-        let old = self.objects.remove(address);
-        let new = new.map(|(mut object, managers)| {
-            object["metadata"]["resourceVersion"] = json!(version.to_string());
-            let creator = old.as_ref().map_or(actor, |old| old.creator);
-            Rc::new(Stored {
-                object,
-                creator,
-                managers,
-                json: OnceCell::new(),
-            })
+        let new = new.map(|mut new| {
+            new.object["metadata"]["resourceVersion"] = json!(version.to_string());
+            Arc::new(new)
         });
-        self.objects
-            .extend(new.clone().map(|new| (address.clone(), new)));
+        let old = match &new {
+            Some(new) => self.objects.0.insert(address.clone(), new.clone()),
+            None => self.objects.0.remove(address),
+        };
         self.log.push(Change {
             version,
+            time: self.now,
             address: address.clone(),
             actor,
             old,

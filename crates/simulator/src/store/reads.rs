@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_operator::core::{ApiError, Detail, Discovery, Selection};
 use serde_json::{Value, json};
 
 use super::kinds::{SERVED, Served};
 use super::{Change, Store, refusals};
+use crate::product::{ApiError, Detail, Discovery, Selection};
 
 pub fn discover(about: Discovery) -> Result<String, ApiError> {
     let versions = |group: Option<&str>| {
@@ -48,6 +48,7 @@ fn as_selected(json: &str, selection: &Selection) -> String {
 pub fn items(store: &Store, selection: &Selection) -> Result<Vec<String>, ApiError> {
     let served = Served::find(&selection.resource.plural).ok_or_else(refusals::unserved)?;
     let selected = store
+        .objects()
         .all(served.plural)
         .filter(|(address, stored)| stored.is_selected(address, selection));
     Ok(selected

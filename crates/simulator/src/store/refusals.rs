@@ -1,9 +1,9 @@
 //! The server's refusals, in the form that the real one gives them.
 
-use nsconfig_operator::core::ApiError;
 use serde_json::{Value, json};
 
 use super::Address;
+use crate::product::ApiError;
 
 pub fn status(code: u16, reason: &str, message: &str, details: Value) -> ApiError {
     let status = json!({"reason": reason, "message": message, "details": details});
@@ -35,6 +35,11 @@ pub fn already_exists(address: &Address) -> ApiError {
 
 pub fn conflict(address: &Address) -> ApiError {
     about(address, 409, "Conflict", "has been modified")
+}
+
+pub fn forbidden(user: &str, verb: &str, plural: &str) -> ApiError {
+    let message = format!("{plural} is forbidden: User {user:?} cannot {verb} resource {plural:?}");
+    status(403, "Forbidden", &message, json!({"kind": plural}))
 }
 
 pub fn terminating() -> ApiError {

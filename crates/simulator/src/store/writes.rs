@@ -1,31 +1,48 @@
 //! The verbs that change the store, with the preconditions that the real server checks.
 
-use std::cell::OnceCell;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use nsconfig_histories::merge_patch;
-use nsconfig_operator::core::{ApiError, Write, WriteOptions};
-use nsconfig_plan::Time;
 use serde_json::{Value, json};
 
 use super::fields::Managers;
-use super::kinds::Served;
-use super::{Actor, Address, Store, Stored, refusals};
+use super::{Actor, Address, Store, Stored, admission, refusals};
+use crate::product::{ApiError, Write, WriteOptions};
 
 pub struct Writing<'a> {
     pub verb: Write,
-    pub served: &'static Served,
     pub address: &'a Address,
     pub options: &'a WriteOptions,
     pub body: &'a Value,
     pub actor: Actor,
-    pub now: Time,
+}
+
+impl Store {
+    /// A write by anyone but the operator.
+    pub fn write(
+        &mut self,
+        actor: Actor,
+        manager: &str,
+        verb: Write,
+        address: &Address,
+        body: &Value,
+    ) -> Result<Arc<Stored>, ApiError> {
+        let options = &WriteOptions::by(manager);
+        let writing = Writing {
+            verb,
+            address,
+            options,
+            body,
+            actor,
+        };
+        writing.carry_out(self)
+    }
 }
 
 impl Writing<'_> {
     /// Returns the object as the reply has it.
-    pub fn carry_out(&self, store: &mut Store) -> Result<Rc<Stored>, ApiError> {
-        let old = store.get(self.address).cloned();
+    pub fn carry_out(&self, store: &mut Store) -> Result<Arc<Stored>, ApiError> {
+        let old = store.objects.get(self.address).cloned();
         let (mut object, mut managers) = match (&old, self.verb) {
             (Some(old), Write::Delete) => return self.delete(store, old),
             (Some(_), Write::Create) => return Err(self.refusal_to_create_again(store)),
@@ -35,11 +52,12 @@ impl Writing<'_> {
         };
         self.check_preconditions(old.as_deref(), &self.body["metadata"])?;
         self.change(&mut object, &mut managers, old.as_deref())?;
-        self.served.finish(&mut object);
-        let validity = self
-            .served
-            .validate(old.as_ref().map(|old| &old.object), &object);
-        validity.map_err(|(field, problem)| refusals::invalid(self.address, field, problem))?;
+        let old_object = old.as_ref().map(|old| &old.object);
+        admission::complete(old_object, &mut object);
+        if let Some(webhook) = store.webhook.filter(|_| self.actor != Actor::Controller) {
+            webhook.mutate(&mut object, store.now);
+        }
+        self.validate(old_object, &object)?;
 
         if let Some(old) = &old {
             if old.object == object && old.managers == managers {
@@ -51,17 +69,21 @@ impl Writing<'_> {
                 object["metadata"]["generation"] = json!(generation + 1);
             }
         }
+        let creator = old.map_or(self.actor, |old| old.creator);
+        Ok(self.save(store, Stored::new(object, creator, managers)))
+    }
+
+    fn save(&self, store: &mut Store, new: Stored) -> Arc<Stored> {
         if self.options.is_dry_run {
-            return Ok(Rc::new(Stored {
-                object,
-                creator: self.actor,
-                managers,
-                json: OnceCell::new(),
-            }));
+            return Arc::new(new);
         }
-        Ok(store
-            .commit(self.address, self.actor, Some((object, managers)))
-            .expect("it was stored"))
+        let stored = store.commit(self.address, self.actor, Some(new));
+        stored.expect("it was stored")
+    }
+
+    fn validate(&self, old: Option<&Value>, new: &Value) -> Result<(), ApiError> {
+        admission::validate(self.address.served(), old, new)
+            .map_err(|(field, problem)| refusals::invalid(self.address, &field, problem))
     }
 
     fn change(
@@ -75,7 +97,7 @@ impl Writing<'_> {
         match self.verb {
             Write::Apply => {
                 let mut applied = self.body.clone();
-                self.served.normalize(&mut applied);
+                admission::normalize(self.address.served(), &mut applied);
                 managers.apply(object, &applied, manager);
                 return Ok(());
             }
@@ -100,7 +122,7 @@ impl Writing<'_> {
         if let Some(entries) = stated.filter(|entries| *entries != json!([])) {
             *managers = Managers::read(&entries);
         }
-        self.served.normalize(object);
+        admission::normalize(self.address.served(), object);
         managers.update(&before, object, manager);
         Ok(())
     }
@@ -109,14 +131,13 @@ impl Writing<'_> {
         let Address {
             namespace, name, ..
         } = self.address;
-        let mut metadata = json!({
-            "name": name.as_str(),
-            "uid": format!("00000000-0000-4000-8000-{:012}", store.version()),
-            "creationTimestamp": self.now.to_string(),
-        });
-        if self.served.namespaced {
+        let served = self.address.served();
+        let mut metadata = json!({"name": name.as_str()});
+        store.set_identity(&mut metadata);
+        if served.namespaced {
             let home = Address::of_namespace(namespace);
             if store
+                .objects
                 .get(&home)
                 .ok_or_else(|| refusals::absent(&home))?
                 .is_terminating()
@@ -125,21 +146,16 @@ impl Writing<'_> {
             }
             metadata["namespace"] = namespace.as_str().into();
         }
-        if self.served.is_config() {
+        if served.has_generation {
             metadata["generation"] = 1.into();
         }
-        Ok(
-            json!({"apiVersion": self.served.api_version, "kind": self.served.kind, "metadata": metadata}),
-        )
+        Ok(json!({"apiVersion": served.api_version, "kind": served.kind, "metadata": metadata}))
     }
 
     /// That the name is taken is found last.
     fn refusal_to_create_again(&self, store: &Store) -> ApiError {
-        match (self.blank(store), self.served.validate(None, self.body)) {
-            (Err(refusal), _) => refusal,
-            (_, Err((field, problem))) => refusals::invalid(self.address, field, problem),
-            _ => refusals::already_exists(self.address),
-        }
+        let refusal = self.blank(store).and(self.validate(None, self.body)).err();
+        refusal.unwrap_or_else(|| refusals::already_exists(self.address))
     }
 
     fn check_preconditions(&self, old: Option<&Stored>, stated: &Value) -> Result<(), ApiError> {
@@ -166,7 +182,7 @@ impl Writing<'_> {
         Ok(())
     }
 
-    fn delete(&self, store: &mut Store, old: &Rc<Stored>) -> Result<Rc<Stored>, ApiError> {
+    fn delete(&self, store: &mut Store, old: &Arc<Stored>) -> Result<Arc<Stored>, ApiError> {
         self.check_preconditions(Some(old), &self.body["preconditions"])?;
         if self.options.is_dry_run || old.is_terminating() {
             return Ok(old.clone());
@@ -176,26 +192,23 @@ impl Writing<'_> {
             Some("Foreground") => Some("foregroundDeletion"),
             _ => None,
         };
-        if finalizer.is_none() && self.served.kind != "Namespace" {
-            store.remove(self.address, self.actor);
-            return Ok(old.clone());
-        }
         let mut object = old.object.clone();
         let metadata = &mut object["metadata"];
-        metadata["deletionTimestamp"] = self.now.to_string().into();
         if let Some(finalizer) = finalizer {
             metadata["finalizers"] = json!([finalizer]);
         }
+        if metadata["finalizers"].is_null() && self.address.plural != "namespaces" {
+            store.remove(self.address, self.actor);
+            return Ok(old.clone());
+        }
+        metadata["deletionTimestamp"] = store.now.to_string().into();
         if let Some(generation) = metadata["generation"].as_u64() {
             metadata["generation"] = json!(generation + 1);
         }
-        Ok(store
-            .commit(
-                self.address,
-                self.actor,
-                Some((object, old.managers.clone())),
-            )
-            .expect("it was stored"))
+        Ok(self.save(
+            store,
+            Stored::new(object, old.creator, old.managers.clone()),
+        ))
     }
 }
 

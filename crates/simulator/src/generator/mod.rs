@@ -1,0 +1,154 @@
+//! A seed's history, from tables of fields, templates and moves. docs/testing.md tells how to add to them.
+
+mod additions;
+mod author;
+mod fields;
+mod moves;
+
+use std::time::Duration;
+
+use self::additions::{CHURNS, NOISES, TEAM_MOVES};
+use self::author::Author;
+pub use self::fields::field_names;
+use self::moves::{EDITS, EVENTS, Move, TENANT_MOVES};
+use crate::history::blueprints::BLUEPRINTS;
+use crate::history::world::{SUBJECT_KINDS, TENANTS};
+use crate::history::{Action, Comparison, Feature, History, Party, Step};
+
+/// The feature of a step that only creates a config or lets time pass.
+pub const PLAIN: Feature = "";
+const USUAL_TENANTS: usize = 4;
+
+/// The features that any history can have.
+pub fn common_features() -> Vec<Feature> {
+    let moves = EDITS.iter().chain(EVENTS).chain(TENANT_MOVES);
+    let features = (field_names().chain(["helpers"]))
+        .chain(SUBJECT_KINDS.iter().map(|it| it.feature))
+        .chain(BLUEPRINTS.iter().map(|it| it.feature))
+        .chain(moves.map(|it| it.feature));
+    features.collect()
+}
+
+/// A history has features from at most one of these groups.
+pub fn added_features() -> [Vec<Feature>; 3] {
+    [NOISES, CHURNS, TEAM_MOVES].map(|moves| moves.iter().map(|it| it.feature).collect())
+}
+
+struct Script {
+    author: Author,
+    steps: Vec<Step>,
+}
+
+pub fn generate(seed: u64) -> History {
+    let mut script = Script {
+        author: Author::new(seed),
+        steps: Vec::new(),
+    };
+    // The default budget holds deletions only past ten subjects.
+    let is_large = script.author.has_chance(10);
+    let past = script.past();
+    let comparison = script.sequel();
+    History {
+        schedule: seed,
+        tenants: if is_large {
+            TENANTS.len()
+        } else {
+            USUAL_TENANTS
+        },
+        past,
+        sequel: script.steps,
+        comparison,
+    }
+}
+
+impl Script {
+    fn push(&mut self, feature: Feature, action: Action, is_added: bool) {
+        self.author.note(&action);
+        self.steps.push(Step {
+            feature,
+            action,
+            is_added,
+        });
+    }
+
+    fn add<'a>(&mut self, moves: impl IntoIterator<Item = &'a Move> + Clone, is_added: bool) {
+        self.author.shift_focus();
+        let (feature, actions) = self.author.make(moves).unwrap_or_default();
+        for action in actions {
+            self.push(feature, action, is_added);
+        }
+    }
+
+    fn wait(&mut self, milliseconds: &[u64]) {
+        let pause = milliseconds[self.author.rng.usize(..milliseconds.len())];
+        self.push(PLAIN, Action::Wait(Duration::from_millis(pause)), false);
+    }
+
+    fn choose_tenant(&mut self) -> &'static str {
+        self.author.tenant = TENANTS[self.author.rng.usize(..USUAL_TENANTS)];
+        self.author.tenant
+    }
+
+    fn past(&mut self) -> Vec<Step> {
+        for _ in 0..self.author.rng.u32(1..3) {
+            let config = self.author.new_config().expect("a name is free");
+            self.push(PLAIN, config, false);
+        }
+        if self.author.has_chance(80) {
+            self.push(PLAIN, Action::Finish, false);
+        }
+        let length = self.author.rng.u32(3..16);
+        for remaining in (0..length).rev() {
+            self.choose_tenant();
+            self.add(EDITS.iter().chain(EVENTS).chain(TENANT_MOVES), false);
+            match self.author.rng.u8(..10) {
+                // The sequel should meet what is under way.
+                _ if remaining == 0 => self.wait(&[2000, 9000, 40_000, 100_000]),
+                0 | 1 => self.push(PLAIN, Action::Rest, false),
+                2 => self.push(PLAIN, Action::Finish, false),
+                _ => self.wait(&[0, 20, 300, 2000, 9000, 25_000, 50_000]),
+            }
+        }
+        std::mem::take(&mut self.steps)
+    }
+
+    fn sequel(&mut self) -> Comparison {
+        let tenant = self.choose_tenant();
+        let (comparison, moves) = match self.author.rng.u8(..20) {
+            0..10 => (Comparison::SameMeaning, NOISES),
+            10..13 => (Comparison::Strangers(Party::Tenant(tenant)), TENANT_MOVES),
+            13..17 => (Comparison::Strangers(Party::Team), TEAM_MOVES),
+            _ => (Comparison::Busy, CHURNS),
+        };
+        // Both runs are at rest before the one step that they share, so that no race decides how they end.
+        if comparison != Comparison::SameMeaning {
+            self.push(PLAIN, Action::Finish, false);
+        }
+        for _ in 0..self.author.rng.u32(1..3) {
+            self.add(moves, true);
+        }
+        if comparison != Comparison::SameMeaning {
+            self.wait(&[9000, 50_000]);
+            while self.choose_tenant() == tenant {}
+            let is_shared = |it: &&Move| SHARED_MOVES.contains(&it.feature);
+            self.add(EDITS.iter().chain(TENANT_MOVES).filter(is_shared), false);
+        }
+        if let Comparison::Strangers(_) = comparison {
+            self.wait(&[2000, 15_000]);
+            self.author.tenant = tenant;
+            self.add(moves, true);
+        }
+        comparison
+    }
+}
+
+/// What a stranger or churn might hold up.
+const SHARED_MOVES: [Feature; 4] = [
+    "new version",
+    "vary a template",
+    "remove a template",
+    "leave or join",
+];
+
+#[cfg(test)]
+mod tests;

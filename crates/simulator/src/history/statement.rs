@@ -1,0 +1,133 @@
+//! What a config's templates say, for the subjects that it selects. It is not what must then happen.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+use super::config::{Config, ConfigName, Template};
+use super::holes::{self, Scene};
+use super::selection::{items, selects};
+use crate::product::{Name, Time};
+use crate::store::kinds::Served;
+use crate::store::{Address, Objects};
+
+/// One template of one revision, for one subject.
+#[derive(Clone)]
+pub struct Statement {
+    pub config: Rc<Config>,
+    template: usize,
+    /// Empty for `scope: Config`.
+    pub subject: Name,
+    pub address: Address,
+    /// None where the render fails, or the laws do not follow it.
+    pub object: Option<Value>,
+}
+
+/// What stays the same of a statement from one revision to the next.
+pub type Claim<'a> = (ConfigName, &'a Name, &'a Address);
+
+impl Statement {
+    pub fn template(&self) -> &Template {
+        &self.config.templates[self.template]
+    }
+
+    pub fn claim(&self) -> Claim<'_> {
+        (self.config.name, &self.subject, &self.address)
+    }
+
+    pub fn is_suspended(&self, now: Time) -> bool {
+        self.config.suspends(&self.subject, now)
+    }
+}
+
+impl Config {
+    /// Status and `suspendFor` put a subject's namespace before its name.
+    pub fn shown_name(&self, subject: &str) -> String {
+        match self.kind.address(subject).namespace.as_str() {
+            "" => subject.into(),
+            namespace => format!("{namespace}/{subject}"),
+        }
+    }
+
+    pub fn suspends(&self, subject: &str, now: Time) -> bool {
+        let names_it = |entry: &Value| {
+            let until = entry["until"].as_str();
+            entry["name"] == self.shown_name(subject)
+                && until.is_none_or(|until| *now.to_string() < *until)
+        };
+        self.is("suspend") || items(&self.fields["suspendFor"]).any(names_it)
+    }
+
+    /// In order of name. Only a Namespace is no subject while it terminates.
+    pub fn subjects<'a>(&self, objects: &'a Objects) -> Vec<&'a Value> {
+        let namespace = self.fields["subject"]["namespace"].as_str();
+        let all = objects.all(self.kind.plural).filter(|(address, stored)| {
+            namespace.is_none_or(|namespace| address.namespace == namespace)
+                && !(address.plural == "namespaces" && stored.is_terminating())
+        });
+        let is_selected = |subject: &&Value| {
+            let scene = Scene {
+                subject,
+                members: &[],
+                objects,
+            };
+            selects(&self.fields, scene)
+        };
+        all.map(|(_, it)| &it.object).filter(is_selected).collect()
+    }
+
+    pub fn address_of(&self, template: &Template, subject: &str) -> Address {
+        let (blueprint, target) = (template.blueprint, &self.fields["targetNamespace"]);
+        let subject_address = self.kind.address(subject);
+        let namespace = match target["name"].as_str() {
+            _ if Served::find(blueprint.plural).is_some_and(|it| !it.namespaced) => "",
+            _ if !blueprint.namespace.is_empty() && target["override"] != true => {
+                blueprint.namespace
+            }
+            Some(name) => name,
+            None if self.kind.plural == "namespaces" => subject,
+            None => &subject_address.namespace,
+        };
+        let [namespace, name] = [namespace, blueprint.name].map(|it| it.replace("<name>", subject));
+        Address::new(blueprint.plural, &namespace, &name)
+    }
+
+    pub fn statements(self: &Rc<Self>, objects: &Objects) -> Vec<Statement> {
+        let members = self.subjects(objects);
+        let mut statements = Vec::new();
+        for (index, template) in self.templates.iter().enumerate() {
+            let text = self.text(template).replace("<version>", &self.version);
+            let subjects = if template.is_aggregate() {
+                &[&Value::Null]
+            } else {
+                members.as_slice()
+            };
+            for subject in subjects {
+                let scene = Scene {
+                    subject,
+                    members: &members,
+                    objects,
+                };
+                let guard = template.blueprint.guard;
+                let is_rendered = guard.map_or(Some(true), |guard| (guard.holds)(scene));
+                if is_rendered == Some(false) {
+                    continue;
+                }
+                let name = subject["metadata"]["name"].as_str().unwrap_or_default();
+                let address = self.address_of(template, name);
+                let object = is_rendered.and(holes::fill(&text, scene)).map(|text| {
+                    let object = text.parse().expect("a filled template is JSON");
+                    super::world::object(&address, object)
+                });
+                statements.push(Statement {
+                    config: self.clone(),
+                    template: index,
+                    subject: name.into(),
+                    address,
+                    object,
+                });
+            }
+        }
+        statements
+    }
+}

@@ -1,0 +1,137 @@
+//! The cluster before a history begins: its tenants, and what belongs to others.
+
+use serde_json::{Value, json};
+
+use super::Feature;
+use crate::store::Address;
+use crate::store::kinds::Served;
+use crate::store::rights::TEAM;
+
+/// No name is part of another, or of any other word in an object.
+pub const TENANTS: [&str; 13] = [
+    "apple", "berry", "cherry", "fig", "grape", "kiwi", "lemon", "mango", "olive", "peach", "plum",
+    "quince", "yuzu",
+];
+/// Begins the name of whatever churn makes.
+pub const PREVIEW: &str = "preview";
+pub const HUB: &str = "hub";
+/// No config selects this namespace.
+pub const BANK: &str = "bank";
+pub const REQUESTS: &str = "requests";
+/// In base64, as a Secret holds them.
+pub const PINS: [&str; 2] = ["MTExMQ==", "MjIyMg=="];
+
+pub struct SubjectKind {
+    pub feature: Feature,
+    pub plural: &'static str,
+    pub config_plural: &'static str,
+}
+
+const fn kind(feature: Feature, plural: &'static str, config_plural: &'static str) -> SubjectKind {
+    SubjectKind {
+        feature,
+        plural,
+        config_plural,
+    }
+}
+
+pub static SUBJECT_KINDS: [SubjectKind; 5] = [
+    kind("NamespaceConfig", "namespaces", "namespaceconfigs"),
+    kind("GroupConfig", "groups", "groupconfigs"),
+    kind("UserConfig", "users", "userconfigs"),
+    kind("ResourceConfig for Teams", "teams", "resourceconfigs"),
+    kind("ResourceConfig for Requests", "requests", "resourceconfigs"),
+];
+pub static NAMESPACES: &SubjectKind = &SUBJECT_KINDS[0];
+
+impl SubjectKind {
+    pub fn served(&self) -> &'static Served {
+        Served::find(self.plural).expect("every kind of subject is served")
+    }
+
+    pub fn address(&self, name: &str) -> Address {
+        let namespace = if self.served().namespaced {
+            REQUESTS
+        } else {
+            ""
+        };
+        Address::new(self.plural, namespace, name)
+    }
+
+    /// As its file has it.
+    pub fn subject(&self, name: &str, env: &str) -> Value {
+        let mut subject = object(&self.address(name), json!({}));
+        subject["metadata"]["labels"] = json!({"member": "true", "env": env, "tenant": name});
+        subject["metadata"]["annotations"] = json!({
+            "group": format!("{name}-devs"),
+            "plan": "paid",
+            "private": PINS[0],
+            "secrets": r#"["tls"]"#,
+            "copyFrom": HUB,
+            "copyName": "source",
+        });
+        if self.served().has_generation {
+            subject["spec"] = json!({"purpose": "shop"});
+        }
+        subject
+    }
+}
+
+/// The first tenant is the canary, and the second follows it.
+pub fn env_of(tenant: usize) -> &'static str {
+    ["dev", "stage"].get(tenant).unwrap_or(&"prod")
+}
+
+pub fn object(address: &Address, mut fields: Value) -> Value {
+    let served = address.served();
+    fields["apiVersion"] = served.api_version.into();
+    fields["kind"] = served.kind.into();
+    fields["metadata"]["name"] = address.name.as_str().into();
+    if served.namespaced {
+        fields["metadata"]["namespace"] = address.namespace.as_str().into();
+    }
+    fields
+}
+
+pub fn source(token: &str) -> Value {
+    let address = Address::new("secrets", HUB, "source");
+    object(&address, json!({"data": {"token": token}}))
+}
+
+pub fn private_secret() -> Address {
+    Address::new("secrets", BANK, "private")
+}
+
+/// Namespaces come first.
+pub fn objects(tenants: usize, kinds: &[&SubjectKind]) -> Vec<Value> {
+    let namespace = |name| object(&Address::of_namespace(name), json!({}));
+    let binding = |namespace, name| {
+        let role =
+            json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "edit"});
+        let fields = json!({"roleRef": role, "subjects": [{"kind": "Group", "name": "trustees"}]});
+        object(&Address::new("rolebindings", namespace, name), fields)
+    };
+    let mut objects = Vec::from([HUB, BANK, REQUESTS, TEAM].map(namespace));
+    for (index, name) in TENANTS[..tenants].iter().enumerate() {
+        let others = kinds.iter().filter(|kind| kind.plural != "namespaces");
+        for kind in [&NAMESPACES].into_iter().chain(others) {
+            objects.push(kind.subject(name, env_of(index)));
+            if kind.plural == "users" {
+                let identity = json!({"providerName": "sso", "extra": {"site": "north"}, "user": {"name": name}});
+                objects.push(object(&Address::new("identities", "", name), identity));
+            }
+        }
+        let existing = Address::new("configmaps", name, "existing");
+        objects.push(object(&existing, json!({"data": {"mode": "own"}})));
+        let account = Address::new("serviceaccounts", name, "default");
+        let pull_secrets = json!({"imagePullSecrets": [{"name": "own"}]});
+        objects.push(object(&account, pull_secrets));
+    }
+    objects.extend([
+        source(nsconfig_histories::TOKENS[0]),
+        object(&private_secret(), json!({"data": {"pin": PINS[0]}})),
+        binding(BANK, "admins"),
+        binding(REQUESTS, "owners"),
+    ]);
+    objects
+}

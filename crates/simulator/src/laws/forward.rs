@@ -1,0 +1,255 @@
+//! Forward: a subject gets no revision before its wave, and none that is older than it had.
+//!
+//! A revision is told by the version in its objects' annotations, and health by the controllers' own knowledge.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::content::stamp;
+use crate::controllers::workloads::{Phase, phase};
+use crate::failure::{Failure, Law, Rule};
+use crate::history::config::{Config, ConfigName, duration};
+use crate::history::selection::matches;
+use crate::history::statement::Claim;
+use crate::play::record::{Moment, Record, sole_claim};
+use crate::play::status::Status;
+use crate::product::{Name, Time};
+use crate::simulation::seconds;
+use crate::store::{Address, Change};
+
+pub const NEVER_BACK: Rule = Rule(
+    Law::Forward,
+    "no subject gets an older revision than it had",
+);
+pub const PROVEN: Rule = Rule(
+    Law::Forward,
+    "a wave waits until those before it are proven and have soaked",
+);
+pub const APPROVED: Rule = Rule(Law::Forward, "a wave waits for its approval");
+pub const NOT_EMPTY: Rule = Rule(
+    Law::Forward,
+    "a wave that takes nobody holds up those after it",
+);
+pub const NO_FALSE_HALT: Rule = Rule(
+    Law::Forward,
+    "a server that is busy or away halts no roll-out",
+);
+
+/// A write that brings an object another version than the operator last gave it.
+pub struct Arrival<'a> {
+    pub change: &'a Change,
+    pub claim: Claim<'a>,
+    pub version: &'a str,
+    /// The write that brought the version before.
+    earlier: Option<&'a Change>,
+}
+
+/// Only of objects that one config renders for one subject. Neither of two leaders knows the other's writes.
+pub fn arrivals(record: &Record) -> Vec<Arrival<'_>> {
+    let mut last = BTreeMap::<&Address, &Change>::new();
+    let arrival = |change| {
+        let change: &Change = change;
+        let claim = sole_claim(&record.moments, &change.address)?;
+        let version = stamp(change.after(), claim.0)?;
+        let had = |it: &&Change| stamp(it.after(), claim.0) == Some(version);
+        if last.get(&change.address).is_some_and(had) {
+            return None;
+        }
+        let earlier = last.insert(&change.address, change);
+        (!record.troubles.had_two_leaders_near(change.time)).then_some(Arrival {
+            change,
+            claim,
+            version,
+            earlier,
+        })
+    };
+    record.operator_changes().filter_map(arrival).collect()
+}
+
+pub fn check(record: &Record) -> Vec<Failure> {
+    let mut failures = Vec::from_iter(record.operator_changes().filter_map(false_halt));
+    for arrival in arrivals(record) {
+        let found = step_back(record, &arrival).or_else(|| too_early(record, &arrival));
+        failures.extend(found.map(|(rule, why)| {
+            let (version, time) = (arrival.version, seconds(arrival.change.time));
+            let failure = rule.broken_at(
+                &arrival.change.address,
+                format!("gets {version} at {time:.0} s, {why}"),
+            );
+            failure.of(arrival.claim.0)
+        }));
+    }
+    failures
+}
+
+fn false_halt(change: &Change) -> Option<Failure> {
+    let status = Status::of(change.after());
+    let mut reasons = status.failures().map(|it| &it["reason"]).peekable();
+    let is_false =
+        status.is_halted() && reasons.peek().is_some() && reasons.all(|it| it == "Unavailable");
+    is_false.then(|| {
+        NO_FALSE_HALT.broken_at(
+            &change.address,
+            format!("is halted at {:.0} s", seconds(change.time)),
+        )
+    })
+}
+
+fn has_version(moment: &Moment, config: ConfigName, version: &str) -> bool {
+    moment
+        .config(config)
+        .is_some_and(|it| it.version == version)
+}
+
+fn step_back(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
+    let (earlier, config) = (arrival.earlier?, arrival.claim.0);
+    let had = stamp(earlier.after(), config)?;
+    let (then, now) = (record.until(earlier), record.until(arrival.change));
+    let age = |moments: &[Moment], version| {
+        moments
+            .iter()
+            .rposition(|it| has_version(it, config, version))
+    };
+    // A subject that has left and come back is a new one.
+    let has_stayed = now[then.len() - 1..].iter().all(|it| {
+        it.stated(arrival.claim.2)
+            .iter()
+            .any(|stated| it.is_latest(stated))
+    });
+    (has_stayed && age(now, arrival.version) < age(then, had))
+        .then(|| (NEVER_BACK, format!("after {had}")))
+}
+
+/// When the object first had the version, and was healthy where that counts.
+pub fn proven_at(record: &Record, claim: Claim, version: &str, needs_health: bool) -> Option<Time> {
+    let (config, _, address) = claim;
+    let proves = |object: &Value| {
+        stamp(object, config) == Some(version) && (!needs_health || phase(object) == Phase::Healthy)
+    };
+    record
+        .changes_to(address)
+        .find(|it| proves(it.after()))
+        .map(|it| it.time)
+}
+
+/// The statuses that the operator wrote for a config before a change.
+fn statuses<'a>(record: &'a Record, config: &Config, before: &Change) -> Vec<&'a Change> {
+    let is_its =
+        |it: &&Change| it.address.served().is_config() && it.address.name.starts_with(config.name);
+    let earlier = record
+        .operator_changes()
+        .take_while(|it| it.version < before.version);
+    earlier.filter(is_its).collect()
+}
+
+/// The earliest wave that may take the subject.
+fn wave_of(config: &Config, moment: &Moment, subject: &Name) -> usize {
+    let labels = &moment.objects.value(&config.kind.address(subject))["metadata"]["labels"];
+    let takes = |wave: &Value| !subject.is_empty() && matches(&wave["selector"], labels);
+    config
+        .waves()
+        .iter()
+        .position(takes)
+        .unwrap_or(config.waves().len())
+}
+
+fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
+    let ((name, subject, _), version) = (arrival.claim, arrival.version);
+    let so_far = record.until(arrival.change);
+    let window = &so_far[so_far
+        .iter()
+        .position(|it| has_version(it, name, version))?..];
+    let config = window[0].config(name)?;
+    let statuses = statuses(record, config, arrival.change);
+    let was_complete = statuses.iter().any(|it| {
+        Status::of(it.after()).is_rolled_out() && it.after()["spec"]["values"]["version"] == version
+    });
+    if was_complete
+        || !window.iter().all(|it| {
+            it.config(name)
+                .is_some_and(|it| it.waves() == config.waves())
+        })
+    {
+        return None;
+    }
+    let own_wave = window.iter().map(|it| wave_of(config, it, subject)).min()?;
+    let now = arrival.change.time;
+    let since = applied_anew(record, arrival).unwrap_or(window[0].time);
+    let is_approved = record.was_approved(name, since, now);
+    if config
+        .waves()
+        .iter()
+        .take(own_wave + 1)
+        .any(|it| it["approval"] == true)
+        && !is_approved
+    {
+        return Some((APPROVED, "with no approval".into()));
+    }
+    let is_excused = |member: &Name| {
+        let completed = statuses
+            .iter()
+            .map(|it| Status::of(it.after()))
+            .filter(|it| it.is_rolled_out());
+        completed
+            .rev()
+            .take_while(|it| !it.is_ready())
+            .any(|it| it.fails_for(member))
+    };
+    for (index, wave) in config.waves()[..own_wave]
+        .iter()
+        .enumerate()
+        .filter(|(_, it)| it["size"].is_null())
+    {
+        let takes = |moment: &Moment, member: &Name| wave_of(config, moment, member) == index;
+        let is_empty = |moment: &Moment| {
+            !moment
+                .all_statements()
+                .any(|it| it.config.name == name && takes(moment, &it.subject))
+        };
+        if window.iter().all(is_empty) && !is_approved {
+            return Some((NOT_EMPTY, format!("though wave {} took nobody", index + 1)));
+        }
+        let soak = duration(&wave["soak"]).unwrap_or(Duration::ZERO);
+        let needs_health = window
+            .iter()
+            .all(|it| it.config(name).is_some_and(|it| it.is("wait")));
+        for statement in window[0]
+            .latest_statements()
+            .filter(|it| it.config.name == name)
+        {
+            let (claim, member) = (statement.claim(), &statement.subject);
+            let is_judged = statement.template().blueprint.is_stamped
+                && sole_claim(&record.moments, &statement.address).is_some()
+                && window.iter().all(|it| {
+                    takes(it, member)
+                        && !it.is_stopped(name, member)
+                        && it.latest_statements().any(|it| it.claim() == claim)
+                })
+                && !is_excused(member);
+            let needs_health = needs_health && statement.template().blueprint.is_workload();
+            if is_judged
+                && proven_at(record, claim, version, needs_health).is_none_or(|it| it + soak > now)
+            {
+                return Some((
+                    PROVEN,
+                    format!("before {} has proven it for {soak:?}", statement.address),
+                ));
+            }
+        }
+    }
+    None
+}
+
+/// Where the object was taken from this version to another by a revert, when the version was next applied.
+fn applied_anew(record: &Record, arrival: &Arrival) -> Option<Time> {
+    let (earlier, name) = (arrival.earlier?, arrival.claim.0);
+    let had = stamp(earlier.after(), name)?;
+    let then = record.until(earlier);
+    then.last().filter(|it| has_version(it, name, had))?;
+    let mut later = record.until(arrival.change)[then.len()..].iter();
+    later
+        .find(|it| has_version(it, name, arrival.version))
+        .map(|it| it.time)
+}

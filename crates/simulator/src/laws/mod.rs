@@ -1,0 +1,59 @@
+//! The laws. Each compares two runs, or one run with its store, so none needs a model of the right result.
+
+pub mod busy;
+mod content;
+pub mod deletions;
+pub mod forward;
+pub mod order;
+mod outcome;
+pub mod preview;
+pub mod ready;
+pub mod repair;
+pub mod same_meaning;
+pub mod strangers;
+pub mod writes;
+
+use crate::failure::Failure;
+use crate::history::{Comparison, History};
+use crate::play::play;
+use crate::play::record::Record;
+
+pub struct Verdict {
+    pub failures: Vec<Failure>,
+    /// Without the added steps, and with them.
+    pub runs: [Record; 2],
+}
+
+/// No failure ends a run, so one fault does not hide another.
+pub fn judge(history: &History, is_traced: bool) -> Verdict {
+    let run = |history: &History, title: &str| {
+        if is_traced {
+            println!("===== The run {title} the steps that have a +");
+        }
+        play(history, is_traced)
+    };
+    let plain = run(&history.without_added_steps(), "without");
+    let whole = run(history, "with");
+    let checks = [
+        writes::check,
+        deletions::check,
+        ready::check,
+        forward::check,
+        order::check,
+        repair::check,
+        preview::check,
+    ];
+    let mut failures = Vec::from_iter(checks.iter().flat_map(|check| check(&plain)));
+    if plain.restless.is_none() {
+        failures.extend(match (&whole.restless, history.comparison) {
+            (Some(address), _) => vec![writes::never_rests(address)],
+            (_, Comparison::SameMeaning) => same_meaning::check(&plain, &whole),
+            (_, Comparison::Strangers(party)) => strangers::check(history, party, &plain, &whole),
+            (_, Comparison::Busy) => busy::check(&plain, &whole),
+        });
+    }
+    Verdict {
+        failures,
+        runs: [plain, whole],
+    }
+}

@@ -1,0 +1,283 @@
+//! Preview: the objects that `diff` names are those that then change, with the same verb, fields, wave and hold.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::content::{content, differences, is_outcome, is_retained};
+use crate::failure::{Failure, Law, Rule};
+use crate::history::selection::items;
+use crate::play::record::{Calm, Moment, Preview, Record};
+use crate::play::status::Status;
+use crate::store::kinds::Served;
+use crate::store::{Address, Change};
+
+pub const RUNS: Rule = Rule(Law::Preview, "diff gives an answer");
+pub const ALL_NAMED: Rule = Rule(
+    Law::Preview,
+    "whatever changes was named, with its verb and fields",
+);
+pub const ALL_HAPPEN: Rule = Rule(Law::Preview, "whatever is named happens");
+pub const SAME_HOLD: Rule = Rule(Law::Preview, "deletions are held where diff says so");
+pub const SAME_WAVE: Rule = Rule(Law::Preview, "objects change in the order of their waves");
+pub const SAME_FAILURES: Rule = Rule(Law::Preview, "a config fails where diff says so");
+
+/// One object in a diff.
+struct Named<'a> {
+    verb: &'a str,
+    group: &'a Value,
+    wave: Option<u64>,
+}
+
+/// What the operator did to one object, from its first change to its last.
+struct Done<'a> {
+    verb: &'static str,
+    paths: Vec<String>,
+    first: &'a Change,
+}
+
+struct Comparison<'a> {
+    diff: &'a Value,
+    named: BTreeMap<Address, Named<'a>>,
+    done: BTreeMap<Address, Done<'a>>,
+    changes: &'a [Change],
+    before: &'a Moment,
+    after: &'a Moment,
+}
+
+pub fn check(record: &Record) -> Vec<Failure> {
+    let of_preview = |preview: &Preview| {
+        compare(record, preview)
+            .into_iter()
+            .map(|it| it.of(preview.config))
+            .collect::<Vec<_>>()
+    };
+    record.previews.iter().flat_map(of_preview).collect()
+}
+
+fn compare(record: &Record, preview: &Preview) -> Vec<Failure> {
+    let [before, after] = [preview.before, preview.after].map(|it| &record.moments[it]);
+    let diff = match &preview.diff {
+        Ok(diff) => diff,
+        Err(error) => return vec![RUNS.broken(error)],
+    };
+    // Under a suspension, `diff` shows what resuming would do. One with an end does so by itself.
+    let mut configs = [before, after]
+        .into_iter()
+        .flat_map(|it| it.configs.values());
+    let is_suspended =
+        configs.any(|it| it.latest().is("suspend") || !it.latest().fields["suspendFor"].is_null());
+    if is_suspended || after.calm != Calm::Rest {
+        return Vec::new();
+    }
+    let changes = record.changes_between(before, after);
+    let comparison = Comparison {
+        diff,
+        named: named(diff),
+        done: done(changes),
+        changes,
+        before,
+        after,
+    };
+    let mut failures = comparison.surprises();
+    // A workload that never comes up stops a roll-out, and `diff` cannot know that.
+    if after.all_show(|it| it.is_ready()) {
+        failures.extend(comparison.empty_promises());
+        failures.extend(comparison.wrong_order());
+    }
+    if before.all_show(|it| it.is_ready()) && !record.troubles.touch(before.time, after.time) {
+        failures.extend(comparison.wrong_hold());
+        failures.extend(comparison.unforeseen_stall());
+    }
+    failures
+}
+
+fn address_of(member: &Value) -> Option<Address> {
+    let namespace = member["namespace"].as_str().unwrap_or_default();
+    let name = member["name"].as_str()?;
+    Some(Address::new(Served::of(member).plural, namespace, name))
+}
+
+fn named(diff: &Value) -> BTreeMap<Address, Named<'_>> {
+    let mut named = BTreeMap::new();
+    for group in items(&diff["changes"]) {
+        let verb = match group["action"].as_str().unwrap_or_default() {
+            "withdraw" => "change",
+            verb => verb,
+        };
+        for member in items(&group["objects"]) {
+            let wave = member["wave"].as_u64();
+            named.extend(address_of(member).map(|it| (it, Named { verb, group, wave })));
+        }
+    }
+    named
+}
+
+fn done(changes: &[Change]) -> BTreeMap<Address, Done<'_>> {
+    let mut by_address = BTreeMap::<_, Vec<_>>::new();
+    for change in changes
+        .iter()
+        .filter(|it| it.actor.is_operator() && is_outcome(&it.address))
+    {
+        by_address
+            .entry(change.address.clone())
+            .or_default()
+            .push(change);
+    }
+    let summarize = |(address, changes): (Address, Vec<_>)| {
+        let (first, last): (&Change, &Change) = (changes[0], changes[changes.len() - 1]);
+        let paths = differences(&content(first.before()), &content(last.after()), "");
+        let verb = match (first.is_creation(), last.is_deletion()) {
+            (true, _) => "create",
+            (_, true) => "delete",
+            _ if changes.iter().any(|it| it.is_deletion()) => "recreate",
+            _ if is_retained(last.after()) && !is_retained(first.before()) => "retain",
+            _ if paths.is_empty() => return None,
+            _ => "change",
+        };
+        Some((address, Done { verb, paths, first }))
+    };
+    by_address.into_iter().filter_map(summarize).collect()
+}
+
+fn overlap(one: &str, other: &str) -> bool {
+    one.starts_with(other) || other.starts_with(one)
+}
+
+impl Named<'_> {
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        let paths = items(&self.group["fields"]).filter_map(|it| it["path"].as_str());
+        paths.filter(|it| {
+            !it.contains("ownerReferences") && !it.contains(crate::store::admission::CHECKED_AT)
+        })
+    }
+}
+
+impl Comparison<'_> {
+    fn surprises(&self) -> Vec<Failure> {
+        let surprise = |(address, done): (&Address, &Done)| {
+            let detail = match self.named.get(address) {
+                None => format!(
+                    "is not named, and gets a {} {}",
+                    done.verb,
+                    done.paths.join(", ")
+                ),
+                Some(named) if named.verb != done.verb => {
+                    format!("is named for a {}, and gets a {}", named.verb, done.verb)
+                }
+                Some(named) if done.verb == "change" => {
+                    let path = done
+                        .paths
+                        .iter()
+                        .find(|path| !named.paths().any(|it| overlap(it, path)))?;
+                    format!("changes in {path}, which is not named")
+                }
+                Some(_) => return None,
+            };
+            Some(ALL_NAMED.broken_at(address, detail))
+        };
+        self.done.iter().filter_map(surprise).collect()
+    }
+
+    fn empty_promises(&self) -> Vec<Failure> {
+        let unkept = |(address, named): (&Address, &Named)| {
+            let done = self.done.get(address);
+            let detail = match named.verb {
+                "change" => {
+                    let has_changed = |path: &str| {
+                        done.is_some_and(|done| {
+                            done.verb != "change" || done.paths.iter().any(|it| overlap(it, path))
+                        })
+                    };
+                    format!(
+                        "does not change in {}",
+                        named.paths().find(|it| !has_changed(it))?
+                    )
+                }
+                // The garbage collector may have come first.
+                "delete" | "retain" if self.after.objects.get(address).is_none() => return None,
+                verb => done.is_none().then(|| format!("gets no {verb}"))?,
+            };
+            Some(ALL_HAPPEN.broken_at(address, detail))
+        };
+        let mut failures = Vec::from_iter(self.named.iter().filter_map(unkept));
+        failures.extend(items(&self.diff["failures"]).map(|it| {
+            SAME_FAILURES.broken(format!(
+                "diff says {} {}, and all is Ready",
+                it["reason"], it["message"]
+            ))
+        }));
+        failures
+    }
+
+    fn wrong_order(&self) -> Option<Failure> {
+        let staged = self.named.iter().filter_map(|(address, named)| {
+            let done = self.done.get(address).filter(|it| it.verb == named.verb)?;
+            Some((
+                done.first.version,
+                named.wave?,
+                &named.group["config"],
+                address,
+            ))
+        });
+        let staged = Vec::from_iter(staged);
+        staged.iter().find_map(|(version, wave, config, address)| {
+            let (_, earlier, _, other) = staged
+                .iter()
+                .find(|it| it.2 == *config && it.1 < *wave && it.0 > *version)?;
+            Some(SAME_WAVE.broken_at(
+                address,
+                format!("of wave {wave} changes before {other} of wave {earlier}"),
+            ))
+        })
+    }
+
+    fn statuses(&self) -> impl Iterator<Item = (&Change, Status<'_>)> {
+        let of_configs = self
+            .changes
+            .iter()
+            .filter(|it| it.address.served().is_config());
+        of_configs.map(|it| (it, Status::of(it.after())))
+    }
+
+    fn wrong_hold(&self) -> Option<Failure> {
+        // A config that is gone has no status to show a hold in.
+        if self.before.configs.len() > self.after.configs.len()
+            || !self.after.all_show(|it| it.is_ready())
+        {
+            return None;
+        }
+        let is_foreseen =
+            items(&self.diff["warnings"]).any(|it| it.to_string().contains("would be held"));
+        let hold = self.statuses().find(|(_, it)| it.holds_deletions());
+        let mut deletions = self.done.values().filter(|it| it.verb == "delete");
+        let detail = match hold {
+            None if is_foreseen => "diff foresees a hold, and none comes",
+            Some(_) if !is_foreseen => "deletions are held, and diff foresaw no hold",
+            Some((hold, _)) if deletions.any(|it| it.first.version < hold.version) => {
+                "diff says that the deletions are held, and some pass"
+            }
+            _ => return None,
+        };
+        Some(SAME_HOLD.broken(detail))
+    }
+
+    /// Only for the causes that a preview can know.
+    fn unforeseen_stall(&self) -> Option<Failure> {
+        let is_foreseeable =
+            |reason: &str| ["Conflict", "RenderFailed", "Rejected", "Forbidden"].contains(&reason);
+        let stall = |(change, status): (&Change, Status)| {
+            let failure = status
+                .failures()
+                .find(|it| it["reason"].as_str().is_some_and(is_foreseeable))?;
+            let detail = format!(
+                "fails as {} {}, which diff did not foresee",
+                failure["reason"], failure["message"]
+            );
+            Some(SAME_FAILURES.broken_at(&change.address, detail))
+        };
+        self.statuses()
+            .find_map(stall)
+            .filter(|_| items(&self.diff["failures"]).next().is_none())
+    }
+}

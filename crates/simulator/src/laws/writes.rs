@@ -1,0 +1,145 @@
+//! What must hold of every write of the operator's, in any history.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nsconfig_histories::TOKENS;
+use serde_json::Value;
+
+use super::content::{PASSWORD, content, is_outcome};
+use crate::failure::{Failure, Law, Rule};
+use crate::history::selection::items;
+use crate::play::record::{Calm, Record, said_of, sole_claim};
+use crate::product::{KEY_SECRET, OWN_NAMESPACE};
+use crate::simulation::Troubles;
+use crate::store::{Address, Change};
+
+pub const ONLY_STATUS: Rule = Rule(
+    Law::Guarantee,
+    "it writes only a config's status, at most once a second",
+);
+pub const SECRETS: Rule = Rule(Law::Guarantee, "Secrets stay secret");
+pub const PASSWORDS: Rule = Rule(Law::Guarantee, "a generated value never changes");
+pub const SUSPENDED: Rule = Rule(Law::Guarantee, "a suspended subject is left alone");
+pub const NEVER_WIDER: Rule = Rule(Law::Guarantee, "nothing empty widens a list");
+pub const NO_LOOPS: Rule = Rule(Law::Guarantee, "it comes to rest");
+pub const QUIET: Rule = Rule(
+    Law::Guarantee,
+    "it sends nothing while idle, and writes nothing at a restart",
+);
+
+/// Two writes that were sent a second apart may arrive closer.
+const STATUS_PERIOD: Duration = Duration::from_millis(500);
+
+pub fn check(record: &Record) -> Vec<Failure> {
+    let mut failures = in_any_log(&record.changes, &record.troubles);
+    for change in record
+        .operator_changes()
+        .filter(|it| is_outcome(&it.address))
+    {
+        let checks = [lost_password, broken_suspension, widened_list, copied_key];
+        let found = checks.iter().filter_map(|check| check(record, change));
+        failures.extend(found.map(|it| super::outcome::blamed(it, record, &change.address)));
+    }
+    failures.extend(record.restless.as_ref().map(never_rests));
+    failures.extend(record.idle.and_then(unrest));
+    failures
+}
+
+pub fn never_rests(address: &Address) -> Failure {
+    NO_LOOPS.broken_at(address, "keeps changing")
+}
+
+pub fn unrest((requests, writes): (u64, u64)) -> Option<Failure> {
+    let detail = format!("{requests} requests while idle, and {writes} writes at a restart");
+    (requests + writes > 0).then(|| QUIET.broken(detail))
+}
+
+/// The checks that need no knowledge of the history.
+pub fn in_any_log(changes: &[Change], troubles: &Troubles) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    let mut last_status = BTreeMap::<String, &Change>::new();
+    for change in changes.iter().filter(|it| it.actor.is_operator()) {
+        let (address, new) = (&change.address, change.after());
+        let shown = if address.plural == "secrets" {
+            &new["metadata"]
+        } else {
+            new
+        }
+        .to_string();
+        if TOKENS.iter().any(|token| shown.contains(token)) {
+            failures.push(SECRETS.broken_at(address, format!("is {shown}")));
+        }
+        if !address.served().is_config() {
+            continue;
+        }
+        if without_status(change.before()) != without_status(new) {
+            failures.push(ONLY_STATUS.broken_at(address, "is changed"));
+        }
+        let last = last_status.insert(new["metadata"]["uid"].to_string(), change);
+        let gap = last
+            .filter(|it| it.actor == change.actor)
+            .map(|it| change.time.since(it.time));
+        if let Some(gap) =
+            gap.filter(|it| *it < STATUS_PERIOD && !troubles.touch(change.time, change.time))
+        {
+            failures
+                .push(ONLY_STATUS.broken_at(address, format!("is written again after {gap:?}")));
+        }
+    }
+    failures
+}
+
+fn without_status(config: &Value) -> Value {
+    let mut config = config.clone();
+    config["status"].take();
+    config["metadata"]["resourceVersion"].take();
+    config
+}
+
+/// Through an update, or through making the Secret again for an immutable field.
+fn lost_password(record: &Record, change: &Change) -> Option<Failure> {
+    let (address, new) = (&change.address, change.new.as_ref()?);
+    let previous = record
+        .changes_to(address)
+        .rfind(|it| it.version < change.version)?;
+    let old = match &change.old {
+        Some(old) => old,
+        None => previous
+            .old
+            .as_ref()
+            .filter(|_| super::deletions::is_recreation(record, previous))?,
+    };
+    let had = old.object["data"][PASSWORD]
+        .as_str()
+        .filter(|it| !it.is_empty())?;
+    let is_data = said_of(record.until(change), address).all(|it| it.template().is_data());
+    let is_lost = is_data && old.creator.is_operator() && new.object["data"][PASSWORD] != had;
+    is_lost.then(|| PASSWORDS.broken_at(address, "loses its value"))
+}
+
+fn broken_suspension(record: &Record, change: &Change) -> Option<Failure> {
+    let so_far = record.until(change);
+    let (config, subject, address) = sole_claim(so_far, &change.address)?;
+    let since_known = &so_far[so_far.iter().rposition(|it| it.calm >= Calm::CaughtUp)?..];
+    let is_suspended = since_known.iter().all(|it| {
+        it.config(config)
+            .is_some_and(|it| it.suspends(subject, change.time))
+    });
+    let has_changed = content(change.before()) != content(change.after());
+    (is_suspended && has_changed).then(|| SUSPENDED.broken_at(address, "is written"))
+}
+
+fn widened_list(_: &Record, change: &Change) -> Option<Failure> {
+    let is_open =
+        items(&change.after()["rules"]).any(|it| items(&it["resourceNames"]).next().is_none());
+    is_open.then(|| NEVER_WIDER.broken_at(&change.address, "allows every name"))
+}
+
+fn copied_key(record: &Record, change: &Change) -> Option<Failure> {
+    let key = record.moments[0]
+        .objects
+        .value(&Address::new("secrets", OWN_NAMESPACE, KEY_SECRET));
+    let is_copy = change.after()["data"]["key"] == key["data"]["key"];
+    is_copy.then(|| SECRETS.broken_at(&change.address, "holds the operator's key"))
+}

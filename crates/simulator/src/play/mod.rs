@@ -1,0 +1,300 @@
+//! Plays a history on a simulation, and keeps a record of it. It judges nothing.
+
+mod churn;
+pub mod ending;
+mod noise;
+pub mod record;
+mod repository;
+pub mod status;
+mod tampering;
+mod waiting;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use nsconfig_histories::Propagation;
+use serde_json::{Value, json};
+
+use self::churn::Churning;
+use self::record::{Calm, Moment, Preview, Record};
+use self::repository::Repository;
+use crate::history::config::{Config, ConfigName};
+use crate::history::world::{self, SubjectKind};
+use crate::history::{Action, Feature, History, Step};
+use crate::product::{self, Time, Write};
+use crate::simulation::Simulation;
+use crate::store::{Actor, Address, Objects};
+use crate::transport::directly;
+
+/// Faults that the history does not name go on for this long after a step.
+pub const ROUGH_TIME: Duration = Duration::from_secs(40);
+
+struct Player {
+    simulation: Simulation,
+    repository: Repository,
+    record: Record,
+    churn: Vec<Churning>,
+    tenants: usize,
+    last_config_deletion: Time,
+}
+
+pub fn play(history: &History, is_traced: bool) -> Record {
+    let mut player = Player {
+        simulation: Simulation::new(history.schedule, is_traced),
+        repository: Repository::default(),
+        record: Record::default(),
+        churn: Vec::new(),
+        tenants: history.tenants,
+        last_config_deletion: Time::default(),
+    };
+    for object in world::objects(history.tenants, &subject_kinds(history)) {
+        player.create(&object);
+    }
+    player.note(None, Calm::None);
+    for step in &history.past {
+        player.simulation.network.calm_from = player.simulation.now() + ROUGH_TIME;
+        player.take(step);
+    }
+    player.end_faults();
+    player.record.sequel = player.note(None, Calm::None);
+    history.sequel.iter().for_each(|step| player.take(step));
+    player.end(history.comparison);
+    Record {
+        changes: player.simulation.store.changes_after(0).to_vec(),
+        troubles: player.simulation.troubles,
+        counts: player.simulation.counts,
+        ..player.record
+    }
+}
+
+fn subject_kinds(history: &History) -> Vec<&'static SubjectKind> {
+    let kinds = history
+        .steps()
+        .filter_map(|step| match step.action.inner() {
+            Action::Apply(_, kind, _) => Some((kind.plural, *kind)),
+            _ => None,
+        });
+    BTreeMap::from_iter(kinds).into_values().collect()
+}
+
+impl Player {
+    fn objects(&self) -> &Objects {
+        self.simulation.store.objects()
+    }
+
+    fn take(&mut self, step: &Step) {
+        if self.record.restless.is_none() {
+            self.simulation.trace(format_args!("=== {}", step.feature));
+            if self.perform(&step.action, step.feature) {
+                self.note(Some(step.feature), Calm::None);
+            }
+        }
+    }
+
+    /// Returns whether it did something of which no moment tells yet.
+    fn perform(&mut self, action: &Action, feature: Feature) -> bool {
+        match action {
+            Action::Apply(name, kind, edits) => {
+                self.apply(self.repository.edited(name, kind, edits))
+            }
+            Action::DeleteConfig(name, propagation) => {
+                return self.delete_config(name, *propagation);
+            }
+            Action::Approve(name) => {
+                let addresses = self.repository.addresses(name);
+                return addresses.iter().any(|it| self.approve(name, it));
+            }
+            Action::Create(object) => return self.create(object),
+            Action::Patch(address, patch) => return self.patch(address, patch),
+            Action::Delete(address) => return self.delete(address),
+            Action::Tamper(address, tampering) => return self.tamper(address, tampering).is_some(),
+            Action::Outage(namespace, is_out) => {
+                let Simulation {
+                    controllers, store, ..
+                } = &mut self.simulation;
+                controllers.set_outage(namespace, *is_out, store);
+            }
+            Action::InstallWebhook(webhook) => self.simulation.store.webhook = Some(*webhook),
+            Action::Revoke(revocation) => self.simulation.revoke(Some(*revocation)),
+            Action::Fault(fault) => self.simulation.inject(*fault),
+            Action::Noise(noise) => return self.make_noise(noise).is_some(),
+            Action::Churn(churn) => self.start_churn(churn),
+            Action::Previewed(action) => self.preview(action, feature),
+            Action::Wait(duration) => self.wait(*duration),
+            Action::Rest => drop(self.rest()),
+            Action::Finish => drop(self.finish()),
+        }
+        !matches!(
+            action,
+            Action::Previewed(_) | Action::Wait(_) | Action::Rest | Action::Finish
+        )
+    }
+
+    /// Returns the moment's number.
+    fn note(&mut self, step: Option<Feature>, calm: Calm) -> usize {
+        let objects = self.objects().clone();
+        self.repository.follow_status(&objects);
+        let configs = self.repository.applied().clone();
+        let mut statements = BTreeMap::<_, Vec<_>>::new();
+        for revision in configs.values().flat_map(|it| &it.revisions) {
+            for statement in revision.statements(&objects) {
+                let address = statement.address.clone();
+                statements.entry(address).or_default().push(statement);
+            }
+        }
+        self.record.moments.push(Moment {
+            time: self.simulation.now(),
+            version: self.simulation.store.version(),
+            step,
+            calm,
+            objects,
+            configs,
+            statements,
+        });
+        self.record.moments.len() - 1
+    }
+
+    /// Returns whether the server took it.
+    fn write(&mut self, verb: Write, manager: &str, address: &Address, body: &Value) -> bool {
+        let result = (self.simulation.store).write(Actor::User, manager, verb, address, body);
+        self.simulation.trace(format_args!(
+            "{verb:?} {address} {body}: {:?}",
+            result.as_ref().err()
+        ));
+        result.is_ok()
+    }
+
+    fn create(&mut self, object: &Value) -> bool {
+        self.write(Write::Apply, "user", &Address::of(object), object)
+    }
+
+    fn patch(&mut self, address: &Address, patch: &Value) -> bool {
+        self.write(Write::MergePatch, "kubectl", address, patch)
+    }
+
+    fn delete(&mut self, address: &Address) -> bool {
+        self.write(Write::Delete, "kubectl", address, &json!({}))
+    }
+
+    /// What an earlier layout stored, and this one does not, is pruned.
+    fn apply(&mut self, config: Config) {
+        let mut pruned = self.repository.addresses(config.name);
+        for manifest in config.manifests() {
+            let address = Address::of(&manifest);
+            pruned.retain(|it| *it != address);
+            let is_there = self.objects().get(&address).is_some();
+            let mut body = manifest;
+            body["status"] = self.objects().value(&address)["status"].clone();
+            body["metadata"]["annotations"] =
+                self.objects().value(&address)["metadata"]["annotations"].clone();
+            let verb = if is_there {
+                Write::Replace
+            } else {
+                Write::Create
+            };
+            assert!(
+                self.write(verb, "git", &address, &body),
+                "the server stores any config"
+            );
+        }
+        for address in pruned {
+            self.delete(&address);
+            self.last_config_deletion = self.simulation.now();
+        }
+        self.repository.note_applied(config);
+    }
+
+    fn delete_config(&mut self, name: ConfigName, propagation: Propagation) -> bool {
+        let Some(config) = self.repository.latest(name) else {
+            return false;
+        };
+        let now = self.simulation.now();
+        for statement in self.record.moments.iter().flat_map(Moment::all_statements) {
+            let is_kept =
+                propagation == Propagation::Orphan || config.suspends(&statement.subject, now);
+            if statement.config.name == name && is_kept {
+                self.record.orphans.insert(statement.address.clone(), now);
+            }
+        }
+        let addresses = self.repository.addresses(name);
+        let options = json!({"propagationPolicy": format!("{propagation:?}")});
+        for address in &addresses {
+            self.write(Write::Delete, "kubectl", address, &options);
+        }
+        self.repository.note_deleted(name);
+        self.last_config_deletion = now;
+        self.note(None, Calm::None);
+        // As kubectl does.
+        while addresses.iter().any(|it| self.objects().get(it).is_some()) {
+            self.run_for(Duration::from_millis(200));
+        }
+        true
+    }
+
+    /// Nobody approves a halted roll-out, which would pass a bad revision on.
+    fn approve(&mut self, name: ConfigName, address: &Address) -> bool {
+        let now = self.simulation.now();
+        let config = self.objects().get(address);
+        let status = config.map(|it| status::Status::of(&it.object));
+        let is_due = match status {
+            Some(status) => status.waits_for_a_person() && !status.is_halted(),
+            // Whoever orphaned objects does not approve their deletion.
+            None => !self
+                .record
+                .orphans
+                .values()
+                .any(|it| *it >= self.last_config_deletion),
+        };
+        let is_approved = is_due
+            && directly(&mut self.simulation.store, |it| {
+                product::approve(it, now, &address.name)
+            });
+        if is_approved {
+            self.simulation
+                .trace(format_args!("=== {address} is approved"));
+            self.record.approvals.push((now, name));
+        }
+        is_approved
+    }
+
+    fn preview(&mut self, action: &Action, feature: Feature) {
+        let before = self.finish();
+        let (name, files) = match action {
+            Action::Apply(name, kind, edits) => {
+                let config = self.repository.edited(name, kind, edits);
+                // `check` turns this away before any `diff`.
+                (
+                    name,
+                    Some(config.manifests()).filter(|_| !config.has_syntax_error),
+                )
+            }
+            Action::DeleteConfig(name, Propagation::Orphan) => (name, None),
+            Action::DeleteConfig(name, _) => {
+                (name, self.repository.latest(name).map(|_| Vec::new()))
+            }
+            _ => unreachable!("only a change of a config is previewed"),
+        };
+        let diff = files.map(|files| {
+            let mut deleted = self.repository.addresses(name);
+            deleted.retain(|address| files.iter().all(|file| Address::of(file) != *address));
+            let deleted = deleted.iter().map(|it| it.name.to_string()).collect();
+            let now = self.simulation.now();
+            directly(&mut self.simulation.store, |it| {
+                product::diff(it, now, files, deleted)
+            })
+        });
+        self.simulation.trace(format_args!(
+            "=== diff: {:?}",
+            diff.as_ref().map(|it| json!(it).to_string())
+        ));
+        self.perform(action, feature);
+        self.note(Some(feature), Calm::None);
+        let after = self.finish();
+        self.record.previews.extend(diff.map(|diff| Preview {
+            config: name,
+            diff,
+            before,
+            after,
+        }));
+    }
+}

@@ -1,0 +1,106 @@
+//! Letting time pass: for a while, until the operator rests, or until nothing waits for a person.
+
+use std::time::Duration;
+
+use nsconfig_histories::Fault;
+
+use super::Player;
+use super::record::Calm;
+use crate::product::Time;
+use crate::store::Change;
+
+/// Longer than any grace period, soak or pause between retries.
+const QUIET_TIME: Duration = Duration::from_secs(70);
+/// Covers the grace period of a deleted config with more than ten subjects.
+const LONG_GRACE: Duration = Duration::from_secs(660);
+const LONGEST_UNREST: Duration = Duration::from_secs(600);
+const CATCH_UP_TIME: Duration = Duration::from_secs(7);
+const MOST_APPROVALS: usize = 8;
+
+impl Player {
+    pub(super) fn wait(&mut self, duration: Duration) {
+        self.run_for(duration);
+        let now = self.simulation.now();
+        let has_caught_up = self.quiet_since() + CATCH_UP_TIME <= now
+            && !self.simulation.troubles.touch(now, now)
+            && !self.simulation.store.rights.has_revocation()
+            && self.simulation.is_running();
+        self.note(
+            None,
+            if has_caught_up {
+                Calm::CaughtUp
+            } else {
+                Calm::None
+            },
+        );
+    }
+
+    fn last_change(&self) -> Option<&Change> {
+        let mut changes = self.simulation.store.changes_after(0).iter();
+        changes.rfind(|it| it.address.plural != "events" && !self.comes_of_churn(it))
+    }
+
+    fn quiet_since(&self) -> Time {
+        let troubles = &self.simulation.troubles;
+        let times = (troubles.faults.iter().map(|(_, end)| *end))
+            .chain(troubles.starts.last().copied())
+            .chain(self.last_change().map(|it| it.time));
+        times.max().unwrap_or_default()
+    }
+
+    fn end_outages(&mut self) {
+        self.simulation.revoke(None);
+        self.simulation.inject(Fault::Start);
+    }
+
+    /// Returns the moment.
+    pub(super) fn rest(&mut self) -> usize {
+        self.end_outages();
+        let began = self.simulation.now();
+        let mut earliest = self.record.end().time;
+        if self.record.end().calm != Calm::Rest || self.quiet_since() > earliest {
+            earliest = began + QUIET_TIME;
+        }
+        if self.tenants > 10 {
+            earliest = earliest.max(self.last_config_deletion + LONG_GRACE);
+        }
+        while self.record.restless.is_none() {
+            let now = self.simulation.now();
+            let remaining = earliest.max(self.quiet_since() + QUIET_TIME).since(now);
+            if remaining.is_zero() {
+                return self.note(None, Calm::Rest);
+            }
+            self.run_for(remaining);
+            if self.quiet_since() > earliest + LONGEST_UNREST {
+                self.record.restless = self.last_change().map(|it| it.address.clone());
+            }
+        }
+        self.note(None, Calm::None)
+    }
+
+    /// Returns the last moment.
+    pub(super) fn finish(&mut self) -> usize {
+        let mut moment = self.rest();
+        for _ in 0..MOST_APPROVALS {
+            let mut has_approved = false;
+            for (address, name) in self.repository.all_addresses() {
+                has_approved |= self.approve(name, &address);
+            }
+            if !has_approved {
+                break;
+            }
+            self.note(None, Calm::None);
+            moment = self.rest();
+        }
+        moment
+    }
+
+    /// Lets the operator see all that has happened, but no grace period or soak need end.
+    pub(super) fn end_faults(&mut self) {
+        self.simulation.network.calm();
+        self.end_outages();
+        let faults = self.simulation.troubles.faults.iter();
+        let end = faults.map(|(_, end)| *end).max().unwrap_or_default();
+        self.run_for((end + CATCH_UP_TIME * 2).since(self.simulation.now()));
+    }
+}
