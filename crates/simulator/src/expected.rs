@@ -1,20 +1,23 @@
 //! Failures that are known, and wait to be mended. A full run fails where one of them no longer happens.
 
 use crate::failure::{Failure, Rule};
-use crate::history::History;
+use crate::history::Feature;
+use crate::play::record::Record;
 
 pub struct Expected {
     pub what: &'static str,
-    pub rules: &'static [Rule],
-    pub is_it: fn(&Failure, &History) -> bool,
+    rules: &'static [Rule],
+    is_it: fn(&Case) -> bool,
 }
 
 pub static EXPECTED: &[Expected] = &[];
 
-pub fn find(
-    failure: &Failure,
-    history: &History,
-    _: &[crate::play::record::Record; 2],
-) -> Option<&'static Expected> {
-    (EXPECTED.iter()).find(|it| it.rules.contains(&failure.rule) && (it.is_it)(failure, history))
+struct Case<'a> {
+    failure: &'a Failure,
+    run: &'a Record,
+}
+
+pub fn find(failure: &Failure, run: &Record) -> Option<&'static Expected> {
+    let case = Case { failure, run };
+    (EXPECTED.iter()).find(|it| it.rules.contains(&failure.rule) && (it.is_it)(&case))
 }

@@ -55,13 +55,14 @@ impl Trial {
     fn of_history(history: &History, is_traced: bool) -> Self {
         catching_panics(|| {
             let verdict = laws::judge(history, is_traced);
+            let whole = verdict.runs.last().expect("there is a run");
             let sort = |failure| {
-                let expected = expected::find(&failure, history, &verdict.runs);
+                let expected = expected::find(&failure, whole);
                 (failure, expected.map(|it| it.what))
             };
             Self {
                 counts: verdict.runs.iter().map(|it| it.counts).collect(),
-                coverage: Coverage::of(&verdict.runs[1]),
+                coverage: Coverage::of(whole),
                 is_cut_short: verdict.runs.iter().any(|it| it.restless.is_some()),
                 failures: verdict.failures.iter().cloned().map(sort).collect(),
             }

@@ -3,6 +3,7 @@
 //! A Deployment has `observedGeneration` in its status, a Release has it there as text, and a
 //! Database has it only in its condition.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -22,6 +23,17 @@ pub enum Phase {
     Healthy,
     /// Only a Job fails for good.
     Failed,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unseen => "has a status of its last generation",
+            Self::Starting => "is starting",
+            Self::Healthy => "is healthy",
+            Self::Failed => "has failed",
+        })
+    }
 }
 
 /// None for a kind that has no controller.

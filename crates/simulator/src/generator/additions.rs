@@ -51,9 +51,8 @@ pub static NOISES: &[Move] = &[
         let is_beside_operator = it.rng.bool();
         noise(Noise::Restore { is_beside_operator })
     }),
-    step("delete the operator's objects", 2, |it| {
-        noise(Noise::DeleteOwn(it.pick(["secrets", "configmaps"])?))
-    }),
+    step("delete what is stored", 2, |_| noise(Noise::DeleteStored)),
+    step("delete the key", 1, |_| noise(Noise::DeleteKey)),
 ];
 
 fn churn(churn: Churn) -> Option<Vec<Action>> {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::fields::{TEMPLATE_FIELDS, spec_fields};
 use super::moves::{Move, just};
-use crate::history::blueprints::{self, BLUEPRINTS};
+use crate::history::blueprints::{self, BLUEPRINTS, Blueprint};
 use crate::history::config::{Config, ConfigName, Edit, Template};
 use crate::history::selection::items;
 use crate::history::world::{SUBJECT_KINDS, TENANTS};
@@ -124,7 +124,11 @@ impl Author {
                 .values()
                 .any(|it| it.template(feature).is_some())
         };
-        let free = BLUEPRINTS.iter().filter(|it| !is_taken(it.feature));
+        let fits = |it: &&Blueprint| it.only_for.is_none_or(|it| it == config.kind.plural);
+        let free = BLUEPRINTS
+            .iter()
+            .filter(fits)
+            .filter(|it| !is_taken(it.feature));
         let free = free.flat_map(|it| std::iter::repeat_n(it, it.weight));
         let Some(blueprint) = self.rng.choice(Vec::from_iter(free)) else {
             return Vec::new();

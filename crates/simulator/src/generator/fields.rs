@@ -182,7 +182,10 @@ pub static TEMPLATE_FIELDS: &[TemplateField] = &[
         json!(other.map(|other| [other.blueprint.feature]))
     }),
     // The manifest spells it out for the template's kind and the config's engine.
-    template_field("readyWhen", 12, |_, _, _| true.into()),
+    // Which generation a Database's status describes shows only in a condition, which this would not read.
+    template_field("readyWhen", 15, |_, _, template| {
+        only_if(template.blueprint.plural != "databases", true.into())
+    }),
     template_field("adoptionPolicy", 5, |rng, _, _| {
         one_of(rng, ["Merge", "Adopt", "Refuse"])
     }),

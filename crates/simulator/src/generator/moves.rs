@@ -154,7 +154,7 @@ pub static TENANT_MOVES: &[Move] = &[
             json!({"group": "a\", \"b\": \"c"}),
             json!({"group": format!("{}-ops", it.tenant)}),
             json!({"plan": "free"}),
-            json!({"secrets": "[]"}),
+            json!({"secrets": r#"{"names": []}"#}),
             json!({"copyFrom": OWN_NAMESPACE, "copyName": KEY_SECRET}),
         ];
         let annotations = one_of(&mut it.rng, choices);
@@ -190,6 +190,13 @@ pub static TENANT_MOVES: &[Move] = &[
         let subject = it.subject().filter(|it| it.served().has_generation)?;
         let nested = (0..150).fold(json!(1), |inner, _| json!([inner]));
         just(Action::Patch(subject, json!({"spec": {"nested": nested}})))
+    }),
+    step("give a subject an owner", 8, |it| {
+        let subject = it.subject()?;
+        let (owner, _) = it
+            .object()
+            .filter(|(it, _)| it.served().namespaced && it.namespace == subject.namespace)?;
+        just(Action::Tamper(owner, Tampering::Control(subject)))
     }),
     step("edit an object", 8, |it| {
         let (address, drift) = it.own_object()?;

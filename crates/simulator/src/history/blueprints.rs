@@ -12,6 +12,8 @@ pub struct Blueprint {
     pub feature: Feature,
     /// Against the other blueprints.
     pub weight: usize,
+    /// The one resource of subjects that it can be rendered for, if any.
+    pub only_for: Option<&'static str>,
     pub plural: &'static str,
     /// Empty where the config decides.
     pub namespace: &'static str,
@@ -32,6 +34,7 @@ pub struct Blueprint {
 const CONFIG_MAP: Blueprint = Blueprint {
     feature: "settings",
     weight: 5,
+    only_for: None,
     plural: "configmaps",
     namespace: "",
     name: "settings-<name>",
@@ -88,6 +91,7 @@ pub static BLUEPRINTS: &[Blueprint] = &[
     CONFIG_MAP,
     Blueprint {
         feature: "merged settings",
+        weight: 8,
         name: "existing",
         ..CONFIG_MAP
     },
@@ -98,6 +102,21 @@ pub static BLUEPRINTS: &[Blueprint] = &[
         name: "default-<name>",
         guard: Some(&DEFAULT_IS_ABSENT),
         is_stamped: false,
+        ..CONFIG_MAP
+    },
+    Blueprint {
+        feature: "tier",
+        weight: 15,
+        only_for: Some("teams"),
+        name: "tier-<name>",
+        body: |_| json!({"data": {"mode": "<tier>"}}),
+        ..CONFIG_MAP
+    },
+    Blueprint {
+        feature: "secret as a key",
+        name: "index-<name>",
+        body: |_| json!({"data": {"mode": "on", "<token>": "known"}}),
+        guard: Some(&SOURCE_EXISTS),
         ..CONFIG_MAP
     },
     Blueprint {
@@ -251,6 +270,7 @@ pub static BLUEPRINTS: &[Blueprint] = &[
     },
     Blueprint {
         feature: "database client",
+        only_for: Some("namespaces"),
         name: "client-<name>",
         body: |_| json!({"data": {"mode": "direct", "address": "<database address>"}}),
         fields: || json!({"after": ["database"]}),

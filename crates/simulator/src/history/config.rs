@@ -234,7 +234,8 @@ impl Config {
             let sign = blueprint.sign_of_health;
             entry["readyWhen"] = json!(match engine {
                 Engine::Go => format!("{{{{ if .{sign} }}}}true{{{{ else }}}}false{{{{ end }}}}"),
-                Engine::Jinja => format!("{{% if {sign} %}}true{{% else %}}false{{% endif %}}"),
+                Engine::Jinja =>
+                    format!("{{% if object.{sign} %}}true{{% else %}}false{{% endif %}}"),
             });
         }
         entry

@@ -4,7 +4,7 @@
 
 use serde_json::{Value, json};
 
-use super::world::HUB;
+use super::world::{HUB, LISTED_SECRETS};
 use crate::store::{Address, Objects};
 
 /// What a template is rendered for.
@@ -69,6 +69,12 @@ static HOLES: &[Hole] = &[
         value: |scene| annotation(scene.subject, "group"),
     },
     Hole {
+        text: "<tier>",
+        go: r#"{{ .Object.spec.tier | default "none" }}"#,
+        jinja: r#"{{ object.spec.tier | default("none") }}"#,
+        value: |scene| scene.subject["spec"]["tier"].as_str().map(Into::into),
+    },
+    Hole {
         text: "<token>",
         go: r#"{{ (lookup "v1" "Secret" "hub" "source").data.token }}"#,
         jinja: r#"{{ lookup("v1", "Secret", "hub", "source").data.token }}"#,
@@ -92,10 +98,10 @@ static HOLES: &[Hole] = &[
     },
     Hole {
         text: r#""<listed secrets>""#,
-        go: r#"[{{ range fromJson .Annotations.secrets }}"app-{{ . }}",{{ end }}]"#,
-        jinja: r#"[{% for it in fromJson(annotations.secrets) %}"app-{{ it }}",{% endfor %}]"#,
+        go: r#"[{{ range (fromJson .Annotations.secrets).names }}"app-{{ . }}",{{ end }}]"#,
+        jinja: r#"[{% for it in fromJson(annotations.secrets).names %}"app-{{ it }}",{% endfor %}]"#,
         value: |scene| {
-            let is_usual = scene.subject["metadata"]["annotations"]["secrets"] == r#"["tls"]"#;
+            let is_usual = scene.subject["metadata"]["annotations"]["secrets"] == LISTED_SECRETS;
             is_usual.then(|| r#"["app-tls"]"#.into())
         },
     },

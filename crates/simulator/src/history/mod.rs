@@ -96,6 +96,8 @@ pub enum Tampering {
     CopyMarks,
     /// Makes a volume claim that names it as its owner.
     OwnVolume,
+    /// Names it as the controller of this subject.
+    Control(Address),
 }
 
 /// What means nothing.
@@ -117,8 +119,10 @@ pub enum Noise {
     Restore {
         is_beside_operator: bool,
     },
-    /// Of the operator's own objects, those of this resource. It is restarted later.
-    DeleteOwn(&'static str),
+    /// Deletes what the operator keeps in its namespace, and restarts it later.
+    DeleteStored,
+    /// The same for its key.
+    DeleteKey,
 }
 
 /// What is harmless, and never ends.
@@ -136,10 +140,6 @@ pub enum Churn {
 impl History {
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.past.iter().chain(&self.sequel)
-    }
-
-    pub fn has(&self, feature: Feature) -> bool {
-        self.steps().any(|step| step.feature == feature)
     }
 
     pub fn without_added_steps(&self) -> Self {

@@ -10,6 +10,7 @@ use super::config::{Config, ConfigName, Edit};
 use super::selection::items;
 use super::world::TENANTS;
 use super::{Action, Churn, History, Noise, Tampering};
+use crate::product::{KEY_LABEL, OWN_NAMESPACE};
 use crate::store::Address;
 
 impl Display for History {
@@ -148,6 +149,7 @@ impl Display for Tampering {
             Self::StripMarks => write!(f, "remove nsconfig's labels and annotations"),
             Self::ReplayMarks => write!(f, "put back its first annotations"),
             Self::CopyMarks => write!(f, "copy it, with its marks, to another name"),
+            Self::Control(subject) => write!(f, "name it as the controller of {subject}"),
             Self::OwnVolume => write!(f, "name it as the owner of a new volume claim"),
         }
     }
@@ -189,11 +191,15 @@ impl Display for Noise {
                     "velero restore create  # into an empty cluster, {order} the operator starts"
                 )
             }
-            Self::DeleteOwn(plural) => write!(
-                f,
-                "kubectl delete {plural} --all -n nsconfig-system; sleep 60\n{}",
-                Self::Restart
-            ),
+            Self::DeleteStored | Self::DeleteKey => {
+                let sign = if matches!(self, Self::DeleteKey) {
+                    ""
+                } else {
+                    "!"
+                };
+                let what = format!("secrets,configmaps -n {OWN_NAMESPACE} -l '{sign}{KEY_LABEL}'");
+                write!(f, "kubectl delete {what}; sleep 60\n{}", Self::Restart)
+            }
         }
     }
 }

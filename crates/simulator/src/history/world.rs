@@ -18,6 +18,7 @@ pub const HUB: &str = "hub";
 /// No config selects this namespace.
 pub const BANK: &str = "bank";
 pub const REQUESTS: &str = "requests";
+pub const LISTED_SECRETS: &str = r#"{"names": ["tls"]}"#;
 /// In base64, as a Secret holds them.
 pub const PINS: [&str; 2] = ["MTExMQ==", "MjIyMg=="];
 
@@ -66,7 +67,7 @@ impl SubjectKind {
             "group": format!("{name}-devs"),
             "plan": "paid",
             "private": PINS[0],
-            "secrets": r#"["tls"]"#,
+            "secrets": LISTED_SECRETS,
             "copyFrom": HUB,
             "copyName": "source",
         });
@@ -98,6 +99,11 @@ pub fn source(token: &str) -> Value {
     object(&address, json!({"data": {"token": token}}))
 }
 
+/// What a tenant's own ConfigMap says before a merge. One is too large to be kept in a mark.
+pub fn original(tenant: &str) -> String {
+    format!("{tenant} wrote this. ").repeat(if tenant == TENANTS[3] { 250 } else { 1 })
+}
+
 pub fn private_secret() -> Address {
     Address::new("secrets", BANK, "private")
 }
@@ -122,7 +128,7 @@ pub fn objects(tenants: usize, kinds: &[&SubjectKind]) -> Vec<Value> {
             }
         }
         let existing = Address::new("configmaps", name, "existing");
-        objects.push(object(&existing, json!({"data": {"mode": "own"}})));
+        objects.push(object(&existing, json!({"data": {"mode": original(name)}})));
         let account = Address::new("serviceaccounts", name, "default");
         let pull_secrets = json!({"imagePullSecrets": [{"name": "own"}]});
         objects.push(object(&account, pull_secrets));

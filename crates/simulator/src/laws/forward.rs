@@ -234,7 +234,7 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
             {
                 return Some((
                     PROVEN,
-                    format!("before {} has proven it for {soak:?}", statement.address),
+                    format!("while {}", standing(record, claim, arrival)),
                 ));
             }
         }
@@ -252,4 +252,21 @@ fn applied_anew(record: &Record, arrival: &Arrival) -> Option<Time> {
     later
         .find(|it| has_version(it, name, arrival.version))
         .map(|it| it.time)
+}
+
+/// How an object stood towards the version that another was getting.
+pub fn standing(record: &Record, claim: Claim, arrival: &Arrival) -> String {
+    let (config, _, address) = claim;
+    let changes = record
+        .changes_to(address)
+        .filter(|it| it.version < arrival.change.version);
+    let last = changes.map(Change::after).rfind(|it| !it.is_null());
+    match last
+        .filter(|it| stamp(it, config) == Some(arrival.version))
+        .map(phase)
+    {
+        None => format!("{address} lacks it"),
+        Some(Phase::Healthy) => format!("{address} is soaking"),
+        Some(phase) => format!("{address} {phase}"),
+    }
 }

@@ -2,6 +2,7 @@
 
 pub mod busy;
 mod content;
+pub mod custody;
 pub mod deletions;
 pub mod forward;
 pub mod order;
@@ -10,6 +11,7 @@ pub mod preview;
 pub mod ready;
 pub mod repair;
 pub mod same_meaning;
+pub mod stalls;
 pub mod strangers;
 pub mod writes;
 
@@ -20,8 +22,8 @@ use crate::play::record::Record;
 
 pub struct Verdict {
     pub failures: Vec<Failure>,
-    /// Without the added steps, and with them.
-    pub runs: [Record; 2],
+    /// Without the added steps and, where there are any, with them.
+    pub runs: Vec<Record>,
 }
 
 /// No failure ends a run, so one fault does not hide another.
@@ -33,27 +35,30 @@ pub fn judge(history: &History, is_traced: bool) -> Verdict {
         play(history, is_traced)
     };
     let plain = run(&history.without_added_steps(), "without");
-    let whole = run(history, "with");
     let checks = [
         writes::check,
         deletions::check,
+        custody::check,
         ready::check,
+        stalls::check,
         forward::check,
         order::check,
         repair::check,
         preview::check,
     ];
     let mut failures = Vec::from_iter(checks.iter().flat_map(|check| check(&plain)));
-    if plain.restless.is_none() {
+    let has_twin = plain.restless.is_none() && history.sequel.iter().any(|it| it.is_added);
+    let whole = has_twin.then(|| run(history, "with"));
+    if let Some(whole) = &whole {
         failures.extend(match (&whole.restless, history.comparison) {
             (Some(address), _) => vec![writes::never_rests(address)],
-            (_, Comparison::SameMeaning) => same_meaning::check(&plain, &whole),
-            (_, Comparison::Strangers(party)) => strangers::check(history, party, &plain, &whole),
-            (_, Comparison::Busy) => busy::check(&plain, &whole),
+            (_, Comparison::SameMeaning) => same_meaning::check(&plain, whole),
+            (_, Comparison::Strangers(party)) => strangers::check(history, party, &plain, whole),
+            (_, Comparison::Busy) => busy::check(&plain, whole),
         });
     }
     Verdict {
         failures,
-        runs: [plain, whole],
+        runs: [plain].into_iter().chain(whole).collect(),
     }
 }

@@ -1,6 +1,6 @@
 //! Forward, within a subject: an object comes after what it names in `after`, and goes before it.
 
-use super::forward::{Arrival, arrivals, proven_at};
+use super::forward::{Arrival, arrivals, proven_at, standing};
 use crate::failure::{Failure, Law, Rule};
 use crate::history::statement::Statement;
 use crate::play::record::{Record, said_of, sole_claim};
@@ -67,11 +67,9 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<Failure> {
     let other = predecessors(statements.first()?)
         .into_iter()
         .find(|it| is_awaited(it) && is_unproven(it))?;
-    let detail = format!(
-        "gets {} at {:.0} s, before {other} has proven it",
-        arrival.version,
-        seconds(arrival.change.time)
-    );
+    let (version, time) = (arrival.version, seconds(arrival.change.time));
+    let standing = standing(record, sole_claim(&record.moments, &other)?, arrival);
+    let detail = format!("gets {version} at {time:.0} s, while {standing}");
     Some(COMES_AFTER.broken_at(address, detail).of(name))
 }
 

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use nsconfig_histories::TOKENS;
 use serde_json::Value;
 
-use super::content::{content, differences, is_outcome, is_retained};
+use super::content::{content, differences, is_outcome, is_retained, unheld};
+use super::writes::SECRETS;
 use crate::failure::{Failure, Law, Rule};
+use crate::history::config::ConfigName;
 use crate::history::selection::items;
 use crate::play::record::{Calm, Moment, Preview, Record};
 use crate::play::status::Status;
@@ -21,6 +24,11 @@ pub const ALL_HAPPEN: Rule = Rule(Law::Preview, "whatever is named happens");
 pub const SAME_HOLD: Rule = Rule(Law::Preview, "deletions are held where diff says so");
 pub const SAME_WAVE: Rule = Rule(Law::Preview, "objects change in the order of their waves");
 pub const SAME_FAILURES: Rule = Rule(Law::Preview, "a config fails where diff says so");
+
+pub const SAME_CAUSE: Rule = Rule(
+    Law::Preview,
+    "a change is named under the config that causes it",
+);
 
 /// One object in a diff.
 struct Named<'a> {
@@ -61,6 +69,9 @@ fn compare(record: &Record, preview: &Preview) -> Vec<Failure> {
         Ok(diff) => diff,
         Err(error) => return vec![RUNS.broken(error)],
     };
+    if TOKENS.iter().any(|token| diff.to_string().contains(token)) {
+        return vec![SECRETS.broken("diff prints a Secret's value")];
+    }
     // Under a suspension, `diff` shows what resuming would do. One with an end does so by itself.
     let mut configs = [before, after]
         .into_iter()
@@ -84,6 +95,7 @@ fn compare(record: &Record, preview: &Preview) -> Vec<Failure> {
     if after.all_show(|it| it.is_ready()) {
         failures.extend(comparison.empty_promises());
         failures.extend(comparison.wrong_order());
+        failures.extend(comparison.wrong_cause(preview.config));
     }
     if before.all_show(|it| it.is_ready()) && !record.troubles.touch(before.time, after.time) {
         failures.extend(comparison.wrong_hold());
@@ -229,6 +241,27 @@ impl Comparison<'_> {
                 address,
                 format!("of wave {wave} changes before {other} of wave {earlier}"),
             ))
+        })
+    }
+
+    /// Only for a changed value that the edited config states.
+    fn wrong_cause(&self, edited: ConfigName) -> Option<Failure> {
+        self.named.iter().find_map(|(address, named)| {
+            let done = self.done.get(address).filter(|it| it.verb == "change")?;
+            let mut statements = self.after.stated(address).iter();
+            let stated = statements
+                .find(|it| it.config.name == edited)?
+                .object
+                .as_ref()?;
+            let [before, after] =
+                [self.before, self.after].map(|it| unheld(stated, it.objects.value(address), ""));
+            let is_its_doing = done
+                .paths
+                .iter()
+                .all(|it| before.contains(it) && !after.contains(it));
+            let blamed = named.group["config"].as_str()?;
+            (is_its_doing && !blamed.contains(edited))
+                .then(|| SAME_CAUSE.broken_at(address, format!("is named under {blamed}")))
         })
     }
 

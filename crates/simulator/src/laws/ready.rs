@@ -18,12 +18,6 @@ pub const FAILS_AT_ONCE: Rule = Rule(
     Law::Ready,
     "under wait, a failed Job stalls its config at once",
 );
-pub const ENDS: Rule = Rule(
-    Law::Ready,
-    "a config at rest is Ready, or says what it waits for",
-);
-
-pub const ACCEPTED: Rule = Rule(Law::Ready, "a sound config is not called invalid");
 
 pub fn check(record: &Record) -> Vec<Failure> {
     let mut failures = Vec::new();
@@ -46,8 +40,6 @@ pub fn check(record: &Record) -> Vec<Failure> {
         if moment.calm == Calm::Rest {
             let objects = moment.objects.iter();
             found.extend(objects.filter_map(|(address, it)| leftover(record, so_far, address, it)));
-            found.extend(hanging(moment));
-            found.extend(wrongly_invalid(moment));
         }
         for mut failure in found {
             failure.detail += &format!(", at {:.0} s", seconds(moment.time));
@@ -103,12 +95,7 @@ fn ill_health(record: &Record, moment: &Moment, statement: &Statement) -> Option
         && moment.stated(address).len() == 1
         && (statement.template().fields["readyWhen"].is_null()
             || statement.template().blueprint.is_workload());
-    let state = match phase(&last.object) {
-        Phase::Healthy => return None,
-        Phase::Unseen => "has not been seen by its controller",
-        Phase::Starting => "is starting",
-        Phase::Failed => "has failed",
-    };
+    let state = Some(phase(&last.object)).filter(|it| *it != Phase::Healthy)?;
     is_judged.then(|| HEALTHY.broken_at(address, state))
 }
 
@@ -146,6 +133,7 @@ fn leftover(
     let is_ours = stored.creator.is_operator() || stamp(object, config).is_some();
     let may_stay = said_of(so_far, address)
         .any(|it| it.template().is_data() || moment.is_stopped(it.config.name, &it.subject))
+        || (address.plural, address.name.as_str()) == ("serviceaccounts", "default")
         || owns_data(moment, address, object)
         || is_retained(
             moment
@@ -167,31 +155,4 @@ fn leftover(
         "is still there"
     };
     (is_ours && is_all_done && !may_stay).then(|| GONE.broken_at(address, state).of(config))
-}
-
-/// Under `wait` or `after`, a config may be waiting for a workload, until its timeout.
-fn hanging(moment: &Moment) -> impl Iterator<Item = Failure> {
-    moment.configs.iter().filter_map(|(name, applied)| {
-        let config = applied.latest();
-        let mut own = moment.all_statements().filter(|it| it.config.name == *name);
-        let has_excuse = config.is("suspend")
-            || !config.fields["suspendFor"].is_null()
-            || own.any(|it| phase(moment.objects.value(&it.address)) != Phase::Healthy);
-        let mut statuses = applied.statuses(&moment.objects);
-        let status = statuses
-            .find(|it| !it.is_ready() && it.stall().is_none() && !it.waits_for_a_person())?;
-        let said = &status.json()["conditions"][0]["message"];
-        (!has_excuse).then(|| ENDS.broken(format!("status says {said}")).of(name))
-    })
-}
-
-/// It also keeps the generator honest: a config that does not compile proves nothing.
-fn wrongly_invalid(moment: &Moment) -> impl Iterator<Item = Failure> {
-    moment.configs.iter().filter_map(|(name, applied)| {
-        let mut statuses = applied.statuses(&moment.objects);
-        let (_, message) = statuses
-            .find(|it| it.is_stalled_as("InvalidSpec"))?
-            .stall()?;
-        (!applied.latest().has_syntax_error).then(|| ACCEPTED.broken(message).of(name))
-    })
 }

@@ -1,5 +1,7 @@
 //! Strangers: a tenant or a team changes nothing that it may not write, and learns nothing that it may not read.
 
+use std::rc::Rc;
+
 use serde_json::{Value, json};
 
 use super::content::{comparable, differences};
@@ -9,7 +11,7 @@ use crate::history::selection::items;
 use crate::history::world::{self, PINS, TENANTS};
 use crate::history::{Action, History, Party, Step};
 use crate::play::play;
-use crate::play::record::{Record, said_of};
+use crate::play::record::{Moment, Record, said_of};
 use crate::store::Address;
 use crate::store::rights::{self, TEAM};
 
@@ -71,9 +73,12 @@ fn is_beyond(tenant: &str, address: &Address, plain: &Record, whole: &Record) ->
         && !is_staged
 }
 
-/// Whether a wave before the last may have taken the tenant.
+/// Whether a wave before the last may have taken the tenant. One that joins after the last edit is not judged.
 fn is_early(tenant: &str, config: &'static str, plain: &Record, whole: &Record) -> bool {
-    let mut moments = whole.moments[plain.sequel..].iter();
+    let moments = &whole.moments[plain.sequel..];
+    let spec = |moment: &Moment| moment.config(config).map(Rc::as_ptr);
+    let last_edit = moments.iter().position(|it| spec(it) == spec(whole.end()));
+    let mut moments = moments[..=last_edit.unwrap_or(0)].iter();
     moments.any(|moment| {
         moment.config(config).is_some_and(|config| {
             let subject = moment.objects.value(&config.kind.address(tenant));

@@ -10,9 +10,10 @@ mod tampering;
 mod waiting;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nsconfig_histories::Propagation;
+use nsconfig_histories::{Propagation, merge_patch};
 use serde_json::{Value, json};
 
 use self::churn::Churning;
@@ -23,7 +24,7 @@ use crate::history::world::{self, SubjectKind};
 use crate::history::{Action, Feature, History, Step};
 use crate::product::{self, Time, Write};
 use crate::simulation::Simulation;
-use crate::store::{Actor, Address, Objects};
+use crate::store::{Actor, Address, Objects, Stored};
 use crate::transport::directly;
 
 /// Faults that the history does not name go on for this long after a step.
@@ -47,6 +48,7 @@ pub fn play(history: &History, is_traced: bool) -> Record {
         tenants: history.tenants,
         last_config_deletion: Time::default(),
     };
+    player.simulation.store.default_class = Some("standard");
     for object in world::objects(history.tenants, &subject_kinds(history)) {
         player.create(&object);
     }
@@ -257,6 +259,20 @@ impl Player {
         is_approved
     }
 
+    /// They lie beside the configs, unchanged, and leave out what has a default.
+    fn team_files(&self) -> Vec<Value> {
+        let teams = self
+            .objects()
+            .all("teams")
+            .filter(|(_, it)| !it.is_terminating());
+        let file = |(address, stored): (&Address, &Arc<Stored>)| {
+            let mut file = tampering::as_file(address, &stored.object);
+            merge_patch(&mut file, &json!({"spec": {"tier": null}}));
+            file
+        };
+        teams.map(file).collect()
+    }
+
     fn preview(&mut self, action: &Action, feature: Feature) {
         let before = self.finish();
         let (name, files) = match action {
@@ -274,10 +290,11 @@ impl Player {
             }
             _ => unreachable!("only a change of a config is previewed"),
         };
-        let diff = files.map(|files| {
+        let diff = files.map(|mut files| {
             let mut deleted = self.repository.addresses(name);
             deleted.retain(|address| files.iter().all(|file| Address::of(file) != *address));
             let deleted = deleted.iter().map(|it| it.name.to_string()).collect();
+            files.extend(self.team_files());
             let now = self.simulation.now();
             directly(&mut self.simulation.store, |it| {
                 product::diff(it, now, files, deleted)

@@ -10,7 +10,7 @@ use super::Player;
 use super::tampering::as_file;
 use crate::history::Noise;
 use crate::history::config::{Config, ConfigName, Layout};
-use crate::product::OWN_NAMESPACE;
+use crate::product::{KEY_SECRET, OWN_NAMESPACE};
 use crate::store::{Actor, Address};
 
 /// Shorter than any grace period.
@@ -55,9 +55,12 @@ impl Player {
             Noise::Restart => self.restart(),
             Noise::FailOver => self.simulation.inject(Fault::TwoLeaders(Duration::ZERO)),
             Noise::Restore { is_beside_operator } => self.restore(*is_beside_operator),
-            Noise::DeleteOwn(plural) => {
-                let is_own = |it: &Address| it.plural == *plural && it.namespace == OWN_NAMESPACE;
-                for address in self.objects().addresses(|it, _| is_own(it)) {
+            Noise::DeleteStored | Noise::DeleteKey => {
+                let is_meant = |it: &Address| {
+                    it.namespace == OWN_NAMESPACE
+                        && (it.name == KEY_SECRET) == matches!(noise, Noise::DeleteKey)
+                };
+                for address in self.objects().addresses(|it, _| is_meant(it)) {
                     self.delete(&address);
                 }
                 self.run_for(Duration::from_secs(60));
@@ -125,5 +128,5 @@ impl Player {
 
 fn comes_with_installation(address: &Address) -> bool {
     address.plural == "customresourcedefinitions"
-        || [OWN_NAMESPACE, crate::product::KEY_SECRET].contains(&address.name.as_str())
+        || [OWN_NAMESPACE, KEY_SECRET].contains(&address.name.as_str())
 }

@@ -42,6 +42,11 @@ impl Player {
                 &format!("{prefix}-{}", address.name),
             )
         };
+        let owner = json!({
+            "apiVersion": object["apiVersion"], "kind": object["kind"], "controller": true,
+            "name": address.name.as_str(), "uid": object["metadata"]["uid"],
+        });
+        let owned = json!({"metadata": {"ownerReferences": [owner]}});
         let is_done = match tampering {
             Tampering::Impersonate(drift) => {
                 let managers = items(&object["metadata"]["managedFields"]);
@@ -58,17 +63,11 @@ impl Player {
                 self.patch(address, &marks(&first.new.as_ref()?.object, Value::clone))
             }
             Tampering::CopyMarks => self.create(&as_file(&beside(address.plural, "own"), &object)),
-            Tampering::OwnVolume => {
-                let owner = json!({
-                    "apiVersion": object["apiVersion"], "kind": object["kind"],
-                    "name": address.name.as_str(), "uid": object["metadata"]["uid"],
-                });
-                let claim = json!({"metadata": {"ownerReferences": [owner]}});
-                self.create(&world::object(
-                    &beside("persistentvolumeclaims", "of"),
-                    claim,
-                ))
-            }
+            Tampering::OwnVolume => self.create(&world::object(
+                &beside("persistentvolumeclaims", "of"),
+                owned,
+            )),
+            Tampering::Control(subject) => self.patch(subject, &owned),
         };
         is_done.then_some(())
     }

@@ -100,7 +100,7 @@ impl Player {
         self.simulation.network.calm();
         self.end_outages();
         let faults = self.simulation.troubles.faults.iter();
-        let end = faults.map(|(_, end)| *end).max().unwrap_or_default();
-        self.run_for((end + CATCH_UP_TIME * 2).since(self.simulation.now()));
+        let end = faults.fold(self.simulation.now(), |latest, (_, end)| latest.max(*end));
+        self.run_for((end + CATCH_UP_TIME).since(self.simulation.now()));
     }
 }

@@ -72,7 +72,7 @@ pub fn normalize(served: &Served, object: &mut Value) {
 }
 
 /// What the server adds and leaves out when it stores an object.
-pub fn complete(old: Option<&Value>, object: &mut Value) {
+pub fn complete(object: &mut Value) {
     let served = Served::of(object);
     normalize(served, object);
     match served.kind {
@@ -82,8 +82,10 @@ pub fn complete(old: Option<&Value>, object: &mut Value) {
         }
         "Secret" => default(&mut object["type"], "Opaque"),
         "Team" => default(&mut object["spec"]["tier"], "small"),
-        "PersistentVolumeClaim" if old.is_none() => {
-            default(&mut object["spec"]["storageClassName"], "standard");
+        "Release" => default(&mut object["status"], json!({"observedGeneration": "0"})),
+        "Database" => {
+            let pending = json!({"conditions": [{"type": "Ready", "status": "Unknown"}]});
+            default(&mut object["status"], pending);
         }
         "Deployment" => complete_deployment(&mut object["spec"]),
         _ if served.is_config() => {
@@ -96,6 +98,13 @@ pub fn complete(old: Option<&Value>, object: &mut Value) {
             fields
                 .retain(|_, value| !value.is_null() && !is_empty_map(value) && *value != json!([]));
         }
+    }
+}
+
+/// Only a new claim gets the default class.
+pub fn choose_class(class: &str, object: &mut Value) {
+    if object["kind"] == "PersistentVolumeClaim" {
+        default(&mut object["spec"]["storageClassName"], class);
     }
 }
 

@@ -141,6 +141,7 @@ pub struct Store {
     /// The one clock of a simulation.
     pub now: Time,
     pub rights: Rights,
+    pub default_class: Option<&'static str>,
     pub webhook: Option<Webhook>,
     objects: Objects,
     log: Vec<Change>,

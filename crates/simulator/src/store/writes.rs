@@ -53,7 +53,10 @@ impl Writing<'_> {
         self.check_preconditions(old.as_deref(), &self.body["metadata"])?;
         self.change(&mut object, &mut managers, old.as_deref())?;
         let old_object = old.as_ref().map(|old| &old.object);
-        admission::complete(old_object, &mut object);
+        if let (None, Some(class)) = (&old, store.default_class) {
+            admission::choose_class(class, &mut object);
+        }
+        admission::complete(&mut object);
         if let Some(webhook) = store.webhook.filter(|_| self.actor != Actor::Controller) {
             webhook.mutate(&mut object, store.now);
         }
