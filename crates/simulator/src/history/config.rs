@@ -257,16 +257,16 @@ impl Config {
 
     /// One for each stored config.
     pub fn manifests(&self) -> Vec<Value> {
-        let mut entries = Vec::from_iter(self.templates.iter().map(|it| self.entry(it)));
-        if self.has_syntax_error {
-            entries.push(json!({"objectTemplate": "{{ ("}));
-        }
+        let entries = Vec::from_iter(self.templates.iter().map(|it| self.entry(it)));
         let mut halves = vec![("", entries)];
         if self.can_be_split() && self.layout.is_split {
             let second = halves[0].1.split_off(self.templates.len() / 2);
             halves.push(("-rest", second));
         }
         let manifest = |(suffix, mut entries): (&str, Vec<Value>)| {
+            if self.has_syntax_error {
+                entries.push(json!({"objectTemplate": "{{ ("}));
+            }
             if self.layout.is_reversed {
                 entries.reverse();
             }
@@ -284,12 +284,11 @@ impl Config {
         self.manifests().iter().map(Address::of).collect()
     }
 
-    /// Each half would have its own order, budget, health, waves and errors.
+    /// Each half would have its own order, budget and waves.
     fn can_be_split(&self) -> bool {
         let per_config = ["pruneLimit", "rollout", "ownerReferences"];
         self.templates.len() > 1
             && !self.has_order()
-            && !self.has_syntax_error
             && per_config.iter().all(|field| self.fields[field].is_null())
     }
 }

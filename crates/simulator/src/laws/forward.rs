@@ -147,7 +147,10 @@ fn statuses<'a>(record: &'a Record, config: &Config, before: &Change) -> Vec<&'a
 /// The earliest wave that may take the subject.
 fn wave_of(config: &Config, moment: &Moment, subject: &Name) -> usize {
     let labels = &moment.objects.value(&config.kind.address(subject))["metadata"]["labels"];
-    let takes = |wave: &Value| !subject.is_empty() && matches(&wave["selector"], labels);
+    // An aggregate goes with the wave that takes all the rest.
+    let may_take =
+        |wave: &Value| !subject.is_empty() || wave["selector"].is_null() && wave["size"].is_null();
+    let takes = |wave: &Value| may_take(wave) && matches(&wave["selector"], labels);
     config
         .waves()
         .iter()
@@ -162,6 +165,10 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
         .iter()
         .position(|it| has_version(it, name, version))?..];
     let config = window[0].config(name)?;
+    // Subjects that come after an aggregate cannot be proven before it.
+    if subject.is_empty() && config.has_order() {
+        return None;
+    }
     let statuses = statuses(record, config, arrival.change);
     let was_complete = statuses.iter().any(|it| {
         Status::of(it.after()).is_rolled_out() && it.after()["spec"]["values"]["version"] == version

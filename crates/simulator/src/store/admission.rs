@@ -81,6 +81,7 @@ pub fn complete(object: &mut Value) {
             object["metadata"]["labels"]["kubernetes.io/metadata.name"] = name;
         }
         "Secret" => default(&mut object["type"], "Opaque"),
+        "NetworkPolicy" => default(&mut object["spec"]["policyTypes"], ["Ingress"]),
         "Team" => default(&mut object["spec"]["tier"], "small"),
         "Release" => default(&mut object["status"], json!({"observedGeneration": "0"})),
         "Database" => {

@@ -1,0 +1,255 @@
+//! To take an entry out, delete it. The first that fits a failure counts.
+
+use super::Expected;
+use crate::laws::{
+    busy, custody, deletions, forward, order, preview, ready, repair, same_meaning, stalls,
+    strangers, writes,
+};
+use crate::store::rights::TEAM;
+
+pub static EXPECTED: &[Expected] = &[
+    // Comparing and storing
+    Expected {
+        what: "drift from a stated default is not repaired",
+        rules: &[ready::IN_PLACE, repair::REPAIRED],
+        is_it: |it| it.says("hostNetwork"),
+    },
+    Expected {
+        what: "diff calls a change of strategy rejected that the operator makes",
+        rules: &[preview::SAME_FAILURES, preview::ALL_NAMED],
+        is_it: |it| it.says("spec.strategy"),
+    },
+    Expected {
+        what: "a deleted key or state is not saved again",
+        rules: same_meaning::RULES,
+        is_it: |it| {
+            it.did("delete the key")
+                || it.did("delete what is stored")
+                    && (it.uses("rollout") || it.says("job/") || it.uses("enforcement"))
+        },
+    },
+    // Authority
+    Expected {
+        what: "priority lends a config the rights of another",
+        rules: &[strangers::SAME_RESULT],
+        is_it: |it| it.config_uses(Some(TEAM), "priority") && it.says("differs in"),
+    },
+    Expected {
+        what: "a render that its account could not write keeps or holds up another's object",
+        rules: &[strangers::SAME_RESULT, strangers::IN_TIME],
+        is_it: |it| it.did_any(&["a team renders the same", "a team's config is broken"]),
+    },
+    Expected {
+        what: "a config learns of subjects and Secrets that its account may not read",
+        rules: &[strangers::LEARNS_NOTHING],
+        is_it: |it| it.uses("report") || it.uses("guessed secret"),
+    },
+    Expected {
+        what: "a config's failure is an Event where its account may not write",
+        rules: &[strangers::TELLS_NOBODY],
+        is_it: |_| true,
+    },
+    Expected {
+        what: "a subject's name takes over someone else's binding",
+        rules: &[strangers::SAME_RESULT],
+        is_it: |it| it.says_any(&["rolebinding/owners", "rolebinding/admins -n bank"]),
+    },
+    Expected {
+        what: "a tenant's empty list widens resourceNames",
+        rules: &[writes::NEVER_WIDER],
+        is_it: |it| it.did("change an annotation"),
+    },
+    Expected {
+        what: "a computed lookup reaches the operator's key, and diff prints a value that is a key",
+        rules: &[writes::SECRETS],
+        is_it: |it| {
+            it.says("secret/requested-")
+                || it.says("diff prints") && it.config_uses(None, "secret as a key")
+        },
+    },
+    Expected {
+        what: "a subject that is kept by a finalizer, or names an owner, is no longer served",
+        rules: &[
+            deletions::NOT_WANTED,
+            ready::IN_PLACE,
+            ready::HEALTHY,
+            repair::REPAIRED,
+            forward::PROVEN,
+        ],
+        is_it: |it| {
+            it.had_subject(|subject| {
+                let metadata = &subject["metadata"];
+                (metadata["finalizers"].is_array() || metadata["ownerReferences"].is_array())
+                    && it.says_any(&[
+                        metadata["name"].as_str().unwrap_or_default(),
+                        "rolebinding/members",
+                    ])
+            })
+        },
+    },
+    Expected {
+        what: "a deeply nested subject stops its whole config",
+        rules: &[
+            stalls::ENDS,
+            preview::RUNS,
+            ready::GONE,
+            ready::IN_PLACE,
+            repair::REPAIRED,
+            deletions::NOT_WANTED,
+            same_meaning::SAME_RESULT,
+            same_meaning::STILL_REPAIRED,
+            same_meaning::NOTHING_GOES,
+            strangers::SAME_RESULT,
+        ],
+        is_it: |it| {
+            it.says("cannot be read")
+                || it.had_subject(|subject| subject["spec"]["nested"].is_array())
+        },
+    },
+    Expected {
+        what: "retained data goes to a new subject of the same name",
+        rules: &[custody::SAME_SUBJECT],
+        is_it: |it| it.did("make a subject again"),
+    },
+    // Roll-outs
+    Expected {
+        what: "an edit, or a change of labels, in mid roll-out takes released subjects back",
+        rules: &[forward::NEVER_BACK],
+        is_it: |it| it.uses("rollout"),
+    },
+    Expected {
+        what: "a wave that takes nobody is passed",
+        rules: &[forward::NOT_EMPTY],
+        is_it: |_| true,
+    },
+    Expected {
+        what: "a Job is healthy while it runs, and once it has failed and gone",
+        rules: &[
+            forward::PROVEN,
+            order::COMES_AFTER,
+            ready::HEALTHY,
+            ready::FAILS_AT_ONCE,
+        ],
+        is_it: |it| {
+            it.says("while job/")
+                || it.says("job/") && it.says_any(&[" has failed, at", " is starting, at"])
+        },
+    },
+    Expected {
+        what: "a status of the last generation counts as health",
+        rules: &[forward::PROVEN, order::COMES_AFTER, ready::HEALTHY],
+        is_it: |it| {
+            it.says_any(&["while release/", "while database/"])
+                || it.says("last generation") && (!it.says("deployment/") || it.uses("readyWhen"))
+                || it.says("while deployment/") && it.uses("readyWhen")
+        },
+    },
+    Expected {
+        what: "a member that fails under an unfinished revision is excused",
+        rules: &[forward::PROVEN],
+        is_it: |it| {
+            it.says("while deployment/") && it.did_any(&["unhealthy version", "outage"])
+                || it.reported("RenderFailed")
+                || it.reported("Rejected")
+        },
+    },
+    Expected {
+        what: "a wave does not wait for an aggregate that it comes after",
+        rules: &[order::COMES_AFTER],
+        is_it: |it| {
+            it.uses("rollout")
+                && it.says_any(&["while configmap/report", "while rolebinding/members"])
+        },
+    },
+    Expected {
+        what: "objects are deleted in any order",
+        rules: &[order::GOES_BEFORE],
+        is_it: |_| true,
+    },
+    Expected {
+        what: "a refused request halts a roll-out",
+        rules: &[forward::NO_FALSE_HALT],
+        is_it: |_| true,
+    },
+    Expected {
+        what: "subjects are not looked after while a new account rolls out",
+        rules: &[repair::REPAIRED, ready::GONE],
+        is_it: |it| it.uses("rollout") && it.changed("serviceAccountRef"),
+    },
+    Expected {
+        what: "under waves, a rename or a reordering is a new revision",
+        rules: same_meaning::RULES,
+        is_it: |it| it.uses("rollout") && it.did_any(&["rename", "reorder"]),
+    },
+    Expected {
+        what: "waves let deletions past the budget",
+        rules: &[preview::SAME_HOLD, deletions::BUDGET],
+        is_it: |it| it.uses("rollout"),
+    },
+    // Loss and truth
+    Expected {
+        what: "a misspelt key under generate destroys the value",
+        rules: &[same_meaning::NOTHING_CHANGES],
+        is_it: |it| it.says("generated value") && it.did("slip that is undone"),
+    },
+    Expected {
+        what: "an aggregate drops a subject at once",
+        rules: &[same_meaning::NOTHING_CHANGES, custody::STILL_LISTED],
+        is_it: |it| it.says_any(&["rolebinding/members", "configmap/report"]),
+    },
+    Expected {
+        what: "a forced sync of a subject makes it another",
+        rules: same_meaning::RULES,
+        is_it: |it| {
+            it.did("forced sync of a subject")
+                && (it.uses("targetNamespace") || it.says("job/") || it.uses("enforcement"))
+        },
+    },
+    Expected {
+        what: "a restore, a rename or a split forgets what was made once",
+        rules: &[
+            same_meaning::NOTHING_AGAIN,
+            same_meaning::NOTHING_CHANGES,
+            same_meaning::SAME_RESULT,
+        ],
+        is_it: |it| {
+            it.did_any(&["restore", "rename", "split or merge"])
+                && (it.says("job/") || it.uses("enforcement"))
+        },
+    },
+    Expected {
+        what: "an object that is rendered only while it is absent is made and deleted for ever",
+        rules: &[writes::NO_LOOPS, deletions::NOT_WANTED, preview::ALL_NAMED],
+        is_it: |it| {
+            it.says("configmap/default-")
+                || it.says("keeps changing") && it.uses("default where absent")
+        },
+    },
+    Expected {
+        what: "a bare CEL rule, or a null for a storage class, stalls an edit",
+        rules: &[stalls::REACHABLE],
+        is_it: |it| it.says_any(&["oldSelf", "storageClassName"]),
+    },
+    Expected {
+        what: "an excluded value is lost when its object passes to another config",
+        rules: &[same_meaning::NOTHING_CHANGES, same_meaning::SAME_RESULT],
+        is_it: |it| it.uses("excludedPaths") && it.did_any(&["rename", "split or merge"]),
+    },
+    // Previews
+    Expected {
+        what: "diff names an override under the config that loses",
+        rules: &[preview::SAME_CAUSE],
+        is_it: |it| it.config_uses(None, "priority"),
+    },
+    Expected {
+        what: "diff calls a namespace retained that another config still renders",
+        rules: &[preview::ALL_HAPPEN],
+        is_it: |it| it.says("namespace/") && it.says("gets no retain"),
+    },
+    // Load
+    Expected {
+        what: "a tick that takes longer than its period starves all other work",
+        rules: &[busy::SAME_RESULT, busy::IN_TIME],
+        is_it: |it| it.did("crowd"),
+    },
+];

@@ -1,0 +1,92 @@
+//! Failures that are known, and wait to be mended. A full run fails where one of them no longer happens.
+
+mod list;
+
+use serde_json::Value;
+
+pub use self::list::EXPECTED;
+use crate::failure::{Failure, Rule};
+use crate::history::Feature;
+use crate::history::config::{Config, ConfigName};
+use crate::play::record::Record;
+
+pub struct Expected {
+    pub what: &'static str,
+    rules: &'static [Rule],
+    is_it: fn(&Case) -> bool,
+}
+
+pub fn find(failure: &Failure, run: &Record) -> Option<&'static Expected> {
+    let case = Case { failure, run };
+    (EXPECTED.iter()).find(|it| it.rules.contains(&failure.rule) && (it.is_it)(&case))
+}
+
+/// A failure, and the run in which it happened.
+struct Case<'a> {
+    failure: &'a Failure,
+    run: &'a Record,
+}
+
+impl Case<'_> {
+    fn says(&self, text: &str) -> bool {
+        self.failure.detail.contains(text)
+    }
+
+    fn says_any(&self, texts: &[&str]) -> bool {
+        texts.iter().any(|text| self.says(text))
+    }
+
+    fn did(&self, step: Feature) -> bool {
+        self.run.moments.iter().any(|it| it.step == Some(step))
+    }
+
+    fn did_any(&self, steps: &[Feature]) -> bool {
+        steps.iter().any(|step| self.did(step))
+    }
+
+    /// Every state of this config, or with none, of all.
+    fn states(&self, name: Option<ConfigName>) -> impl Iterator<Item = &Config> {
+        let applied = self.run.moments.iter().flat_map(|it| it.configs.values());
+        let states = applied.map(|it| &**it.latest());
+        states.filter(move |it| name.is_none_or(|name| it.name == name))
+    }
+
+    /// Whether the failure's config has had this field or template.
+    fn uses(&self, feature: Feature) -> bool {
+        self.config_uses(self.failure.config, feature)
+    }
+
+    fn config_uses(&self, name: Option<ConfigName>, feature: Feature) -> bool {
+        self.states(name).any(|it| it.features().contains(feature))
+    }
+
+    /// Whether an edit changed this field of the failure's config.
+    fn changed(&self, field: &str) -> bool {
+        let mut values = self.states(self.failure.config).map(|it| &it.fields[field]);
+        values
+            .next()
+            .is_some_and(|first| values.any(|it| it != first))
+    }
+
+    /// Whether the failure's config has had a subject of which this held.
+    fn had_subject(&self, holds: impl Fn(&Value) -> bool) -> bool {
+        let is_subject = |plural| {
+            self.states(self.failure.config)
+                .any(|it| it.kind.plural == plural)
+        };
+        let mut changes = self.run.changes.iter();
+        changes.any(|it| holds(it.after()) && is_subject(it.address.plural))
+    }
+
+    /// Whether the status of the failure's config has named a failure of this reason.
+    fn reported(&self, reason: &str) -> bool {
+        let mut changes = self.run.operator_changes();
+        changes.any(|it| {
+            let mut failures = crate::play::status::Status::of(it.after()).failures();
+            self.failure
+                .config
+                .is_none_or(|name| it.address.name.starts_with(name))
+                && failures.any(|it| it["reason"] == reason)
+        })
+    }
+}
