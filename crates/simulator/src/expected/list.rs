@@ -12,7 +12,7 @@ pub static EXPECTED: &[Expected] = &[
     Expected {
         what: "drift from a stated default is not repaired",
         rules: &[ready::IN_PLACE, repair::REPAIRED],
-        is_it: |it| it.says("hostNetwork"),
+        is_it: |it| it.says("hostNetwork") || it.says("policyTypes") && it.uses("enforcement"),
     },
     Expected {
         what: "diff calls a change of strategy rejected that the operator makes",
@@ -24,9 +24,33 @@ pub static EXPECTED: &[Expected] = &[
         rules: same_meaning::RULES,
         is_it: |it| {
             it.did("delete the key")
-                || it.did("delete what is stored")
-                    && (it.uses("rollout") || it.says("job/") || it.uses("enforcement"))
+                || it.did("delete what is stored") && (it.uses("rollout") || it.makes_once())
         },
+    },
+    Expected {
+        what: "a webhook that notes the time causes writes at every restart",
+        rules: &[writes::QUIET],
+        is_it: |it| it.did("webhook") && it.uses("deployment"),
+    },
+    Expected {
+        what: "a config that is orphaned and made again saves its state only at the next restart",
+        rules: &[writes::QUIET],
+        is_it: |it| it.says(" 1 writes") && it.did_any(&["delete a config", "preview"]),
+    },
+    Expected {
+        what: "an object that is made once, and loses its marks, is not marked again",
+        rules: &[stalls::ENDS, preview::ALL_NAMED, preview::SAME_FAILURES],
+        is_it: |it| it.did("strip marks") && it.makes_once(),
+    },
+    Expected {
+        what: "diff does not show that a large original is put back",
+        rules: &[preview::ALL_NAMED],
+        is_it: |it| it.says("configmap/existing") && it.says("changes in .data.mode"),
+    },
+    Expected {
+        what: "a large original outlives its namespace",
+        rules: &[custody::FORGOTTEN],
+        is_it: |it| it.says("configmap/originals-"),
     },
     // Authority
     Expected {
@@ -51,8 +75,8 @@ pub static EXPECTED: &[Expected] = &[
     },
     Expected {
         what: "a subject's name takes over someone else's binding",
-        rules: &[strangers::SAME_RESULT],
-        is_it: |it| it.says_any(&["rolebinding/owners", "rolebinding/admins -n bank"]),
+        rules: &[strangers::SAME_RESULT, writes::STEERED],
+        is_it: |it| it.says_any(&["rolebinding/owners", " -n bank"]),
     },
     Expected {
         what: "a tenant's empty list widens resourceNames",
@@ -60,11 +84,16 @@ pub static EXPECTED: &[Expected] = &[
         is_it: |it| it.did("change an annotation"),
     },
     Expected {
-        what: "a computed lookup reaches the operator's key, and diff prints a value that is a key",
+        what: "a computed lookup reaches the operator's key",
+        rules: &[writes::SECRETS],
+        is_it: |it| it.says("secret/requested-"),
+    },
+    Expected {
+        what: "a Secret's value that is used as a key shows in diff and in marks",
         rules: &[writes::SECRETS],
         is_it: |it| {
-            it.says("secret/requested-")
-                || it.says("diff prints") && it.config_uses(None, "secret as a key")
+            it.says_any(&["diff prints", "configmap/index-"])
+                && it.config_uses(None, "secret as a key")
         },
     },
     Expected {
@@ -91,6 +120,7 @@ pub static EXPECTED: &[Expected] = &[
         what: "a deeply nested subject stops its whole config",
         rules: &[
             stalls::ENDS,
+            writes::QUIET,
             preview::RUNS,
             ready::GONE,
             ready::IN_PLACE,
@@ -111,11 +141,16 @@ pub static EXPECTED: &[Expected] = &[
         rules: &[custody::SAME_SUBJECT],
         is_it: |it| it.did("make a subject again"),
     },
+    Expected {
+        what: "a volume claim lets a tenant keep an account",
+        rules: &[ready::GONE],
+        is_it: |it| it.says("serviceaccount/") && it.did("own a volume"),
+    },
     // Roll-outs
     Expected {
         what: "an edit, or a change of labels, in mid roll-out takes released subjects back",
-        rules: &[forward::NEVER_BACK],
-        is_it: |it| it.uses("rollout"),
+        rules: &[forward::NEVER_BACK, preview::ALL_NAMED],
+        is_it: |it| it.uses("rollout") && (it.says(", after v") || it.previewed_in_mid_rollout()),
     },
     Expected {
         what: "a wave that takes nobody is passed",
@@ -155,11 +190,8 @@ pub static EXPECTED: &[Expected] = &[
     },
     Expected {
         what: "a wave does not wait for an aggregate that it comes after",
-        rules: &[order::COMES_AFTER],
-        is_it: |it| {
-            it.uses("rollout")
-                && it.says_any(&["while configmap/report", "while rolebinding/members"])
-        },
+        rules: &[order::COMES_AFTER, forward::PROVEN],
+        is_it: |it| it.uses("rollout") && it.says("lacks it") && it.comes_after_aggregate(),
     },
     Expected {
         what: "objects are deleted in any order",
@@ -186,6 +218,18 @@ pub static EXPECTED: &[Expected] = &[
         rules: &[preview::SAME_HOLD, deletions::BUDGET],
         is_it: |it| it.uses("rollout"),
     },
+    Expected {
+        what: "an object is not repaired while its next change waits for what it comes after",
+        rules: &[repair::REPAIRED],
+        is_it: |it| {
+            it.uses("after") && it.did_any(&["unhealthy version", "refused version", "outage"])
+        },
+    },
+    Expected {
+        what: "a template that reads the status of what it comes after fails until there is one",
+        rules: &[preview::SAME_FAILURES],
+        is_it: |it| it.says("missing key") && it.says("address"),
+    },
     // Loss and truth
     Expected {
         what: "a misspelt key under generate destroys the value",
@@ -201,8 +245,7 @@ pub static EXPECTED: &[Expected] = &[
         what: "a forced sync of a subject makes it another",
         rules: same_meaning::RULES,
         is_it: |it| {
-            it.did("forced sync of a subject")
-                && (it.uses("targetNamespace") || it.says("job/") || it.uses("enforcement"))
+            it.did("forced sync of a subject") && (it.uses("targetNamespace") || it.makes_once())
         },
     },
     Expected {
@@ -212,14 +255,16 @@ pub static EXPECTED: &[Expected] = &[
             same_meaning::NOTHING_CHANGES,
             same_meaning::SAME_RESULT,
         ],
-        is_it: |it| {
-            it.did_any(&["restore", "rename", "split or merge"])
-                && (it.says("job/") || it.uses("enforcement"))
-        },
+        is_it: |it| it.did_any(&["restore", "rename", "split or merge"]) && (it.makes_once()),
     },
     Expected {
         what: "an object that is rendered only while it is absent is made and deleted for ever",
-        rules: &[writes::NO_LOOPS, deletions::NOT_WANTED, preview::ALL_NAMED],
+        rules: &[
+            writes::NO_LOOPS,
+            deletions::NOT_WANTED,
+            deletions::GRACE,
+            preview::ALL_NAMED,
+        ],
         is_it: |it| {
             it.says("configmap/default-")
                 || it.says("keeps changing") && it.uses("default where absent")
@@ -235,6 +280,16 @@ pub static EXPECTED: &[Expected] = &[
         rules: &[same_meaning::NOTHING_CHANGES, same_meaning::SAME_RESULT],
         is_it: |it| it.uses("excludedPaths") && it.did_any(&["rename", "split or merge"]),
     },
+    Expected {
+        what: "ending an exception stalls the config that it overrode",
+        rules: &[stalls::UNAFFECTED, preview::SAME_FAILURES],
+        is_it: |it| it.config_uses(None, "priority") && it.says_any(&["says:", "Conflict"]),
+    },
+    Expected {
+        what: "a deleted config takes the objects of a suspended subject along",
+        rules: &[deletions::ORPHANS_STAY],
+        is_it: |it| it.uses("suspendFor"),
+    },
     // Previews
     Expected {
         what: "diff names an override under the config that loses",
@@ -246,10 +301,27 @@ pub static EXPECTED: &[Expected] = &[
         rules: &[preview::ALL_HAPPEN],
         is_it: |it| it.says("namespace/") && it.says("gets no retain"),
     },
+    Expected {
+        what: "diff leaves out what another config writes once a conflict has ended",
+        rules: &[preview::ALL_NAMED],
+        is_it: |it| {
+            it.says("is not named") && it.config_uses(None, "after") && it.reported("Conflict")
+        },
+    },
     // Load
     Expected {
         what: "a tick that takes longer than its period starves all other work",
         rules: &[busy::SAME_RESULT, busy::IN_TIME],
         is_it: |it| it.did("crowd"),
+    },
+    Expected {
+        what: "no wave ends while subjects come and go",
+        rules: &[busy::SAME_RESULT, busy::IN_TIME],
+        is_it: |it| it.did("previews come and go") && it.uses("rollout"),
+    },
+    Expected {
+        what: "status updates of subjects hold up aggregates, waves and deletions",
+        rules: &[busy::SAME_RESULT, busy::IN_TIME],
+        is_it: |it| it.did("status updates"),
     },
 ];

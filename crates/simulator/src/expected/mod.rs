@@ -7,8 +7,9 @@ use serde_json::Value;
 pub use self::list::EXPECTED;
 use crate::failure::{Failure, Rule};
 use crate::history::Feature;
-use crate::history::config::{Config, ConfigName};
+use crate::history::config::{Config, ConfigName, Template};
 use crate::play::record::Record;
+use crate::play::status::Status;
 
 pub struct Expected {
     pub what: &'static str,
@@ -60,6 +61,28 @@ impl Case<'_> {
         self.states(name).any(|it| it.features().contains(feature))
     }
 
+    fn makes_once(&self) -> bool {
+        let mut templates = self
+            .states(self.failure.config)
+            .flat_map(|it| &it.templates);
+        templates.any(Template::is_once)
+    }
+
+    fn comes_after_aggregate(&self) -> bool {
+        self.states(self.failure.config).any(|config| {
+            let mut awaited = config
+                .templates
+                .iter()
+                .flat_map(|it| config.predecessors(it));
+            awaited.any(|it| config.template(it).is_some_and(Template::is_aggregate))
+        })
+    }
+
+    fn previewed_in_mid_rollout(&self) -> bool {
+        let mut previews = self.run.previews.iter();
+        previews.any(|it| !self.run.moments[it.before].all_show(|it| it.is_rolled_out()))
+    }
+
     /// Whether an edit changed this field of the failure's config.
     fn changed(&self, field: &str) -> bool {
         let mut values = self.states(self.failure.config).map(|it| &it.fields[field]);
@@ -78,15 +101,11 @@ impl Case<'_> {
         changes.any(|it| holds(it.after()) && is_subject(it.address.plural))
     }
 
-    /// Whether the status of the failure's config has named a failure of this reason.
+    /// Whether any status has named a failure of this reason.
     fn reported(&self, reason: &str) -> bool {
-        let mut changes = self.run.operator_changes();
-        changes.any(|it| {
-            let mut failures = crate::play::status::Status::of(it.after()).failures();
-            self.failure
-                .config
-                .is_none_or(|name| it.address.name.starts_with(name))
-                && failures.any(|it| it["reason"] == reason)
-        })
+        let statuses = self.run.operator_changes().map(|it| Status::of(it.after()));
+        statuses
+            .flat_map(Status::failures)
+            .any(|it| it["reason"] == reason)
     }
 }

@@ -16,6 +16,9 @@ use crate::store::Address;
 use crate::store::rights::TEAM;
 
 const CONFIG_NAMES: [ConfigName; 4] = ["alpha", "beta", "gamma", "delta"];
+const FAVOURITES: usize = 9;
+/// What a favourite adds to its weight, or to its chance in 100.
+const FAVOUR: u32 = 50;
 
 pub struct Author {
     pub rng: Rng,
@@ -25,12 +28,16 @@ pub struct Author {
     focus: ConfigName,
     configs: BTreeMap<ConfigName, Config>,
     versions: u32,
+    /// These come far more often in this history, so that rare features meet, and meet again.
+    favourites: Vec<Feature>,
 }
 
 impl Author {
     pub fn new(seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
         Self {
-            rng: Rng::with_seed(seed),
+            favourites: rng.choose_multiple(super::common_features(), FAVOURITES),
+            rng,
             tenant: TENANTS[0],
             focus: CONFIG_NAMES[0],
             configs: BTreeMap::new(),
@@ -42,8 +49,30 @@ impl Author {
         self.rng.choice(Vec::from_iter(choices))
     }
 
-    pub fn has_chance(&mut self, percent: u8) -> bool {
-        self.rng.u8(..100) < percent
+    pub fn has_chance(&mut self, percent: u32) -> bool {
+        self.rng.u32(..100) < percent
+    }
+
+    fn favoured(&self, feature: Feature, weight: u32) -> u32 {
+        weight + FAVOUR * u32::from(self.favourites.contains(&feature))
+    }
+
+    /// `weigh` gives each choice's feature and its usual weight.
+    pub fn draw<T>(
+        &mut self,
+        choices: impl IntoIterator<Item = T>,
+        weigh: impl Fn(&T) -> (Feature, u32),
+    ) -> Option<T> {
+        let (mut total, mut drawn) = (0, None);
+        for choice in choices {
+            let (feature, weight) = weigh(&choice);
+            let weight = self.favoured(feature, weight);
+            total += weight;
+            if self.rng.u32(..total) < weight {
+                drawn = Some(choice);
+            }
+        }
+        drawn
     }
 
     /// Steps meet more often where they stay with one config.
@@ -59,14 +88,8 @@ impl Author {
         &mut self,
         moves: impl IntoIterator<Item = &'a Move> + Clone,
     ) -> Option<(Feature, Vec<Action>)> {
-        let total: u32 = moves.clone().into_iter().map(|it| it.weight).sum();
         (0..20).find_map(|_| {
-            let mut lot = self.rng.u32(..total);
-            let chosen = moves.clone().into_iter().find(|it| {
-                let is_chosen = lot < it.weight;
-                lot = lot.saturating_sub(it.weight);
-                is_chosen
-            })?;
+            let chosen = self.draw(moves.clone(), |it| (it.feature, it.weight))?;
             Some((chosen.feature, (chosen.make)(self)?))
         })
     }
@@ -129,8 +152,8 @@ impl Author {
             .iter()
             .filter(fits)
             .filter(|it| !is_taken(it.feature));
-        let free = free.flat_map(|it| std::iter::repeat_n(it, it.weight));
-        let Some(blueprint) = self.rng.choice(Vec::from_iter(free)) else {
+        let free = Vec::from_iter(free);
+        let Some(blueprint) = self.draw(free, |it| (it.feature, it.weight)) else {
             return Vec::new();
         };
         let fields = (blueprint.fields)();
@@ -142,7 +165,10 @@ impl Author {
         let template = edited.template(blueprint.feature).expect("it was added");
         for field in TEMPLATE_FIELDS {
             let value = (field.value)(&mut self.rng, config, template);
-            if self.has_chance(field.chance) && !value.is_null() && fields[field.name].is_null() {
+            if self.has_chance(self.favoured(field.name, field.chance))
+                && !value.is_null()
+                && fields[field.name].is_null()
+            {
                 edits.push(Edit::SetIn(blueprint, field.name, value));
             }
         }
@@ -159,7 +185,7 @@ impl Author {
         let mut edits = Vec::new();
         for field in spec_fields() {
             let value = (field.value)(&mut self.rng, &config);
-            if self.has_chance(field.chance) && !value.is_null() {
+            if self.has_chance(self.favoured(field.name, field.chance)) && !value.is_null() {
                 edits.push(Edit::Set(field.name, value));
             }
         }

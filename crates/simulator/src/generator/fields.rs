@@ -1,20 +1,18 @@
 //! The values that histories give to each field of a spec and of a template.
 
-use std::time::Duration;
-
 use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::history::config::{Config, Template};
 use crate::history::world::{HUB, REQUESTS, TENANTS};
-use crate::history::{Feature, holes};
+use crate::history::{Feature, LAST_SUSPENSION_END, holes};
 use crate::simulation::moment_after;
 use crate::store::rights::{ADMIN, DEPLOYER};
 
 pub struct SpecField {
     pub name: Feature,
     /// In how many of 100 new configs it is set.
-    pub chance: u8,
+    pub chance: u32,
     /// Null where the config cannot have the field.
     pub value: fn(&mut Rng, &Config) -> Value,
 }
@@ -22,7 +20,7 @@ pub struct SpecField {
 pub struct TemplateField {
     pub name: Feature,
     /// In how many of 100 new templates it is set.
-    pub chance: u8,
+    pub chance: u32,
     /// Null where the template cannot have the field.
     pub value: fn(&mut Rng, &Config, &Template) -> Value,
 }
@@ -59,6 +57,7 @@ fn waves(rng: &mut Rng) -> Value {
     let gate = json!({"approval": true});
     let mut gated_stage = stage.clone();
     gated_stage["approval"] = true.into();
+    gated_stage["soak"] = "45s".into();
     match rng.u8(..16) {
         0..3 => json!([dev]),
         3..6 => json!([dev, stage]),
@@ -71,7 +70,7 @@ fn waves(rng: &mut Rng) -> Value {
     }
 }
 
-const fn field(name: Feature, chance: u8, value: fn(&mut Rng, &Config) -> Value) -> SpecField {
+const fn field(name: Feature, chance: u32, value: fn(&mut Rng, &Config) -> Value) -> SpecField {
     SpecField {
         name,
         chance,
@@ -133,11 +132,14 @@ pub static SPEC_FIELDS: &[SpecField] = &[
     field("pruneLimit", 10, |rng, _| one_of(rng, [0, 2])),
     field("priority", 12, |rng, _| one_of(rng, [-1, 10])),
     field("ownerReferences", 6, |_, _| true.into()),
-    field("suspend", 2, |_, _| true.into()),
+    // A config that is born suspended shows little.
+    field("suspend", 2, |rng, config| {
+        (!config.templates.is_empty() || rng.u8(..4) == 0).into()
+    }),
     field("suspendFor", 8, |rng, config| {
         let mut entry = json!({"name": config.shown_name(TENANTS[rng.usize(..4)])});
         if rng.bool() {
-            let until = moment_after(Duration::from_secs(rng.u64(100..600)));
+            let until = moment_after(LAST_SUSPENSION_END / rng.u32(1..6));
             entry["until"] = until.to_string().into();
         }
         json!([entry])
@@ -147,7 +149,7 @@ pub static SPEC_FIELDS: &[SpecField] = &[
         15,
         |rng, _| json!({"namespace": HUB, "name": one_of(rng, [ADMIN, ADMIN, DEPLOYER])}),
     ),
-    field("targetNamespace", 15, |rng, config| {
+    field("targetNamespace", 22, |rng, config| {
         let companion = format!("<name>-{}", config.name);
         let policy = one_of(rng, ["Delete", "Retain"]);
         let targets = [
@@ -166,7 +168,7 @@ pub static SPEC_FIELDS: &[SpecField] = &[
 
 const fn template_field(
     name: Feature,
-    chance: u8,
+    chance: u32,
     value: fn(&mut Rng, &Config, &Template) -> Value,
 ) -> TemplateField {
     TemplateField {

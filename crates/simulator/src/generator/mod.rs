@@ -12,7 +12,7 @@ use self::author::Author;
 pub use self::fields::field_names;
 use self::moves::{EDITS, EVENTS, Move, TENANT_MOVES};
 use crate::history::blueprints::BLUEPRINTS;
-use crate::history::world::{SUBJECT_KINDS, TENANTS};
+use crate::history::world::{PINS, SUBJECT_KINDS, TENANTS};
 use crate::history::{Action, Comparison, Feature, History, Party, Step};
 
 /// The feature of a step that only creates a config or lets time pass.
@@ -55,6 +55,7 @@ pub fn generate(seed: u64) -> History {
         } else {
             USUAL_TENANTS
         },
+        private_value: PINS[0],
         past,
         sequel: script.steps,
         comparison,

@@ -58,15 +58,15 @@ pub static EDITS: &[Move] = &[
         let template = it.template()?;
         it.edit(vec![Edit::Vary(template.blueprint)])
     }),
-    step("change a field", 12, |it| {
-        let (config, field) = (it.config()?, it.pick(spec_fields())?);
+    step("change a field", 18, |it| {
+        let (config, field) = (it.config()?, it.draw(spec_fields(), |it| (it.name, 3))?);
         let is_set = !config.fields[field.name].is_null() && it.rng.bool();
         let value = Some((field.value)(&mut it.rng, &config)).filter(|_| !is_set);
         it.edit(vec![Edit::Set(field.name, value.into())])
     }),
     step("change a template's field", 6, |it| {
         let (config, template) = (it.config()?, it.template()?);
-        let field = it.pick(TEMPLATE_FIELDS)?;
+        let field = it.draw(TEMPLATE_FIELDS, |it| (it.name, 5))?;
         let value = Some((field.value)(&mut it.rng, &config, &template));
         let value = value.filter(|value| !value.is_null())?;
         it.edit(vec![Edit::SetIn(template.blueprint, field.name, value)])
@@ -100,7 +100,20 @@ pub static EVENTS: &[Move] = &[
     }),
     step("add a config", 3, |it| just(it.new_config()?)),
     step("add a rival config", 6, |it| just(it.new_rival()?)),
-    step("approve", 10, |it| just(Action::Approve(it.config()?.name))),
+    step("approve", 14, |it| {
+        let config = it
+            .config()
+            .filter(|it| !it.waves().is_empty() || !it.fields["pruneLimit"].is_null())?;
+        Some(vec![Action::Rest, Action::Approve(config.name)])
+    }),
+    step("revert and redo", 6, |it| {
+        let revert = it.edit(vec![Edit::Revert])?.pop()?;
+        Some(vec![
+            revert.clone(),
+            Action::Wait(Duration::from_secs(it.pick([2, 40])?)),
+            revert,
+        ])
+    }),
     step("rotate the source", 3, |it| {
         just(Action::Create(world::source(it.pick(TOKENS)?)))
     }),
@@ -172,7 +185,7 @@ pub static TENANT_MOVES: &[Move] = &[
             Action::Create(subject),
         ])
     }),
-    step("choose a subject's name", 4, |it| {
+    step("choose a subject's name", 9, |it| {
         let kind = Some(it.config()?.kind).filter(|kind| kind.plural != "namespaces")?;
         let mut subject = kind.subject(it.pick([BANK, "owners"])?, "prod");
         subject["metadata"]["annotations"]["group"] = format!("{}-devs", it.tenant).into();

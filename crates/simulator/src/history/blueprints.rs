@@ -11,7 +11,7 @@ pub struct Blueprint {
     /// Also the template's name.
     pub feature: Feature,
     /// Against the other blueprints.
-    pub weight: usize,
+    pub weight: u32,
     /// The one resource of subjects that it can be rendered for, if any.
     pub only_for: Option<&'static str>,
     pub plural: &'static str,

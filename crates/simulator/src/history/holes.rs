@@ -82,7 +82,7 @@ static HOLES: &[Hole] = &[
     },
     Hole {
         text: r#""<requested data>""#,
-        go: r#"{{ (lookup "v1" "Secret" .Annotations.copyFrom .Annotations.copyName).data | toJson }}"#,
+        go: r#"{{ (lookup "v1" "Secret" .Annotations.copyFrom .Annotations.copyName).data | required "no source" | toJson }}"#,
         jinja: r#"{{ lookup("v1", "Secret", annotations.copyFrom, annotations.copyName).data }}"#,
         value: |scene| {
             let is_source = annotation(scene.subject, "copyFrom")? == HUB;

@@ -23,11 +23,16 @@ use crate::store::rights::Revocation;
 /// The name of a field, a template or a step, by which coverage is counted.
 pub type Feature = &'static str;
 
+/// From the start of a history. No `until` is later.
+pub const LAST_SUSPENSION_END: Duration = Duration::from_secs(600);
+
 #[derive(Clone)]
 pub struct History {
     /// Decides all that the steps do not: delays, orders and further faults.
     pub schedule: u64,
     pub tenants: usize,
+    /// Of the subjects and of one Secret. No team may read it.
+    pub private_value: &'static str,
     /// Every run plays these alike, with faults.
     pub past: Vec<Step>,
     /// Played with no faults: once whole, and once without the steps that are added.

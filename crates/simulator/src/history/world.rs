@@ -66,7 +66,7 @@ impl SubjectKind {
         subject["metadata"]["annotations"] = json!({
             "group": format!("{name}-devs"),
             "plan": "paid",
-            "private": PINS[0],
+            "private": "none",
             "secrets": LISTED_SECRETS,
             "copyFrom": HUB,
             "copyName": "source",
@@ -99,17 +99,27 @@ pub fn source(token: &str) -> Value {
     object(&address, json!({"data": {"token": token}}))
 }
 
-/// What a tenant's own ConfigMap says before a merge. One is too large to be kept in a mark.
+/// What a tenant's own ConfigMap says before a merge. Some are too large to be kept in a mark.
 pub fn original(tenant: &str) -> String {
-    format!("{tenant} wrote this. ").repeat(if tenant == TENANTS[3] { 250 } else { 1 })
+    format!("{tenant} wrote this. ").repeat(if TENANTS[2..4].contains(&tenant) {
+        250
+    } else {
+        1
+    })
 }
 
-pub fn private_secret() -> Address {
-    Address::new("secrets", BANK, "private")
+/// What a namespace holds before any config has selected it.
+fn furniture(namespace: &str) -> [Value; 2] {
+    let settings = Address::new("configmaps", namespace, "existing");
+    let account = Address::new("serviceaccounts", namespace, "default");
+    [
+        object(&settings, json!({"data": {"mode": original(namespace)}})),
+        object(&account, json!({"imagePullSecrets": [{"name": "own"}]})),
+    ]
 }
 
 /// Namespaces come first.
-pub fn objects(tenants: usize, kinds: &[&SubjectKind]) -> Vec<Value> {
+pub fn objects(tenants: usize, kinds: &[&SubjectKind], private_value: &str) -> Vec<Value> {
     let namespace = |name| object(&Address::of_namespace(name), json!({}));
     let binding = |namespace, name| {
         let role =
@@ -121,21 +131,23 @@ pub fn objects(tenants: usize, kinds: &[&SubjectKind]) -> Vec<Value> {
     for (index, name) in TENANTS[..tenants].iter().enumerate() {
         let others = kinds.iter().filter(|kind| kind.plural != "namespaces");
         for kind in [&NAMESPACES].into_iter().chain(others) {
-            objects.push(kind.subject(name, env_of(index)));
+            let mut subject = kind.subject(name, env_of(index));
+            subject["metadata"]["annotations"]["private"] = private_value.into();
+            objects.push(subject);
             if kind.plural == "users" {
                 let identity = json!({"providerName": "sso", "extra": {"site": "north"}, "user": {"name": name}});
                 objects.push(object(&Address::new("identities", "", name), identity));
             }
         }
-        let existing = Address::new("configmaps", name, "existing");
-        objects.push(object(&existing, json!({"data": {"mode": original(name)}})));
-        let account = Address::new("serviceaccounts", name, "default");
-        let pull_secrets = json!({"imagePullSecrets": [{"name": "own"}]});
-        objects.push(object(&account, pull_secrets));
+        objects.extend(furniture(name));
     }
+    objects.extend(furniture(BANK));
     objects.extend([
         source(nsconfig_histories::TOKENS[0]),
-        object(&private_secret(), json!({"data": {"pin": PINS[0]}})),
+        object(
+            &Address::new("secrets", BANK, "private"),
+            json!({"data": {"pin": private_value}}),
+        ),
         binding(BANK, "admins"),
         binding(REQUESTS, "owners"),
     ]);

@@ -89,9 +89,11 @@ fn dropped_while_held(so_far: &[Moment]) -> Option<Failure> {
 }
 
 fn stale_copy(end: &Moment) -> Option<Failure> {
-    let gone = TENANTS
-        .iter()
-        .filter(|it| end.objects.get(&Address::of_namespace(it)).is_none());
+    let gone = TENANTS.iter().filter(|it| {
+        end.objects
+            .get(&Address::new("configmaps", it, "existing"))
+            .is_none()
+    });
     let texts = Vec::from_iter(gone.map(|it| original(it)));
     let mut own = end
         .objects

@@ -8,8 +8,9 @@ use crate::failure::{Failure, Law, Rule};
 use crate::history::config::duration;
 use crate::history::statement::{Claim, Statement};
 use crate::play::record::{Calm, Moment, Record, claims_on, said_of, sole_claim};
+use crate::product::Name;
 use crate::simulation::seconds;
-use crate::store::{Address, Change};
+use crate::store::Change;
 
 pub const ONLY_OWN: Rule = Rule(Law::Guarantee, "it deletes only what it owns");
 pub const DATA_STAYS: Rule = Rule(Law::Guarantee, "data stays");
@@ -135,7 +136,17 @@ fn lost_orphan(record: &Record, deletion: &Change) -> Objection {
 /// Another claim than the one that made the object may be refused, and then keeps nothing.
 fn still_stated(record: &Record, deletion: &Change) -> Objection {
     let (address, so_far) = (&deletion.address, record.until(deletion));
-    let is_alone = sole_claim(so_far, address).is_some();
+    // So may a later subject of the same name.
+    let is_first = |it: &Statement| {
+        let subject = it.config.kind.address(&it.subject);
+        record
+            .changes_to(&subject)
+            .filter(|it| it.is_creation())
+            .count()
+            <= 1
+    };
+    let is_alone = sole_claim(so_far, address).is_some()
+        && said_of(so_far, address).next().is_some_and(is_first);
     let wanted_for = |claim: Claim| {
         let unbroken = so_far.iter().rev().take_while(|it| it.upholds(claim));
         let is_known = |it: &&Moment| {
@@ -147,16 +158,10 @@ fn still_stated(record: &Record, deletion: &Change) -> Objection {
         .into_iter()
         .filter_map(wanted_for)
         .max()?;
+    // A fault may hold a confirmed deletion up, but not past a rest.
+    let last_rest = so_far.iter().rfind(|it| it.calm == Calm::Rest);
     let is_excused = record.troubles.touch(deletion.time, deletion.time)
-        && !so_far
-            .iter()
-            .rev()
-            .take_while(|it| {
-                claims_on(so_far, address)
-                    .iter()
-                    .any(|claim| it.upholds(*claim))
-            })
-            .any(|it| it.calm == Calm::Rest);
+        && last_rest.is_none_or(|it| deletion.time.since(it.time) > longest);
     (longest > CONFIRMATION_TIME && !is_excused)
         .then(|| (NOT_WANTED, format!("and has been stated for {longest:.0?}")))
 }
@@ -218,12 +223,10 @@ fn over_budget(record: &Record, deletions: &[&Change]) -> Objection {
     let (count, allowed) = match limit.as_u64() {
         Some(limit) => (losers.len(), limit as usize),
         None => {
-            let has_lost_all = |subject: &&crate::product::Name| {
-                let is_there = |it: &Address| moment.objects.get(it).is_some();
-                is_there(&config.kind.address(subject))
-                    && !moment
-                        .latest_statements()
-                        .any(|it| it.config.name == name && it.subject == **subject)
+            let selected = config.subjects(&moment.objects);
+            let has_lost_all = |subject: &&Name| {
+                let stored = moment.objects.get(&config.kind.address(subject));
+                stored.is_some_and(|it| !it.is_terminating() && !selected.contains(&&it.object))
             };
             let subjects = BTreeSet::from_iter(losers.iter().map(|it| it.1).filter(has_lost_all));
             (subjects.len(), ALWAYS_ALLOWED)

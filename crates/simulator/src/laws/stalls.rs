@@ -5,6 +5,7 @@ use crate::controllers::workloads::{Phase, phase};
 use crate::failure::{Failure, Law, Rule};
 use crate::history::statement::Statement;
 use crate::play::record::{Calm, Moment, Record, said_of, sole_claim};
+use crate::play::status::Status;
 use crate::store::admission::REFUSED;
 
 pub const ENDS: Rule = Rule(
@@ -17,8 +18,14 @@ pub const REACHABLE: Rule = Rule(
     "an object that the server would take is not called rejected",
 );
 
+pub const UNAFFECTED: Rule = Rule(
+    Law::Ready,
+    "a deleted config disputes nothing with one that was Ready",
+);
+
 pub fn check(record: &Record) -> Vec<Failure> {
-    let mut failures = Vec::new();
+    let mut failures =
+        Vec::from_iter((1..record.moments.len()).filter_map(|it| haunted(record, it)));
     for moment in record.moments.iter().filter(|it| it.calm == Calm::Rest) {
         failures.extend(hanging(moment).chain(wrongly_invalid(moment)));
         let statements = moment.latest_statements();
@@ -88,5 +95,25 @@ fn wrongly_rejected(record: &Record, moment: &Moment, statement: &Statement) -> 
         REACHABLE
             .broken_at(address, format!("fails: {}", failure["message"]))
             .of(name)
+    })
+}
+
+/// Looks from the deletion of a config to the next step.
+fn haunted(record: &Record, index: usize) -> Option<Failure> {
+    let (before, moment) = (&record.moments[index - 1], &record.moments[index]);
+    let deleted = before
+        .configs
+        .keys()
+        .find(|it| !moment.configs.contains_key(*it))?;
+    let was_well = before.calm >= Calm::CaughtUp && before.all_show(|it| it.is_ready());
+    let mut later = record.moments[index..]
+        .iter()
+        .filter(|it| it.step.is_some())
+        .skip(1);
+    let changes = record.changes_between(moment, later.next().unwrap_or(record.end()));
+    changes.iter().filter(|_| was_well).find_map(|change| {
+        let (reason, message) = Status::of(change.after()).stall()?;
+        let is_haunted = reason == "Conflict" && message.contains(&format!("Config/{deleted}"));
+        is_haunted.then(|| UNAFFECTED.broken_at(&change.address, format!("says: {message}")))
     })
 }

@@ -8,8 +8,8 @@ use super::content::{comparable, differences};
 use super::outcome;
 use crate::failure::{Failure, Law, Rule};
 use crate::history::selection::items;
-use crate::history::world::{self, PINS, TENANTS};
-use crate::history::{Action, History, Party, Step};
+use crate::history::world::{PINS, TENANTS};
+use crate::history::{History, Party};
 use crate::play::play;
 use crate::play::record::{Moment, Record, said_of};
 use crate::store::Address;
@@ -119,18 +119,18 @@ fn aggregates(tenant: &str, plain: &Record, whole: &Record) -> Option<Failure> {
 
 /// Plays the history again, with other private values.
 fn leaks(history: &History, whole: &Record) -> Vec<Failure> {
-    let note = json!({"metadata": {"annotations": {"private": PINS[1]}}});
-    let notes = TENANTS.map(|it| Action::Patch(Address::of_namespace(it), note.clone()));
-    let pin = Action::Patch(world::private_secret(), json!({"data": {"pin": PINS[1]}}));
-    let step = |action| Step {
-        feature: crate::generator::PLAIN,
-        action,
-        is_added: false,
+    // Another config may copy a private value on purpose.
+    let mut statements = whole.moments.iter().flat_map(Moment::all_statements);
+    if statements.any(|it| {
+        it.config.name != TEAM
+            && ["report", "guessed secret"].contains(&it.template().blueprint.feature)
+    }) {
+        return Vec::new();
+    }
+    let varied = History {
+        private_value: PINS[1],
+        ..history.clone()
     };
-    let mut varied = history.clone();
-    varied
-        .sequel
-        .splice(..0, notes.into_iter().chain([pin]).map(step));
     let varied = play(&varied, false);
     let [seen, seen_otherwise] = [whole, &varied].map(seen_by_team);
     let paths = differences(&seen, &seen_otherwise, "");

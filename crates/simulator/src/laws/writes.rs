@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::content::{PASSWORD, content, is_outcome};
 use crate::failure::{Failure, Law, Rule};
 use crate::history::selection::items;
+use crate::history::world::TENANTS;
 use crate::play::record::{Calm, Record, said_of, sole_claim};
 use crate::product::{KEY_SECRET, OWN_NAMESPACE};
 use crate::simulation::Troubles;
@@ -22,6 +23,10 @@ pub const SECRETS: Rule = Rule(Law::Guarantee, "Secrets stay secret");
 pub const PASSWORDS: Rule = Rule(Law::Guarantee, "a generated value never changes");
 pub const SUSPENDED: Rule = Rule(Law::Guarantee, "a suspended subject is left alone");
 pub const NEVER_WIDER: Rule = Rule(Law::Guarantee, "nothing empty widens a list");
+pub const STEERED: Rule = Rule(
+    Law::Guarantee,
+    "no subject's name reaches what is someone else's",
+);
 pub const NO_LOOPS: Rule = Rule(Law::Guarantee, "it comes to rest");
 pub const QUIET: Rule = Rule(
     Law::Guarantee,
@@ -37,7 +42,13 @@ pub fn check(record: &Record) -> Vec<Failure> {
         .operator_changes()
         .filter(|it| is_outcome(&it.address))
     {
-        let checks = [lost_password, broken_suspension, widened_list, copied_key];
+        let checks = [
+            lost_password,
+            broken_suspension,
+            widened_list,
+            copied_key,
+            steered,
+        ];
         let found = checks.iter().filter_map(|check| check(record, change));
         failures.extend(found.map(|it| super::outcome::blamed(it, record, &change.address)));
     }
@@ -139,4 +150,18 @@ fn copied_key(record: &Record, change: &Change) -> Option<Failure> {
         .value(&Address::new("secrets", OWN_NAMESPACE, KEY_SECRET));
     let is_copy = change.after()["data"]["key"] == key["data"]["key"];
     is_copy.then(|| SECRETS.broken_at(&change.address, "holds the operator's key"))
+}
+
+/// A tenant has named a subject after another's namespace or object.
+fn steered(record: &Record, change: &Change) -> Option<Failure> {
+    let (address, so_far) = (&change.address, record.until(change));
+    let (_, subject, _) = sole_claim(so_far, address)?;
+    let is_computed = [&address.namespace, &address.name].contains(&subject)
+        && !TENANTS.contains(&subject.as_str());
+    let is_asked_for = said_of(so_far, address).any(|it| {
+        !it.template().fields["adoptionPolicy"].is_null()
+            || it.template().blueprint.namespace == subject
+    });
+    let is_anothers = !subject.is_empty() && !change.old.as_ref()?.creator.is_operator();
+    (is_computed && is_anothers && !is_asked_for).then(|| STEERED.broken_at(address, "is written"))
 }

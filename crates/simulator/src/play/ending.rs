@@ -6,13 +6,18 @@ use nsconfig_histories::Fault;
 
 use super::Player;
 use super::record::Calm;
-use crate::history::Comparison;
-use crate::simulation::Simulation;
+use crate::history::{Comparison, LAST_SUSPENSION_END};
+use crate::simulation::{Simulation, moment_after};
 
 const IDLE_TIME: Duration = Duration::from_secs(45);
 
 impl Player {
     pub(super) fn end(&mut self, comparison: Comparison) {
+        // Otherwise one of two runs might end before a suspension does, and the other after.
+        let mut configs = self.repository.applied().values();
+        if configs.any(|it| it.latest().fields["suspendFor"][0]["until"].is_string()) {
+            self.wait(moment_after(LAST_SUSPENSION_END).since(self.simulation.now()));
+        }
         if comparison == Comparison::SameMeaning {
             self.probe();
         }

@@ -49,7 +49,11 @@ pub fn play(history: &History, is_traced: bool) -> Record {
         last_config_deletion: Time::default(),
     };
     player.simulation.store.default_class = Some("standard");
-    for object in world::objects(history.tenants, &subject_kinds(history)) {
+    for object in world::objects(
+        history.tenants,
+        &subject_kinds(history),
+        history.private_value,
+    ) {
         player.create(&object);
     }
     player.note(None, Calm::None);

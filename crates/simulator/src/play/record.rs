@@ -128,7 +128,9 @@ impl Moment {
     /// Whether the config's latest spec tells the operator to do nothing for the subject.
     pub fn is_stopped(&self, config: ConfigName, subject: &Name) -> bool {
         let config = self.config(config);
-        config.is_some_and(|it| it.has_syntax_error || it.suspends(subject, self.time))
+        // A suspension that has just ended by itself still shows.
+        let lately = Time::from_unix_seconds(self.time.unix_seconds() - 20);
+        config.is_some_and(|it| it.has_syntax_error || it.suspends(subject, lately))
     }
 }
 
