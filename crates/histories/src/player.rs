@@ -160,11 +160,6 @@ impl Player {
         self.model.expectation()
     }
 
-    /// What each config requires now.
-    pub fn wanted(&self) -> BTreeSet<(&'static str, Key)> {
-        self.model.wanted()
-    }
-
     /// Approves what an administrator would: deletions past a limit, and those of a config that was
     /// meant to take its objects along. Returns whether there were any.
     pub fn approve(&self, cluster: &mut impl Cluster) -> Result<bool> {

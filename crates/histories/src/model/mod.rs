@@ -103,15 +103,6 @@ impl Model {
             .collect()
     }
 
-    /// What each config requires at the latest moment.
-    pub fn wanted(&self) -> BTreeSet<(&'static str, Key)> {
-        let mut wanted = BTreeSet::new();
-        for ((config, _), demand) in self.demands(self.moments.last().expect("a first moment")) {
-            wanted.extend(demand.required.into_keys().map(|key| (config, key)));
-        }
-        wanted
-    }
-
     /// The tenants of each moment with the configs of each, as two watches may show them.
     fn views(&self) -> Vec<World> {
         let source = self.moments.iter().find_map(|moment| moment.source);
@@ -267,7 +258,7 @@ impl Expectation {
         }
     }
 
-    pub fn may_be_made_again(&self, key: &Key) -> bool {
+    fn may_be_made_again(&self, key: &Key) -> bool {
         self.replaceable.contains(key)
     }
 

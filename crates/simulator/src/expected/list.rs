@@ -11,7 +11,13 @@ pub static EXPECTED: &[Expected] = &[
     // Comparing and storing
     Expected {
         what: "drift from a stated default is not repaired",
-        rules: &[ready::IN_PLACE, repair::REPAIRED],
+        rules: &[
+            ready::IN_PLACE,
+            repair::REPAIRED,
+            same_meaning::STILL_REPAIRED,
+            same_meaning::SAME_RESULT,
+            preview::ALL_NAMED,
+        ],
         is_it: |it| it.says("hostNetwork") || it.says("policyTypes") && it.uses("enforcement"),
     },
     Expected {
@@ -20,12 +26,9 @@ pub static EXPECTED: &[Expected] = &[
         is_it: |it| it.says("spec.strategy"),
     },
     Expected {
-        what: "a deleted key or state is not saved again",
+        what: "a deleted key, record or state is not saved again",
         rules: same_meaning::RULES,
-        is_it: |it| {
-            it.did("delete the key")
-                || it.did("delete what is stored") && (it.uses("rollout") || it.makes_once())
-        },
+        is_it: |it| it.did_any(&["delete the key", "delete what is stored"]),
     },
     Expected {
         what: "a webhook that notes the time causes writes at every restart",
@@ -100,6 +103,7 @@ pub static EXPECTED: &[Expected] = &[
         what: "a subject that is kept by a finalizer, or names an owner, is no longer served",
         rules: &[
             deletions::NOT_WANTED,
+            deletions::GRACE,
             ready::IN_PLACE,
             ready::HEALTHY,
             repair::REPAIRED,
@@ -129,6 +133,7 @@ pub static EXPECTED: &[Expected] = &[
             same_meaning::SAME_RESULT,
             same_meaning::STILL_REPAIRED,
             same_meaning::NOTHING_GOES,
+            same_meaning::NOTHING_CHANGES,
             strangers::SAME_RESULT,
         ],
         is_it: |it| {
@@ -150,7 +155,10 @@ pub static EXPECTED: &[Expected] = &[
     Expected {
         what: "an edit, or a change of labels, in mid roll-out takes released subjects back",
         rules: &[forward::NEVER_BACK, preview::ALL_NAMED],
-        is_it: |it| it.uses("rollout") && (it.says(", after v") || it.previewed_in_mid_rollout()),
+        is_it: |it| {
+            it.uses("rollout")
+                && (it.says(", after v") || it.previewed_unless(|it| it.is_rolled_out()))
+        },
     },
     Expected {
         what: "a wave that takes nobody is passed",
@@ -191,7 +199,7 @@ pub static EXPECTED: &[Expected] = &[
     Expected {
         what: "a wave does not wait for an aggregate that it comes after",
         rules: &[order::COMES_AFTER, forward::PROVEN],
-        is_it: |it| it.uses("rollout") && it.says("lacks it") && it.comes_after_aggregate(),
+        is_it: |it| it.uses("rollout") && it.comes_after_aggregate(),
     },
     Expected {
         what: "objects are deleted in any order",
@@ -220,15 +228,34 @@ pub static EXPECTED: &[Expected] = &[
     },
     Expected {
         what: "an object is not repaired while its next change waits for what it comes after",
-        rules: &[repair::REPAIRED],
+        rules: &[repair::REPAIRED, same_meaning::SAME_RESULT],
         is_it: |it| {
             it.uses("after") && it.did_any(&["unhealthy version", "refused version", "outage"])
         },
     },
     Expected {
         what: "a template that reads the status of what it comes after fails until there is one",
-        rules: &[preview::SAME_FAILURES],
-        is_it: |it| it.says("missing key") && it.says("address"),
+        rules: &[preview::SAME_FAILURES, preview::ALL_NAMED],
+        is_it: |it| it.uses("database client") && it.says_any(&["status", "address"]),
+    },
+    Expected {
+        what: "an approval is used again after a revert",
+        rules: &[forward::APPROVED],
+        is_it: |it| it.did_any(&["revert", "revert and redo"]) && !it.run.approvals.is_empty(),
+    },
+    Expected {
+        what: "a roll-out that is restored beside a running operator loses its stored revision",
+        rules: &[
+            same_meaning::NO_APPROVAL,
+            same_meaning::STILL_REPAIRED,
+            same_meaning::SAME_RESULT,
+        ],
+        is_it: |it| it.did("restore") && it.uses("rollout"),
+    },
+    Expected {
+        what: "what comes after an object does not wait while that is made again",
+        rules: &[order::COMES_AFTER],
+        is_it: |it| it.says("lacks it") && it.uses("recreate") && it.did("vary a template"),
     },
     // Loss and truth
     Expected {
@@ -264,6 +291,7 @@ pub static EXPECTED: &[Expected] = &[
             deletions::NOT_WANTED,
             deletions::GRACE,
             preview::ALL_NAMED,
+            same_meaning::NOTHING_GOES,
         ],
         is_it: |it| {
             it.says("configmap/default-")
@@ -290,6 +318,21 @@ pub static EXPECTED: &[Expected] = &[
         rules: &[deletions::ORPHANS_STAY],
         is_it: |it| it.uses("suspendFor"),
     },
+    Expected {
+        what: "an empty value under a generated key is left so",
+        rules: &[ready::IN_PLACE],
+        is_it: |it| it.says(".data.password") && it.did("take an object's name"),
+    },
+    Expected {
+        what: "after a typo in subject.namespace under waves, a restart writes",
+        rules: &[writes::QUIET],
+        is_it: |it| {
+            it.uses("rollout")
+                && it.says(" 2 writes")
+                && it.did_any(&["misspell the selection", "preview"])
+                && it.uses("subject")
+        },
+    },
     // Previews
     Expected {
         what: "diff names an override under the config that loses",
@@ -302,11 +345,22 @@ pub static EXPECTED: &[Expected] = &[
         is_it: |it| it.says("namespace/") && it.says("gets no retain"),
     },
     Expected {
-        what: "diff leaves out what another config writes once a conflict has ended",
+        what: "diff leaves out what another config does once this one no longer holds it up",
         rules: &[preview::ALL_NAMED],
+        is_it: |it| it.says("is not named") && it.previewed_unless(|it| it.stall().is_none()),
+    },
+    Expected {
+        what: "diff tells other waves than those that a size then takes",
+        rules: &[preview::SAME_WAVE],
         is_it: |it| {
-            it.says("is not named") && it.config_uses(None, "after") && it.reported("Conflict")
+            it.states(it.failure.config)
+                .any(|it| it.waves().iter().any(|wave| !wave["size"].is_null()))
         },
+    },
+    Expected {
+        what: "diff takes a default for removed that a subject's file leaves out",
+        rules: &[preview::ALL_HAPPEN, preview::ALL_NAMED],
+        is_it: |it| it.says("configmap/tier-"),
     },
     // Load
     Expected {

@@ -78,9 +78,10 @@ impl Case<'_> {
         })
     }
 
-    fn previewed_in_mid_rollout(&self) -> bool {
+    /// Whether `diff` has run while this did not hold for some config.
+    fn previewed_unless(&self, holds: fn(Status) -> bool) -> bool {
         let mut previews = self.run.previews.iter();
-        previews.any(|it| !self.run.moments[it.before].all_show(|it| it.is_rolled_out()))
+        previews.any(|it| !self.run.moments[it.before].all_show(holds))
     }
 
     /// Whether an edit changed this field of the failure's config.

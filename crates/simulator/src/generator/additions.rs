@@ -61,10 +61,10 @@ fn churn(churn: Churn) -> Option<Vec<Action>> {
 
 pub static CHURNS: &[Move] = &[
     step("status updates", 1, |it| {
-        let period = Duration::from_millis(it.pick([20, 1000])?);
+        let period = Duration::from_millis(it.pick([20, 20, 1000])?);
         churn(Churn::StatusUpdates(it.config()?.kind, period))
     }),
-    step("previews come and go", 2, |it| {
+    step("previews come and go", 3, |it| {
         let period = Duration::from_secs(it.pick([2, 6])?);
         churn(Churn::Previews(
             it.config()?.kind,

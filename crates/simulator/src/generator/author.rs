@@ -17,7 +17,7 @@ use crate::store::rights::TEAM;
 
 const CONFIG_NAMES: [ConfigName; 4] = ["alpha", "beta", "gamma", "delta"];
 const FAVOURITES: usize = 9;
-/// What a favourite adds to its weight, or to its chance in 100.
+/// The most that a favourite adds to its weight, or to its chance in 100.
 const FAVOUR: u32 = 50;
 
 pub struct Author {
@@ -53,8 +53,12 @@ impl Author {
         self.rng.u32(..100) < percent
     }
 
+    pub fn favour(&mut self, features: &[Feature]) {
+        self.favourites.extend(features);
+    }
+
     fn favoured(&self, feature: Feature, weight: u32) -> u32 {
-        weight + FAVOUR * u32::from(self.favourites.contains(&feature))
+        weight + FAVOUR.min(weight * 10) * u32::from(self.favourites.contains(&feature))
     }
 
     /// `weigh` gives each choice's feature and its usual weight.

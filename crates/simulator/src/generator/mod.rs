@@ -46,8 +46,18 @@ pub fn generate(seed: u64) -> History {
     };
     // The default budget holds deletions only past ten subjects.
     let is_large = script.author.has_chance(10);
-    let past = script.past();
-    let comparison = script.sequel();
+    let tenant = script.choose_tenant();
+    let (comparison, moves) = match script.author.rng.u8(..20) {
+        0..9 => (Comparison::SameMeaning, NOISES),
+        9..12 => (Comparison::Strangers(Party::Tenant(tenant)), TENANT_MOVES),
+        12..16 => (Comparison::Strangers(Party::Team), TEAM_MOVES),
+        _ => (Comparison::Busy, CHURNS),
+    };
+    if comparison == Comparison::Busy {
+        script.author.favour(&WAITING_FEATURES);
+    }
+    let past = script.past(comparison);
+    script.sequel(comparison, moves, tenant);
     History {
         schedule: seed,
         tenants: if is_large {
@@ -90,7 +100,7 @@ impl Script {
         self.author.tenant
     }
 
-    fn past(&mut self) -> Vec<Step> {
+    fn past(&mut self, comparison: Comparison) -> Vec<Step> {
         for _ in 0..self.author.rng.u32(1..3) {
             let config = self.author.new_config().expect("a name is free");
             self.push(PLAIN, config, false);
@@ -98,7 +108,13 @@ impl Script {
         if self.author.has_chance(80) {
             self.push(PLAIN, Action::Finish, false);
         }
-        let length = self.author.rng.u32(3..16);
+        // Churn shows most where all else is well.
+        let longest = if comparison == Comparison::Busy {
+            6
+        } else {
+            16
+        };
+        let length = self.author.rng.u32(2..longest);
         for remaining in (0..length).rev() {
             self.choose_tenant();
             self.add(EDITS.iter().chain(EVENTS).chain(TENANT_MOVES), false);
@@ -113,14 +129,9 @@ impl Script {
         std::mem::take(&mut self.steps)
     }
 
-    fn sequel(&mut self) -> Comparison {
-        let tenant = self.choose_tenant();
-        let (comparison, moves) = match self.author.rng.u8(..20) {
-            0..10 => (Comparison::SameMeaning, NOISES),
-            10..13 => (Comparison::Strangers(Party::Tenant(tenant)), TENANT_MOVES),
-            13..17 => (Comparison::Strangers(Party::Team), TEAM_MOVES),
-            _ => (Comparison::Busy, CHURNS),
-        };
+    /// `tenant` takes the added steps, where they are a tenant's.
+    fn sequel(&mut self, comparison: Comparison, moves: &[Move], tenant: &'static str) {
+        self.author.tenant = tenant;
         // Both runs are at rest before the one step that they share, so that no race decides how they end.
         if comparison != Comparison::SameMeaning {
             self.push(PLAIN, Action::Finish, false);
@@ -139,9 +150,17 @@ impl Script {
             self.author.tenant = tenant;
             self.add(moves, true);
         }
-        comparison
     }
 }
+
+/// What makes the operator wait, which churn might make it do for ever.
+const WAITING_FEATURES: [Feature; 5] = [
+    "rollout",
+    "wait",
+    "aggregate",
+    "cluster binding",
+    "deployment",
+];
 
 /// What a stranger or churn might hold up.
 const SHARED_MOVES: [Feature; 4] = [

@@ -69,5 +69,10 @@ fn every_feature_has_one_name() {
     let mut features = common_features();
     features.extend(added_features().concat());
     assert_eq!(BTreeSet::from_iter(&features).len(), features.len());
-    assert!(SHARED_MOVES.iter().all(|it| features.contains(it)));
+    assert!(
+        SHARED_MOVES
+            .iter()
+            .chain(&WAITING_FEATURES)
+            .all(|it| features.contains(it))
+    );
 }

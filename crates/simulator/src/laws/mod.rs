@@ -35,18 +35,7 @@ pub fn judge(history: &History, is_traced: bool) -> Verdict {
         play(history, is_traced)
     };
     let plain = run(&history.without_added_steps(), "without");
-    let checks = [
-        writes::check,
-        deletions::check,
-        custody::check,
-        ready::check,
-        stalls::check,
-        forward::check,
-        order::check,
-        repair::check,
-        preview::check,
-    ];
-    let mut failures = Vec::from_iter(checks.iter().flat_map(|check| check(&plain)));
+    let mut failures = check_alone(&plain);
     let has_twin = plain.restless.is_none() && history.sequel.iter().any(|it| it.is_added);
     let whole = has_twin.then(|| run(history, "with"));
     if let Some(whole) = &whole {
@@ -62,3 +51,22 @@ pub fn judge(history: &History, is_traced: bool) -> Verdict {
         runs: [plain].into_iter().chain(whole).collect(),
     }
 }
+
+/// The laws and guarantees that need just one run.
+fn check_alone(record: &Record) -> Vec<Failure> {
+    let checks = [
+        writes::check,
+        deletions::check,
+        custody::check,
+        ready::check,
+        stalls::check,
+        forward::check,
+        order::check,
+        repair::check,
+        preview::check,
+    ];
+    checks.iter().flat_map(|check| check(record)).collect()
+}
+
+#[cfg(test)]
+mod tests;

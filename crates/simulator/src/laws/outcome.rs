@@ -85,10 +85,7 @@ pub fn delays(
         (found > expected * 2 + SLACK)
             .then(|| blamed(rule.broken_at(address, describe()), plain, address))
     };
-    let addresses = plain.moments[plain.sequel]
-        .objects
-        .iter()
-        .map(|(address, _)| address);
+    let addresses = plain.end().objects.iter().map(|(address, _)| address);
     addresses
         .filter(|it| is_outcome(it) && is_compared(it))
         .filter_map(compare)

@@ -94,10 +94,10 @@ fn compare(record: &Record, preview: &Preview) -> Vec<Failure> {
     // A workload that never comes up stops a roll-out, and `diff` cannot know that.
     if after.all_show(|it| it.is_ready()) {
         failures.extend(comparison.empty_promises());
-        failures.extend(comparison.wrong_order());
         failures.extend(comparison.wrong_cause(preview.config));
     }
     if before.all_show(|it| it.is_ready()) && !record.troubles.touch(before.time, after.time) {
+        failures.extend(comparison.wrong_order());
         failures.extend(comparison.wrong_hold());
         failures.extend(comparison.unforeseen_stall());
     }

@@ -26,7 +26,9 @@ pub fn check(record: &Record) -> Vec<Failure> {
         if moment.calm >= Calm::CaughtUp {
             for statement in moment.latest_statements() {
                 let config = statement.config.name;
-                let failure = match moment.is_stopped(config, &statement.subject) {
+                let mut sharers = moment.stated(&statement.address).iter();
+                let failure = match sharers.any(|it| moment.is_stopped(it.config.name, &it.subject))
+                {
                     true => None,
                     false if moment.shows(config, |it| it.is_ready()) => {
                         missing_value(so_far, statement)

@@ -1,10 +1,12 @@
 //! Forward, for what a subject holds: it is repaired to its revision, whatever is being rolled out.
 
-use super::content::{content, differences};
+use serde_json::Value;
+
+use super::content::{content, differences, is_retained};
 use crate::failure::{Failure, Law, Rule};
 use crate::history::statement::Statement;
 use crate::play::record::{Calm, Moment, Record, said_of, sole_claim};
-use crate::store::Address;
+use crate::store::{Address, Change};
 
 pub const REPAIRED: Rule = Rule(
     Law::Forward,
@@ -31,14 +33,17 @@ pub fn is_owed(record: &Record, address: &Address) -> bool {
         let template = it.template();
         !template.is_once() && template.fields["excludedPaths"].is_null() && it.object.is_some()
     };
-    let is_written = |it: &crate::store::Change| it.actor.is_operator();
-    let is_excused = |it: &serde_json::Value| it["reason"] != "NotReady";
+    let is_written = |it: &Change| it.actor.is_operator() && it.version <= moments[0].version;
+    let is_excused = |it: &Value| it["reason"] != "NotReady";
     said_of(&record.moments, address).all(is_enforced)
         && record.changes_to(address).any(is_written)
         && moments.iter().all(|moment| {
             moment.upholds(claim)
                 && !moment.is_stopped(config, subject)
-                && moment.objects.get(address).is_some()
+                && moment
+                    .objects
+                    .get(address)
+                    .is_some_and(|it| !is_retained(&it.object))
                 && moment.shows(config, |it| {
                     !it.fails_for(subject)
                         || it.failures().next().is_some() && !it.failures().any(is_excused)

@@ -8,7 +8,7 @@ use super::content::{comparable, differences};
 use super::outcome;
 use crate::failure::{Failure, Law, Rule};
 use crate::history::selection::items;
-use crate::history::world::{PINS, TENANTS};
+use crate::history::world::{PINS, SUBJECT_KINDS, TENANTS};
 use crate::history::{History, Party};
 use crate::play::play;
 use crate::play::record::{Moment, Record, said_of};
@@ -66,7 +66,11 @@ fn is_beyond(tenant: &str, address: &Address, plain: &Record, whole: &Record) ->
         (is_unfinished(plain) || is_unfinished(whole))
             && is_early(tenant, it.config.name, plain, whole)
     });
+    let is_named_by_them = SUBJECT_KINDS
+        .iter()
+        .any(|it| it.plural == address.plural && it.plural != "namespaces");
     !address.to_string().contains(tenant)
+        && !is_named_by_them
         && (theirs.is_empty()
             && (found.is_some() || said_of(&plain.moments, address).next().is_some())
             || is_someone_elses && !may_take_over)

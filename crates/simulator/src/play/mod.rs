@@ -54,7 +54,12 @@ pub fn play(history: &History, is_traced: bool) -> Record {
         &subject_kinds(history),
         history.private_value,
     ) {
-        player.create(&object);
+        player.write(
+            Write::Create,
+            "kubectl-create",
+            &Address::of(&object),
+            &object,
+        );
     }
     player.note(None, Calm::None);
     for step in &history.past {

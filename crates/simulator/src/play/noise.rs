@@ -7,10 +7,11 @@ use nsconfig_histories::{Fault, Propagation};
 use serde_json::json;
 
 use super::Player;
+use super::record::Calm;
 use super::tampering::as_file;
 use crate::history::Noise;
 use crate::history::config::{Config, ConfigName, Layout};
-use crate::product::{KEY_SECRET, OWN_NAMESPACE};
+use crate::product::{KEY_SECRET, OWN_NAMESPACE, Time};
 use crate::store::{Actor, Address};
 
 /// Shorter than any grace period.
@@ -54,7 +55,9 @@ impl Player {
             }
             Noise::Restart => self.restart(),
             Noise::FailOver => self.simulation.inject(Fault::TwoLeaders(Duration::ZERO)),
-            Noise::Restore { is_beside_operator } => self.restore(*is_beside_operator),
+            Noise::Restore { is_beside_operator } => self
+                .is_restorable()
+                .then(|| self.restore(*is_beside_operator))?,
             Noise::DeleteStored | Noise::DeleteKey => {
                 let is_meant = |it: &Address| {
                     it.namespace == OWN_NAMESPACE
@@ -92,6 +95,18 @@ impl Player {
     fn restart(&mut self) {
         self.simulation.inject(Fault::Kill);
         self.simulation.inject(Fault::Start);
+    }
+
+    /// After a restore, a deleted config looks like one that is still to come, and a subject like any before it of its name.
+    fn is_restorable(&self) -> bool {
+        let last_rest = self.record.moments.iter().rfind(|it| it.calm == Calm::Rest);
+        let has_new_subject = self
+            .record
+            .moments
+            .iter()
+            .any(|it| it.step == Some("make a subject again"));
+        self.last_config_deletion <= last_rest.map_or(Time::default(), |it| it.time)
+            && !has_new_subject
     }
 
     /// Namespaces come first and configs last, since no operator can wait for what it cannot know

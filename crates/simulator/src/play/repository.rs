@@ -13,6 +13,8 @@ pub struct Repository {
     /// Every state of each file. A file outlives its config.
     files: BTreeMap<ConfigName, Vec<Rc<Config>>>,
     applied: BTreeMap<ConfigName, Applied>,
+    /// Where one of these comes back with waves, its subjects may still hold what they had.
+    deleted: BTreeMap<ConfigName, Applied>,
 }
 
 impl Repository {
@@ -47,7 +49,10 @@ impl Repository {
 
     pub fn note_applied(&mut self, config: Config) {
         let config = Rc::new(config);
-        let earlier = self.applied.remove(config.name);
+        let earlier = self
+            .applied
+            .remove(config.name)
+            .or(self.deleted.remove(config.name));
         let mut revisions = earlier.map_or(Vec::new(), |it| it.revisions);
         revisions.push(config.clone());
         let addresses = config.addresses();
@@ -62,7 +67,7 @@ impl Repository {
     }
 
     pub fn note_deleted(&mut self, name: ConfigName) {
-        self.applied.remove(name);
+        self.deleted.extend(self.applied.remove_entry(name));
     }
 
     /// Forgets the revisions that, by status, no subject holds any more.

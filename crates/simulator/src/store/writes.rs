@@ -125,7 +125,8 @@ impl Writing<'_> {
         if let Some(entries) = stated.filter(|entries| *entries != json!([])) {
             *managers = Managers::read(&entries);
         }
-        admission::normalize(self.address.served(), object);
+        // Unlike an apply, any other write gets the defaults as its own.
+        admission::complete(object);
         managers.update(&before, object, manager);
         Ok(())
     }

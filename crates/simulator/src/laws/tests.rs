@@ -1,0 +1,142 @@
+//! The operator breaks few of these rules, so here someone else does, and the record blames the operator.
+
+use std::time::Duration;
+
+use nsconfig_histories::{Propagation, TOKENS};
+use serde_json::{Value, json};
+
+use super::*;
+use crate::failure::Rule;
+use crate::history::blueprints::named;
+use crate::history::config::{Edit, STAMP};
+use crate::history::world::{NAMESPACES, PINS};
+use crate::history::{Action, Step};
+use crate::store::{Actor, Address};
+
+fn apply(edits: impl Into<Vec<Edit>>) -> Action {
+    Action::Apply("alpha", NAMESPACES, edits.into())
+}
+
+fn settings(tenant: &str) -> Address {
+    Address::new("configmaps", tenant, &format!("settings-{tenant}"))
+}
+
+fn history(actions: Vec<Action>) -> History {
+    let templates = ["settings", "merged settings", "password"].map(|it| Edit::Add(named(it)));
+    let actions = [apply(templates), Action::Finish]
+        .into_iter()
+        .chain(actions);
+    let step = |action| Step {
+        feature: "test",
+        action,
+        is_added: false,
+    };
+    History {
+        schedule: 1,
+        tenants: 3,
+        private_value: PINS[0],
+        past: Vec::new(),
+        sequel: actions.map(step).collect(),
+        comparison: Comparison::Busy,
+    }
+}
+
+/// The rules that are broken where the last action counts as the operator's. Without that, none is.
+fn broken_by(actions: Vec<Action>) -> Vec<Rule> {
+    let mut record = play(&history(actions), false);
+    assert_eq!(check_alone(&record), []);
+    let last = record
+        .changes
+        .iter_mut()
+        .rfind(|it| it.actor == Actor::User);
+    last.expect("a user wrote").actor = Actor::Operator(1);
+    check_alone(&record).iter().map(|it| it.rule).collect()
+}
+
+#[track_caller]
+fn assert_breaks(rule: Rule, actions: impl Into<Vec<Action>>) {
+    let broken = broken_by(actions.into());
+    assert!(broken.contains(&rule), "{broken:?}");
+}
+
+fn leave(tenant: &str) -> Action {
+    let patch = json!({"metadata": {"labels": {"member": "false"}}});
+    Action::Patch(Address::of_namespace(tenant), patch)
+}
+
+fn wait(seconds: u64) -> Action {
+    Action::Wait(Duration::from_secs(seconds))
+}
+
+#[test]
+fn a_wrong_deletion_is_noticed() {
+    let password = Address::new("secrets", "apple", "password-apple");
+    let existing = Address::new("configmaps", "apple", "existing");
+    let delete = || Action::Delete(settings("apple"));
+    assert_breaks(deletions::ONLY_OWN, [Action::Delete(existing)]);
+    assert_breaks(deletions::DATA_STAYS, [Action::Delete(password)]);
+    assert_breaks(deletions::NOT_WANTED, [delete()]);
+    assert_breaks(deletions::GRACE, [leave("apple"), wait(20), delete()]);
+    let orphan = Action::DeleteConfig("alpha", Propagation::Orphan);
+    assert_breaks(deletions::ORPHANS_STAY, [orphan, wait(60), delete()]);
+}
+
+#[test]
+fn a_wrong_write_is_noticed() {
+    let password = Address::new("secrets", "apple", "password-apple");
+    let config = Address::new("namespaceconfigs", "", "alpha");
+    let annotate = |address, text: &str| {
+        Action::Patch(
+            address,
+            json!({"metadata": {"annotations": {"note": text}}}),
+        )
+    };
+    let suspend = apply([Edit::Set("suspend", true.into())]);
+    assert_breaks(
+        writes::PASSWORDS,
+        [Action::Patch(
+            password,
+            json!({"data": {"password": "eA=="}}),
+        )],
+    );
+    assert_breaks(writes::ONLY_STATUS, [annotate(config, "a")]);
+    assert_breaks(writes::SECRETS, [annotate(settings("apple"), TOKENS[0])]);
+    assert_breaks(
+        writes::SUSPENDED,
+        [suspend, Action::Rest, annotate(settings("apple"), "a")],
+    );
+}
+
+#[test]
+fn a_revision_before_its_wave_is_noticed() {
+    let roll_out = |second: Value, seconds| {
+        let canary = json!({"selector": {"matchLabels": {"env": "dev"}}, "soak": "20s"});
+        let waves = Edit::Set("rollout", json!({"waves": [canary, second]}));
+        let stamp = json!({"metadata": {"annotations": {format!("{STAMP}alpha"): "v1"}}});
+        let edit = apply([waves, Edit::Version("v1".into())]);
+        [
+            edit,
+            wait(seconds),
+            Action::Patch(settings("cherry"), stamp),
+        ]
+    };
+    assert_breaks(forward::PROVEN, roll_out(json!({}), 10));
+    assert_breaks(forward::APPROVED, roll_out(json!({"approval": true}), 60));
+}
+
+#[test]
+fn a_run_that_ends_late_is_noticed() {
+    let edit = || apply([Edit::Version("v1".into())]);
+    let prompt = play(&history(vec![edit()]), false);
+    assert_eq!(
+        busy::check(&prompt, &play(&history(vec![edit()]), false)),
+        []
+    );
+    let kill = Action::Fault(nsconfig_histories::Fault::Kill);
+    let late = play(&history(vec![kill, edit(), wait(600)]), false);
+    let failures = busy::check(&prompt, &late);
+    assert!(
+        !failures.is_empty() && failures.iter().all(|it| it.rule == busy::IN_TIME),
+        "{failures:?}"
+    );
+}
