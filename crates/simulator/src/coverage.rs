@@ -87,7 +87,14 @@ impl Coverage {
                     .into_iter()
                     .filter(|it| is_in(*it, name, record, index))
                 {
-                    let features = applied.latest().features().into_iter().chain(moment.step);
+                    // A step meets what it finds, and what it brings about.
+                    let next_step = record.moments.get(index + 1).and_then(|it| it.step);
+                    let features = applied
+                        .latest()
+                        .features()
+                        .into_iter()
+                        .chain(moment.step)
+                        .chain(next_step);
                     situations.extend(features.map(|it| (it, situation)));
                 }
             }

@@ -39,7 +39,7 @@ pub fn generate(seed: u64) -> Script {
 pub fn judge(script: &[Option<Step>], schedule: u64, is_traced: bool) -> Vec<Failure> {
     let mut simulation = Simulation::new(schedule, is_traced);
     let mut failures = match play(script, schedule, &mut simulation) {
-        Ok(true) => Vec::from_iter(writes::unrest(stay_idle(&mut simulation))),
+        Ok(true) => Vec::from_iter(writes::unrest(&stay_idle(&mut simulation))),
         Ok(false) => Vec::new(),
         Err(error) => vec![MODEL.broken(format!("{error:#}"))],
     };

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::coverage::Coverage;
-use crate::expected::EXPECTED;
+use crate::expected;
 use crate::failure::{Failure, Rule};
 use crate::simulation::Counts;
 use crate::trial::Trial;
@@ -97,15 +97,10 @@ impl Report {
 
     /// What only a full run can be asked for.
     pub fn shortcomings(&self) -> Vec<String> {
-        let mended = EXPECTED
-            .iter()
-            .filter(|it| !self.expected.contains_key(it.what));
-        let mut found = Vec::from_iter(mended.map(|it| {
-            format!(
-                "no longer fails, so take it out of expected.rs: {}",
-                it.what
-            )
-        }));
+        let mended = expected::mended(|what| self.expected.contains_key(what)).into_iter();
+        let mut found = Vec::from_iter(
+            mended.map(|what| format!("no longer fails, so delete it in src/expected: {what}")),
+        );
         let (unmet, possible) = self.coverage.unmet_pairs();
         if unmet.len() as f64 > (1.0 - LEAST_PAIRS_MET) * possible as f64 {
             found.push("too few pairs of features met; --verbose lists the others".into());

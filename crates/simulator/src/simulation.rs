@@ -254,6 +254,15 @@ impl Simulation {
     }
 
     fn start_process(&mut self) {
+        // A real process waits until it may read its key.
+        if self
+            .store
+            .rights
+            .check(None, "list", "secrets", None)
+            .is_err()
+        {
+            return self.schedule(Duration::from_secs(5), Action::Start);
+        }
         self.counts.starts += 1;
         self.trace(format_args!("#{} starts", self.counts.starts));
         let concurrency = [1, 4, 32][self.rng.usize(..3)];

@@ -55,7 +55,7 @@ impl Trial {
     fn of_history(history: &History, is_traced: bool) -> Self {
         catching_panics(|| {
             let verdict = laws::judge(history, is_traced);
-            let whole = verdict.runs.last().expect("there is a run");
+            let whole = verdict.whole_run();
             let sort = |failure| {
                 let expected = expected::find(&failure, whole);
                 (failure, expected.map(|it| it.what))

@@ -1,13 +1,16 @@
 //! Failures that are known, and wait to be mended. A full run fails where one of them no longer happens.
 
-mod list;
+mod common;
+mod rare;
 
 use serde_json::Value;
 
-pub use self::list::EXPECTED;
+use self::common::COMMON;
+use self::rare::RARE;
 use crate::failure::{Failure, Rule};
 use crate::history::Feature;
 use crate::history::config::{Config, ConfigName, Template};
+use crate::laws;
 use crate::play::record::Record;
 use crate::play::status::Status;
 
@@ -19,7 +22,28 @@ pub struct Expected {
 
 pub fn find(failure: &Failure, run: &Record) -> Option<&'static Expected> {
     let case = Case { failure, run };
-    (EXPECTED.iter()).find(|it| it.rules.contains(&failure.rule) && (it.is_it)(&case))
+    let mut all = RARE.iter().map(|it| &it.failure).chain(COMMON);
+    all.find(|it| it.fits(&case))
+}
+
+/// The entries that no longer fail, given those that a full run has met.
+pub fn mended(was_met: impl Fn(&str) -> bool) -> Vec<&'static str> {
+    let rare = RARE.iter().filter(|rare| {
+        let verdict = laws::judge(&(rare.history)(), false);
+        let run = verdict.whole_run();
+        !verdict
+            .failures
+            .iter()
+            .any(|failure| rare.failure.fits(&Case { failure, run }))
+    });
+    let unmet = rare.map(|it| &it.failure).chain(COMMON).map(|it| it.what);
+    unmet.filter(|what| !was_met(what)).collect()
+}
+
+impl Expected {
+    fn fits(&self, case: &Case) -> bool {
+        self.rules.contains(&case.failure.rule) && (self.is_it)(case)
+    }
 }
 
 /// A failure, and the run in which it happened.
@@ -108,5 +132,16 @@ impl Case<'_> {
         statuses
             .flat_map(Status::failures)
             .any(|it| it["reason"] == reason)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rare_failure_still_happens() {
+        let is_common = |what: &str| COMMON.iter().any(|it| it.what == what);
+        assert_eq!(mended(is_common), [""; 0]);
     }
 }

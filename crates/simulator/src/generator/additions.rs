@@ -7,7 +7,7 @@ use serde_json::json;
 use super::author::Author;
 use super::moves::{Move, just, step};
 use crate::history::blueprints;
-use crate::history::config::Edit;
+use crate::history::config::{Config, Edit};
 use crate::history::world::{self, HUB};
 use crate::history::{Action, Churn, Noise};
 use crate::store::Address;
@@ -19,8 +19,10 @@ fn noise(noise: Noise) -> Option<Vec<Action>> {
 
 pub static NOISES: &[Move] = &[
     step("rename", 3, |it| noise(Noise::Rename(it.config()?.name))),
-    step("split or merge", 2, |it| {
-        noise(Noise::Divide(it.config()?.name))
+    step("split or merge", 8, |it| {
+        noise(Noise::Divide(
+            it.config().filter(Config::can_be_split)?.name,
+        ))
     }),
     step("reorder", 2, |it| noise(Noise::Reorder(it.config()?.name))),
     step("forced sync", 2, |it| {

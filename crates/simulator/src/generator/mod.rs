@@ -13,7 +13,7 @@ pub use self::fields::field_names;
 use self::moves::{EDITS, EVENTS, Move, TENANT_MOVES};
 use crate::history::blueprints::BLUEPRINTS;
 use crate::history::world::{PINS, SUBJECT_KINDS, TENANTS};
-use crate::history::{Action, Comparison, Feature, History, Party, Step};
+use crate::history::{Action, Comparison, Feature, History, Noise, Party, Step};
 
 /// The feature of a step that only creates a config or lets time pass.
 pub const PLAIN: Feature = "";
@@ -140,6 +140,9 @@ impl Script {
             self.add(moves, true);
         }
         if comparison != Comparison::SameMeaning {
+            if self.author.has_chance(15) {
+                self.push(PLAIN, Action::Noise(Noise::Restart), false);
+            }
             self.wait(&[9000, 50_000]);
             while self.choose_tenant() == tenant {}
             let is_shared = |it: &&Move| SHARED_MOVES.contains(&it.feature);

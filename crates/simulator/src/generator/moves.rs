@@ -104,7 +104,8 @@ pub static EVENTS: &[Move] = &[
         let config = it
             .config()
             .filter(|it| !it.waves().is_empty() || !it.fields["pruneLimit"].is_null())?;
-        Some(vec![Action::Rest, Action::Approve(config.name)])
+        let pause = it.pick([Action::Rest, Action::Wait(Duration::from_secs(25))])?;
+        Some(vec![pause, Action::Approve(config.name)])
     }),
     step("revert and redo", 6, |it| {
         let revert = it.edit(vec![Edit::Revert])?.pop()?;

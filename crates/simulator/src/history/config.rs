@@ -285,7 +285,7 @@ impl Config {
     }
 
     /// Each half would have its own order, budget and waves.
-    fn can_be_split(&self) -> bool {
+    pub fn can_be_split(&self) -> bool {
         let per_config = ["pruneLimit", "rollout", "ownerReferences"];
         self.templates.len() > 1
             && !self.has_order()

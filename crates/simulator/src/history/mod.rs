@@ -1,6 +1,7 @@
 //! What users do and what goes wrong, as data that can be played, shrunk and printed.
 
 pub mod blueprints;
+pub mod builder;
 pub mod config;
 pub mod holes;
 pub mod selection;

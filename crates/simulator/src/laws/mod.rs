@@ -26,6 +26,12 @@ pub struct Verdict {
     pub runs: Vec<Record>,
 }
 
+impl Verdict {
+    pub fn whole_run(&self) -> &Record {
+        self.runs.last().expect("there is a run")
+    }
+}
+
 /// No failure ends a run, so one fault does not hide another.
 pub fn judge(history: &History, is_traced: bool) -> Verdict {
     let run = |history: &History, title: &str| {

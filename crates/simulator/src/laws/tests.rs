@@ -1,44 +1,24 @@
 //! The operator breaks few of these rules, so here someone else does, and the record blames the operator.
 
-use std::time::Duration;
-
 use nsconfig_histories::{Propagation, TOKENS};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::failure::Rule;
-use crate::history::blueprints::named;
+use crate::history::Action;
+use crate::history::builder::{add, apply, canary_then, leave, version, wait};
 use crate::history::config::{Edit, STAMP};
-use crate::history::world::{NAMESPACES, PINS};
-use crate::history::{Action, Step};
 use crate::store::{Actor, Address};
-
-fn apply(edits: impl Into<Vec<Edit>>) -> Action {
-    Action::Apply("alpha", NAMESPACES, edits.into())
-}
 
 fn settings(tenant: &str) -> Address {
     Address::new("configmaps", tenant, &format!("settings-{tenant}"))
 }
 
 fn history(actions: Vec<Action>) -> History {
-    let templates = ["settings", "merged settings", "password"].map(|it| Edit::Add(named(it)));
-    let actions = [apply(templates), Action::Finish]
-        .into_iter()
-        .chain(actions);
-    let step = |action| Step {
-        feature: "test",
-        action,
-        is_added: false,
-    };
-    History {
-        schedule: 1,
-        tenants: 3,
-        private_value: PINS[0],
-        past: Vec::new(),
-        sequel: actions.map(step).collect(),
-        comparison: Comparison::Busy,
-    }
+    let mut history = History::after(["settings", "merged settings", "password"].map(add));
+    // That ending makes no object drift.
+    history.comparison = Comparison::Busy;
+    history.then(actions)
 }
 
 /// The rules that are broken where the last action counts as the operator's. Without that, none is.
@@ -57,15 +37,6 @@ fn broken_by(actions: Vec<Action>) -> Vec<Rule> {
 fn assert_breaks(rule: Rule, actions: impl Into<Vec<Action>>) {
     let broken = broken_by(actions.into());
     assert!(broken.contains(&rule), "{broken:?}");
-}
-
-fn leave(tenant: &str) -> Action {
-    let patch = json!({"metadata": {"labels": {"member": "false"}}});
-    Action::Patch(Address::of_namespace(tenant), patch)
-}
-
-fn wait(seconds: u64) -> Action {
-    Action::Wait(Duration::from_secs(seconds))
 }
 
 #[test]
@@ -110,10 +81,8 @@ fn a_wrong_write_is_noticed() {
 #[test]
 fn a_revision_before_its_wave_is_noticed() {
     let roll_out = |second: Value, seconds| {
-        let canary = json!({"selector": {"matchLabels": {"env": "dev"}}, "soak": "20s"});
-        let waves = Edit::Set("rollout", json!({"waves": [canary, second]}));
         let stamp = json!({"metadata": {"annotations": {format!("{STAMP}alpha"): "v1"}}});
-        let edit = apply([waves, Edit::Version("v1".into())]);
+        let edit = apply([canary_then(second), version("v1")]);
         [
             edit,
             wait(seconds),
@@ -126,7 +95,7 @@ fn a_revision_before_its_wave_is_noticed() {
 
 #[test]
 fn a_run_that_ends_late_is_noticed() {
-    let edit = || apply([Edit::Version("v1".into())]);
+    let edit = || apply([version("v1")]);
     let prompt = play(&history(vec![edit()]), false);
     assert_eq!(
         busy::check(&prompt, &play(&history(vec![edit()]), false)),

@@ -10,7 +10,7 @@ use super::content::{PASSWORD, content, is_outcome};
 use crate::failure::{Failure, Law, Rule};
 use crate::history::selection::items;
 use crate::history::world::TENANTS;
-use crate::play::record::{Calm, Record, said_of, sole_claim};
+use crate::play::record::{Calm, Idle, Record, said_of, sole_claim};
 use crate::product::{KEY_SECRET, OWN_NAMESPACE};
 use crate::simulation::Troubles;
 use crate::store::{Address, Change};
@@ -53,7 +53,7 @@ pub fn check(record: &Record) -> Vec<Failure> {
         failures.extend(found.map(|it| super::outcome::blamed(it, record, &change.address)));
     }
     failures.extend(record.restless.as_ref().map(never_rests));
-    failures.extend(record.idle.and_then(unrest));
+    failures.extend(record.idle.as_ref().and_then(unrest));
     failures
 }
 
@@ -61,9 +61,17 @@ pub fn never_rests(address: &Address) -> Failure {
     NO_LOOPS.broken_at(address, "keeps changing")
 }
 
-pub fn unrest((requests, writes): (u64, u64)) -> Option<Failure> {
+pub fn unrest(idle: &Idle) -> Option<Failure> {
+    let Idle {
+        requests,
+        writes,
+        first_changed,
+    } = idle;
     let detail = format!("{requests} requests while idle, and {writes} writes at a restart");
-    (requests + writes > 0).then(|| QUIET.broken(detail))
+    (requests + writes > 0).then(|| match first_changed {
+        Some(address) => QUIET.broken_at(address, format!("changes: {detail}")),
+        None => QUIET.broken(detail),
+    })
 }
 
 /// The checks that need no knowledge of the history.

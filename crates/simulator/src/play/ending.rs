@@ -5,7 +5,7 @@ use std::time::Duration;
 use nsconfig_histories::Fault;
 
 use super::Player;
-use super::record::Calm;
+use super::record::{Calm, Idle};
 use crate::history::{Comparison, LAST_SUSPENSION_END};
 use crate::simulation::{Simulation, moment_after};
 
@@ -44,8 +44,7 @@ impl Player {
     }
 }
 
-/// Returns the requests while nothing changes, and the writes after a restart.
-pub fn stay_idle(simulation: &mut Simulation) -> (u64, u64) {
+pub fn stay_idle(simulation: &mut Simulation) -> Idle {
     let restart = |simulation: &mut Simulation| {
         simulation.inject(Fault::Kill);
         simulation.inject(Fault::Start);
@@ -59,7 +58,12 @@ pub fn stay_idle(simulation: &mut Simulation) -> (u64, u64) {
     if !simulation.troubles.overlaps.is_empty() {
         restart(simulation);
     }
-    let before = simulation.counts;
+    let (before, version) = (simulation.counts, simulation.store.version());
     restart(simulation);
-    (requests, simulation.counts.writes - before.writes)
+    let changes = simulation.store.changes_after(version);
+    Idle {
+        requests,
+        writes: simulation.counts.writes - before.writes,
+        first_changed: changes.first().map(|it| it.address.clone()),
+    }
 }

@@ -29,8 +29,16 @@ pub struct Record {
     pub orphans: BTreeMap<Address, Time>,
     /// What kept changing, where the operator never came to rest. The run ends there.
     pub restless: Option<Address>,
-    /// Requests while nothing changed, and writes after a restart. None where something failed or waited.
-    pub idle: Option<(u64, u64)>,
+    /// None where something failed or waited.
+    pub idle: Option<Idle>,
+}
+
+/// What an operator did that had nothing to do.
+pub struct Idle {
+    pub requests: u64,
+    /// After a restart.
+    pub writes: u64,
+    pub first_changed: Option<Address>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]

@@ -1,4 +1,4 @@
-//! To take an entry out, delete it. The first that fits a failure counts.
+//! Known failures that CI's histories meet often. The first that fits a failure counts.
 
 use super::Expected;
 use crate::laws::{
@@ -7,7 +7,7 @@ use crate::laws::{
 };
 use crate::store::rights::TEAM;
 
-pub static EXPECTED: &[Expected] = &[
+pub static COMMON: &[Expected] = &[
     // Comparing and storing
     Expected {
         what: "drift from a stated default is not repaired",
@@ -36,24 +36,9 @@ pub static EXPECTED: &[Expected] = &[
         is_it: |it| it.did("webhook") && it.uses("deployment"),
     },
     Expected {
-        what: "a config that is orphaned and made again saves its state only at the next restart",
+        what: "under waves, a restart rewrites a config's status",
         rules: &[writes::QUIET],
-        is_it: |it| it.says(" 1 writes") && it.did_any(&["delete a config", "preview"]),
-    },
-    Expected {
-        what: "an object that is made once, and loses its marks, is not marked again",
-        rules: &[stalls::ENDS, preview::ALL_NAMED, preview::SAME_FAILURES],
-        is_it: |it| it.did("strip marks") && it.makes_once(),
-    },
-    Expected {
-        what: "diff does not show that a large original is put back",
-        rules: &[preview::ALL_NAMED],
-        is_it: |it| it.says("configmap/existing") && it.says("changes in .data.mode"),
-    },
-    Expected {
-        what: "a large original outlives its namespace",
-        rules: &[custody::FORGOTTEN],
-        is_it: |it| it.says("configmap/originals-"),
+        is_it: |it| it.says("config/") && it.uses("rollout"),
     },
     // Authority
     Expected {
@@ -75,21 +60,6 @@ pub static EXPECTED: &[Expected] = &[
         what: "a config's failure is an Event where its account may not write",
         rules: &[strangers::TELLS_NOBODY],
         is_it: |_| true,
-    },
-    Expected {
-        what: "a subject's name takes over someone else's binding",
-        rules: &[strangers::SAME_RESULT, writes::STEERED],
-        is_it: |it| it.says_any(&["rolebinding/owners", " -n bank"]),
-    },
-    Expected {
-        what: "a tenant's empty list widens resourceNames",
-        rules: &[writes::NEVER_WIDER],
-        is_it: |it| it.did("change an annotation"),
-    },
-    Expected {
-        what: "a computed lookup reaches the operator's key",
-        rules: &[writes::SECRETS],
-        is_it: |it| it.says("secret/requested-"),
     },
     Expected {
         what: "a Secret's value that is used as a key shows in diff and in marks",
@@ -146,11 +116,6 @@ pub static EXPECTED: &[Expected] = &[
         rules: &[custody::SAME_SUBJECT],
         is_it: |it| it.did("make a subject again"),
     },
-    Expected {
-        what: "a volume claim lets a tenant keep an account",
-        rules: &[ready::GONE],
-        is_it: |it| it.says("serviceaccount/") && it.did("own a volume"),
-    },
     // Roll-outs
     Expected {
         what: "an edit, or a change of labels, in mid roll-out takes released subjects back",
@@ -188,12 +153,17 @@ pub static EXPECTED: &[Expected] = &[
         },
     },
     Expected {
-        what: "a member that fails under an unfinished revision is excused",
+        what: "a member is excused that fails under an unfinished revision, or whose lookup does",
         rules: &[forward::PROVEN],
         is_it: |it| {
-            it.says("while deployment/") && it.did_any(&["unhealthy version", "outage"])
+            it.did_any(&["unhealthy version", "outage"])
                 || it.reported("RenderFailed")
                 || it.reported("Rejected")
+                || it.says_any(&[
+                    "while secret/copy-",
+                    "while secret/requested-",
+                    "while configmap/index-",
+                ]) && it.run.counts.faults > 0
         },
     },
     Expected {
@@ -212,36 +182,9 @@ pub static EXPECTED: &[Expected] = &[
         is_it: |_| true,
     },
     Expected {
-        what: "subjects are not looked after while a new account rolls out",
-        rules: &[repair::REPAIRED, ready::GONE],
-        is_it: |it| it.uses("rollout") && it.changed("serviceAccountRef"),
-    },
-    Expected {
         what: "under waves, a rename or a reordering is a new revision",
         rules: same_meaning::RULES,
         is_it: |it| it.uses("rollout") && it.did_any(&["rename", "reorder"]),
-    },
-    Expected {
-        what: "waves let deletions past the budget",
-        rules: &[preview::SAME_HOLD, deletions::BUDGET],
-        is_it: |it| it.uses("rollout"),
-    },
-    Expected {
-        what: "an object is not repaired while its next change waits for what it comes after",
-        rules: &[repair::REPAIRED, same_meaning::SAME_RESULT],
-        is_it: |it| {
-            it.uses("after") && it.did_any(&["unhealthy version", "refused version", "outage"])
-        },
-    },
-    Expected {
-        what: "a template that reads the status of what it comes after fails until there is one",
-        rules: &[preview::SAME_FAILURES, preview::ALL_NAMED],
-        is_it: |it| it.uses("database client") && it.says_any(&["status", "address"]),
-    },
-    Expected {
-        what: "an approval is used again after a revert",
-        rules: &[forward::APPROVED],
-        is_it: |it| it.did_any(&["revert", "revert and redo"]) && !it.run.approvals.is_empty(),
     },
     Expected {
         what: "a roll-out that is restored beside a running operator loses its stored revision",
@@ -253,16 +196,16 @@ pub static EXPECTED: &[Expected] = &[
         is_it: |it| it.did("restore") && it.uses("rollout"),
     },
     Expected {
-        what: "what comes after an object does not wait while that is made again",
-        rules: &[order::COMES_AFTER],
-        is_it: |it| it.says("lacks it") && it.uses("recreate") && it.did("vary a template"),
+        what: "a subject is not repaired while an unfinished revision is all that it holds",
+        rules: &[repair::REPAIRED],
+        is_it: |it| {
+            it.uses("rollout")
+                && it.run.probe.is_some_and(|(before, _)| {
+                    !it.run.moments[before].all_show(|it| it.is_rolled_out())
+                })
+        },
     },
     // Loss and truth
-    Expected {
-        what: "a misspelt key under generate destroys the value",
-        rules: &[same_meaning::NOTHING_CHANGES],
-        is_it: |it| it.says("generated value") && it.did("slip that is undone"),
-    },
     Expected {
         what: "an aggregate drops a subject at once",
         rules: &[same_meaning::NOTHING_CHANGES, custody::STILL_LISTED],
@@ -303,60 +246,7 @@ pub static EXPECTED: &[Expected] = &[
         rules: &[stalls::REACHABLE],
         is_it: |it| it.says_any(&["oldSelf", "storageClassName"]),
     },
-    Expected {
-        what: "an excluded value is lost when its object passes to another config",
-        rules: &[same_meaning::NOTHING_CHANGES, same_meaning::SAME_RESULT],
-        is_it: |it| it.uses("excludedPaths") && it.did_any(&["rename", "split or merge"]),
-    },
-    Expected {
-        what: "ending an exception stalls the config that it overrode",
-        rules: &[stalls::UNAFFECTED, preview::SAME_FAILURES],
-        is_it: |it| it.config_uses(None, "priority") && it.says_any(&["says:", "Conflict"]),
-    },
-    Expected {
-        what: "a deleted config takes the objects of a suspended subject along",
-        rules: &[deletions::ORPHANS_STAY],
-        is_it: |it| it.uses("suspendFor"),
-    },
-    Expected {
-        what: "an empty value under a generated key is left so",
-        rules: &[ready::IN_PLACE],
-        is_it: |it| it.says(".data.password") && it.did("take an object's name"),
-    },
-    Expected {
-        what: "after a typo in subject.namespace under waves, a restart writes",
-        rules: &[writes::QUIET],
-        is_it: |it| {
-            it.uses("rollout")
-                && it.says(" 2 writes")
-                && it.did_any(&["misspell the selection", "preview"])
-                && it.uses("subject")
-        },
-    },
     // Previews
-    Expected {
-        what: "diff names an override under the config that loses",
-        rules: &[preview::SAME_CAUSE],
-        is_it: |it| it.config_uses(None, "priority"),
-    },
-    Expected {
-        what: "diff calls a namespace retained that another config still renders",
-        rules: &[preview::ALL_HAPPEN],
-        is_it: |it| it.says("namespace/") && it.says("gets no retain"),
-    },
-    Expected {
-        what: "diff leaves out what another config does once this one no longer holds it up",
-        rules: &[preview::ALL_NAMED],
-        is_it: |it| it.says("is not named") && it.previewed_unless(|it| it.stall().is_none()),
-    },
-    Expected {
-        what: "diff tells other waves than those that a size then takes",
-        rules: &[preview::SAME_WAVE],
-        is_it: |it| {
-            it.states(it.failure.config)
-                .any(|it| it.waves().iter().any(|wave| !wave["size"].is_null()))
-        },
-    },
     Expected {
         what: "diff takes a default for removed that a subject's file leaves out",
         rules: &[preview::ALL_HAPPEN, preview::ALL_NAMED],
@@ -372,10 +262,5 @@ pub static EXPECTED: &[Expected] = &[
         what: "no wave ends while subjects come and go",
         rules: &[busy::SAME_RESULT, busy::IN_TIME],
         is_it: |it| it.did("previews come and go") && it.uses("rollout"),
-    },
-    Expected {
-        what: "status updates of subjects hold up aggregates, waves and deletions",
-        rules: &[busy::SAME_RESULT, busy::IN_TIME],
-        is_it: |it| it.did("status updates"),
     },
 ];
