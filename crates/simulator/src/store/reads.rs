@@ -2,14 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_client::DiscoveryRequest;
-use nsconfig_protocol::{ApiError, Detail, Selection};
 use serde_json::{Value, json};
 
 use super::kinds::{SERVED, Served};
 use super::{Change, Store, refusals};
+use crate::product::{ApiError, Detail, Discovery, Selection};
 
-pub fn discover(about: DiscoveryRequest) -> Result<String, ApiError> {
+pub fn discover(about: Discovery) -> Result<String, ApiError> {
     let versions = |group: Option<&str>| {
         let of_group = SERVED
             .iter()
@@ -22,9 +21,9 @@ pub fn discover(about: DiscoveryRequest) -> Result<String, ApiError> {
         )
     };
     let (field, entries): (_, Vec<Value>) = match about {
-        DiscoveryRequest::Groups => ("groups", vec![json!({"versions": versions(None)})]),
-        DiscoveryRequest::Versions { group } => ("versions", versions(Some(group))),
-        DiscoveryRequest::Resources { api_version } => {
+        Discovery::Groups => ("groups", vec![json!({"versions": versions(None)})]),
+        Discovery::Versions { group } => ("versions", versions(Some(group))),
+        Discovery::Resources { api_version } => {
             let describe = |it: &Served| json!({"name": it.plural, "kind": it.kind, "namespaced": it.namespaced});
             let of_version = SERVED
                 .iter()
@@ -49,6 +48,7 @@ fn as_selected(json: &str, selection: &Selection) -> String {
 pub fn items(store: &Store, selection: &Selection) -> Result<Vec<String>, ApiError> {
     let served = Served::find(&selection.resource.plural).ok_or_else(refusals::unserved)?;
     let selected = store
+        .objects()
         .all(served.plural)
         .filter(|(address, stored)| stored.is_selected(address, selection));
     Ok(selected
