@@ -50,6 +50,8 @@ struct Results {
 
 #[derive(Default)]
 pub struct Desired {
+    /// What `nsconfig adopt` takes over. It outlasts a new render.
+    adopted: BTreeMap<ObjectKey, HashSet<Pair>>,
     results: BTreeMap<ConfigId, Results>,
     claims: Claims,
     queue: PairQueue,
@@ -283,7 +285,7 @@ impl Desired {
     ) -> Vec<(ObjectKey, ClaimChange)> {
         let mut changes = Vec::new();
         let mut keys = Vec::with_capacity(evaluation.objects.len());
-        for ((desired, _), terms) in evaluation
+        for ((desired, _), mut terms) in evaluation
             .objects
             .iter()
             .zip(evaluation.terms(config, pair))
@@ -293,6 +295,13 @@ impl Desired {
                     .insert(desired.key.kind.clone(), Name::new(&desired.api_version));
             }
             let key = self.interned(&desired.key, &interned);
+            if self
+                .adopted
+                .get(&key)
+                .is_some_and(|pairs| pairs.contains(pair))
+            {
+                terms.entitlement.adoption = Some(AdoptionPolicy::Adopt);
+            }
             let change = self.claims.stake(&key, pair, terms, now);
             changes.extend(change.map(|change| (key.clone(), change)));
             keys.push(key);
@@ -383,6 +392,10 @@ impl Desired {
 
     /// As if the pair's template said `adoptionPolicy: Adopt`.
     pub(crate) fn adopt(&mut self, key: &ObjectKey, pair: &Pair) {
+        self.adopted
+            .entry(key.clone())
+            .or_default()
+            .insert(pair.clone());
         if let Some(terms) = self.claims.terms_mut(key, pair) {
             terms.entitlement.adoption = Some(AdoptionPolicy::Adopt);
         }

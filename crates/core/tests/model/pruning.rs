@@ -230,3 +230,20 @@ fn a_config_that_may_render_anything_and_never_rests_holds_up_no_deletion() {
     rig.run_for(4);
     assert_eq!(rig.objects.len(), 0);
 }
+
+/// A deletion raises the version of no item, so only the names in the list can show it.
+#[test]
+fn a_check_waits_for_a_watch_that_has_not_shown_a_configs_deletion() {
+    let mut rig = Rig::new();
+    rig.config("a", &[&config_map("own")], json!({}));
+    let is_behind = |names: &[&str]| {
+        let names = names.iter().map(|name| (*name).into()).collect();
+        let readings = nsconfig_core::Readings {
+            configs: [(nsconfig_api::ConfigKind::Namespace, (names, 1))].into(),
+            ..Default::default()
+        };
+        !nsconfig_core::facts::watches_behind(&readings, rig.router.view()).is_empty()
+    };
+    assert!(is_behind(&[]));
+    assert!(!is_behind(&["a"]));
+}
