@@ -20,6 +20,7 @@ mod simulation;
 mod store;
 mod transport;
 mod trial;
+mod troubles;
 mod watch;
 
 use std::num::NonZero;

@@ -11,6 +11,9 @@ use crate::trial::Trial;
 const LEAST_PAIRS_MET: f64 = 0.95;
 const SEEDS_SHOWN: usize = 8;
 
+/// Each with the first failure of one sort that it has.
+type Seeds = BTreeMap<u64, Failure>;
+
 #[derive(Default)]
 pub struct Report {
     histories: usize,
@@ -18,8 +21,8 @@ pub struct Report {
     counts: Vec<Counts>,
     coverage: Coverage,
     with_expected: usize,
-    expected: BTreeMap<&'static str, Vec<u64>>,
-    unexpected: BTreeMap<Rule, BTreeMap<u64, Failure>>,
+    expected: BTreeMap<&'static str, Seeds>,
+    unexpected: BTreeMap<Rule, Seeds>,
 }
 
 fn percent(part: usize, whole: usize) -> f64 {
@@ -30,13 +33,13 @@ impl Report {
     pub fn add(&mut self, seed: u64, trial: Trial) {
         self.histories += 1;
         self.cut_short += usize::from(trial.is_cut_short);
-        self.with_expected += usize::from(!trial.expected().is_empty());
-        for what in trial.expected() {
-            self.expected.entry(what).or_default().push(seed);
-        }
-        for failure in trial.unexpected() {
-            let seeds = self.unexpected.entry(failure.rule).or_default();
-            seeds.entry(seed).or_insert_with(|| failure.clone());
+        self.with_expected += usize::from(trial.failures.iter().any(|(_, what)| what.is_some()));
+        for (failure, expected) in trial.failures {
+            let seeds = match expected {
+                Some(what) => self.expected.entry(what).or_default(),
+                None => self.unexpected.entry(failure.rule).or_default(),
+            };
+            seeds.entry(seed).or_insert(failure);
         }
         self.counts.extend(trial.counts);
         self.coverage.add(trial.coverage);
@@ -73,25 +76,29 @@ impl Report {
         for (one, other) in unmet.iter().filter(|_| is_verbose) {
             println!("  never met: {one} and {other}");
         }
-        for (what, seeds) in &self.expected {
-            let first = seeds.iter().min().expect("it has happened");
-            println!(
-                "expected, in {} (first in seed {first}): {what}",
-                seeds.len()
-            );
-        }
-        for (rule, seeds) in &self.unexpected {
-            println!("FAILED, in {}: {rule}", seeds.len());
+        let list = |seeds: &Seeds, usual_count| {
             for (seed, failure) in
                 seeds
                     .iter()
-                    .take(if is_verbose { usize::MAX } else { SEEDS_SHOWN })
+                    .take(if is_verbose { usize::MAX } else { usual_count })
             {
                 println!(
                     "  seed {seed}: {:.240}",
                     failure.to_string().replace('\n', "; ")
                 );
             }
+        };
+        for (what, seeds) in &self.expected {
+            let first = seeds.keys().next().expect("it has happened");
+            println!(
+                "expected, in {} (first in seed {first}): {what}",
+                seeds.len()
+            );
+            list(seeds, 0);
+        }
+        for (rule, seeds) in &self.unexpected {
+            println!("FAILED, in {}: {rule}", seeds.len());
+            list(seeds, SEEDS_SHOWN);
         }
     }
 

@@ -16,6 +16,7 @@ use crate::product::{ApiError, Engine, Event, REQUEST_TIME_LIMIT, Time, WatchEve
 use crate::store::rights::Revocation;
 use crate::store::{Actor, Store, refusals};
 use crate::transport::{Call, Reply, directly};
+use crate::troubles::Troubles;
 use crate::watch::Watch;
 
 /// Faults are written for a grace period of 2 s. This makes it the default of 30 s.
@@ -23,7 +24,7 @@ pub const STRETCH: u32 = 15;
 const START: Duration = Duration::from_secs(1_900_000_000);
 
 enum Action {
-    Serve(usize, Call, Option<RequestFault>),
+    Serve(usize, Box<Call>, Option<RequestFault>),
     Answer(usize, oneshot::Sender<Reply>, Reply),
     Kill(usize),
     Start,
@@ -42,32 +43,6 @@ pub struct Counts {
     pub writes: u64,
     pub faults: u64,
     pub starts: usize,
-}
-
-/// When the operator had an excuse.
-#[derive(Clone, Default)]
-pub struct Troubles {
-    /// From the start of each fault to its end.
-    pub faults: Vec<(Time, Time)>,
-    /// When two leaders ran at once, or a dead one's write arrived.
-    pub overlaps: Vec<Time>,
-    pub starts: Vec<Time>,
-}
-
-impl Troubles {
-    /// A request that failed is tried again within this.
-    const RECOVERY_TIME: Duration = Duration::from_secs(60);
-
-    pub fn had_two_leaders_near(&self, time: Time) -> bool {
-        let is_near = |it: &Time| it.since(time).max(time.since(*it)) < Self::RECOVERY_TIME;
-        self.overlaps.iter().any(is_near)
-    }
-
-    /// Whether a fault may still have had an effect at some time between these.
-    pub fn touch(&self, from: Time, to: Time) -> bool {
-        let mut faults = self.faults.iter();
-        faults.any(|(start, end)| *start <= to && from < *end + Self::RECOVERY_TIME)
-    }
 }
 
 pub struct Simulation {
@@ -275,7 +250,7 @@ impl Simulation {
 
     fn act(&mut self, action: Action) {
         match action {
-            Action::Serve(number, call, fault) => self.serve(number, call, fault),
+            Action::Serve(number, call, fault) => self.serve(number, *call, fault),
             Action::Answer(number, reply_to, reply) => {
                 reply_to.send(reply).ok();
                 self.poll(number);
@@ -338,7 +313,7 @@ impl Simulation {
                 self.counts.faults += 1;
                 self.disturb(delay);
             }
-            self.schedule(delay, Action::Serve(number, call, fault));
+            self.schedule(delay, Action::Serve(number, call.into(), fault));
         }
     }
 

@@ -1,6 +1,5 @@
 //! One seed: playing it, sorting its failures, and explaining one.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::coverage::Coverage;
@@ -79,21 +78,10 @@ impl Trial {
             ..Self::default()
         })
     }
-
-    pub fn unexpected(&self) -> impl Iterator<Item = &Failure> {
-        let failures = self.failures.iter();
-        failures
-            .filter(|(_, expected)| expected.is_none())
-            .map(|(failure, _)| failure)
-    }
-
-    pub fn expected(&self) -> BTreeSet<&'static str> {
-        self.failures.iter().filter_map(|(_, what)| *what).collect()
-    }
 }
 
 pub struct Explanation<'a> {
-    /// Part of a rule, or of an expected failure's description. Without it, the first unexpected failure is meant.
+    /// Part of a failure, its rule or its entry among the expected. Without it, the first unexpected failure is meant.
     pub about: Option<&'a str>,
     pub shrinks: bool,
     pub is_traced: bool,
@@ -102,11 +90,14 @@ pub struct Explanation<'a> {
 impl Explanation<'_> {
     /// Prints a failure with its shrunk history, and returns whether there was one.
     pub fn print(&self, seed: u64) -> bool {
-        let is_meant = |(failure, expected): &(Failure, Option<&str>)| match (self.about, expected)
-        {
-            (Some(text), Some(what)) => what.contains(text),
-            (Some(text), None) => format!("{}: {failure}", failure.rule).contains(text),
-            (None, _) => expected.is_none(),
+        let is_meant = |(failure, expected): &(Failure, Option<&str>)| match self.about {
+            Some(text) => format!(
+                "{}: {}: {failure}",
+                expected.unwrap_or_default(),
+                failure.rule
+            )
+            .contains(text),
+            None => expected.is_none(),
         };
         let first = Trial::of(seed, false).failures.into_iter().find(is_meant);
         let same = |trial: Trial| {

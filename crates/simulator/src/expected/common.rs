@@ -21,11 +21,6 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.says("hostNetwork") || it.says("policyTypes") && it.uses("enforcement"),
     },
     Expected {
-        what: "diff calls a change of strategy rejected that the operator makes",
-        rules: &[preview::SAME_FAILURES, preview::ALL_NAMED],
-        is_it: |it| it.says("spec.strategy"),
-    },
-    Expected {
         what: "a deleted key, record or state is not saved again",
         rules: same_meaning::RULES,
         is_it: |it| it.did_any(&["delete the key", "delete what is stored"]),
@@ -34,11 +29,6 @@ pub static COMMON: &[Expected] = &[
         what: "a webhook that notes the time causes writes at every restart",
         rules: &[writes::QUIET],
         is_it: |it| it.did("webhook") && it.uses("deployment"),
-    },
-    Expected {
-        what: "under waves, a restart rewrites a config's status",
-        rules: &[writes::QUIET],
-        is_it: |it| it.says("config/") && it.uses("rollout"),
     },
     // Authority
     Expected {
@@ -185,15 +175,6 @@ pub static COMMON: &[Expected] = &[
         what: "under waves, a rename or a reordering is a new revision",
         rules: same_meaning::RULES,
         is_it: |it| it.uses("rollout") && it.did_any(&["rename", "reorder"]),
-    },
-    Expected {
-        what: "a roll-out that is restored beside a running operator loses its stored revision",
-        rules: &[
-            same_meaning::NO_APPROVAL,
-            same_meaning::STILL_REPAIRED,
-            same_meaning::SAME_RESULT,
-        ],
-        is_it: |it| it.did("restore") && it.uses("rollout"),
     },
     Expected {
         what: "a subject is not repaired while an unfinished revision is all that it holds",

@@ -11,7 +11,7 @@ use crate::failure::{Failure, Rule};
 use crate::history::Feature;
 use crate::history::config::{Config, ConfigName, Template};
 use crate::laws;
-use crate::play::record::Record;
+use crate::play::record::{Record, claims_on};
 use crate::play::status::Status;
 
 pub struct Expected {
@@ -22,7 +22,7 @@ pub struct Expected {
 
 pub fn find(failure: &Failure, run: &Record) -> Option<&'static Expected> {
     let case = Case { failure, run };
-    let mut all = RARE.iter().map(|it| &it.failure).chain(COMMON);
+    let mut all = COMMON.iter().chain(RARE.iter().map(|it| &it.failure));
     all.find(|it| it.fits(&case))
 }
 
@@ -83,6 +83,11 @@ impl Case<'_> {
 
     fn config_uses(&self, name: Option<ConfigName>, feature: Feature) -> bool {
         self.states(name).any(|it| it.features().contains(feature))
+    }
+
+    fn is_about_shared_object(&self) -> bool {
+        let object = self.failure.object.as_ref();
+        object.is_some_and(|it| claims_on(&self.run.moments, it).len() > 1)
     }
 
     fn makes_once(&self) -> bool {

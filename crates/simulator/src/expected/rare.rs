@@ -169,7 +169,7 @@ pub static RARE: &[Rare] = &[
                 json!({"apiVersion": "example.com/v1", "kind": "Request", "namespace": "reqeusts"});
             History::after_config_for(REQUESTS, [add("settings")])
                 .with_tenants(13)
-                .then([apply([Edit::Set("subject", subject)])])
+                .then([apply([misspelt_namespace()])])
         },
     },
     Rare {
@@ -267,7 +267,11 @@ pub static RARE: &[Rare] = &[
         failure: Expected {
             what: "an excluded value is lost when its object passes to another config",
             rules: &[same_meaning::NOTHING_CHANGES, same_meaning::SAME_RESULT],
-            is_it: |it| it.uses("excludedPaths") && it.did_any(&["rename", "split or merge"]),
+            is_it: |it| {
+                it.says_any(&[".data.mode", ".labels.app"])
+                    && it.uses("excludedPaths")
+                    && it.did_any(&["rename", "split or merge"])
+            },
         },
         history: || {
             History::after([
@@ -413,6 +417,77 @@ pub static RARE: &[Rare] = &[
                 .then([apply([version("v1")])])
         },
     },
+    Rare {
+        failure: Expected {
+            what: "an object that another config no longer shares is brought up to date only at the next restart",
+            rules: &[writes::QUIET],
+            is_it: |it| it.is_about_shared_object(),
+        },
+        history: || {
+            History::after([add("quota"), Edit::Set("ownerReferences", true.into())]).then([
+                Action::Apply("beta", NAMESPACES, vec![add("quota")]),
+                Action::Rest,
+                Action::DeleteConfig("beta", Background),
+            ])
+        },
+    },
+    Rare {
+        failure: Expected {
+            what: "status leaves out the literal message of a required in a secret template",
+            rules: &[stalls::EXPLAINED],
+            is_it: |it| it.uses("requested secret"),
+        },
+        history: || {
+            History::after([add("requested secret")])
+                .then([Action::Delete(Address::new("secrets", "hub", "source"))])
+        },
+    },
+    Rare {
+        failure: Expected {
+            what: "under waves, a restart rewrites a config's status",
+            rules: &[writes::QUIET],
+            is_it: |it| it.says("config/") && it.uses("rollout"),
+        },
+        history: || {
+            History::after_config_for(REQUESTS, [canary_then(json!({}))])
+                .then([apply([misspelt_namespace()])])
+        },
+    },
+    Rare {
+        failure: Expected {
+            what: "diff calls a change of strategy rejected that the operator makes",
+            rules: &[preview::SAME_FAILURES, preview::ALL_NAMED],
+            is_it: |it| it.says("spec.strategy"),
+        },
+        history: || {
+            History::after([add("deployment")]).previewing(apply([Edit::Vary(named("deployment"))]))
+        },
+    },
+    Rare {
+        failure: Expected {
+            what: "a restore loses a roll-out's stored revision, or an approval",
+            rules: &[
+                same_meaning::NO_APPROVAL,
+                same_meaning::STILL_REPAIRED,
+                same_meaning::SAME_RESULT,
+            ],
+            is_it: |it| {
+                it.did("restore")
+                    && (it.uses("rollout")
+                        || it.says("waits for approval") && it.uses("pruneLimit"))
+            },
+        },
+        history: || {
+            History::after([add("settings"), gated()])
+                .then([apply([version("v1")]), Action::Rest])
+                .step(
+                    "restore",
+                    Action::Noise(Noise::Restore {
+                        is_beside_operator: true,
+                    }),
+                )
+        },
+    },
 ];
 
 static REQUESTS: &SubjectKind = &SUBJECT_KINDS[4];
@@ -441,4 +516,10 @@ fn exception() -> Action {
         Edit::Set("priority", 10.into()),
     ];
     Action::Apply("beta", NAMESPACES, edits)
+}
+
+fn misspelt_namespace() -> Edit {
+    let subject =
+        json!({"apiVersion": "example.com/v1", "kind": "Request", "namespace": "reqeusts"});
+    Edit::Set("subject", subject)
 }

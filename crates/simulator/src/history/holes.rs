@@ -32,6 +32,9 @@ impl Engine {
     }
 }
 
+/// The message of the `required` in one of the holes.
+pub const NO_SOURCE: &str = "no source";
+
 struct Hole {
     /// With its quotes, where it stands for more than text.
     text: &'static str,

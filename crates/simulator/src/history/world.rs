@@ -100,7 +100,7 @@ pub fn source(token: &str) -> Value {
 }
 
 /// What a tenant's own ConfigMap says before a merge. Some are too large to be kept in a mark.
-pub fn original(tenant: &str) -> String {
+fn original(tenant: &str) -> String {
     format!("{tenant} wrote this. ").repeat(if TENANTS[2..4].contains(&tenant) {
         250
     } else {

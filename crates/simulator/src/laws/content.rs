@@ -25,7 +25,7 @@ pub fn is_retained(object: &Value) -> bool {
 }
 
 /// The config's version, as the object shows it.
-pub fn stamp<'a>(object: &'a Value, config: ConfigName) -> Option<&'a str> {
+pub fn stamp(object: &Value, config: ConfigName) -> Option<&str> {
     object["metadata"]["annotations"][format!("{STAMP}{config}")].as_str()
 }
 

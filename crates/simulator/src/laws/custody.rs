@@ -2,7 +2,7 @@
 
 use super::content::is_retained;
 use crate::failure::{Failure, Law, Rule};
-use crate::history::world::{TENANTS, original};
+use crate::history::world::TENANTS;
 use crate::play::record::{Calm, Moment, Record, said_of, sole_claim};
 use crate::product::OWN_NAMESPACE;
 use crate::store::{Address, Change};
@@ -94,7 +94,7 @@ fn stale_copy(end: &Moment) -> Option<Failure> {
             .get(&Address::new("configmaps", it, "existing"))
             .is_none()
     });
-    let texts = Vec::from_iter(gone.map(|it| original(it)));
+    let texts = Vec::from_iter(gone.map(|it| format!("{it}/existing")));
     let mut own = end
         .objects
         .all("configmaps")

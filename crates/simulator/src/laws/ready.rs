@@ -133,8 +133,12 @@ fn leftover(
         .filter(|_| moment.stated(address).is_empty())?;
     let config = last.config.name;
     let is_ours = stored.creator.is_operator() || stamp(object, config).is_some();
-    let may_stay = said_of(so_far, address)
-        .any(|it| it.template().is_data() || moment.is_stopped(it.config.name, &it.subject))
+    // An edit may turn it into data while it waits to go.
+    let mut specs = so_far.iter().filter_map(|it| it.config(config));
+    let feature = last.template().blueprint.feature;
+    let may_stay = specs.any(|it| it.template(feature).is_some_and(|it| it.is_data()))
+        || said_of(so_far, address)
+            .any(|it| it.template().is_data() || moment.is_stopped(it.config.name, &it.subject))
         || (address.plural, address.name.as_str()) == ("serviceaccounts", "default")
         || owns_data(moment, address, object)
         || is_retained(

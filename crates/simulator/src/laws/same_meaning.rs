@@ -47,7 +47,10 @@ pub fn check(plain: &Record, whole: &Record) -> Vec<Failure> {
             let count = |changes: &[&Change]| changes.iter().filter(|it| is_counted(it)).count();
             count(&changes) > count(usual)
         };
-        let failure = if is_more(Change::is_deletion) {
+        // Where its namespace goes anyway, chance decides who deletes an object first.
+        let home = Address::of_namespace(&address.namespace);
+        let is_doomed = address.served().namespaced && plain.end().objects.get(&home).is_none();
+        let failure = if is_more(Change::is_deletion) && !is_doomed {
             Some(NOTHING_GOES.broken_at(address, "is deleted"))
         } else if is_more(Change::is_creation) {
             Some(NOTHING_AGAIN.broken_at(address, "is made"))

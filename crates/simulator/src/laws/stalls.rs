@@ -3,9 +3,13 @@
 use super::content::unheld;
 use crate::controllers::workloads::{Phase, phase};
 use crate::failure::{Failure, Law, Rule};
+use crate::history::holes::NO_SOURCE;
+use crate::history::selection::items;
 use crate::history::statement::Statement;
+use crate::history::world::{self, HUB};
 use crate::play::record::{Calm, Moment, Record, said_of, sole_claim};
 use crate::play::status::Status;
+use crate::store::Address;
 use crate::store::admission::REFUSED;
 
 pub const ENDS: Rule = Rule(
@@ -23,11 +27,21 @@ pub const UNAFFECTED: Rule = Rule(
     "a deleted config disputes nothing with one that was Ready",
 );
 
+pub const EXPLAINED: Rule = Rule(
+    Law::Ready,
+    "status gives a template's own words for why it fails",
+);
+
 pub fn check(record: &Record) -> Vec<Failure> {
     let mut failures =
         Vec::from_iter((1..record.moments.len()).filter_map(|it| haunted(record, it)));
     for moment in record.moments.iter().filter(|it| it.calm == Calm::Rest) {
         failures.extend(hanging(moment).chain(wrongly_invalid(moment)));
+        failures.extend(
+            moment
+                .latest_statements()
+                .filter_map(|it| unexplained(moment, it)),
+        );
         let statements = moment.latest_statements();
         failures.extend(statements.filter_map(|it| wrongly_rejected(record, moment, it)));
     }
@@ -115,5 +129,32 @@ fn haunted(record: &Record, index: usize) -> Option<Failure> {
         let (reason, message) = Status::of(change.after()).stall()?;
         let is_haunted = reason == "Conflict" && message.contains(&format!("Config/{deleted}"));
         is_haunted.then(|| UNAFFECTED.broken_at(&change.address, format!("says: {message}")))
+    })
+}
+
+fn unexplained(moment: &Moment, statement: &Statement) -> Option<Failure> {
+    let config = &statement.config;
+    let manifest = moment
+        .objects
+        .value(&moment.configs[config.name].addresses[0]);
+    let mut templates = items(&manifest["spec"]["templates"]);
+    let index = templates.position(|it| it["objectTemplate"].to_string().contains(NO_SOURCE))?;
+    let subject = moment
+        .objects
+        .value(&config.kind.address(&statement.subject));
+    let source = moment.objects.get(&Address::of(&world::source("")));
+    let is_required = source.is_none() && subject["metadata"]["annotations"]["copyFrom"] == HUB;
+    let failures = Status::of(manifest).failures().filter(|it| {
+        is_required
+            && it["reason"] == "RenderFailed"
+            && it["subject"] == config.shown_name(&statement.subject)
+    });
+    let message = failures
+        .filter_map(|it| it["message"].as_str())
+        .find(|it| it.starts_with(&format!("spec.templates[{index}]")))?;
+    (!message.contains(NO_SOURCE)).then(|| {
+        EXPLAINED
+            .broken(format!("status says: {message}"))
+            .of(config.name)
     })
 }

@@ -12,8 +12,8 @@ use crate::history::selection::items;
 use crate::history::world::TENANTS;
 use crate::play::record::{Calm, Idle, Record, said_of, sole_claim};
 use crate::product::{KEY_SECRET, OWN_NAMESPACE};
-use crate::simulation::Troubles;
 use crate::store::{Address, Change};
+use crate::troubles::Troubles;
 
 pub const ONLY_STATUS: Rule = Rule(
     Law::Guarantee,

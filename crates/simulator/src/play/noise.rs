@@ -11,6 +11,7 @@ use super::record::Calm;
 use super::tampering::as_file;
 use crate::history::Noise;
 use crate::history::config::{Config, ConfigName, Layout};
+use crate::history::world::SUBJECT_KINDS;
 use crate::product::{KEY_SECRET, OWN_NAMESPACE, Time};
 use crate::store::{Actor, Address};
 
@@ -100,11 +101,14 @@ impl Player {
     /// After a restore, a deleted config looks like one that is still to come, and a subject like any before it of its name.
     fn is_restorable(&self) -> bool {
         let last_rest = self.record.moments.iter().rfind(|it| it.calm == Calm::Rest);
-        let has_new_subject = self
-            .record
-            .moments
-            .iter()
-            .any(|it| it.step == Some("make a subject again"));
+        let mut changes = self.simulation.store.changes_after(0).iter();
+        let has_new_subject = changes.any(|it| {
+            it.is_deletion()
+                && SUBJECT_KINDS
+                    .iter()
+                    .any(|kind| kind.plural == it.address.plural)
+                && self.objects().get(&it.address).is_some()
+        });
         self.last_config_deletion <= last_rest.map_or(Time::default(), |it| it.time)
             && !has_new_subject
     }

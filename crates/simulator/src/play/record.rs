@@ -10,8 +10,9 @@ use crate::history::Feature;
 use crate::history::config::{Config, ConfigName};
 use crate::history::statement::{Claim, Statement};
 use crate::product::{Name, Time};
-use crate::simulation::{Counts, Troubles};
+use crate::simulation::Counts;
 use crate::store::{Address, Change, Objects};
+use crate::troubles::Troubles;
 
 #[derive(Default)]
 pub struct Record {
