@@ -165,8 +165,6 @@ pub static RARE: &[Rare] = &[
             is_it: |it| it.changed("subject"),
         },
         history: || {
-            let subject =
-                json!({"apiVersion": "example.com/v1", "kind": "Request", "namespace": "reqeusts"});
             History::after_config_for(REQUESTS, [add("settings")])
                 .with_tenants(13)
                 .then([apply([misspelt_namespace()])])

@@ -8,7 +8,7 @@ use super::author::Author;
 use super::moves::{Move, just, step};
 use crate::history::blueprints;
 use crate::history::config::{Config, Edit};
-use crate::history::world::{self, HUB};
+use crate::history::world;
 use crate::history::{Action, Churn, Noise};
 use crate::store::Address;
 use crate::store::rights::TEAM;
@@ -82,10 +82,8 @@ pub static CHURNS: &[Move] = &[
     }),
 ];
 
-/// A team's config, which runs as its account whatever else it says.
-fn as_team(it: &Author, mut edits: Vec<Edit>) -> Option<Vec<Action>> {
-    let account = json!({"namespace": HUB, "name": TEAM});
-    edits.push(Edit::Set("serviceAccountRef", account));
+/// The config of this name always runs as the team's account.
+fn as_team(it: &Author, edits: Vec<Edit>) -> Option<Vec<Action>> {
     just(Action::Apply(TEAM, it.config()?.kind, edits))
 }
 

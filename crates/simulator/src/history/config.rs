@@ -8,9 +8,10 @@ use serde_json::{Value, json};
 use super::Feature;
 use super::blueprints::Blueprint;
 use super::holes::{self, Engine};
-use super::world::{self, REQUESTS, SubjectKind};
+use super::world::{self, HUB, REQUESTS, SubjectKind};
 use crate::store::Address;
 use crate::store::kinds::Served;
+use crate::store::rights::TEAM;
 
 /// It stays the same when the config is renamed or split.
 pub type ConfigName = &'static str;
@@ -81,6 +82,9 @@ impl Config {
         let mut fields = json!({"labelSelector": {"matchLabels": {"member": "true"}}});
         if kind.config_plural == "resourceconfigs" {
             fields["subject"] = json!({"apiVersion": served.api_version, "kind": served.kind});
+        }
+        if name == TEAM {
+            fields["serviceAccountRef"] = json!({"namespace": HUB, "name": TEAM});
         }
         if served.namespaced {
             fields["subject"]["namespace"] = REQUESTS.into();

@@ -28,6 +28,12 @@ pub fn differences(
         .map(|(address, _)| address);
     let addresses = BTreeSet::from_iter(addresses.filter(|it| is_outcome(it) && is_compared(it)));
     let compare = |address: &Address| {
+        // Only the kinds of subject that its configs select are in a run.
+        let [plain_has, whole_has] =
+            [plain, whole].map(|run| run.moments[0].objects.get(address).is_some());
+        if plain_has != whole_has {
+            return None;
+        }
         let [expected, found] = ends.map(|objects| comparable(objects.value(address)));
         let describe = || {
             format!(
