@@ -386,7 +386,10 @@ pub static RARE: &[Rare] = &[
                 "rollout",
                 json!({"waves": [{"size": 1, "soak": "20s"}, {"size": "50%"}]}),
             );
-            History::after([waves, add("aggregate")]).previewing(apply([add("settings")]))
+            History::after_config_for(REQUESTS, [waves, add("settings"), add("aggregate")])
+                .with_tenants(13)
+                .then([Action::Delete(REQUESTS.address("cherry"))])
+                .previewing(apply([version("v1")]))
         },
     },
     Rare {
@@ -407,10 +410,10 @@ pub static RARE: &[Rare] = &[
             is_it: |it| it.did("status updates"),
         },
         history: || {
-            History::after([add("report"), gated()])
+            History::after_config_for(REQUESTS, [add("settings"), add("report"), gated()])
                 .step(
                     "status updates",
-                    Action::Churn(Churn::StatusUpdates(NAMESPACES, Duration::from_millis(20))),
+                    Action::Churn(Churn::StatusUpdates(REQUESTS, Duration::from_millis(20))),
                 )
                 .then([apply([version("v1")])])
         },
@@ -422,11 +425,13 @@ pub static RARE: &[Rare] = &[
             is_it: |it| it.is_about_shared_object(),
         },
         history: || {
-            History::after([add("quota"), Edit::Set("ownerReferences", true.into())]).then([
-                Action::Apply("beta", NAMESPACES, vec![add("quota")]),
-                Action::Rest,
-                Action::DeleteConfig("beta", Background),
-            ])
+            History::after([add("quota"), Edit::Set("ownerReferences", true.into())])
+                .without_drift()
+                .then([
+                    Action::Apply("beta", NAMESPACES, vec![add("quota")]),
+                    Action::Rest,
+                    Action::DeleteConfig("beta", Background),
+                ])
         },
     },
     Rare {

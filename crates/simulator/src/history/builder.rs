@@ -60,6 +60,14 @@ impl History {
         empty.then([Action::Apply("alpha", kind, edits.into()), Action::Finish])
     }
 
+    /// Only a comparison for the same meaning ends by making every object drift.
+    pub fn without_drift(self) -> Self {
+        Self {
+            comparison: Comparison::Busy,
+            ..self
+        }
+    }
+
     pub fn with_tenants(self, tenants: usize) -> Self {
         Self { tenants, ..self }
     }

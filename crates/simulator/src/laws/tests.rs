@@ -15,20 +15,17 @@ fn settings(tenant: &str) -> Address {
 }
 
 fn history(actions: Vec<Action>) -> History {
-    let mut history = History::after(["settings", "merged settings", "password"].map(add));
-    // That ending makes no object drift.
-    history.comparison = Comparison::Busy;
-    history.then(actions)
+    let templates = ["settings", "merged settings", "password"].map(add);
+    History::after(templates).without_drift().then(actions)
 }
 
 /// The rules that are broken where the last action counts as the operator's. Without that, none is.
 fn broken_by(actions: Vec<Action>) -> Vec<Rule> {
     let mut record = play(&history(actions), false);
     assert_eq!(check_alone(&record), []);
-    let last = record
-        .changes
-        .iter_mut()
-        .rfind(|it| it.actor == Actor::User);
+    let last_step = record.moments.iter().rfind(|it| it.step.is_some());
+    let version = last_step.expect("there was a step").version;
+    let last = record.changes.iter_mut().find(|it| it.version == version);
     last.expect("a user wrote").actor = Actor::Operator(1);
     check_alone(&record).iter().map(|it| it.rule).collect()
 }

@@ -11,6 +11,8 @@ use crate::store::Change;
 
 /// Longer than any grace period, soak or pause between retries.
 const QUIET_TIME: Duration = Duration::from_secs(70);
+/// Under churn, status does not count as a change. Then two soaks and a grace period may pass with none.
+const BUSY_QUIET_TIME: Duration = Duration::from_secs(130);
 /// Covers the grace period of a deleted config with more than ten subjects.
 const LONG_GRACE: Duration = Duration::from_secs(660);
 const LONGEST_UNREST: Duration = Duration::from_secs(600);
@@ -48,6 +50,18 @@ impl Player {
         times.max().unwrap_or_default()
     }
 
+    fn quiet_time(&self) -> Duration {
+        let mut statuses =
+            (self.repository.applied().values()).flat_map(|it| it.statuses(self.objects()));
+        let is_under_way = statuses
+            .any(|it| it.waiting_for().is_some() && !it.waits_for_a_person() && !it.is_halted());
+        if is_under_way && !self.churn.is_empty() {
+            BUSY_QUIET_TIME
+        } else {
+            QUIET_TIME
+        }
+    }
+
     fn end_outages(&mut self) {
         self.simulation.revoke(None);
         self.simulation.inject(Fault::Start);
@@ -66,7 +80,9 @@ impl Player {
         }
         while self.record.restless.is_none() {
             let now = self.simulation.now();
-            let remaining = earliest.max(self.quiet_since() + QUIET_TIME).since(now);
+            let remaining = earliest
+                .max(self.quiet_since() + self.quiet_time())
+                .since(now);
             if remaining.is_zero() {
                 return self.note(None, Calm::Rest);
             }
