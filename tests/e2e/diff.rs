@@ -503,3 +503,15 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
         assert_eq!(output.code, Some(2), "{output:?}");
     }
 }
+
+#[test]
+fn it_shows_the_deletion_of_an_object_whose_marks_were_stripped() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    config("a").template(SETTINGS).enforce(&s);
+    operator.stop();
+    let stripped = json!({"metadata": {"labels": null, "annotations": null}});
+    s.merge_patch(CONFIG_MAP, "$ID-shop/settings", stripped);
+    assert_eq!(report(&s, &[&config("a")], &[], 1)["summary"]["deleted"], 1);
+}

@@ -351,3 +351,46 @@ fn a_sync_period_reads_every_object_again() {
     });
     assert!(audit.writes().iter().all(|entry| entry.name != "settings"));
 }
+
+#[test]
+fn an_object_that_is_restored_before_its_key_is_owned_again_once_the_key_is_back() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a").template(VIEWERS);
+    a.enforce(&s);
+    operator.stop();
+    let key = s.get(SECRET, "$ID-system/nsconfig-key");
+    let binding = s.get(ROLE_BINDING, "$ID-shop/viewers");
+    for (kind, label) in [
+        (SECRET, "nsconfig.io/key"),
+        (SECRET, "nsconfig.io/state"),
+        (CONFIG_MAP, "nsconfig.io/record"),
+    ] {
+        for own in s.list(kind, "$ID-system", label) {
+            s.delete(
+                kind,
+                &format!("$ID-system/{}", own["metadata"]["name"].as_str().unwrap()),
+            );
+        }
+    }
+    s.delete(ROLE_BINDING, "$ID-shop/viewers");
+    tenant(&s, "shop", &[]);
+    operator.restart();
+    let restore = |mut object: Value, name: &str| {
+        let old = object["metadata"].take();
+        object["metadata"] = json!({"name": name, "namespace": old["namespace"], "labels": old["labels"], "annotations": old["annotations"]});
+        s.create(&object.to_string());
+    };
+    restore(binding, "viewers");
+    tenant(&s, "shop", &["a"]);
+    s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |it| {
+        roles(it) == ["Merged"]
+    });
+    restore(key, "nsconfig-key-restored");
+    s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |it| {
+        roles(it) == ["Owner"]
+    });
+    tenant(&s, "shop", &[]);
+    s.wait_gone(ROLE_BINDING, "$ID-shop/viewers");
+}

@@ -427,6 +427,16 @@ fn an_object_that_is_rendered_only_while_it_is_absent_stays_and_is_left_to_other
         "theirs"
     );
     assert!(deletions(&s, &audit).iter().all(|it| !it.contains("shop")));
+    let mut renamed = a.clone();
+    renamed.name = "$ID-renamed".into();
+    renamed.enforce(&s);
+    a.delete(&s);
+    s.wait_until(CONFIG_MAP, "$ID-shop/settings", |it| roles(it).len() == 1);
+    wait_for_a_prune(&s);
+    assert_eq!(
+        s.get(CONFIG_MAP, "$ID-shop/settings")["data"]["size"],
+        "theirs"
+    );
     tenant(&s, "shop", &[]);
     s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
     s.wait_gone(RESOURCE_QUOTA, "$ID-shop/quota");
@@ -450,6 +460,13 @@ fn a_null_leaves_the_class_that_a_claim_was_given() {
         json!({"spec": {"storageClassName": "standard"}}),
     );
     claim("two").enforce(&s);
+    s.apply(
+        &claim("three")
+            .text()
+            .replace("storageClassName: null", "storageClassName: standard"),
+    );
+    claim("three").ready(&s);
+    claim("four").enforce(&s);
     assert_eq!(
         s.get(kind, "$ID-shop/work")["spec"]["storageClassName"],
         "standard"
@@ -475,4 +492,44 @@ fn an_exception_keeps_its_value_while_it_is_suspended_and_stalls_nothing() {
     exception.enforce(&s);
     exception.delete(&s);
     s.wait_until(RESOURCE_QUOTA, "$ID-shop/quota", |quota| pods(quota) == "2");
+}
+
+#[test]
+fn an_exception_changes_a_bindings_role_and_its_end_changes_it_back() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a", "b"]);
+    config("a").template(VIEWERS).enforce(&s);
+    let has_role = |role: &'static str| {
+        s.wait_until(ROLE_BINDING, "$ID-shop/viewers", move |it| {
+            it["roleRef"]["name"] == role
+        })
+    };
+    let wider = VIEWERS.replace("name: view}", "name: edit}");
+    config("b").template(&wider).with("priority", 5).enforce(&s);
+    has_role("edit");
+    config("a").ready(&s);
+    tenant(&s, "shop", &["a"]);
+    has_role("view");
+    config("a").ready(&s);
+}
+
+#[test]
+fn a_merge_that_is_stripped_while_the_operator_is_down_is_still_undone() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    s.create(&config_map(
+        "name: settings, namespace: $ID-shop",
+        "size: huge",
+    ));
+    config("a").template(SETTINGS).enforce(&s);
+    operator.stop();
+    let stripped = json!({"metadata": {"labels": null, "annotations": null}});
+    s.merge_patch(CONFIG_MAP, "$ID-shop/settings", stripped);
+    tenant(&s, "shop", &[]);
+    operator.restart();
+    s.wait_until(CONFIG_MAP, "$ID-shop/settings", |it| {
+        it["data"]["size"] == "huge"
+    });
 }

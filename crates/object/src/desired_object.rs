@@ -111,6 +111,8 @@ pub struct DesiredObject {
     pub(crate) generate: BTreeMap<String, Generate>,
     /// Keys that an earlier template generated.
     pub(crate) kept: BTreeSet<String>,
+    /// It would be rendered if it were absent.
+    pub(crate) is_default: bool,
     pub(crate) recreate: bool,
     pub(crate) priority: i64,
     pub entitlement: Entitlement,
@@ -189,6 +191,7 @@ impl DesiredObject {
             named: BTreeMap::new(),
             generate,
             kept: BTreeSet::new(),
+            is_default: false,
             recreate: recreates(template, &key.kind),
             priority: spec.priority.into(),
             entitlement: Entitlement {
@@ -346,6 +349,7 @@ impl DesiredObject {
             .extend(names.map(|name| FieldPath::of_keys(&[name])));
         self.body = serde_json::json!({});
         (self.replicas, self.exact) = (None, false);
+        self.is_default = true;
         self.named.clear();
         self.cleared.clear();
         self.update_digest();

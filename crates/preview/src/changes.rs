@@ -7,8 +7,9 @@ use nsconfig_core::router::problems;
 use nsconfig_object::{
     ConfigId, FieldChange, Name, ObjectKey, Pair, Problem, Purpose, Reason, content, without_name,
 };
+use nsconfig_renderer::Document;
 use serde::Serialize;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::preview::{Ownership, Planned, Preview};
 
@@ -104,6 +105,12 @@ impl Member {
     }
 }
 
+/// No server changes it in place, which needs no dry run to tell.
+fn role_of(binding: &Document) -> [Value; 2] {
+    let mut binding = binding.to_value();
+    ["kind", "name"].map(|field| binding["roleRef"][field].take())
+}
+
 impl Change {
     pub fn of(key: &ObjectKey, planned: &Planned, view: View) -> Option<Self> {
         let has = |purpose: Purpose| planned.purposes.contains(&purpose);
@@ -111,6 +118,11 @@ impl Change {
             (None, None) => return None,
             (None, Some(_)) => Deed::Create,
             (Some(_), None) => Deed::Delete,
+            (Some(before), Some(after))
+                if key.kind.is_binding() && role_of(before) != role_of(after) =>
+            {
+                Deed::Recreate
+            }
             _ if has(Purpose::Recreate) => Deed::Recreate,
             _ if has(Purpose::Retain) => Deed::Retain,
             _ if has(Purpose::Withdraw) && !has(Purpose::Update) => Deed::Withdraw,

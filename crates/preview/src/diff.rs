@@ -110,7 +110,7 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         let mut failures =
             preview.failures(preview.snapshot.configs.keys().chain(edits.keys()).cloned());
         let edited = |id: &ConfigId| edits.get(id)?.as_ref();
-        warnings.extend(set_aside(inspection, &preview, edited, &mut failures).await?);
+        warnings.extend(set_aside(inspection, &mut preview, edited, &mut failures).await?);
         let mut diff = conclude(&preview, &edits, &earlier, failures, request.coverage).await;
         diff.warnings.splice(..0, warnings);
         Ok(diff)

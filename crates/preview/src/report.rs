@@ -91,7 +91,8 @@ impl<'a> Reporter<'a> {
             let lookup = LookupFor::new(overlay, &pair);
             match select(config, &pair, view.subjects, view.settings, &lookup) {
                 SubjectMatch::Selected(subject) => {
-                    let mut rendering = config.renderer.render(&subject, &lookup, overlay);
+                    let (mut rendering, _) =
+                        lookup.render(|lookup| config.renderer.render(&subject, lookup, overlay));
                     warnings.extend(rendering.warnings.drain(..));
                     has_given |= self.rendering(config, &pair, rendering, &conflicts);
                     selected.push(subject.into_owned());
@@ -109,11 +110,8 @@ impl<'a> Reporter<'a> {
         if config.renderer.has_aggregates() {
             let pair = Pair::aggregate(&config.id);
             let subjects = Vec::from_iter(&selected);
-            let rendering = config.renderer.render_aggregate(
-                &subjects,
-                &LookupFor::new(overlay, &pair),
-                overlay,
-            );
+            let (rendering, _) = LookupFor::new(overlay, &pair)
+                .render(|lookup| config.renderer.render_aggregate(&subjects, lookup, overlay));
             has_given |= self.rendering(config, &pair, rendering, &conflicts);
         }
         let id = &config.id;

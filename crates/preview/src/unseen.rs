@@ -7,7 +7,7 @@ use nsconfig_object::{ConfigId, ObjectKey, Pair, Problem, Reason};
 use serde_json::{Value, json};
 
 use crate::changes::PairFailure;
-use crate::preview::Preview;
+use crate::preview::{Planned, Preview};
 use crate::snapshot::{Intent, Snapshot};
 use crate::{Error, Inspection};
 
@@ -15,25 +15,46 @@ use crate::{Error, Inspection};
 /// It adds the objects that cannot be read and are rendered no more.
 pub async fn set_aside<'a>(
     inspection: &Inspection<'_>,
-    preview: &Preview<'_>,
+    preview: &mut Preview<'_>,
     edited: impl Fn(&ConfigId) -> Option<&'a Value>,
     failures: &mut Vec<PairFailure>,
 ) -> Result<Option<String>, Error> {
     let is_refusal = |failure: &PairFailure| failure.problem.reason == Reason::Forbidden;
     let hidden = &preview.snapshot.hidden;
-    if hidden.is_empty() && !failures.iter().any(is_refusal) {
+    let after = preview.snapshot.router.view();
+    // Only the inventory tells that it has been made, and that is a Secret.
+    let may_be_done = |key: &ObjectKey, planned: &Planned| {
+        let claim = after.desired.claims().get(key, &planned.pair);
+        after.settings.keyring.is_credulous()
+            && planned.before.is_none()
+            && claim.is_some_and(|it| it.terms.once.is_some())
+    };
+    let has_unknown_runs = preview
+        .planned
+        .iter()
+        .any(|(key, planned)| may_be_done(key, planned));
+    if hidden.is_empty() && !has_unknown_runs && !failures.iter().any(is_refusal) {
         return Ok(None);
     }
     let mut stored = Snapshot::open(inspection, Intent::Foresee).await?;
     stored.activate_stored(|_| false).await?;
     stored.evaluate().await;
-    let (before, after) = (stored.router.view(), preview.snapshot.router.view());
+    let before = stored.router.view();
     let same_lookups = stored.configs.iter().filter(|(id, config)| {
         edited(id).is_none_or(|new| around_lookups(&new["spec"]) == around_lookups(&config["spec"]))
     });
     let same_lookups = HashSet::<&ConfigId>::from_iter(same_lookups.map(|(id, _)| id));
 
     let mut unseen = BTreeSet::from_iter(hidden.keys().map(|kind| format!("{kind} objects")));
+    preview.planned.retain(|key, planned| {
+        let pair = &planned.pair;
+        let is_untouched =
+            may_be_done(key, planned) && likeness(before, key, pair) == likeness(after, key, pair);
+        if is_untouched {
+            unseen.insert("what is made only once, and has gone".into());
+        }
+        !is_untouched
+    });
     failures.retain(|failure| {
         let PairFailure { pair, key, .. } = failure;
         let is_untouched = is_refusal(failure)

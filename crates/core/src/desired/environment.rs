@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use nsconfig_object::{Kind, ObjectKey, Pair, Problem, Seal, SelfLookup};
-use nsconfig_renderer::{Document, Lookup, LookupError, Query, Scopes};
+use nsconfig_object::{Kind, Mark, ObjectKey, Pair, Problem, Seal, SelfLookup};
+use nsconfig_renderer::{Document, Lookup, LookupError, Query, Rendering, Scopes};
 
 /// What rendering needs from the cluster. Whoever gives an answer that may change must have the
 /// pair rendered again when it does.
@@ -53,15 +53,36 @@ impl<'a> LookupFor<'a> {
         }
     }
 
-    pub(super) fn without<'b>(&'b self, hidden: &'b [ObjectKey]) -> LookupFor<'b> {
-        LookupFor {
-            hidden,
-            ..LookupFor::new(self.environment, self.pair)
+    /// Adds the objects that would be rendered but for their own existence, and names them.
+    /// To delete one would only have it made again.
+    pub fn render(&self, render: impl Fn(&LookupFor) -> Rendering) -> (Rendering, Vec<ObjectKey>) {
+        let mut rendering = render(self);
+        let mut dropped = self.own_objects();
+        dropped.retain(|key| {
+            rendering
+                .objects
+                .iter()
+                .all(|it| ObjectKey::of(&it.object) != *key)
+        });
+        if !dropped.is_empty() {
+            let Rendering {
+                mut objects,
+                mut errors,
+                ..
+            } = render(&LookupFor {
+                hidden: &dropped,
+                ..LookupFor::new(self.environment, self.pair)
+            });
+            objects.retain(|it| dropped.contains(&ObjectKey::of(&it.object)));
+            errors.retain(|(_, diagnostic)| diagnostic.is_pending());
+            rendering.objects.extend(objects);
+            rendering.errors.extend(errors);
         }
+        (rendering, dropped)
     }
 
-    /// Those of the objects found that have the pair's own mark.
-    pub(super) fn own_objects(&self) -> Vec<ObjectKey> {
+    /// Those of the objects found that have the pair's own mark, or one of a config that it may be the successor of.
+    fn own_objects(&self) -> Vec<ObjectKey> {
         let mut own = Vec::new();
         for (asked, found) in self.answers.borrow().iter() {
             let Some(found) = found.as_ref().filter(|it| !it.marks().is_empty()) else {
@@ -71,9 +92,22 @@ impl<'a> LookupFor<'a> {
                 true => Vec::from_iter(found.items().into_iter().map(|item| key_of(asked, item))),
                 false => vec![asked.clone()],
             };
+            let marks = found.marks().iter();
+            let marks = marks
+                .filter_map(|(name, text)| Some((name, serde_json::from_str::<Mark>(text).ok()?)));
+            let defaults = Vec::from_iter(marks.filter(|(_, mark)| {
+                mark.details().is_default && mark.pair.subject == self.pair.subject
+            }));
             own.extend(keys.into_iter().filter(|key| {
-                let annotation = Seal::new(key, self.pair).annotation;
-                found.marks().iter().any(|(name, _)| *name == annotation)
+                let is_on_it =
+                    |name: &String, pair: &Pair| *name == Seal::new(key, pair).annotation;
+                found
+                    .marks()
+                    .iter()
+                    .any(|(name, _)| is_on_it(name, self.pair))
+                    || defaults
+                        .iter()
+                        .any(|(name, mark)| is_on_it(name, &mark.pair))
             }));
         }
         own

@@ -129,7 +129,6 @@ impl Evaluation {
         }
     }
 
-    /// An object that would be rendered but for its own existence stays as it is. To delete it would only have it made again.
     fn render(
         &mut self,
         render: impl Fn(&LookupFor) -> Rendering,
@@ -138,21 +137,11 @@ impl Evaluation {
         pair: &Pair,
         environment: &dyn Environment,
     ) {
-        self.take_in(render(lookup), config, pair, environment);
-        let mut dropped = lookup.own_objects();
-        dropped.retain(|key| self.objects.iter().all(|(desired, _)| desired.key != *key));
-        if dropped.is_empty() {
-            return;
-        }
-        let mut without_them = Self::default();
-        without_them.take_in(render(&lookup.without(&dropped)), config, pair, environment);
-        if without_them.trouble.is_waiting {
-            self.trouble = Trouble::total(None);
-        }
-        for (mut desired, source) in without_them.objects {
-            if dropped.contains(&desired.key) {
+        let (rendering, defaults) = lookup.render(render);
+        self.take_in(rendering, config, pair, environment);
+        for (desired, _) in &mut self.objects {
+            if defaults.contains(&desired.key) {
                 desired.leave_to_others();
-                self.objects.push((desired, source));
             }
         }
     }

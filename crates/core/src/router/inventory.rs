@@ -36,7 +36,7 @@ impl Router {
     }
 
     /// What the inventory has and a finished list did not show was deleted or stripped unseen, and only a read tells which.
-    pub(super) fn look_for_unlisted(&mut self, kind: &Kind, namespace: Option<&Name>) {
+    pub fn look_for_unlisted(&mut self, kind: &Kind, namespace: Option<&Name>) {
         let is_unlisted = |key: &&ObjectKey| {
             self.observed.interned(key).is_none() && self.schedule.flight(key).is_none()
         };

@@ -265,10 +265,8 @@ pub fn list_of(api_version: &str, kind: &str, items: &[Document]) -> Document {
     // Each render that reads the list looks through them for its own.
     const MOST_WITH_MARKS: usize = 64;
     let marked = items.iter().filter(|_| items.len() <= MOST_WITH_MARKS);
-    let names = marked
-        .flat_map(Document::marks)
-        .map(|(name, _)| (name.clone(), String::new()));
+
     Document::list(api_version, kind, items.iter().map(Document::json))
-        .with_marks(names.collect())
+        .with_marks(marked.flat_map(Document::marks).cloned().collect())
         .secret_if(items.iter().any(Document::is_secret))
 }

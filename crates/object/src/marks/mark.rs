@@ -99,6 +99,12 @@ pub struct Details {
     /// The config's, unless it is 0. It counts while the config has no render to show.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub priority: Option<i64>,
+    /// It is rendered only while it is absent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_default: bool,
+    /// On a merged object: the pair's mark that this one replaced, whose key may still be restored.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unverified: Option<String>,
 }
 
 pub type NamesByList = BTreeMap<String, BTreeSet<String>>;
@@ -175,17 +181,12 @@ impl Mark {
     }
 
     /// What the inventory keeps of it: enough to find the object and let it go, and nothing that an edit changes.
-    /// Originals stay out, since putting them back twice would undo what their owner has done since.
     pub fn reminder(&self) -> Self {
-        let mut reminder = Self {
+        Self {
             digest: Digest::default(),
             is_doubted: false,
             ..self.clone()
-        };
-        if self.details.is_some() {
-            reminder.edit_details(|details| details.originals.clear());
         }
-        reminder
     }
 
     /// Whether it shows that nsconfig made or adopted the object.

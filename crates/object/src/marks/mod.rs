@@ -11,5 +11,5 @@ pub use mark::{
     mark_annotations, remove_marks,
 };
 pub use metadata::{ManagedFields, Metadata, RELEASED_MANAGER, RESET_MANAGER};
-pub use seal::{Believed, Seal, believed_marks, sign};
+pub use seal::{Believed, Seal, believed_marks, sign, unverified_mark};
 pub(crate) use seal::{forget_granting_originals, split, well_formed};

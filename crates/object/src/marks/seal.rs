@@ -6,6 +6,7 @@
 //! names: only what takes the key proves anything.
 
 use nsconfig_api::DeletionPolicy;
+use serde_json::Value;
 
 use super::keyring::Keyring;
 use super::mark::{Before, MARK_PREFIX, Mark, Role};
@@ -88,6 +89,24 @@ pub(crate) fn split(text: &str) -> Option<(&str, &str)> {
     (!signature.contains('"')).then_some((open, signature))
 }
 
+fn verifies(keyring: &Keyring, key: &ObjectKey, text: &str) -> bool {
+    split(text).is_some_and(|(open, signature)| keyring.verify(&signed_bytes(key, open), signature))
+}
+
+/// What stands in the place of the pair's mark, where another key may have signed it.
+pub fn unverified_mark(
+    keyring: &Keyring,
+    key: &ObjectKey,
+    pair: &Pair,
+    object: &Value,
+) -> Option<String> {
+    /// Anyone can write one, and an object's annotations hold 256 KiB.
+    const LONGEST: usize = 8 << 10;
+    let text = object["metadata"]["annotations"][Seal::new(key, pair).annotation].as_str()?;
+    (text.len() <= LONGEST && split(text).is_some() && !verifies(keyring, key, text))
+        .then(|| text.to_owned())
+}
+
 /// A mark that is believed.
 pub struct Believed {
     pub mark: Mark,
@@ -114,11 +133,18 @@ fn believe(
     mut mark: Mark,
 ) -> Option<Believed> {
     match split(text) {
-        Some((open, signature)) if keyring.verify(&signed_bytes(key, open), signature) => {
-            return Some(Believed {
-                mark,
-                is_signed: true,
+        Some(_) if verifies(keyring, key, text) => {
+            let restored = mark.details().unverified.as_ref().and_then(|text| {
+                let earlier: Mark = serde_json::from_str(text).ok()?;
+                let is_its_own = earlier.pair == mark.pair && verifies(keyring, key, text);
+                (is_its_own && !keyring.is_credulous()).then_some(earlier)
             });
+            let is_signed = restored.is_none();
+            if let Some(earlier) = restored {
+                let serial = std::mem::replace(&mut mark, earlier).serial;
+                mark.serial = serial;
+            }
+            return Some(Believed { mark, is_signed });
         }
         // A lost key may have signed it. That is enough to go on enforcing it, but not to delete or to grant.
         Some(_) if keyring.past().key_was_lost && keyring.is_younger_than(metadata) => {

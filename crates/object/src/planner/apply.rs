@@ -215,7 +215,10 @@ pub fn is_in_place(desired: &DesiredObject, observed: &Observed) -> bool {
 /// The canonical spelling leaves defaults out, so only this shows that someone has changed one.
 fn has_lost_a_field(desired: &DesiredObject, holding: &Holding, observed: &Observed) -> bool {
     let foreign = observed.traits.foreign.as_ref();
-    holding.fields.lacks(&desired.body) || foreign.is_some_and(|theirs| theirs.fills(&desired.body))
+    // The server stores no zero value, so each of our applies that states one takes it from the last.
+    let ours = || FieldSet::union(observed.enforced().map(|holding| &*holding.fields));
+    (holding.fields.lacks(&desired.body) && ours().lacks(&desired.body))
+        || foreign.is_some_and(|theirs| theirs.fills(&desired.body))
 }
 
 /// The apply to a live object, unless its mark and values are in place.

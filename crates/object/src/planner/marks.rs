@@ -9,7 +9,7 @@ use super::goal::Goal;
 use super::live::Contribution;
 use super::named_lists;
 use crate::desired_object::DesiredObject;
-use crate::marks::{Mark, Role, Tenancy};
+use crate::marks::{Mark, Role, Tenancy, unverified_mark};
 use crate::observed::Observed;
 use crate::policy::{is_unproven, serial_after};
 
@@ -42,6 +42,7 @@ pub fn mark_for(
     mark.is_copy = is_unproven;
     mark.edit_details(|details| {
         details.excluded = desired.excluded.clone();
+        details.is_default = desired.is_default;
         details.required = named_lists::wanted(desired);
         details.added = named_lists::added(desired, observed, live);
         details.priority = Some(desired.priority).filter(|priority| *priority != 0);
@@ -54,8 +55,11 @@ pub fn mark_for(
             details.lineage = desired.lineage.clone();
             details.tenancy = tenancy(goal, desired, observed);
         } else if let Some(old) = old.map(Mark::details) {
+            details.unverified = old.unverified.clone();
             details.originals = old.originals.clone();
             details.stored_originals = old.stored_originals;
+        } else if let Some(live) = live {
+            details.unverified = unverified_mark(&goal.keyring, &goal.key, &desired.pair, live);
         }
     });
     mark

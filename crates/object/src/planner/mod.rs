@@ -299,6 +299,11 @@ impl Planner {
         reset::alternatives(refused, live.as_ref(), invalid_fields)
     }
 
+    /// After the server refused to change an immutable field: a step that may not need to.
+    pub fn keeping_nulls(&self, refused: &Step, object: &Value) -> Option<Step> {
+        reset::keeping_nulls(refused, &self.live(object)?)
+    }
+
     /// After the server refused a deletion.
     pub fn revocation(&self, refused: &Step, object: &Value) -> Option<Step> {
         release::empty_subjects(&self.live(object)?, &refused.pair)

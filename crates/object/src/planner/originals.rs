@@ -21,6 +21,10 @@ const MAX_BYTES_IN_MARK: usize = 3 << 10;
 
 /// Where the stored ones are lost, what we hold stays, unless it is a grant.
 pub fn recorded(live: &Live, holding: &Holding) -> Vec<Original> {
+    // An inventory that is behind may tell of a merge that was withdrawn, and its owner may have gone on since.
+    if holding.mark == holding.mark.reminder() && !holding.intact && holding.fields.is_empty() {
+        return Vec::new();
+    }
     let details = holding.mark.details();
     let Some(name) = details.stored_originals else {
         return details.originals.clone();

@@ -87,6 +87,7 @@ pub fn plan_unread(goal: &Goal, was_refused: bool) -> Option<Recreation> {
             goal.standing(observed),
             desired,
             &goal.desired_objects,
+            &goal.leavers,
             goal.is_data,
         )
         .is_err()
@@ -124,6 +125,7 @@ pub fn plan(
         goal.standing(observed),
         desired,
         &goal.desired_objects,
+        &goal.leavers,
         goal.is_data,
     )?;
     let mut body = first_body(desired, Some(live), generated);
@@ -132,7 +134,9 @@ pub fn plan(
         .iter()
         .filter(|other| other.pair != *pair && observed.mark(&other.pair).is_some())
     {
-        merge(&mut body, first_body(other, Some(live), generated));
+        let mut under = first_body(other, Some(live), generated);
+        merge(&mut under, body);
+        body = under;
     }
     let kind = &goal.key.kind;
     let resources = |object: &Value| {

@@ -102,6 +102,10 @@ fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
     for generated in mark.generated_keys() {
         keep.insert(&[field("data"), field(generated)]);
     }
+    // Its values were only a start, and are the users' own by now.
+    if mark.details().is_default {
+        keep.add(&ours);
+    }
     if live.goal.key.kind.is_binding() {
         keep.insert(&[field("roleRef")]);
     }

@@ -10,6 +10,7 @@ use super::tidy::replace_spec;
 use crate::desired_object::DesiredObject;
 use crate::fields::{FieldSet, excluded, field, merge, spec_of, take_nulls};
 use crate::marks::{RESET_MANAGER, Role};
+use crate::observed::project;
 use crate::policy::may_write;
 use crate::values::undo_image_change;
 
@@ -100,6 +101,23 @@ fn has_other_scalars(item: &Value, wanted: &Value, keys: &[String]) -> bool {
     };
     let mut fields = wanted.as_object().into_iter().flatten();
     fields.all(|(name, value)| is_same(name, value))
+}
+
+/// The apply with the present values of the fields that the template sets to null, which a new object may get too.
+pub fn keeping_nulls(refused: &Step, live: &Live) -> Option<Step> {
+    let (Action::Apply(applied), Some(desired)) =
+        (&refused.action, live.goal.desired(&refused.pair))
+    else {
+        return None;
+    };
+    let mut nulls = FieldSet::default();
+    desired.cleared.iter().for_each(|path| nulls.insert(path));
+    let mut kept = applied.clone();
+    merge(&mut kept, project(&nulls, live.object));
+    (kept != *applied).then(|| Step {
+        action: Action::Apply(kept),
+        ..refused.clone()
+    })
 }
 
 /// Steps that may do in place of an apply that the server found invalid, the gentlest first.

@@ -72,17 +72,25 @@ pub fn may_recreate(
     object: ObjectFacts,
     desired: &DesiredObject,
     all: &[DesiredObject],
+    leavers: &[Leaver],
     is_data: bool,
 ) -> Result<(), &'static str> {
     let agrees = |mark: &Mark| {
         let mut renders = all.iter().filter(|other| other.pair == mark.pair);
         let is_alike = |other: &DesiredObject| {
             other.digest == desired.digest
+                || other.priority < desired.priority
                 || (other.recreate && dispute(&other.body, &desired.body).is_none())
         };
-        mark.role == Role::Owner && renders.any(is_alike)
+        let has_left = |leaver: &Leaver| leaver.pair == mark.pair && !leaver.retain;
+        mark.role == Role::Owner && (renders.any(is_alike) || leavers.iter().any(has_left))
     };
-    let role = object.observed.mark(&desired.pair).map(|mark| mark.role);
+    let mut marks = object.observed.marks();
+    let role = object
+        .observed
+        .mark(&desired.pair)
+        .or(marks.next())
+        .map(|mark| mark.role);
     if is_data || object.is_undeletable(&desired.pair) {
         Err("it holds data, so not even `recreate` has it made again")
     } else if role != Some(Role::Owner) {

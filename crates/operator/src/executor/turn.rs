@@ -206,6 +206,13 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
             && self.report.object.is_some()
             && step.purpose != Purpose::Delete
         {
+            let live = self.report.object.as_ref();
+            if let Some(gentler) = live.and_then(|live| self.planner.keeping_nulls(step, live)) {
+                match self.send(&gentler).await {
+                    Err(error) if error.is_immutable_field() && !self.is_race(&error) => {}
+                    result => return result.map_err(|error| self.setback(error)),
+                }
+            }
             return self.make_way(&step.pair, problem).await;
         }
         let live = self.report.object.as_ref();

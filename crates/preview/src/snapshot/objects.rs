@@ -88,9 +88,13 @@ impl Snapshot<'_> {
                 self.hidden
                     .extend(gap.clone().map(|gap| (kind.clone(), gap)));
             }
+            let is_whole = gap.is_none();
             self.gaps.extend(gap);
             for item in replies.into_iter().flatten().flatten() {
                 self.observe(&kind, item);
+            }
+            if is_whole {
+                self.router.look_for_unlisted(&kind, None);
             }
             self.resources.insert(kind, Some(resource));
             self.progress.advance(1);
