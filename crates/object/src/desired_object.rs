@@ -335,6 +335,9 @@ impl DesiredObject {
         self.excluded
             .truncate(self.excluded.len() - self.kept.len());
         self.excluded.extend(names.iter().map(path));
+        for placeholder in names.iter().map(path) {
+            excluded::remove(&mut self.body, placeholder.segments());
+        }
         self.kept = names;
     }
 

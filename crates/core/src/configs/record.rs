@@ -91,7 +91,7 @@ impl std::fmt::Display for HoldCause {
             Self::UnknownManner => {
                 f.write_str("because it cannot be learnt how the config was deleted")
             }
-            Self::Deferred => f.write_str("for a successor, or for a config that fails"),
+            Self::Deferred => f.write_str("for the causes that the config's status gives"),
         }
     }
 }

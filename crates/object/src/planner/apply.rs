@@ -12,10 +12,11 @@ use super::marks::mark_for;
 use super::step::{Action, CREATE_ONLY, Purpose, Step};
 use super::{named_lists, originals};
 use crate::desired_object::DesiredObject;
-use crate::fields::{FieldSet, excluded, field, has_name, map_at, owner_references};
+use crate::fields::{FieldSet, concede, excluded, field, has_name, map_at, owner_references};
 use crate::marks::{Mark, Metadata, RESET_MANAGER, Role, Seal};
-use crate::observed::{Holding, Observed, applied_fields};
+use crate::observed::{Holding, Observed, applied_fields, project};
 use crate::policy::holds_secret;
+use crate::values::canonical;
 
 /// A new value for each key that a template generates. It is used only where the Secret lacks the key.
 pub type Generated = BTreeMap<String, Value>;
@@ -221,6 +222,24 @@ fn has_lost_a_field(desired: &DesiredObject, holding: &Holding, observed: &Obser
         || foreign.is_some_and(|theirs| theirs.fills(&desired.body))
 }
 
+/// An apply that spells a value otherwise than it is stored, as `500` for `"500"`, takes it from those who share it.
+fn as_others_spell_it(live: &Live, desired: &DesiredObject) -> Value {
+    let spelled = |body: &Value| canonical(&desired.key.kind, body.clone());
+    let mut body = desired.body.clone();
+    for other in live
+        .observed
+        .enforced()
+        .filter(|it| it.mark.pair != desired.pair)
+    {
+        let mut shared = body.clone();
+        concede(&mut shared, &project(&other.fields, live.object));
+        if spelled(&shared) == spelled(&body) {
+            body = shared;
+        }
+    }
+    body
+}
+
 /// The apply to a live object, unless its mark and values are in place.
 pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -> Option<Step> {
     let Contribution { desired, role } = contribution;
@@ -261,7 +280,7 @@ pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -
 
     let mut ours = applied_fields(&live.goal.key, live.metadata, &desired.pair);
     ours.remove(&[field("metadata"), field("ownerReferences")]);
-    let mut body = desired.body.clone();
+    let mut body = as_others_spell_it(live, desired);
     if follows_replicas(live.metadata, &ours, is_edited) {
         set_replicas(desired, &mut body);
     } else {

@@ -25,7 +25,7 @@ pub fn kept_keys(
     live: Option<&Value>,
 ) -> BTreeSet<String> {
     former_keys(desired, observed)
-        .filter(|name| desired.body["data"].get(name).is_none())
+        .filter(|name| !has_name(&desired.body["data"], name))
         .filter(|name| live.is_none_or(|live| has_name(&live["data"], name)))
         .cloned()
         .collect()
@@ -37,8 +37,8 @@ pub fn may_replace(
     live: &Value,
 ) -> Result<(), Problem> {
     let is_replaced = |name: &&String| {
-        let stated = desired.body["data"].get(name);
-        has_name(&live["data"], name) && stated.is_some_and(|value| *value != live["data"][name])
+        let [stated, present] = [&desired.body["data"], &live["data"]];
+        has_name(stated, name) && has_name(present, name) && stated[name] != present[name]
     };
     match former_keys(desired, observed).find(is_replaced) {
         None => Ok(()),

@@ -123,8 +123,7 @@ impl Goal {
 
     fn settle(&mut self, live: Option<&Value>) {
         let holdings = self.remembered.iter().flat_map(Observed::enforced);
-        let is_absent =
-            |pair: &Pair| !self.yielding.contains(pair) && !self.pairs().any(|it| it == pair);
+        let is_absent = |pair: &Pair| !self.pairs().any(|it| it == pair);
         let absent = Vec::from_iter(holdings.filter(|it| is_absent(&it.mark.pair)).cloned());
         for index in 0..self.desired_objects.len() {
             let (before, rest) = self.desired_objects.split_at_mut(index);

@@ -113,11 +113,10 @@ pub fn of_merge(live: &Live, desired: &DesiredObject) -> Vec<Original> {
         .managed_fields
         .iter()
         .any(|entry| seals.iter().any(|seal| seal.names(entry)));
-    let is_restored = !has_manager
-        && live
-            .observed
-            .holding(&desired.pair)
-            .is_some_and(|holding| holding.intact);
+    let unmanaged = live
+        .observed
+        .holding(&desired.pair)
+        .filter(|_| !has_manager);
 
     let mut originals: Vec<Original> = Vec::new();
     for (path, wanted) in schema.leaves(&desired.body) {
@@ -125,7 +124,7 @@ pub fn of_merge(live: &Live, desired: &DesiredObject) -> Vec<Original> {
         // A list that was recorded whole is split into items once we hold some.
         let earlier = (1..=path.len()).find_map(|length| earlier.get(&path[..length]));
         let is_ours = |path: &[Name]| {
-            is_restored
+            unmanaged.is_some_and(|holding| holding.intact || present == Some(wanted))
                 || holdings
                     .iter()
                     .any(|holding| holding.fields.at(path).is_some())
@@ -195,9 +194,10 @@ fn without_value(secret: &Value, path: &[Name]) -> Before {
 pub fn merged_fields(live: &Live, holding: &Holding) -> FieldSet {
     let schema = live.schema();
     let mut fields = FieldSet::clone(&holding.fields);
+    let is_restored = holding.intact && fields.is_empty();
     for Original { path, .. } in recorded(live, holding) {
         let is_grant = live.goal.key.kind.is_rbac() && path[0] != "f:metadata";
-        if !holding.mark.is_doubted && (is_grant || schema.at(&path).is_none()) {
+        if !holding.mark.is_doubted && (is_grant || is_restored || schema.at(&path).is_none()) {
             fields.insert(&path);
         }
     }
