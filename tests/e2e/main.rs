@@ -2,6 +2,7 @@
 
 mod admission;
 mod argocd;
+mod authority;
 mod authors;
 mod bad_input;
 mod boundaries;

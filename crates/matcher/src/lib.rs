@@ -7,7 +7,7 @@ mod syntax;
 
 use std::sync::Arc;
 
-use nsconfig_api::{ConfigKind, Identity, Selector, Spec, Subject, TextMap, is_system_namespace};
+use nsconfig_api::{Identity, Selector, Spec, Subject, TextMap, is_system_namespace};
 use nsconfig_renderer::{Diagnostic, Lookup, Prelude, TimeLimit};
 
 use clause::{Clause, Clauses, Place, TemplateClause};
@@ -206,12 +206,8 @@ impl Conditions {
 }
 
 fn ineligible(subject: &Subject, allow_system_namespaces: bool) -> Option<Reason> {
-    if !allow_system_namespaces && subject.home().is_some_and(is_system_namespace) {
-        return Some(Reason::SystemNamespace);
-    }
-    let is_leaving =
-        subject.terminating && matches!(subject.kind, ConfigKind::Namespace | ConfigKind::Resource);
-    is_leaving.then_some(Reason::Terminating)
+    let is_excluded = !allow_system_namespaces && subject.home().is_some_and(is_system_namespace);
+    is_excluded.then_some(Reason::SystemNamespace)
 }
 
 /// A Secret's annotations can hold its values, as the one that `kubectl apply` writes does.

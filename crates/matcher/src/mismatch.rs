@@ -16,7 +16,6 @@ pub struct Mismatch(pub(crate) Reason);
 #[derive(Clone, Debug)]
 pub(crate) enum Reason {
     SystemNamespace,
-    Terminating,
     NoIdentity,
     Clause {
         clause: Arc<Clause>,
@@ -33,13 +32,24 @@ pub(crate) enum Reason {
     NoAlternative(Vec<Mismatch>),
 }
 
+impl Mismatch {
+    /// Whether it holds whatever the subject has outside its metadata, which only a template reads.
+    pub fn rests_on_metadata(&self) -> bool {
+        match &self.0 {
+            Reason::Template { .. } | Reason::MissingKey(_) => false,
+            Reason::NoAlternative(mismatches) => mismatches.iter().all(Self::rests_on_metadata),
+            Reason::SystemNamespace | Reason::NoIdentity | Reason::Clause { .. } => true,
+        }
+    }
+}
+
 impl fmt::Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {
             Reason::SystemNamespace => f.write_str(
                 "it belongs to a system namespace, and ALLOW_SYSTEM_NAMESPACES is not true",
             ),
-            Reason::Terminating => f.write_str("it is terminating"),
+
             Reason::NoIdentity => f.write_str("the user has no identity"),
             Reason::NoAlternative(mismatches) => {
                 let reasons = Vec::from_iter(mismatches.iter().map(Self::to_string));

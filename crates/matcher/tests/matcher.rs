@@ -165,7 +165,7 @@ fn a_value_from_a_secret_is_withheld() {
 }
 
 #[test]
-fn system_and_terminating_namespaces_are_left_out() {
+fn system_namespaces_are_left_out_and_terminating_ones_are_not() {
     for name in ["default", "kube-system", "openshift-config"] {
         assert!(decide(&json!({}), json!({"name": name}), false).contains("system namespace"));
         assert_eq!(decide(&json!({}), json!({"name": name}), true), "match");
@@ -176,7 +176,7 @@ fn system_and_terminating_namespaces_are_left_out() {
             json!({"name": "a", "deletionTimestamp": "2024-01-01T00:00:00Z"}),
             true
         ),
-        "it is terminating"
+        "match"
     );
 }
 

@@ -13,7 +13,7 @@ use crate::digest::Digest;
 use crate::fields::{Steps, concede, content, dispute, excluded, map_at, merge, normalise};
 use crate::marks::Keyring;
 use crate::names::{ConfigId, Kind, ObjectKey, Pair};
-use crate::policy::recreates;
+use crate::policy::{SubjectIdentity, Tenant, recreates};
 
 /// The server treats the first as atomic, and other controllers add to both.
 const LISTS_MERGED_BY_NAME: [&str; 2] = ["imagePullSecrets", "secrets"];
@@ -121,8 +121,8 @@ pub struct DesiredObject {
     /// A selected subject that has gone must not be made again; a bundle's namespace must.
     /// It is the pair's subject itself.
     pub is_subject: bool,
-    pub(crate) may_create: bool,
-    pub subject_uid: String,
+    pub may_create: bool,
+    pub subject: SubjectIdentity,
     pub lineage: BTreeSet<ConfigId>,
     /// This and the rest are filled in once all of an object's claims are known.
     pub shared: bool,
@@ -203,7 +203,7 @@ impl DesiredObject {
             self_lookup: None,
             is_subject,
             may_create: !is_subject || spec.bundle_namespace().is_some(),
-            subject_uid: String::new(),
+            subject: SubjectIdentity::default(),
             lineage: BTreeSet::new(),
             shared: false,
             owner_uid: None,
@@ -379,6 +379,18 @@ impl DesiredObject {
         )
     }
 
+    pub fn tenant(&self) -> Tenant<'_> {
+        Tenant {
+            pair: &self.pair,
+            identity: &self.subject,
+        }
+    }
+
+    /// Whether the subject is a Namespace, and the object is in it or in its companion.
+    pub(crate) fn is_within_subject(&self) -> bool {
+        self.is_at_home && self.tenant().is_namespace()
+    }
+
     pub(crate) fn makes_companion(&self) -> bool {
         self.pair.has_companions() && !self.entitlement.literal_target && !self.is_subject
     }
@@ -402,7 +414,14 @@ impl DesiredObject {
             self.is_bare_target(),
             self.may_create,
         );
-        (content, policies, rights, &self.lineage, subject)
+        (
+            content,
+            policies,
+            rights,
+            &self.lineage,
+            subject,
+            &self.subject.kind,
+        )
     }
 
     /// The labels and annotations that the template declares, where `excludedPaths` covers all of `.metadata`.

@@ -41,8 +41,9 @@ pub use planner::{
     Purpose, Recreation, Step, as_applied_over, patch_between,
 };
 pub use policy::{
-    Access, Leaver, ObjectFacts, Provenance, Serial, Spent, Visitor, holds_secret, may_own_data,
-    may_show, needs_claim_search, protects, recreates, release_of, retains,
+    Access, Leaver, ObjectFacts, Provenance, Serial, Spent, SubjectIdentity, Tenant, Visitor,
+    holds_secret, may_own_data, may_show, needs_claim_search, protects, recreates, release_of,
+    retains,
 };
 pub use pool::Pool;
 pub use problem::{Problem, Reason};

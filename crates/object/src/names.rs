@@ -112,6 +112,11 @@ impl Kind {
         )
     }
 
+    /// A guard, or a custom kind that is called a policy, as those of network plugins and meshes are.
+    pub fn is_policy(&self) -> bool {
+        self.is_guard() || self.name().ends_with("Policy")
+    }
+
     /// Nothing runs or is made for one of these, so its fields are all there is to it.
     pub fn is_passive(&self) -> bool {
         matches!(
@@ -410,6 +415,15 @@ impl Pair {
     /// The pair for the config's templates with `scope: Config`.
     pub fn aggregate(config: &ConfigId) -> Self {
         Self::new(config.clone(), ALL_SUBJECTS.into())
+    }
+
+    /// Stands for the config itself, in what is asked and reported of no subject.
+    pub fn whole(config: &ConfigId) -> Self {
+        Self::new(config.clone(), Name::default())
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.subject.is_empty()
     }
 
     pub fn is_aggregate(&self) -> bool {

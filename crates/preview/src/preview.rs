@@ -130,6 +130,7 @@ impl<'a> Preview<'a> {
         for _ in 0..MAX_ROUNDS {
             self.prepare().await?;
             has_released &= !self.take_turns().await;
+            has_released &= !self.snapshot.review_access().await;
             let router = &self.snapshot.router;
             if router.view().schedule.has_queued() || router.has_evaluations() {
                 continue;

@@ -88,7 +88,7 @@ impl<'a> Reporter<'a> {
         for name in &names {
             let pair = Pair::new(config.id.clone(), name.clone());
             self.has_met_a_subject |= self.is_asked_for(config, &pair);
-            let lookup = LookupFor::new(overlay, &pair);
+            let lookup = LookupFor::new(overlay, &pair, view.settings);
             match select(config, &pair, view.subjects, view.settings, &lookup) {
                 SubjectMatch::Selected(subject) => {
                     let (mut rendering, _) =
@@ -110,7 +110,7 @@ impl<'a> Reporter<'a> {
         if config.renderer.has_aggregates() {
             let pair = Pair::aggregate(&config.id);
             let subjects = Vec::from_iter(&selected);
-            let (rendering, _) = LookupFor::new(overlay, &pair)
+            let (rendering, _) = LookupFor::new(overlay, &pair, view.settings)
                 .render(|lookup| config.renderer.render_aggregate(&subjects, lookup, overlay));
             has_given |= self.rendering(config, &pair, rendering, &conflicts);
         }
@@ -272,7 +272,9 @@ fn subject_of(config: &Config, pair: &Pair) -> Option<String> {
 fn why_not(verdict: &SubjectMatch) -> String {
     match verdict {
         SubjectMatch::Mismatch(why) => why.to_string(),
-        SubjectMatch::Descendant => "it descends from this config".to_owned(),
+        SubjectMatch::Descendant | SubjectMatch::Controlled(_) => {
+            "it descends from this config".to_owned()
+        }
         _ => "it is outside the operator's scope".to_owned(),
     }
 }

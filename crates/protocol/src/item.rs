@@ -1,5 +1,7 @@
 //! Objects as lists and watches deliver them.
 
+use std::collections::BTreeMap;
+
 use nsconfig_object::Name;
 use serde::Deserialize;
 use serde_json::Value;
@@ -54,6 +56,15 @@ impl Item {
 
     pub fn size(&self) -> usize {
         self.json.get().len()
+    }
+
+    /// What can be read of the metadata, for an object that is nested too deep to be read whole.
+    pub fn metadata(&self) -> Value {
+        let fields = parse::<Envelope<BTreeMap<String, &RawValue>>>(self.json.get().as_bytes());
+        let fields = fields.into_iter().flat_map(|envelope| envelope.metadata);
+        fields
+            .filter_map(|(name, json)| Some((name, parse::<Value>(json.get().as_bytes()).ok()?)))
+            .collect()
     }
 
     pub fn value(&self) -> Result<Value, ApiError> {

@@ -4,6 +4,7 @@
 //! is read as YAML on the condition that those bytes decide nothing about its structure.
 
 mod analysis;
+mod blame;
 mod context;
 mod diagnostic;
 mod document;
@@ -30,6 +31,7 @@ mod time_limit;
 mod widening;
 
 pub use analysis::{Analysis, Analyzer, SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
+pub use blame::Blame;
 pub use diagnostic::Diagnostic;
 pub use document::Document;
 pub use given::GivenObjects;

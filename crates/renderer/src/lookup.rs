@@ -38,6 +38,11 @@ pub enum LookupError {
 pub trait Lookup {
     /// `None` where the object is absent. A list is one value with `items`.
     fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError>;
+
+    /// The operator's own namespace, which no computed lookup may reach.
+    fn reserved_namespace(&self) -> Option<&str> {
+        None
+    }
 }
 
 /// For `readyWhen`, which nothing would evaluate again when a looked-up object changes.
@@ -81,6 +86,8 @@ pub(crate) struct Lookups<'a> {
     source: &'a dyn Lookup,
     subject: Option<&'a Subject>,
     scopes: Option<&'a dyn Scopes>,
+    /// A subject is, or is in, the reserved namespace.
+    has_reserved_home: bool,
     is_bundle: bool,
     limit: usize,
     count: Cell<usize>,
@@ -107,6 +114,12 @@ impl<'a> Lookups<'a> {
                 _ => None,
             },
             scopes: None,
+            has_reserved_home: source.reserved_namespace().is_some_and(|reserved| {
+                context
+                    .subjects()
+                    .iter()
+                    .any(|subject| subject.home() == Some(reserved))
+            }),
             is_bundle: false,
             limit: MAX_LOOKUPS + 10 * context.subjects().len().saturating_sub(1),
             count: Cell::new(0),
@@ -193,6 +206,27 @@ impl<'a> Lookups<'a> {
         }
     }
 
+    /// Whether untrusted text leads the lookup to the reserved namespace, or to an object there.
+    fn is_steered_to_reserved(&self, query: &Query, computed: [bool; 4]) -> bool {
+        let [api_version, kind, namespace, name] = computed;
+        let Some(reserved) = self.source.reserved_namespace() else {
+            return false;
+        };
+        let is_cluster_scoped = self.scopes.is_some_and(|scopes| {
+            scopes.is_namespaced(&query.api_version, &query.kind) == Some(false)
+        });
+        let spans = query.namespace.is_empty() && query.name.is_empty();
+        if is_cluster_scoped || !(spans || query.namespace == reserved) {
+            return false;
+        }
+        match self.has_reserved_home {
+            true if self.subject.is_some() => false,
+            // Among all subjects, the text of any other could choose the object.
+            true => api_version || kind || name,
+            false => api_version || kind || namespace || name,
+        }
+    }
+
     /// For a second run of the same template.
     pub(crate) fn recounted(&self) -> &Self {
         self.count.set(0);
@@ -270,8 +304,13 @@ impl<'a> Lookups<'a> {
     }
 }
 
-impl Host for Lookups<'_> {
-    fn lookup(&self, arguments: [&Text; 4]) -> Result<Option<Found>, HostError> {
+impl Lookups<'_> {
+    /// `computed` tells which of the arguments hold untrusted text.
+    pub(crate) fn for_template(
+        &self,
+        arguments: [&Text; 4],
+        computed: [bool; 4],
+    ) -> Result<Option<Found>, HostError> {
         let [api_version, kind, namespace, name] = arguments.map(Text::to_string);
         let query = Query {
             api_version,
@@ -279,6 +318,13 @@ impl Host for Lookups<'_> {
             namespace,
             name,
         };
+        if self.is_steered_to_reserved(&query, computed) {
+            let message = "a computed lookup may not reach the operator's own namespace; only a literal one does";
+            let (_, message) = self
+                .failure
+                .get_or_init(|| (Cause::Other, message.to_owned()));
+            return Err(message.clone().into());
+        }
         let Some(document) = self.get(&query)? else {
             return Ok(None);
         };
@@ -295,6 +341,12 @@ impl Host for Lookups<'_> {
             value: document.template_value(is_marked),
             is_marked,
         }))
+    }
+}
+
+impl Host for Lookups<'_> {
+    fn lookup(&self, arguments: [&Text; 4]) -> Result<Option<Found>, HostError> {
+        self.for_template(arguments, arguments.map(|argument| argument.is_marked()))
     }
 
     fn parse_yaml(&self, text: &str) -> Result<Value, YamlError> {

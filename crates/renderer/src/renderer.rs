@@ -1,5 +1,7 @@
 //! A config's templates, compiled together.
 
+use std::collections::BTreeSet;
+
 use nsconfig_api::{Spec, Subject, TemplateScope};
 use serde_json::Value;
 
@@ -22,6 +24,7 @@ use crate::widening::Restrictions;
 pub struct Renderer {
     target: Option<Target>,
     templates: Vec<Entry>,
+    types: BTreeSet<(String, String)>,
     is_bundle: bool,
 }
 
@@ -52,9 +55,11 @@ impl Renderer {
         let mut filling = Analyzer::of(spec);
         let mut moved = Moved::default();
         let mut templates = Vec::new();
+        let mut types = BTreeSet::new();
         for (index, template) in spec.templates.iter().enumerate() {
             let analysis = analyzer.objects(&template.object_template, template.raw);
             analysis.objects().for_each(|object| moved.note(object));
+            types.extend(analysis.objects().filter_map(literal_type));
             let entry = Entry::compile(&prelude, spec, index, &analysis, &mut filling);
             templates.push(entry.map_err(|error| error.concealed_if(may_make_secret(&analysis)))?);
         }
@@ -67,9 +72,13 @@ impl Renderer {
             }),
             None => None,
         };
+        if target.as_ref().is_some_and(|target| target.creates) {
+            types.insert(("v1".into(), "Namespace".into()));
+        }
         Ok(Self {
             target,
             templates,
+            types,
             is_bundle: spec.bundle_namespace().is_some(),
         })
     }
@@ -88,6 +97,13 @@ impl Renderer {
             TemplateScope::Subject,
             Pass::new(context, lookup, scopes, home, self.is_bundle),
         )
+    }
+
+    /// The `apiVersion` and kind of the objects that the templates spell out.
+    pub fn types(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.types
+            .iter()
+            .map(|(api_version, kind)| (api_version.as_str(), kind.as_str()))
     }
 
     /// Whether any template has `scope: Config`.
@@ -223,6 +239,18 @@ impl Entry {
             ready_when: ready_when.transpose()?,
         })
     }
+}
+
+fn literal_type(object: &Value) -> Option<(String, String)> {
+    let literal = |field: &str| {
+        Some(
+            object[field]
+                .as_str()
+                .filter(|text| is_literal(text))?
+                .to_owned(),
+        )
+    };
+    literal("apiVersion").zip(literal("kind"))
 }
 
 /// Whatever way YAML spells the kind, and wherever it is computed.

@@ -132,6 +132,11 @@ impl Operation {
     }
 
     pub fn carry_out(&self, store: &mut Store, actor: Actor, account: Option<&Account>) -> Reply {
+        if let Self::Write(_, path, _, review) = self
+            && path.resource.plural == "selfsubjectaccessreviews"
+        {
+            return Ok(store.rights.review(account, review).to_string().into());
+        }
         self.authorize(store, account)?;
         let json = match self {
             Self::Discover(reply) => reply.clone()?,

@@ -5,7 +5,7 @@ mod subject_type;
 
 use nsconfig_api::{ConfigKind, FieldPath, Spec, parse_spec};
 use nsconfig_matcher::{LabelSelector, Matcher};
-use nsconfig_object::{ConfigId, Digest, ObjectKey, Pair, Problem, Reason};
+use nsconfig_object::{ConfigId, Digest, Kind, ObjectKey, Pair, Problem, Reason};
 use nsconfig_renderer::{Diagnostic, Renderer};
 pub use outline::{Answer, Candidates, Outline};
 pub(crate) use outline::{Binding, Pattern};
@@ -125,6 +125,18 @@ impl Config {
 
     pub(crate) fn revision_of(staged_spec: &Value) -> Digest {
         Digest::of(staged_spec)
+    }
+
+    /// Those that its templates spell out.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> {
+        self.renderer
+            .types()
+            .map(|(api_version, kind)| Kind::of(api_version, kind))
+    }
+
+    /// Whether such objects restrict its subjects, and so bring about no more of them.
+    pub(crate) fn is_policy_for_subjects(&self, kind: &Kind) -> bool {
+        kind.is_policy() && *kind != self.subjects.kind()
     }
 
     pub fn has_dependencies(&self) -> bool {

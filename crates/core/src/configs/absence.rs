@@ -40,7 +40,8 @@ pub enum Whereabouts {
     Absent {
         crd_uid: String,
         /// Its states since the inquiry's version, where the server could replay them up to a deletion.
-        last_states: Vec<Value>,
+        /// None where it has forgotten a part of that time, in which the config may have come and gone again.
+        last_states: Option<Vec<Value>>,
     },
 }
 

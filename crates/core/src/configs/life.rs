@@ -30,6 +30,8 @@ pub struct Known {
     /// The approval on its record.
     pub approval: Option<String>,
     pub observed_at: Time,
+    /// This process has seen its deletion, and would have seen it come back.
+    pub is_deletion_witnessed: bool,
 }
 
 impl Known {
@@ -43,6 +45,7 @@ impl Known {
             slot: RecordSlot::new(record),
             approval: None,
             observed_at: now,
+            is_deletion_witnessed: false,
         }
     }
 

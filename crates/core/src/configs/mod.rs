@@ -17,7 +17,7 @@ pub use absence::{Inquiry, MANY_SUBJECTS, Manner, Whereabouts};
 use life::{Known, Life};
 pub use mode::Mode;
 use nsconfig_api::{ConfigKind, TextMap};
-use nsconfig_object::{Account, ConfigId, Time};
+use nsconfig_object::{Account, ConfigId, Mark, Time};
 use record::RecordOrigin;
 pub use record::{Hold, HoldCause, Record, Spending, WrittenKind};
 use serde_json::Value;
@@ -119,6 +119,22 @@ impl Configs {
         }
     }
 
+    /// Whether the mark's config is gone, and was suspended for a subject that the mark may stand for.
+    pub fn has_left_behind(&self, mark: &Mark) -> bool {
+        let known = self.known.get(&mark.pair.config);
+        let gone = known.filter(|known| matches!(known.mode, Mode::Gone(_)));
+        gone.is_some_and(|known| {
+            let (suspended, subject) = (&known.slot.record().suspended, &mark.pair.subject);
+            // A ResourceConfig's pair names a Namespace twice.
+            let namespace = subject
+                .split_once('/')
+                .filter(|(namespace, name)| namespace == name);
+            suspended.contains(subject)
+                || namespace.is_some_and(|(name, _)| suspended.contains(name))
+                || (mark.shared && !suspended.is_empty())
+        })
+    }
+
     pub fn prune_approvals(&self, id: &ConfigId) -> impl Iterator<Item = &String> {
         self.known.get(id).into_iter().flat_map(|known| {
             let on_config = known
@@ -161,7 +177,7 @@ impl Configs {
         let compiled = same.map(|old| old.compiled.clone());
         let is_new_edition = compiled.is_none();
         let stored = StoredConfig::read(id, object, compiled);
-        stored.note_in(known.slot.edit(), object, is_new_edition);
+        stored.note_in(known.slot.edit(), object, is_new_edition, now);
         known.live(Life::Present(Box::new(stored)));
         if is_new_edition {
             self.changed.entry(id.clone()).or_insert(old);
@@ -176,12 +192,21 @@ impl Configs {
             record.was_deleted = true;
             record.origin.version = version;
         }
+        self.known
+            .entry(id.clone())
+            .and_modify(|known| known.is_deletion_witnessed = true);
         self.remove(id, now);
     }
 
     pub(crate) fn end_list(&mut self, kind: ConfigKind, began: Time, now: Time) {
         let missed = self.ids_where(|id, known| id.kind() == kind && known.observed_at < began);
-        missed.iter().for_each(|id| self.remove(id, now));
+        for id in missed {
+            // A list shows nothing of what came and went before it.
+            self.known
+                .entry(id.clone())
+                .and_modify(|known| known.is_deletion_witnessed = false);
+            self.remove(&id, now);
+        }
     }
 
     fn remove(&mut self, id: &ConfigId, now: Time) {
@@ -256,13 +281,8 @@ impl Configs {
         if !self.known.get(id).is_some_and(is_current) {
             return;
         }
-        if let Some(Whereabouts::Absent { last_states, .. }) = &finding
-            && let Some((last, earlier)) = last_states.split_last()
-        {
-            earlier
-                .iter()
-                .for_each(|state| self.observe(id, state, now));
-            self.observe_deletion(id, last, now);
+        if let Some(Whereabouts::Absent { last_states, .. }) = &finding {
+            self.follow_replay(id, last_states.as_deref(), now);
         }
         let end_of_grace = since + self.grace(id);
         let is_missing = |known: &&mut Known| matches!(known.life, Life::Missing { .. });
@@ -289,6 +309,22 @@ impl Configs {
         }
     }
 
+    fn follow_replay(&mut self, id: &ConfigId, last_states: Option<&[Value]>, now: Time) {
+        match (last_states, self.known.get_mut(id)) {
+            (Some([earlier @ .., last]), _) => {
+                earlier
+                    .iter()
+                    .for_each(|state| self.observe(id, state, now));
+                self.observe_deletion(id, last, now);
+            }
+            (Some([]), Some(known)) => known.is_deletion_witnessed = true,
+            (None, Some(known)) if !known.is_deletion_witnessed => {
+                known.slot.edit().was_deleted = false
+            }
+            _ => {}
+        }
+    }
+
     /// For a preview: the config is deleted now, and its grace period is over.
     pub(crate) fn assume_deleted(&mut self, id: &ConfigId) {
         if let Some(known) = self.known.get_mut(id) {
@@ -301,6 +337,33 @@ impl Configs {
                 namespace,
             )));
             self.changed.insert(id.clone(), None);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_deletion_on_record_is_not_believed_across_a_gap_in_the_servers_history() {
+        for (last_states, manner) in [(Some(Vec::new()), Manner::Deleted), (None, Manner::Unknown)]
+        {
+            let id = ConfigId::new(ConfigKind::Namespace, "a");
+            let mut record = Record::new(id.clone());
+            record.was_deleted = true;
+            let mut configs = Configs::new(Arc::default());
+            let later = Time::from_unix_seconds(60);
+            configs
+                .observe_record(&record.config_map(), false, Time::default())
+                .unwrap();
+            let inquiry = configs.take_inquiries(|_| true, later).remove(0);
+            let finding = Whereabouts::Absent {
+                crd_uid: String::new(),
+                last_states,
+            };
+            configs.conclude(&inquiry, Some(finding), Some(""), later);
+            assert_eq!(configs.manner(&id), Some(manner));
         }
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! It is a ConfigMap in the operator's namespace, and is saved before the first write of each kind.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use nsconfig_api::TextMap;
@@ -43,6 +43,12 @@ pub struct Record {
     pub was_deleted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
+    /// The subjects under `suspendFor`, whose objects outlast the config.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub suspended: BTreeSet<Name>,
+    /// Of the names of the subjects in its aggregate, which a restart would otherwise drop with no grace period.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub members: BTreeSet<Digest>,
 }
 
 /// What the config has used of its budget for deletions, so that a restart resets nothing.
@@ -149,6 +155,8 @@ impl Record {
             has_many_subjects: false,
             was_deleted: false,
             hold: None,
+            suspended: BTreeSet::new(),
+            members: BTreeSet::new(),
         }
     }
 
@@ -233,6 +241,9 @@ impl Record {
     pub fn inherit(&mut self, stored: &Self) {
         if self.prune_limit == stored.prune_limit {
             self.spending = stored.spending.clone();
+        }
+        if self.account == stored.account {
+            self.members = stored.members.clone();
         }
         self.origin = stored.origin.clone();
         self.has_many_subjects |= stored.has_many_subjects;

@@ -56,7 +56,7 @@ impl Configs {
             }
             _ if is_news => {
                 if is_broken {
-                    record.account = saved.account.clone();
+                    record.account = record.account.take().or(saved.account.clone());
                     record.prune_limit = saved.prune_limit;
                     record.deletion_grace = saved.deletion_grace;
                 }

@@ -1,10 +1,10 @@
 //! A config as the cluster stores it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use nsconfig_api::Status;
-use nsconfig_object::{Account, ConfigId, Problem, Reason};
+use nsconfig_object::{Account, ConfigId, Name, Problem, Reason, Time};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -88,7 +88,13 @@ impl StoredConfig {
     }
 
     /// Notes what clean-up will need to know of the config.
-    pub(super) fn note_in(&self, record: &mut Record, object: &Value, is_new_edition: bool) {
+    pub(super) fn note_in(
+        &self,
+        record: &mut Record,
+        object: &Value,
+        is_new_edition: bool,
+        now: Time,
+    ) {
         let edition = &self.edition;
         let is_orphaning =
             edition.is_being_deleted && (record.keeps_objects || has_finalizer(object, "orphan"));
@@ -98,14 +104,39 @@ impl StoredConfig {
         if is_new_edition {
             record.outline = Outline::of(object).at_most(MOST_OUTLINE_BYTES);
         }
+        record.suspended = suspended_subjects(object, now);
+        // The admission policy goes by this field, whether or not the config compiles.
+        let stated = Account::deserialize(&object["spec"]["serviceAccountRef"]).ok();
+        if (stated.is_some() || self.compiled.is_ok()) && record.account != stated {
+            record.account = stated;
+            record.members.clear();
+        }
         if let Ok(config) = &self.compiled {
             let spec = &config.spec;
-            record.account = Account::of(spec);
             record.spending.is_held &= record.prune_limit == spec.prune_limit;
             record.prune_limit = spec.prune_limit;
             record.deletion_grace = spec.deletion_grace;
         }
     }
+}
+
+/// From the JSON, so that a config that does not compile keeps its suspensions.
+fn suspended_subjects(object: &Value, now: Time) -> BTreeSet<Name> {
+    let has_ended = |entry: &Value| {
+        let until = entry["until"]
+            .as_str()
+            .and_then(|text| text.parse::<jiff::Timestamp>().ok());
+        until.is_some_and(|until| Time::from(until) <= now)
+    };
+    let entries = object["spec"]["suspendFor"]
+        .as_array()
+        .into_iter()
+        .flatten();
+    entries
+        .filter(|entry| !has_ended(entry))
+        .filter_map(|entry| entry["name"].as_str())
+        .map(Name::new)
+        .collect()
 }
 
 pub(super) fn annotation(object: &Value, name: &str) -> Option<String> {

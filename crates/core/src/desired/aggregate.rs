@@ -1,42 +1,123 @@
 //! `scope: Config`: the subjects that a config's aggregate is rendered from, and when it is rendered again.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nsconfig_object::{Name, Time};
+use nsconfig_api::Subject;
+use nsconfig_object::{Name, Problem, Time};
+
+use super::faults::MemberFault;
 
 /// A burst of changes is rendered once it pauses for this long, and at the latest after the longer time.
 const QUIET_TIME: Duration = Duration::from_millis(700);
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
 
+const MANY_FAULTS: usize = 10;
+
+/// A failure for all subjects, or for many and most, is no tenant's doing. Nobody is left out for it.
+pub(super) fn is_configs_fault(failing: usize, working: usize) -> bool {
+    (failing > 0 && working == 0) || failing > MANY_FAULTS.max(working)
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Membership {
     Selected,
+    /// It stays in until pruning lets it go.
     Unselected,
+    /// The config's account may not see it, so it is out at once.
+    Hidden,
     /// Under these it stays in or out as it was.
     Undecided,
     Awaited,
     OutOfScope,
 }
 
+/// Whether a subject was in the aggregate before this process began, as the config's record tells.
+#[derive(Clone, Copy, PartialEq)]
+pub enum MembersPast {
+    Written,
+    NotWritten,
+    Unknown,
+}
+
+pub struct AggregateMember {
+    /// As it was when it was last selected.
+    latest: Arc<Subject>,
+    /// As the aggregate was last rendered from it.
+    rendered: Option<Arc<Subject>>,
+    may_be_written: bool,
+}
+
+impl AggregateMember {
+    pub fn latest(&self) -> &Subject {
+        &self.latest
+    }
+
+    pub(super) fn is_unchanged(&self) -> bool {
+        self.rendered.as_ref() == Some(&self.latest)
+    }
+
+    pub(super) fn fallback(&self) -> Option<&Subject> {
+        self.rendered.as_deref().filter(|_| !self.is_unchanged())
+    }
+
+    /// Whether leaving it out could take something out of the aggregate's objects.
+    pub(super) fn may_be_written(&self) -> bool {
+        self.may_be_written
+    }
+}
+
 #[derive(Default)]
 pub struct Aggregate {
-    members: BTreeSet<Name>,
+    members: BTreeMap<Name, AggregateMember>,
+    /// The members that are no longer selected, each with since when.
+    dropouts: BTreeMap<Name, Time>,
+    /// The members that it fails for, each with since when.
+    faults: BTreeMap<Name, (MemberFault, Time)>,
     /// Undecided since before this process began, so they may be in what is written.
-    doubted: BTreeSet<Name>,
+    /// Each with since when its match fails, unless it only waits for an answer.
+    doubted: BTreeMap<Name, Option<Time>>,
     /// Every subject has been matched at least once.
     is_swept: bool,
+    has_rendered: bool,
     /// When the first and the latest change came that it has not been rendered with.
     changes: Option<(Time, Time)>,
 }
 
 impl Aggregate {
-    pub fn members(&self) -> &BTreeSet<Name> {
-        &self.members
+    pub(super) fn members(&self) -> impl Iterator<Item = (&Name, &AggregateMember)> {
+        self.members.iter()
+    }
+
+    /// The members that its objects may hold.
+    pub fn written(&self) -> impl Iterator<Item = &Name> {
+        let written = self.members().filter(|(_, member)| member.may_be_written);
+        written.map(|(name, _)| name)
+    }
+
+    /// Each with since when it is no longer selected.
+    pub fn dropouts(&self) -> impl Iterator<Item = (&Name, &Subject, Time)> {
+        let dropouts = self.dropouts.iter();
+        dropouts.map(|(name, since)| (name, self.members[name].latest(), *since))
+    }
+
+    pub fn fails_for(&self, subject: &Name) -> bool {
+        self.faults.contains_key(subject)
+    }
+
+    pub(super) fn problems(&self) -> impl Iterator<Item = (&Name, &Problem)> {
+        self.faults
+            .iter()
+            .map(|(name, (fault, _))| (name, &fault.problem))
+    }
+
+    pub(super) fn has_rendered(&self) -> bool {
+        self.has_rendered
     }
 
     pub fn first_doubted(&self) -> Option<&Name> {
-        self.doubted.first()
+        self.doubted.keys().next()
     }
 
     /// Since when it has been out of date.
@@ -44,29 +125,124 @@ impl Aggregate {
         self.changes.map(|(first, _)| first)
     }
 
-    /// `has_history` tells that objects may have been written for the config before.
+    /// `subject` is none where it does not exist. Returns whether it is, or was, a dropout.
     pub(super) fn note(
         &mut self,
-        subject: &Name,
+        name: &Name,
         membership: Membership,
-        has_history: bool,
+        subject: Option<Subject>,
+        past: MembersPast,
+        now: Time,
+    ) -> bool {
+        let doubt = self.doubted.remove(name);
+        let is_first = (doubt.is_some() || !self.is_swept) && !self.members.contains_key(name);
+        let past = if is_first {
+            past
+        } else {
+            MembersPast::NotWritten
+        };
+        match membership {
+            Membership::Awaited if is_first => {
+                self.doubted.insert(name.clone(), doubt.flatten());
+            }
+            Membership::Undecided if past != MembersPast::NotWritten => {
+                self.doubted
+                    .insert(name.clone(), doubt.flatten().or(Some(now)));
+            }
+            _ => {}
+        }
+        if doubt.is_some() {
+            self.invalidate(now);
+        }
+        let was_dropout = self.dropouts.contains_key(name);
+        let may_be_written = self.members.get(name).map(AggregateMember::may_be_written);
+        match (membership, subject) {
+            (Membership::Selected, Some(subject)) => {
+                self.dropouts.remove(name);
+                self.put(name, subject, past != MembersPast::NotWritten, now);
+            }
+            (Membership::Unselected, Some(subject)) if past == MembersPast::Written => {
+                self.put(name, subject, true, now);
+                self.dropouts.insert(name.clone(), now);
+            }
+            (Membership::Unselected, _) if may_be_written == Some(true) => {
+                self.dropouts.entry(name.clone()).or_insert(now);
+            }
+            (Membership::Unselected | Membership::Hidden, _) => self.remove(name, now),
+            _ => {}
+        }
+        was_dropout || self.dropouts.contains_key(name)
+    }
+
+    fn put(&mut self, name: &Name, subject: Subject, may_be_written: bool, now: Time) {
+        let latest = Arc::new(subject);
+        let new = AggregateMember {
+            latest: latest.clone(),
+            rendered: None,
+            may_be_written,
+        };
+        self.members.entry(name.clone()).or_insert(new).latest = latest;
+        self.invalidate(now);
+    }
+
+    pub(super) fn remove(&mut self, name: &Name, now: Time) {
+        self.dropouts.remove(name);
+        self.faults.remove(name);
+        if self.members.remove(name).is_some() {
+            self.invalidate(now);
+        }
+    }
+
+    /// It has been rendered. `is_whole` tells that every template gave its objects.
+    pub(super) fn note_render(
+        &mut self,
+        faults: BTreeMap<Name, MemberFault>,
+        is_whole: bool,
         now: Time,
     ) {
-        let may_be_in = membership == Membership::Awaited
-            || (membership == Membership::Undecided && has_history);
-        let was_doubted = self.doubted.remove(subject);
-        if may_be_in && (was_doubted || !self.is_swept) && !self.members.contains(subject) {
-            self.doubted.insert(subject.clone());
-        }
-        let is_news = match membership {
-            Membership::Selected => {
-                self.members.insert(subject.clone());
-                true
-            }
-            Membership::Unselected => self.members.remove(subject),
-            _ => self.members.contains(subject),
+        let since = |name: &Name| {
+            let earlier = self
+                .faults
+                .get(name)
+                .filter(|(fault, _)| !fault.has_fallback);
+            earlier.map_or(now, |(_, since)| *since)
         };
-        if is_news || was_doubted {
+        let dated = faults
+            .into_iter()
+            .map(|(name, fault)| (name.clone(), (fault, since(&name))));
+        self.faults = dated.collect();
+        self.has_rendered |= is_whole;
+        for (name, member) in &mut self.members {
+            if !self.faults.contains_key(name) {
+                // One template may have been written while another fails.
+                member.may_be_written |= is_whole || self.faults.is_empty();
+                if is_whole {
+                    member.rendered = Some(member.latest.clone());
+                }
+            }
+        }
+    }
+
+    /// Gives up on the subjects that have held it up throughout the grace period.
+    pub(super) fn leave_out_faulty(&mut self, grace: Duration, now: Time) {
+        let is_over = |since: &Time| now.since(*since) >= grace;
+        let doubts = self.doubted.len();
+        if !is_configs_fault(doubts, self.members.len()) {
+            self.doubted
+                .retain(|_, since| !since.as_ref().is_some_and(is_over));
+        }
+        let mut has_changed = self.doubted.len() < doubts;
+        for (name, (fault, since)) in &self.faults {
+            if let Some(member) = self
+                .members
+                .get_mut(name)
+                .filter(|_| !fault.has_fallback && is_over(since))
+            {
+                has_changed |= std::mem::take(&mut member.may_be_written);
+                member.rendered = None;
+            }
+        }
+        if has_changed {
             self.invalidate(now);
         }
     }

@@ -9,6 +9,7 @@ use nsconfig_object::{
 use nsconfig_renderer::{Diagnostic, Lookup, Query, look_up};
 use serde_json::Value;
 
+use super::environment::with_marks;
 use crate::config::Config;
 
 /// A CronJob's Pod is at two, and an operator's one or two further.
@@ -40,16 +41,18 @@ pub fn has_controller_from(
     }
     let mut object = subject.object();
     for _ in 0..MAX_OWNERS {
-        let Some(query) = controller_of(&object) else {
+        let Some((query, uid)) = controller_of(&object) else {
             break;
         };
         let Some(found) = look_up(lookup, subject, "metadata.ownerReferences", &query)? else {
             break;
         };
         object = found.to_value();
+        if object["metadata"]["uid"] != uid {
+            break;
+        }
         let key = ObjectKey::of(&object);
-        let mut metadata = Metadata::of(&object);
-        metadata.annotations.extend(found.marks().iter().cloned());
+        let metadata = Metadata::of(&with_marks(&found));
         let marks = believed_marks(keyring, &key, &metadata).into_iter();
         let marks = Vec::from_iter(marks.map(|believed| believed.mark));
         if lineage_in(subject.kind, &marks).contains(&config.id) {
@@ -59,13 +62,14 @@ pub fn has_controller_from(
     Ok(false)
 }
 
-fn controller_of(object: &Value) -> Option<Query> {
+fn controller_of(object: &Value) -> Option<(Query, Value)> {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let owner = owner_references(object).find(|owner| owner["controller"] == true)?;
-    Some(Query {
+    let query = Query {
         api_version: text(&owner["apiVersion"]),
         kind: text(&owner["kind"]),
         namespace: text(&object["metadata"]["namespace"]),
         name: text(&owner["name"]),
-    })
+    };
+    Some((query, owner["uid"].clone()))
 }

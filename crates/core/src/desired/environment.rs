@@ -3,8 +3,13 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use nsconfig_object::{Kind, Mark, ObjectKey, Pair, Problem, Seal, SelfLookup};
+use nsconfig_object::{
+    Kind, Mark, ObjectKey, Observed, Pair, Problem, Seal, SelfLookup, SubjectIdentity, Tenant,
+};
 use nsconfig_renderer::{Document, Lookup, LookupError, Query, Rendering, Scopes};
+use serde_json::Value;
+
+use crate::settings::Settings;
 
 /// What rendering needs from the cluster. Whoever gives an answer that may change must have the
 /// pair rendered again when it does.
@@ -31,6 +36,9 @@ pub enum Lack {
 pub struct LookupFor<'a> {
     environment: &'a dyn Environment,
     pair: &'a Pair,
+    settings: &'a Settings,
+    /// Of the pair's subject, where there is one to render for.
+    identity: Option<&'a SubjectIdentity>,
     lack: Cell<Option<Lack>>,
     /// A list has no name.
     answers: RefCell<BTreeMap<ObjectKey, Option<Document>>>,
@@ -43,10 +51,12 @@ impl<'a> LookupFor<'a> {
         self.lack.get()
     }
 
-    pub fn new(environment: &'a dyn Environment, pair: &'a Pair) -> Self {
+    pub fn new(environment: &'a dyn Environment, pair: &'a Pair, settings: &'a Settings) -> Self {
         Self {
             environment,
             pair,
+            settings,
+            identity: None,
             lack: Cell::new(None),
             answers: RefCell::default(),
             hidden: &[],
@@ -71,7 +81,8 @@ impl<'a> LookupFor<'a> {
                 ..
             } = render(&LookupFor {
                 hidden: &dropped,
-                ..LookupFor::new(self.environment, self.pair)
+                identity: self.identity,
+                ..LookupFor::new(self.environment, self.pair, self.settings)
             });
             objects.retain(|it| dropped.contains(&ObjectKey::of(&it.object)));
             errors.retain(|(_, diagnostic)| diagnostic.is_pending());
@@ -122,6 +133,32 @@ impl<'a> LookupFor<'a> {
         Some(Document::list(&query.api_version, &query.kind, items).secret_if(found.is_secret()))
     }
 
+    pub(super) fn for_subject(self, identity: &'a SubjectIdentity) -> Self {
+        Self {
+            identity: Some(identity),
+            ..self
+        }
+    }
+
+    /// A template that passes such data on would give it to the wrong subject.
+    fn is_predecessors_data(&self, found: &Document) -> bool {
+        let Some(identity) = self.identity.filter(|_| !found.marks().is_empty()) else {
+            return false;
+        };
+        let may_be_personal = |(_, text): &(String, String)| Mark::may_name_tenant(text);
+        if !found.marks().iter().any(may_be_personal) {
+            return false;
+        }
+        let object = with_marks(found);
+        let key = ObjectKey::of(&object);
+        let observed = Observed::read(&key, &object, &self.settings.keyring, None, |_| false);
+        let tenant = Tenant {
+            pair: self.pair,
+            identity,
+        };
+        !key.kind.is_namespace() && tenant.meets_predecessors_data(&observed)
+    }
+
     /// What the lookups showed of this very object. A list that lacks it says nothing of it.
     pub(super) fn of_itself(&self, key: &ObjectKey) -> Option<SelfLookup> {
         let answers = self.answers.borrow();
@@ -143,9 +180,32 @@ impl<'a> LookupFor<'a> {
     }
 }
 
+/// The object, with the marks that templates do not see.
+pub(super) fn with_marks(found: &Document) -> Value {
+    let mut object = found.to_value();
+    for (name, text) in found.marks() {
+        object["metadata"]["annotations"][name] = text.as_str().into();
+    }
+    object
+}
+
 impl Lookup for LookupFor<'_> {
+    fn reserved_namespace(&self) -> Option<&str> {
+        self.settings.own_namespace.as_deref()
+    }
+
     fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
         let mut answer = self.environment.lookup(self.pair, query);
+        if answer
+            .iter()
+            .flatten()
+            .any(|found| self.is_predecessors_data(found))
+        {
+            return Err(LookupError::Failed(format!(
+                "it holds the data of an earlier {}; delete it, or run `nsconfig adopt`",
+                self.pair.subject
+            )));
+        }
         let lack = match &answer {
             Ok(None) => Some(Lack::Object),
             _ => query.name.is_empty().then_some(Lack::ListItem),

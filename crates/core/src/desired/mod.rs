@@ -5,25 +5,26 @@ mod cache;
 mod claims;
 mod descent;
 mod environment;
+mod faults;
 mod pairs;
 mod render;
 pub mod select;
 mod subjects;
 mod trouble;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use aggregate::Aggregate;
-pub use aggregate::Membership;
+pub use aggregate::{MembersPast, Membership};
 pub use cache::Render;
 use cache::RenderCache;
 use claims::Claims;
 pub use claims::{Claim, ClaimChange, ClaimState, Likeness};
 pub use environment::{Environment, Lack, LookupFor};
-use nsconfig_api::AdoptionPolicy;
-use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Pair, Time};
+use nsconfig_api::{AdoptionPolicy, Subject};
+use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, Pair, Problem, Time};
 use pairs::PairQueue;
 pub use pairs::Trigger;
 pub use render::{Evaluation, evaluate, evaluate_aggregate};
@@ -46,6 +47,10 @@ struct Results {
     warnings: BTreeMap<Name, Vec<String>>,
     /// Where the config has templates with `scope: Config`.
     aggregate: Option<Aggregate>,
+    /// Whose rights all this was seen with.
+    account: Option<Account>,
+    /// The subjects that match, and that the account may not see.
+    hidden: BTreeSet<Name>,
 }
 
 #[derive(Default)]
@@ -144,6 +149,29 @@ impl Desired {
             .flat_map(|results| &results.troubles)
     }
 
+    /// The failures of the config's renders: the subject, the object where there is one, and the cause.
+    pub fn problems(
+        &self,
+        id: &ConfigId,
+    ) -> impl Iterator<Item = (&Name, Option<&ObjectKey>, &Problem)> + use<'_> {
+        // An account that sees only some subjects is no failure, unless it sees none that is selected.
+        let sees_none = self.selected_count(id) == 0 && !self.is_evaluating(id);
+        let troubles = self
+            .troubles(id)
+            .filter(move |(subject, _)| !subject.is_empty() || sees_none);
+        let of_subjects = troubles.flat_map(|(subject, trouble)| {
+            let problems = trouble.problems.iter();
+            problems.map(move |(key, problem)| (subject, key.as_ref(), problem))
+        });
+        let of_aggregate = self.aggregate(id).into_iter().flat_map(Aggregate::problems);
+        of_subjects.chain(of_aggregate.map(|(subject, problem)| (subject, None, problem)))
+    }
+
+    pub fn is_hidden(&self, pair: &Pair) -> bool {
+        let results = self.results.get(&pair.config);
+        results.is_some_and(|results| results.hidden.contains(&pair.subject))
+    }
+
     pub fn trouble(&self, id: &ConfigId, subject: &str) -> Option<&Trouble> {
         self.results.get(id)?.troubles.get(subject)
     }
@@ -180,7 +208,11 @@ impl Desired {
         self.cache.clear();
         let of = config.subjects.clone();
         let results = self.results.entry(config.id.clone()).or_default();
-        let known = results.claimed.keys().chain(results.troubles.keys());
+        let known = results
+            .claimed
+            .keys()
+            .chain(results.troubles.keys())
+            .chain(&results.hidden);
         let unlisted = known
             .filter(|name| subjects.get(&of, name).is_none())
             .cloned();
@@ -201,31 +233,50 @@ impl Desired {
         }
     }
 
-    /// `has_history` tells that objects may have been written for the config before.
+    /// What another account could see is not for this one.
+    pub(crate) fn note_account(&mut self, id: &ConfigId, account: Option<&Account>) {
+        if account.is_none() && !self.results.contains_key(id) {
+            return;
+        }
+        let results = self.results.entry(id.clone()).or_default();
+        if results.account.as_ref() != account {
+            results.account = account.cloned();
+            results.aggregate = None;
+            results.warnings.clear();
+        }
+    }
+
+    fn aggregate_mut(&mut self, id: &ConfigId) -> Option<&mut Aggregate> {
+        self.results.get_mut(id)?.aggregate.as_mut()
+    }
+
+    /// Returns whether the subject is, or was, on its way out of the aggregate.
     pub(crate) fn note_membership(
         &mut self,
         pair: &Pair,
         membership: Membership,
-        has_history: bool,
+        subject: Option<Subject>,
+        past: MembersPast,
         now: Time,
-    ) {
-        let aggregate = self
-            .results
-            .get_mut(&pair.config)
-            .and_then(|results| results.aggregate.as_mut());
-        if let Some(aggregate) = aggregate.filter(|_| !pair.is_aggregate()) {
-            aggregate.note(&pair.subject, membership, has_history, now);
+    ) -> bool {
+        let aggregate = self.aggregate_mut(&pair.config);
+        aggregate
+            .is_some_and(|aggregate| aggregate.note(&pair.subject, membership, subject, past, now))
+    }
+
+    pub(crate) fn drop_member(&mut self, pair: &Pair, now: Time) {
+        if let Some(aggregate) = self.aggregate_mut(&pair.config) {
+            aggregate.remove(&pair.subject, now);
         }
     }
 
-    pub(crate) fn enqueue_aggregate_if_due(&mut self, id: &ConfigId, now: Time) {
-        let aggregate = self
-            .results
-            .get_mut(id)
-            .and_then(|results| results.aggregate.as_mut());
-        if !self.queue.is_sweeping(id)
-            && let Some(since) = aggregate.and_then(|aggregate| aggregate.take_due(now))
-        {
+    pub(crate) fn enqueue_aggregate_if_due(&mut self, id: &ConfigId, grace: Duration, now: Time) {
+        let is_sweeping = self.queue.is_sweeping(id);
+        let Some(aggregate) = self.aggregate_mut(id).filter(|_| !is_sweeping) else {
+            return;
+        };
+        aggregate.leave_out_faulty(grace, now);
+        if let Some(since) = aggregate.take_due(now) {
             self.enqueue(Pair::aggregate(id), Trigger::Subject, Priority::Live, since);
         }
     }
@@ -337,6 +388,17 @@ impl Desired {
             results.claimed.insert(subject.clone(), keys.into());
         } else {
             results.claimed.remove(subject);
+        }
+        match evaluation.is_hidden {
+            true => results.hidden.insert(subject.clone()),
+            false => results.hidden.remove(subject),
+        };
+        if let Some(aggregate) = &mut results.aggregate
+            && pair.is_aggregate()
+            && evaluation.is_selected
+            && !evaluation.trouble.is_waiting
+        {
+            aggregate.note_render(evaluation.faults, !evaluation.trouble.is_incomplete(), now);
         }
         match evaluation.lack {
             Some(lack) => results.lacks.insert(subject.clone(), lack),

@@ -5,12 +5,15 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use nsconfig_api::{ConfigKind, Enforcement, Subject};
-use nsconfig_object::{DesiredObject, Kind, ObjectKey, Pair, Problem, Reason};
+use nsconfig_object::{
+    DesiredObject, Kind, Name, ObjectKey, Pair, Problem, Reason, SubjectIdentity, owner_references,
+};
 use nsconfig_renderer::{Rendering, Source};
 
-use super::aggregate::Membership;
+use super::aggregate::{Aggregate, Membership};
 use super::claims::{ClaimState, Likeness, Terms};
 use super::environment::{Environment, Lack, LookupFor};
+use super::faults::{MemberFault, Remedy, find_remedy};
 use super::select::{SubjectMatch, select};
 use super::subjects::Subjects;
 use super::trouble::Trouble;
@@ -21,6 +24,12 @@ use crate::settings::Settings;
 pub struct Evaluation {
     pub is_selected: bool,
     pub is_out_of_scope: bool,
+    /// The config's account may not see the subject.
+    pub is_hidden: bool,
+    /// The subject gets only policies, and is no part of the aggregate.
+    is_controlled: bool,
+    /// Of an aggregate: the subjects that it fails for.
+    pub(super) faults: BTreeMap<Name, MemberFault>,
     /// In the order in which they are best written.
     pub objects: Vec<(DesiredObject, Source)>,
     pub trouble: Trouble,
@@ -43,20 +52,38 @@ pub fn evaluate(
 pub fn evaluate_aggregate(
     config: &Config,
     pair: &Pair,
-    subjects: &[&Subject],
+    aggregate: &Aggregate,
+    settings: &Settings,
     environment: &dyn Environment,
 ) -> Evaluation {
     guarded(|| {
-        let mut evaluation = Evaluation::default();
-        let lookup = LookupFor::new(environment, pair);
-        let render = |lookup: &LookupFor| {
-            config
-                .renderer
-                .render_aggregate(subjects, lookup, environment)
+        let lookup = LookupFor::new(environment, pair, settings);
+        let evaluate = |subjects: &[&Subject]| {
+            let mut evaluation = Evaluation::default();
+            let render = |lookup: &LookupFor| {
+                config
+                    .renderer
+                    .render_aggregate(subjects, lookup, environment)
+            };
+            evaluation.render(render, &lookup, config, pair, environment);
+            note_self_lookups(&mut evaluation, &lookup);
+            evaluation
         };
-        evaluation.render(render, &lookup, config, pair, environment);
-        note_self_lookups(&mut evaluation, &lookup);
-        evaluation
+        let whole = evaluate(&Vec::from_iter(
+            aggregate.members().map(|(_, member)| member.latest()),
+        ));
+        // A problem with no object is a template's.
+        if whole.trouble.problems.iter().all(|(key, _)| key.is_some()) {
+            return whole;
+        }
+        match find_remedy(&config.renderer, aggregate, &lookup, environment) {
+            Remedy::Pending => Evaluation::awaited(),
+            Remedy::Wait(faults) => Evaluation { faults, ..whole },
+            Remedy::Render(subjects, faults) => Evaluation {
+                faults,
+                ..evaluate(&subjects)
+            },
+        }
     })
 }
 
@@ -76,14 +103,22 @@ fn match_and_render(
     environment: &dyn Environment,
 ) -> Evaluation {
     let mut evaluation = Evaluation::default();
-    let lookup = LookupFor::new(environment, pair);
+    if pair.is_whole() {
+        return evaluation;
+    }
+    let identity = subjects.identity(&config.subjects, &pair.subject);
+    let lookup = LookupFor::new(environment, pair, settings).for_subject(&identity);
+    let mut render = |subject: &Subject| {
+        let render = |lookup: &LookupFor| config.renderer.render(subject, lookup, environment);
+        evaluation.render(render, &lookup, config, pair, environment);
+        evaluation.note_descent(config, pair, &identity, subjects);
+        note_self_lookups(&mut evaluation, &lookup);
+    };
     match select(config, pair, subjects, settings, &lookup) {
-        SubjectMatch::Selected(subject) => {
-            let render = |lookup: &LookupFor| config.renderer.render(&subject, lookup, environment);
-            evaluation.render(render, &lookup, config, pair, environment);
-
-            evaluation.note_descent(config, pair, &subject, subjects);
-            note_self_lookups(&mut evaluation, &lookup);
+        SubjectMatch::Selected(subject) => render(&subject),
+        SubjectMatch::Controlled(subject) => {
+            render(subject);
+            evaluation.keep_only_policies(config);
         }
         SubjectMatch::Undecided(diagnostic) => {
             evaluation
@@ -93,12 +128,36 @@ fn match_and_render(
         SubjectMatch::OutOfScope => evaluation.is_out_of_scope = true,
         _ => {}
     }
+    let known = subjects.get(&config.subjects, &pair.subject);
+    if let Some(known) =
+        known.filter(|known| known.subject.terminating && config.bundle_namespace().is_none())
+    {
+        evaluation.wind_down(config, &known.subject, subjects);
+    }
     evaluation.lack = lookup.lack();
     evaluation
 }
 
 impl Evaluation {
-    /// Of an aggregate whose subjects are not all known yet.
+    /// Of a subject that the config's account may not see.
+    pub fn hidden() -> Self {
+        Self {
+            is_hidden: true,
+            ..Self::default()
+        }
+    }
+
+    /// Of a config as a whole, whose account may not see every subject.
+    pub fn limited(problem: Problem) -> Self {
+        let mut evaluation = Self {
+            warnings: vec![problem.message.clone()],
+            ..Self::default()
+        };
+        evaluation.trouble.problems.push((None, problem));
+        evaluation
+    }
+
+    /// Nothing can be told before an answer has come, or an aggregate's subjects are all known.
     pub fn awaited() -> Self {
         let trouble = Trouble::total(None);
         Self {
@@ -121,6 +180,8 @@ impl Evaluation {
 
     pub fn membership(&self) -> Membership {
         match (self.is_selected, self.trouble.is_waiting) {
+            _ if self.is_hidden => Membership::Hidden,
+            _ if self.is_controlled => Membership::Unselected,
             (true, _) => Membership::Selected,
             (_, true) => Membership::Awaited,
             _ if self.trouble.is_incomplete() => Membership::Undecided,
@@ -192,12 +253,39 @@ impl Evaluation {
             .sort_by_key(|(desired, _)| desired.key.kind.rank());
     }
 
-    /// Tells the objects that may become subjects whom they descend from.
+    /// Anything else might bring about another subject, without end.
+    fn keep_only_policies(&mut self, config: &Config) {
+        self.is_controlled = true;
+        self.objects
+            .retain(|(desired, _)| config.is_policy_for_subjects(&desired.key.kind));
+        self.warnings.push(
+            "subjects whose controller descends from this config get only its policies".into(),
+        );
+    }
+
+    /// A terminating subject keeps what it has, for as long as a finalizer keeps it.
+    fn wind_down(&mut self, config: &Config, subject: &Subject, subjects: &Subjects) {
+        let is_open = |name: &str| subjects.namespace(name).is_some_and(|it| !it.terminating);
+        self.objects.retain(|(desired, _)| {
+            !desired.is_subject && desired.key.home().is_none_or(|name| is_open(name))
+        });
+        for (desired, _) in &mut self.objects {
+            // What goes with the subject is not made again, or its deletion would never end.
+            desired.may_create &= config.is_policy_for_subjects(&desired.key.kind)
+                && owner_references(&desired.body).next().is_none();
+        }
+        // What its templates look up there is being deleted too.
+        if subject.home().is_some_and(|name| !is_open(name)) {
+            self.trouble.problems.clear();
+        }
+    }
+
+    /// Tells the objects whom they are for, and those that may become subjects whom they descend from.
     fn note_descent(
         &mut self,
         config: &Config,
         pair: &Pair,
-        subject: &Subject,
+        identity: &SubjectIdentity,
         subjects: &Subjects,
     ) {
         let known = subjects.get(&config.subjects, &pair.subject);
@@ -209,16 +297,9 @@ impl Evaluation {
         };
         // A ResourceConfig may select any kind.
         let is_any_selectable = lineage().any(|id| id.kind() == ConfigKind::Resource);
-        for (desired, _) in self
-            .objects
-            .iter_mut()
-            .filter(|(desired, _)| !desired.is_subject)
-        {
-            let is_selectable = is_selectable(&desired.key.kind);
-            if is_selectable {
-                desired.subject_uid = subject.uid.to_string();
-            }
-            if is_selectable || is_any_selectable {
+        for (desired, _) in &mut self.objects {
+            desired.subject = identity.clone();
+            if !desired.is_subject && (is_any_selectable || is_selectable(&desired.key.kind)) {
                 desired.lineage = lineage().cloned().collect();
             }
         }

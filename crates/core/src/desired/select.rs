@@ -23,6 +23,8 @@ pub enum SubjectMatch<'a> {
     Absent,
     /// The config made it, through some chain of configs or controllers.
     Descendant,
+    /// Its owner references say the same. A tenant can write those, so it still gets the config's policies.
+    Controlled(&'a Subject),
 }
 
 pub fn select<'a>(
@@ -63,9 +65,23 @@ pub fn select<'a>(
                 .matcher
                 .decide(subject, &identities, allows_system, lookup)
             {
+                Verdict::NoMatch(mismatch) if known.is_readable || mismatch.rests_on_metadata() => {
+                    SubjectMatch::Mismatch(mismatch)
+                }
+                _ if !known.is_readable => SubjectMatch::Undecided(Diagnostic::new(
+                    "spec.subject",
+                    "the subject is nested too deep to be read, so its objects stay as they are",
+                )),
                 Verdict::Match => {
                     match has_controller_from(config, subject, &settings.keyring, lookup) {
                         Ok(false) => SubjectMatch::Selected(Cow::Borrowed(subject)),
+                        Ok(true)
+                            if config
+                                .kinds()
+                                .any(|kind| config.is_policy_for_subjects(&kind)) =>
+                        {
+                            SubjectMatch::Controlled(subject)
+                        }
                         Ok(true) => SubjectMatch::Descendant,
                         Err(diagnostic) => SubjectMatch::Undecided(diagnostic),
                     }

@@ -5,10 +5,10 @@ use std::ops::Bound;
 
 use nsconfig_api::{ConfigKind, Identity, Subject};
 use nsconfig_object::{
-    ConfigId, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason, Role, Time,
-    believed_marks, holds_secret, mark_annotations, remove_marks,
+    ConfigId, Digest, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason, Role,
+    SubjectIdentity, Time, believed_marks, holds_secret, mark_annotations, remove_marks,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::descent::lineage_in;
 use crate::config::{Config, SubjectType};
@@ -27,7 +27,17 @@ pub struct KnownSubject {
     pub subject: Subject,
     /// The configs that it descends from. They are remembered even if its marks are stripped.
     pub lineage: BTreeSet<ConfigId>,
+    /// Otherwise only its metadata is known.
+    pub is_readable: bool,
+    content: Option<Digest>,
+    created: Option<i64>,
     observed_at: Time,
+}
+
+impl KnownSubject {
+    pub fn observed_at(&self) -> Time {
+        self.observed_at
+    }
 }
 
 /// How a subject differs from what was known under its name.
@@ -67,6 +77,16 @@ impl Subjects {
     pub fn all(&self, of: &SubjectType) -> impl Iterator<Item = (&Name, &Subject)> + use<'_> {
         let known = self.lists.get(of).into_iter().flat_map(|list| &list.known);
         known.map(|(name, known)| (name, &known.subject))
+    }
+
+    pub fn identity(&self, of: &SubjectType, name: &str) -> SubjectIdentity {
+        let known = self.get(of, name);
+        SubjectIdentity {
+            kind: (of.config_kind == ConfigKind::Resource).then(|| of.kind()),
+            uid: known.map_or_else(Name::default, |known| Name::new(&known.subject.uid)),
+            content: known.and_then(|known| known.content),
+            created: known.and_then(|known| known.created),
+        }
     }
 
     pub fn namespace(&self, name: &str) -> Option<&Subject> {
@@ -155,15 +175,22 @@ impl Subjects {
         of: &SubjectType,
         name: &Name,
         mut object: Value,
+        is_readable: bool,
         keyring: &Keyring,
         now: Time,
     ) -> SubjectChange {
         let marks = marks_on(of, &object, keyring);
         let mut lineage = lineage_in(of.config_kind, &marks);
-        let holds_secret = of.config_kind == ConfigKind::Resource && holds_secret(&object);
+        let holds_secret = holds_secret(&object);
         remove_marks(&mut object);
         let mut subject = Subject::new(of.config_kind, &object);
         subject.holds_secret = holds_secret;
+        let created = object["metadata"]["creationTimestamp"].as_str();
+        let created = created
+            .and_then(|text| text.parse().ok())
+            .map(jiff::Timestamp::as_second);
+        let content = (is_readable && !of.kind().is_namespace())
+            .then(|| keyring.digest(&as_authored(object)));
         let known = &mut self.lists.entry(of.clone()).or_default().known;
         let change = match known.get(name) {
             None => SubjectChange::Life,
@@ -174,7 +201,10 @@ impl Subjects {
                 }
                 if old.subject.terminating != subject.terminating {
                     SubjectChange::Life
-                } else if old.subject != subject || old.lineage != lineage {
+                } else if old.subject != subject
+                    || old.lineage != lineage
+                    || old.is_readable != is_readable
+                {
                     SubjectChange::Content
                 } else {
                     SubjectChange::None
@@ -186,6 +216,9 @@ impl Subjects {
             Box::new(KnownSubject {
                 subject,
                 lineage,
+                is_readable,
+                content,
+                created,
                 observed_at: now,
             }),
         );
@@ -259,6 +292,20 @@ impl Subjects {
     pub(crate) fn set_identity_listing(&mut self, listing: Listing) -> bool {
         std::mem::replace(&mut self.identity_listing, listing) != self.identity_listing
     }
+}
+
+/// What a forced sync puts back: all but the status, and of the metadata the labels and annotations.
+fn as_authored(mut object: Value) -> Value {
+    let fields = object.as_object_mut();
+    let metadata = fields.and_then(|fields| {
+        fields.retain(|name, _| !["apiVersion", "status"].contains(&name.as_str()));
+        fields.remove("metadata")
+    });
+    let metadata = metadata.unwrap_or_default();
+    let [labels, mut annotations] =
+        ["labels", "annotations"].map(|map| metadata[map].as_object().cloned().unwrap_or_default());
+    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    json!([object, labels, annotations])
 }
 
 fn marks_on(of: &SubjectType, object: &Value, keyring: &Keyring) -> Vec<Mark> {

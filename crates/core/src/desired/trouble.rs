@@ -56,14 +56,8 @@ impl Trouble {
             self.is_waiting = true;
             return;
         }
-        let reason = if diagnostic.is_forbidden() {
-            Reason::Forbidden
-        } else if diagnostic.is_lookup_failure() {
-            Reason::LookupFailed
-        } else {
-            otherwise
-        };
-        self.problems.push((None, Problem::new(reason, diagnostic)));
+        self.problems
+            .push((None, problem_of(diagnostic, otherwise)));
     }
 
     pub(super) fn note_unplaced(
@@ -98,4 +92,15 @@ impl Trouble {
             ..Self::default()
         }
     }
+}
+
+pub(super) fn problem_of(diagnostic: &Diagnostic, otherwise: Reason) -> Problem {
+    let reason = if diagnostic.is_forbidden() {
+        Reason::Forbidden
+    } else if diagnostic.is_lookup_failure() {
+        Reason::LookupFailed
+    } else {
+        otherwise
+    };
+    Problem::new(reason, diagnostic)
 }

@@ -1,6 +1,6 @@
 //! Who may take an object over through `nsconfig adopt`.
 
-use nsconfig_object::{Mark, ObjectKey, Pair, Role};
+use nsconfig_object::{Mark, ObjectKey, Pair, Role, Tenant};
 
 use super::View;
 
@@ -11,10 +11,16 @@ pub fn may_adopt(view: View, key: &ObjectKey, pair: &Pair) -> bool {
     }
     let itself = Pair::new(pair.config.clone(), key.name.clone());
     let is_selected = key.is_subject_of(&itself) && view.desired.claimed_by(&itself).is_some();
+    let config = view.configs.mode(&pair.config).active();
+    let identity = config.map(|config| view.subjects.identity(&config.subjects, &pair.subject));
+    let tenant = Tenant {
+        pair,
+        identity: &identity.unwrap_or_default(),
+    };
     let is_anothers_companion = |mark: &Mark| {
         let tenancy = mark.details().tenancy.as_ref();
         mark.role == Role::Owner
-            && mark.pair.subject != pair.subject
+            && !tenant.has_name_of(mark)
             && tenancy.is_some_and(|tenancy| tenancy.companion)
     };
     !is_selected

@@ -4,11 +4,13 @@ use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Role, Time}
 use nsconfig_renderer::Source;
 
 use super::View;
+use super::authority::{has_say, may_have_say};
 use super::retention::{Guarding, guarding, is_retained, lost_its_protection};
 use crate::config::{Answer, Candidates, Config, SubjectType};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Listing, Trouble};
 use crate::prune::{Barrier, Circumstances, Departures};
+use crate::sources::Applicant;
 
 /// Past this many failing subjects, one of them is taken to render whatever their config may.
 const MAX_TROUBLES_READ: usize = 64;
@@ -18,7 +20,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
     let mut departures = Departures::default();
     for mark in view
         .stray_marks(key)
-        .filter(|mark| may_have_left(view, key, &mark.pair))
+        .filter(|mark| may_have_left(view, key, &mark.pair) && !view.configs.has_left_behind(mark))
     {
         let pair = mark.pair.clone();
         let barriers = view
@@ -32,6 +34,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
             .chain(of_restore(view, key, &pair))
             .chain(of_removed_kind(view, &pair))
             .chain(of_copy(view, key, mark))
+            .chain(of_hidden_subject(view, &pair))
             .filter(|barrier| !(facts.is_approved && matches!(barrier, Barrier::Doubt(_))))
             .max();
         match barrier {
@@ -61,7 +64,16 @@ fn may_have_left(view: View, key: &ObjectKey, pair: &Pair) -> bool {
                 .trouble(&pair.config, &pair.subject)
                 .is_some_and(is_open)
     };
+    // A terminating subject is no longer written, and keeps the fields that it was given.
+    let is_terminating_subject = || {
+        let config = view.configs.mode(&pair.config).active();
+        config.is_some_and(|config| config.is_subject(key, pair))
+            && view
+                .subject(pair)
+                .is_some_and(|subject| subject.terminating)
+    };
     view.is_in_scope(pair)
+        && !is_terminating_subject()
         && (matches!(view.configs.mode(&pair.config), Mode::Gone(_)) || is_rendered())
 }
 
@@ -84,7 +96,11 @@ fn outlined(view: View, id: &ConfigId, key: &ObjectKey) -> Option<Candidates> {
 
 /// Whose render, under the config `id`, could give the object.
 pub fn candidates(view: View, id: &ConfigId, key: &ObjectKey, mark: &Mark) -> Candidates {
-    let Some(candidates) = outlined(view, id, key) else {
+    let counts = |candidates: &Candidates| {
+        *id == mark.pair.config
+            || (!matches!(candidates, Candidates::None) && may_have_say(view, id, key))
+    };
+    let Some(candidates) = outlined(view, id, key).filter(counts) else {
         return Candidates::None;
     };
     let own = || mark.pair.subject.clone();
@@ -139,6 +155,9 @@ fn of_config(
     };
     let config = match (view.configs.mode(id), &candidates) {
         (_, Candidates::None) => return None,
+        _ if has_say(view, id, key, Applicant::Recurring).is_none() => {
+            return Some(Barrier::Evaluating);
+        }
         (Mode::Active(config), _) => config,
         (Mode::Missing(_), _) => return Some(Barrier::Paused),
         _ => return Some(unrendered()),
@@ -294,25 +313,34 @@ fn of_namespace(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
     Some(Barrier::Firm(format!("{wanted} is still rendered")))
 }
 
-/// A companion with a new UID was restored, so its missing subject is likely to follow.
+/// An object with a new UID was restored, so the missing subject that it was made for is likely to follow.
 fn of_restore(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
-    let is_missing =
-        view.configs.mode(&pair.config).active().is_some() && view.subject(pair).is_none();
-    let name = key.home().filter(|_| is_missing)?;
-    let home = view.home(name)?;
-    let is_restored = |mark: &Mark| {
-        let tenancy = mark.details().tenancy.as_ref();
-        mark.role == Role::Owner
-            && mark.pair.subject == pair.subject
-            && tenancy.is_some_and(|tenancy| home.is_restored(tenancy))
+    if view.configs.mode(&pair.config).active().is_none() || view.subject(pair).is_some() {
+        return None;
+    }
+    let was_restored = |key: &ObjectKey| {
+        view.observed
+            .get(key)
+            .is_some_and(|observed| observed.was_restored_for(&pair.subject))
     };
-    let why = || {
-        format!(
-            "Namespace {name} was restored, and {} is not yet",
-            pair.subject
-        )
-    };
-    home.marks().any(is_restored).then(|| Barrier::Firm(why()))
+    let home = key.home().map(|name| ObjectKey::of_namespace(name));
+    let restored = home.into_iter().chain([key.clone()]).find(was_restored)?;
+    Some(Barrier::Firm(format!(
+        "{restored} was restored, and {} is not yet",
+        pair.subject
+    )))
+}
+
+/// A revoked right deletes nothing.
+fn of_hidden_subject(view: View, pair: &Pair) -> Option<Barrier> {
+    let account = view
+        .configs
+        .account(&pair.config)
+        .filter(|_| view.desired.is_hidden(pair))?;
+    Some(Barrier::Forbidden(format!(
+        "{account} may neither read {} nor write in it",
+        pair.subject
+    )))
 }
 
 fn of_copy(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {

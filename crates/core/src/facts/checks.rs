@@ -112,15 +112,13 @@ pub fn add_to_check(check: &mut Check, view: View, key: &ObjectKey, is_deletion:
                 .entry(config.subjects.clone())
                 .or_insert_with(none);
             subjects.add(&candidates);
+            let lookups = check.lookups.entry(config.id.clone()).or_insert_with(none);
+            lookups.add(&candidates);
+            // A stalled watch may hide another subject's wish for it, in the subject or in what that looks up.
             if config.id == mark.pair.config && is_open_to_newcomers(view, config, key, &mark.pair)
             {
-                *subjects = Names::All;
+                (*subjects, *lookups) = (Names::All, Names::All);
             }
-            check
-                .lookups
-                .entry(config.id.clone())
-                .or_insert_with(none)
-                .add(&candidates);
             check.needs_identities |= config.needs_identities();
         }
     }
@@ -143,7 +141,7 @@ pub fn check_id(view: View, key: &ObjectKey, config: &ConfigId) -> CheckId {
         .then(|| config.clone())
 }
 
-/// A tenant could keep a grant, a quota or a network rule by making it a claim's owner, so those are never data that way.
+/// A tenant could keep a grant, an account, a quota or a network rule by making it a claim's owner, so those are never data that way.
 pub fn may_be_data(view: View, key: &ObjectKey) -> bool {
     let is_decided = view
         .observed

@@ -3,15 +3,17 @@
 use std::collections::HashMap;
 
 use nsconfig_object::{
-    Access, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason, Role, Visitor,
-    retains,
+    Access, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason, Role,
+    SubjectIdentity, Tenant, Visitor, retains,
 };
 
 use super::View;
+use super::authority::{has_say, may_have_say, may_write};
 use super::retention::{Guarding, guarding, is_undeletable};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Likeness};
 use crate::schedule::Waiting;
+use crate::sources::{Applicant, Clearance};
 
 /// Each has an annotation and a field manager on the object, whose size the server limits.
 const MAX_CONTRIBUTORS: usize = 64;
@@ -36,6 +38,10 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
     let mut admission = Admission::default();
     let mut admitted = Vec::new();
     let obstacle = view.namespace_problem(key);
+    let mut awaits_clearance = false;
+    let keeps = |pair: &Pair| {
+        has_say(view, &pair.config, key, Applicant::Object(key.clone())) != Some(false)
+    };
     for claim in view.desired.claims().on(key) {
         let pair = claim.pair.clone();
         let is_enforced = |mark: &Mark| mark.pair == pair && mark.role != Role::Retained;
@@ -46,12 +52,26 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
                 ClaimState::Kept => false,
             };
         if !is_known {
-            admission.keeps_alive = true;
+            admission.keeps_alive |= keeps(&pair);
             continue;
         }
         if let Some(suspension) = view.suspension(&pair) {
+            admission.keeps_alive |= keeps(&pair);
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
             continue;
+        }
+        // This comes first, as any other refusal would tell something of the object.
+        match may_write(view, key, claim) {
+            Clearance::Granted => {}
+            Clearance::Pending => {
+                admission.keeps_alive = true;
+                awaits_clearance = true;
+                continue;
+            }
+            Clearance::Refused(problem) => {
+                admission.refused.push((pair, problem));
+                continue;
+            }
         }
         match obstacle
             .clone()
@@ -73,6 +93,9 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
             Access::Conflict(problem) => admission.refused.push((pair, problem)),
         }
     }
+    if awaits_clearance {
+        admission.waits_for = Some(Waiting::Clearance);
+    }
     admission.choose_leaders(view, key, admitted);
     admission
 }
@@ -90,31 +113,32 @@ fn access(view: View, key: &ObjectKey, claim: &Claim) -> Access {
         .home(home)
         .filter(|home| home.marks().any(Mark::is_makers));
     let visitor = Visitor {
-        pair: &claim.pair,
-        subject_uid: made.map_or("", |_| subject_uid(view, &claim.pair)),
+        tenant: Tenant {
+            pair: &claim.pair,
+            identity: &made
+                .map(|_| identity(view, &claim.pair))
+                .unwrap_or_default(),
+        },
         renders_it: claim.terms.renders_home,
         entitlement: claim.terms.entitlement,
     };
     visitor.access(home, made)
 }
 
-fn subject_uid<'a>(view: View<'a>, pair: &Pair) -> &'a str {
-    view.subject(pair).map_or("", |subject| &subject.uid)
+fn identity(view: View, pair: &Pair) -> SubjectIdentity {
+    let config = view.configs.mode(&pair.config).active();
+    let identity = config.map(|config| view.subjects.identity(&config.subjects, &pair.subject));
+    identity.unwrap_or_default()
 }
 
 /// Whether the object is in a namespace that was made for its subject.
 fn is_in_companion(view: View, desired: &DesiredObject) -> bool {
-    let visitor = Visitor {
-        subject_uid: subject_uid(view, &desired.pair),
-        ..Visitor::rendering(desired)
-    };
     view.home(&desired.key.namespace)
-        .is_some_and(|home| visitor.is_tenant(home))
+        .is_some_and(|home| desired.tenant().has_companion(home))
 }
 
 impl Admission {
     fn hold_back(&mut self, pair: Pair, waits_for: Option<Waiting>) {
-        self.keeps_alive = true;
         self.held_back.push(pair);
         self.waits_for = self.waits_for.take().into_iter().chain(waits_for).min();
     }
@@ -200,7 +224,7 @@ fn owner_uid(view: View, desired: &DesiredObject) -> Option<String> {
         || view
             .stakeholders(key)
             .iter()
-            .any(|other| other.config != config.id)
+            .any(|other| other.config != config.id && may_have_say(view, &other.config, key))
         || guarding(view, key, pair) != Guarding::Nothing;
     (!stays).then(|| config.uid.clone())
 }

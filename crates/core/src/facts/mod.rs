@@ -1,6 +1,7 @@
 //! The parts of the model side by side, for the questions that need several of them.
 
 mod adoption;
+mod authority;
 mod barriers;
 mod checks;
 pub mod goal;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub use adoption::may_adopt;
+pub use authority::{may_have_say, may_tell, within_rights};
 pub use checks::{reads_for, watches_behind};
 pub use goal::{Admission, admit, goal};
 use nsconfig_api::Subject;
@@ -107,12 +109,7 @@ impl<'a> View<'a> {
         self,
         id: &'a ConfigId,
     ) -> impl Iterator<Item = (&'a Name, Option<&'a ObjectKey>, &'a Problem)> {
-        let of_subjects = self.desired.troubles(id).flat_map(|(subject, trouble)| {
-            trouble
-                .problems
-                .iter()
-                .map(move |(key, problem)| (subject, key.as_ref(), problem))
-        });
+        let of_subjects = self.desired.problems(id);
         let of_objects = self.schedule.failing(id).flat_map(move |key| {
             let own = self
                 .schedule
@@ -288,7 +285,7 @@ impl<'a> View<'a> {
         let is_claimed =
             |key| config.is_none_or(|id| claims.configs_on(key).any(|other| other == id));
         let is_open = |mark: &Mark| match config {
-            _ if mark.role == Role::Retained => false,
+            _ if mark.role == Role::Retained || self.configs.has_left_behind(mark) => false,
             Some(config) => mark.pair.config == *config,
             None => {
                 !matches!(self.configs.mode(&mark.pair.config), Mode::Foreign)

@@ -33,7 +33,7 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
     };
     let Revision::Earlier(earlier) = view.revision(pair) else {
         let was_selected = |earlier: &Arc<Config>| {
-            let lookup = LookupFor::new(environment, pair);
+            let lookup = LookupFor::new(environment, pair, view.settings);
             matches!(
                 select(earlier, pair, view.subjects, view.settings, &lookup),
                 SubjectMatch::Selected(_)
@@ -81,16 +81,7 @@ fn render(view: View, config: &Config, pair: &Pair, environment: &dyn Environmen
             None => Evaluation::awaited(),
         };
     }
-    let members = aggregate
-        .members()
-        .iter()
-        .filter_map(|name| view.subjects.get(&config.subjects, name));
-    evaluate_aggregate(
-        config,
-        pair,
-        &Vec::from_iter(members.map(|known| &known.subject)),
-        environment,
-    )
+    evaluate_aggregate(config, pair, aggregate, view.settings, environment)
 }
 
 /// How many objects one has and the other lacks, or has otherwise.

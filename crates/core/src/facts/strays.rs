@@ -3,18 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use nsconfig_api::Subject;
 use nsconfig_object::{
     ConfigId, DesiredObject, Digest, Leaver, Mark, Name, ObjectFacts, ObjectKey, Pair, Purpose,
     Reason, Role, Time, release_of,
 };
 
 use super::View;
+use super::authority::may_have_say;
 use super::barriers::departures;
 use super::checks::{add_to_check, check_id, may_be_data};
-use crate::config::Answer;
+use crate::config::{Answer, Config};
 use crate::configs::{Manner, Mode};
 use crate::desired::Lack;
-use crate::prune::{Check, CheckId, Circumstances, DeletionTerms, Departures, Release, StrayFacts};
+use crate::prune::{
+    Check, CheckId, Circumstances, DeletionTerms, Departures, Dropout, Release, StrayFacts,
+};
 
 impl StrayFacts for View<'_> {
     fn now(&self) -> Time {
@@ -50,9 +54,12 @@ impl StrayFacts for View<'_> {
     }
 
     fn subjects_served_beside(&self, id: &ConfigId, others: &BTreeSet<&Name>) -> usize {
+        let has_aggregate = self.desired.aggregate(id).is_some();
         let selected = self.desired.selected(id);
         selected
-            .filter(|(subject, keys)| !keys.is_empty() && !others.contains(subject))
+            .filter(|(subject, keys)| {
+                (has_aggregate || !keys.is_empty()) && !others.contains(subject)
+            })
             .count()
     }
 
@@ -74,16 +81,48 @@ impl StrayFacts for View<'_> {
         self.namespace_problem(key).is_none()
     }
 
-    /// A claim that is in conflict does not keep another's object alive.
+    /// A claim that is refused, or that its account could not write, does not keep another's object alive.
     fn is_wanted(&self, key: &ObjectKey) -> bool {
-        let problems = self.schedule.problems(key);
+        let has_written =
+            |id: &ConfigId| self.observed.marks(key).any(|mark| mark.pair.config == *id);
         let is_refused = |pair: &Pair| {
-            problems
-                .iter()
-                .any(|(failed, problem)| failed == pair && problem.reason == Reason::Conflict)
+            let mut problems = self.schedule.problems(key).iter();
+            problems.any(|(failed, problem)| {
+                failed == pair
+                    && match problem.reason {
+                        Reason::Conflict => true,
+                        Reason::Forbidden | Reason::Rejected => !has_written(&pair.config),
+                        _ => false,
+                    }
+            })
         };
         let mut claims = self.desired.claims().on(key).iter();
-        claims.any(|claim| !claim.is_forfeited && !is_refused(&claim.pair))
+        claims.any(|claim| {
+            !claim.is_forfeited
+                && !is_refused(&claim.pair)
+                && may_have_say(*self, &claim.pair.config, key)
+        })
+    }
+
+    fn dropouts(&self, id: &ConfigId) -> Vec<Dropout> {
+        let (Some(config), Some(aggregate)) = (self.renderable(id), self.desired.aggregate(id))
+        else {
+            return Vec::new();
+        };
+        let dropout = |(name, subject, since): (&Name, &Subject, Time)| {
+            let pair = Pair::new(id.clone(), name.clone());
+            let is_of_same_kind = subject.kind_name() == config.subjects.kind;
+            let is_deleted = is_of_same_kind && is_subject_deleted(*self, config, &pair);
+            let namespace = subject.namespace.as_deref().unwrap_or_default();
+            Dropout {
+                key: ObjectKey::new(config.subjects.kind(), namespace, &subject.name),
+                id: Digest::of(&(id, name, since.since(Time::default()))),
+                due_at: (!self.is_suspended(&pair)).then(|| since + self.configs.grace(id)),
+                is_harmed: !is_deleted,
+                pair,
+            }
+        };
+        aggregate.dropouts().map(dropout).collect()
     }
 
     fn has_turn_due(&self, key: &ObjectKey) -> bool {
@@ -120,8 +159,8 @@ impl StrayFacts for View<'_> {
         })
     }
 
-    /// A subject that is still there loses
-    /// all that it had, or loses something because a source of its lookups went.
+    /// A subject loses all that it had, or loses something because a source of its lookups went.
+    /// One that was deleted counts only where data goes with it.
     fn harms_subject(&self, key: &ObjectKey, release: &Release, left_by_edit: bool) -> bool {
         let pair = &release.pair;
         let Mode::Active(config) = self.configs.mode(&pair.config) else {
@@ -133,11 +172,24 @@ impl StrayFacts for View<'_> {
                 .is_some_and(|lack| lack == Lack::Object || !left_by_edit)
                 && config.outline.renders(None, key, Some(&pair.subject)) != Answer::No
         };
-        matches!(release.purpose, Purpose::Delete | Purpose::Withdraw)
-            && self
-                .subject(pair)
-                .is_some_and(|subject| !subject.terminating)
-            && (self.desired.claimed_by(pair).is_none_or(<[_]>::is_empty) || lost_source())
+        let Some(mark) = self
+            .observed
+            .get(key)
+            .and_then(|observed| observed.mark(pair))
+        else {
+            return false;
+        };
+        if pair.is_aggregate() || !matches!(release.purpose, Purpose::Delete | Purpose::Withdraw) {
+            return false;
+        }
+        let subject_kind = mark.details().subject_kind.as_ref();
+        if subject_kind.is_none_or(|kind| *kind == config.subjects.kind())
+            && is_subject_deleted(*self, config, pair)
+        {
+            let is_data = self.settings.retain_kinds.contains(&key.kind) || mark.generates();
+            return release.purpose == Purpose::Delete && is_data;
+        }
+        self.desired.claimed_by(pair).is_none_or(<[_]>::is_empty) || lost_source()
     }
 
     fn check_id(&self, key: &ObjectKey, config: &ConfigId) -> CheckId {
@@ -147,6 +199,13 @@ impl StrayFacts for View<'_> {
     fn add_to_check(&self, check: &mut Check, key: &ObjectKey, is_deletion: bool) {
         add_to_check(check, *self, key, is_deletion);
     }
+}
+
+/// A subject outside `subject.namespace` is not listed, which does not show that it has gone.
+fn is_subject_deleted(view: View, config: &Config, pair: &Pair) -> bool {
+    let listed = config.subjects.namespace.as_deref();
+    listed.is_none_or(|namespace| pair.namespace() == Some(namespace))
+        && view.subject(pair).is_none_or(|subject| subject.terminating)
 }
 
 /// What an object's turn may do about its stray marks.

@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::config::SubjectType;
 use crate::configs::{Inquiry, Record, Whereabouts};
 use crate::prune::{CheckId, VolumeClaimOwners};
-use crate::sources::{Found, LookupKey};
+use crate::sources::{AccessReview, Clearance, Found, LookupKey};
 use crate::store::{Address, Save, Saved};
 use crate::watches::{WatchEffect, WatchId, Watched};
 
@@ -42,6 +42,7 @@ pub enum Task {
     Search(Kind, Resource, Vec<Name>),
     /// Of one kind and account.
     LookUp(Vec<Arc<LookupKey>>, Time),
+    ReviewAccess(AccessRequest),
     Check(CheckId, Reads),
     Inquire(Inquiry),
     /// In the operator's namespace. With a record, the UID of its CRD is read and filled in first.
@@ -70,6 +71,7 @@ pub enum Event {
     Searched(Kind, Vec<Name>),
     /// With when the reads were asked for.
     LookedUp(Vec<(Arc<LookupKey>, Result<Found, ApiError>)>, Time),
+    AccessReviewed(Arc<AccessReview>, Clearance),
     Checked(CheckId, Result<Readings, ApiError>),
     Inquired(Inquiry, Result<Whereabouts, ApiError>),
     Saved(Address, Result<Saved, ApiError>),
@@ -82,6 +84,13 @@ pub enum Event {
     },
 
     Posted(Path, Result<(), ApiError>),
+}
+
+#[derive(Debug)]
+pub struct AccessRequest {
+    pub review: Arc<AccessReview>,
+    /// Where its kinds are served, as far as that is known.
+    pub resources: BTreeMap<Kind, Resource>,
 }
 
 #[derive(Debug)]

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use nsconfig_object::{Digest, Name, ObjectKey, Time};
 
+use super::dropouts::Exemptions;
 use crate::configs::{Hold, HoldCause, Spending};
 
 const WINDOW_SECONDS: i64 = 600;
@@ -37,9 +38,13 @@ pub struct Budget {
     counted: BTreeMap<Name, i64>,
     /// The latest first. Earlier ones stay good while more deletions pile up behind them.
     offers: VecDeque<(String, Offer)>,
+    exemptions: Exemptions,
 }
 
 impl Budget {
+    pub fn exemptions(&mut self) -> &mut Exemptions {
+        &mut self.exemptions
+    }
     /// Whether the expenses fit. Those that are due are then spent. Those still to come count too, so that a hold shows at once.
     pub fn spend(
         &mut self,

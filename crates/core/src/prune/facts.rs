@@ -6,6 +6,7 @@ use std::time::Duration;
 use nsconfig_object::{ConfigId, Digest, Leaver, Name, ObjectKey, Pair, Purpose, Time};
 
 use super::check::{Check, CheckId};
+use super::dropouts::Dropout;
 use super::stray::Release;
 use crate::configs::Record;
 
@@ -20,6 +21,8 @@ pub enum Barrier {
     Doubt(String),
     /// It stays until what the text names changes.
     Firm(String),
+    /// The same, where that is a missing right.
+    Forbidden(String),
 }
 
 /// What is known of a stray beyond the model's other parts.
@@ -83,6 +86,7 @@ pub trait StrayFacts {
     fn is_reachable(&self, key: &ObjectKey) -> bool;
     /// Whether another pair's render has the object in hand.
     fn is_wanted(&self, key: &ObjectKey) -> bool;
+    fn dropouts(&self, id: &ConfigId) -> Vec<Dropout>;
     fn has_turn_due(&self, key: &ObjectKey) -> bool;
     /// Whether its last turn failed, or it is terminating.
     fn is_stuck(&self, key: &ObjectKey) -> bool;

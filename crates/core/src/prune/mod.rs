@@ -2,6 +2,7 @@
 
 mod budget;
 mod check;
+mod dropouts;
 mod facts;
 mod gather;
 mod review;
@@ -12,6 +13,8 @@ use std::time::Duration;
 
 use budget::{Budget, Expense};
 pub use check::{Check, CheckId, Names, VolumeClaimOwners};
+pub use dropouts::Dropout;
+use dropouts::Exemptions;
 pub use facts::{Barrier, Circumstances, DeletionTerms, Departures, StrayFacts};
 use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Problem, Time};
 pub use review::Announcement;
@@ -36,6 +39,8 @@ pub struct Review {
     /// The configs whose record has another hold than before.
     pub new_holds: Vec<ConfigId>,
     pub(crate) released: Vec<ObjectKey>,
+    /// The subjects that leave their config's aggregate.
+    pub(crate) dropped: Vec<Pair>,
     /// For the configs' records.
     pub(crate) accounts: Vec<(ConfigId, Spending, Option<Hold>)>,
 }
@@ -146,7 +151,7 @@ impl Prune {
         }
     }
 
-    /// A record may tell of a hold whose strays have gone since.
+    /// A hold may have lost its strays, or an aggregate may have a dropout, so a review is due even with no stray.
     pub(crate) fn note_record(&mut self) {
         self.next_review = Some(Time::default());
     }
@@ -290,8 +295,7 @@ impl Prune {
         let mut reviews = BTreeMap::<ConfigId, ConfigReview>::new();
         for (key, stray) in &mut self.strays {
             stray.circumstances.horizon = facts.now();
-            stray.circumstances.owns_volume_claim |=
-                owners.uids.contains(&stray.uid) && facts.may_be_data(key);
+            stray.circumstances.owns_volume_claim |= owners.uids.contains(&stray.uid);
             if !facts.is_reachable(key) {
                 continue;
             }
@@ -323,6 +327,24 @@ impl Prune {
         self.summarise(reviews);
         released
     }
+
+    /// The same for the aggregates' dropouts, after [`Self::release_all`].
+    pub(crate) fn drop_all(&mut self, facts: &impl StrayFacts) -> Vec<Pair> {
+        let mut dropped = Vec::new();
+        for (id, terms) in facts.terms() {
+            let expenses = self.foreseen.entry(id.clone()).or_default();
+            let (counted, free) = Exemptions::default().partition(facts.dropouts(id), expenses);
+            if terms.record.prune_limit.is_none() {
+                expenses.extend(counted.iter().map(|it| Expense {
+                    is_due: true,
+                    ..it.expense(facts.now())
+                }));
+            }
+            let all = counted.into_iter().chain(free);
+            dropped.extend(all.filter(|it| it.due_at.is_some()).map(|it| it.pair));
+        }
+        dropped
+    }
 }
 
 /// Reviewing.
@@ -346,10 +368,12 @@ impl Prune {
         for (&id, terms) in &all_terms {
             let record = terms.record;
             let has_account = record.hold.is_some() || record.spending.is_held;
-            if !has_account && !reviews.contains_key(id) {
+            let dropouts = facts.dropouts(id);
+            if !has_account && !reviews.contains_key(id) && dropouts.is_empty() {
                 continue;
             }
             let of_config = reviews.entry(id.clone()).or_default();
+            of_config.dropouts = dropouts;
             if !terms.is_listed {
                 of_config.summary.releasing += u32::from(terms.is_managed);
                 continue;
@@ -371,6 +395,7 @@ impl Prune {
                     .and_modify(|stray| stray.stage = StrayStage::Released { may_delete });
                 review.released.push(key);
             }
+            review.dropped.extend(decision.dropped);
             review.announcements.extend(decision.announcement);
             review.accounts.push((id.clone(), spending, hold));
         }
@@ -403,15 +428,16 @@ impl Prune {
     fn redeem_approvals(&mut self, id: &ConfigId, tokens: &[&String]) {
         let budget = self.budgets.entry(id.clone()).or_default();
 
-        for (key, uid) in tokens
+        let approved = tokens
             .iter()
             .filter_map(|token| budget.redeem(token))
-            .flatten()
-        {
-            if let Some(stray) = self.strays.get_mut(&key).filter(|stray| stray.uid == uid) {
-                stray.circumstances.is_approved = true;
-                self.unreviewed.insert(id.clone());
+            .flatten();
+        for (key, uid) in Vec::from_iter(approved) {
+            match self.strays.get_mut(&key).filter(|stray| stray.uid == uid) {
+                Some(stray) => stray.circumstances.is_approved = true,
+                None => budget.exemptions().approve(uid),
             }
+            self.unreviewed.insert(id.clone());
         }
     }
 }

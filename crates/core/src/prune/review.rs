@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_object::{ConfigId, Name, ObjectKey, Problem, Purpose, Reason, Time};
+use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Problem, Purpose, Reason, Time};
 
 use super::budget::{Budget, Expense, Limit, Offer};
+use super::dropouts::Dropout;
 use super::facts::{Barrier, DeletionTerms, StrayFacts};
 use super::stray::{Release, Stray, StrayStage};
 use crate::configs::{Hold, HoldCause, Record, Spending};
@@ -40,6 +41,7 @@ pub struct ConfigReview {
     /// More may follow once other work is done, so nothing is counted yet.
     pub is_partial: bool,
     pub releases: Vec<(ObjectKey, Release)>,
+    pub dropouts: Vec<Dropout>,
     /// Deferred, and open to approval.
     doubted: Offer,
 }
@@ -48,6 +50,8 @@ pub struct ConfigReview {
 pub struct Ruling {
     /// Each with whether it may be deleted.
     pub released: Vec<(ObjectKey, bool)>,
+    /// The subjects that leave the aggregate.
+    pub dropped: Vec<Pair>,
     pub hold: Option<Hold>,
     pub announcement: Option<Announcement>,
 }
@@ -66,12 +70,15 @@ impl ConfigReview {
         if matches!(barrier, Barrier::Doubt(_)) {
             self.doubted.insert((key.clone(), stray.uid));
         }
+        let reason = match barrier {
+            Barrier::Forbidden(_) => Reason::Forbidden,
+            _ => Reason::DeletionDeferred,
+        };
         match barrier {
             Barrier::Evaluating => self.summary.releasing += 1,
             Barrier::Paused => self.summary.pending += 1,
-            Barrier::Doubt(why) | Barrier::Firm(why) => {
-                let problem =
-                    Problem::new(Reason::DeletionDeferred, format!("it is kept, as {why}"));
+            Barrier::Doubt(why) | Barrier::Firm(why) | Barrier::Forbidden(why) => {
+                let problem = Problem::new(reason, format!("it is kept, as {why}"));
                 self.summary.deferred.push((key.clone(), subject, problem));
             }
         }
@@ -92,6 +99,7 @@ impl ConfigReview {
         );
         let releases = std::mem::take(&mut self.releases);
         let ends_of_grace = releases.iter().map(|(_, release)| release.due_at);
+        let ends_of_grace = ends_of_grace.chain(self.dropouts.iter().filter_map(|it| it.due_at));
         self.summary.next_due = ends_of_grace.filter(|end| facts.now() < *end).min();
         let (counted, mut free): (Vec<_>, Vec<_>) = releases
             .into_iter()
@@ -101,19 +109,27 @@ impl ConfigReview {
             subject: release.pair.subject.clone(),
             is_due: is_ready(&strays[key], release),
         };
-        let expenses = Vec::from_iter(counted.iter().map(expense));
+        let mut expenses = Vec::from_iter(counted.iter().map(expense));
+        let dropouts = std::mem::take(&mut self.dropouts);
+        let (mut counted_dropouts, mut free_dropouts) =
+            budget.exemptions().partition(dropouts, &expenses);
+        // A `pruneLimit` counts only deletions.
+        if prune_limit.is_some() {
+            free_dropouts.append(&mut counted_dropouts);
+        }
+        expenses.extend(counted_dropouts.iter().map(|it| it.expense(facts.now())));
         let mut offer = std::mem::take(&mut self.doubted);
         let mut cause = HoldCause::Deferred;
         if self.is_partial {
-            self.summary.releasing += counted.len() as u32;
-        } else if counted.is_empty()
+            self.summary.releasing += expenses.len() as u32;
+        } else if expenses.is_empty()
             && free
                 .iter()
                 .any(|(key, _)| strays[key].circumstances.is_approved)
         {
             // All that was held is approved, and the count starts anew.
             *spending = Spending::default();
-        } else if counted.is_empty() {
+        } else if expenses.is_empty() {
             // The hold ends only where the review has left out none of the config's deletions.
             let Summary {
                 deferred,
@@ -132,13 +148,15 @@ impl ConfigReview {
             )
         {
             free.extend(counted);
+            free_dropouts.extend(counted_dropouts);
         } else {
             cause = match prune_limit {
                 _ if is_unexplained => HoldCause::UnknownManner,
                 Some(limit) => HoldCause::PruneLimit(limit),
                 None => HoldCause::DefaultBudget,
             };
-            self.summary.held = counted.len() as u32;
+            self.summary.held = expenses.len() as u32;
+            offer.extend(counted_dropouts.into_iter().map(|it| (it.key, it.id)));
             offer.extend(
                 counted
                     .into_iter()
@@ -146,8 +164,19 @@ impl ConfigReview {
             );
         }
         let mut decision = self.proceed(facts, id, free, strays);
+        decision.dropped = self.drop_members(free_dropouts, facts.now());
         decision.hold = (!offer.is_empty()).then(|| budget.offer(offer, cause));
         decision
+    }
+
+    /// The dropouts that leave now, of those that no budget holds. Their own objects go first.
+    fn drop_members(&mut self, mut dropouts: Vec<Dropout>, now: Time) -> Vec<Pair> {
+        dropouts.retain(|it| !self.summary.subjects.contains(&it.pair.subject));
+        let (due, waiting): (Vec<_>, Vec<_>) = dropouts
+            .into_iter()
+            .partition(|it| it.is_due(now) && !self.is_partial);
+        self.summary.pending += waiting.len() as u32;
+        due.into_iter().map(|it| it.pair).collect()
     }
 
     /// Releases what is ready, of those that no budget holds.

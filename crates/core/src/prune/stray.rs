@@ -52,6 +52,8 @@ impl Stray {
         facts: &impl StrayFacts,
         key: &ObjectKey,
     ) -> (Vec<(Pair, Barrier)>, Option<Release>) {
+        // A search that another stray asked for finds this one's claims too.
+        self.circumstances.owns_volume_claim &= facts.may_be_data(key);
         let Departures {
             leavers,
             mut barred,

@@ -174,6 +174,9 @@ impl Router {
     }
 
     fn ask_sources(&mut self) {
+        let requests = self.take_access_requests(&self.sources.discovery.borrow());
+        self.tasks
+            .extend(requests.into_iter().map(Task::ReviewAccess));
         let due = self.sources.discovery.borrow_mut().take_due(self.now);
         self.tasks.extend(due.into_iter().map(Task::Discover));
         let new = self.sources.lookups.borrow_mut().take_new();
@@ -215,6 +218,7 @@ impl Router {
         self.fights.expire(now);
         self.follow_subjects();
         self.tidy_records();
+        self.tidy_clearances();
         self.expire_made();
         self.retire_former();
         self.follow_records();
@@ -243,7 +247,8 @@ impl Router {
         let active = Vec::from_iter(self.configs.active().map(|config| config.id.clone()));
         for id in &active {
             self.note_size(id);
-            self.desired.enqueue_aggregate_if_due(id, self.now);
+            self.desired
+                .enqueue_aggregate_if_due(id, self.configs.grace(id), self.now);
         }
     }
 }

@@ -89,6 +89,12 @@ impl Router {
 
     pub(super) fn follow_mode(&mut self, id: &ConfigId, old: Option<&Config>) {
         let mode = self.configs.mode(id).clone();
+        let account = self.configs.account(id);
+        self.sources
+            .access
+            .borrow_mut()
+            .reset_config(id, account.is_some(), self.now);
+        self.desired.note_account(id, account);
         // An edit reaches the objects that it changes through their claims.
         let has_new_revisions = self.rollouts.follow(id, mode.active(), &mut self.states);
         let is_plain_edit = !has_new_revisions

@@ -47,8 +47,12 @@ impl Router {
                         .fetched(&key, is_answered, asked_at, &self.watches, now);
                     users.extend(pairs);
                 }
+                for key in self.sources.lookups.borrow_mut().take_evicted() {
+                    self.lookups.refresh(&key, now);
+                }
                 self.reconsider_all(users);
             }
+            Event::AccessReviewed(review, clearance) => self.handle_clearance(&review, clearance),
             Event::Checked(id, result) => self.handle_readings(&id, result),
             Event::Inquired(inquiry, finding) => self.handle_finding(&inquiry, finding),
             Event::Saved(address, result) => {

@@ -28,6 +28,8 @@ macro_rules! view {
     };
 }
 
+mod access;
+mod aggregates;
 mod clock;
 mod configs;
 mod events;

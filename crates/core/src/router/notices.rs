@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use nsconfig_api::Condition;
-use nsconfig_object::{ConfigId, Digest, ObjectKey, Purpose};
+use nsconfig_object::{ConfigId, Digest, ObjectKey, Pair, Purpose};
 use nsconfig_protocol::{Resource, Write};
 use serde_json::{Value, json};
 
-use crate::facts::View;
+use crate::facts::{View, may_tell};
 use crate::messages::{Drift, Report, Task};
 use crate::prune::Announcement;
 use crate::status::{Audience, Notice};
@@ -94,7 +94,11 @@ pub fn of_grace(announcement: &Announcement, view: View) -> Vec<Task> {
         &message,
         view,
     )];
-    let homes = BTreeSet::from_iter(objects.iter().filter_map(|(key, _)| key.home()));
+    // A config that took an orphan's name has marks where its account could not write.
+    let homes = BTreeSet::from_iter(objects.iter().filter_map(|(key, subject)| {
+        let pair = Pair::new(config.clone(), subject.clone());
+        key.home().filter(|home| may_tell(view, &pair, home))
+    }));
     for home in homes
         .iter()
         .take_while(|_| homes.len() <= MAX_SUBJECTS_TOLD)

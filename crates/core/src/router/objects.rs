@@ -20,10 +20,12 @@ impl Router {
                 json,
                 list_began,
             } => {
-                if !self.observed.confirm(key, version, list_began, self.now)
-                    && let Ok(object) = serde_json::from_str(json.get())
-                {
-                    self.observe_change(key, &object);
+                if !self.observed.confirm(key, version, list_began, self.now) {
+                    match serde_json::from_str(json.get()) {
+                        Ok(object) => self.observe_change(key, &object),
+                        // Its turn reads it again, and reports why that fails.
+                        Err(_) => self.lose(key, 0),
+                    }
                 }
                 self.observed.note_shown(key, list_began);
                 self.observe_health(key, version, &json);

@@ -6,12 +6,12 @@ use nsconfig_object::{ConfigId, DesiredObject, ObjectKey, Pair};
 
 use super::Router;
 use crate::desired::{ClaimChange, Environment, Membership, Render, Trigger};
-use crate::facts::{Staged, renderable, stage};
+use crate::facts::{Staged, renderable, stage, within_rights};
 use crate::queue::Priority;
 use crate::schedule::{Turn, Waiting};
 
 /// When more pairs than this must be rendered again at once, that is a roll-out.
-const MAX_LIVE_BATCH: usize = 100;
+pub(super) const MAX_LIVE_BATCH: usize = 100;
 
 impl Router {
     /// Queues the pairs that depend on an answer that has come or changed.
@@ -43,6 +43,10 @@ impl Router {
         if let Some(config) = renderable(&self.configs, &self.subjects, id) {
             self.desired
                 .sweep(config, &self.subjects, priority, self.now);
+            if self.configs.account(id).is_some() {
+                self.desired
+                    .enqueue(Pair::whole(id), Trigger::Subject, priority, self.now);
+            }
             let has_aggregate = self
                 .view()
                 .revisions(id)
@@ -61,12 +65,7 @@ impl Router {
         let renderable = |id: &ConfigId| renderable(&self.configs, &self.subjects, id);
         let (pair, priority) = self.desired.next_pair(&self.subjects, renderable)?;
         if let Some(membership) = self.evaluate(&pair, priority, environment) {
-            let has_history = self
-                .configs
-                .slot(&pair.config)
-                .is_some_and(|slot| slot.saved().is_some());
-            self.desired
-                .note_membership(&pair, membership, has_history, self.now);
+            self.note_membership(&pair, membership);
             self.wake_dependents(&pair);
         }
         Some((pair, priority))
@@ -88,6 +87,8 @@ impl Router {
             evaluation,
             pending,
         } = stage(self.view(), pair, environment)?;
+        let evaluation = within_rights(self.view(), &config, pair, evaluation);
+        let pending = pending.filter(|_| !evaluation.is_hidden);
         let pair = &if evaluation.objects.is_empty() {
             pair.clone()
         } else {

@@ -6,6 +6,7 @@ use super::situation::situation;
 use super::tally::problems;
 use super::{Router, notices};
 use crate::configs::Mode;
+use crate::facts::may_tell;
 use crate::queue::Priority;
 use crate::status::TenantsFailure;
 
@@ -50,7 +51,13 @@ impl Router {
             self.subjects
                 .namespace(namespace)
                 .filter(|it| !it.terminating)?;
+            if !may_tell(self.view(), &pair, namespace) {
+                return None;
+            }
+            // The aggregate's lookups are not the pair's.
+            let aggregate = self.desired.aggregate(config);
             let is_private = pair.namespace().is_some()
+                && !aggregate.is_some_and(|it| it.fails_for(subject))
                 && self.sources.lookups.borrow().are_within(&pair, namespace);
             Some(TenantsFailure {
                 config,

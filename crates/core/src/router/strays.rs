@@ -1,6 +1,6 @@
 //! Reviewing strays, and the checks that confirm them.
 
-use nsconfig_object::Time;
+use nsconfig_object::{Pair, Time};
 use nsconfig_protocol::ApiError;
 
 use super::situation::hold;
@@ -100,7 +100,15 @@ impl Router {
             }
         }
         self.enqueue_all(std::mem::take(&mut review.released), Priority::Rollout);
+        self.drop_members(std::mem::take(&mut review.dropped));
+
         review
+    }
+
+    fn drop_members(&mut self, pairs: Vec<Pair>) {
+        pairs
+            .iter()
+            .for_each(|pair| self.desired.drop_member(pair, self.now));
     }
 
     /// `owners` is none where the reads failed, or a watch stayed behind them.
@@ -112,5 +120,7 @@ impl Router {
     pub fn release_all(&mut self, owners: &VolumeClaimOwners) {
         let released = self.prune.release_all(&view!(self), owners);
         self.enqueue_all(released, Priority::Rollout);
+        let dropped = self.prune.drop_all(&view!(self));
+        self.drop_members(dropped);
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use nsconfig_api::ConfigKind;
 use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Pair, Time, mark_annotations};
-use nsconfig_protocol::{Detail, Resource, Selection, WatchEvent};
-use serde_json::Value;
+use nsconfig_protocol::{Detail, Item, Resource, Selection, WatchEvent};
+use serde_json::{Value, json};
 
 use super::Router;
 use crate::config::SubjectType;
@@ -23,6 +23,29 @@ impl Router {
         object: Value,
         list_began: Time,
     ) {
+        self.take_in_subject(of, name, object, true, list_began);
+    }
+
+    /// The same for what a list or a watch gave, which a tenant may have nested too deep to be read.
+    pub fn observe_listed_subject(&mut self, of: &SubjectType, item: &Item, list_began: Time) {
+        let whole = item.value();
+        let is_readable = whole.is_ok();
+        let mut object = whole.unwrap_or_else(|_| json!({"metadata": item.metadata()}));
+        // Items of a list leave these out, and a subject must not differ by how it came.
+        object["apiVersion"] = of.api_version.as_str().into();
+        object["kind"] = of.kind.as_str().into();
+        let name = of.name_of(&item.namespace, &item.name);
+        self.take_in_subject(of, &name, object, is_readable, list_began);
+    }
+
+    fn take_in_subject(
+        &mut self,
+        of: &SubjectType,
+        name: &Name,
+        object: Value,
+        is_readable: bool,
+        list_began: Time,
+    ) {
         let is_namespace = of == SubjectType::namespaces();
         let key = ObjectKey::new(Kind::namespace(), "", name);
         let is_of_interest = mark_annotations(&object).next().is_some()
@@ -31,9 +54,15 @@ impl Router {
             || self.schedule.flight(&key).is_some()
             || !self.desired.claims().on(&key).is_empty();
         let sighting = (is_namespace && is_of_interest).then(|| Sighting::of(&object, list_began));
-        let change = self
-            .subjects
-            .put(of, name, object, &self.settings.keyring, self.now);
+        let old_content = self.subjects.identity(of, name).content;
+        let change = self.subjects.put(
+            of,
+            name,
+            object,
+            is_readable,
+            &self.settings.keyring,
+            self.now,
+        );
         if let Some(sighting) = sighting {
             self.observe(&key, sighting);
         }
@@ -41,13 +70,20 @@ impl Router {
             let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
             self.enqueue_within(name, priority, |_, _| true);
         }
-        if change == SubjectChange::Replacement {
-            // Its claims may be the same, but not its right to its predecessor's namespaces.
+        let is_replaced = change == SubjectChange::Replacement;
+        if is_replaced || self.subjects.identity(of, name).content != old_content {
+            // Its claims may be the same, but not its right to a predecessor's data, nor what marks say of it.
+            let names_subject = |key: &&ObjectKey| {
+                self.observed
+                    .marks(key)
+                    .any(|mark| mark.details().tenancy.is_some())
+            };
             let pairs = self.pairs_of(of, name);
             let keys = pairs
                 .iter()
                 .filter_map(|pair| self.desired.claimed_by(pair))
                 .flatten();
+            let keys = keys.filter(|key| is_replaced || names_subject(key));
             self.enqueue_all(keys.cloned().collect(), Priority::Live);
         }
         if change > SubjectChange::None {
@@ -218,22 +254,7 @@ impl Router {
     pub(super) fn handle_subject(&mut self, of: &SubjectType, event: WatchEvent, list_began: Time) {
         match event {
             WatchEvent::ListBegan => {}
-            WatchEvent::Put(item) => match item.value() {
-                Ok(mut object) => {
-                    // Items of a list leave these out, and a subject must not differ by how it came.
-                    object["apiVersion"] = of.api_version.as_str().into();
-                    object["kind"] = of.kind.as_str().into();
-                    self.observe_subject(
-                        of,
-                        &of.name_of(&item.namespace, &item.name),
-                        object,
-                        list_began,
-                    );
-                }
-                Err(error) => {
-                    tracing::warn!(kind = %of.kind, name = %item.name, %error, "cannot read a subject")
-                }
-            },
+            WatchEvent::Put(item) => self.observe_listed_subject(of, &item, list_began),
             WatchEvent::Removed(item) => self.observe_subject_deletion(
                 of,
                 &of.name_of(&item.namespace, &item.name),

@@ -8,7 +8,8 @@ use nsconfig_object::{ConfigId, Goal, Mark, ObjectKey, Observed, Pair, Role};
 use super::Router;
 use crate::desired::Environment;
 use crate::facts::{
-    admit, drop_if_in_place, goal, is_made_once, leaves_alone, lost_its_protection, permit,
+    admit, drop_if_in_place, goal, is_made_once, leaves_alone, lost_its_protection, may_have_say,
+    permit,
 };
 use crate::messages::{Outcome, Sight};
 use crate::queue::Priority;
@@ -80,7 +81,11 @@ impl Router {
                 desired.adopt();
             }
         }
-        let kept_alive = admission.keeps_alive || desired_objects.len() < admission.leaders.len();
+        let is_left_out =
+            |pair: &&Pair| desired_objects.iter().all(|desired| desired.pair != **pair);
+        let mut left_out = admission.leaders.iter().filter(is_left_out);
+        let kept_alive = admission.keeps_alive
+            || left_out.any(|pair| may_have_say(self.view(), &pair.config, key));
         let permit = permit(self.view(), key, self.prune.stray(key), &desired_objects);
         let mut goal = goal(self.view(), key, desired_objects, permit.leavers);
         goal.yielding.extend(permit.yielding);
@@ -181,12 +186,15 @@ impl Router {
             problems.extend(shared.map(|(_, problem)| (follower, problem.clone())));
         }
         problems.extend(admission.refused);
-        let awaits_namespace =
-            is_final && matches!(admission.waits_for, Some(Waiting::Namespace(_)));
+        let is_undecided = is_final
+            && matches!(
+                admission.waits_for,
+                Some(Waiting::Namespace(_) | Waiting::Clearance)
+            );
         let verdict = TurnResult {
             problems,
             held_back: admission.held_back,
-            is_unfinished: outcome.is_unfinished || awaits_namespace,
+            is_unfinished: outcome.is_unfinished || is_undecided,
             waits_for: outcome.waits_for.or(admission
                 .waits_for
                 .filter(|_| is_final && !outcome.is_unfinished)),

@@ -24,6 +24,8 @@ pub enum Waiting {
     Record(ConfigId),
     /// For the turn of the Namespace that it is in.
     Namespace(Name),
+    /// For the server to say whether an account may write it.
+    Clearance,
     /// For one of the turns that hang to end.
     Place(Lane, Kind),
     /// For the objects that its template comes after to be healthy.

@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
-use nsconfig_object::{ConfigId, Pair, Problem, Reason, Time};
+use nsconfig_object::{ConfigId, Kind, Pair, Problem, Reason, Time};
 use nsconfig_protocol::{ApiError, Resource};
 
 const POLL_PERIOD: Duration = Duration::from_secs(3);
-/// A tenant may be able to choose an `apiVersion`.
+/// That one config may wait for. A tenant may be able to choose an `apiVersion`.
 const MAX_GROUP_VERSIONS: usize = 512;
 
 #[derive(Default)]
@@ -38,9 +38,28 @@ impl Discovery {
         self.0.get(api_version)?.kinds.get(kind)
     }
 
+    /// In any version that has been fetched.
+    pub fn resource_of(&self, kind: &Kind) -> Option<&Resource> {
+        let mut versions = self.0.keys();
+        versions.find_map(|version| {
+            self.resource(version, kind.name())
+                .filter(|_| Kind::of(version, kind.name()) == *kind)
+        })
+    }
+
+    fn awaited_by(&self, config: &ConfigId) -> usize {
+        let first = Pair::whole(config);
+        let waiting = self
+            .0
+            .values()
+            .filter_map(|group| group.waiting.range(&first..).next());
+        waiting.filter(|pair| pair.config == *config).count()
+    }
+
     /// Why a kind is not known, or none until the server has been asked.
     pub fn ask(&mut self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem> {
-        if self.0.len() >= MAX_GROUP_VERSIONS && !self.0.contains_key(api_version) {
+        if !self.0.contains_key(api_version) && self.awaited_by(&pair.config) >= MAX_GROUP_VERSIONS
+        {
             return Some(Problem::new(
                 Reason::Unavailable,
                 format!("templates name more than {MAX_GROUP_VERSIONS} API versions"),

@@ -34,6 +34,9 @@ pub struct LookupKey {
 /// None where the object is absent.
 pub type Found = Option<Document>;
 
+/// Whose share of the room an answer takes: a tenant has a namespace, and a team an account.
+type Holder = (Option<Account>, Option<Name>);
+
 struct CachedAnswer {
     /// None until it has been fetched.
     value: Option<Result<Found, LookupError>>,
@@ -48,6 +51,9 @@ pub struct Lookups {
     asked_by: BTreeMap<Pair, BTreeSet<Arc<LookupKey>>>,
     new: Vec<Arc<LookupKey>>,
     held_bytes: usize,
+    shares: BTreeMap<Holder, usize>,
+    /// Answers that had to make room, and must be fetched again.
+    evicted: Vec<Arc<LookupKey>>,
 }
 
 impl Lookups {
@@ -136,45 +142,87 @@ impl Lookups {
         let unused = self.answers.extract_if(.., |_, answer| {
             answer.users.is_empty() && now.since(*answer.unused_since.get_or_insert(now)) > LINGER
         });
-        unused
-            .inspect(|(_, answer)| self.held_bytes -= answer.size)
-            .map(|(key, _)| key)
-            .collect()
+        let unused = Vec::from_iter(unused);
+        for (key, answer) in &unused {
+            self.count(key, answer.size, 0);
+        }
+        unused.into_iter().map(|(key, _)| key).collect()
+    }
+
+    pub fn take_evicted(&mut self) -> Vec<Arc<LookupKey>> {
+        std::mem::take(&mut self.evicted)
+    }
+
+    fn count(&mut self, key: &LookupKey, old_size: usize, new_size: usize) {
+        self.held_bytes = self.held_bytes + new_size - old_size;
+        let share = self.shares.remove(&key.holder()).unwrap_or(0) + new_size - old_size;
+        self.shares
+            .extend((share > 0).then(|| (key.holder(), share)));
+    }
+
+    /// Returns the pairs for which that is news.
+    fn set(&mut self, key: &LookupKey, value: Result<Found, LookupError>) -> Vec<Pair> {
+        let Some(answer) = self
+            .answers
+            .get_mut(key)
+            .filter(|it| it.value.as_ref() != Some(&value))
+        else {
+            return Vec::new();
+        };
+        let size = size_of_answer(&value);
+        let old_size = std::mem::replace(&mut answer.size, size);
+        answer.value = Some(value);
+        let users = answer.users.iter().cloned().collect();
+        self.count(key, old_size, size);
+        users
+    }
+
+    /// The largest answer of whoever holds the most, unless that would be the holder of `key`, with `growth` more.
+    fn to_evict(&self, key: &LookupKey, growth: usize) -> Option<Arc<LookupKey>> {
+        let own = self.shares.get(&key.holder()).unwrap_or(&0) + growth;
+        let (holder, _) = self
+            .shares
+            .iter()
+            .filter(|(_, share)| **share > own)
+            .max_by_key(|(_, share)| **share)?;
+        let held = self
+            .answers
+            .iter()
+            .filter(|(key, _)| (&key.account, &key.namespace) == (&holder.0, &holder.1));
+        held.max_by_key(|(_, answer)| answer.size)
+            .map(|(key, _)| key.clone())
     }
 
     /// Returns whether the answer is one, and the pairs that must be rendered again.
     pub fn answer(&mut self, key: &LookupKey, reply: Result<Found, ApiError>) -> (bool, Vec<Pair>) {
-        let Some(answer) = self.answers.get_mut(key) else {
+        let Some(old_size) = self.answers.get(key).map(|answer| answer.size) else {
             return (true, Vec::new());
         };
-        self.held_bytes -= std::mem::take(&mut answer.size);
-        let value = match reply {
-            Ok(Some(found)) if self.held_bytes + found.len() > MAX_HELD_BYTES => {
-                let limit = MAX_HELD_BYTES >> 20;
-                Err(LookupError::Failed(format!(
-                    "all lookups together hold more than {limit} MiB"
-                )))
-            }
-            Ok(found) => {
-                answer.size = found.as_ref().map_or(0, Document::len);
-                Ok(found)
-            }
-            Err(error) => Err(lookup_error(&error)),
+        let no_room = || {
+            let limit = MAX_HELD_BYTES >> 20;
+            Err(LookupError::Failed(format!(
+                "all lookups together hold more than {limit} MiB, and those in this namespace hold the most"
+            )))
         };
-        self.held_bytes += answer.size;
+        let mut value = reply.map_err(|error| lookup_error(&error));
+        let mut users = Vec::new();
+        let growth = size_of_answer(&value).saturating_sub(old_size);
+        while self.held_bytes + growth > MAX_HELD_BYTES {
+            let Some(largest) = self.to_evict(key, growth) else {
+                value = no_room();
+                break;
+            };
+            users.extend(self.set(&largest, no_room()));
+            self.evicted.push(largest);
+        }
         let is_answered = value.is_ok();
-        let has_changed = answer.value.as_ref() != Some(&value);
-        answer.value = Some(value);
-        (
-            is_answered,
-            answer
-                .users
-                .iter()
-                .filter(|_| has_changed)
-                .cloned()
-                .collect(),
-        )
+        users.extend(self.set(key, value));
+        (is_answered, users)
     }
+}
+
+fn size_of_answer(value: &Result<Found, LookupError>) -> usize {
+    value.iter().flatten().map(Document::len).sum()
 }
 
 fn lookup_error(error: &ApiError) -> LookupError {
@@ -207,6 +255,10 @@ impl LookupKey {
             namespace,
             name,
         })
+    }
+
+    fn holder(&self) -> Holder {
+        (self.account.clone(), self.namespace.clone())
     }
 
     pub fn selection(&self, detail: Detail) -> Selection {
@@ -269,4 +321,35 @@ pub fn list_of(api_version: &str, kind: &str, items: &[Document]) -> Document {
     Document::list(api_version, kind, items.iter().map(Document::json))
         .with_marks(marked.flat_map(Document::marks).cloned().collect())
         .secret_if(items.iter().any(Document::is_secret))
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_api::ConfigKind;
+
+    use super::*;
+
+    #[test]
+    fn whoever_holds_the_most_makes_room() {
+        let mut lookups = Lookups::default();
+        let mebibyte = Document::from_json(" ".repeat(1 << 20));
+        let mut fetch = |namespace: &str, number: usize| {
+            let key = LookupKey {
+                account: None,
+                resource: Resource::new("v1", "configmaps", true),
+                kind: "ConfigMap".into(),
+                namespace: Some(namespace.into()),
+                name: Some(number.to_string().into()),
+            };
+            let pair = Pair::new(ConfigId::new(ConfigKind::Namespace, "a"), namespace.into());
+            assert_eq!(lookups.ask(&pair, key.clone()), Err(LookupError::Pending));
+            let (is_answered, users) = lookups.answer(&key, Ok(Some(mebibyte.clone())));
+            (is_answered, users.len())
+        };
+        assert!((0..64).all(|number| fetch("shop", number) == (true, 1)));
+        assert_eq!(fetch("shop", 64), (false, 1));
+        assert_eq!(fetch("bank", 0), (true, 2));
+        assert_eq!(lookups.held_bytes, MAX_HELD_BYTES);
+        assert_eq!(lookups.take_evicted()[0].namespace.as_deref(), Some("shop"));
+    }
 }

@@ -1,12 +1,15 @@
 //! What renders read from the cluster. A render never waits: it notes its question, is told that the
 //! answer is pending, and runs again once the engine has fetched it.
 
+mod access;
 pub mod discovery;
 pub mod lookups;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use access::AccessReviews;
+pub use access::{AccessReview, Applicant, Clearance, Permission, Territory};
 pub use discovery::Discovery;
 use lookups::Lookups;
 pub use lookups::{Found, LookupKey, as_looked_up, list_of};
@@ -19,6 +22,7 @@ use crate::desired::Environment;
 pub struct Sources {
     pub discovery: RefCell<Discovery>,
     pub lookups: RefCell<Lookups>,
+    pub(crate) access: RefCell<AccessReviews>,
     /// Of the configs that do not run with the operator's own rights.
     accounts: RefCell<HashMap<ConfigId, Account>>,
 }

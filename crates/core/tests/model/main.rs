@@ -1,5 +1,7 @@
 //! The router with no cluster: events in, steps out, on a clock that the test moves.
 
+mod accounts;
+mod aggregates;
 mod copies;
 mod history;
 mod once;
@@ -8,4 +10,5 @@ mod resources;
 mod rig;
 mod scheduling;
 mod storage;
+mod subjects;
 mod waves;

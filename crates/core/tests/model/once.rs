@@ -52,6 +52,6 @@ fn an_undecided_subject_stays_in_an_aggregate_or_out_of_it_as_it_was() {
     rig.namespace("n0", &[]);
     rig.namespace("n1", &["a"]);
     rig.namespace("n9", &["a"]);
-    rig.run_for(2);
+    rig.run_for(33);
     assert_eq!(listed(&rig), "n1 n2 ");
 }

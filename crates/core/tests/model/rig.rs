@@ -11,6 +11,7 @@ use nsconfig_core::desired::{Environment, Listing};
 use nsconfig_core::observed::Sighting;
 use nsconfig_core::prune::{Names, VolumeClaimOwners};
 use nsconfig_core::router::{Router, Tally, is_busy, tally};
+use nsconfig_core::sources::{Clearance, Discovery, Permission};
 use nsconfig_core::store::{Address, Saved, Shelf, Shown};
 use nsconfig_core::{Outcome, Priority, Settings, Sight};
 use nsconfig_object::{
@@ -63,7 +64,12 @@ pub struct Rig {
     pub readings: Option<VolumeClaimOwners>,
     /// The namespaces that each of those reads asked for.
     pub namespaces_read: Vec<Names>,
+    /// The subjects whose lookups were read again with them.
+    pub lookups_read: Vec<Names>,
     pub attempts: usize,
+    /// What every account may do.
+    pub allows: fn(&Permission) -> bool,
+    pub access_reviews: usize,
     /// A namespace of the config `busy` keeps changing, and is still to be rendered after each check.
     pub is_restless: bool,
     /// What the operator has stored.
@@ -111,7 +117,10 @@ impl Rig {
             refused: BTreeSet::new(),
             readings: Some(VolumeClaimOwners::default()),
             namespaces_read: Vec::new(),
+            lookups_read: Vec::new(),
             attempts: 0,
+            allows: |_| true,
+            access_reviews: 0,
             is_restless: false,
             now: "2030-01-01T00:00:00Z"
                 .parse::<jiff::Timestamp>()
@@ -240,6 +249,7 @@ impl Rig {
             self.router.advance(self.now);
             self.router.end_waits();
             self.router.expire_made();
+            self.router.tidy_clearances();
             if !(self.is_restless && has_checked) {
                 self.work();
             }
@@ -250,6 +260,7 @@ impl Rig {
             has_checked = !review.checks.is_empty();
             for (id, check) in review.checks {
                 self.namespaces_read.extend(check.subjects.into_values());
+                self.lookups_read.extend(check.lookups.into_values());
                 self.router.end_check(&id, self.readings.as_ref());
             }
             self.router.supervise();
@@ -258,6 +269,26 @@ impl Rig {
     }
 
     fn work(&mut self) {
+        self.take_turns();
+        while self.review_access() {
+            self.take_turns();
+        }
+    }
+
+    fn review_access(&mut self) -> bool {
+        let requests = self.router.take_access_requests(&Discovery::default());
+        for request in &requests {
+            let clearance = match request.review.any_of.iter().any(self.allows) {
+                true => Clearance::Granted,
+                false => Clearance::Refused(Problem::new(Reason::Forbidden, "no")),
+            };
+            self.router.handle_clearance(&request.review, clearance);
+        }
+        self.access_reviews += requests.len();
+        !requests.is_empty()
+    }
+
+    fn take_turns(&mut self) {
         while self.router.evaluate_next(&self.environment).is_some() {
             self.router.advance(self.now);
         }

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::digest::Digest;
 use crate::fields::Steps;
-use crate::names::{ConfigId, Pair};
+use crate::names::{ConfigId, Kind, Name, Pair};
 use crate::policy::Serial;
 
 /// On every marked object, so that watches can be filtered to them.
@@ -75,7 +75,10 @@ pub struct Details {
     /// The UID in the object's owner reference to the config.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config_uid: Option<String>,
-    /// On a Namespace: whom it was made for.
+    /// Of a ResourceConfig's subject.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject_kind: Option<Kind>,
+    /// On a Namespace, and on data with a computed name: whom it was made for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tenancy: Option<Tenancy>,
     /// On a possible subject: the configs that it descends from.
@@ -114,8 +117,11 @@ pub type NamesByList = BTreeMap<String, BTreeSet<String>>;
 pub struct Tenancy {
     /// No other subject may write to it.
     pub companion: bool,
-    pub subject_uid: String,
-    /// The Namespace's own UID. Where it differs as well as the subject's, both were restored.
+    pub subject_uid: Name,
+    /// The subject's, by which it is known again after a forced sync.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub content: Option<Digest>,
+    /// The object's own UID. Where it differs as well as the subject's, both were restored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub uid: Option<Digest>,
     /// Stands in for the UID, which is not known at creation: the latest second in which it can have been created.
@@ -187,6 +193,16 @@ impl Mark {
             is_doubted: false,
             ..self.clone()
         }
+    }
+
+    /// Whether an annotation's text is worth reading for a [`Tenancy`].
+    pub fn may_name_tenant(text: &str) -> bool {
+        text.contains(r#""tenancy":"#)
+    }
+
+    /// Whether the object has generated values.
+    pub fn generates(&self) -> bool {
+        self.generated_keys().next().is_some()
     }
 
     /// Whether it shows that nsconfig made or adopted the object.

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use nsconfig_api::DeletionPolicy;
+use nsconfig_renderer::Origin;
 use serde_json::Value;
 
 use super::goal::Goal;
@@ -13,7 +14,7 @@ use crate::marks::{Mark, Role, Tenancy, unverified_mark};
 use crate::observed::Observed;
 use crate::policy::{is_unproven, serial_after};
 
-/// A new Namespace is taken to be created within this many seconds of our own clock.
+/// A new object is taken to be created within this many seconds of our own clock.
 const CLOCK_TOLERANCE: i64 = 1;
 
 /// What a merge overwrote is taken as already recorded.
@@ -41,6 +42,7 @@ pub fn mark_for(
     mark.serial = serial_after(old, is_unproven, goal.serial);
     mark.is_copy = is_unproven;
     mark.edit_details(|details| {
+        details.subject_kind = desired.subject.kind.clone();
         details.excluded = desired.excluded.clone();
         details.is_default = desired.is_default;
         details.required = named_lists::wanted(desired);
@@ -65,26 +67,41 @@ pub fn mark_for(
     mark
 }
 
-/// A companion's mark must tell the Namespace from a restored copy. Its UID would take a second
+/// Whether the object is data that a later subject of the same name would otherwise get.
+fn is_personal_data(goal: &Goal, desired: &DesiredObject) -> bool {
+    (goal.is_data || desired.deletion_policy == Some(DeletionPolicy::Retain))
+        && desired.origin.name == Origin::Subject
+        && !desired.pair.is_aggregate()
+        && !desired.is_within_subject()
+}
+
+/// The mark of a companion, or of personal data, must tell the object from a restored copy.
+/// Its UID would take a second
 /// request, so the time of creation serves wherever the server turns out to agree with our clock.
 fn tenancy(goal: &Goal, desired: &DesiredObject, observed: Option<&Observed>) -> Option<Tenancy> {
-    if !goal.key.kind.is_namespace() || desired.is_subject {
+    let is_namespace = goal.key.kind.is_namespace();
+    if desired.is_subject || !(is_namespace || is_personal_data(goal, desired)) {
         return None;
     }
-    let companion = desired.makes_companion();
+    let old = observed
+        .and_then(|observed| observed.mark(&desired.pair))
+        .and_then(|mark| mark.details().tenancy.as_ref());
+    let companion = is_namespace && desired.makes_companion();
     let mut tenancy = Tenancy {
         companion,
-        subject_uid: desired.subject_uid.clone(),
+        subject_uid: desired.subject.uid.clone(),
+        content: match old {
+            // Without the key, the digest would seem to have changed.
+            Some(old) if goal.keyring.is_credulous() => old.content,
+            _ => desired.subject.content,
+        },
         uid: None,
         created_by: None,
     };
     match observed {
-        _ if !companion => {}
+        _ if is_namespace && !companion => {}
         None => tenancy.created_by = Some(goal.now.unix_seconds() + CLOCK_TOLERANCE),
         Some(observed) => {
-            let old = observed
-                .mark(&desired.pair)
-                .and_then(|mark| mark.details().tenancy.as_ref());
             let is_true = |latest: &i64| {
                 let span = latest - 2 * CLOCK_TOLERANCE..=*latest;
                 observed.created == 0 || span.contains(&observed.created.into())

@@ -368,6 +368,7 @@ impl Planner {
     /// Gives up on one pair. The others go on.
     pub fn fail(&mut self, pair: &Pair, problem: Problem) {
         self.progress.stopped.push(pair.clone());
+        self.progress.failed.push(pair.clone());
         self.failed.push((pair.clone(), problem));
     }
 

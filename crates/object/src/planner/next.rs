@@ -18,6 +18,8 @@ pub struct TurnSoFar {
     pub has_applied: bool,
     /// The pairs that take no more steps in this turn, and keep what they have.
     pub stopped: Vec<Pair>,
+    /// Those of them that the server refused.
+    pub failed: Vec<Pair>,
     pub generated: Generated,
 }
 
@@ -34,7 +36,16 @@ pub fn plan(live: &Live, progress: &TurnSoFar) -> (Option<Step>, Vec<(Pair, Prob
             .copied()
             .filter(|winner| !progress.stopped.contains(&winner.desired.pair))
     };
-    let is_wanted = goal.kept_alive || winners.iter().any(|winner| !winner.desired.is_subject);
+    // A render that the server refuses keeps nothing but what its config has written before.
+    let keeps = |Contribution { desired, .. }: &Contribution| {
+        let has_written = || {
+            live.observed
+                .enforced()
+                .any(|it| it.mark.pair.config == desired.pair.config)
+        };
+        !desired.is_subject && (!progress.failed.contains(&desired.pair) || has_written())
+    };
+    let is_wanted = goal.kept_alive || winners.iter().any(keeps);
     let step = working()
         .find_map(|winner| contribute(live, winner, progress))
         .or_else(|| {

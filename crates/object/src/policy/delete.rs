@@ -119,9 +119,9 @@ pub fn retains(stated: Option<DeletionPolicy>, key: &ObjectKey, kinds: &RetainKi
     )
 }
 
-/// A tenant could keep a grant, a quota or a network rule by making it the owner of a volume claim.
+/// A tenant could keep a grant, an account, a quota or a network rule by making it the owner of a volume claim.
 pub fn may_own_data(kind: &Kind) -> bool {
-    !kind.is_rbac() && !kind.is_guard()
+    !kind.is_rbac() && !kind.is_guard() && !kind.is_service_account()
 }
 
 /// Whether the volume claims around such an object are listed before it is deleted.

@@ -2,7 +2,7 @@
 //!
 //! | Question | Where |
 //! |---|---|
-//! | May nsconfig write it, and in which role? | `write`, after `steering` and, for namespaces, `namespace` |
+//! | May nsconfig write it, and in which role? | `write`, after `tenant`, `steering` and, for namespaces, `namespace` |
 //! | May it delete it, for good or to make it again? | `delete`, after `provenance` |
 //! | May it show its values? | `show` |
 
@@ -11,6 +11,7 @@ mod namespace;
 mod provenance;
 mod show;
 mod steering;
+mod tenant;
 mod write;
 
 pub use delete::{
@@ -21,4 +22,5 @@ pub use namespace::{Access, Visitor};
 pub use provenance::{Provenance, Serial, Spent, is_unproven, serial_after};
 pub use show::{holds_secret, may_show};
 pub use steering::may_reach;
+pub use tenant::{SubjectIdentity, Tenant};
 pub use write::{may_create, may_overwrite_secret, may_write};

@@ -1,8 +1,8 @@
 //! Whose namespace is it? One that was made for a subject, its companion, is that subject's alone.
 
+use super::tenant::Tenant;
 use crate::desired_object::{DesiredObject, Entitlement};
 use crate::marks::{Mark, Role};
-use crate::names::Pair;
 use crate::observed::Observed;
 use crate::problem::{Problem, Reason};
 
@@ -18,8 +18,7 @@ pub enum Access {
 }
 
 pub struct Visitor<'a> {
-    pub pair: &'a Pair,
-    pub subject_uid: &'a str,
+    pub tenant: Tenant<'a>,
     /// Whether the pair renders the Namespace itself, and not only objects in it.
     pub renders_it: bool,
     pub entitlement: Entitlement,
@@ -28,8 +27,7 @@ pub struct Visitor<'a> {
 impl<'a> Visitor<'a> {
     pub fn rendering(namespace: &'a DesiredObject) -> Self {
         Self {
-            pair: &namespace.pair,
-            subject_uid: &namespace.subject_uid,
+            tenant: namespace.tenant(),
             renders_it: true,
             entitlement: namespace.entitlement,
         }
@@ -55,21 +53,24 @@ impl<'a> Visitor<'a> {
         let is_stated = self.entitlement.is_stated();
         let maker = makers().min_by_key(|mark| (!is_companion(mark), mark.role != Role::Owner));
         let is_private = makers().any(|mark| is_companion(mark) || mark.role == Role::Retained);
-        let is_subjects = self.pair.namespace() == Some(name);
-        let tenant_chose_name = self.pair.has_companions() && !literal_name && !is_stated;
+        let (tenant, pair) = (self.tenant, self.tenant.pair);
+        let is_subjects = pair.namespace() == Some(name);
+        let is_predecessors =
+            |mark: &Mark| observed.is_some_and(|observed| tenant.is_successor_in(mark, observed));
+        let tenant_chose_name = pair.has_companions() && !literal_name && !is_stated;
 
         match maker {
-            _ if observed.is_some_and(|observed| self.is_tenant(observed)) => Access::Own,
-            _ if is_subjects && makers().any(|mark| mark.pair == *self.pair) => Access::Own,
+            _ if observed.is_some_and(|observed| tenant.has_companion(observed)) => Access::Own,
+            _ if is_subjects && makers().any(|mark| mark.pair == *pair) => Access::Own,
             _ if is_subjects => Access::Guest,
             None if is_stated || !self.renders_it => Access::Guest,
             None if literal_target && adoption.is_none() => Access::Guest,
             None => Access::Conflict(conflict("exists and was not made by nsconfig".into())),
             Some(_) if is_stated && is_private => Access::Guest,
-            Some(mark) if self.has_name_of(mark) && self.has_uid_of(mark) => Access::Conflict(
+            Some(mark) if tenant.has_name_of(mark) && tenant.has_uid_of(mark) => Access::Conflict(
                 conflict("is not the one that its mark was written for".into()),
             ),
-            Some(mark) if is_companion(mark) && self.has_name_of(mark) => Access::Forfeited(
+            Some(mark) if is_companion(mark) && is_predecessors(mark) => Access::Forfeited(
                 conflict(format!("was made for an earlier {}", mark.pair.subject)),
             ),
             Some(mark) if is_companion(mark) => Access::Conflict(conflict(format!(
@@ -87,31 +88,6 @@ impl<'a> Visitor<'a> {
             }
             Some(_) => Access::Own,
         }
-    }
-
-    fn has_name_of(&self, mark: &Mark) -> bool {
-        mark.pair.subject == self.pair.subject && mark.pair.config.kind() == self.pair.config.kind()
-    }
-
-    fn has_uid_of(&self, mark: &Mark) -> bool {
-        let tenancy = mark.details().tenancy.as_ref();
-        tenancy.is_some_and(|tenancy| tenancy.subject_uid == self.subject_uid)
-    }
-
-    /// Whether the namespace was made for this very subject, or restored with it.
-    pub fn is_tenant(&self, namespace: &Observed) -> bool {
-        let mut marks = namespace
-            .marks()
-            .filter(|mark| mark.is_makers() && self.has_name_of(mark));
-        marks.any(|mark| {
-            mark.details().tenancy.as_ref().is_none_or(|tenancy| {
-                // A companion that is new beside its old subject is someone else's, with a copy of the mark.
-                match self.has_uid_of(mark) {
-                    true => !mark.is_copy,
-                    false => mark.role == Role::Owner && namespace.is_restored(tenancy),
-                }
-            })
-        })
     }
 }
 

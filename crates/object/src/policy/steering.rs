@@ -22,21 +22,26 @@ pub fn may_reach(
         key, pair, origin, ..
     } = desired;
     let marks = || observed.into_iter().flat_map(Observed::marks);
-    let is_subjects = |mark: &Mark| {
-        mark.pair.subject == pair.subject && mark.pair.config.kind() == pair.config.kind()
-    };
+    let tenant = desired.tenant();
+    let is_predecessors = !key.kind.is_namespace()
+        && observed.is_some_and(|observed| tenant.meets_predecessors_data(observed));
+    let is_subjects = |mark: &Mark| tenant.has_name_of(mark) || mark.pair == *pair;
     let is_enforced = marks().any(|mark| is_subjects(mark) && mark.role != Role::Retained);
-    if desired.is_at_home || desired.is_subject || is_enforced {
+    if desired.is_subject || desired.is_within_subject() || (is_enforced && !is_predecessors) {
         return Ok(());
     }
 
-    // Subjects of one config share objects on purpose, and an equal render adds nothing.
+    // An equal render adds nothing. Subjects that share a mark have rendered the same.
     let is_kin = |mark: &Mark| {
-        let is_shared = mark.pair.config == pair.config && mark.role == Role::Owner;
-        mark.is_makers() && (is_subjects(mark) || is_shared || mark.digest == desired.keyed_digest)
+        let is_shared = mark.shared && mark.pair.config == pair.config;
+        let is_alike = is_shared || mark.digest == desired.keyed_digest;
+        mark.is_makers() && (tenant.has_name_of(mark) || (mark.role == Role::Owner && is_alike))
     };
-    let is_anothers = observed.is_some() && !marks().any(is_kin);
-    let meets_anothers = origin.name == Origin::Subject && is_anothers && !key.kind.is_namespace();
+    let is_anothers = observed.is_some() && (is_predecessors || !marks().any(is_kin));
+    let strays_from_home = origin.namespace == Origin::Subject && !desired.is_at_home;
+    let meets_anothers = (origin.name == Origin::Subject || strays_from_home)
+        && is_anothers
+        && !key.kind.is_namespace();
     let home_origin = if key.kind.is_namespace() {
         origin.name
     } else {
@@ -50,22 +55,27 @@ pub fn may_reach(
         && (BOOTSTRAP_ROLES.contains(&key.name.as_str())
             || observed.is_some_and(|observed| observed.traits.is_bootstrap)
             || (is_anothers && key.name.starts_with("system:")));
-    // A render for all namespaces at once is steered by each of them, and is at home in none.
-    let is_confined = pair.namespace().is_some() || pair.config.kind() == ConfigKind::Namespace;
+    // Tenants do not make Groups and Users, and those have no namespace to be confined to.
+    let is_confined = !matches!(pair.config.kind(), ConfigKind::Group | ConfigKind::User);
+    let chooses_home = home_origin != Origin::Literal && !desired.is_at_home;
 
-    let why = if is_reserved && (home_origin != Origin::Literal || meets_anothers) {
+    let why = if is_reserved && (chooses_home || meets_anothers) {
         "a computed name may not reach a system namespace or the operator's own; only a literal one does".into()
     } else if is_bootstrap && origin.name != Origin::Literal {
         "a computed name may not reach Kubernetes' own roles and bindings; only a literal one does"
             .into()
     } else if desired.entitlement.is_stated() {
         return Ok(());
-    } else if is_confined && origin.namespace == Origin::Subject {
+    } else if is_confined && strays_from_home {
         format!(
             "its namespace is chosen by the subject, and is neither its own nor its companion; {CURE}"
         )
-    } else if meets_anothers && (is_confined || key.namespace.is_empty()) {
-        format!("its name is chosen by the subject, and it exists and is someone else's; {CURE}")
+    } else if meets_anothers && is_predecessors {
+        format!("it holds the data of an earlier {}; {CURE}", pair.subject)
+    } else if meets_anothers {
+        format!(
+            "its name or namespace is chosen by the subject, and it exists and is someone else's; {CURE}"
+        )
     } else {
         return Ok(());
     };

@@ -1,14 +1,17 @@
 //! The requests that the router asks for, and the events that they end in.
 
+mod access;
 mod check;
 mod lookups;
 mod records;
 mod search;
 
+pub use access::review_access;
 pub use check::confirm;
 pub use lookups::fetch_all;
 use nsconfig_api::Status;
 use nsconfig_client::{Cluster, Validation, WriteOptions};
+use nsconfig_core::sources::Clearance;
 use nsconfig_core::{Event, Task};
 use nsconfig_object::ConfigId;
 use nsconfig_protocol::{ApiError, Resource, Write, parse};
@@ -43,6 +46,14 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
         ),
         Task::LookUp(keys, asked_at) => {
             Event::LookedUp(Box::pin(fetch_all(&cluster, keys)).await, asked_at)
+        }
+        Task::ReviewAccess(request) => {
+            let clearance = match Box::pin(review_access(&cluster, &request)).await {
+                Ok(clearance) => clearance,
+                Err(error) if error.is_transient() => Clearance::Pending,
+                Err(error) => Clearance::Refused(error.problem()),
+            };
+            Event::AccessReviewed(request.review, clearance)
         }
         Task::Check(id, reads) => Event::Checked(id, Box::pin(confirm(reads, &cluster)).await),
         Task::Inquire(inquiry) => {

@@ -47,22 +47,24 @@ pub async fn inquire(cluster: &Cluster, inquiry: &Inquiry) -> Result<Whereabouts
     })
 }
 
-/// Nothing, unless the replay ends in a deletion.
-async fn replay(cluster: &Cluster, inquiry: &Inquiry) -> Result<Vec<Value>, ApiError> {
+/// No states, unless the replay ends in a deletion. None where it does not, and the server has forgotten a part.
+async fn replay(cluster: &Cluster, inquiry: &Inquiry) -> Result<Option<Vec<Value>>, ApiError> {
     let selection = Selection {
         name: Some(inquiry.config.name().into()),
         ..Selection::all(Resource::of_configs(inquiry.config.kind()), Detail::Whole)
     };
     let mut history = cluster.replay(&selection, inquiry.replay_from).await;
+    let is_whole = history.is_ok();
     // The deletion's own event has the config's last state, so what came before it may be lost.
     if let Some(oldest) = history.as_ref().err().and_then(ApiError::oldest_version) {
         history = cluster.replay(&selection, oldest).await;
     }
     match history {
-        Ok(history) if history.last().is_some_and(|(is_deletion, _)| *is_deletion) => {
-            history.iter().map(|(_, item)| item.value()).collect()
-        }
+        Ok(history) if history.last().is_some_and(|(is_deletion, _)| *is_deletion) => history
+            .iter()
+            .map(|(_, item)| item.value().map(Some))
+            .collect(),
         Err(error) if !error.is_expired() => Err(error),
-        _ => Ok(Vec::new()),
+        _ => Ok(is_whole.then(Vec::new)),
     }
 }

@@ -177,7 +177,7 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
     let (id, name) = (&pair.config, &pair.subject);
     let no = |why: &str| (Some(false), why.to_owned());
     let view = snapshot.router.view();
-    let lookup = LookupFor::new(&snapshot.overlay, &pair);
+    let lookup = LookupFor::new(&snapshot.overlay, &pair, view.settings);
     let (selected, mut why) = match snapshot.runnable(id) {
         Err(why) => (None, format!("the config is stalled: {why}")),
         Ok(config) => match (
@@ -202,6 +202,10 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
                 bundle.unwrap_or_default()
             )),
             (SubjectMatch::Absent, _) => no("the namespace does not exist"),
+            (SubjectMatch::Controlled(_), _) => (
+                Some(true),
+                "its controller descends from this config, so it gets only policies".into(),
+            ),
             (SubjectMatch::Descendant, _) => no("it descends from this config"),
         },
     };

@@ -214,6 +214,23 @@ impl Granting<'_> {
         if of.config_kind == ConfigKind::Resource {
             self.grant(actor, place, (kind.group(), &plural), ALL, FOLLOW);
         }
+        // An account sees a subject that it may write in. Any other it must be allowed to read.
+        let subject = needs.resolved(SUBJECT_NAME);
+        let is_inside = |(object, _): &(Value, Template)| {
+            let key = ObjectKey::of(object);
+            let api_version = object["apiVersion"].as_str().unwrap_or_default();
+            let namespace = if key.namespace.is_empty() {
+                &needs.home
+            } else {
+                key.namespace.as_str()
+            };
+            self.scopes.is_namespaced(api_version, key.kind.name()) != Some(false)
+                && needs.resolved(namespace) == subject
+        };
+        let writes_inside = kind.is_namespace() && needs.objects.iter().any(is_inside);
+        if account.is_some() && of.config_kind != ConfigKind::Resource && !writes_inside {
+            self.grant(actor, ALL, (kind.group(), &plural), &subject, &["get"]);
+        }
         // A failure is told in the namespace that the subject is, or is in.
         if is_namespaced || kind.is_namespace() {
             for place in self.places(needs, of.namespace.as_deref().unwrap_or(SUBJECT_NAME)) {

@@ -8,9 +8,10 @@ use nsconfig_core::Priority;
 use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::desired::Listing;
 use nsconfig_core::router::Router;
+use nsconfig_core::sources::Clearance;
 use nsconfig_core::watches::{failed_listing, subject_selection};
 use nsconfig_object::{Kind, Name, ObjectKey, Pair, Time, as_applied_over};
-use nsconfig_operator::fetch_all;
+use nsconfig_operator::{fetch_all, review_access};
 use nsconfig_protocol::{Detail, Resource, Selection};
 use nsconfig_renderer::{Document, Scopes};
 use serde_json::Value;
@@ -18,7 +19,7 @@ use serde_json::Value;
 use super::Snapshot;
 use crate::Error;
 use crate::as_stored::as_stored;
-use crate::read::{Batch, each, list, typed};
+use crate::read::{Batch, each, list};
 
 /// A server gives every namespace this label.
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
@@ -80,14 +81,8 @@ impl Snapshot<'_> {
             Err(listing) => Err(listing),
         };
         for item in listed.iter().flatten() {
-            let object =
-                typed(item, &of.api_version, &of.kind).map_err(Error::reading(&of.kind))?;
-            self.router.observe_subject(
-                of,
-                &of.name_of(&item.namespace, &item.name),
-                object,
-                Time::default(),
-            );
+            self.router
+                .observe_listed_subject(of, item, Time::default());
         }
         let is_known = |_: &Listing| !self.overlay.stands_in_for(&of.api_version, &of.kind);
         let listing = listed.err().filter(is_known).unwrap_or(Listing::Complete);
@@ -275,6 +270,7 @@ impl Snapshot<'_> {
             self.discover().await;
             if !self.router.has_evaluations() {
                 self.look_up().await;
+                self.review_access().await;
             }
             if !self.router.has_evaluations() {
                 self.router.advance(self.router.view().now + QUIET_TIME);
@@ -294,6 +290,39 @@ impl Snapshot<'_> {
             let news = discovery.learn(&api_version, reply, now);
             self.router
                 .reconsider_all(news.waiting.into_iter().collect());
+        }
+    }
+
+    /// Finds out what the configs' accounts may do, and returns whether anything was asked.
+    pub async fn review_access(&mut self) -> bool {
+        let mut has_asked = false;
+        loop {
+            let requests = self
+                .router
+                .take_access_requests(self.overlay.sources.discovery.get_mut());
+            if requests.is_empty() {
+                return has_asked;
+            }
+            has_asked = true;
+            let (cluster, has_cluster) = (&self.cluster, self.overlay.has_cluster());
+            let ask = |request| async move {
+                match has_cluster {
+                    true => review_access(cluster, request).await,
+                    false => Ok(Clearance::Granted),
+                }
+            };
+            let replies = each(requests.iter().map(ask), || ()).await;
+            for (request, reply) in requests.iter().zip(replies) {
+                let account = &request.review.account;
+                let note = format!(
+                    "{account} is taken to have the rights that it needs, as they cannot be reviewed"
+                );
+                if reply.is_err() && !self.notes.contains(&note) {
+                    self.notes.push(note);
+                }
+                self.router
+                    .handle_clearance(&request.review, reply.unwrap_or(Clearance::Granted));
+            }
         }
     }
 

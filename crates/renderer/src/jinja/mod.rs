@@ -4,6 +4,7 @@
 //! as untrusted. Where a macro or a helper such as `toYaml` gives a mix of structure and text, a
 //! second run tells the two apart: see [`shift`].
 
+mod calls;
 mod convert;
 mod diagnose;
 mod environment;
@@ -29,6 +30,7 @@ use crate::diagnostic::{Cause, Diagnostic, HELPERS_FIELD};
 use crate::limits::engine_limits;
 use crate::lookup::Lookups;
 use crate::output::Output;
+use calls::{LookupCall, TracedLookups};
 use diagnose::{diagnose, spelled_key};
 use run::{Mode, Run, with_lookups};
 use source::Source;
@@ -47,6 +49,7 @@ pub(crate) struct Prelude {
 pub(crate) struct Program {
     environment: Environment<'static>,
     source: Source,
+    lookup_calls: Vec<LookupCall>,
     role: Role,
     values: Value,
 }
@@ -117,15 +120,16 @@ impl Prelude {
         environment.set_fuel(Some(role.limits().steps as u64));
         let mut source = Source::check(field, helpers, text, &environment)?;
         let tree = minijinja::machinery::parse(&source.text, NAME, environment.syntax().clone());
-        let prints =
-            tree.map(|tree| origins::trusted_prints(&[tree], source.text.len(), self.is_bundle));
-        source.label_prints(prints.unwrap_or_default());
+        let trace = tree.map(|tree| origins::trace(&[tree], source.text.len(), self.is_bundle));
+        let trace = trace.unwrap_or_default();
+        source.label_prints(trace.prints);
         environment
             .add_template_owned(NAME, source.guarded())
             .map_err(|error| diagnose(field, &source, &error, role))?;
         let program = Program {
             environment,
             source,
+            lookup_calls: trace.lookups,
             role,
             values: self.values.clone(),
         };
@@ -147,7 +151,13 @@ impl Program {
     ) -> Result<Output, Diagnostic> {
         let variables = context.jinja.get_or_init(|| variables::of(context));
         match self.source.looks_up {
-            true => with_lookups(lookups, || self.output(field, variables)),
+            true => with_lookups(
+                &TracedLookups {
+                    lookups,
+                    calls: &self.lookup_calls,
+                },
+                || self.output(field, variables),
+            ),
             false => self.output(field, variables),
         }
     }

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 
 use minijinja::machinery::ast::{Call, CallArg, Expr, Macro, Stmt};
 
+use super::calls::{ANY_CALL, LookupArgument, LookupCall};
 use super::tree::{argument, operands, targets};
 use crate::output::Origin;
 
@@ -24,12 +25,23 @@ const GIVEN: [&str; 7] = [
     "caller",
 ];
 
-/// For each `{{ }}` that is more trusted than the subject, an offset within it and its origin.
-pub(super) fn trusted_prints<'a>(
-    template: &'a [Stmt<'a>],
-    source_bytes: usize,
-    is_bundle: bool,
-) -> Vec<(usize, Origin)> {
+pub(super) struct Trace {
+    /// For each `{{ }}` that is more trusted than the subject, an offset within it and its origin.
+    pub prints: Vec<(usize, Origin)>,
+    pub lookups: Vec<LookupCall>,
+}
+
+impl Default for Trace {
+    /// Nothing is trusted.
+    fn default() -> Self {
+        Self {
+            prints: Vec::new(),
+            lookups: vec![ANY_CALL],
+        }
+    }
+}
+
+pub(super) fn trace<'a>(template: &'a [Stmt<'a>], source_bytes: usize, is_bundle: bool) -> Trace {
     let mut tracer = Tracer {
         steps_left: STEPS_PER_BYTE * source_bytes,
         ..Tracer::default()
@@ -44,6 +56,7 @@ pub(super) fn trusted_prints<'a>(
     for _ in 0..MAX_PASSES {
         tracer.has_changed = false;
         tracer.prints.clear();
+        tracer.lookups.clear();
         tracer.statements(template);
         if tracer.steps_left == 0 {
             break;
@@ -52,10 +65,13 @@ pub(super) fn trusted_prints<'a>(
             tracer
                 .prints
                 .retain(|(_, origin)| *origin < Origin::Subject);
-            return tracer.prints;
+            return Trace {
+                prints: tracer.prints,
+                lookups: tracer.lookups,
+            };
         }
     }
-    Vec::new()
+    Trace::default()
 }
 
 #[derive(Default)]
@@ -63,6 +79,7 @@ struct Tracer<'a> {
     names: HashMap<&'a str, Origin>,
     macros: HashMap<&'a str, Vec<&'a Macro<'a>>>,
     prints: Vec<(usize, Origin)>,
+    lookups: Vec<LookupCall>,
     has_changed: bool,
     steps_left: usize,
 }
@@ -197,6 +214,8 @@ impl<'a> Tracer<'a> {
                 for definition in self.definitions(variable.id) {
                     self.pass_anything(definition);
                 }
+                self.lookups
+                    .extend((variable.id == "lookup").then_some(ANY_CALL));
                 return self.origin(variable.id);
             }
             Expr::Call(call) => return self.call(call),
@@ -213,6 +232,7 @@ impl<'a> Tracer<'a> {
                 if ["lookup", "map"].contains(&filter.name) && self.may_look_up(expr) =>
             {
                 origins.push(Origin::LookedUp);
+                self.lookups.push(ANY_CALL);
             }
             _ => {}
         }
@@ -234,6 +254,10 @@ impl<'a> Tracer<'a> {
         let callee = match &call.expr {
             Expr::Var(function) if function.id == "namespace" => self.origin("namespace()"),
             Expr::Var(function) => {
+                if function.id == "lookup" {
+                    self.lookups
+                        .push(lookup_call(&call.args, &origins).unwrap_or(ANY_CALL));
+                }
                 for definition in self.definitions(function.id) {
                     self.pass(definition, &call.args, &origins);
                 }
@@ -258,4 +282,18 @@ impl<'a> Tracer<'a> {
             self.pass_anything(definition);
         }
     }
+}
+
+/// None unless it has four plain arguments.
+fn lookup_call(args: &[CallArg<'_>], origins: &[Origin]) -> Option<LookupCall> {
+    let argument = |(arg, origin): (&CallArg<'_>, &Origin)| match arg {
+        CallArg::Pos(Expr::Const(text)) => {
+            Some(LookupArgument::Spelled(text.value.as_str()?.to_owned()))
+        }
+        CallArg::Pos(_) if *origin == Origin::Literal => Some(LookupArgument::Trusted),
+        CallArg::Pos(_) => Some(LookupArgument::Computed),
+        _ => None,
+    };
+    let arguments: Option<Vec<_>> = args.iter().zip(origins).map(argument).collect();
+    arguments?.try_into().ok()
 }

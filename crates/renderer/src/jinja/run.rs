@@ -11,7 +11,7 @@ use serde_json::Value as Json;
 
 use super::values::Misses;
 use crate::context::Role;
-use crate::lookup::{Lookups, parse_yaml};
+use crate::lookup::parse_yaml;
 use crate::output::Origin;
 
 /// No template can spell this variable.
@@ -21,7 +21,7 @@ const RUN: &str = " run";
 scoped_thread_local!(static LOOKUPS: for<'a> &'a (dyn Host + 'a));
 
 /// Only a template that runs in `render` can look anything up.
-pub(super) fn with_lookups<T>(lookups: &Lookups<'_>, render: impl FnOnce() -> T) -> T {
+pub(super) fn with_lookups<T>(lookups: &dyn Host, render: impl FnOnce() -> T) -> T {
     LOOKUPS.set(lookups, render)
 }
 

@@ -112,3 +112,89 @@ fn a_long_list_costs_a_template_only_what_it_reads_and_a_change_stays_its_own() 
         }
     }
 }
+
+#[test]
+fn only_a_literal_lookup_reaches_the_operators_namespace() {
+    struct Reserving;
+    impl Lookup for Reserving {
+        fn lookup(&self, _: &Query) -> Result<Option<Document>, LookupError> {
+            Ok(None)
+        }
+
+        fn reserved_namespace(&self) -> Option<&str> {
+            Some("blue")
+        }
+    }
+    for (engine, subject, call, is_allowed) in [
+        (GO, "shop", r#"lookup "v1" "Secret" "blue" "key""#, true),
+        (
+            GO,
+            "shop",
+            r#"lookup "v1" "Secret" .Values.home "key""#,
+            true,
+        ),
+        (GO, "blue", r#"lookup "v1" "Secret" .Name "key""#, true),
+        (GO, "shop", r#"lookup "v1" "Secret" "" """#, true),
+        (JINJA, "shop", r#"lookup("v1", "Secret", "", "")"#, true),
+        (
+            GO,
+            "shop",
+            r#"lookup "v1" "Secret" .Labels.team "key""#,
+            false,
+        ),
+        (GO, "shop", r#"lookup "v1" "Secret" "blue" .Name"#, false),
+        (GO, "Secret", r#"lookup "v1" .Name "" """#, false),
+        (
+            JINJA,
+            "shop",
+            r#"lookup("v1", "Secret", "blue", "key")"#,
+            true,
+        ),
+        (
+            JINJA,
+            "shop",
+            r#"lookup("v1", "Secret", values.home, "key")"#,
+            true,
+        ),
+        (
+            JINJA,
+            "shop",
+            r#"lookup("v1", "Secret", labels.team, "key")"#,
+            false,
+        ),
+        (
+            JINJA,
+            "shop",
+            r#"lookup("v1", "Secret", "blue", "key-" ~ name)"#,
+            false,
+        ),
+        (
+            JINJA,
+            "shop",
+            r#"[lookup("v1", "Secret", name, "key"), lookup("v1", "Secret", "blue", "key")]"#,
+            true,
+        ),
+        (
+            JINJA,
+            "shop",
+            r#"[lookup][0]("v1", "Secret", labels.team, "key")"#,
+            false,
+        ),
+    ] {
+        let templates = json!([{"objectTemplate": format!("{HEAD}spec: {{{{ {call} }}}}").replace(" }}", " | toJson }}")}]);
+        let spec =
+            json!({"templateEngine": engine, "values": {"home": "blue"}, "templates": templates});
+        let subject = namespace(json!({"name": subject, "labels": {"team": "blue"}}));
+        let rendering =
+            compile(spec)
+                .unwrap()
+                .render(&subject, &Reserving, &OfflineScopes::default());
+        match objects_of(rendering) {
+            Ok(_) => assert!(is_allowed, "{call}"),
+            Err(error) => assert!(
+                !is_allowed && error.to_string().contains("own namespace"),
+                "{call}: {error}"
+            ),
+        }
+    }
+}

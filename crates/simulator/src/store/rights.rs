@@ -1,5 +1,7 @@
 //! What the operator and each account may do.
 
+use serde_json::{Value, json};
+
 use super::refusals;
 use crate::product::{Account, ApiError, Time};
 
@@ -41,6 +43,17 @@ impl Rights {
 
     pub fn has_revocation(&self) -> bool {
         self.revoked.is_some()
+    }
+
+    /// Answers a SelfSubjectAccessReview.
+    pub fn review(&self, account: Option<&Account>, review: &Value) -> Value {
+        let asked = |name: &str| review["spec"]["resourceAttributes"][name].as_str();
+        let (verb, plural) = (
+            asked("verb").unwrap_or_default(),
+            asked("resource").unwrap_or_default(),
+        );
+        let namespace = asked("namespace").filter(|_| plural != "namespaces");
+        json!({"status": {"allowed": self.check(account, verb, plural, namespace).is_ok()}})
     }
 
     pub fn check(

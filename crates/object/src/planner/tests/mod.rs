@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::desired_object::DesiredObject;
 use crate::marks::{Keyring, Past};
-use crate::names::{ConfigId, ObjectKey};
+use crate::names::{ConfigId, Kind, ObjectKey};
 use crate::policy::Leaver;
 
 const KEY: &[u8] = b"the installation's key";
@@ -39,14 +39,20 @@ fn desired_with(template: &str, policies: Value) -> DesiredObject {
 
 fn desired_by(pair: &Pair, template: &str, mut policies: Value) -> DesiredObject {
     policies["objectTemplate"] = template.into();
-    let object =
+    let mut object =
         json!({"metadata": {"name": pair.config.name()}, "spec": {"templates": [policies]}});
+    let is_resource = pair.config.kind() == ConfigKind::Resource;
+    if is_resource {
+        object["spec"]["subject"] = json!({"apiVersion": "example.com/v1", "kind": "Team"});
+        object["spec"]["labelSelector"] = json!({});
+    }
     let spec = nsconfig_api::parse_spec(pair.config.kind(), &object).unwrap();
     let renderer = nsconfig_renderer::Renderer::compile(&spec).unwrap();
     let paths = spec.templates[0].excluded_paths.iter();
     let excluded = [Vec::from_iter(paths.map(|path| path.parse().unwrap()))];
     let uid = format!("uid-{}", pair.subject);
-    let subject = json!({"metadata": {"name": pair.subject, "uid": uid}});
+    let (namespace, name) = pair.subject.split_once('/').unwrap_or(("", &pair.subject));
+    let subject = json!({"metadata": {"namespace": namespace, "name": name, "uid": uid}});
     let subject = Subject::new(pair.config.kind(), &subject);
     let scopes = OfflineScopes::default();
     let lookups = GivenObjects::new(Vec::new(), &scopes);
@@ -56,7 +62,8 @@ fn desired_by(pair: &Pair, template: &str, mut policies: Value) -> DesiredObject
     let mut desired = DesiredObject::new(&spec, &excluded, pair, rendered.unwrap(), |key| {
         key.is_subject_of(pair)
     });
-    desired.subject_uid = uid;
+    desired.subject.uid = uid.into();
+    desired.subject.kind = is_resource.then(|| Kind::new("example.com", "Team"));
     desired
 }
 

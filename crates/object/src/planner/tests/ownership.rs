@@ -134,7 +134,7 @@ fn a_companion_belongs_to_its_subject_alone() {
     let made = created(&companion);
     let retained = made.then(leaving(&[&companion]));
     let mut namesake = companion.clone();
-    namesake.subject_uid = "another".into();
+    namesake.subject.uid = "another".into();
     let by =
         |config, subject, policy| desired_by(&pair(config, subject), literal, adoption(policy));
     let rows = [

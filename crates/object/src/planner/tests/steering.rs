@@ -31,7 +31,11 @@ fn a_computed_name_reaches_only_what_is_the_subjects() {
     const NEW_OR_STATED: &str = "Owner Conflict Owner Merged";
     const ONLY_NEW: &str = "Owner Conflict Owner Conflict";
     const NEVER: &str = "Conflict Conflict Conflict Conflict";
-    let (tenant, group) = (ConfigKind::Namespace, ConfigKind::Group);
+    let (tenant, group, resource) = (
+        ConfigKind::Namespace,
+        ConfigKind::Group,
+        ConfigKind::Resource,
+    );
     let rows = [
         (tenant, "shop", "ConfigMap", "name: '{{ .Name }}'", FREE),
         (tenant, "kube-system", "ConfigMap", "name: a", FREE),
@@ -124,9 +128,38 @@ fn a_computed_name_reaches_only_what_is_the_subjects() {
             group,
             "shop",
             "ConfigMap",
-            "name: '{{ .Name }}', namespace: '{{ .Name }}'",
-            FREE,
+            "name: a, namespace: '{{ .Name }}'",
+            NEW_OR_STATED,
         ),
+        (
+            group,
+            "shop",
+            "ConfigMap",
+            "name: '{{ .Name }}', namespace: tools",
+            NEW_OR_STATED,
+        ),
+        (
+            resource,
+            "shop",
+            "ConfigMap",
+            "name: a, namespace: '{{ .Name }}'",
+            IF_STATED,
+        ),
+        (
+            resource,
+            "shop",
+            "ConfigMap",
+            "name: '{{ .Name }}', namespace: tools",
+            NEW_OR_STATED,
+        ),
+        (
+            resource,
+            "shop/web",
+            "ConfigMap",
+            "name: '{{ .Name }}'",
+            NEW_OR_STATED,
+        ),
+        (resource, "shop/web", "ConfigMap", "name: a", FREE),
         (
             group,
             "default",
@@ -149,7 +182,7 @@ fn a_computed_name_reaches_only_what_is_the_subjects() {
 }
 
 #[test]
-fn what_is_enforced_stays_so_and_another_configs_object_is_not_joined() {
+fn what_is_enforced_stays_so_and_anothers_object_is_not_joined() {
     let template = object("ConfigMap", "name: a, namespace: '{{ .Name }}-tools'");
     let stated = desired_with(&template, json!({"adoptionPolicy": "Merge"}));
     assert_eq!(
@@ -170,9 +203,13 @@ fn what_is_enforced_stays_so_and_another_configs_object_is_not_joined() {
         &role("shop", "theirs"),
         json!({}),
     ));
+    let neighbours = created(&desired_by(
+        &pair("a", "blog"),
+        &role("shop", "theirs"),
+        json!({}),
+    ));
     let namesake = desired(&role("{{ .Name }}", "ours"));
-    assert_eq!(
-        platforms.then(wanting(&[&namesake])).summary(),
-        "Owner Conflict"
-    );
+    for made in [platforms, neighbours] {
+        assert_eq!(made.then(wanting(&[&namesake])).summary(), "Owner Conflict");
+    }
 }

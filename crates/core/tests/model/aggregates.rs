@@ -1,0 +1,187 @@
+//! Who is in an aggregate: its grace period, its budget, and subjects that make it fail.
+
+use nsconfig_core::config::SubjectType;
+
+use nsconfig_core::configs::Record;
+use nsconfig_core::store::Shown;
+use nsconfig_object::Time;
+use serde_json::{Value, json};
+
+use crate::rig::{Rig, config_map, id};
+
+/// Lists the subjects' names. The label `bad` makes it fail.
+const LIST: &str = r#"apiVersion: v1
+kind: ConfigMap
+metadata: {name: list, namespace: hub}
+data:
+{{- range .Subjects }}
+{{- if hasKey .Labels "bad" }}{{ fail "bad" }}{{ end }}
+  {{ .Name }}: x
+{{- end }}
+"#;
+
+fn spec(list: &str, has_own_objects: bool) -> Value {
+    let own = has_own_objects.then(|| json!({"objectTemplate": config_map("own")}));
+    let list = json!({"scope": "Config", "objectTemplate": list});
+    json!({"templates": Value::from_iter(own.into_iter().chain([list]))})
+}
+
+fn with_members(count: usize, has_own_objects: bool) -> Rig {
+    let mut rig = Rig::new();
+    rig.namespace("hub", &[]);
+    rig.namespaces(0..count, &["a"]);
+    rig.config("a", &[], spec(LIST, has_own_objects));
+    rig.run_for(2);
+    assert_eq!(listed(&rig).len(), count);
+    rig
+}
+
+fn listed(rig: &Rig) -> Vec<&str> {
+    let (_, list) = rig
+        .objects
+        .iter()
+        .find(|(key, _)| key.name == "list")
+        .unwrap();
+    let entries = list["data"].as_object().into_iter().flatten();
+    entries.map(|(key, _)| key.as_str()).collect()
+}
+
+fn failing(rig: &Rig) -> Vec<String> {
+    rig.tally("a")
+        .failures
+        .into_iter()
+        .map(|it| it.subject)
+        .collect()
+}
+
+#[test]
+fn a_subject_stays_for_the_grace_period_even_if_it_is_deleted() {
+    let mut rig = with_members(3, false);
+    rig.namespace("n0", &[]);
+    rig.router
+        .observe_subject_deletion(SubjectType::namespaces(), &"n1".into(), 0);
+    rig.run_for(28);
+    assert_eq!((listed(&rig).len(), rig.tally("a").objects.pending), (3, 2));
+    rig.namespace("n0", &["a"]);
+    rig.run_for(5);
+    assert_eq!(
+        (listed(&rig), rig.tally("a").objects.pending),
+        (vec!["n0", "n2"], 0)
+    );
+}
+
+#[test]
+fn the_loss_of_most_subjects_waits_for_one_approval() {
+    for has_own_objects in [false, true] {
+        let mut rig = with_members(12, has_own_objects);
+        rig.namespaces(1..12, &[]);
+        rig.run_for(700);
+        assert_eq!((listed(&rig).len(), rig.tally("a").objects.held), (12, 11));
+        let approval = rig.approval("a");
+        rig.annotated_config("a", &[], spec(LIST, has_own_objects), approval);
+        rig.run_for(10);
+        assert_eq!((listed(&rig), rig.tally("a").objects.held), (vec!["n0"], 0));
+    }
+}
+
+#[test]
+fn a_suspended_subject_stays() {
+    let mut rig = with_members(2, false);
+    let mut suspended = spec(LIST, false);
+    suspended["suspendFor"] = json!([{"name": "n0"}]);
+    rig.config("a", &[], suspended);
+    rig.namespaces(0..2, &[]);
+    rig.run_for(100);
+    assert_eq!(listed(&rig), ["n0"]);
+}
+
+#[test]
+fn a_subject_that_turns_bad_keeps_its_entry_and_holds_up_nobody() {
+    let mut rig = with_members(2, false);
+    rig.namespace("n0", &["a", "bad"]);
+    rig.namespace("n2", &["a"]);
+    rig.namespace("n3", &["a", "bad"]);
+    rig.run_for(2);
+    assert_eq!(listed(&rig), ["n0", "n1", "n2"]);
+    assert_eq!(failing(&rig), ["n0", "n3"]);
+    rig.namespaces(0..4, &["a"]);
+    rig.run_for(2);
+    assert_eq!((listed(&rig).len(), failing(&rig).len()), (4, 0));
+}
+
+#[test]
+fn a_fault_drops_a_subject_only_after_the_grace_period_and_never_all() {
+    let mut rig = with_members(3, false);
+    let failing_for = |test: &str| spec(&LIST.replace(r#"hasKey .Labels "bad""#, test), false);
+    rig.config("a", &[], failing_for("true"));
+    rig.run_for(100);
+    assert_eq!(
+        (listed(&rig).len(), failing(&rig)),
+        (3, vec!["*".to_owned()])
+    );
+    rig.config("a", &[], failing_for(r#"eq .Name "n1""#));
+    rig.run_for(28);
+    assert_eq!(listed(&rig).len(), 3);
+    rig.run_for(5);
+    assert_eq!(
+        (listed(&rig), failing(&rig)),
+        (vec!["n0", "n2"], vec!["n1".to_owned()])
+    );
+}
+
+#[test]
+fn where_subjects_fail_only_together_the_newcomer_is_left_out() {
+    let mut rig = with_members(3, false);
+    let limited = LIST.replace(r#"hasKey .Labels "bad""#, "gt (len $.Subjects) 3");
+    rig.config("a", &[], spec(&limited, false));
+    rig.run_for(2);
+    rig.namespace("late", &["a"]);
+    rig.run_for(2);
+    assert_eq!(
+        (listed(&rig), failing(&rig)),
+        (vec!["n0", "n1", "n2"], vec!["late".to_owned()])
+    );
+}
+
+/// The operator stops, and the next finds its record and these namespaces.
+fn restart(rig: &mut Rig, spec: Value, labels: &[&[&str]]) {
+    let record = rig
+        .router
+        .view()
+        .configs
+        .slot(&id("a"))
+        .unwrap()
+        .record()
+        .config_map();
+    rig.restart();
+    rig.router.observe_stored(
+        &Record::address(&id("a")),
+        &Shown::present(record),
+        Time::default(),
+    );
+    rig.namespace("hub", &[]);
+    for (number, labels) in labels.iter().enumerate() {
+        rig.namespace(&format!("n{number}"), labels);
+    }
+    rig.config("a", &[], spec);
+    rig.list("ConfigMap");
+}
+
+#[test]
+fn a_subject_that_left_or_failed_unseen_has_its_grace_period_and_no_more() {
+    let mut failing = spec(LIST, false);
+    failing["labelMatchTemplate"] =
+        json!({"a": r#"{{ if hasKey .Labels "bad" }}{{ div 1 0 }}{{ end }}on"#});
+    for (spec, labels) in [
+        (spec(LIST, false), &[][..]),
+        (spec(LIST, false), &["a", "bad"]),
+        (failing, &["a", "bad"]),
+    ] {
+        let mut rig = with_members(2, false);
+        restart(&mut rig, spec, &[labels, &["a"]]);
+        rig.run_for(28);
+        assert_eq!(listed(&rig), ["n0", "n1"]);
+        rig.run_for(5);
+        assert_eq!(listed(&rig), ["n1"]);
+    }
+}

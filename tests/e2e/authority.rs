@@ -1,0 +1,212 @@
+//! A team or a tenant changes, keeps and learns nothing but its own.
+
+use nsconfig_testkit::kinds::*;
+use nsconfig_testkit::{Sandbox, eventually};
+use serde_json::{Value, json};
+
+use crate::resource_config::RESOURCE_CONFIG;
+use crate::support::*;
+
+const APP: Kind = ("$ID.example.com/v1", "App");
+
+/// Its account may write ConfigMaps in `shop`, and nothing else.
+fn team(s: &Sandbox) -> Config {
+    let rules = json!([rule("", &["configmaps"], MANAGE)]);
+    grant(s, "team", "team", Some("$ID-shop"), rules);
+    config("team").with(
+        "serviceAccountRef",
+        json!({"namespace": "$ID-system", "name": "team"}),
+    )
+}
+
+fn over_apps(s: &Sandbox) -> Config {
+    tenant(s, "shop", &[]);
+    s.apply(&open_crd("App", &["v1"]));
+    let subject = json!({"apiVersion": APP.0, "kind": APP.1});
+    config("apps")
+        .of_kind(RESOURCE_CONFIG)
+        .with("subject", subject)
+}
+
+fn add_app(s: &Sandbox, name: &str, spec: Value) {
+    let metadata =
+        json!({"name": name, "namespace": "$ID-shop", "labels": {"test": "$ID", "apps": "on"}});
+    let app = json!({"apiVersion": APP.0, "kind": APP.1, "metadata": metadata, "spec": spec});
+    eventually("the kind to be served", || {
+        s.try_apply(&app.to_string()).is_ok()
+    });
+}
+
+#[test]
+fn a_teams_config_neither_keeps_a_revoked_object_nor_delays_its_deletion() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    for name in ["shop", "bank"] {
+        tenant(&s, name, &["platform", "team"]);
+    }
+    config("platform")
+        .template(VIEWERS)
+        .template(SETTINGS)
+        .enforce(&s);
+    team(&s)
+        .template(VIEWERS)
+        .template(SETTINGS)
+        .apply(&s)
+        .stalled(&s, "Forbidden");
+    tenant(&s, "shop", &["team"]);
+    s.wait_gone(ROLE_BINDING, "$ID-shop/viewers");
+
+    team(&s)
+        .template("{{ does not compile")
+        .apply(&s)
+        .stalled(&s, "InvalidSpec");
+    tenant(&s, "bank", &["team"]);
+    s.wait_gone(ROLE_BINDING, "$ID-bank/viewers");
+    s.wait_gone(CONFIG_MAP, "$ID-bank/settings");
+    assert!(s.exists(CONFIG_MAP, "$ID-shop/settings"));
+}
+
+#[test]
+fn a_teams_config_learns_of_a_namespace_only_once_its_account_may_read_it() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    for name in ["shop", "bank"] {
+        tenant(&s, name, &["team"]);
+    }
+    let names = config_map(
+        "name: all, namespace: $ID-shop",
+        "{{ range .Subjects }}{{ .Name }}: x, {{ end }}",
+    );
+    let status = team(&s)
+        .template(&names)
+        .policy("scope", "Config")
+        .enforce(&s);
+    assert_eq!(status["subjects"]["selected"], 1);
+    let count = |all: &Value| all["data"].as_object().unwrap().len();
+    assert_eq!(count(&s.get(CONFIG_MAP, "$ID-shop/all")), 1);
+
+    grant(
+        &s,
+        "team",
+        "team",
+        Some("$ID-bank"),
+        json!([rule("", &["namespaces"], &["get"])]),
+    );
+    s.wait_until(CONFIG_MAP, "$ID-shop/all", |all| count(all) == 2);
+}
+
+#[test]
+fn a_later_namespace_of_the_same_name_gets_neither_the_old_data_nor_a_copy() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "vault", &[]);
+    tenant(&s, "shop", &["a"]);
+    let copy = config_map(
+        "name: copy",
+        r#"found: '{{ len (lookup "v1" "Secret" "$ID-vault" .Name) | min 1 }}'"#,
+    );
+    let a = config("a")
+        .template(
+            "{apiVersion: v1, kind: Secret, metadata: {name: '{{ .Name }}', namespace: $ID-vault}}",
+        )
+        .policy("generate", json!({"password": {}}))
+        .template(&copy);
+    a.enforce(&s);
+    s.delete(NAMESPACE, "$ID-shop");
+    eventually("the namespace to go", || {
+        s.try_get(NAMESPACE, "$ID-shop").is_none()
+    });
+    tenant(&s, "shop", &["a"]);
+    a.status_when(&s, |status| {
+        status["failures"]
+            .to_string()
+            .matches("data of an earlier")
+            .count()
+            == 2
+    });
+    assert!(!s.exists(CONFIG_MAP, "$ID-shop/copy"));
+}
+
+#[test]
+fn neither_an_owner_reference_nor_a_finalizer_exempts_a_subject_from_a_policy() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    let apps = over_apps(&s)
+        .template(&DENY_ALL.replace("deny-all", "'{{ .Name }}'"))
+        .template("{apiVersion: v1, kind: Service, metadata: {name: '{{ .Name }}'}, spec: {clusterIP: None}}");
+    for name in ["first", "owned", "leaving"] {
+        add_app(&s, name, json!({}));
+    }
+    apps.enforce(&s);
+    let service = ("v1", "Service");
+    let first = s.get(service, "$ID-shop/first");
+    let owner = json!({"apiVersion": "v1", "kind": "Service", "name": "first", "uid": uid(&first), "controller": true});
+    s.merge_patch(
+        APP,
+        "$ID-shop/leaving",
+        json!({"metadata": {"finalizers": ["example.com/stay"]}}),
+    );
+    s.delete(APP, "$ID-shop/leaving");
+    s.merge_patch(
+        APP,
+        "$ID-shop/owned",
+        json!({"metadata": {"ownerReferences": [owner]}}),
+    );
+    s.wait_gone(service, "$ID-shop/owned");
+    for name in ["$ID-shop/owned", "$ID-shop/leaving"] {
+        s.delete(NETWORK_POLICY, name);
+        s.wait_for(NETWORK_POLICY, name);
+    }
+    assert!(s.exists(service, "$ID-shop/leaving"));
+    s.merge_patch(
+        APP,
+        "$ID-shop/leaving",
+        json!({"metadata": {"finalizers": null}}),
+    );
+    s.wait_gone(NETWORK_POLICY, "$ID-shop/leaving");
+}
+
+#[test]
+fn a_forced_sync_of_a_subject_keeps_its_companion_though_the_operator_misses_it() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    let apps = over_apps(&s).template(COMPANION).template(&config_map(
+        "name: settings, namespace: '{{ .Name }}-argo'",
+        "",
+    ));
+    let mut make_again = |owner: &str| {
+        operator.kill();
+        s.delete(APP, "$ID-shop/$ID-lab");
+        add_app(&s, "$ID-lab", json!({"owner": owner}));
+        operator.restart();
+    };
+    add_app(&s, "$ID-lab", json!({"owner": "ann"}));
+    apps.enforce(&s);
+    let audit = s.audit();
+    make_again("ann");
+    let successor = s.get(APP, "$ID-shop/$ID-lab");
+    s.wait_until(NAMESPACE, "$ID-lab-argo", |companion| {
+        companion.to_string().contains(uid(&successor))
+    });
+    assert_nothing_deleted(&s, &audit);
+    make_again("eve");
+    assert!(apps.stalled(&s, "Conflict").contains("an earlier"));
+}
+
+#[test]
+fn a_subject_that_a_secrets_value_was_written_into_is_secret() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a", "b"]);
+    s.create("{apiVersion: v1, kind: Secret, metadata: {name: pin, namespace: $ID-shop}, stringData: {pin: hunter2}}");
+    let pin = r#"'{{ (lookup "v1" "Secret" .Name "pin").data.pin | b64dec }}'"#;
+    let itself = "{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Name }}', annotations: {pin: PIN} } }";
+    config("a")
+        .template(&itself.replace("PIN", pin))
+        .enforce(&s);
+    let message = config("b")
+        .template("{{ fail .Annotations.pin }}")
+        .apply(&s)
+        .stalled(&s, "RenderFailed");
+    assert!(!message.contains("hunter2"), "{message}");
+}
