@@ -12,9 +12,12 @@ Examples:
   nsconfig status quotas
   nsconfig approve quotas
 
+# An urgent fix, for every subject at once
+  kubectl apply -f quotas.yaml && nsconfig approve quotas --all
+
 Exits with 1 where nothing waits for approval.";
 
-/// Approve the deletions or the wave that a config waits for, also if the config is gone
+/// Approve the deletions, the wave or the halt that a config waits for, also if the config is gone
 ///
 /// The approval is good for exactly what waits now. Held deletions come before a wave.
 #[derive(clap::Args)]
@@ -22,6 +25,9 @@ Exits with 1 where nothing waits for approval.";
 pub struct Args {
     /// The config, as NAME or KIND/NAME
     config: String,
+/// Release all that the present revision still waits for: waves, soaks, halts, held deletions and grace periods
+#[arg(long)]
+all: bool,
 
     /// Output format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -33,9 +39,8 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let approval = self
-            .inspection
-            .inspect(|cluster| nsconfig_preview::approve(cluster, &self.config))?;
+        let approve = if self.all { nsconfig_preview::approve_all } else { nsconfig_preview::approve };
+let approval = self.inspection.inspect(|cluster| approve(cluster, &self.config))?;
         match self.output {
             Format::Text => text(&approval).print()?,
             Format::Json => print_json(&approval)?,
@@ -55,7 +60,14 @@ fn text(approval: &Approval) -> Page {
             );
             page.sample(&held.objects, held.count);
         }
-        Approval::Wave { config, rollout } => {
+        Approval::Halt { config, rollout } => {
+    let (wave, revision) = (rollout.wave, &rollout.revision);
+    page.line(Tone::Heading, format!("{config}: approved going on past the subjects that halt revision {revision} at wave {wave}"));
+}
+Approval::All { config } => {
+    page.line(Tone::Heading, format!("{config}: approved all that its present revision waits for"));
+}
+Approval::Wave { config, rollout } => {
             let progress = rollout
                 .progress
                 .get(rollout.wave.saturating_sub(1) as usize);

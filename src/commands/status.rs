@@ -223,7 +223,11 @@ fn details(name: &str, status: &Status, page: &mut Page) {
         page.gap();
         page.line(Tone::Caution, format!("{name}: {message}"));
     }
-    if let Some(rollout) = &status.rollout {
+    if let Some(end) = &status.grace_ends {
+    page.gap();
+    page.line(Tone::Caution, format!("{name}: the next grace period ends at {end}"));
+}
+if let Some(rollout) = &status.rollout {
         page.gap();
         waves(name, rollout, page);
     }
@@ -240,7 +244,11 @@ fn waves(name: &str, rollout: &RolloutStatus, page: &mut Page) {
         Tone::Heading,
         format!("{name}: {updated} of {total} subjects have revision {revision}"),
     );
-    for (wave, progress) in (1..).zip(&rollout.progress) {
+    for share in rollout.revisions.iter().filter(|share| share.revision != *revision) {
+    page.line(Tone::Plain, format!("    {} of {total} still have revision {}", share.subjects, share.revision));
+}
+let until = rollout.soak_ends.as_ref().map(|end| format!(" until {end}")).unwrap_or_default();
+for (wave, progress) in (1..).zip(&rollout.progress) {
         let filled = (progress.ready * BAR_WIDTH)
             .checked_div(progress.subjects)
             .unwrap_or(BAR_WIDTH)
@@ -255,7 +263,7 @@ fn waves(name: &str, rollout: &RolloutStatus, page: &mut Page) {
             .as_ref()
             .filter(|_| wave == rollout.wave)
         {
-            Some(cause) => page.line(Tone::Caution, format!("{line}  waiting for {cause}")),
+            Some(cause) => page.line(Tone::Caution, format!("{line}  waiting for {cause}{until}")),
             None => page.line(Tone::Plain, line),
         }
     }

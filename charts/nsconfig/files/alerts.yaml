@@ -18,6 +18,14 @@ groups:
         annotations:
           summary: A config keeps failing, or its roll-out has halted.
           description: "`nsconfig status {{ $labels.config }}` lists the failures of this {{ $labels.kind }}."
+      - alert: NsconfigRolloutAwaitsApproval
+        expr: max by (namespace, job, kind, config) (nsconfig_config_awaits_approval{RELEASE}) == 1
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: A roll-out has waited an hour for a person.
+          description: "`nsconfig status {{ $labels.config }}` says for what, and `nsconfig approve {{ $labels.config }}` lets it go on."
       - alert: NsconfigDeletionsHeld
         expr: max by (namespace, job, kind, config) (nsconfig_held_deletions{RELEASE}) > 0
         for: 5m

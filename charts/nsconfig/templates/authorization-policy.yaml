@@ -83,8 +83,17 @@ spec:
         .name(request.name).check('approve').allowed())
     - name: alternative
       expression: >-
-        variables.isAuthoring ? '' : '; to approve or suspend, the verb approve on ' + request.resource.resource + ' will do'
+        variables.isAuthoring ? '' : '; to approve, retry or suspend, the verb approve on ' + request.resource.resource + ' will do'
   validations:
+    # A request counts only with the UID of its config, so none that comes with a creation does.
+    - expression: >-
+        request.operation != 'UPDATE' ||
+        ['nsconfig.io/approve-wave', 'nsconfig.io/retry'].all(key,
+          !(key in variables.changedAnnotations) || !(key in variables.objectAnnotations) ||
+          string(variables.objectAnnotations[key]).indexOf(' by ') < 0 ||
+          string(variables.objectAnnotations[key]).split(' by ', 2)[1] == request.userInfo.username)
+      messageExpression: "'an approval or a retry must be in the name of the user who writes it, ' + request.userInfo.username"
+      reason: Forbidden
     {{- range $config := list "object" "oldObject" }}
     {{- $account := printf "variables.%sReference" $config }}
     - expression: >-

@@ -88,7 +88,7 @@ fn drop_unset_fields(value: &mut Value) {
         "labels",
         "annotations",
     ];
-    const OPTIONAL_WITH_DEFAULT: [&str; 16] = [
+    const OPTIONAL_WITH_DEFAULT: [&str; 17] = [
         "templates",
         "templateEngine",
         "suspend",
@@ -99,6 +99,7 @@ fn drop_unset_fields(value: &mut Value) {
         "wait",
         "waves",
         "approval",
+        "optional",
         "override",
         "after",
         "scope",

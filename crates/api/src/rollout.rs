@@ -32,6 +32,8 @@ pub struct Wave {
     pub soak: Option<Duration>,
     /// When true, the wave waits for `nsconfig approve`.
     pub approval: bool,
+    /// When true, the wave may take no subject, or only some that fail already. Otherwise the next then waits for `nsconfig approve`.
+    pub optional: bool,
 }
 
 fn int_or_string(_: &mut SchemaGenerator) -> Schema {

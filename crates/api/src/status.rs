@@ -27,13 +27,16 @@ pub struct Status {
     /// How far the latest revision has come, where the spec has waves.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rollout: Option<RolloutStatus>,
+    /// When the next grace period ends, where objects are in one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grace_ends: Option<String>,
 }
 
 /// How far the latest revision has come.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RolloutStatus {
-    /// Identifies what the spec selects and renders.
+    /// The number of the latest revision, from 1.
     pub revision: String,
     /// The wave under way, from 1.
     pub wave: u32,
@@ -48,6 +51,21 @@ pub struct RolloutStatus {
     pub waiting_for: Option<String>,
     /// Counts for each wave, in order.
     pub progress: Vec<WaveProgress>,
+    /// When the wave's soak ends, while it lasts.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub soak_ends: Option<String>,
+    /// The revisions that subjects hold, the latest first.
+    pub revisions: Vec<RevisionShare>,
+}
+
+/// One revision's share of the subjects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct RevisionShare {
+    /// Its number.
+    pub revision: String,
+    /// Subjects that hold it.
+    pub subjects: u32,
 }
 
 /// Counts for one wave.

@@ -6,13 +6,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_api::DeletionPolicy;
-use nsconfig_object::{ConfigId, Digest, ObjectKey, Observed, ShortLived};
+use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Observed, Reason, ShortLived, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::config::{Binding, Pattern};
+use crate::config::{Binding, Config, Pattern};
 use crate::configs::Record;
-use crate::rollout::RolloutProgress;
+use crate::rollout::{Ending, History, ReleasedWave, Revision};
 use crate::settings::Settings;
 use crate::store::{Address, Shelf, signed};
 
@@ -52,8 +52,60 @@ impl FormerOutline {
 pub struct FormerState {
     pub config: ConfigId,
     /// The staged part of the spec, as JSON.
-    pub completed: Option<String>,
-    pub progress: Option<RolloutProgress>,
+    completed: Option<String>,
+    progress: Option<FormerProgress>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FormerProgress {
+    /// The identity of the revision under way.
+    rollout: Digest,
+    /// The cutoff of each released wave.
+    released: Vec<Option<Digest>>,
+    well_since: Option<i64>,
+    /// The failures that the released subjects had before.
+    known_failures: BTreeSet<Digest>,
+}
+
+impl FormerState {
+    /// `add_spec` stores the text of a spec, and returns its name.
+    pub fn history(self, add_spec: impl FnOnce(&str) -> Digest, now: Time) -> History {
+        let now = now.unix_seconds();
+        let completed = self.completed.and_then(|text| {
+            Some(Revision {
+                content: Config::content_of(&serde_json::from_str(&text).ok()?),
+                spec: Some(add_spec(&text)),
+                end: Some((Ending::Completed, now)),
+                ..Revision::default()
+            })
+        });
+        let wave = |cutoff| ReleasedWave {
+            cutoff,
+            released_at: now,
+            ..ReleasedWave::default()
+        };
+        let under_way = self.progress.map(|progress| Revision {
+            identity: progress.rollout,
+            waves: progress.released.into_iter().map(wave).collect(),
+            proven_since: progress.well_since,
+            lacks_members: true,
+            ..Revision::default()
+        });
+        let numbered = |(revision, number)| Revision {
+            number,
+            began_at: now,
+            ..revision
+        };
+        History::of_revisions(
+            completed
+                .into_iter()
+                .chain(under_way)
+                .zip(1..)
+                .map(numbered)
+                .collect(),
+        )
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -70,6 +122,7 @@ struct MarkHistory {
 pub struct Former {
     history: MarkHistory,
     made_once: BTreeMap<ConfigId, BTreeSet<Digest>>,
+    known_failures: BTreeMap<ConfigId, BTreeSet<Digest>>,
 }
 
 impl Former {
@@ -91,6 +144,12 @@ impl Former {
         let tokens = signed::decoded(secret, "once").unwrap_or_default();
         let tokens = tokens.chunks(8).map(Digest::from_hash).collect();
         self.made_once.insert(state.config.clone(), tokens);
+        if let Some(progress) = &mut state.progress {
+            self.known_failures.insert(
+                state.config.clone(),
+                std::mem::take(&mut progress.known_failures),
+            );
+        }
         Some(state)
     }
 
@@ -105,6 +164,25 @@ impl Former {
 
     pub fn forget(&mut self, id: &ConfigId) {
         self.made_once.remove(id);
+        self.known_failures.remove(id);
+    }
+
+    /// Whether the subject failed so before its wave was released.
+    pub fn knew_failure(
+        &self,
+        id: &ConfigId,
+        subject: &Name,
+        key: Option<&ObjectKey>,
+        reason: Reason,
+    ) -> bool {
+        let known = self.known_failures.get(id);
+        known.is_some_and(|known| {
+            known.contains(&Digest::of(&(
+                subject,
+                key.map(ToString::to_string),
+                reason.to_string(),
+            )))
+        })
     }
 
     pub fn was_made(

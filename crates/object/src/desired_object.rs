@@ -130,6 +130,8 @@ pub struct DesiredObject {
     /// It is in the subject's own namespace, or in one that was made for the subject.
     pub is_at_home: bool,
     pub(crate) keyed_digest: Digest,
+    /// The UID of an object that is to be made again, although it holds this render.
+    pub(crate) replaces: Option<Digest>,
 }
 
 impl DesiredObject {
@@ -207,6 +209,7 @@ impl DesiredObject {
             lineage: BTreeSet::new(),
             shared: false,
             owner_uid: None,
+            replaces: None,
             is_at_home: key
                 .home()
                 .is_some_and(|home| pair.namespace() == Some(home)),
@@ -371,6 +374,11 @@ impl DesiredObject {
         self.template.is_none()
     }
 
+    /// Has the object with this UID deleted and made again, as someone has asked.
+    pub fn replace(&mut self, uid: Digest) {
+        (self.recreate, self.replaces) = (true, Some(uid));
+    }
+
     pub fn template_id(&self) -> TemplateId {
         TemplateId(
             self.pair.config.clone(),
@@ -384,7 +392,7 @@ impl DesiredObject {
     }
 
     /// All that the planner reads of it. Renders that agree in this can share one mark.
-    pub fn terms(&self) -> impl Hash {
+    pub fn terms(&self) -> impl Hash + PartialEq {
         let is_personal =
             self.is_subject || (self.key.kind.is_namespace() && self.makes_companion());
         let subject = is_personal.then_some(&self.pair.subject);

@@ -1,7 +1,9 @@
 //! Whether an object has become what its spec asks for, by the rules of cli-utils' kstatus, which
 //! Flux and Helm use too.
 //!
-//! One rule differs, since there is no clock here: a Pod that cannot be scheduled stays in progress.
+//! Three rules differ. A Job must be Complete, as in Flux. A condition with an `observedGeneration` that is
+//! behind does not count, as in `kubectl wait`. A Pod that cannot be scheduled stays in progress, since there
+//! is no clock here.
 
 use serde_json::Value;
 
@@ -11,6 +13,8 @@ pub enum Health {
     Current,
     InProgress(String),
     Failed(String),
+    /// No watch has shown its present version.
+    Unobserved,
 }
 
 /// A rule that finds the object not current ends the search with what it found.
@@ -18,29 +22,73 @@ type Rule = Result<(), Health>;
 
 /// The object must have its `apiVersion` and `kind`, which the items of a list may lack.
 pub fn health(object: &Value) -> Health {
-    let found = any_kind(object).and_then(|()| own_kind(object));
+    let found = is_seen(object)
+        .and_then(|()| any_kind(object))
+        .and_then(|()| own_kind(object));
     found.err().unwrap_or(Health::Current)
 }
 
-fn any_kind(object: &Value) -> Rule {
-    let metadata = &object["metadata"];
+/// The same, where `verdict` stands in for the rules that tell when it is ready. It is asked only about a status
+/// that the controller wrote for the present generation, and cannot overrule a failure for good.
+pub fn health_by(object: &Value, verdict: impl Fn(&Value) -> Health) -> Health {
+    if let Err(unseen) = is_seen(object) {
+        return unseen;
+    }
+    if let failed @ Health::Failed(_) = health(object) {
+        return failed;
+    }
+    let found = verdict(object);
+    if found != Health::Current || !conditions(object).any(|condition| is_behind(object, condition))
+    {
+        return found;
+    }
+    // Which conditions the verdict reads shows in whether it holds without those that are behind.
+    let mut fresh = object.clone();
+    fresh["status"]["conditions"] = conditions(object)
+        .filter(|it| !is_behind(object, it))
+        .cloned()
+        .collect();
+    match verdict(&fresh) {
+        Health::Current => Health::Current,
+        _ => Health::InProgress(UNOBSERVED.into()),
+    }
+}
+
+fn is_seen(object: &Value) -> Rule {
+    // A Job's end is final, and its time to live may have begun its deletion before we see either.
+    let has_ended = object["kind"] == "Job"
+        && (has(object, "Complete", "True") || has(object, "Failed", "True"));
     wait_if(
-        metadata["deletionTimestamp"].is_string(),
+        object["metadata"]["deletionTimestamp"].is_string() && !has_ended,
         "it is being deleted",
     )?;
-    let observed = object["status"]["observedGeneration"].as_i64();
-    if let (Some(generation), Some(observed)) = (metadata["generation"].as_i64(), observed) {
-        wait_if(generation != observed, UNOBSERVED)?;
-    }
+    wait_if(is_behind(object, &object["status"]), UNOBSERVED)
+}
+
+/// Whether the status or condition was written for an earlier generation. Argo Rollouts writes the number as text.
+fn is_behind(object: &Value, report: &Value) -> bool {
+    let stated = &report["observedGeneration"];
+    let observed = stated.as_i64().or_else(|| stated.as_str()?.parse().ok());
+    observed
+        .zip(object["metadata"]["generation"].as_i64())
+        .is_some_and(|(observed, generation)| observed < generation)
+}
+
+fn any_kind(object: &Value) -> Rule {
+    let ready = condition(object, "Ready");
+    wait_if(
+        ready.is_some_and(|ready| is_behind(object, ready)),
+        UNOBSERVED,
+    )?;
     for condition in conditions(object).filter(|condition| condition["status"] == "True") {
         wait_if(
             condition["type"] == "Reconciling",
             "its condition Reconciling is True",
         )?;
-        fail_if(
-            condition["type"] == "Stalled",
-            "its condition Stalled is True",
-        )?;
+        if condition["type"] == "Stalled" {
+            wait_if(is_behind(object, condition), UNOBSERVED)?;
+            fail_if(true, "its condition Stalled is True")?;
+        }
     }
     Ok(())
 }
@@ -176,15 +224,19 @@ fn pod(object: &Value) -> Rule {
     }
 }
 
-/// A Job is current as soon as it runs.
 fn job(object: &Value) -> Rule {
     if has(object, "Complete", "True") {
         return Ok(());
     }
-    fail_if(has(object, "Failed", "True"), "it has failed")?;
-    let is_suspended = object["spec"]["suspend"] == true && has(object, "Suspended", "True");
-    let has_started = object["status"]["startTime"].is_string();
-    wait_if(!is_suspended && !has_started, "it has not started")
+    fail_if(
+        has(object, "Failed", "True"),
+        "its condition Failed is True",
+    )?;
+    wait_if(
+        !object["status"]["startTime"].is_string(),
+        "it has not started",
+    )?;
+    Err(Health::InProgress("it has not completed".into()))
 }
 
 fn service(spec: &Value) -> Rule {

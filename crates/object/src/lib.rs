@@ -28,13 +28,15 @@ pub use fields::{
     FieldChange, FieldSet, content, fold_string_data, owner_references, without_name,
 };
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
-pub use kstatus::{Health, health};
+pub use kstatus::{Health, health, health_by};
 pub use marks::{
     KEY_SECRET, Keyring, MANAGED_LABEL, Mark, Metadata, Past, RESET_MANAGER, RETAINED_LABEL, Role,
     Seal, believed_marks, mark_annotations, remove_marks,
 };
 pub use migrate::{ShortLived, is_left_by_upgrade, project_kind, unsigned_marks};
-pub use names::{ConfigId, Kind, Name, ObjectKey, Pair, PairName, RetainKinds, of_kind, within};
+pub use names::{
+    ALL_SUBJECTS, ConfigId, Kind, Name, ObjectKey, Pair, PairName, RetainKinds, of_kind, within,
+};
 pub use observed::{Observed, Traits};
 pub use planner::{
     Action, CREATE_ONLY, Footprint, GENERATED_PLACEHOLDER, Goal, PLANNED_UID, Planner, Predecessor,

@@ -396,7 +396,7 @@ impl std::ops::Deref for Pair {
 }
 
 /// No object has this name.
-const ALL_SUBJECTS: &str = "*";
+pub const ALL_SUBJECTS: &str = "*";
 
 impl Pair {
     pub fn new(config: ConfigId, subject: Name) -> Self {

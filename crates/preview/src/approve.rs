@@ -1,13 +1,13 @@
-//! Approving the deletions or the wave that a config waits for.
+//! Approving what a config waits for, and asking for a retry.
 
 use nsconfig_api::{RolloutStatus, Status};
 use nsconfig_client::WriteOptions;
 use nsconfig_core::configs::{APPROVE_PRUNE, Record};
-use nsconfig_core::rollout::APPROVE_WAVE;
-use nsconfig_object::ConfigId;
+use nsconfig_core::rollout::{Approved, Wish};
+use nsconfig_object::{ConfigId, Digest};
 use nsconfig_protocol::{Path, Resource, Write};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::snapshot::{Intent, Snapshot};
 use crate::status::Held;
@@ -19,10 +19,9 @@ const MANAGER: &str = "nsconfig-approve";
 #[serde(rename_all = "camelCase")]
 pub enum Approval {
     Deletions(Held),
-    Wave {
-        config: ConfigId,
-        rollout: RolloutStatus,
-    },
+    Wave { config: ConfigId, rollout: RolloutStatus },
+    Halt { config: ConfigId, rollout: RolloutStatus },
+    All { config: ConfigId },
 }
 
 /// Held deletions come first, since a wave may wait for them. The approval names exactly what was
@@ -31,56 +30,97 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
     runtime()?.block_on(async {
         let snapshot = Snapshot::open(inspection, Intent::Report).await?;
         let id = snapshot.find_config_or_record(config)?;
-        let stored = snapshot.configs.get(&id);
-        let holder = match (stored, &snapshot.router.view().settings.own_namespace) {
-            (None, Some(namespace)) => Record::address(&id).path(namespace),
-            _ => Resource::of_configs(id.kind()).path("", id.name()),
+        if let Some(held) = approve_deletions(&snapshot, &id).await? {
+            return Ok(Approval::Deletions(held));
+        }
+        let stored = snapshot.configs.get(&id).unwrap_or(&Value::Null);
+        let status = Status::deserialize(&stored["status"]).unwrap_or_default();
+        let is_current = stored["metadata"]["generation"] == status.observed_generation;
+        let rollout = status.rollout.filter(|_| is_current).unwrap_or_default();
+        let config = id.clone();
+        let (approved, approval) = match rollout.waiting_for.as_deref() {
+            Some("Approval") => (Approved::Wave(rollout.wave as usize), Approval::Wave { config, rollout }),
+            Some("Recovery") => (Approved::Halt, Approval::Halt { config, rollout }),
+            _ if status.objects.held > 0 && !snapshot.records.contains_key(&id) => return Err(Error::NoRecord(id)),
+            _ => return Err(Error::NothingWaits(id)),
         };
-        if let Some(hold) = snapshot
-            .records
-            .get(&id)
-            .and_then(|record| record.hold.as_ref())
-        {
-            annotate(&snapshot, &holder, APPROVE_PRUNE, &hold.token).await?;
-            return Ok(Approval::Deletions(Held::new(&id, hold)));
-        }
-        let status = stored
-            .and_then(|config| Status::deserialize(&config["status"]).ok())
-            .unwrap_or_default();
-        let generation = stored.and_then(|config| config["metadata"]["generation"].as_i64());
-        match status
-            .rollout
-            .filter(|rollout| rollout.waiting_for.as_deref() == Some("Approval"))
-        {
-            Some(rollout) if generation == Some(status.observed_generation) => {
-                let token = format!("{}-{}", rollout.revision, rollout.wave);
-                annotate(&snapshot, &holder, APPROVE_WAVE, &token).await?;
-                Ok(Approval::Wave {
-                    config: id,
-                    rollout,
-                })
-            }
-            _ if status.objects.held > 0 && !snapshot.records.contains_key(&id) => {
-                Err(Error::NoRecord(id))
-            }
-            _ => Err(Error::NothingWaits(id)),
-        }
+        ask(&snapshot, &id, Wish::Approve(approved)).await?;
+        Ok(approval)
     })
 }
 
-async fn annotate(
-    snapshot: &Snapshot<'_>,
-    path: &Path,
-    name: &str,
-    token: &str,
-) -> Result<(), Error> {
+/// All that the config's present spec waits for, also where the operator has not seen that spec yet.
+pub fn approve_all(inspection: &Inspection, config: &str) -> Result<Approval, Error> {
+    runtime()?.block_on(async {
+        let snapshot = Snapshot::open(inspection, Intent::Report).await?;
+        let id = snapshot.find_config_or_record(config)?;
+        let held = approve_deletions(&snapshot, &id).await?;
+        let Some(stored) = snapshot.configs.get(&id) else {
+            return held.map(Approval::Deletions).ok_or(Error::NothingWaits(id));
+        };
+        let status = Status::deserialize(&stored["status"]).unwrap_or_default();
+        let is_at_rest = stored["metadata"]["generation"] == status.observed_generation
+            && !status.is_true("Reconciling")
+            && status.grace_ends.is_none()
+            && status.rollout.is_none_or(|rollout| rollout.waiting_for.is_none());
+        if is_at_rest && held.is_none() {
+            return Err(Error::NothingWaits(id));
+        }
+        ask(&snapshot, &id, Wish::Approve(Approved::All)).await?;
+        Ok(Approval::All { config: id })
+    })
+}
+
+/// Asks the operator to make the `Once` objects again that failed or went unseen.
+pub fn retry(inspection: &Inspection, config: &str, subject: Option<&str>) -> Result<ConfigId, Error> {
+    runtime()?.block_on(async {
+        let mut snapshot = Snapshot::open(inspection, Intent::Report).await?;
+        let id = snapshot.find_config(config)?;
+        if let Some(subject) = subject {
+            snapshot.activate_stored(|other| *other != id).await?;
+            let view = snapshot.router.view();
+            if let Ok(config) = snapshot.runnable(&id)
+                && config.bundle_namespace() != Some(subject)
+                && view.subjects.all(&config.subjects).all(|(name, _)| config.subjects.shown_name(name) != subject)
+            {
+                return Err(Error::Absent(format!("subject {subject}")));
+            }
+        }
+        ask(&snapshot, &id, Wish::Retry(subject.as_ref().map(Digest::of))).await?;
+        Ok(id)
+    })
+}
+
+async fn approve_deletions(snapshot: &Snapshot<'_>, id: &ConfigId) -> Result<Option<Held>, Error> {
+    let Some(hold) = snapshot.records.get(id).and_then(|record| record.hold.as_ref()) else {
+        return Ok(None);
+    };
+    let holder = match (snapshot.configs.get(id), &snapshot.router.view().settings.own_namespace) {
+        (None, Some(namespace)) => Record::address(id).path(namespace),
+        _ => Resource::of_configs(id.kind()).path("", id.name()),
+    };
+    annotate(snapshot, &holder, APPROVE_PRUNE, &hold.token).await?;
+    Ok(Some(Held::new(id, hold)))
+}
+
+async fn ask(snapshot: &Snapshot<'_>, id: &ConfigId, wish: Wish) -> Result<(), Error> {
+    let text = wish.written_for(&snapshot.configs[id], &user_name(snapshot).await, snapshot.router.view().now);
+    annotate(snapshot, &Resource::of_configs(id.kind()).path("", id.name()), wish.annotation(), &text).await
+}
+
+/// As the API server knows the caller. Where it does not tell, an admission policy refuses the request.
+async fn user_name(snapshot: &Snapshot<'_>) -> String {
+    const API_VERSION: &str = "authentication.k8s.io/v1";
+    let path = Resource::new(API_VERSION, "selfsubjectreviews", false).path("", "");
+    let review = json!({"apiVersion": API_VERSION, "kind": "SelfSubjectReview"});
+    let reply = snapshot.cluster.write(Write::Create, &path, &WriteOptions::by(MANAGER), &review).await;
+    let reply: Value = reply.unwrap_or_default();
+    reply["status"]["userInfo"]["username"].as_str().unwrap_or("an unknown user").to_owned()
+}
+
+async fn annotate(snapshot: &Snapshot<'_>, path: &Path, name: &str, token: &str) -> Result<(), Error> {
     let patch = json!({"metadata": {"annotations": {name: token}}});
     let options = WriteOptions::by(MANAGER);
-    let reply = snapshot
-        .cluster
-        .write(Write::MergePatch, path, &options, &patch)
-        .await;
-    reply
-        .map(drop)
-        .map_err(|error| Error::Write(path.name.to_string(), error.to_string()))
+    let reply = snapshot.cluster.write(Write::MergePatch, path, &options, &patch).await;
+    reply.map(drop).map_err(|error| Error::Write(path.name.to_string(), error.to_string()))
 }

@@ -16,7 +16,7 @@ use crate::focus::Focus;
 use crate::preview::Preview;
 use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
 use crate::unseen::set_aside;
-use crate::waves::waves_of;
+use crate::waves::{WaveDiff, divide_changes, is_staged};
 use crate::{Error, Given, Inspection, runtime};
 
 pub struct DiffRequest {
@@ -59,15 +59,7 @@ pub struct ConfigDiff {
     pub waves: Vec<WaveDiff>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct WaveDiff {
-    pub wave: usize,
-    pub approval: bool,
-    pub subjects: Vec<Name>,
-    /// Objects that change in this wave, and those of them that are deleted.
-    pub changes: usize,
-    pub deletions: usize,
-}
+
 
 /// Each config as it would be stored, or none for its deletion.
 type Edits = BTreeMap<ConfigId, Option<Value>>;
@@ -275,37 +267,9 @@ fn compare(
         lost: lost.cloned().collect(),
         waves: Vec::new(),
     };
-    let Some(config) = snapshot.runnable(id).ok().filter(|_| state != "unchanged") else {
-        return diff;
-    };
-    let waves = waves_of(snapshot.router.view(), config, earlier.union(&later));
-    diff.waves.extend(
-        (1..=waves.values().copied().max().unwrap_or_default()).map(|wave| WaveDiff {
-            wave,
-            approval: config
-                .spec
-                .waves()
-                .get(wave - 1)
-                .is_some_and(|wave| wave.approval),
-            subjects: waves
-                .iter()
-                .filter(|(_, other)| **other == wave)
-                .map(|(name, _)| config.subjects.shown_name(name).into())
-                .collect(),
-            changes: 0,
-            deletions: 0,
-        }),
-    );
-    for change in changes
-        .iter_mut()
-        .filter(|change| change.pair.config == *id)
-    {
-        change.wave = waves.get(&change.pair.subject).copied();
-        if let Some(wave) = change.wave {
-            diff.waves[wave - 1].changes += 1;
-            diff.waves[wave - 1].deletions +=
-                usize::from(matches!(change.deed, Deed::Delete | Deed::Recreate));
-        }
-    }
-    diff
+    let view = snapshot.router.view();
+if let Some(config) = snapshot.runnable(id).ok().filter(|config| is_staged(view, config, stored)) {
+    diff.waves = divide_changes(view, config, &(earlier | &later), changes);
+}
+diff
 }

@@ -10,6 +10,7 @@ mod dry_run;
 mod explain;
 mod finding;
 mod focus;
+mod history;
 mod offline;
 mod preview;
 mod read;
@@ -26,7 +27,8 @@ mod unseen;
 mod waves;
 
 pub use adopt::{Adoption, AdoptionRequest, IncumbentHold, adopt};
-pub use approve::{Approval, approve};
+pub use approve::{Approval, approve, approve_all, retry};
+pub use history::{RevisionLog, config_at, history};
 pub use changes::{ChangeGroup, Deed, FailureGroup, Member};
 pub use diff::{Diff, DiffRequest, diff};
 pub use dry_run::{Coverage, Validated};
@@ -87,7 +89,9 @@ pub enum Error {
         "{0} holds deletions, but its record was not found; give --namespace, and the right to list ConfigMaps there"
     )]
     NoRecord(ConfigId),
-    #[error("the cluster has no {0}")]
+    #[error("no history of {0} was found; reading it takes the right to read Secrets in the operator's namespace")]
+NoHistory(ConfigId),
+#[error("the cluster has no {0}")]
     Absent(String),
     #[error("no config in the files selects from a subject called {0:?}")]
     NoSuchSubject(String),

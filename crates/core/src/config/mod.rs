@@ -1,15 +1,17 @@
 //! A config, compiled once per generation.
 
+mod order;
 mod outline;
 mod subject_type;
 
-use nsconfig_api::{ConfigKind, FieldPath, Spec, parse_spec};
+use nsconfig_api::{ConfigKind, FieldPath, Spec, TemplateScope, parse_spec};
 use nsconfig_matcher::{LabelSelector, Matcher};
 use nsconfig_object::{ConfigId, Digest, ObjectKey, Pair, Problem, Reason};
 use nsconfig_renderer::{Diagnostic, Renderer};
+pub use order::Order;
 pub use outline::{Answer, Candidates, Outline};
 pub(crate) use outline::{Binding, Pattern};
-use serde_json::Value;
+use serde_json::{Value, json};
 pub use subject_type::SubjectType;
 
 const UNSTAGED_FIELDS: [&str; 7] = [
@@ -32,16 +34,18 @@ pub struct Config {
     pub matcher: Matcher,
     pub renderer: Renderer,
     pub outline: Outline,
-    /// The spec as JSON, without what acts at once and is never staged.
-    pub(crate) staged_spec: Box<str>,
+    /// The spec as JSON.
+    pub(crate) text: Box<str>,
     /// Identifies what it selects and renders.
-    pub revision: Digest,
-    /// Identifies how its subjects are divided into waves.
-    pub(crate) division: Digest,
+    pub content: Digest,
+    /// Identifies that, and how its subjects are divided into waves.
+    pub identity: Digest,
     /// For each wave.
     pub(crate) wave_selectors: Vec<Option<LabelSelector>>,
     /// For each template, those that it comes after.
     pub(crate) dependencies: Vec<Vec<usize>>,
+    /// For each template.
+    pub(crate) order: Vec<Order>,
     /// For each template, what identifies its `readyWhen`.
     pub(crate) ready_when: Vec<Option<Digest>>,
     /// For each template.
@@ -75,14 +79,15 @@ impl Config {
                 .filter_map(|path| path.parse().ok())
                 .collect()
         });
-        let mut staged = object["spec"].clone();
-        if let Some(fields) = staged.as_object_mut() {
-            fields.retain(|name, _| !UNSTAGED_FIELDS.contains(&name.as_str()));
-        }
+        let content = Self::content_of(&object["spec"]);
         let waves = object["spec"]["rollout"]["waves"]
             .as_array()
             .into_iter()
             .flatten();
+        let division = Digest::of(&Vec::from_iter(
+            waves.map(|wave| [&wave["selector"], &wave["size"]]),
+        ));
+        let dependencies = spec.dependencies();
         let wave_selectors = spec.waves().iter().enumerate().map(|(index, wave)| {
             let compile = |selector| {
                 LabelSelector::compile(&format!("spec.rollout.waves[{index}].selector"), selector)
@@ -101,13 +106,12 @@ impl Config {
             matcher: Matcher::compile(&spec).map_err(invalid)?,
             renderer: Renderer::compile(&spec).map_err(invalid)?,
             outline: Outline::of(object),
-            staged_spec: staged.to_string().into(),
-            revision: Self::revision_of(&staged),
-            division: Digest::of(&Vec::from_iter(
-                waves.map(|wave| [&wave["selector"], &wave["size"]]),
-            )),
+            text: object["spec"].to_string().into(),
+            content,
+            identity: Digest::of(&(content, division)),
             wave_selectors: wave_selectors.collect::<Result<_, _>>().map_err(invalid)?,
-            dependencies: spec.dependencies(),
+            order: Order::of_all(&dependencies),
+            dependencies,
             ready_when: ready_when.collect(),
             excluded: excluded.collect(),
             spec,
@@ -123,8 +127,49 @@ impl Config {
             && self.dependencies == other.dependencies
     }
 
-    pub(crate) fn revision_of(staged_spec: &Value) -> Digest {
-        Digest::of(staged_spec)
+    /// Leaves out what acts at once and is never staged.
+    pub fn content_of(spec: &Value) -> Digest {
+        let mut staged = spec.clone();
+        if let Some(fields) = staged.as_object_mut() {
+            fields.retain(|name, _| !UNSTAGED_FIELDS.contains(&name.as_str()));
+        }
+        Digest::of(&staged)
+    }
+
+    /// An earlier revision: its own templates, selection and waves, with what acts at once as it is now.
+    pub(crate) fn with_staged_part_of(&self, earlier: &str) -> Option<Self> {
+        let [earlier, present] =
+            [earlier, &self.text].map(serde_json::from_str::<serde_json::Map<String, Value>>);
+        let acts_at_once = |(name, _): &(String, Value)| {
+            name != "rollout" && UNSTAGED_FIELDS.contains(&name.as_str())
+        };
+        let staged = earlier
+            .ok()?
+            .into_iter()
+            .filter(|field| !acts_at_once(field));
+        let spec = Value::from_iter(staged.chain(present.ok()?.into_iter().filter(acts_at_once)));
+        let metadata =
+            json!({"name": self.id.name(), "uid": self.uid, "creationTimestamp": self.created});
+        Self::compile(self.id.kind(), &json!({"metadata": metadata, "spec": spec})).ok()
+    }
+
+    /// An earlier revision must not gain this one's rights, and is matched against this one's subjects.
+    pub(crate) fn may_render(&self, earlier: &Self) -> bool {
+        earlier.spec.service_account_ref == self.spec.service_account_ref
+            && earlier.subjects == self.subjects
+            && (self.needs_identities() || !earlier.needs_identities())
+    }
+
+    pub(crate) fn is_of_aggregate(&self, template: usize) -> bool {
+        self.spec.templates[template].scope == TemplateScope::Config
+    }
+
+    /// Whether a subject's template comes after one with `scope: Config`.
+    pub(crate) fn has_awaited_aggregate(&self) -> bool {
+        let mut templates = self.dependencies.iter().enumerate();
+        templates.any(|(index, after)| {
+            !self.is_of_aggregate(index) && after.iter().any(|it| self.is_of_aggregate(*it))
+        })
     }
 
     pub fn has_dependencies(&self) -> bool {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::leftovers::unheld_clause;
 use super::record::Record;
 use crate::config::{Config, Outline};
-use crate::rollout::APPROVE_WAVE;
+use crate::rollout::UserRequest;
 
 /// While a config holds one of these, the incumbent would delete its objects along with it.
 pub const INCUMBENTS_FINALIZERS: [&str; 4] = [
@@ -32,7 +32,7 @@ pub struct StoredConfig {
     /// The config as it runs, or why it does not.
     pub compiled: Result<Arc<Config>, Problem>,
     pub prune_approval: Option<String>,
-    pub wave_approval: Option<String>,
+    pub requests: Vec<UserRequest>,
     /// The objects that its status gave up waiting for.
     pub not_ready: Vec<String>,
     pub version: u64,
@@ -81,7 +81,7 @@ impl StoredConfig {
             compiled: compiled.unwrap_or_else(|| compile(id, object, &edition)),
             edition,
             prune_approval: annotation(object, APPROVE_PRUNE),
-            wave_approval: annotation(object, APPROVE_WAVE),
+            requests: UserRequest::all_on(object),
             not_ready: not_ready.map(|failure| failure.object).collect(),
             version: version.and_then(|text| text.parse().ok()).unwrap_or(0),
         }

@@ -51,6 +51,8 @@ pub enum ClaimState {
     Doubtful,
     /// From an earlier render: it keeps the object, and writes nothing.
     Kept,
+    /// From a revision whose wave has not come: it keeps the object, and writes only what changes nothing.
+    Foreseen,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

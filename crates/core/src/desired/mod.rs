@@ -5,6 +5,7 @@ mod cache;
 mod claims;
 mod descent;
 mod environment;
+mod foreseen;
 mod pairs;
 mod render;
 pub mod select;

@@ -27,6 +27,8 @@ pub struct Evaluation {
     pub warnings: Vec<String>,
 
     pub lack: Option<Lack>,
+    /// The terms of those objects that a later revision renders.
+    pub(super) foreseen: BTreeMap<ObjectKey, Terms>,
 }
 
 pub fn evaluate(
@@ -237,6 +239,9 @@ impl Evaluation {
         let namespaces =
             BTreeMap::from_iter(namespaces.map(|desired| (&desired.key.name, desired)));
         let terms = |(desired, source): &(DesiredObject, Source)| {
+            if let Some(terms) = self.foreseen.get(&desired.key) {
+                return *terms;
+            }
             let home = desired.key.home().and_then(|name| namespaces.get(name));
             let is_away = desired
                 .key

@@ -7,7 +7,7 @@ use super::environment::Environment;
 use crate::config::{Answer, Outline};
 
 /// What is wrong with a pair's render.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Trouble {
     pub problems: Vec<(Option<ObjectKey>, Problem)>,
     /// The parts that gave no result. None stands for all of them.
@@ -17,6 +17,8 @@ pub struct Trouble {
     /// Any of these may be an object of ours with a mistyped `apiVersion` or `kind`.
     pub unserved: Vec<ObjectKey>,
     unserved_templates: Vec<Source>,
+    /// The templates that failed to render, each with the position of its problem.
+    pub failed_templates: Vec<(usize, usize)>,
 }
 
 impl Trouble {
@@ -63,6 +65,9 @@ impl Trouble {
         } else {
             otherwise
         };
+        if let (Some(Source::Template(index)), Reason::RenderFailed) = (source, reason) {
+            self.failed_templates.push((index, self.problems.len()));
+        }
         self.problems.push((None, Problem::new(reason, diagnostic)));
     }
 

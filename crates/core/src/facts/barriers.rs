@@ -28,6 +28,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
         let barrier = barriers
             .chain(view.suspension(&pair).map(|_| Barrier::Paused))
             .chain(of_successor(view, key, &pair, facts.withdrawn_at))
+            .chain(super::staging::awaits_wave(view, key, &pair).then_some(Barrier::Paused))
             .chain(of_namespace(view, key, mark))
             .chain(of_restore(view, key, &pair))
             .chain(of_removed_kind(view, &pair))
@@ -73,13 +74,15 @@ fn outlined(view: View, id: &ConfigId, key: &ObjectKey) -> Option<Candidates> {
         .rollouts
         .earlier(id)
         .map(|earlier| earlier.outline.subjects_for(key));
-    Some(match (outline.subjects_for(key), by_earlier) {
-        (only, None | Some(Candidates::None)) | (Candidates::None, Some(only)) => only,
-        (Candidates::Only(some), Some(Candidates::Only(more))) => {
-            Candidates::Only([some, more].concat())
-        }
-        _ => Candidates::Any,
-    })
+    Some(
+        by_earlier.fold(outline.subjects_for(key), |some, more| match (some, more) {
+            (only, Candidates::None) | (Candidates::None, only) => only,
+            (Candidates::Only(some), Candidates::Only(more)) => {
+                Candidates::Only([some, more].concat())
+            }
+            _ => Candidates::Any,
+        }),
+    )
 }
 
 /// Whose render, under the config `id`, could give the object.

@@ -41,7 +41,7 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         let is_enforced = |mark: &Mark| mark.pair == pair && mark.role != Role::Retained;
         let is_known = view.renderable(&pair.config).is_some()
             && match claim.terms.standing {
-                ClaimState::Rendered => true,
+                ClaimState::Rendered | ClaimState::Foreseen => true,
                 ClaimState::Doubtful => view.observed.marks(key).any(is_enforced),
                 ClaimState::Kept => false,
             };
@@ -51,6 +51,11 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         }
         if let Some(suspension) = view.suspension(&pair) {
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
+            continue;
+        }
+        if claim.terms.standing == ClaimState::Foreseen && view.observed.marks(key).next().is_none()
+        {
+            admission.hold_back(pair, None);
             continue;
         }
         match obstacle

@@ -4,6 +4,7 @@ mod adoption;
 mod barriers;
 mod checks;
 pub mod goal;
+mod members;
 mod readiness;
 mod retention;
 mod staging;
@@ -16,12 +17,13 @@ use std::sync::Arc;
 pub use adoption::may_adopt;
 pub use checks::{reads_for, watches_behind};
 pub use goal::{Admission, admit, goal};
+pub use members::members;
 use nsconfig_api::Subject;
 use nsconfig_object::{
     ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Provenance, Reason, Role, Time,
 };
 pub use readiness::{
-    dependencies, health_of, is_made_once, making, objects_of, providers, was_made_formerly,
+    findings, is_made_once, making, observed_health, retried_object, was_made_formerly,
 };
 pub use retention::{is_undeletable, lost_its_protection};
 pub use staging::{Staged, drop_if_in_place, leaves_alone, stage};
@@ -33,7 +35,7 @@ use crate::desired::{Desired, Listing, Subjects};
 use crate::inventory::Inventory;
 use crate::migrate::Former;
 use crate::observed::{Healths, Observations};
-use crate::rollout::{Revision, Rollouts, States};
+use crate::rollout::{Held, Rollouts, States};
 use crate::schedule::{Schedule, Stakeholder, Stakeholders};
 use crate::settings::Settings;
 use crate::sources::Sources;
@@ -81,19 +83,19 @@ impl<'a> View<'a> {
         renderable(self.configs, self.subjects, id)
     }
 
-    pub fn revision(self, pair: &Pair) -> Revision<'a> {
-        self.rollouts.revision(pair, || self.subject(pair))
+    pub fn held(self, pair: &Pair) -> Held<'a> {
+        self.rollouts.held(pair, self.states, || self.subject(pair))
     }
 
     /// The revision of its config that the pair is rendered from.
     pub fn revision_of(self, pair: &Pair) -> Option<&'a Arc<Config>> {
-        match self.revision(pair) {
-            Revision::Earlier(earlier) => Some(earlier),
+        match self.held(pair) {
+            Held::Earlier(earlier) => Some(earlier),
             _ => self.configs.mode(&pair.config).active(),
         }
     }
 
-    /// The config, and during a roll-out its earlier revision.
+    /// The config, and during a roll-out its earlier revisions.
     pub fn revisions(self, id: &ConfigId) -> impl Iterator<Item = &'a Arc<Config>> + use<'a> {
         self.configs
             .mode(id)
@@ -107,12 +109,26 @@ impl<'a> View<'a> {
         self,
         id: &'a ConfigId,
     ) -> impl Iterator<Item = (&'a Name, Option<&'a ObjectKey>, &'a Problem)> {
-        let of_subjects = self.desired.troubles(id).flat_map(|(subject, trouble)| {
-            trouble
-                .problems
-                .iter()
-                .map(move |(key, problem)| (subject, key.as_ref(), problem))
-        });
+        let of_subjects = self
+            .desired
+            .troubles(id)
+            .flat_map(move |(subject, trouble)| {
+                let is_failure = move |(position, _): &(usize, _)| {
+                    let template = trouble
+                        .failed_templates
+                        .iter()
+                        .find(|(_, of)| of == position);
+                    template.is_none_or(|(index, _)| {
+                        !readiness::is_too_early(
+                            self,
+                            &Pair::new(id.clone(), subject.clone()),
+                            *index,
+                        )
+                    })
+                };
+                let failures = trouble.problems.iter().enumerate().filter(is_failure);
+                failures.map(move |(_, (key, problem))| (subject, key.as_ref(), problem))
+            });
         let of_objects = self.schedule.failing(id).flat_map(move |key| {
             let own = self
                 .schedule
@@ -132,7 +148,7 @@ impl<'a> View<'a> {
     pub fn stated_suspension(self, pair: &Pair) -> Option<Suspension> {
         let config = self.configs.mode(&pair.config).active()?;
         let spec = &config.spec;
-        if spec.suspend || matches!(self.revision(pair), Revision::Frozen) {
+        if spec.suspend {
             return Some(Suspension { until: None });
         }
         let entries = spec

@@ -3,25 +3,28 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nsconfig_object::{DesiredObject, Mark, Pair};
+use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, Role, retains};
+use nsconfig_renderer::{Document, Lookup, LookupError, Query};
 
 use super::View;
 use super::goal::{Admission, goal};
 use super::readiness::{awaits_dependency, is_made_once};
 use crate::config::Config;
 use crate::desired::{
-    Environment, Evaluation, LookupFor, Membership, SubjectMatch, evaluate, evaluate_aggregate,
-    select,
+    Claim, ClaimState, Environment, Evaluation, LookupFor, Membership, SubjectMatch, evaluate,
+    evaluate_aggregate, select,
 };
-use crate::rollout::Revision;
+use crate::rollout::{Held, Prospect};
 use crate::schedule::Waiting;
 
 pub struct Staged {
     /// The revision that `evaluation` is of.
     pub config: Arc<Config>,
     pub evaluation: Evaluation,
-    /// During a roll-out, where either revision selects the subject: how many of its objects wait for its wave.
-    pub pending: Option<u32>,
+    /// Under the revision that the subject holds.
+    pub membership: Membership,
+    /// During a roll-out, where a revision in use selects the subject.
+    pub prospect: Option<Prospect>,
 }
 
 pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<Staged> {
@@ -31,33 +34,74 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
     let takes_part = |evaluation: &Evaluation| {
         evaluation.membership() != Membership::Unselected && !evaluation.is_out_of_scope
     };
-    let Revision::Earlier(earlier) = view.revision(pair) else {
-        let was_selected = |earlier: &Arc<Config>| {
-            let lookup = LookupFor::new(environment, pair);
-            matches!(
-                select(earlier, pair, view.subjects, view.settings, &lookup),
-                SubjectMatch::Selected(_)
-            )
+    let may_select = |earlier: &Arc<Config>| {
+        let own = LookupFor::new(environment, pair);
+        let lookup: &dyn Lookup = if current.may_render(earlier) {
+            &own
+        } else {
+            &Refused
         };
-        let is_member = takes_part(&latest)
-            || view
-                .rollouts
-                .earlier(&pair.config)
-                .is_some_and(was_selected);
-        return Some(Staged {
-            config: current.clone(),
-            evaluation: latest,
-            pending: is_member.then_some(0),
-        });
+        let found = (earlier.subjects == current.subjects)
+            .then(|| select(earlier, pair, view.subjects, view.settings, lookup));
+        matches!(
+            found,
+            Some(SubjectMatch::Selected(_) | SubjectMatch::Undecided(_))
+        )
     };
-    let evaluation = render(view, earlier, pair, environment);
-    let pending =
-        (takes_part(&latest) || takes_part(&evaluation)).then(|| differences(&evaluation, &latest));
+    let is_member = takes_part(&latest)
+        || (pair.is_aggregate() && view.desired.aggregate(&pair.config).is_some());
+    let mut membership = latest.membership();
+    let mut prospect = Prospect {
+        is_waiting: latest.trouble.is_waiting,
+        ..Prospect::default()
+    };
+    let (config, mut evaluation, was_selected) = match view.held(pair) {
+        Held::Latest => {
+            let is_member = is_member || view.rollouts.earlier(&pair.config).any(may_select);
+            return Some(Staged {
+                config: current.clone(),
+                evaluation: latest,
+                membership,
+                prospect: is_member.then_some(prospect),
+            });
+        }
+        Held::Earlier(earlier) => {
+            let evaluation = render(view, earlier, pair, environment);
+            compare(view, &evaluation, &latest, &mut prospect);
+            membership = evaluation.membership();
+            let was_selected = takes_part(&evaluation);
+            (earlier, evaluation, was_selected)
+        }
+        held => {
+            let was_selected = match held {
+                Held::Unrenderable(Some(earlier)) => may_select(earlier),
+                Held::Unrenderable(None) => view.subject(pair).is_some(),
+                _ => false,
+            };
+            prospect.is_doubtful = was_selected || !latest.trouble.problems.is_empty();
+            prospect.loses_all =
+                was_selected && !is_member && matches!(held, Held::Unrenderable(Some(_)));
+            (current, latest.without_objects(), was_selected)
+        }
+    };
+    evaluation.foresee(latest, current, pair);
     Some(Staged {
-        config: earlier.clone(),
+        config: config.clone(),
         evaluation,
-        pending,
+        membership,
+        prospect: (is_member || was_selected).then_some(prospect),
     })
+}
+
+/// The lookups of a revision whose account is no longer the config's.
+struct Refused;
+
+impl Lookup for Refused {
+    fn lookup(&self, _: &Query) -> Result<Option<Document>, LookupError> {
+        Err(LookupError::Forbidden(
+            "the revision has another account".into(),
+        ))
+    }
 }
 
 fn render(view: View, config: &Config, pair: &Pair, environment: &dyn Environment) -> Evaluation {
@@ -93,23 +137,47 @@ fn render(view: View, config: &Config, pair: &Pair, environment: &dyn Environmen
     )
 }
 
-/// How many objects one has and the other lacks, or has otherwise.
-fn differences(earlier: &Evaluation, latest: &Evaluation) -> u32 {
-    let [earlier, mut latest] = [earlier, latest].map(|evaluation| {
-        let objects = evaluation
+/// Notes what becomes of the earlier revision's objects under the latest.
+fn compare(view: View, earlier: &Evaluation, latest: &Evaluation, prospect: &mut Prospect) {
+    let coming = BTreeMap::from_iter(
+        latest
             .objects
             .iter()
-            .map(|(desired, _)| (&desired.key, desired.digest));
-        BTreeMap::from_iter(objects)
-    });
-    let changed = earlier
-        .into_iter()
-        .filter(|(key, digest)| latest.remove(key) != Some(*digest))
-        .count();
-    (changed + latest.len()) as u32
+            .map(|(desired, _)| (&desired.key, desired)),
+    );
+    for (old, _) in &earlier.objects {
+        match coming.get(&old.key) {
+            Some(new) => prospect.changes += u32::from(old.terms() != new.terms()),
+            None => {
+                prospect.changes += 1;
+                if !latest.trouble.is_incomplete()
+                    && !retains(old.deletion_policy, &old.key, &view.settings.retain_kinds)
+                {
+                    prospect.lost.push(old.key.clone());
+                }
+            }
+        }
+    }
+    prospect.loses_all = coming.is_empty() && !prospect.lost.is_empty();
+    prospect.is_doubtful = latest.trouble.problems.len() > earlier.trouble.problems.len();
 }
 
-/// Whether the object is to be left alone for this pair: it was made once, or waits for a dependency.
+/// Whether the pair's mark stays on the object until a wave comes: its own, where its revision cannot be
+/// rendered, or that of another config, which will change the object then.
+pub fn awaits_wave(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    let is_heir = |claim: &Claim| {
+        claim.terms.standing == ClaimState::Foreseen
+            && view
+                .observed
+                .marks(key)
+                .all(|mark| mark.pair.config != claim.pair.config)
+    };
+    (view.rollouts.is_member(pair)
+        && matches!(view.held(pair), Held::Nothing | Held::Unrenderable(_)))
+        || view.desired.claims().on(key).iter().any(is_heir)
+}
+
+/// Whether the object is to be left alone for this pair: it was made once, or waits for a wave or a dependency.
 pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admission) -> bool {
     let DesiredObject { key, pair, .. } = desired;
     let Some(claim) = view.desired.claims().get(key, pair) else {
@@ -118,8 +186,18 @@ pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admissi
     if is_made_once(view, key, claim) {
         return true;
     }
+    if claim.terms.standing == ClaimState::Foreseen {
+        let waits = !was_written(view, desired, |mark| {
+            mark.role != Role::Retained && (mark.pair == *pair || mark.pair.config != pair.config)
+        });
+        admission.held_back.extend(waits.then(|| pair.clone()));
+        return waits;
+    }
+    // Only the present render is known, so that is what repairs an object whose change waits.
+    let is_damaged = claim.terms.once.is_none() && view.healths.is_damaged(key);
     let waits = view.states.are_honoured()
-        && !was_written(view, desired)
+        && !is_damaged
+        && !was_written(view, desired, |mark| mark.pair == *pair)
         && awaits_dependency(view, key, claim);
     if waits {
         admission.held_back.push(pair.clone());
@@ -130,10 +208,10 @@ pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admissi
     waits
 }
 
-/// Whether what is desired has been written, so that only drift can call for another write.
-fn was_written(view: View, desired: &DesiredObject) -> bool {
+/// Whether what is desired has been written under such a mark, so that only drift can call for another write.
+fn was_written(view: View, desired: &DesiredObject, counts: impl Fn(&Mark) -> bool) -> bool {
     let digest = desired.digest_under(&view.settings.keyring);
-    let is_its = |mark: &Mark| mark.pair == desired.pair && mark.digest == digest;
+    let is_its = |mark: &Mark| counts(mark) && mark.digest == digest;
     view.observed.marks(&desired.key).any(is_its)
 }
 

@@ -56,6 +56,10 @@ impl StrayFacts for View<'_> {
             .count()
     }
 
+    fn losses_of_later_waves(&self, id: &ConfigId, losers: &[&Name]) -> Vec<Name> {
+        super::members::losses_of_later_waves(*self, id, losers)
+    }
+
     fn is_suspended(&self, pair: &Pair) -> bool {
         self.suspension(pair).is_some()
     }

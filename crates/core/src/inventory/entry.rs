@@ -3,6 +3,20 @@
 use nsconfig_object::{ConfigId, Digest, Few, Mark, Pair};
 use serde::{Deserialize, Serialize};
 
+use crate::config::Order;
+
+/// What came of a `Once` object.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub enum Fate {
+    /// It has not been seen healthy or failed.
+    #[default]
+    Unknown,
+    Healthy,
+    Failed,
+    /// Someone has asked for it to be made again. With the UID of the one that is in the way.
+    Retried(Option<Digest>),
+}
+
 /// That a `Once` object was made for a subject, whether or not it is still there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +31,8 @@ pub struct Made {
     /// It came from a backup, and its subject has not been seen since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_restored: bool,
+    #[serde(default)]
+    pub fate: Fate,
 }
 
 impl Made {
@@ -40,6 +56,9 @@ pub struct Entry {
     pub is_kept: bool,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     pub made: Box<[Made]>,
+    /// Of the template that last wrote it. No render tells this once the object is to go.
+    #[serde(skip_serializing_if = "Order::is_unordered")]
+    pub order: Order,
 }
 
 impl Entry {

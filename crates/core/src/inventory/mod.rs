@@ -2,13 +2,14 @@
 //! so it tells a mark from a copy of it, and finds an object whose marks were stripped.
 
 mod entry;
+mod order;
 mod pages;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use entry::Entry;
-pub use entry::Made;
+pub use entry::{Fate, Made};
 use nsconfig_object::{
     ConfigId, Digest, Few, Kind, Mark, Name, ObjectKey, Observed, Provenance, Serial, Spent, Time,
     of_kind, within,

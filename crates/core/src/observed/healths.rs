@@ -1,9 +1,9 @@
 //! The health of the objects that something waits for, as their watches showed it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use nsconfig_object::{Digest, Health, ObjectKey, health};
+use nsconfig_object::{Digest, Health, ObjectKey, Time, health, health_by};
 use nsconfig_renderer::Source;
 use serde_json::Value;
 
@@ -14,10 +14,22 @@ struct Verdicts {
     kstatus: Health,
     /// By the digest of each `readyWhen` that may apply.
     ready_when: Vec<(Digest, Health)>,
+    /// It has a spec, and no controller has written a status for it.
+    lacks_status: bool,
+}
+
+struct Seen {
+    version: u64,
+    verdicts: Verdicts,
+    changed_at: Time,
 }
 
 #[derive(Default)]
-pub struct Healths(HashMap<ObjectKey, (u64, Verdicts)>);
+pub struct Healths {
+    seen: HashMap<ObjectKey, Seen>,
+    /// Objects that come after others, and that someone has deleted or changed since their last write.
+    damaged: HashSet<ObjectKey>,
+}
 
 impl Healths {
     /// By the template's `readyWhen`, or else by kstatus. None until the watch has shown this version.
@@ -28,10 +40,11 @@ impl Healths {
         config: &Config,
         template: usize,
     ) -> Option<&Health> {
-        let (_, verdicts) = self
-            .0
+        let verdicts = &self
+            .seen
             .get(key)
-            .filter(|(observed, _)| *observed >= version)?;
+            .filter(|seen| seen.version >= version)?
+            .verdicts;
         match config.ready_when[template] {
             None => Some(&verdicts.kstatus),
             Some(digest) => verdicts
@@ -39,6 +52,25 @@ impl Healths {
                 .iter()
                 .find(|(known, _)| *known == digest)
                 .map(|(_, health)| health),
+        }
+    }
+
+    /// Since when the object has had a status with its present verdicts.
+    pub fn has_status_since(&self, key: &ObjectKey) -> Option<Time> {
+        self.seen.get(key).map_or(Some(Time::default()), |seen| {
+            (!seen.verdicts.lacks_status).then_some(seen.changed_at)
+        })
+    }
+
+    pub fn is_damaged(&self, key: &ObjectKey) -> bool {
+        self.damaged.contains(key)
+    }
+
+    pub(crate) fn set_damaged(&mut self, key: &ObjectKey, is_damaged: bool) {
+        if is_damaged {
+            self.damaged.insert(key.clone());
+        } else {
+            self.damaged.remove(key);
         }
     }
 
@@ -50,10 +82,12 @@ impl Healths {
         known: u64,
         object: &Value,
         configs: &[Arc<Config>],
+        now: Time,
     ) -> bool {
         let mut verdicts = Verdicts {
             kstatus: health(object),
             ready_when: Vec::new(),
+            lacks_status: object["metadata"]["generation"].is_i64() && object["status"].is_null(),
         };
         for config in configs {
             for (index, digest) in config.ready_when.iter().enumerate() {
@@ -69,27 +103,35 @@ impl Healths {
                 }
             }
         }
-        let is_news = self
-            .0
-            .get(key)
-            .is_none_or(|(old_version, old)| *old_version < known || *old != verdicts);
-        self.0.insert(key.clone(), (version, verdicts));
+        let same = self.seen.get(key).filter(|old| old.verdicts == verdicts);
+        let is_news = same.is_none_or(|old| old.version < known);
+        let changed_at = same.map_or(now, |old| old.changed_at);
+        self.seen.insert(
+            key.clone(),
+            Seen {
+                version,
+                verdicts,
+                changed_at,
+            },
+        );
         is_news
     }
 
     pub(crate) fn forget(&mut self, key: &ObjectKey) {
-        self.0.remove(key);
+        self.seen.remove(key);
     }
 }
 
 /// An error's text may quote the object, which may hold a Secret's values.
 pub fn by_template(config: &Config, template: usize, object: &Value) -> Health {
-    match config.renderer.is_ready(template, object) {
-        None => health(object),
-        Some(Ok(true)) => Health::Current,
-        Some(Ok(false)) => Health::InProgress("its readyWhen does not hold".into()),
-        Some(Err(_)) => Health::InProgress(format!(
-            "spec.templates[{template}].readyWhen fails on it, or gives neither true nor false"
-        )),
-    }
+    health_by(object, |object| {
+        match config.renderer.is_ready(template, object) {
+            None => health(object),
+            Some(Ok(true)) => Health::Current,
+            Some(Ok(false)) => Health::InProgress("its readyWhen does not hold".into()),
+            Some(Err(_)) => Health::InProgress(format!(
+                "spec.templates[{template}].readyWhen fails on it, or gives neither true nor false"
+            )),
+        }
+    })
 }

@@ -73,6 +73,8 @@ pub trait StrayFacts {
     fn is_behind(&self, id: &ConfigId, horizon: Time) -> bool;
     /// How many subjects get objects from the config, apart from these.
     fn subjects_served_beside(&self, id: &ConfigId, others: &BTreeSet<&Name>) -> usize;
+    /// Where a roll-out has reached any of `losers`: a subject for each expense that its later waves will have.
+    fn losses_of_later_waves(&self, id: &ConfigId, losers: &[&Name]) -> Vec<Name>;
     fn is_suspended(&self, pair: &Pair) -> bool;
 
     /// None where the object is not known to exist.

@@ -4,8 +4,10 @@ mod budget;
 mod check;
 mod facts;
 mod gather;
+mod order;
 mod review;
 mod stray;
+mod waves;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -51,6 +53,8 @@ pub struct Prune {
     unreviewed: BTreeSet<ConfigId>,
     next_review: Option<Time>,
     rests_until: Time,
+    /// Released objects that wait for what came after them to go, each with since when.
+    outwaiting: BTreeMap<ObjectKey, Time>,
     /// What a preview has released past each config's budget.
     foreseen: BTreeMap<ConfigId, Vec<Expense>>,
 }

@@ -101,7 +101,8 @@ impl ConfigReview {
             subject: release.pair.subject.clone(),
             is_due: is_ready(&strays[key], release),
         };
-        let expenses = Vec::from_iter(counted.iter().map(expense));
+        let expenses =
+            super::waves::with_later_waves(facts, id, counted.iter().map(expense).collect());
         let mut offer = std::mem::take(&mut self.doubted);
         let mut cause = HoldCause::Deferred;
         if self.is_partial {

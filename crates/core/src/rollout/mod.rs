@@ -1,196 +1,460 @@
-//! Staged roll-outs: which revision of its config each subject gets.
+//! Staged roll-outs: which revision of its config each subject holds, and when it moves on.
+//!
+//! A subject moves only to the latest revision, and only once the release of its wave is stored.
 
-pub mod states;
+mod decision;
+mod history;
+mod members;
+mod request;
+mod states;
+mod supervision;
 mod waves;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
+pub use decision::{Milestone, WaveReport};
+pub use history::{Approval, Approved, Ending, History, ReleasedWave, Revision, SHOWN_REVISIONS};
+use history::{Duty, Place};
+use members::Tracked;
+pub use members::{MemberFacts, MemberState, Prospect};
 use nsconfig_api::Subject;
-use nsconfig_object::{ConfigId, Digest, Name, Pair};
-use serde_json::{Value, json};
-pub use states::{ConfigState, RolloutProgress, States};
-pub use waves::{divide, wave_count};
+use nsconfig_object::{ConfigId, Digest, Name, Pair, Time};
+pub use request::{APPROVE_WAVE, RETRY, UserRequest, Wish};
+pub use states::States;
+pub use supervision::{Assessment, Finding, Supervision, Unhealthy};
+pub use waves::{divide, unreachable_waves, wave_count};
 
 use crate::config::Config;
 
-/// On a config, with `<revision>-<wave>`.
-pub const APPROVE_WAVE: &str = "nsconfig.io/approve-wave";
+/// Subjects that join a roll-out are saved together, at most this often.
+const JOINING_PAUSE: Duration = Duration::from_secs(1);
 
+/// The revision that a subject holds.
 #[derive(Clone, Copy)]
-pub enum Revision<'a> {
-    Current,
-    /// Its wave has not come, and it stays on the last completed revision.
+pub enum Held<'a> {
+    Latest,
     Earlier(&'a Arc<Config>),
-    /// Its wave has not come, and no earlier revision can be rendered. What it has stays as it is.
-    Frozen,
+    /// Its wave has not come, and the config had no revision before.
+    Nothing,
+    /// Its wave has not come, and its revision cannot be rendered. With that, where it is still known.
+    Unrenderable(Option<&'a Arc<Config>>),
+}
+
+struct EarlierRevision {
+    number: u32,
+    /// Of the waves that it released. None where it was completed.
+    cutoffs: Option<Vec<Option<Digest>>>,
+    /// None where its spec is lost.
+    config: Option<Arc<Config>>,
 }
 
 /// A roll-out that is under way.
 struct Rollout {
     config: Arc<Config>,
-    earlier: Option<Arc<Config>>,
+    number: u32,
+    /// Those that are in use, the newest first.
+    earlier: Vec<EarlierRevision>,
+    /// The cutoffs of the waves whose release is stored.
     released: Vec<Option<Digest>>,
-    /// The subjects that either revision selects, each with how many of its objects wait for its wave.
-    members: BTreeMap<Name, u32>,
+    /// The subjects that a revision in use selects.
+    members: BTreeMap<Name, Tracked>,
+    has_unsaved_places: bool,
+    places_saved_at: Time,
 }
 
 #[derive(Default)]
-pub struct Rollouts(BTreeMap<ConfigId, Rollout>);
+pub struct Rollouts {
+    under_way: BTreeMap<ConfigId, Rollout>,
+    /// The revision from which each config's aggregate was last rendered.
+    aggregates: BTreeMap<ConfigId, Arc<Config>>,
+    /// Configs whose deletions skip their grace period, until their subjects are all rendered.
+    hurried: Vec<ConfigId>,
+    milestones: Vec<(ConfigId, Milestone)>,
+}
 
+impl Rollout {
+    fn number_held(&self, history: &History, name: &Name, subject: Option<&Subject>) -> u32 {
+        let place = history.places.get(&Digest::of(name));
+        let was_taken = place
+            .and_then(|place| place.wave)
+            .is_some_and(|wave| wave < self.released.len());
+        let takes = |config: &Config, cutoffs: &[Option<Digest>]| {
+            waves::wave_of(config, cutoffs, name, subject).is_some()
+        };
+        if was_taken || takes(&self.config, &self.released) {
+            return self.number;
+        }
+        // A new subject gets what its wave holds.
+        let of_its_wave = || {
+            let reached_it = |earlier: &&EarlierRevision| {
+                let config = earlier.config.as_ref().unwrap_or(&self.config);
+                earlier
+                    .cutoffs
+                    .as_ref()
+                    .is_none_or(|cutoffs| takes(config, cutoffs))
+            };
+            self.earlier
+                .iter()
+                .find(reached_it)
+                .map_or(0, |earlier| earlier.number)
+        };
+        place.map_or_else(of_its_wave, |place| place.holds)
+    }
+
+    fn held(&self, number: u32) -> Held<'_> {
+        let earlier = self.earlier.iter().find(|earlier| earlier.number == number);
+        match earlier.and_then(|earlier| earlier.config.as_ref()) {
+            _ if number == self.number => Held::Latest,
+            _ if number == 0 => Held::Nothing,
+            Some(earlier) if self.config.may_render(earlier) => Held::Earlier(earlier),
+            earlier => Held::Unrenderable(earlier),
+        }
+    }
+}
+
+/// Reading.
 impl Rollouts {
     pub fn is_under_way(&self, id: &ConfigId) -> bool {
-        self.0.contains_key(id)
+        self.under_way.contains_key(id)
     }
 
-    pub fn earlier(&self, id: &ConfigId) -> Option<&Arc<Config>> {
-        self.0.get(id)?.earlier.as_ref()
-    }
-
-    pub fn released(&self, id: &ConfigId) -> &[Option<Digest>] {
-        self.0.get(id).map_or(&[], |rollout| &rollout.released)
-    }
-
-    pub fn members(&self, id: &ConfigId) -> impl Iterator<Item = (&Name, u32)> + use<'_> {
-        let members = self
-            .0
+    /// The earlier revisions that are in use.
+    pub fn earlier(&self, id: &ConfigId) -> impl Iterator<Item = &Arc<Config>> + use<'_> {
+        let earlier = self
+            .under_way
             .get(id)
             .into_iter()
-            .flat_map(|rollout| &rollout.members);
-        members.map(|(name, pending)| (name, *pending))
+            .flat_map(|rollout| &rollout.earlier);
+        earlier.filter_map(|earlier| earlier.config.as_ref())
     }
 
     /// `subject` is asked only while a roll-out is under way.
-    pub fn revision<'a>(
+    pub fn held<'a>(
         &self,
         pair: &Pair,
+        states: &States,
         subject: impl FnOnce() -> Option<&'a Subject>,
-    ) -> Revision<'_> {
-        let Some(rollout) = self.0.get(&pair.config) else {
-            return Revision::Current;
+    ) -> Held<'_> {
+        match self
+            .under_way
+            .get(&pair.config)
+            .and_then(|rollout| Some((rollout, states.get(&pair.config)?)))
+        {
+            Some((rollout, history)) => {
+                rollout.held(rollout.number_held(history, &pair.subject, subject()))
+            }
+            None => Held::Latest,
+        }
+    }
+
+    pub fn members(&self, id: &ConfigId) -> impl Iterator<Item = (&Name, &Prospect)> + use<'_> {
+        let members = self
+            .under_way
+            .get(id)
+            .into_iter()
+            .flat_map(|rollout| &rollout.members);
+        members.map(|(name, tracked)| (name, &tracked.prospect))
+    }
+
+    pub fn is_member(&self, pair: &Pair) -> bool {
+        self.under_way
+            .get(&pair.config)
+            .is_some_and(|rollout| rollout.members.contains_key(&pair.subject))
+    }
+
+    pub fn revision_of_aggregate(&self, id: &ConfigId) -> Option<&Arc<Config>> {
+        self.aggregates.get(id)
+    }
+}
+
+/// Changing.
+impl Rollouts {
+    pub(crate) fn take_milestones(&mut self) -> Vec<(ConfigId, Milestone)> {
+        std::mem::take(&mut self.milestones)
+    }
+
+    /// The hurried configs. Those for which `is_rendered` holds are so for the last time.
+    pub(crate) fn take_hurried(
+        &mut self,
+        is_rendered: impl Fn(&ConfigId) -> bool,
+    ) -> Vec<ConfigId> {
+        let all = self.hurried.clone();
+        self.hurried.retain(|id| !is_rendered(id));
+        all
+    }
+
+    pub(crate) fn note_aggregate(&mut self, revision: &Arc<Config>) {
+        self.aggregates
+            .insert(revision.id.clone(), revision.clone());
+    }
+
+    /// The pair has been evaluated, and keeps the revision that it was given. `prospect` is none for a
+    /// subject that no revision in use selects.
+    pub(crate) fn note_member(
+        &mut self,
+        pair: &Pair,
+        subject: Option<&Subject>,
+        prospect: Option<Prospect>,
+        is_sweeping: bool,
+        states: &mut States,
+    ) {
+        let (Some(rollout), Some(history)) = (
+            self.under_way.get_mut(&pair.config),
+            states.get(&pair.config),
+        ) else {
+            return;
         };
-        let subject = subject();
-        let is_released =
-            waves::wave_of(&rollout.config, &rollout.released, &pair.subject, subject).is_some();
-        // What was made for a subject that has been deleted goes under any revision.
-        let is_deleted = subject.is_none()
-            && !pair.is_aggregate()
-            && rollout.config.bundle_namespace().is_none();
-        match &rollout.earlier {
-            _ if is_released => Revision::Current,
-            Some(earlier) => Revision::Earlier(earlier),
-            None if is_deleted => Revision::Current,
-            None => Revision::Frozen,
+        let Some(prospect) = prospect else {
+            rollout.members.remove(&pair.subject);
+            return;
+        };
+        let holds = rollout.number_held(history, &pair.subject, subject);
+        let digest = Digest::of(&pair.subject);
+        let place = history.places.get(&digest).copied();
+        // The release of its wave tells what a member holds, so that its move needs no write.
+        let is_told = |place: Place| {
+            place.holds == holds || place.wave.is_some_and(|wave| wave < rollout.released.len())
+        };
+        if !place.is_some_and(is_told) {
+            let place = place.unwrap_or(Place {
+                holds,
+                wave: None,
+                duty: Duty::Judged,
+            });
+            states.place_unsaved(&pair.config, digest, Place { holds, ..place });
+            rollout.has_unsaved_places = true;
         }
+        let old = rollout.members.remove(&pair.subject);
+        let is_awaited = is_sweeping || pair.is_aggregate();
+        rollout.members.insert(
+            pair.subject.clone(),
+            Tracked::after(old, holds, prospect, is_awaited),
+        );
     }
 
-    /// `pending` is none for a subject that neither revision selects.
-    pub(crate) fn note_member(&mut self, pair: &Pair, pending: Option<u32>) {
-        if let Some(rollout) = self.0.get_mut(&pair.config) {
-            match pending {
-                Some(pending) => rollout.members.insert(pair.subject.clone(), pending),
-                None => rollout.members.remove(&pair.subject),
-            };
-        }
-    }
-
-    /// Follows a change of the config or of its state. Returns whether any subject may get another revision.
+    /// Follows a change of the config or of its history. Returns whether any subject may get another revision.
     pub(crate) fn follow(
         &mut self,
         id: &ConfigId,
         config: Option<&Arc<Config>>,
         states: &mut States,
+        now: Time,
     ) -> bool {
-        let old = self.0.remove(id);
+        let old = self.under_way.remove(id);
         let Some(config) = config.filter(|_| states.are_honoured()) else {
+            self.hurried.retain(|hurried| hurried != id);
+            if config.is_none() {
+                self.aggregates.remove(id);
+            }
             return old.is_some();
         };
-        let completed = states.get(id).and_then(|state| state.completed);
-        if config.spec.waves().is_empty() || completed == Some(config.revision) {
-            complete(config, states);
+        self.take_in_spec(config, states, now);
+        let Some((history, latest)) = states
+            .get(id)
+            .and_then(|history| Some((history, history.under_way()?)))
+        else {
             return old.is_some();
-        }
-        let completed = completed.and_then(|revision| states.revision(id, revision));
-        let completed = completed.and_then(|text| serde_json::from_str::<Value>(&text).ok());
-        let identity = identity(config);
-        states.change(id, |state| {
-            state
-                .progress
-                .take_if(|progress| progress.rollout != identity);
-        });
-        let decided = states.get(id).and_then(|state| state.progress.as_ref());
-        let both = decided.zip(
-            states
-                .saved(id)
-                .and_then(|saved| saved.progress.as_ref())
-                .filter(|saved| saved.rollout == identity),
-        );
-        let pairs = both
-            .into_iter()
-            .flat_map(|(decided, saved)| decided.released.iter().zip(&saved.released));
-        let released = Vec::from_iter(
-            pairs
-                .take_while(|(decided, saved)| decided == saved)
-                .map(|(cutoff, _)| *cutoff),
-        );
-        let (rollout, has_changed) = match old {
-            Some(old)
-                if Arc::ptr_eq(&old.config, config)
-                    && old.earlier.is_some() == completed.is_some() =>
-            {
-                let has_changed = old.released != released;
-                (Rollout { released, ..old }, has_changed)
-            }
-            old => {
-                let earlier = completed.and_then(|spec| compile_earlier(config, spec));
-                let has_changed = old.as_ref().is_none_or(|old| {
-                    old.released != released || old.earlier.is_some() != earlier.is_some()
-                });
-                let members = old.map(|old| old.members).unwrap_or_default();
-                (
-                    Rollout {
-                        config: config.clone(),
-                        earlier,
-                        released,
-                        members,
-                    },
-                    has_changed,
-                )
-            }
         };
-        self.0.insert(id.clone(), rollout);
+        let released = states.released(id);
+        let old =
+            old.filter(|old| old.number == latest.number && old.config.identity == config.identity);
+        let compiled = |revision: &Revision| {
+            let known = old
+                .iter()
+                .filter(|old| Arc::ptr_eq(&old.config, config))
+                .flat_map(|old| &old.earlier);
+            let mut known = known.filter(|known| known.number == revision.number);
+            let known = known.find_map(|known| known.config.clone());
+            known.or_else(|| {
+                config
+                    .with_staged_part_of(&states.spec(id, revision.spec?)?)
+                    .map(Arc::new)
+            })
+        };
+        let earlier =
+            Vec::from_iter(
+                history
+                    .earlier_in_use()
+                    .into_iter()
+                    .map(|revision| EarlierRevision {
+                        number: revision.number,
+                        cutoffs: (!revision.is_completed()).then(|| revision.cutoffs()),
+                        config: compiled(revision),
+                    }),
+            );
+        let has_changed = old.as_ref().is_none_or(|old| old.released != released);
+        let fresh = Rollout {
+            config: config.clone(),
+            number: latest.number,
+            earlier,
+            released,
+            members: BTreeMap::new(),
+            has_unsaved_places: false,
+            places_saved_at: Time::default(),
+        };
+        let rollout = match old {
+            Some(old) => Rollout {
+                config: fresh.config,
+                earlier: fresh.earlier,
+                released: fresh.released,
+                ..old
+            },
+            None => fresh,
+        };
+        self.under_way.insert(id.clone(), rollout);
         has_changed
     }
-}
 
-/// Makes the config's revision the last completed one.
-pub(crate) fn complete(config: &Config, states: &mut States) {
-    states.add_revision(&config.id, config.revision, &config.staged_spec);
-    states.change(&config.id, |state| {
-        *state = ConfigState {
-            completed: Some(config.revision),
-            progress: None,
+    /// Makes the config's spec its latest revision, and completes one that needs no waves.
+    fn take_in_spec(&mut self, config: &Config, states: &mut States, now: Time) {
+        let id = &config.id;
+        let history = states.get(id);
+        let is_revert = history
+            .and_then(History::last_completed)
+            .is_some_and(|it| it.content == config.content);
+        let under_way = history.and_then(History::under_way);
+        let has_waves = !config.spec.waves().is_empty();
+        let goes_on = under_way.is_some_and(|it| {
+            it.identity == config.identity || (!has_waves && it.content == config.content)
+        });
+        let is_staged = has_waves || under_way.is_some();
+        match under_way {
+            None if is_revert => return,
+            Some(latest) if goes_on && latest.spec.is_some() => {}
+            Some(_) if goes_on => {
+                let spec = Some(states.add_spec(id, &config.text));
+                states.change(id, |history| {
+                    if let Some(latest) = history.revisions.last_mut() {
+                        (latest.content, latest.spec) = (config.content, spec);
+                    }
+                });
+            }
+            _ => {
+                let superseded =
+                    under_way.map(|old| Milestone::Ended(old.number, Ending::Superseded));
+                self.milestones
+                    .extend(superseded.map(|milestone| (id.clone(), milestone)));
+                let (released, spec) = (
+                    states.released(id).len(),
+                    Some(states.add_spec(id, &config.text)),
+                );
+                let revision = Revision {
+                    content: config.content,
+                    identity: config.identity,
+                    spec,
+                    ..Revision::default()
+                };
+                states.change(id, |history| history.begin(revision, released, now));
+                if has_waves && !is_revert {
+                    self.note_milestone(id, states, Milestone::Began);
+                }
+            }
         }
-    });
-}
+        if is_revert || !has_waves {
+            let ending = if is_revert {
+                Ending::Reverted
+            } else {
+                Ending::Unstaged
+            };
+            states.change(id, |history| history.complete(ending, now));
+            if is_staged {
+                self.note_milestone(id, states, |number| Milestone::Ended(number, ending));
+            }
+        }
+    }
 
-/// Another revision, or another division into waves, starts again from the first wave.
-pub(crate) fn identity(config: &Config) -> Digest {
-    Digest::of(&(config.revision, config.division))
-}
+    fn note_milestone(
+        &mut self,
+        id: &ConfigId,
+        states: &States,
+        of_revision: impl FnOnce(u32) -> Milestone,
+    ) {
+        let latest = states.get(id).and_then(History::latest);
+        self.milestones
+            .extend(latest.map(|latest| (id.clone(), of_revision(latest.number))));
+    }
 
-/// None where it cannot stand in for the present one: it must not gain that one's rights, and is
-/// matched against that one's subjects.
-fn compile_earlier(config: &Config, spec: Value) -> Option<Arc<Config>> {
-    let metadata =
-        json!({"name": config.id.name(), "uid": config.uid, "creationTimestamp": config.created});
-    let earlier = Config::compile(
-        config.id.kind(),
-        &json!({"metadata": metadata, "spec": spec}),
-    )
-    .ok()?;
-    let fits = earlier.spec.service_account_ref == config.spec.service_account_ref
-        && earlier.subjects == config.subjects
-        && (config.needs_identities() || !earlier.needs_identities());
-    fits.then(|| Arc::new(earlier))
+    /// Records an approval of the latest revision. `failed` are the subjects that halt it.
+    pub(crate) fn approve(
+        &mut self,
+        id: &ConfigId,
+        approved: Approved,
+        by: &str,
+        failed: &[Name],
+        states: &mut States,
+        now: Time,
+    ) {
+        let was_under_way = self.is_under_way(id);
+        states.change(id, |history| {
+            history.note_approval(approved, by, now);
+            match approved {
+                Approved::Wave(_) => {}
+                Approved::Halt => {
+                    for name in failed {
+                        history
+                            .places
+                            .entry(Digest::of(name))
+                            .and_modify(|place| place.duty = Duty::Waived);
+                    }
+                }
+                Approved::All => history.complete(Ending::Hurried, now),
+            }
+        });
+        self.note_milestone(id, states, |number| {
+            Milestone::Approved(number, approved, by.to_owned())
+        });
+        if approved == Approved::All {
+            self.hurried.push(id.clone());
+            if was_under_way {
+                self.note_milestone(id, states, |number| {
+                    Milestone::Ended(number, Ending::Hurried)
+                });
+            }
+        }
+    }
+
+    /// Moves the config's roll-out on, if its members allow, and tells how it stands.
+    pub(crate) fn assess<'a>(
+        &mut self,
+        config: &Config,
+        facts: &'a [MemberFacts],
+        subject: impl Fn(&Name) -> Option<&'a Subject>,
+        states: &mut States,
+        now: Time,
+    ) -> Option<WaveReport> {
+        let id = &config.id;
+        let Some(rollout) = self.under_way.get_mut(id) else {
+            let subjects = Vec::from_iter(
+                facts
+                    .iter()
+                    .map(|facts| (&facts.name, subject(&facts.name))),
+            );
+            return Some(decision::completed(
+                config,
+                states.get(id)?.latest()?.number,
+                &subjects,
+                facts,
+            ));
+        };
+        let members = Vec::from_iter(facts.iter().map(|facts| {
+            let tracked = rollout.members.get_mut(&facts.name);
+            members::Member::new(facts, subject(&facts.name), tracked, rollout.number)
+        }));
+        let released = rollout.released.len();
+        let (report, milestones) = states.change(id, |history| {
+            decision::decide(config, history, released, &members, now)
+        });
+        self.milestones.extend(
+            milestones
+                .into_iter()
+                .map(|milestone| (id.clone(), milestone)),
+        );
+        if rollout.has_unsaved_places && now.since(rollout.places_saved_at) >= JOINING_PAUSE {
+            (rollout.has_unsaved_places, rollout.places_saved_at) = (false, now);
+            states.save(id);
+        }
+        Some(report)
+    }
 }

@@ -1,6 +1,6 @@
-//! What is stored of each config's roll-outs: its last completed revision, and how far the next has come.
+//! How each config's [`History`] and the specs of its revisions are stored.
 //!
-//! A spec may hold secret text, so both are Secrets. A revision is written once, in parts, and
+//! A spec may hold secret text, so both are Secrets. A spec is written once, in parts, and
 //! the state that names it only after them.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,6 +9,8 @@ use nsconfig_object::{ConfigId, Digest, Keyring};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::history::{History, Place};
+use super::request::UserRequest;
 use crate::configs::Record;
 use crate::store::{Address, Shelf, Wanted, signed};
 
@@ -16,27 +18,6 @@ const STATE_KEY: &str = "state.json.deflate";
 const REVISION_KEY: &str = "revision.json.deflate";
 /// A Secret holds 1 MiB, and a config can be larger.
 const PART_BYTES: usize = 700 << 10;
-
-/// How far a roll-out has come.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct RolloutProgress {
-    /// Of the revision, and of the rules that divide subjects into waves.
-    pub rollout: Digest,
-    /// One for each released wave: of a wave with a size, the last place in the order of subjects that it takes.
-    pub released: Vec<Option<Digest>>,
-    /// The Unix time since which the latest released wave has been well.
-    pub well_since: Option<i64>,
-    /// The failures that the released subjects had before.
-    pub known_failures: BTreeSet<Digest>,
-}
-
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct ConfigState {
-    /// Names a revision.
-    pub completed: Option<Digest>,
-    pub progress: Option<RolloutProgress>,
-}
 
 #[derive(Serialize, Deserialize)]
 struct RevisionPart {
@@ -49,9 +30,10 @@ struct RevisionPart {
 
 #[derive(Default)]
 struct StoredRollouts {
-    state: ConfigState,
+    state: History,
     /// No wave is released before it is stored.
-    saved: Option<ConfigState>,
+    saved: Option<History>,
+    
     /// By revision and index.
     parts: BTreeMap<(Digest, usize), RevisionPart>,
 }
@@ -85,16 +67,39 @@ impl States {
         self.are_honoured
     }
 
-    pub fn get(&self, id: &ConfigId) -> Option<&ConfigState> {
+    pub fn get(&self, id: &ConfigId) -> Option<&History> {
         self.configs.get(id).map(|stored| &stored.state)
     }
 
-    pub fn saved(&self, id: &ConfigId) -> Option<&ConfigState> {
+    pub fn saved(&self, id: &ConfigId) -> Option<&History> {
         self.configs.get(id)?.saved.as_ref()
     }
 
-    /// The staged part of its spec, as JSON. None while a part is missing.
-    pub fn revision(&self, id: &ConfigId, revision: Digest) -> Option<String> {
+    /// The cutoffs of the waves under way whose release is stored.
+    pub(super) fn released(&self, id: &ConfigId) -> Vec<Option<Digest>> {
+        
+        let [decided, saved] = [self.get(id), self.saved(id)].map(|history| history?.under_way());
+        let both = decided.zip(saved).filter(|(decided, saved)| {
+            (decided.number, decided.identity) == (saved.number, saved.identity)
+        });
+        let waves = both
+            .into_iter()
+            .flat_map(|(decided, saved)| decided.waves.iter().zip(&saved.waves));
+        waves
+            .take_while(|(decided, saved)| decided.cutoff == saved.cutoff)
+            .map(|(wave, _)| wave.cutoff)
+            .collect()
+    }
+
+    /// Whether the request has been carried out.
+    pub fn has_answered(&self, id: &ConfigId, request: &UserRequest) -> bool {
+        self.get(id).is_some_and(|history| {
+            history.answered.get(request.wish.annotation()) == Some(&request.digest)
+        })
+    }
+
+    /// A revision's spec, as JSON. None while a part is missing.
+    pub fn spec(&self, id: &ConfigId, revision: Digest) -> Option<String> {
         let parts = &self.configs.get(id)?.parts;
         let count = parts.get(&(revision, 0))?.count;
         (0..count)
@@ -135,8 +140,8 @@ impl States {
                 Wanted::Object(signed::secret(address, REVISION_KEY, part, keyring))
             });
         }
-        if parts.any(|part| Some(part.revision) == stored.state.completed && !has(&part.address()))
-        {
+        let is_named = |part: &RevisionPart| stored.state.specs().any(|spec| spec == part.revision);
+        if parts.any(|part| is_named(part) && !has(&part.address())) {
             return Wanted::Later;
         }
         Wanted::Object(signed::secret(
@@ -163,23 +168,47 @@ impl States {
         self.touched.insert(address);
     }
 
-    pub fn change(&mut self, id: &ConfigId, change: impl FnOnce(&mut ConfigState)) {
+    pub(crate) fn change<T>(&mut self, id: &ConfigId, change: impl FnOnce(&mut History) -> T) -> T {
         let state = &mut self.configs.entry(id.clone()).or_default().state;
         let before = state.clone();
-        change(state);
+        let result = change(state);
         if *state != before {
-            self.touch(id, state_address(id));
+            self.save(id);
         }
+        result
     }
 
-    /// For a state that is stored in an earlier form, so that its released waves stay released.
-    pub fn take_stored(&mut self, id: &ConfigId, stored: ConfigState) {
-        self.change(id, |state| *state = stored.clone());
-        self.configs.entry(id.clone()).or_default().saved = Some(stored);
+    /// For a history that is stored in an earlier form, so that its released waves stay released.
+pub(crate) fn take_stored(&mut self, id: &ConfigId, history: History) {
+        self.change(id, |state| *state = history.clone());
+        self.configs.entry(id.clone()).or_default().saved = Some(history);
     }
 
-    /// Keeps the text of a revision, for as long as a state names it.
-    pub fn add_revision(&mut self, id: &ConfigId, revision: Digest, mut text: &str) {
+    pub(super) fn save(&mut self, id: &ConfigId) {
+        self.touch(id, state_address(id));
+    }
+
+    /// It is stored with the next save.
+    pub(super) fn place_unsaved(&mut self, id: &ConfigId, subject: Digest, place: Place) {
+        self.configs
+            .entry(id.clone())
+            .or_default()
+            .state
+            .places
+            .insert(subject, place);
+    }
+
+    pub(crate) fn note_answer(&mut self, id: &ConfigId, request: &UserRequest) {
+        self.change(id, |history| {
+            history
+                .answered
+                .insert(request.wish.annotation().into(), request.digest)
+        });
+    }
+
+    /// Keeps the text of a spec for as long as a history names it, and returns that name.
+    pub(crate) fn add_spec(&mut self, id: &ConfigId, mut text: &str) -> Digest {
+        let revision = Digest::of(&text);
         let mut texts = Vec::new();
         while !text.is_empty() {
             let (part, rest) = text.split_at(text.floor_char_boundary(PART_BYTES));
@@ -202,6 +231,7 @@ impl States {
                 self.touch(id, address);
             }
         }
+        revision
     }
 
     /// Takes a Secret as it is stored, and returns its config where it is one of ours. A state
@@ -219,14 +249,17 @@ impl States {
             parts.insert((part.revision, part.index), part);
             id
         } else {
-            let state = signed::read::<(ConfigId, ConfigState)>(secret, STATE_KEY, keyring);
+            let state = signed::read::<(ConfigId, History)>(secret, STATE_KEY, keyring);
             let (id, state) = state.filter(|(id, _)| state_address(id) == *address)?;
             let stored = self.configs.entry(id.clone()).or_default();
             if is_foreign {
                 stored.state = state.clone();
             } else {
                 let is_named = |revision: Digest| {
-                    [state.completed, stored.state.completed].contains(&Some(revision))
+                    state
+                        .specs()
+                        .chain(stored.state.specs())
+                        .any(|spec| spec == revision)
                 };
                 let spent = stored
                     .parts

@@ -1,7 +1,7 @@
 //! Which wave a subject is in.
 
-use nsconfig_api::{Subject, Wave};
-use nsconfig_object::{Digest, Name};
+use nsconfig_api::{Subject, Wave, WaveSize};
+use nsconfig_object::{ALL_SUBJECTS, Digest, Name};
 
 use crate::config::Config;
 
@@ -18,6 +18,10 @@ pub fn wave_of(
     name: &Name,
     subject: Option<&Subject>,
 ) -> Option<usize> {
+    // What other templates come after cannot wait for the last wave.
+    if *name == ALL_SUBJECTS && config.has_awaited_aggregate() {
+        return (!cutoffs.is_empty()).then_some(0);
+    }
     let takes =
         |(index, cutoff): (usize, &Option<Digest>)| match (config.spec.waves().get(index), subject)
         {
@@ -46,6 +50,15 @@ pub fn wave_count(config: &Config) -> usize {
     waves.iter().position(takes_all).unwrap_or(waves.len()) + 1
 }
 
+/// The first wave, from 1, that follows one that takes every subject.
+pub fn unreachable_waves(config: &Config) -> Option<usize> {
+    let waves = config.spec.waves();
+    let takes_all = |wave: &Wave| {
+        wave.selector.is_none() && wave.size.is_none_or(|size| size == WaveSize::Percent(100))
+    };
+    Some(waves.iter().position(takes_all)? + 2).filter(|first| *first <= waves.len())
+}
+
 /// Divides subjects into waves, of which the first have these cutoffs. Returns the cutoffs of all,
 /// and each subject's wave.
 pub fn divide(
@@ -68,7 +81,11 @@ pub fn divide(
                 .filter(|(_, subject)| subject.is_some());
             let mut places = Vec::from_iter(present.map(|(name, _)| place(name)));
             places.sort_unstable();
-            places.into_iter().take(size.of(subjects.len())).next_back()
+            let all = subjects
+                .iter()
+                .filter(|(name, _)| **name != ALL_SUBJECTS)
+                .count();
+            places.into_iter().take(size.of(all)).next_back()
         }));
         left.into_iter()
             .for_each(|index| waves[index] = wave(&cutoffs, index));

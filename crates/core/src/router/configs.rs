@@ -90,7 +90,9 @@ impl Router {
     pub(super) fn follow_mode(&mut self, id: &ConfigId, old: Option<&Config>) {
         let mode = self.configs.mode(id).clone();
         // An edit reaches the objects that it changes through their claims.
-        let has_new_revisions = self.rollouts.follow(id, mode.active(), &mut self.states);
+        let has_new_revisions = self
+            .rollouts
+            .follow(id, mode.active(), &mut self.states, self.now);
         let is_plain_edit = !has_new_revisions
             && old
                 .zip(mode.active())

@@ -1,12 +1,14 @@
 //! Keeping the inventory in step with what is observed, and with what is to be made once.
 
-use nsconfig_object::{Kind, Name, ObjectKey, protects};
+use nsconfig_object::{ConfigId, Digest, Health, Kind, Name, ObjectKey, Observed, Pair, protects};
 use serde_json::Value;
 
 use super::Router;
+use crate::config::Order;
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState};
-use crate::facts::{making, was_made_formerly};
+use crate::facts::{making, observed_health, was_made_formerly};
+use crate::inventory::{Fate, Made};
 use crate::queue::Priority;
 use crate::store::Address;
 
@@ -52,6 +54,7 @@ impl Router {
                 .is_some_and(|it| self.view().is_enforced_by_us(it))
             {
                 self.remember(&key, remembered, Priority::Rollout);
+                self.note_damage(&key, None);
                 self.observed.doubt(&key);
                 self.enqueue(&key, Priority::Rollout);
             } else {
@@ -60,33 +63,146 @@ impl Router {
         }
     }
 
+    /// Someone else has made the object so, or deleted it.
+    pub(super) fn note_damage(&mut self, key: &ObjectKey, new: Option<&Observed>) {
+        let Some(old) = self
+            .observed
+            .get(key)
+            .filter(|_| self.inventory.order(key).depth > 0)
+        else {
+            return;
+        };
+        let is_damaged = old.holdings.iter().any(|old| {
+            let new = new.and_then(|new| new.holding(&old.mark.pair));
+            new.is_none_or(|new| new.mark.digest == old.mark.digest && new.values != old.values)
+        });
+        if is_damaged {
+            self.healths.set_damaged(key, true);
+        }
+    }
+
     /// A turn has ended, and the object is there for the pairs that it did not fail.
-    pub(super) fn note_made(&mut self, key: &ObjectKey) {
+    pub(super) fn note_written(&mut self, key: &ObjectKey) {
         let view = self.view();
-        let is_made = |claim: &&Claim| {
-            let pair = &claim.pair;
-            let is_there = claim.terms.standing == ClaimState::Rendered
+        let has_failed = |pair: &Pair| {
+            view.schedule
+                .problems(key)
+                .iter()
+                .any(|(failed, _)| failed == pair)
+        };
+        let is_there = |claim: &&Claim| {
+            claim.terms.standing == ClaimState::Rendered
                 && view
                     .observed
                     .marks(key)
-                    .any(|mark| mark.pair.config == pair.config)
-                && !view.schedule.is_held_back(key, pair)
-                && view
-                    .schedule
-                    .problems(key)
-                    .iter()
-                    .all(|(failed, _)| failed != pair);
-            is_there || was_made_formerly(view, key, claim)
+                    .any(|mark| mark.pair.config == claim.pair.config)
+                && !view.schedule.is_held_back(key, &claim.pair)
+                && !has_failed(&claim.pair)
         };
-        let once = view
+        let claims = view.desired.claims().on(key);
+        let order_of = |claim: &Claim| -> Option<Order> {
+            view.revision_of(&claim.pair)?
+                .order
+                .get(usize::from(claim.terms.template?))
+                .copied()
+        };
+        let order = claims.iter().find(is_there).and_then(order_of);
+        let uid = view.observed.get(key).map(|observed| observed.uid);
+        let made_for = |claim: &Claim| {
+            let made = making(view, key, claim)?;
+            match made.fate {
+                Fate::Retried(old) => (is_there(&claim) && uid != old).then_some(Made {
+                    fate: Fate::Unknown,
+                    ..made
+                }),
+                _ => (is_there(&claim) || was_made_formerly(view, key, claim)).then_some(made),
+            }
+        };
+        let all_made = Vec::from_iter(claims.iter().filter_map(made_for));
+        if view.schedule.problems(key).is_empty() {
+            self.healths.set_damaged(key, false);
+        }
+        all_made
+            .into_iter()
+            .for_each(|made| self.inventory.note_made(key, made));
+        if let Some(order) = order {
+            self.inventory.note_order(key, order);
+        }
+    }
+
+    /// Remembers how an object that was made once has ended, for when it has gone.
+    pub(super) fn note_fate(&mut self, key: &ObjectKey) {
+        let view = self.view();
+        let ended = |claim: &Claim| {
+            let made =
+                making(view, key, claim).filter(|made| !matches!(made.fate, Fate::Retried(_)))?;
+            view.inventory
+                .made(key)
+                .iter()
+                .find(|known| known.covers(&made))?;
+            let fate = match observed_health(view, view.revision_of(&claim.pair)?, key, claim)? {
+                Health::Current => Fate::Healthy,
+                Health::Failed(_) => Fate::Failed,
+                // Its deletion says nothing of how it ended.
+                Health::InProgress(_) if !view.observed.get(key)?.terminating => Fate::Unknown,
+                _ => return None,
+            };
+            (fate != made.fate).then_some(Made { fate, ..made })
+        };
+        let claims = view
             .desired
             .claims()
             .on(key)
             .iter()
-            .filter(|claim| claim.terms.once.is_some());
-        for made in Vec::from_iter(once.filter(is_made).filter_map(|claim| making(view, claim))) {
+            .filter(|_| !view.inventory.made(key).is_empty());
+        for made in Vec::from_iter(claims.filter_map(ended)) {
             self.inventory.note_made(key, made);
         }
+    }
+
+    /// Has the `Once` objects made again that failed or went unseen, and returns how many they are.
+    pub(super) fn retry(&mut self, id: &ConfigId, only: Option<Digest>) -> usize {
+        let view = self.view();
+        let mut retried = Vec::new();
+        for (subject, keys) in view.desired.selected(id) {
+            if only.is_some_and(|only| only != Digest::of(&view.shown_name(id, subject))) {
+                continue;
+            }
+            let pair = Pair::new(id.clone(), subject.clone());
+            for key in keys
+                .iter()
+                .filter(|key| !view.inventory.made(key).is_empty())
+            {
+                let uid = view.observed.get(key).map(|observed| observed.uid);
+                let made = view
+                    .desired
+                    .claims()
+                    .get(key, &pair)
+                    .and_then(|claim| making(view, key, claim));
+                let is_due = |made: &Made| {
+                    (made.fate == Fate::Failed || (made.fate == Fate::Unknown && uid.is_none()))
+                        && view
+                            .inventory
+                            .made(key)
+                            .iter()
+                            .any(|known| known.covers(made))
+                };
+                retried.extend(made.filter(is_due).map(|made| {
+                    (
+                        key.clone(),
+                        Made {
+                            fate: Fate::Retried(uid),
+                            ..made
+                        },
+                    )
+                }));
+            }
+        }
+        for (key, made) in &retried {
+            self.inventory.note_made(key, made.clone());
+            self.enqueue(key, Priority::Live);
+        }
+        retried.len()
     }
 
     /// Forgets what was made once for a subject that has not wanted it for the grace period.
@@ -98,7 +214,7 @@ impl Router {
         ) {
             let view = self.view();
             let claims = view.desired.claims().on(&key).iter();
-            let wanted = Vec::from_iter(claims.filter_map(|claim| making(view, claim)));
+            let wanted = Vec::from_iter(claims.filter_map(|claim| making(view, &key, claim)));
             let (mut kept, mut idle) = (Vec::new(), None);
             for made in view.inventory.made(&key) {
                 let id = &made.pair.config;

@@ -42,7 +42,7 @@ mod situation;
 mod storage;
 mod strays;
 mod subjects;
-mod supervision;
+
 mod tally;
 mod tidier;
 mod turns;
@@ -58,7 +58,7 @@ use nsconfig_api::ConfigKind;
 use nsconfig_object::{ConfigId, Name, ObjectKey, Time};
 use nsconfig_protocol::{Detail, Resource, Selection};
 use serde_json::Value;
-use supervision::Supervision;
+
 pub use tally::{Tally, is_busy, problems, tally};
 use tidier::RecordTidier;
 pub use turns::Adopters;
@@ -72,7 +72,7 @@ use crate::migrate::Former;
 use crate::observed::{Healths, Observations};
 use crate::prune::Prune;
 use crate::queue::Priority;
-use crate::rollout::{Rollouts, States};
+use crate::rollout::{Rollouts, States, Supervision};
 use crate::schedule::{Pacing, Schedule, Waiting};
 use crate::settings::Settings;
 use crate::sources::Sources;

@@ -37,7 +37,9 @@ impl Router {
             return;
         };
         let configs = self.observed.marks(key).map(|mark| &mark.pair.config);
-        let needs_health = |id: &&ConfigId| view.revisions(id).any(|config| config.needs_health());
+        let is_made_once = !self.inventory.made(key).is_empty();
+        let needs_health =
+            |id: &&ConfigId| is_made_once || view.revisions(id).any(|config| config.needs_health());
         let waiting = Vec::from_iter(
             configs
                 .filter(needs_health)
@@ -66,7 +68,10 @@ impl Router {
                 )
                 .into();
         }
-        if self.healths.observe(key, version, known, &object, &waiting) {
+        if self
+            .healths
+            .observe(key, version, known, &object, &waiting, self.now)
+        {
             self.follow_readiness(key);
         }
     }
@@ -98,6 +103,7 @@ impl Router {
                     .or(self.inventory.interned(key))
                     .cloned()
             });
+            self.note_damage(&key, Some(&observed));
             self.record(&key, Some(observed), priority);
             if has_changed && (is_claimed || lingers) {
                 self.enqueue(&key, priority);
@@ -119,6 +125,7 @@ impl Router {
             self.record(key, None, Priority::Live);
         }
         if matters {
+            self.note_damage(key, None);
             self.enqueue(key, Priority::Live);
         }
     }

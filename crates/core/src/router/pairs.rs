@@ -86,15 +86,24 @@ impl Router {
         let Staged {
             config,
             evaluation,
-            pending,
+            membership,
+            prospect,
         } = stage(self.view(), pair, environment)?;
         let pair = &if evaluation.objects.is_empty() {
             pair.clone()
         } else {
             self.observed.interned_pair(pair)
         };
-        let membership = evaluation.membership();
-        self.rollouts.note_member(pair, pending);
+        let subject = self
+            .subjects
+            .get(&config.subjects, &pair.subject)
+            .map(|known| &known.subject);
+        let is_sweeping = self.desired.queue().is_sweeping(&pair.config);
+        self.rollouts
+            .note_member(pair, subject, prospect, is_sweeping, &mut self.states);
+        if pair.is_aggregate() && !evaluation.trouble.is_waiting {
+            self.rollouts.note_aggregate(&config);
+        }
 
         for (key, change) in self.desired.take_in(
             &config,
@@ -141,6 +150,7 @@ impl Router {
 
     /// The object's state or health has changed.
     pub(super) fn follow_readiness(&mut self, key: &ObjectKey) {
+        self.note_fate(key);
         for id in Vec::from_iter(self.desired.claims().configs_on(key).cloned()) {
             if self.supervision.get(&id).is_some() {
                 self.supervision.touch(&id);
@@ -162,6 +172,7 @@ impl Router {
         self.prune.note_withdrawal(&view!(self), key, by_edit);
         self.inventory.reconsider_made(key);
         self.schedule.supersede(key);
+        self.healths.set_damaged(key, false);
         let is_claimed = !self.desired.claims().on(key).is_empty();
         if self.schedule.forget_pair(key, pair) || is_claimed || self.observed.is_unsure(key) {
             self.enqueue(key, priority);

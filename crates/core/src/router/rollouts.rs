@@ -1,39 +1,155 @@
 //! Revisions, waves and health.
 
-use nsconfig_object::ConfigId;
+use nsconfig_object::{ConfigId, Name, ObjectKey};
 
 use super::Router;
-use super::supervision::Advance;
+use super::notices::{self, Severity};
 use super::tally::is_busy;
-use crate::config::Config;
 use crate::configs::Mode;
+use crate::facts::{findings, members};
 use crate::migrate::{Former, FormerState};
 use crate::queue::Priority;
-use crate::rollout::{ConfigState, complete};
+use crate::rollout::{Approved, History, UserRequest, Wish};
 
 impl Router {
-    /// Looks over the configs that wait for health or for a wave, where that is due.
+    /// Carries out what people have asked, and looks over the configs that wait for health or for a wave.
     pub fn supervise(&mut self) {
-        for (id, advance) in self.supervision.assess(view!(self), &self.prune) {
-            match (advance, self.configs.mode(&id).active()) {
-                (Advance::Progress(progress), _) => self.states.change(&id, |state| {
-                    state.progress = Some(progress);
-                }),
-                (Advance::Complete, Some(config)) => {
-                    complete(config, &mut self.states);
-                    self.follow_rollout(&id);
-                }
-                (Advance::Complete, None) => {}
-            }
+        let requests = self.configs.active().flat_map(|config| {
+            let requests = self
+                .configs
+                .stored(&config.id)
+                .into_iter()
+                .flat_map(|stored| &stored.requests);
+            let open = requests.filter(|request| {
+                self.states.are_honoured() && !self.states.has_answered(&config.id, request)
+            });
+            open.map(|request| (config.id.clone(), request.clone()))
+        });
+        for (id, request) in Vec::from_iter(requests) {
+            self.answer(&id, &request);
+        }
+        let is_rendered = |id: &ConfigId| {
+            !self.desired.queue().is_sweeping(id)
+                && self.desired.troubles(id).all(|(_, it)| !it.is_waiting)
+        };
+        for id in self.rollouts.take_hurried(is_rendered) {
+            self.prune.hurry(&id);
+        }
+        self.release_in_order(Vec::new());
+        for id in self
+            .supervision
+            .due(|id| self.rollouts.is_under_way(id), self.now)
+        {
+            self.look_over(&id);
+        }
+        for (id, milestone) in self.rollouts.take_milestones() {
+            self.announce(&id, milestone.reason(), &milestone.to_string());
         }
     }
 
-    pub(super) fn follow_rollout(&mut self, id: &ConfigId) {
-        self.supervision.touch(id);
-        if self
-            .rollouts
-            .follow(id, self.configs.mode(id).active(), &mut self.states)
+    fn announce(&mut self, id: &ConfigId, reason: &str, message: &str) {
+        tracing::info!(config = %id, "{message}");
+        self.tasks.push(notices::about_config(
+            id,
+            Severity::Normal,
+            reason,
+            message,
+            view!(self),
+        ));
+    }
+
+    /// A request that needs facts that are still to come stays open.
+    fn answer(&mut self, id: &ConfigId, request: &UserRequest) {
+        let view = self.view();
+        let is_known = view.renderable(id).is_some()
+            && !view.desired.queue().is_sweeping(id)
+            && view.listing(id).0;
+        match request.wish {
+            Wish::Retry(_) if !is_known => return,
+            Wish::Retry(subject) => {
+                let count = self.retry(id, subject);
+                self.announce(
+                    id,
+                    "Retried",
+                    &format!(
+                        "{} asked for a retry; objects to be made again: {count}",
+                        request.by
+                    ),
+                );
+            }
+            Wish::Approve(approved) => {
+                let report = self
+                    .supervision
+                    .get(id)
+                    .and_then(|assessment| assessment.waves.as_ref());
+                let failed = report
+                    .filter(|_| is_known)
+                    .and_then(|report| report.failed.clone());
+                if approved == Approved::Halt && self.rollouts.is_under_way(id) && failed.is_none()
+                {
+                    return;
+                }
+                self.rollouts.approve(
+                    id,
+                    approved,
+                    &request.by,
+                    &failed.unwrap_or_default(),
+                    &mut self.states,
+                    self.now,
+                );
+                self.follow_rollout(id);
+            }
+        }
+        self.states.note_answer(id, request);
+    }
+
+    fn look_over(&mut self, id: &ConfigId) {
+        let Some(config) = self.view().renderable(id).cloned() else {
+            return self.supervision.pass_over(id);
+        };
+        if self.desired.queue().is_sweeping(id) {
+            return;
+        }
+        let found = findings(view!(self), &config);
+        self.supervision
+            .note_health(id, found, config.spec.health_timeout(), self.now);
+        let mut report = None;
+        if let Some(assessment) = self
+            .supervision
+            .get(id)
+            .filter(|_| !config.spec.waves().is_empty() && self.states.are_honoured())
         {
+            let facts = members(view!(self), &self.prune, id, &assessment.unhealthy);
+            let subject = |name: &Name| Some(&self.subjects.get(&config.subjects, name)?.subject);
+            report = self
+                .rollouts
+                .assess(&config, &facts, subject, &mut self.states, self.now);
+        }
+        self.supervision
+            .conclude(id, report, self.desired.claims().count(id), self.now);
+        if self.rollouts.is_under_way(id)
+            && self.states.get(id).and_then(History::under_way).is_none()
+        {
+            self.follow_rollout(id);
+        }
+    }
+
+    /// Gives released objects their turns, those that came last first.
+    pub(super) fn release_in_order(&mut self, released: Vec<ObjectKey>) {
+        let due = self
+            .prune
+            .in_order(released, |key| self.inventory.order(key), self.now);
+        self.enqueue_all(due, Priority::Rollout);
+    }
+
+    fn follow_rollout(&mut self, id: &ConfigId) {
+        self.supervision.touch(id);
+        if self.rollouts.follow(
+            id,
+            self.configs.mode(id).active(),
+            &mut self.states,
+            self.now,
+        ) {
             let keys = self.keys_claimed_by(id).into_iter();
             self.enqueue_all(
                 keys.filter(|key| self.schedule.has_held_back(key))
@@ -55,13 +171,15 @@ impl Router {
     /// What is stored of the config's roll-outs has changed.
     pub(super) fn follow_state(&mut self, id: &ConfigId, is_foreign: bool) {
         if is_foreign && self.configs.mode(id).active().is_some() {
+            // Its revisions may have our numbers and other specs.
+            self.rollouts.follow(id, None, &mut self.states, self.now);
             self.follow_mode(id, None);
         } else if self.rollouts.is_under_way(id) {
             self.follow_rollout(id);
         }
     }
 
-    /// The config has a record, so from now on its revision is worth keeping.
+    /// The config has a record, so from now on its revisions are worth keeping.
     pub(super) fn save_states_of(&mut self, id: &ConfigId) {
         for address in self.states.addresses(id) {
             if self.states.owner(&address).is_some() && !self.store.has(&address) {
@@ -71,43 +189,28 @@ impl Router {
     }
 
     pub(super) fn take_up_former(&mut self, former: FormerState) {
-        let id = &former.config;
-        if self.states.saved(id).is_some() {
-            return;
+        let id = former.config.clone();
+        if self.states.saved(&id).is_none() {
+            let history = former.history(|text| self.states.add_spec(&id, text), self.now);
+            self.states.take_stored(&id, history);
+            self.follow_state(&id, true);
         }
-        let spec = former
-            .completed
-            .as_deref()
-            .and_then(|text| Some((text, serde_json::from_str(text).ok()?)));
-        let completed = spec.map(|(text, spec)| {
-            let revision = Config::revision_of(&spec);
-            self.states.add_revision(id, revision, text);
-            revision
-        });
-        let progress = former.progress;
-        self.states.take_stored(
-            id,
-            ConfigState {
-                completed,
-                progress,
-            },
-        );
-        self.follow_state(id, true);
     }
 
     /// Deletes the Secrets of release 0.2 whose content is stored in today's form.
     pub(super) fn retire_former(&mut self) {
         for id in Vec::from_iter(self.former.configs().cloned()) {
+            let has_members = |history: &History| {
+                history
+                    .under_way()
+                    .is_none_or(|latest| !latest.lacks_members)
+            };
             let is_moved = match self.configs.mode(&id) {
                 Mode::Active(_) => {
                     self.desired.is_whole(&id)
                         && !is_busy(self, &id)
                         && self.view().renderable(&id).is_some()
-                        && self.states.saved(&id).is_some()
-                        && self
-                            .states
-                            .addresses(&id)
-                            .all(|address| self.store.is_settled(&address))
+                        && self.states.saved(&id).is_some_and(has_members) && self.states.addresses(&id).all(|address| self.store.is_settled(&address))
                         && self.inventory.is_saved()
                 }
                 mode => matches!(mode, Mode::Gone(_)),

@@ -2,13 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_object::{ConfigId, Pair, Problem, Reason};
+use nsconfig_api::MAX_LISTED_WARNINGS;
+use nsconfig_object::{ConfigId, Problem, Reason};
 
 use super::Router;
-use super::supervision::Assessment;
+
 use super::tally::{is_busy, tally};
+use crate::config::Config;
 use crate::configs::{APPROVE_PRUNE, Record};
 use crate::facts::View;
+use crate::rollout::{Assessment, unreachable_waves};
 use crate::status::{Fights, Situation};
 
 const MAX_WARNINGS: usize = 5;
@@ -62,6 +65,10 @@ pub fn situation(id: &ConfigId, router: &Router) -> Option<Situation> {
         is_suspended,
         awaited: assessment.and_then(awaited),
         rollout: waves.map(|waves| waves.status.clone()),
+        grace_ends: router
+            .prune()
+            .summary(id)
+            .and_then(|strays| strays.next_due),
         warnings: warnings(id, view, &router.fights),
         is_releasing: router
             .prune()
@@ -94,29 +101,45 @@ fn awaited(assessment: &Assessment) -> Option<(&'static str, String)> {
 
 fn warnings(id: &ConfigId, view: View, fights: &Fights) -> Vec<String> {
     let of_renders = BTreeSet::from_iter(view.desired.warnings(id).take(MAX_WARNINGS).cloned());
-    let named = view
-        .configs
-        .mode(id)
-        .active()
-        .into_iter()
-        .flat_map(|config| &config.spec.suspend_for);
-    let is_in_force = |name: &&str| {
-        view.suspension(&Pair::new(id.clone(), (*name).into()))
-            .is_some()
-    };
-    let suspended = Vec::from_iter(
-        named
-            .map(|entry| entry.name.as_str())
-            .filter(is_in_force)
-            .take(MAX_WARNINGS),
+    let config = view.configs.mode(id).active();
+    let of_waves = config.and_then(|config| unreachable_waves(config)).map(|wave| {
+    format!("wave {wave} can never take a subject, as the wave before it takes all that are left")
+});
+    let all = of_waves.into_iter().chain(
+        config
+            .into_iter()
+            .flat_map(|config| of_suspensions(view, config)),
     );
-    let of_suspension = (!suspended.is_empty())
-        .then(|| format!("nothing is written or deleted for {}", suspended.join(", ")));
-    fights
-        .warnings(id)
+    all.chain(fights.warnings(id))
         .chain(of_renders)
-        .chain(of_suspension)
+        .take(MAX_LISTED_WARNINGS)
         .collect()
+}
+
+fn of_suspensions(view: View, config: &Config) -> impl Iterator<Item = String> {
+    let entries = config.spec.suspend_for.iter();
+    let in_force = entries.filter(|entry| entry.until.is_none_or(|end| view.now < end.into()));
+    let names = BTreeSet::from_iter(in_force.map(|entry| entry.name.as_str()));
+    // One that is no longer selected still keeps its objects, so any subject that exists counts.
+    let subjects = view
+        .subjects
+        .all(&config.subjects)
+        .take_while(|_| !names.is_empty());
+    let subjects = subjects
+        .map(|(name, _)| config.subjects.shown_name(name))
+        .chain(config.bundle_namespace());
+    let mut found = BTreeSet::from_iter(subjects.filter(|name| names.contains(name)));
+    if view.renderable(&config.id).is_none() {
+        found.clone_from(&names);
+    }
+    let listed = |names: Vec<&str>| {
+        (!names.is_empty()).then(|| names[..names.len().min(MAX_WARNINGS)].join(", "))
+    };
+    let suspended = listed(found.iter().copied().collect())
+        .map(|names| format!("nothing is written or deleted for {names}"));
+    let unknown = listed(names.difference(&found).copied().collect())
+        .map(|names| format!("suspendFor names {names}, but there is no such subject"));
+    suspended.into_iter().chain(unknown)
 }
 
 /// What is held for approval, and how to give it.

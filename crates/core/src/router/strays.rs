@@ -99,7 +99,7 @@ impl Router {
                 record.hold = hold;
             }
         }
-        self.enqueue_all(std::mem::take(&mut review.released), Priority::Rollout);
+        self.release_in_order(std::mem::take(&mut review.released));
         review
     }
 

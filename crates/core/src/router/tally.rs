@@ -30,6 +30,7 @@ pub fn is_busy(router: &Router, id: &ConfigId) -> bool {
         || view.desired.is_evaluating(id)
         || view.schedule.counts(id).busy > 0
         || router.prune().is_busy(id)
+        || router.prune().is_outwaiting(id)
         || router.supervision().is_stale(id)
 }
 
@@ -73,10 +74,11 @@ pub fn tally(router: &Router, id: &ConfigId) -> Tally {
     let view = router.view();
     let (work, marks) = (view.schedule.counts(id), view.observed.counts(id));
     let strays = router.prune().summary(id);
-    let waves = router
-        .supervision()
-        .get(id)
-        .and_then(|assessment| assessment.waves.as_ref());
+    let awaiting_waves: u32 = view
+        .rollouts
+        .members(id)
+        .map(|(_, prospect)| prospect.changes)
+        .sum();
     let desired = view.desired.claims().count(id);
     Tally {
         subjects: SubjectCounts {
@@ -90,9 +92,7 @@ pub fn tally(router: &Router, id: &ConfigId) -> Tally {
             failed: work.failed,
             retained: marks.retained,
             held: strays.map_or(0, |strays| strays.held),
-            pending: work.held_back
-                + waves.map_or(0, |waves| waves.pending)
-                + strays.map_or(0, |strays| strays.pending),
+            pending: work.held_back + awaiting_waves + strays.map_or(0, |strays| strays.pending),
         },
         failures: failures.collect(),
         unlisted: match listing(router, id) {

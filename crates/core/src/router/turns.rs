@@ -9,6 +9,7 @@ use super::Router;
 use crate::desired::Environment;
 use crate::facts::{
     admit, drop_if_in_place, goal, is_made_once, leaves_alone, lost_its_protection, permit,
+    retried_object,
 };
 use crate::messages::{Outcome, Sight};
 use crate::queue::Priority;
@@ -76,6 +77,9 @@ impl Router {
                 .followers
                 .iter()
                 .any(|(_, leader)| *leader == desired.pair);
+            if let Some(uid) = retried_object(self.view(), key, &desired.pair) {
+                desired.replace(uid);
+            }
             if adopts(&desired.pair, desired.entitlement.adoption) {
                 desired.adopt();
             }
@@ -200,7 +204,7 @@ impl Router {
         let is_concluded = !self.schedule.is_pending(key);
         if is_concluded {
             if !is_asking {
-                self.note_made(key);
+                self.note_written(key);
             }
             if is_as_rendered && lost_its_protection(self.view(), key) {
                 self.inventory.release(key);

@@ -1,7 +1,7 @@
 //! A config's status, by the conventions of kstatus.
 
 use nsconfig_api::{Condition, RolloutStatus, Status};
-use nsconfig_object::Problem;
+use nsconfig_object::{Problem, Time};
 
 use crate::router::Tally;
 
@@ -16,6 +16,7 @@ pub struct Situation {
     /// The reason and message, where it waits for a wave or for health.
     pub awaited: Option<(&'static str, String)>,
     pub rollout: Option<RolloutStatus>,
+    pub grace_ends: Option<Time>,
     pub warnings: Vec<String>,
     /// Objects are due to go.
     pub is_releasing: bool,
@@ -129,6 +130,7 @@ impl Situation {
             failures,
             warnings: self.warnings,
             rollout: self.rollout,
+            grace_ends: self.grace_ends.map(|time| time.to_string()),
         }
     }
 }

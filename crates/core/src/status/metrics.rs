@@ -29,6 +29,7 @@ pub struct Metrics {
     leftover_objects: Family<Labels, Gauge>,
     ready: Family<Labels, Gauge>,
     stalled: Family<Labels, Gauge>,
+    awaits_approval: Family<Labels, Gauge>,
     subjects: Family<Labels, Gauge>,
     objects: Family<Labels, Gauge>,
 }
@@ -100,6 +101,11 @@ impl Metrics {
             ),
             ready: add(all, "config_ready", "1 where the config is Ready"),
             stalled: add(all, "config_stalled", "1 where the config is Stalled"),
+            awaits_approval: add(
+                all,
+                "config_awaits_approval",
+                "1 where the config's roll-out waits for a person, at a wave or a halt",
+            ),
             subjects: add(
                 all,
                 "config_subjects",
@@ -188,6 +194,13 @@ impl Metrics {
             status
                 .is_some_and(|status| status.is_true("Stalled"))
                 .into(),
+        );
+        let rollout = status.and_then(|status| status.rollout.as_ref());
+        let waiting_for = rollout.and_then(|rollout| rollout.waiting_for.as_deref());
+        set(
+            &self.awaits_approval,
+            "",
+            matches!(waiting_for, Some("Approval" | "Recovery")).into(),
         );
         set(&self.subjects, "selected", subjects.selected);
         set(&self.subjects, "failed", subjects.failed);

@@ -183,7 +183,7 @@ impl Rig {
         }
     }
 
-    fn next_serial(&mut self) -> u64 {
+    pub fn next_serial(&mut self) -> u64 {
         self.router.advance(self.now);
         self.serial += 1;
         self.serial

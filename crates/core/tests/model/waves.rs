@@ -1,5 +1,7 @@
 //! Staged roll-outs.
 
+use nsconfig_core::rollout::{Approved, Ending, Wish};
+use nsconfig_object::{ObjectKey, Time};
 use serde_json::{Value, json};
 
 use crate::rig::{Rig, config_map, id};
@@ -37,7 +39,7 @@ fn waits_for(rig: &Rig) -> Option<String> {
     rig.router
         .supervision()
         .get(&id("a"))?
-        .rollout()?
+        .waves.as_ref()?.status
         .waiting_for
         .clone()
 }
@@ -86,28 +88,21 @@ fn deletions_are_staged_and_a_wave_ends_only_once_its_own_are_done() {
 }
 
 #[test]
-fn a_new_failure_halts_until_it_has_passed_and_an_old_one_does_not() {
+fn a_failure_halts_every_edit_until_it_has_passed() {
     let mut rig = fleet();
-    rig.refused.extend(["broken".into(), "added".into()]);
-    rig.config("a", &[&sized("old"), &config_map("broken")], json!({}));
-    rig.run_for(5);
-    rig.config(
-        "a",
-        &[&sized("new"), &config_map("broken"), &config_map("added")],
-        canary("0s"),
-    );
-    rig.run_for(100);
-    assert_eq!(
-        (having(&rig, "new"), waits_for(&rig).as_deref()),
-        (1, Some("Recovery"))
-    );
+    rig.refused.insert("added".into());
+    for size in ["new", "newer"] {
+        rig.config("a", &[&sized(size), &config_map("added")], canary("0s"));
+        rig.run_for(100);
+        assert_eq!((having(&rig, size), waits_for(&rig).as_deref()), (1, Some("Recovery")));
+    }
     rig.refused.remove("added");
     rig.run_for(30);
-    assert_eq!((having(&rig, "new"), waits_for(&rig)), (10, None));
+    assert_eq!((having(&rig, "newer"), waits_for(&rig)), (10, None));
 }
 
 #[test]
-fn another_edit_starts_again_and_a_revert_takes_no_waves() {
+fn another_edit_takes_nothing_back_and_a_revert_takes_no_waves() {
     let mut rig = fleet();
     let plan = || waves(json!([{"size": 1, "soak": "10s"}, {"size": 4, "soak": "1h"}]));
     rig.config("a", &[&sized("new")], plan());
@@ -115,7 +110,7 @@ fn another_edit_starts_again_and_a_revert_takes_no_waves() {
     assert_eq!(having(&rig, "new"), 5);
     rig.config("a", &[&sized("newer")], plan());
     rig.run_for(5);
-    assert_eq!((having(&rig, "newer"), having(&rig, "old")), (1, 9));
+    assert_eq!(["newer", "new", "old"].map(|size| having(&rig, size)), [1, 4, 5]);
     rig.config("a", &[&sized("old")], plan());
     rig.run_for(1);
     assert_eq!((having(&rig, "old"), waits_for(&rig)), (10, None));
@@ -144,4 +139,142 @@ fn an_earlier_revision_never_runs_with_a_later_ones_rights() {
     rig.router.resync();
     rig.run_for(60);
     assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 8));
+}
+
+/// Applies the spec, and once it has come to rest for a while, asks this of it.
+fn ask(rig: &mut Rig, templates: &[&str], spec: Value, wish: Wish) {
+    let config = json!({"metadata": {"uid": "a", "generation": rig.next_serial() + 1}});
+    let text = wish.written_for(&config, "ann", Time::default());
+    rig.annotated_config("a", templates, spec, json!({wish.annotation(): text}));
+    rig.run_for(5);
+}
+
+#[test]
+fn a_wave_that_proves_nothing_makes_the_next_wait_unless_it_is_optional() {
+    for (label, optional, is_broken, expected) in [
+        ("canary", false, false, (10, None)),
+        ("canry", false, false, (0, Some("Approval"))),
+        ("canry", true, false, (10, None)),
+        ("canary", false, true, (1, Some("Approval"))),
+        ("canary", true, true, (10, None)),
+    ] {
+        let mut rig = fleet();
+        rig.refused.extend(is_broken.then(|| "other".into()));
+        rig.config("a", &[&sized("old"), &config_map("other")], json!({}));
+        rig.run_for(5);
+        let plan = waves(json!([{"selector": {"matchLabels": {label: "on"}}, "optional": optional}]));
+        rig.config("a", &[&sized("new"), &config_map("other")], plan);
+        rig.run_for(60);
+        assert_eq!((having(&rig, "new"), waits_for(&rig).as_deref()), expected, "{label} {optional} {is_broken}");
+    }
+}
+
+#[test]
+fn a_subject_keeps_its_revision_through_labels_and_a_restart_and_a_new_one_gets_its_waves() {
+    let mut rig = fleet();
+    rig.namespace("n1", &["a", "early"]);
+    let plan = |soak: &str| {
+        let wave = |label: &str, soak: &str| json!({"selector": {"matchLabels": {label: "on"}}, "soak": soak});
+        waves(json!([wave("canary", soak), wave("early", "1h")]))
+    };
+    rig.config("a", &[&sized("new")], plan("0s"));
+    rig.run_for(5);
+    rig.config("a", &[&sized("newer")], plan("1h"));
+    rig.run_for(5);
+    rig.namespace("n10", &["a", "early"]);
+    rig.run_for(5);
+    let sizes = |rig: &Rig| ["newer", "new", "old"].map(|size| having(rig, size));
+    assert_eq!(sizes(&rig), [1, 2, 8]);
+
+    let saves = rig.saves.len();
+    rig.restart();
+    rig.namespaces(0..11, &["a"]);
+    rig.config("a", &[&sized("newer")], plan("1h"));
+    rig.list("ConfigMap");
+    rig.run_for(5);
+    assert_eq!((sizes(&rig), rig.saves.len()), ([1, 2, 8], saves));
+}
+
+#[test]
+fn an_approval_passes_one_wave_or_one_halt_and_all_passes_the_grace_too() {
+    let mut rig = fleet();
+    let plan = || waves(json!([{"size": 1}, {"size": 2, "approval": true}, {"approval": true}]));
+    let templates = [&*sized("new"), &config_map("added")];
+    rig.refused.insert("added".into());
+    rig.config("a", &templates, plan());
+    rig.run_for(30);
+    for (approved, expected) in [(Approved::Halt, (1, "Approval")), (Approved::Wave(2), (3, "Recovery"))] {
+        ask(&mut rig, &templates, plan(), Wish::Approve(approved));
+        rig.run_for(30);
+        assert_eq!((having(&rig, "new"), &*waits_for(&rig).unwrap()), expected);
+    }
+    ask(&mut rig, &[&config_map("fixed")], plan(), Wish::Approve(Approved::All));
+    assert_eq!(Vec::from_iter(rig.objects.keys().map(|key| key.name.as_str())), ["fixed"; 10]);
+    let history = rig.router.view().states.get(&id("a")).unwrap().revisions();
+    let endings = Vec::from_iter(history.iter().map(|it| (it.end.unwrap().0, it.approvals.len())));
+    assert_eq!(endings, [(Ending::Unstaged, 0), (Ending::Superseded, 2), (Ending::Hurried, 1)]);
+}
+
+#[test]
+fn what_passes_unchanged_needs_no_wave_and_what_will_change_is_not_let_go() {
+    for (size, expected) in [("old", (10, None)), ("new", (9, Some("Soak")))] {
+        let mut rig = fleet();
+        rig.config("b", &[&sized("old")], json!({"labelSelector": {"matchLabels": {"a": "on"}}}));
+        rig.config("a", &[&config_map("other")], json!({}));
+        rig.run_for(60);
+        rig.config("a", &[&config_map("other"), &sized(size)], canary("1h"));
+        rig.config("b", &[], json!({}));
+        rig.run_for(120);
+        assert_eq!((having(&rig, "old"), waits_for(&rig).as_deref()), expected);
+        assert_eq!(rig.objects.len(), 20);
+    }
+}
+
+#[test]
+fn the_budget_judges_a_revision_whole() {
+    let mut rig = fleet();
+    rig.namespaces(10..30, &["a"]);
+    rig.run_for(5);
+    let mut slip = canary("1m");
+    slip["labelSelector"] = json!({"matchLabels": {"a": "no"}});
+    rig.config("a", &[&sized("old")], slip);
+    rig.run_for(200);
+    assert_eq!((rig.objects.len(), rig.tally("a").objects.held), (30, 1));
+}
+
+#[test]
+fn a_large_fleet_is_saved_in_a_few_writes_for_each_wave() {
+    let mut rig = fleet();
+    rig.namespaces(10..2000, &["a"]);
+    rig.run_for(5);
+    rig.saves.clear();
+    rig.config("a", &[&sized("new")], waves(json!([{"size": 1}, {"size": "10%"}])));
+    rig.run_for(10);
+    let states = rig.saves.iter().filter(|name| name.starts_with("state-")).count();
+    assert_eq!((having(&rig, "new"), waits_for(&rig)), (2000, None));
+    assert!(states <= 6, "{states}");
+}
+
+#[test]
+fn what_comes_after_a_job_waits_for_its_success_also_once_it_has_gone() {
+    let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: job}\n";
+    let spec = || json!({"templates": [{"name": "job", "objectTemplate": job}, {"after": ["job"], "objectTemplate": config_map("own")}]});
+    let end = |rig: &mut Rig, how: &str| {
+        let mut job = rig.objects.values().find(|it| it["kind"] == "Job").unwrap().clone();
+        job["status"] = json!({"conditions": [{"type": how, "status": "True"}]});
+        rig.overwrite(job.clone());
+        rig.objects.remove(&ObjectKey::of(&job));
+        rig.router.resync();
+        rig.run_for(5);
+    };
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    rig.config("a", &[], spec());
+    rig.run_for(5);
+    end(&mut rig, "Failed");
+    assert_eq!((rig.names().len(), rig.tally("a").subjects.failed), (0, 1));
+    ask(&mut rig, &[], spec(), Wish::Retry(None));
+    assert_eq!(rig.names(), ["n0/job"]);
+    end(&mut rig, "Complete");
+    assert_eq!(rig.names(), ["n0/own"]);
 }

@@ -38,6 +38,9 @@ pub struct Footprint {
 
 /// A headless Service stays so when an apply leaves `clusterIP` out, as if the server had allocated it.
 pub fn stuck_field(desired: &DesiredObject, observed: &Observed) -> Option<&'static str> {
+    if desired.replaces == Some(observed.uid) {
+        return Some("its failed status");
+    }
     let path = [field("spec"), field("clusterIP")];
     let holding = observed
         .holding(&desired.pair)

@@ -1,0 +1,47 @@
+//! Claims on what only the latest revision renders, for a subject whose wave has not come.
+
+use std::collections::HashSet;
+
+use nsconfig_object::Pair;
+use nsconfig_renderer::Source;
+
+use super::claims::{ClaimState, Terms};
+use super::render::Evaluation;
+use crate::config::Config;
+
+impl Evaluation {
+    /// All but the objects, for a subject that has no revision to be rendered from.
+    pub fn without_objects(&self) -> Self {
+        Self {
+            is_selected: self.is_selected,
+            is_out_of_scope: self.is_out_of_scope,
+            trouble: self.trouble.clone(),
+            warnings: self.warnings.clone(),
+            lack: self.lack,
+            ..Self::default()
+        }
+    }
+
+    /// Adds the objects that `latest` has and this lacks, as [`ClaimState::Foreseen`].
+    pub fn foresee(&mut self, latest: Self, config: &Config, pair: &Pair) {
+        let own =
+            HashSet::<_>::from_iter(self.objects.iter().map(|(desired, _)| desired.key.clone()));
+        let terms = latest.terms(config, pair);
+        for ((desired, _), terms) in latest.objects.into_iter().zip(terms) {
+            if own.contains(&desired.key) || terms.standing != ClaimState::Rendered {
+                continue;
+            }
+            // It must not share a mark, and with that its wait, with a subject whose wave has come.
+            let likeness = terms.likeness.map(|byte| !byte);
+            let terms = Terms {
+                likeness,
+                template: None,
+                standing: ClaimState::Foreseen,
+                ..terms
+            };
+            self.foreseen.insert(desired.key.clone(), terms);
+            self.objects.push((desired, Source::TargetNamespace));
+            self.is_selected = true;
+        }
+    }
+}

@@ -1,0 +1,121 @@
+//! What a roll-out knows of each of its subjects.
+
+use nsconfig_api::Subject;
+use nsconfig_object::{Name, ObjectKey, Problem};
+
+/// What the latest revision will do to a subject that holds an earlier one.
+#[derive(Default)]
+pub struct Prospect {
+    /// How many of its objects will change or go. New ones show as claims that are held back.
+    pub changes: u32,
+    /// More may change than that tells.
+    pub is_doubtful: bool,
+    /// The render waits for an answer.
+    pub is_waiting: bool,
+    /// Those that will go, and are not retained.
+    pub lost: Vec<ObjectKey>,
+    pub loses_all: bool,
+}
+
+/// How a subject stands under the revision that it holds.
+#[derive(Clone, Debug, PartialEq)]
+pub enum MemberState {
+    /// Its objects are in place and healthy, and it has lost what it is to lose.
+    Well,
+    /// Not known yet: objects are being written or removed, or the server is away.
+    UnderWay,
+    Unhealthy,
+    Failed(Problem),
+    Suspended,
+    /// It is being deleted.
+    Departing,
+}
+
+pub struct MemberFacts {
+    pub name: Name,
+    pub state: MemberState,
+    /// No render and no first turn of it is still to come.
+    pub is_settled: bool,
+    /// The latest revision will give it objects, or take some, beyond what its [`Prospect`] tells.
+    pub has_waiting_objects: bool,
+    /// It fails as release 0.2 knew it to before its wave.
+    pub was_excused_formerly: bool,
+}
+
+/// What is remembered of a subject for as long as it holds one revision, so that churn delays no wave.
+pub(super) struct Tracked {
+    pub prospect: Prospect,
+    holds: u32,
+    /// It has settled once, or joined too late to be waited for.
+    has_settled: bool,
+    /// It was well when its state was last known.
+    was_well: bool,
+}
+
+impl Tracked {
+    /// `is_awaited` tells a subject that was there from the start.
+    pub fn after(old: Option<Self>, holds: u32, prospect: Prospect, is_awaited: bool) -> Self {
+        let has_settled = old.is_none() && !is_awaited;
+        match old.filter(|old| old.holds == holds) {
+            Some(old) => Self { prospect, ..old },
+            None => Self {
+                prospect,
+                holds,
+                has_settled,
+                was_well: false,
+            },
+        }
+    }
+}
+
+/// All that the decision about a wave reads of a subject.
+pub(super) struct Member<'a> {
+    pub name: &'a Name,
+    pub subject: Option<&'a Subject>,
+    /// The revision that it was last rendered from.
+    pub holds: u32,
+    pub state: MemberState,
+    pub is_settled: bool,
+    /// The latest revision has something to change for it, or may have.
+    pub has_changes: bool,
+    pub was_excused_formerly: bool,
+}
+
+impl<'a> Member<'a> {
+    /// `tracked` is none for an aggregate that is still to be rendered.
+    pub fn new(
+        facts: &'a MemberFacts,
+        subject: Option<&'a Subject>,
+        tracked: Option<&mut Tracked>,
+        latest: u32,
+    ) -> Self {
+        let mut member = Self {
+            name: &facts.name,
+            subject,
+            holds: 0,
+            state: MemberState::UnderWay,
+            is_settled: false,
+            has_changes: true,
+            was_excused_formerly: facts.was_excused_formerly,
+        };
+        let Some(tracked) = tracked else {
+            return member;
+        };
+        let prospect = &tracked.prospect;
+        tracked.has_settled |= facts.is_settled && !prospect.is_waiting;
+        // A repair, or a change of what it looks up, is not this revision's work.
+        member.state = match &facts.state {
+            MemberState::UnderWay if tracked.was_well => MemberState::Well,
+            state => state.clone(),
+        };
+        tracked.was_well = member.state == MemberState::Well;
+        member.holds = tracked.holds;
+        member.is_settled = tracked.has_settled;
+        member.has_changes = tracked.holds == latest
+            || prospect.changes > 0
+            || prospect.is_doubtful
+            || prospect.is_waiting
+            || facts.has_waiting_objects;
+        member
+    }
+}
