@@ -25,9 +25,9 @@ Exits with 1 where nothing waits for approval.";
 pub struct Args {
     /// The config, as NAME or KIND/NAME
     config: String,
-/// Release all that the present revision still waits for: waves, soaks, halts, held deletions and grace periods
-#[arg(long)]
-all: bool,
+    /// Release all that the present revision still waits for: waves, soaks, halts, held deletions and grace periods
+    #[arg(long)]
+    all: bool,
 
     /// Output format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -39,8 +39,14 @@ all: bool,
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let approve = if self.all { nsconfig_preview::approve_all } else { nsconfig_preview::approve };
-let approval = self.inspection.inspect(|cluster| approve(cluster, &self.config))?;
+        let approve = if self.all {
+            nsconfig_preview::approve_all
+        } else {
+            nsconfig_preview::approve
+        };
+        let approval = self
+            .inspection
+            .inspect(|cluster| approve(cluster, &self.config))?;
         match self.output {
             Format::Text => text(&approval).print()?,
             Format::Json => print_json(&approval)?,
@@ -61,13 +67,16 @@ fn text(approval: &Approval) -> Page {
             page.sample(&held.objects, held.count);
         }
         Approval::Halt { config, rollout } => {
-    let (wave, revision) = (rollout.wave, &rollout.revision);
-    page.line(Tone::Heading, format!("{config}: approved going on past the subjects that halt revision {revision} at wave {wave}"));
-}
-Approval::All { config } => {
-    page.line(Tone::Heading, format!("{config}: approved all that its present revision waits for"));
-}
-Approval::Wave { config, rollout } => {
+            let (wave, revision) = (rollout.wave, &rollout.revision);
+            page.line(Tone::Heading, format!("{config}: approved going on past the subjects that halt revision {revision} at wave {wave}"));
+        }
+        Approval::All { config } => {
+            page.line(
+                Tone::Heading,
+                format!("{config}: approved all that its present revision waits for"),
+            );
+        }
+        Approval::Wave { config, rollout } => {
             let progress = rollout
                 .progress
                 .get(rollout.wave.saturating_sub(1) as usize);

@@ -198,10 +198,10 @@ fn selections(diff: &Diff, page: &mut Page) {
             );
             let deletions = counted(wave.deletions, "deletion");
             let mut names = some_of(wave.subjects.iter());
-if !wave.holds.is_empty() {
-    let holds = Vec::from_iter(wave.holds.iter().map(u32::to_string)).join(" or ");
-    names += &format!(" (now on revision {holds})");
-}
+            if !wave.holds.is_empty() {
+                let holds = Vec::from_iter(wave.holds.iter().map(u32::to_string)).join(" or ");
+                names += &format!(" (now on revision {holds})");
+            }
             page.line(
                 Tone::Plain,
                 format!(

@@ -34,13 +34,21 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         if let Some(number) = self.revision {
-            let config = self.inspection.inspect(|cluster| nsconfig_preview::config_at(cluster, &self.config, number))?;
+            let config = self
+                .inspection
+                .inspect(|cluster| nsconfig_preview::config_at(cluster, &self.config, number))?;
             match self.output {
-                Format::Text => output::print(nsconfig_yaml::to_yaml(&config))?,
+                Format::Text => {
+                    let mut text = String::new();
+                    nsconfig_yaml::write_document(&mut text, &config);
+                    output::print(text)?
+                }
                 Format::Json => print_json(&config)?,
             }
         } else {
-            let revisions = self.inspection.inspect(|cluster| nsconfig_preview::history(cluster, &self.config))?;
+            let revisions = self
+                .inspection
+                .inspect(|cluster| nsconfig_preview::history(cluster, &self.config))?;
             match self.output {
                 Format::Text => text(&revisions).print()?,
                 Format::Json => print_json(&revisions)?,
@@ -53,7 +61,10 @@ impl Args {
 fn text(revisions: &[RevisionLog]) -> Page {
     let mut page = Page::default();
     for log in revisions {
-        page.line(Tone::Heading, format!("revision {}: {}", log.revision, log.state));
+        page.line(
+            Tone::Heading,
+            format!("revision {}: {}", log.revision, log.state),
+        );
         page.line(Tone::Plain, format!("    {}  began", log.began));
         for step in &log.steps {
             page.line(Tone::Plain, format!("    {}  {}", step.time, step.what));

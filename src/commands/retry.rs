@@ -31,9 +31,13 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
         let subject = self.subject.as_deref();
-        let config = self.inspection.inspect(|cluster| nsconfig_preview::retry(cluster, &self.config, subject))?;
+        let config = self
+            .inspection
+            .inspect(|cluster| nsconfig_preview::retry(cluster, &self.config, subject))?;
         let whom = subject.unwrap_or("every subject");
-        output::print(format!("{config}: what failed or went unseen will be made again, for {whom}\n"))?;
+        output::print(format!(
+            "{config}: what failed or went unseen will be made again, for {whom}\n"
+        ))?;
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -224,10 +224,13 @@ fn details(name: &str, status: &Status, page: &mut Page) {
         page.line(Tone::Caution, format!("{name}: {message}"));
     }
     if let Some(end) = &status.grace_ends {
-    page.gap();
-    page.line(Tone::Caution, format!("{name}: the next grace period ends at {end}"));
-}
-if let Some(rollout) = &status.rollout {
+        page.gap();
+        page.line(
+            Tone::Caution,
+            format!("{name}: the next grace period ends at {end}"),
+        );
+    }
+    if let Some(rollout) = &status.rollout {
         page.gap();
         waves(name, rollout, page);
     }
@@ -244,11 +247,25 @@ fn waves(name: &str, rollout: &RolloutStatus, page: &mut Page) {
         Tone::Heading,
         format!("{name}: {updated} of {total} subjects have revision {revision}"),
     );
-    for share in rollout.revisions.iter().filter(|share| share.revision != *revision) {
-    page.line(Tone::Plain, format!("    {} of {total} still have revision {}", share.subjects, share.revision));
-}
-let until = rollout.soak_ends.as_ref().map(|end| format!(" until {end}")).unwrap_or_default();
-for (wave, progress) in (1..).zip(&rollout.progress) {
+    for share in rollout
+        .revisions
+        .iter()
+        .filter(|share| share.revision != *revision)
+    {
+        page.line(
+            Tone::Plain,
+            format!(
+                "    {} of {total} still have revision {}",
+                share.subjects, share.revision
+            ),
+        );
+    }
+    let until = rollout
+        .soak_ends
+        .as_ref()
+        .map(|end| format!(" until {end}"))
+        .unwrap_or_default();
+    for (wave, progress) in (1..).zip(&rollout.progress) {
         let filled = (progress.ready * BAR_WIDTH)
             .checked_div(progress.subjects)
             .unwrap_or(BAR_WIDTH)

@@ -41,6 +41,7 @@ tests:
       - *all_waits
       - {series: 'nsconfig_config_stalled{namespace="ops",job="nsconfig",kind="K",config="c"}', values: 1+0x90}
       - {series: 'nsconfig_held_deletions{namespace="ops",job="nsconfig",kind="K",config="gone"}', values: 9+0x90}
+      - {series: 'nsconfig_config_awaits_approval{namespace="ops",job="nsconfig",kind="K",config="c"}', values: 1+0x90}
       - {series: 'nsconfig_leftover_objects{namespace="ops",job="nsconfig",kind="K",config="gone"}', values: 9+0x90}
       - {series: 'nsconfig_orphaned_objects{namespace="ops",job="nsconfig"}', values: 3+0x90}
       - {series: 'nsconfig_api_requests_total{namespace="ops",job="nsconfig",code="429"}', values: 0+10x90}
@@ -51,6 +52,7 @@ tests:
           - {labels: '{alertname="NsconfigApiErrors"}', value: 1}
           - {labels: '{alertname="NsconfigConfigStalled"}', value: 1}
           - {labels: '{alertname="NsconfigDeletionsHeld"}', value: 1}
+          - {labels: '{alertname="NsconfigRolloutAwaitsApproval"}', value: 1}
           - {labels: '{alertname="NsconfigLeftoverObjects"}', value: 1}
           - {labels: '{alertname="NsconfigOrphanedObjects"}', value: 1}
           - {labels: '{alertname="NsconfigSlowToReact"}', value: 1}

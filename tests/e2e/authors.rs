@@ -237,6 +237,30 @@ fn each_change_takes_a_patcher_an_approver_or_an_author() {
 }
 
 #[test]
+fn an_approval_or_a_retry_cannot_be_in_anothers_name() {
+    let s = Sandbox::new();
+    if !has_policies(&s) {
+        return;
+    }
+    author(&s, "");
+    let approver = holder_of(&s, "approver");
+    s.create(&config("$ID-theirs", &acting_as("theirs")));
+    let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
+    let path = "/apis/authentication.k8s.io/v1/selfsubjectreviews";
+    let review = approver
+        .request("POST", path, "application/json", &review)
+        .unwrap();
+    let own = review["status"]["userInfo"]["username"].as_str().unwrap();
+    for annotation in ["nsconfig.io/approve-wave", "nsconfig.io/retry"] {
+        let refusals = [own, "ann", &format!("ann by {own}")].map(|name| {
+            let patch = json!({"metadata": {"annotations": {annotation: format!("all uid 1 0 by {name}")}}});
+            refusal_of(&approver, "$ID-theirs", &patch).map(|text| text.contains("in the name of the user"))
+        });
+        assert_eq!(refusals, [None, Some(true), Some(true)], "{annotation}");
+    }
+}
+
+#[test]
 fn an_approver_can_suspend_any_stored_config_and_not_replace_its_spec() {
     let s = Sandbox::new();
     if !has_policies(&s) {

@@ -39,17 +39,8 @@ fn wait_for_approval(s: &Sandbox, config: &Config) -> Value {
 }
 
 fn approve(s: &Sandbox, config: &Config) {
-    let rollout = &wait_for_approval(s, config)["rollout"];
-    let token = format!(
-        "{}-{}",
-        rollout["revision"].as_str().unwrap(),
-        rollout["wave"]
-    );
-    s.merge_patch(
-        NAMESPACE_CONFIG,
-        &config.name,
-        json!({"metadata": {"annotations": {"nsconfig.io/approve-wave": token}}}),
-    );
+    wait_for_approval(s, config);
+    s.nsconfig(&["approve", &config.name, "-n$ID-system"]).ok();
 }
 
 #[test]
@@ -154,4 +145,116 @@ fn a_revision_that_someone_else_wrote_is_never_rendered() {
             .iter()
             .all(|it| it["data"]["state.json.deflate"].is_null())
     });
+}
+
+const JOB: Kind = ("batch/v1", "Job");
+const POD: Kind = ("v1", "Pod");
+
+/// Gives the Pods of this image the status that a kubelet would, until `is_done`.
+fn run_pods(s: &Sandbox, namespace: &str, image: &str, status: &Value, is_done: impl Fn() -> bool) {
+    eventually("the Pods' controller to follow", || {
+        for pod in s.list(POD, namespace, "") {
+            if pod["spec"]["containers"][0]["image"] == image && pod["status"]["phase"] == "Pending"
+            {
+                let name = format!("{namespace}/{}", pod["metadata"]["name"].as_str().unwrap());
+                let path = s.path(POD, &name).unwrap() + "/status";
+                s.request(
+                    "PATCH",
+                    &path,
+                    "application/merge-patch+json",
+                    &json!({"status": status}),
+                )
+                .ok();
+            }
+        }
+        is_done()
+    });
+}
+
+#[test]
+fn a_failed_job_halts_after_its_time_to_live_until_a_retry_and_a_deployment_proves_the_wave() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    fleet(&s);
+    let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate}\nspec:\n  backoffLimit: 0\n  ttlSecondsAfterFinished: 2\n  template:\n    spec: {restartPolicy: Never, containers: [{name: a, image: migrate}]}\n";
+    let web = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: web}\nspec:\n  selector: {matchLabels: {app: web}}\n  template:\n    metadata: {labels: {app: web}}\n    spec: {containers: [{name: a, image: web}]}\n";
+    let new = sized("new")
+        .template(job)
+        .policy("name", "migrate")
+        .template(web)
+        .policy("after", json!(["migrate"]))
+        .with("wait", true);
+    new.apply(&s);
+    let (canary, migration) = ("$ID-canary", "$ID-canary/migrate");
+    let waits_for =
+        || s.get(NAMESPACE_CONFIG, &new.name)["status"]["rollout"]["waitingFor"].clone();
+    let nsconfig = |arguments: &[&str]| {
+        s.nsconfig(&[arguments, &[&new.name, "-n$ID-system"]].concat())
+            .ok()
+    };
+
+    s.wait_for(JOB, migration);
+    run_pods(&s, canary, "migrate", &json!({"phase": "Failed"}), || {
+        !s.exists(JOB, migration)
+    });
+    new.status_when(&s, |status| {
+        status["failures"][0]["message"]
+            .as_str()
+            .is_some_and(|it| it.contains("nsconfig retry"))
+    });
+    assert_eq!(
+        (waits_for(), s.exists(DEPLOYMENT, "$ID-canary/web")),
+        (json!("Recovery"), false)
+    );
+
+    nsconfig(&["retry", "--subject", canary]);
+    run_pods(
+        &s,
+        canary,
+        "migrate",
+        &json!({"phase": "Succeeded"}),
+        || s.exists(DEPLOYMENT, "$ID-canary/web"),
+    );
+    eventually("the Job to go", || !s.exists(JOB, migration));
+    assert_eq!(waits_for(), "Health");
+    let running = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+    run_pods(&s, canary, "web", &running, || waits_for() == "Approval");
+    assert!(!s.exists(JOB, "$ID-prod/migrate"));
+
+    nsconfig(&["approve", "--all"]);
+    s.wait_for(JOB, "$ID-prod/migrate");
+    eventually("the history to be stored", || {
+        nsconfig(&["history"]).contains("approved all that was left")
+    });
+    assert!(nsconfig(&["history"]).contains("halted at wave 1"));
+    assert!(nsconfig(&["history", "--revision=1"]).contains("size: old"));
+}
+
+#[test]
+fn a_retry_replaces_a_failed_job_that_is_still_there() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: migrate}\nspec:\n  backoffLimit: 0\n  template:\n    spec: {restartPolicy: Never, containers: [{name: a, image: migrate}]}\n";
+    let config = config("a").template(job).with("wait", true);
+    config.apply(&s);
+    let first = s.wait_for(JOB, "$ID-shop/migrate");
+    let has_failed = || s.get(NAMESPACE_CONFIG, &config.name)["status"]["subjects"]["failed"] == 1;
+    run_pods(
+        &s,
+        "$ID-shop",
+        "migrate",
+        &json!({"phase": "Failed"}),
+        has_failed,
+    );
+    s.nsconfig(&["retry", &config.name, "-n$ID-system"]).ok();
+    s.wait_until(JOB, "$ID-shop/migrate", |job| uid(job) != uid(&first));
+    run_pods(
+        &s,
+        "$ID-shop",
+        "migrate",
+        &json!({"phase": "Succeeded"}),
+        || s.get(JOB, "$ID-shop/migrate")["status"]["succeeded"] == 1,
+    );
+    config.ready(&s);
 }

@@ -81,10 +81,23 @@ pub fn run(keep: bool) -> Result<()> {
     let status = nsconfig_testkit::run(&mut cluster.command(&binary, &["status"]), "");
     println!("$ nsconfig status\n{}{}", status.stdout, status.stderr);
 
+    step("A second bad edit is stopped there too");
+    set_memory("16G1");
+    eventually("the second edit to halt", || {
+        let rollout = &cluster.get(NAMESPACE_CONFIG, "memory")["status"]["rollout"];
+        rollout["revision"] == "3" && rollout["waitingFor"] == "Recovery"
+    });
+    kubectl(show_quotas);
+
     step("The corrected edit passes the canary, and then reaches the rest");
     set_memory("16Gi");
     cluster.wait_ready(NAMESPACE_CONFIG, "memory");
     kubectl(show_quotas);
+    let history = nsconfig_testkit::run(&mut cluster.command(&binary, &["history", "memory"]), "");
+    println!(
+        "$ nsconfig history memory\n{}{}",
+        history.stdout, history.stderr
+    );
     kubectl("get namespaceconfigs");
 
     if !keep {

@@ -97,7 +97,7 @@ fn the_demo_tells_its_story_the_tutorial_works_and_ctrl_c_removes_the_cluster() 
     });
 
     let highlights = r#"shop-argo ... {"pods":"500"} ... {"pods":"10"} ... DriftRepaired ... shop 8Gi
-        RolloutHalted ... shop 16Gi ... gitops-config True"#;
+        RolloutHalted ... shop 8Gi ... shop 16Gi ... revision 3: superseded ... halted at wave 1 ... gitops-config True"#;
     assert_shows(&story.join("\n"), highlights);
     assert!(steps.len() > 5);
     for ((commands, expected), output) in steps.iter().zip(outputs) {

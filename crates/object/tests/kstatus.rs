@@ -14,7 +14,7 @@ fn each_object_has_the_health_that_the_table_gives() {
             Health::Current => "current".to_owned(),
             Health::InProgress(why) => format!("waits: {why}"),
             Health::Failed(why) => format!("fails: {why}"),
-Health::Unobserved => "unobserved".to_owned(),
+            Health::Unobserved => "unobserved".to_owned(),
         };
         assert_eq!(found, cells[2], "{line}");
     }
@@ -31,12 +31,28 @@ fn a_verdict_of_ones_own_reads_only_what_was_written_for_this_generation() {
     };
     let condition = |name: &str, generation: i64| json!({"type": name, "status": "True", "observedGeneration": generation});
     for (status, is_current) in [
-        (json!({"conditions": [condition("Synced", 2), condition("Other", 1)]}), true),
-        (json!({"conditions": [condition("Synced", 1), condition("Other", 2)]}), false),
-        (json!({"conditions": [condition("Synced", 2)], "observedGeneration": "1"}), false),
-        (json!({"conditions": [condition("Synced", 2), condition("Stalled", 2)]}), false),
+        (
+            json!({"conditions": [condition("Synced", 2), condition("Other", 1)]}),
+            true,
+        ),
+        (
+            json!({"conditions": [condition("Synced", 1), condition("Other", 2)]}),
+            false,
+        ),
+        (
+            json!({"conditions": [condition("Synced", 2)], "observedGeneration": "1"}),
+            false,
+        ),
+        (
+            json!({"conditions": [condition("Synced", 2), condition("Stalled", 2)]}),
+            false,
+        ),
     ] {
         let object = json!({"apiVersion": "a.b/v1", "kind": "C", "metadata": {"generation": 2}, "status": status});
-        assert_eq!(health_by(&object, is_synced) == Health::Current, is_current, "{status}");
+        assert_eq!(
+            health_by(&object, is_synced) == Health::Current,
+            is_current,
+            "{status}"
+        );
     }
 }

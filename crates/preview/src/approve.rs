@@ -19,9 +19,17 @@ const MANAGER: &str = "nsconfig-approve";
 #[serde(rename_all = "camelCase")]
 pub enum Approval {
     Deletions(Held),
-    Wave { config: ConfigId, rollout: RolloutStatus },
-    Halt { config: ConfigId, rollout: RolloutStatus },
-    All { config: ConfigId },
+    Wave {
+        config: ConfigId,
+        rollout: RolloutStatus,
+    },
+    Halt {
+        config: ConfigId,
+        rollout: RolloutStatus,
+    },
+    All {
+        config: ConfigId,
+    },
 }
 
 /// Held deletions come first, since a wave may wait for them. The approval names exactly what was
@@ -39,9 +47,14 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
         let rollout = status.rollout.filter(|_| is_current).unwrap_or_default();
         let config = id.clone();
         let (approved, approval) = match rollout.waiting_for.as_deref() {
-            Some("Approval") => (Approved::Wave(rollout.wave as usize), Approval::Wave { config, rollout }),
+            Some("Approval") => (
+                Approved::Wave(rollout.wave as usize),
+                Approval::Wave { config, rollout },
+            ),
             Some("Recovery") => (Approved::Halt, Approval::Halt { config, rollout }),
-            _ if status.objects.held > 0 && !snapshot.records.contains_key(&id) => return Err(Error::NoRecord(id)),
+            _ if status.objects.held > 0 && !snapshot.records.contains_key(&id) => {
+                return Err(Error::NoRecord(id));
+            }
             _ => return Err(Error::NothingWaits(id)),
         };
         ask(&snapshot, &id, Wish::Approve(approved)).await?;
@@ -62,7 +75,9 @@ pub fn approve_all(inspection: &Inspection, config: &str) -> Result<Approval, Er
         let is_at_rest = stored["metadata"]["generation"] == status.observed_generation
             && !status.is_true("Reconciling")
             && status.grace_ends.is_none()
-            && status.rollout.is_none_or(|rollout| rollout.waiting_for.is_none());
+            && status
+                .rollout
+                .is_none_or(|rollout| rollout.waiting_for.is_none());
         if is_at_rest && held.is_none() {
             return Err(Error::NothingWaits(id));
         }
@@ -72,7 +87,11 @@ pub fn approve_all(inspection: &Inspection, config: &str) -> Result<Approval, Er
 }
 
 /// Asks the operator to make the `Once` objects again that failed or went unseen.
-pub fn retry(inspection: &Inspection, config: &str, subject: Option<&str>) -> Result<ConfigId, Error> {
+pub fn retry(
+    inspection: &Inspection,
+    config: &str,
+    subject: Option<&str>,
+) -> Result<ConfigId, Error> {
     runtime()?.block_on(async {
         let mut snapshot = Snapshot::open(inspection, Intent::Report).await?;
         let id = snapshot.find_config(config)?;
@@ -81,21 +100,36 @@ pub fn retry(inspection: &Inspection, config: &str, subject: Option<&str>) -> Re
             let view = snapshot.router.view();
             if let Ok(config) = snapshot.runnable(&id)
                 && config.bundle_namespace() != Some(subject)
-                && view.subjects.all(&config.subjects).all(|(name, _)| config.subjects.shown_name(name) != subject)
+                && view
+                    .subjects
+                    .all(&config.subjects)
+                    .all(|(name, _)| config.subjects.shown_name(name) != subject)
             {
                 return Err(Error::Absent(format!("subject {subject}")));
             }
         }
-        ask(&snapshot, &id, Wish::Retry(subject.as_ref().map(Digest::of))).await?;
+        ask(
+            &snapshot,
+            &id,
+            Wish::Retry(subject.as_ref().map(Digest::of)),
+        )
+        .await?;
         Ok(id)
     })
 }
 
 async fn approve_deletions(snapshot: &Snapshot<'_>, id: &ConfigId) -> Result<Option<Held>, Error> {
-    let Some(hold) = snapshot.records.get(id).and_then(|record| record.hold.as_ref()) else {
+    let Some(hold) = snapshot
+        .records
+        .get(id)
+        .and_then(|record| record.hold.as_ref())
+    else {
         return Ok(None);
     };
-    let holder = match (snapshot.configs.get(id), &snapshot.router.view().settings.own_namespace) {
+    let holder = match (
+        snapshot.configs.get(id),
+        &snapshot.router.view().settings.own_namespace,
+    ) {
         (None, Some(namespace)) => Record::address(id).path(namespace),
         _ => Resource::of_configs(id.kind()).path("", id.name()),
     };
@@ -104,8 +138,18 @@ async fn approve_deletions(snapshot: &Snapshot<'_>, id: &ConfigId) -> Result<Opt
 }
 
 async fn ask(snapshot: &Snapshot<'_>, id: &ConfigId, wish: Wish) -> Result<(), Error> {
-    let text = wish.written_for(&snapshot.configs[id], &user_name(snapshot).await, snapshot.router.view().now);
-    annotate(snapshot, &Resource::of_configs(id.kind()).path("", id.name()), wish.annotation(), &text).await
+    let text = wish.written_for(
+        &snapshot.configs[id],
+        &user_name(snapshot).await,
+        snapshot.router.view().now,
+    );
+    annotate(
+        snapshot,
+        &Resource::of_configs(id.kind()).path("", id.name()),
+        wish.annotation(),
+        &text,
+    )
+    .await
 }
 
 /// As the API server knows the caller. Where it does not tell, an admission policy refuses the request.
@@ -113,14 +157,30 @@ async fn user_name(snapshot: &Snapshot<'_>) -> String {
     const API_VERSION: &str = "authentication.k8s.io/v1";
     let path = Resource::new(API_VERSION, "selfsubjectreviews", false).path("", "");
     let review = json!({"apiVersion": API_VERSION, "kind": "SelfSubjectReview"});
-    let reply = snapshot.cluster.write(Write::Create, &path, &WriteOptions::by(MANAGER), &review).await;
-    let reply: Value = reply.unwrap_or_default();
-    reply["status"]["userInfo"]["username"].as_str().unwrap_or("an unknown user").to_owned()
+    let reply = snapshot
+        .cluster
+        .write(Write::Create, &path, &WriteOptions::by(MANAGER), &review)
+        .await;
+    let reply: Value = serde_json::from_slice(&reply.unwrap_or_default()).unwrap_or_default();
+    reply["status"]["userInfo"]["username"]
+        .as_str()
+        .unwrap_or("an unknown user")
+        .to_owned()
 }
 
-async fn annotate(snapshot: &Snapshot<'_>, path: &Path, name: &str, token: &str) -> Result<(), Error> {
+async fn annotate(
+    snapshot: &Snapshot<'_>,
+    path: &Path,
+    name: &str,
+    token: &str,
+) -> Result<(), Error> {
     let patch = json!({"metadata": {"annotations": {name: token}}});
     let options = WriteOptions::by(MANAGER);
-    let reply = snapshot.cluster.write(Write::MergePatch, path, &options, &patch).await;
-    reply.map(drop).map_err(|error| Error::Write(path.name.to_string(), error.to_string()))
+    let reply = snapshot
+        .cluster
+        .write(Write::MergePatch, path, &options, &patch)
+        .await;
+    reply
+        .map(drop)
+        .map_err(|error| Error::Write(path.name.to_string(), error.to_string()))
 }

@@ -59,8 +59,6 @@ pub struct ConfigDiff {
     pub waves: Vec<WaveDiff>,
 }
 
-
-
 /// Each config as it would be stored, or none for its deletion.
 type Edits = BTreeMap<ConfigId, Option<Value>>;
 
@@ -268,8 +266,12 @@ fn compare(
         waves: Vec::new(),
     };
     let view = snapshot.router.view();
-if let Some(config) = snapshot.runnable(id).ok().filter(|config| is_staged(view, config, stored)) {
-    diff.waves = divide_changes(view, config, &(earlier | &later), changes);
-}
-diff
+    if let Some(config) = snapshot
+        .runnable(id)
+        .ok()
+        .filter(|config| is_staged(view, config, stored))
+    {
+        diff.waves = divide_changes(view, config, &(earlier | &later), changes);
+    }
+    diff
 }

@@ -28,12 +28,12 @@ mod waves;
 
 pub use adopt::{Adoption, AdoptionRequest, IncumbentHold, adopt};
 pub use approve::{Approval, approve, approve_all, retry};
-pub use history::{RevisionLog, config_at, history};
 pub use changes::{ChangeGroup, Deed, FailureGroup, Member};
 pub use diff::{Diff, DiffRequest, diff};
 pub use dry_run::{Coverage, Validated};
 pub use explain::{Explanation, State, explain};
 pub use finding::{Fault, Finding, Idleness};
+pub use history::{RevisionLog, config_at, history};
 use nsconfig_client::{Cluster, Connection};
 use nsconfig_core::Settings;
 use nsconfig_object::{ConfigId, Name, Time};
@@ -89,9 +89,11 @@ pub enum Error {
         "{0} holds deletions, but its record was not found; give --namespace, and the right to list ConfigMaps there"
     )]
     NoRecord(ConfigId),
-    #[error("no history of {0} was found; reading it takes the right to read Secrets in the operator's namespace")]
-NoHistory(ConfigId),
-#[error("the cluster has no {0}")]
+    #[error(
+        "no history of {0} was found; reading it takes the right to read Secrets in the operator's namespace"
+    )]
+    NoHistory(ConfigId),
+    #[error("the cluster has no {0}")]
     Absent(String),
     #[error("no config in the files selects from a subject called {0:?}")]
     NoSuchSubject(String),

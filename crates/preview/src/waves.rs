@@ -26,25 +26,42 @@ pub struct WaveDiff {
 }
 
 /// From 1. Empty for a config that has no waves.
-pub fn waves_of<'a>(view: View, config: &Config, subjects: impl IntoIterator<Item = &'a Name>) -> BTreeMap<Name, usize> {
+pub fn waves_of<'a>(
+    view: View,
+    config: &Config,
+    subjects: impl IntoIterator<Item = &'a Name>,
+) -> BTreeMap<Name, usize> {
     if config.spec.waves().is_empty() {
         return BTreeMap::new();
     }
-    let subject = |name: &'a Name| (name, view.subject(&Pair::new(config.id.clone(), name.clone())));
+    let subject = |name: &'a Name| {
+        (
+            name,
+            view.subject(&Pair::new(config.id.clone(), name.clone())),
+        )
+    };
     let subjects = Vec::from_iter(subjects.into_iter().map(subject));
     let under_way = view.states.get(&config.id).and_then(History::under_way);
-    let released = under_way.filter(|it| it.identity == config.identity).map(Revision::cutoffs);
+    let released = under_way
+        .filter(|it| it.identity == config.identity)
+        .map(Revision::cutoffs);
     let (_, waves) = divide(config, &released.unwrap_or_default(), &subjects);
     let numbered = subjects.iter().zip(waves);
-    numbered.map(|((name, _), wave)| (Name::clone(name), wave + 1)).collect()
+    numbered
+        .map(|((name, _), wave)| (Name::clone(name), wave + 1))
+        .collect()
 }
 
 /// Whether the config goes through waves, where `stored` is what the cluster has now.
 pub fn is_staged(view: View, config: &Config, stored: Option<&Value>) -> bool {
     let by_status = || {
         let stored = stored?;
-        let rollout = Status::deserialize(&stored["status"]).unwrap_or_default().rollout;
-        rollout.is_none_or(|it| it.waiting_for.is_none()).then(|| Config::content_of(&stored["spec"]))
+        let rollout = Status::deserialize(&stored["status"])
+            .unwrap_or_default()
+            .rollout;
+        rollout
+            .is_none_or(|it| it.waiting_for.is_none())
+            .then(|| Config::content_of(&stored["spec"]))
     };
     let completed = match view.states.get(&config.id) {
         Some(history) => history.last_completed().map(|it| it.content),
@@ -54,22 +71,49 @@ pub fn is_staged(view: View, config: &Config, stored: Option<&Value>) -> bool {
 }
 
 /// What each wave gets. Also tells the config's changes their waves.
-pub fn divide_changes(view: View, config: &Config, subjects: &BTreeSet<Name>, changes: &mut [Change]) -> Vec<WaveDiff> {
-    let own = Vec::from_iter(changes.iter_mut().filter(|change| change.pair.config == config.id));
-    let aggregate = own.iter().find(|change| change.pair.is_aggregate()).map(|change| change.pair.clone());
-    let waves = waves_of(view, config, subjects.iter().chain(aggregate.iter().map(|pair| &pair.subject)));
+pub fn divide_changes(
+    view: View,
+    config: &Config,
+    subjects: &BTreeSet<Name>,
+    changes: &mut [Change],
+) -> Vec<WaveDiff> {
+    let own = Vec::from_iter(
+        changes
+            .iter_mut()
+            .filter(|change| change.pair.config == config.id),
+    );
+    let aggregate = own
+        .iter()
+        .find(|change| change.pair.is_aggregate())
+        .map(|change| change.pair.clone());
+    let waves = waves_of(
+        view,
+        config,
+        subjects
+            .iter()
+            .chain(aggregate.iter().map(|pair| &pair.subject)),
+    );
     let (history, stated) = (view.states.get(&config.id), config.spec.waves());
     let mut diffs: Vec<WaveDiff> = Vec::new();
     for wave in 1..=waves.values().copied().max().unwrap_or_default() {
         let members = Vec::from_iter(subjects.iter().filter(|name| waves[*name] == wave));
         let follows_nobody = diffs.last().is_some_and(|last| {
-            last.subjects.is_empty() && stated.get(wave - 2).is_some_and(|it| it.selector.is_some() && !it.optional)
+            last.subjects.is_empty()
+                && stated
+                    .get(wave - 2)
+                    .is_some_and(|it| it.selector.is_some() && !it.optional)
         });
         diffs.push(WaveDiff {
             wave,
             approval: follows_nobody || stated.get(wave - 1).is_some_and(|wave| wave.approval),
-            subjects: members.iter().map(|name| config.subjects.shown_name(name).into()).collect(),
-            holds: members.iter().filter_map(|name| history?.held_by(name)).collect(),
+            subjects: members
+                .iter()
+                .map(|name| config.subjects.shown_name(name).into())
+                .collect(),
+            holds: members
+                .iter()
+                .filter_map(|name| history?.held_by(name))
+                .collect(),
             changes: 0,
             deletions: 0,
         });
@@ -78,7 +122,8 @@ pub fn divide_changes(view: View, config: &Config, subjects: &BTreeSet<Name>, ch
         change.wave = waves.get(&change.pair.subject).copied();
         if let Some(wave) = change.wave {
             diffs[wave - 1].changes += 1;
-            diffs[wave - 1].deletions += usize::from(matches!(change.deed, Deed::Delete | Deed::Recreate));
+            diffs[wave - 1].deletions +=
+                usize::from(matches!(change.deed, Deed::Delete | Deed::Recreate));
         }
     }
     // A revision that changes nothing is complete at once.

@@ -167,16 +167,16 @@ impl History {
     }
 
     /// The revision that a subject is recorded to hold, unless that is none.
-pub fn held_by(&self, subject: &Name) -> Option<u32> {
-    let held = match self.places.get(&Digest::of(subject)) {
-        Some(Place { wave: Some(_), .. }) => self.latest()?.number,
-        Some(place) => place.holds,
-        None => self.last_completed()?.number,
-    };
-    (held > 0).then_some(held)
-}
+    pub fn held_by(&self, subject: &Name) -> Option<u32> {
+        let held = match self.places.get(&Digest::of(subject)) {
+            Some(Place { wave: Some(_), .. }) => self.latest()?.number,
+            Some(place) => place.holds,
+            None => self.last_completed()?.number,
+        };
+        (held > 0).then_some(held)
+    }
 
-pub(super) fn specs(&self) -> impl Iterator<Item = Digest> {
+    pub(super) fn specs(&self) -> impl Iterator<Item = Digest> {
         self.revisions.iter().filter_map(|revision| revision.spec)
     }
 

@@ -33,7 +33,7 @@ struct StoredRollouts {
     state: History,
     /// No wave is released before it is stored.
     saved: Option<History>,
-    
+
     /// By revision and index.
     parts: BTreeMap<(Digest, usize), RevisionPart>,
 }
@@ -77,7 +77,6 @@ impl States {
 
     /// The cutoffs of the waves under way whose release is stored.
     pub(super) fn released(&self, id: &ConfigId) -> Vec<Option<Digest>> {
-        
         let [decided, saved] = [self.get(id), self.saved(id)].map(|history| history?.under_way());
         let both = decided.zip(saved).filter(|(decided, saved)| {
             (decided.number, decided.identity) == (saved.number, saved.identity)
@@ -179,7 +178,7 @@ impl States {
     }
 
     /// For a history that is stored in an earlier form, so that its released waves stay released.
-pub(crate) fn take_stored(&mut self, id: &ConfigId, history: History) {
+    pub(crate) fn take_stored(&mut self, id: &ConfigId, history: History) {
         self.change(id, |state| *state = history.clone());
         self.configs.entry(id.clone()).or_default().saved = Some(history);
     }

@@ -210,7 +210,11 @@ impl Router {
                     self.desired.is_whole(&id)
                         && !is_busy(self, &id)
                         && self.view().renderable(&id).is_some()
-                        && self.states.saved(&id).is_some_and(has_members) && self.states.addresses(&id).all(|address| self.store.is_settled(&address))
+                        && self.states.saved(&id).is_some_and(has_members)
+                        && self
+                            .states
+                            .addresses(&id)
+                            .all(|address| self.store.is_settled(&address))
                         && self.inventory.is_saved()
                 }
                 mode => matches!(mode, Mode::Gone(_)),

@@ -39,7 +39,9 @@ fn waits_for(rig: &Rig) -> Option<String> {
     rig.router
         .supervision()
         .get(&id("a"))?
-        .waves.as_ref()?.status
+        .waves
+        .as_ref()?
+        .status
         .waiting_for
         .clone()
 }
@@ -94,7 +96,10 @@ fn a_failure_halts_every_edit_until_it_has_passed() {
     for size in ["new", "newer"] {
         rig.config("a", &[&sized(size), &config_map("added")], canary("0s"));
         rig.run_for(100);
-        assert_eq!((having(&rig, size), waits_for(&rig).as_deref()), (1, Some("Recovery")));
+        assert_eq!(
+            (having(&rig, size), waits_for(&rig).as_deref()),
+            (1, Some("Recovery"))
+        );
     }
     rig.refused.remove("added");
     rig.run_for(30);
@@ -110,7 +115,10 @@ fn another_edit_takes_nothing_back_and_a_revert_takes_no_waves() {
     assert_eq!(having(&rig, "new"), 5);
     rig.config("a", &[&sized("newer")], plan());
     rig.run_for(5);
-    assert_eq!(["newer", "new", "old"].map(|size| having(&rig, size)), [1, 4, 5]);
+    assert_eq!(
+        ["newer", "new", "old"].map(|size| having(&rig, size)),
+        [1, 4, 5]
+    );
     rig.config("a", &[&sized("old")], plan());
     rig.run_for(1);
     assert_eq!((having(&rig, "old"), waits_for(&rig)), (10, None));
@@ -162,10 +170,15 @@ fn a_wave_that_proves_nothing_makes_the_next_wait_unless_it_is_optional() {
         rig.refused.extend(is_broken.then(|| "other".into()));
         rig.config("a", &[&sized("old"), &config_map("other")], json!({}));
         rig.run_for(5);
-        let plan = waves(json!([{"selector": {"matchLabels": {label: "on"}}, "optional": optional}]));
+        let plan =
+            waves(json!([{"selector": {"matchLabels": {label: "on"}}, "optional": optional}]));
         rig.config("a", &[&sized("new"), &config_map("other")], plan);
         rig.run_for(60);
-        assert_eq!((having(&rig, "new"), waits_for(&rig).as_deref()), expected, "{label} {optional} {is_broken}");
+        assert_eq!(
+            (having(&rig, "new"), waits_for(&rig).as_deref()),
+            expected,
+            "{label} {optional} {is_broken}"
+        );
     }
 }
 
@@ -203,23 +216,49 @@ fn an_approval_passes_one_wave_or_one_halt_and_all_passes_the_grace_too() {
     rig.refused.insert("added".into());
     rig.config("a", &templates, plan());
     rig.run_for(30);
-    for (approved, expected) in [(Approved::Halt, (1, "Approval")), (Approved::Wave(2), (3, "Recovery"))] {
+    for (approved, expected) in [
+        (Approved::Halt, (1, "Approval")),
+        (Approved::Wave(2), (3, "Recovery")),
+    ] {
         ask(&mut rig, &templates, plan(), Wish::Approve(approved));
         rig.run_for(30);
         assert_eq!((having(&rig, "new"), &*waits_for(&rig).unwrap()), expected);
     }
-    ask(&mut rig, &[&config_map("fixed")], plan(), Wish::Approve(Approved::All));
-    assert_eq!(Vec::from_iter(rig.objects.keys().map(|key| key.name.as_str())), ["fixed"; 10]);
+    ask(
+        &mut rig,
+        &[&config_map("fixed")],
+        plan(),
+        Wish::Approve(Approved::All),
+    );
+    assert_eq!(
+        Vec::from_iter(rig.objects.keys().map(|key| key.name.as_str())),
+        ["fixed"; 10]
+    );
     let history = rig.router.view().states.get(&id("a")).unwrap().revisions();
-    let endings = Vec::from_iter(history.iter().map(|it| (it.end.unwrap().0, it.approvals.len())));
-    assert_eq!(endings, [(Ending::Unstaged, 0), (Ending::Superseded, 2), (Ending::Hurried, 1)]);
+    let endings = Vec::from_iter(
+        history
+            .iter()
+            .map(|it| (it.end.unwrap().0, it.approvals.len())),
+    );
+    assert_eq!(
+        endings,
+        [
+            (Ending::Unstaged, 0),
+            (Ending::Superseded, 2),
+            (Ending::Hurried, 1)
+        ]
+    );
 }
 
 #[test]
 fn what_passes_unchanged_needs_no_wave_and_what_will_change_is_not_let_go() {
     for (size, expected) in [("old", (10, None)), ("new", (9, Some("Soak")))] {
         let mut rig = fleet();
-        rig.config("b", &[&sized("old")], json!({"labelSelector": {"matchLabels": {"a": "on"}}}));
+        rig.config(
+            "b",
+            &[&sized("old")],
+            json!({"labelSelector": {"matchLabels": {"a": "on"}}}),
+        );
         rig.config("a", &[&config_map("other")], json!({}));
         rig.run_for(60);
         rig.config("a", &[&config_map("other"), &sized(size)], canary("1h"));
@@ -248,9 +287,17 @@ fn a_large_fleet_is_saved_in_a_few_writes_for_each_wave() {
     rig.namespaces(10..2000, &["a"]);
     rig.run_for(5);
     rig.saves.clear();
-    rig.config("a", &[&sized("new")], waves(json!([{"size": 1}, {"size": "10%"}])));
+    rig.config(
+        "a",
+        &[&sized("new")],
+        waves(json!([{"size": 1}, {"size": "10%"}])),
+    );
     rig.run_for(10);
-    let states = rig.saves.iter().filter(|name| name.starts_with("state-")).count();
+    let states = rig
+        .saves
+        .iter()
+        .filter(|name| name.starts_with("state-"))
+        .count();
     assert_eq!((having(&rig, "new"), waits_for(&rig)), (2000, None));
     assert!(states <= 6, "{states}");
 }
@@ -260,7 +307,12 @@ fn what_comes_after_a_job_waits_for_its_success_also_once_it_has_gone() {
     let job = "apiVersion: batch/v1\nkind: Job\nmetadata: {name: job}\n";
     let spec = || json!({"templates": [{"name": "job", "objectTemplate": job}, {"after": ["job"], "objectTemplate": config_map("own")}]});
     let end = |rig: &mut Rig, how: &str| {
-        let mut job = rig.objects.values().find(|it| it["kind"] == "Job").unwrap().clone();
+        let mut job = rig
+            .objects
+            .values()
+            .find(|it| it["kind"] == "Job")
+            .unwrap()
+            .clone();
         job["status"] = json!({"conditions": [{"type": how, "status": "True"}]});
         rig.overwrite(job.clone());
         rig.objects.remove(&ObjectKey::of(&job));

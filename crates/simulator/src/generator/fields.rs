@@ -66,7 +66,7 @@ fn waves(rng: &mut Rng) -> Value {
         11..13 => json!([dev, stage, gate]),
         13 => json!([{"size": 1, "soak": "20s"}, {"size": "50%"}]),
         14 => json!([dev, {"size": 1}, gate]),
-        _ => json!([misspelt]),
+        _ => json!([{"selector": misspelt["selector"], "soak": "20s", "optional": rng.bool()}]),
     }
 }
 

@@ -215,7 +215,7 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
                 .all_statements()
                 .any(|it| it.config.name == name && takes(moment, &it.subject))
         };
-        if window.iter().all(is_empty) && !is_approved {
+        if window.iter().all(is_empty) && !is_approved && wave["optional"] != true {
             return Some((NOT_EMPTY, format!("though wave {} took nobody", index + 1)));
         }
         let soak = duration(&wave["soak"]).unwrap_or(Duration::ZERO);
