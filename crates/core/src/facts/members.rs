@@ -99,7 +99,8 @@ pub fn members<'a>(
                     || view.schedule.is_pending(key)
                     || view.schedule.is_held_back(key, &pair);
             } else {
-                is_held_back |= view.schedule.is_held_back(key, &pair);
+                is_held_back |=
+                    view.schedule.is_held_back(key, &pair) || view.healths.is_outdated(key);
             }
         }
         let is_leaving = leaving.contains(name);

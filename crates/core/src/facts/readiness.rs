@@ -111,6 +111,7 @@ fn health_of(view: View, config: &Config, key: &ObjectKey, claim: &Claim) -> Opt
     if has_failed
         || schedule.is_pending(key)
         || schedule.is_held_back(key, &claim.pair)
+        || view.healths.is_outdated(key)
         || matches!(
             claim.terms.standing,
             ClaimState::Kept | ClaimState::Foreseen

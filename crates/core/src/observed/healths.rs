@@ -29,6 +29,8 @@ pub struct Healths {
     seen: HashMap<ObjectKey, Seen>,
     /// Objects that come after others, and that someone has deleted or changed since their last write.
     damaged: HashSet<ObjectKey>,
+    /// Objects that hold an earlier render until their deletion is allowed.
+    outdated: HashSet<ObjectKey>,
 }
 
 impl Healths {
@@ -66,12 +68,16 @@ impl Healths {
         self.damaged.contains(key)
     }
 
+    pub fn is_outdated(&self, key: &ObjectKey) -> bool {
+        self.outdated.contains(key)
+    }
+
     pub(crate) fn set_damaged(&mut self, key: &ObjectKey, is_damaged: bool) {
-        if is_damaged {
-            self.damaged.insert(key.clone());
-        } else {
-            self.damaged.remove(key);
-        }
+        set(&mut self.damaged, key, is_damaged);
+    }
+
+    pub(crate) fn set_outdated(&mut self, key: &ObjectKey, is_outdated: bool) {
+        set(&mut self.outdated, key, is_outdated);
     }
 
     /// Returns whether that may change what [`Self::get`] gives for the version `known`.
@@ -119,6 +125,15 @@ impl Healths {
 
     pub(crate) fn forget(&mut self, key: &ObjectKey) {
         self.seen.remove(key);
+        self.outdated.remove(key);
+    }
+}
+
+fn set(keys: &mut HashSet<ObjectKey>, key: &ObjectKey, is_among: bool) {
+    if is_among {
+        keys.insert(key.clone());
+    } else {
+        keys.remove(key);
     }
 }
 

@@ -252,7 +252,10 @@ impl States {
             let (id, state) = state.filter(|(id, _)| state_address(id) == *address)?;
             let stored = self.configs.entry(id.clone()).or_default();
             if is_foreign {
+                // The config that we know may be later than a restored history, and must not be answered twice.
+                let answered = std::mem::take(&mut stored.state.answered);
                 stored.state = state.clone();
+                stored.state.answered.extend(answered);
             } else {
                 let is_named = |revision: Digest| {
                     state

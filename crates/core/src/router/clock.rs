@@ -41,6 +41,8 @@ pub struct Timers {
     last_served: Time,
     /// Something has ended whose sequel only a tick starts: a sweep, a check's reads, or the list before a lookup.
     pub is_tick_awaited: bool,
+    /// An object went back in time then, so nothing is written until configs and their histories are listed anew.
+    pub rereads_since: Option<Time>,
     last_tidying: Time,
     last_resync: Time,
 
@@ -61,6 +63,9 @@ impl Router {
             return true;
         }
         self.timers.last_served = now;
+        if self.is_rereading_revisions() {
+            return false;
+        }
         let is_slice_of_turns = now.since(Time::default()).as_nanos() / SLICE.as_nanos() % 2 == 1;
         let mut work = [Self::evaluate_one, Self::take_turn];
         if is_slice_of_turns {

@@ -23,6 +23,13 @@ impl Router {
                 if !self.observed.confirm(key, version, list_began, self.now)
                     && let Ok(object) = serde_json::from_str(json.get())
                 {
+                    if self
+                        .observed
+                        .get(key)
+                        .is_some_and(|known| version != 0 && version < known.version)
+                    {
+                        self.reread_revisions();
+                    }
                     self.observe_change(key, &object);
                 }
                 self.observed.note_shown(key, list_began);

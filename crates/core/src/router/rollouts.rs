@@ -1,6 +1,7 @@
 //! Revisions, waves and health.
 
-use nsconfig_object::{ConfigId, Name, ObjectKey};
+use nsconfig_api::ConfigKind;
+use nsconfig_object::{ConfigId, Name, ObjectKey, Time};
 
 use super::Router;
 use super::notices::{self, Severity};
@@ -10,6 +11,15 @@ use crate::facts::{findings, members};
 use crate::migrate::{Former, FormerState};
 use crate::queue::Priority;
 use crate::rollout::{Approved, History, UserRequest, Wish};
+use crate::store::Shelf;
+use crate::watches::Watched;
+
+fn sources_of_revisions() -> impl Iterator<Item = Watched> {
+    ConfigKind::ALL
+        .map(Watched::Configs)
+        .into_iter()
+        .chain([Watched::Stored(Shelf::States)])
+}
 
 impl Router {
     /// Carries out what people have asked, and looks over the configs that wait for health or for a wave.
@@ -158,6 +168,22 @@ impl Router {
             );
             self.sweep(id, Priority::Rollout);
         }
+    }
+
+    /// etcd was restored, so a release that we know of may not have happened.
+    pub(super) fn reread_revisions(&mut self) {
+        if self.timers.rereads_since.is_none() {
+            self.timers.rereads_since = Some(self.now);
+            sources_of_revisions().for_each(|watched| self.watches.relist(&watched));
+        }
+    }
+
+    pub(super) fn is_rereading_revisions(&mut self) -> bool {
+        let is_read = |since: &mut Time| {
+            sources_of_revisions().all(|it| self.watches.is_answered_since(&it, *since))
+        };
+        self.timers.rereads_since.take_if(is_read);
+        self.timers.rereads_since.is_some()
     }
 
     /// All that is stored has been read. From now on waves are honoured.

@@ -203,6 +203,7 @@ impl Router {
         let has_news = self.schedule.finish(key, stakeholders, verdict, self.now);
         let is_concluded = !self.schedule.is_pending(key);
         if is_concluded {
+            self.healths.set_outdated(key, is_asking);
             if !is_asking {
                 self.note_written(key);
             }

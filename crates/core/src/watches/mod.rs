@@ -122,6 +122,13 @@ impl Watches {
             .is_some_and(|watch| watch.is_synced() || watch.is_refused())
     }
 
+    /// Whether a list that began after this time has ended, or none can be had.
+    pub fn is_answered_since(&self, watched: &Watched, time: Time) -> bool {
+        self.get(watched).is_none_or(|watch| {
+            watch.is_refused() || (watch.began >= time && watch.version.is_some())
+        })
+    }
+
     /// Does nothing where it is watched already.
     pub fn start(
         &mut self,
