@@ -258,3 +258,33 @@ fn a_retry_replaces_a_failed_job_that_is_still_there() {
     );
     config.ready(&s);
 }
+
+#[test]
+fn status_and_diff_tell_what_is_skipped_and_who_holds_what() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    fleet(&s);
+    let new = sized("new").with("suspendFor", json!([{"name": "nobody"}]));
+    let status = wait_for_approval(&s, new.apply(&s));
+    assert_eq!(
+        status["warnings"],
+        json!(["suspendFor names nobody, but there is no such subject"])
+    );
+    assert_eq!(
+        status["rollout"]["revisions"],
+        json!([{"revision": "2", "subjects": 1}, {"revision": "1", "subjects": 1}])
+    );
+    let waves_for = |size: &str| {
+        let output = s.nsconfig_with_input(
+            &["diff", "-f-", "-ojson", "-n$ID-system"],
+            &sized(size).text(),
+        );
+        serde_json::from_str::<Value>(&output.stdout).unwrap()["configs"][0]["waves"].take()
+    };
+    let waves = waves_for("newer");
+    assert_eq!(
+        [&waves[0]["holds"], &waves[1]["holds"]],
+        [&json!([2]), &json!([1])]
+    );
+    assert_eq!(waves_for("old"), Value::Null);
+}

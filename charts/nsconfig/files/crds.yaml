@@ -255,6 +255,9 @@ spec:
                         approval:
                           description: (boolean) When true, the wave waits for `nsconfig approve`.
                           x-kubernetes-preserve-unknown-fields: true
+                        optional:
+                          description: (boolean) When true, the wave may take no subject, or only some that fail already. Otherwise the next then waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Takes subjects by their labels.
                           properties:
@@ -454,6 +457,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              graceEnds:
+                description: When the next grace period ends, where objects are in one.
+                type: string
               objects:
                 description: Counts of objects.
                 properties:
@@ -508,7 +514,24 @@ spec:
                       type: object
                     type: array
                   revision:
-                    description: Identifies what the spec selects and renders.
+                    description: The number of the latest revision, from 1.
+                    type: string
+                  revisions:
+                    description: The revisions that subjects hold, the latest first.
+                    items:
+                      description: One revision's share of the subjects.
+                      properties:
+                        revision:
+                          description: Its number.
+                          type: string
+                        subjects:
+                          description: Subjects that hold it.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  soakEnds:
+                    description: When the wave's soak ends, while it lasts.
                     type: string
                   total:
                     description: Subjects in all waves.
@@ -811,6 +834,9 @@ spec:
                         approval:
                           description: (boolean) When true, the wave waits for `nsconfig approve`.
                           x-kubernetes-preserve-unknown-fields: true
+                        optional:
+                          description: (boolean) When true, the wave may take no subject, or only some that fail already. Otherwise the next then waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Takes subjects by their labels.
                           properties:
@@ -1010,6 +1036,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              graceEnds:
+                description: When the next grace period ends, where objects are in one.
+                type: string
               objects:
                 description: Counts of objects.
                 properties:
@@ -1064,7 +1093,24 @@ spec:
                       type: object
                     type: array
                   revision:
-                    description: Identifies what the spec selects and renders.
+                    description: The number of the latest revision, from 1.
+                    type: string
+                  revisions:
+                    description: The revisions that subjects hold, the latest first.
+                    items:
+                      description: One revision's share of the subjects.
+                      properties:
+                        revision:
+                          description: Its number.
+                          type: string
+                        subjects:
+                          description: Subjects that hold it.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  soakEnds:
+                    description: When the wave's soak ends, while it lasts.
                     type: string
                   total:
                     description: Subjects in all waves.
@@ -1429,6 +1475,9 @@ spec:
                         approval:
                           description: (boolean) When true, the wave waits for `nsconfig approve`.
                           x-kubernetes-preserve-unknown-fields: true
+                        optional:
+                          description: (boolean) When true, the wave may take no subject, or only some that fail already. Otherwise the next then waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Takes subjects by their labels.
                           properties:
@@ -1628,6 +1677,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              graceEnds:
+                description: When the next grace period ends, where objects are in one.
+                type: string
               objects:
                 description: Counts of objects.
                 properties:
@@ -1682,7 +1734,24 @@ spec:
                       type: object
                     type: array
                   revision:
-                    description: Identifies what the spec selects and renders.
+                    description: The number of the latest revision, from 1.
+                    type: string
+                  revisions:
+                    description: The revisions that subjects hold, the latest first.
+                    items:
+                      description: One revision's share of the subjects.
+                      properties:
+                        revision:
+                          description: Its number.
+                          type: string
+                        subjects:
+                          description: Subjects that hold it.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  soakEnds:
+                    description: When the wave's soak ends, while it lasts.
                     type: string
                   total:
                     description: Subjects in all waves.
@@ -1985,6 +2054,9 @@ spec:
                         approval:
                           description: (boolean) When true, the wave waits for `nsconfig approve`.
                           x-kubernetes-preserve-unknown-fields: true
+                        optional:
+                          description: (boolean) When true, the wave may take no subject, or only some that fail already. Otherwise the next then waits for `nsconfig approve`.
+                          x-kubernetes-preserve-unknown-fields: true
                         selector:
                           description: Takes subjects by their labels.
                           properties:
@@ -2197,6 +2269,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              graceEnds:
+                description: When the next grace period ends, where objects are in one.
+                type: string
               objects:
                 description: Counts of objects.
                 properties:
@@ -2251,7 +2326,24 @@ spec:
                       type: object
                     type: array
                   revision:
-                    description: Identifies what the spec selects and renders.
+                    description: The number of the latest revision, from 1.
+                    type: string
+                  revisions:
+                    description: The revisions that subjects hold, the latest first.
+                    items:
+                      description: One revision's share of the subjects.
+                      properties:
+                        revision:
+                          description: Its number.
+                          type: string
+                        subjects:
+                          description: Subjects that hold it.
+                          minimum: 0
+                          type: integer
+                      type: object
+                    type: array
+                  soakEnds:
+                    description: When the wave's soak ends, while it lasts.
                     type: string
                   total:
                     description: Subjects in all waves.

@@ -8,6 +8,8 @@ mod members;
 mod request;
 mod states;
 mod supervision;
+#[cfg(test)]
+mod tests;
 mod waves;
 
 use std::collections::BTreeMap;

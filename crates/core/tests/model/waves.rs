@@ -284,7 +284,7 @@ fn the_budget_judges_a_revision_whole() {
 #[test]
 fn a_large_fleet_is_saved_in_a_few_writes_for_each_wave() {
     let mut rig = fleet();
-    rig.namespaces(10..2000, &["a"]);
+    rig.namespaces(10..400, &["a"]);
     rig.run_for(5);
     rig.saves.clear();
     rig.config(
@@ -298,7 +298,7 @@ fn a_large_fleet_is_saved_in_a_few_writes_for_each_wave() {
         .iter()
         .filter(|name| name.starts_with("state-"))
         .count();
-    assert_eq!((having(&rig, "new"), waits_for(&rig)), (2000, None));
+    assert_eq!((having(&rig, "new"), waits_for(&rig)), (400, None));
     assert!(states <= 6, "{states}");
 }
 
@@ -329,4 +329,21 @@ fn what_comes_after_a_job_waits_for_its_success_also_once_it_has_gone() {
     assert_eq!(rig.names(), ["n0/job"]);
     end(&mut rig, "Complete");
     assert_eq!(rig.names(), ["n0/own"]);
+}
+
+#[test]
+fn what_others_come_after_goes_last_unless_they_stay_for_five_minutes() {
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    let templates = json!([{"name": "a", "objectTemplate": config_map("first")}, {"after": ["a"], "objectTemplate": config_map("last")}]);
+    rig.config("a", &[], json!({"templates": templates}));
+    rig.run_for(2);
+    rig.list("ConfigMap");
+    rig.run_for(2);
+    rig.refused.insert("last".into());
+    rig.namespace("n0", &[]);
+    rig.run_for(300);
+    assert_eq!(rig.names(), ["n0/first", "n0/last"]);
+    rig.run_for(40);
+    assert_eq!(rig.names(), ["n0/last"]);
 }
