@@ -6,6 +6,7 @@ mod claims;
 mod descent;
 mod environment;
 mod faults;
+mod foreseen;
 mod pairs;
 mod render;
 pub mod select;
@@ -150,18 +151,24 @@ impl Desired {
     }
 
     /// The failures of the config's renders: the subject, the object where there is one, and the cause.
-    pub fn problems(
+    /// A subject's template that `is_too_early` is only waiting.
+    pub fn problems<F: Fn(&Name, usize) -> bool + Copy>(
         &self,
         id: &ConfigId,
-    ) -> impl Iterator<Item = (&Name, Option<&ObjectKey>, &Problem)> + use<'_> {
+        is_too_early: F,
+    ) -> impl Iterator<Item = (&Name, Option<&ObjectKey>, &Problem)> + use<'_, F> {
         // An account that sees only some subjects is no failure, unless it sees none that is selected.
         let sees_none = self.selected_count(id) == 0 && !self.is_evaluating(id);
         let troubles = self
             .troubles(id)
             .filter(move |(subject, _)| !subject.is_empty() || sees_none);
-        let of_subjects = troubles.flat_map(|(subject, trouble)| {
-            let problems = trouble.problems.iter();
-            problems.map(move |(key, problem)| (subject, key.as_ref(), problem))
+        let of_subjects = troubles.flat_map(move |(subject, trouble)| {
+            let is_failure = move |(position, _): &(usize, _)| {
+                let mut failed = trouble.failed_templates.iter();
+                !failed.any(|(template, of)| of == position && is_too_early(subject, *template))
+            };
+            let problems = trouble.problems.iter().enumerate().filter(is_failure);
+            problems.map(move |(_, (key, problem))| (subject, key.as_ref(), problem))
         });
         let of_aggregate = self.aggregate(id).into_iter().flat_map(Aggregate::problems);
         of_subjects.chain(of_aggregate.map(|(subject, problem)| (subject, None, problem)))

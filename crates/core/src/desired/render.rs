@@ -27,7 +27,7 @@ pub struct Evaluation {
     /// The config's account may not see the subject.
     pub is_hidden: bool,
     /// The subject gets only policies, and is no part of the aggregate.
-    is_controlled: bool,
+    pub(super) is_controlled: bool,
     /// Of an aggregate: the subjects that it fails for.
     pub(super) faults: BTreeMap<Name, MemberFault>,
     /// In the order in which they are best written.
@@ -36,6 +36,8 @@ pub struct Evaluation {
     pub warnings: Vec<String>,
 
     pub lack: Option<Lack>,
+    /// The terms of those objects that a later revision renders.
+    pub(super) foreseen: BTreeMap<ObjectKey, Terms>,
 }
 
 pub fn evaluate(
@@ -277,6 +279,7 @@ impl Evaluation {
         // What its templates look up there is being deleted too.
         if subject.home().is_some_and(|name| !is_open(name)) {
             self.trouble.problems.clear();
+            self.trouble.failed_templates.clear();
         }
     }
 
@@ -318,6 +321,9 @@ impl Evaluation {
         let namespaces =
             BTreeMap::from_iter(namespaces.map(|desired| (&desired.key.name, desired)));
         let terms = |(desired, source): &(DesiredObject, Source)| {
+            if let Some(terms) = self.foreseen.get(&desired.key) {
+                return *terms;
+            }
             let home = desired.key.home().and_then(|name| namespaces.get(name));
             let is_away = desired
                 .key

@@ -110,7 +110,7 @@ pub fn within_rights(
     let Some(account) = account.filter(|_| config.id.kind() != ConfigKind::Resource) else {
         return evaluation;
     };
-    view.sources.access.borrow_mut().forget(pair);
+
     let (kind, applicant) = (config.subjects.kind(), Applicant::Pair(pair.clone()));
     if pair.is_whole() {
         let ladder = vec![to_see(config, &kind, None, &[])];

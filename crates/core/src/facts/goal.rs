@@ -47,7 +47,7 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         let is_enforced = |mark: &Mark| mark.pair == pair && mark.role != Role::Retained;
         let is_known = view.renderable(&pair.config).is_some()
             && match claim.terms.standing {
-                ClaimState::Rendered => true,
+                ClaimState::Rendered | ClaimState::Foreseen => true,
                 ClaimState::Doubtful => view.observed.marks(key).any(is_enforced),
                 ClaimState::Kept => false,
             };
@@ -58,6 +58,11 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         if let Some(suspension) = view.suspension(&pair) {
             admission.keeps_alive |= keeps(&pair);
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
+            continue;
+        }
+        if claim.terms.standing == ClaimState::Foreseen && view.observed.marks(key).next().is_none()
+        {
+            admission.hold_back(pair, None);
             continue;
         }
         // This comes first, as any other refusal would tell something of the object.

@@ -118,6 +118,7 @@ impl ConfigReview {
             free_dropouts.append(&mut counted_dropouts);
         }
         expenses.extend(counted_dropouts.iter().map(|it| it.expense(facts.now())));
+        let expenses = super::waves::with_later_waves(facts, id, expenses);
         let mut offer = std::mem::take(&mut self.doubted);
         let mut cause = HoldCause::Deferred;
         if self.is_partial {

@@ -96,7 +96,9 @@ impl Router {
             .reset_config(id, account.is_some(), self.now);
         self.desired.note_account(id, account);
         // An edit reaches the objects that it changes through their claims.
-        let has_new_revisions = self.rollouts.follow(id, mode.active(), &mut self.states);
+        let has_new_revisions = self
+            .rollouts
+            .follow(id, mode.active(), &mut self.states, self.now);
         let is_plain_edit = !has_new_revisions
             && old
                 .zip(mode.active())

@@ -21,6 +21,13 @@ impl Router {
                 list_began,
             } => {
                 if !self.observed.confirm(key, version, list_began, self.now) {
+                    if self
+                        .observed
+                        .get(key)
+                        .is_some_and(|known| version != 0 && version < known.version)
+                    {
+                        self.reread_revisions();
+                    }
                     match serde_json::from_str(json.get()) {
                         Ok(object) => self.observe_change(key, &object),
                         // Its turn reads it again, and reports why that fails.
@@ -39,7 +46,9 @@ impl Router {
             return;
         };
         let configs = self.observed.marks(key).map(|mark| &mark.pair.config);
-        let needs_health = |id: &&ConfigId| view.revisions(id).any(|config| config.needs_health());
+        let is_made_once = !self.inventory.made(key).is_empty();
+        let needs_health =
+            |id: &&ConfigId| is_made_once || view.revisions(id).any(|config| config.needs_health());
         let waiting = Vec::from_iter(
             configs
                 .filter(needs_health)
@@ -68,7 +77,10 @@ impl Router {
                 )
                 .into();
         }
-        if self.healths.observe(key, version, known, &object, &waiting) {
+        if self
+            .healths
+            .observe(key, version, known, &object, &waiting, self.now)
+        {
             self.follow_readiness(key);
         }
     }
@@ -100,6 +112,7 @@ impl Router {
                     .or(self.inventory.interned(key))
                     .cloned()
             });
+            self.note_damage(&key, Some(&observed));
             self.record(&key, Some(observed), priority);
             if has_changed && (is_claimed || lingers) {
                 self.enqueue(&key, priority);
@@ -121,6 +134,7 @@ impl Router {
             self.record(key, None, Priority::Live);
         }
         if matters {
+            self.note_damage(key, None);
             self.enqueue(key, Priority::Live);
         }
     }

@@ -99,9 +99,8 @@ impl Router {
                 record.hold = hold;
             }
         }
-        self.enqueue_all(std::mem::take(&mut review.released), Priority::Rollout);
+        self.release_in_order(std::mem::take(&mut review.released));
         self.drop_members(std::mem::take(&mut review.dropped));
-
         review
     }
 

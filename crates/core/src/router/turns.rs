@@ -9,7 +9,7 @@ use super::Router;
 use crate::desired::Environment;
 use crate::facts::{
     admit, drop_if_in_place, goal, is_made_once, leaves_alone, lost_its_protection, may_have_say,
-    permit,
+    permit, retried_object,
 };
 use crate::messages::{Outcome, Sight};
 use crate::queue::Priority;
@@ -77,6 +77,9 @@ impl Router {
                 .followers
                 .iter()
                 .any(|(_, leader)| *leader == desired.pair);
+            if let Some(uid) = retried_object(self.view(), key, &desired.pair) {
+                desired.replace(uid);
+            }
             if adopts(&desired.pair, desired.entitlement.adoption) {
                 desired.adopt();
             }
@@ -207,8 +210,9 @@ impl Router {
         let has_news = self.schedule.finish(key, stakeholders, verdict, self.now);
         let is_concluded = !self.schedule.is_pending(key);
         if is_concluded {
+            self.healths.set_outdated(key, is_asking);
             if !is_asking {
-                self.note_made(key);
+                self.note_written(key);
             }
             if is_as_rendered && lost_its_protection(self.view(), key) {
                 self.inventory.release(key);
