@@ -418,10 +418,10 @@ fn ownership(old: &[Mark], new: &[Mark]) -> Option<Ownership> {
         Vec::from_iter(tenancies.map(|tenancy| tenancy.subject_uid.clone()))
     };
     let is_newcomer = |mark: &Mark| {
-        mark.role == Role::Owner
-            && old.iter().all(|earlier| {
-                earlier.pair.config != mark.pair.config || earlier.role != Role::Owner
-            })
+        mark.is_owners()
+            && old
+                .iter()
+                .all(|earlier| earlier.pair.config != mark.pair.config || !earlier.is_owners())
     };
     match (has(old, Role::Owner), has(new, Role::Owner)) {
         (false, true) if has(old, Role::Retained) => Some(Ownership::TakenBack),

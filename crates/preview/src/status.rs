@@ -6,7 +6,7 @@ use nsconfig_api::Status;
 use nsconfig_core::configs::Hold;
 use nsconfig_core::router::Router;
 use nsconfig_object::{
-    ConfigId, Kind, Mark, Metadata, ObjectKey, Pair, Problem, RETAINED_LABEL, Reason, Role,
+    ConfigId, Kind, Mark, Metadata, ObjectKey, Pair, Problem, RETAINED_LABEL, Reason,
     believed_marks,
 };
 use nsconfig_protocol::Item;
@@ -150,7 +150,7 @@ async fn find_retained(
         let mut marks = marks_on(&key, &item).into_iter();
         let is_shown = |mark: &Mark| {
             let id = &mark.pair.config;
-            mark.role == Role::Retained && is_asked_for(id) && !snapshot.foreign.contains(id)
+            mark.is_retained() && is_asked_for(id) && !snapshot.foreign.contains(id)
         };
         if let Some(Mark { pair, .. }) = marks.find(is_shown) {
             let object = Member::new(snapshot.router.view(), &pair, Some(&key));

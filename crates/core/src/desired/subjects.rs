@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use nsconfig_api::{ConfigKind, Identity, Subject};
 use nsconfig_object::{
-    ConfigId, Digest, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason, Role,
+    ConfigId, Digest, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason,
     SubjectIdentity, Time, believed_marks, holds_secret, mark_annotations, remove_marks,
 };
 use serde_json::{Value, json};
@@ -196,7 +196,7 @@ impl Subjects {
             None => SubjectChange::Life,
             Some(old) if old.subject.uid != subject.uid => SubjectChange::Replacement,
             Some(old) => {
-                if marks.iter().all(|mark| mark.role != Role::Retained) {
+                if marks.iter().all(|mark| mark.is_enforced()) {
                     lineage.extend(old.lineage.iter().cloned());
                 }
                 if old.subject.terminating != subject.terminating {

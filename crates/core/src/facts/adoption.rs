@@ -1,6 +1,6 @@
 //! Who may take an object over through `nsconfig adopt`.
 
-use nsconfig_object::{Mark, ObjectKey, Pair, Role, Tenant};
+use nsconfig_object::{Mark, ObjectKey, Pair, Tenant};
 
 use super::View;
 
@@ -19,7 +19,7 @@ pub fn may_adopt(view: View, key: &ObjectKey, pair: &Pair) -> bool {
     };
     let is_anothers_companion = |mark: &Mark| {
         let tenancy = mark.details().tenancy.as_ref();
-        mark.role == Role::Owner
+        mark.is_owners()
             && !tenant.has_name_of(mark)
             && tenancy.is_some_and(|tenancy| tenancy.companion)
     };

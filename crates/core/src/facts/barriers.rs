@@ -1,6 +1,6 @@
 //! Unknown is not unwanted: which marks are certain to be no longer backed by a render.
 
-use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Role, Time};
+use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Time};
 use nsconfig_renderer::Source;
 
 use super::View;
@@ -303,7 +303,7 @@ fn of_successor(
 
 /// Deleting a namespace would take along what is still rendered for this pair in it.
 fn of_namespace(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
-    if !key.kind.is_namespace() || mark.role != Role::Owner || is_retained(view, key, mark) {
+    if !key.kind.is_namespace() || !mark.is_owners() || is_retained(view, key, mark) {
         return None;
     }
     let claims = view.desired.claims();
@@ -347,7 +347,7 @@ fn of_hidden_subject(view: View, pair: &Pair) -> Option<Barrier> {
 }
 
 fn of_copy(view: View, key: &ObjectKey, mark: &Mark) -> Option<Barrier> {
-    let is_let_go = mark.role == Role::Owner && is_retained(view, key, mark);
+    let is_let_go = mark.is_owners() && is_retained(view, key, mark);
     let why = "its mark was written for an earlier object, and restored or copied onto it";
     (mark.is_copy && !is_let_go).then(|| Barrier::Doubt(why.into()))
 }

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use nsconfig_object::{
-    Access, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason, Role,
-    SubjectIdentity, Tenant, Visitor, retains,
+    Access, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason, SubjectIdentity,
+    Tenant, Visitor, retains,
 };
 
 use super::View;
@@ -44,7 +44,7 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
     };
     for claim in view.desired.claims().on(key) {
         let pair = claim.pair.clone();
-        let is_enforced = |mark: &Mark| mark.pair == pair && mark.role != Role::Retained;
+        let is_enforced = |mark: &Mark| mark.pair == pair && mark.is_enforced();
         let is_known = view.renderable(&pair.config).is_some()
             && match claim.terms.standing {
                 ClaimState::Rendered | ClaimState::Foreseen => true,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Problem, Reason, Role};
+use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Problem, Reason};
 
 use super::View;
 use super::readiness::claims_of;
@@ -150,10 +150,7 @@ pub fn losses_of_later_waves(view: View, id: &ConfigId, losers: &[&Name]) -> Vec
             .claims()
             .configs_on(key)
             .all(|config| config == id)
-            && view
-                .observed
-                .marks(key)
-                .any(|mark| mark.role == Role::Owner)
+            && view.observed.marks(key).any(|mark| mark.is_owners())
     };
     let mut counted = BTreeSet::new();
     let mut losses = Vec::new();

@@ -22,7 +22,7 @@ pub use goal::{Admission, admit, goal};
 pub use members::members;
 use nsconfig_api::Subject;
 use nsconfig_object::{
-    ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Provenance, Reason, Role, Time,
+    ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Provenance, Reason, Time,
 };
 pub use readiness::{
     findings, is_made_once, making, observed_health, retried_object, was_made_formerly,
@@ -183,7 +183,7 @@ impl<'a> View<'a> {
     pub fn stray_marks(self, key: &'a ObjectKey) -> impl Iterator<Item = &'a Mark> {
         self.observed.marks(key).filter(move |mark| {
             let claim = self.desired.claims().get(key, &mark.pair);
-            mark.role != Role::Retained && claim.is_none_or(|claim| claim.is_forfeited)
+            mark.is_enforced() && claim.is_none_or(|claim| claim.is_forfeited)
         })
     }
 
@@ -290,7 +290,7 @@ impl<'a> View<'a> {
         let is_claimed =
             |key| config.is_none_or(|id| claims.configs_on(key).any(|other| other == id));
         let is_open = |mark: &Mark| match config {
-            _ if mark.role == Role::Retained || self.configs.has_left_behind(mark) => false,
+            _ if mark.is_retained() || self.configs.has_left_behind(mark) => false,
             Some(config) => mark.pair.config == *config,
             None => {
                 !matches!(self.configs.mode(&mark.pair.config), Mode::Foreign)

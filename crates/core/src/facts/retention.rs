@@ -1,8 +1,6 @@
 //! Which owned objects stay once they are no longer rendered.
 
-use nsconfig_object::{
-    Mark, ObjectKey, Observed, Pair, Role, is_left_by_upgrade, protects, retains,
-};
+use nsconfig_object::{Mark, ObjectKey, Observed, Pair, is_left_by_upgrade, protects, retains};
 
 use super::View;
 use crate::settings::Settings;
@@ -49,11 +47,11 @@ pub fn guarding(view: View, key: &ObjectKey, pair: &Pair) -> Guarding {
     let would_stay = |mark: &Mark| {
         mark.is_makers()
             && (mark.pair.config == pair.config || mark.pair.subject == pair.subject)
-            && (mark.role == Role::Retained || is_retained(view, home, mark))
+            && (mark.is_retained() || is_retained(view, home, mark))
     };
     let is_rendered = |mark: &Mark| {
         let claim = view.desired.claims().get(home, &mark.pair);
-        mark.role == Role::Owner && claim.is_some_and(|claim| !claim.is_forfeited)
+        mark.is_owners() && claim.is_some_and(|claim| !claim.is_forfeited)
     };
     if !view.observed.marks(home).any(would_stay) {
         Guarding::Nothing

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, Role, retains};
+use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, retains};
 use nsconfig_renderer::{Document, Lookup, LookupError, Query};
 
 use super::View;
@@ -194,7 +194,7 @@ pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admissi
     }
     if claim.terms.standing == ClaimState::Foreseen {
         let waits = !was_written(view, desired, |mark| {
-            mark.role != Role::Retained && (mark.pair == *pair || mark.pair.config != pair.config)
+            mark.is_enforced() && (mark.pair == *pair || mark.pair.config != pair.config)
         });
         admission.held_back.extend(waits.then(|| pair.clone()));
         return waits;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use nsconfig_api::Subject;
 use nsconfig_object::{
     ConfigId, DesiredObject, Digest, Leaver, Mark, Name, ObjectFacts, ObjectKey, Pair, Purpose,
-    Reason, Role, Time, release_of,
+    Reason, Time, release_of,
 };
 
 use super::View;
@@ -263,7 +263,7 @@ fn is_handed_over(
 ) -> bool {
     let marks = || view.observed.marks(key);
     let is_new = |desired: &DesiredObject| {
-        marks().all(|mark| mark.pair != desired.pair || mark.role == Role::Retained)
+        marks().all(|mark| mark.pair != desired.pair || mark.is_retained())
     };
     let is_in_same_role = |mark: &Mark| mark.is_makers() || !marks().any(Mark::is_makers);
     desired_objects.iter().any(is_new)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use nsconfig_object::{ConfigId, Kind, Name, Role, Time};
+use nsconfig_object::{ConfigId, Kind, Name, Time};
 use nsconfig_protocol::REQUEST_TIME_LIMIT;
 
 use super::Router;
@@ -142,7 +142,7 @@ fn needed_kinds(record: &Record, view: View) -> Kinds {
                 .flat_map(|key| view.observed.marks(key));
             written.has_retained = (written.anywhere || written.has_retained)
                 && view.configs.stored(id).is_some()
-                && marks.any(|mark| mark.pair.config == *id && mark.role == Role::Retained);
+                && marks.any(|mark| mark.pair.config == *id && mark.is_retained());
             written.anywhere = false;
         }
         let everywhere = watches.get(&Watched::Objects(kind.clone(), None));

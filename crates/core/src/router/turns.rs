@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use nsconfig_api::AdoptionPolicy;
-use nsconfig_object::{ConfigId, Goal, Mark, ObjectKey, Observed, Pair, Role};
+use nsconfig_object::{ConfigId, Goal, Mark, ObjectKey, Observed, Pair};
 
 use super::Router;
 use crate::desired::Environment;
@@ -166,7 +166,7 @@ impl Router {
                 self.remember(key, observed, priority);
                 self.observed.doubt(key);
                 // No pair's failure and no release would bring another turn.
-                let is_retained = |mark: &Mark| mark.role == Role::Retained;
+                let is_retained = |mark: &Mark| mark.is_retained();
                 if outcome.problems.is_empty() && self.observed.marks(key).all(is_retained) {
                     outcome.waits_for = Some(Waiting::Time(self.now + REREAD_PAUSE));
                 }

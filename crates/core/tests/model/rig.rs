@@ -1,4 +1,5 @@
 //! A router beside a map of objects, which its steps are carried out on.
+#![allow(clippy::disallowed_types, reason = "the rig drives the router")]
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

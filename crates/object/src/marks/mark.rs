@@ -204,11 +204,6 @@ impl Mark {
     pub fn generates(&self) -> bool {
         self.generated_keys().next().is_some()
     }
-
-    /// Whether it shows that nsconfig made or adopted the object.
-    pub fn is_makers(&self) -> bool {
-        self.role != Role::Merged
-    }
 }
 
 /// The annotations that may be marks, by name.

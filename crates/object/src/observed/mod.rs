@@ -171,7 +171,7 @@ impl Observed {
             excluded::copy(&mut ours, [excluded::replicas(), &role], object);
             return Some(into_spec(ours));
         }
-        if !self.marks().any(|mark| mark.role == Role::Owner) || object.get("spec").is_none() {
+        if !self.marks().any(|mark| mark.is_owners()) || object.get("spec").is_none() {
             return None;
         }
         let mut held = metadata.fields_of(|entry| entry.manager != RESET_MANAGER);
@@ -266,7 +266,7 @@ impl Observed {
     pub fn enforced(&self) -> impl Iterator<Item = &Holding> {
         self.holdings
             .iter()
-            .filter(|holding| holding.mark.role != Role::Retained)
+            .filter(|holding| holding.mark.is_enforced())
     }
 
     pub(crate) fn traits_mut(&mut self) -> &mut Traits {
@@ -303,7 +303,7 @@ pub fn known_marks(
         // Whoever kept a copy of an old mark could put it back: one that lets the object go, or an earlier object's.
         let is_old = |it: &Believed| {
             let is_earlier = it.mark.serial < known.serial && !known.serial.is_unnamed();
-            let lets_go = it.mark.role == Role::Retained && known.role != Role::Retained;
+            let lets_go = it.mark.is_retained() && known.is_enforced();
             it.mark.pair == known.pair && (is_earlier || lets_go)
         };
         let had_old_one = marks.extract_if(.., |it| is_old(it)).count() > 0;

@@ -86,7 +86,7 @@ pub fn create(goal: &Goal, contribution: Contribution, generated: &Generated) ->
         .as_ref()
         .and_then(|observed| observed.mark(&desired.pair));
     let was_in_place =
-        old.is_some_and(|mark| mark.digest == desired.keyed_digest && mark.role != Role::Retained);
+        old.is_some_and(|mark| mark.digest == desired.keyed_digest && mark.is_enforced());
     let purpose = if was_in_place && goal.predecessor.is_none() {
         Purpose::Repair
     } else {
@@ -123,7 +123,7 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
         None,
     );
     let is_plain = holding.mark.pair == desired.pair
-        && holding.mark.role == Role::Owner
+        && holding.mark.is_owners()
         && holding.mark.digest != mark.digest
         && holding.intact
         && holding.complete

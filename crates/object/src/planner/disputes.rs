@@ -20,7 +20,7 @@ pub fn winners<'a>(
         let mark = live
             .observed
             .mark(&desired.pair)
-            .filter(|mark| mark.role != Role::Retained);
+            .filter(|mark| mark.is_enforced());
         let is_unchanged = mark.is_some_and(|mark| mark.digest == desired.keyed_digest);
         (
             std::cmp::Reverse(desired.priority),

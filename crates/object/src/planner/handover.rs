@@ -15,10 +15,10 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
     let Contribution { desired, role } = contribution;
     let goal = live.goal;
     let own = live.observed.mark(&desired.pair);
-    let is_new = own.is_none_or(|mark| mark.role == Role::Retained);
+    let is_new = own.is_none_or(|mark| mark.is_retained());
     let is_predecessor = |holding: &&Holding| {
         let mark = &holding.mark;
-        let has_left = mark.role == Role::Retained || goal.leaver(&mark.pair).is_some();
+        let has_left = mark.is_retained() || goal.leaver(&mark.pair).is_some();
         is_new && has_left && mark.pair != desired.pair && mark.is_makers() == (role == Role::Owner)
     };
     let predecessors = Vec::from_iter(live.observed.holdings.iter().filter(is_predecessor));
@@ -53,7 +53,7 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
     for holding in predecessors {
         let predecessor = &holding.mark;
         let same_config = predecessor.pair.config == desired.pair.config;
-        let is_retained = predecessor.role == Role::Retained
+        let is_retained = predecessor.is_retained()
             || goal
                 .leaver(&predecessor.pair)
                 .is_some_and(|leaver| leaver.retain);

@@ -12,7 +12,7 @@ use super::step::{Purpose, Step};
 use crate::desired_object::DesiredObject;
 use crate::digest::Digest;
 use crate::fields::{FieldSet, encoded, excluded, value_at, value_at_mut};
-use crate::marks::{Before, Mark, Original, RELEASED_MANAGER, Role, Seal};
+use crate::marks::{Before, Mark, Original, RELEASED_MANAGER, Seal};
 use crate::names::{Name, Pair};
 use crate::observed::{Holding, Observed, applied_fields};
 
@@ -215,7 +215,7 @@ pub fn put_back(
     let Some(holding) = live
         .observed
         .holding(pair)
-        .filter(|holding| holding.mark.role == Role::Merged)
+        .filter(|holding| holding.mark.is_merged())
     else {
         return paths;
     };

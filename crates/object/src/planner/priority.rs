@@ -7,7 +7,6 @@ use serde_json::Value;
 use super::apply::is_in_place;
 use crate::desired_object::DesiredObject;
 use crate::fields::excluded;
-use crate::marks::Role;
 use crate::observed::{Holding, Observed, project};
 
 /// `before` are those with at least the priority of `desired`, the highest first.
@@ -20,7 +19,7 @@ pub fn concede(
     let priority = desired.priority;
     for winner in before.iter().rev().filter(|it| it.priority > priority) {
         let holding = observed.holding(&winner.pair);
-        let Some(holding) = holding.filter(|it| it.mark.role != Role::Retained) else {
+        let Some(holding) = holding.filter(|it| it.mark.is_enforced()) else {
             continue;
         };
         if is_in_place(winner, observed) {

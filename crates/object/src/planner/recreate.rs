@@ -8,7 +8,7 @@ use super::release;
 use super::step::{Purpose, Step};
 use crate::desired_object::DesiredObject;
 use crate::fields::{excluded, field, merge, spec_of};
-use crate::marks::{Metadata, Role};
+use crate::marks::Metadata;
 use crate::names::Pair;
 use crate::observed::{Fixed, Observed};
 use crate::policy::may_recreate;
@@ -56,10 +56,8 @@ pub fn stuck_field(desired: &DesiredObject, observed: &Observed) -> Option<&'sta
     let mut others = others
         .map(|other| &other.fields)
         .chain(&observed.traits.foreign);
-    (holding.mark.role == Role::Owner
-        && is_dropped
-        && others.all(|fields| fields.at(&path).is_none()))
-    .then_some("spec.clusterIP")
+    (holding.mark.is_owners() && is_dropped && others.all(|fields| fields.at(&path).is_none()))
+        .then_some("spec.clusterIP")
 }
 
 /// For an object with nothing to carry over, once the server has refused its update as immutable.

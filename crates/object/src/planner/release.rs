@@ -126,7 +126,7 @@ pub fn empty_subjects(live: &Live, pair: &Pair) -> Option<Step> {
     let is_owned = live
         .observed
         .mark(pair)
-        .is_some_and(|mark| mark.role == Role::Owner);
+        .is_some_and(|mark| mark.is_owners());
     let mut edit = Edit::of(live);
     edit.object
         .as_object_mut()

@@ -9,6 +9,7 @@
 mod delete;
 mod namespace;
 mod provenance;
+mod role;
 mod show;
 mod steering;
 mod tenant;

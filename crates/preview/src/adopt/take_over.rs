@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use nsconfig_core::Sight;
-use nsconfig_object::{Goal, Name, ObjectKey, Problem, Reason, Role};
+use nsconfig_object::{Goal, Name, ObjectKey, Problem, Reason};
 
 use crate::changes::PairFailure;
 use crate::focus::Focus;
@@ -44,7 +44,7 @@ pub async fn take_over(preview: &Preview<'_>, keys: Vec<ObjectKey>) -> Vec<PairF
         let reports = each(jobs, || snapshot.progress.advance(1)).await;
         for ((key, pair), report) in started.into_iter().zip(reports) {
             let is_owned = matches!(&report.outcome.sight, Sight::Certain(Some(observed))
-                if observed.marks().any(|mark| mark.role == Role::Owner));
+                if observed.marks().any(|mark| mark.is_owners()));
             // A dispute between its renderers is reported already.
             let mut problems = report
                 .outcome
