@@ -152,6 +152,7 @@ fn canary() {
         "{failures:?}"
     );
 
+    apply_until_ready(&s, "canary.yaml");
     let gated = "waves:\n      - {size: 1, approval: true}";
     s.apply(
         &example("canary.yaml")

@@ -82,7 +82,7 @@ pub fn run(keep: bool) -> Result<()> {
     println!("$ nsconfig status\n{}{}", status.stdout, status.stderr);
 
     step("A second bad edit is stopped there too");
-    set_memory("16G1");
+    set_memory("16GiB");
     eventually("the second edit to halt", || {
         let rollout = &cluster.get(NAMESPACE_CONFIG, "memory")["status"]["rollout"];
         rollout["revision"] == "3" && rollout["waitingFor"] == "Recovery"

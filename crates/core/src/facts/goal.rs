@@ -60,7 +60,10 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
             continue;
         }
-        if claim.terms.standing == ClaimState::Foreseen && view.observed.marks(key).next().is_none()
+        // Until its wave, it neither makes the object nor fails on it.
+        if claim.terms.standing == ClaimState::Foreseen
+            && (view.observed.marks(key).next().is_none()
+                || matches!(may_write(view, key, claim), Clearance::Refused(_)))
         {
             admission.hold_back(pair, None);
             continue;

@@ -34,10 +34,13 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
     view.sources.access.borrow_mut().forget(pair);
     let latest = render(view, current, pair, environment);
     let takes_part = |evaluation: &Evaluation| {
-        !matches!(
-            evaluation.membership(),
-            Membership::Unselected | Membership::Hidden
-        ) && !evaluation.is_out_of_scope
+        // A subject that gets only policies is in no aggregate, but it is in a wave.
+        (evaluation.is_selected
+            || !matches!(
+                evaluation.membership(),
+                Membership::Unselected | Membership::Hidden
+            ))
+            && !evaluation.is_out_of_scope
     };
     // A subject that the account may not see is in no wave, which would tell of it.
     if pair.is_whole() || latest.is_hidden {
@@ -173,6 +176,7 @@ fn compare(view: View, earlier: &Evaluation, latest: &Evaluation, prospect: &mut
 pub fn awaits_wave(view: View, key: &ObjectKey, pair: &Pair) -> bool {
     let is_heir = |claim: &Claim| {
         claim.terms.standing == ClaimState::Foreseen
+            && super::may_have_say(view, &claim.pair.config, key)
             && view
                 .observed
                 .marks(key)

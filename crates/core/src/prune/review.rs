@@ -118,7 +118,7 @@ impl ConfigReview {
             free_dropouts.append(&mut counted_dropouts);
         }
         expenses.extend(counted_dropouts.iter().map(|it| it.expense(facts.now())));
-        let expenses = super::waves::with_later_waves(facts, id, expenses);
+        let whole = super::waves::with_later_waves(facts, id, expenses.clone());
         let mut offer = std::mem::take(&mut self.doubted);
         let mut cause = HoldCause::Deferred;
         if self.is_partial {
@@ -143,8 +143,8 @@ impl ConfigReview {
         } else if !is_unexplained
             && budget.spend(
                 spending,
-                limit(facts, terms.record, &expenses),
-                &expenses,
+                limit(facts, terms.record, &whole),
+                &whole,
                 facts.now(),
             )
         {
