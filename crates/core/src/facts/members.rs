@@ -89,7 +89,7 @@ pub fn members<'a>(
             (is_listed && is_rendered, false, false);
         for (key, claim) in claims_of(view, &pair) {
             let has_problems = !view.schedule.problems(key).is_empty();
-            is_settled &= has_problems || !view.schedule.is_pending(key);
+            is_settled &= !view.schedule.is_pending(key);
             if claim.terms.standing == ClaimState::Foreseen {
                 // It may be another config's, in a list that is still to come.
                 is_settled &= are_all_listed

@@ -106,6 +106,8 @@ impl<'a> Member<'a> {
         // A repair, or a change of what it looks up, is not this revision's work.
         member.state = match &facts.state {
             MemberState::UnderWay if tracked.was_well => MemberState::Well,
+            // Until its first turns have ended, the failure may be the last revision's.
+            MemberState::Failed(_) if !tracked.has_settled => MemberState::UnderWay,
             state => state.clone(),
         };
         tracked.was_well = member.state == MemberState::Well;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::decision::decide;
 use super::history::{Duty, Ending, History, Place, ReleasedWave, Revision};
-use super::members::{Member, MemberState};
+use super::members::{Member, MemberFacts, MemberState, Prospect, Tracked};
 use super::unreachable_waves;
 use crate::config::Config;
 
@@ -122,5 +122,31 @@ fn a_wave_after_one_that_takes_all_is_unreachable() {
         (json!([{"size": 1}, {"size": "100%"}, {}]), Some(3)),
     ] {
         assert_eq!(unreachable_waves(&config(waves)), expected);
+    }
+}
+
+#[test]
+fn neither_the_last_revisions_failure_nor_a_later_repair_counts_against_a_member() {
+    use MemberState::{UnderWay, Well};
+    let mut tracked = Tracked::after(None, 2, Prospect::default(), true);
+    for (state, is_settled, expected) in [
+        (failed(), false, UnderWay),
+        (failed(), true, failed()),
+        (UnderWay, false, UnderWay),
+        (Well, true, Well),
+        (UnderWay, false, Well),
+        (failed(), false, failed()),
+    ] {
+        let facts = MemberFacts {
+            name: "a".into(),
+            state,
+            is_settled,
+            has_waiting_objects: false,
+            was_excused_formerly: false,
+        };
+        assert_eq!(
+            Member::new(&facts, None, Some(&mut tracked), 2).state,
+            expected
+        );
     }
 }
