@@ -29,7 +29,7 @@ fn team(name: &str, spec: &str) -> String {
 }
 
 fn over_teams(data: &str) -> String {
-    let selection = "subject: {apiVersion: example.com/v1, kind: Team}\n  targetNamespace: {name: '{{ .Name }}'}";
+    let selection = "subject: {apiVersion: example.com/v1, kind: Team}\n  targetNamespace: {name: '{{ .Name }}', create: true}";
     config("a", selection, data)
         .replace("redhatcop.redhat.io", "nsconfig.io")
         .replace("NamespaceConfig", "ResourceConfig")
@@ -175,7 +175,7 @@ fn an_object_in_a_file_is_what_a_server_would_store() {
         Vec::from_iter(
             items
                 .iter()
-                .map(|item| item["data"]["text"].as_str().unwrap().to_owned()),
+                .filter_map(|item| Some(item["data"]["text"].as_str()?.to_owned())),
         )
     };
     let both = texts(&[team("blog", "{}"), team("shop", "{}")]);
