@@ -163,7 +163,10 @@ fn the_workflow_checks_the_gitops_layout_and_writes_its_diff() {
         let output = Command::new("sh")
             .args([
                 "-ec",
-                &format!("\"$0\"{}", script.replace("> diff.md", "").replace("base/", "")),
+                &format!(
+                    "\"$0\"{}",
+                    script.replace("> diff.md", "").replace("base/", "")
+                ),
                 env!("CARGO_BIN_EXE_nsconfig"),
             ])
             .env("KUBECONFIG", s.account().kubeconfig())

@@ -14,6 +14,7 @@ mod network;
 mod play;
 mod process;
 mod product;
+mod regressions;
 mod report;
 mod shrink;
 mod simulation;
@@ -85,7 +86,7 @@ fn main() -> ExitCode {
             report.print(args.verbose);
             let is_full = args.first_seed == 0 && args.histories >= FULL_RUN;
             let shortcomings = if is_full {
-                report.shortcomings()
+                [report.shortcomings(), regressions::broken()].concat()
             } else {
                 Vec::new()
             };

@@ -178,7 +178,20 @@ impl Inventory {
             .iter()
             .filter(|(_, entry)| entry.uid.is_none() && entry.configs().all(|config| config == id));
         for key in Vec::from_iter(awaited.map(|(key, _)| key.clone())) {
-            self.update(&key, |entry| *entry = Entry::default());
+            // What was made once may be wanted by a successor.
+            self.update(&key, |entry| {
+                let made = entry
+                    .made
+                    .iter()
+                    .filter(|made| !made.is_restored)
+                    .cloned()
+                    .collect();
+                *entry = Entry {
+                    made,
+                    ..Entry::default()
+                };
+            });
+            self.reconsider_made(&key);
         }
     }
 

@@ -4,6 +4,7 @@ use nsconfig_object::{ConfigId, Digest, Health, Kind, Name, ObjectKey, Observed,
 use serde_json::Value;
 
 use super::Router;
+use crate::config::Config;
 use crate::config::Order;
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState};
@@ -100,13 +101,7 @@ impl Router {
                 && !has_failed(&claim.pair)
         };
         let claims = view.desired.claims().on(key);
-        let order_of = |claim: &Claim| -> Option<Order> {
-            view.revision_of(&claim.pair)?
-                .order
-                .get(usize::from(claim.terms.template?))
-                .copied()
-        };
-        let order = claims.iter().find(is_there).and_then(order_of);
+
         let uid = view.observed.get(key).map(|observed| observed.uid);
         let made_for = |claim: &Claim| {
             let made = making(view, key, claim)?;
@@ -125,7 +120,34 @@ impl Router {
         all_made
             .into_iter()
             .for_each(|made| self.inventory.note_made(key, made));
-        if let Some(order) = order {
+        let first = self.desired.claims().on(key).first();
+        if let Some(order) =
+            first.and_then(|claim| order_of(self.view().revision_of(&claim.pair)?, claim))
+        {
+            self.note_order_of(key, order);
+        }
+    }
+
+    /// An edit of `after` moves objects that it does not change, and so gives no turn.
+    pub(super) fn note_order(&mut self, config: &Config, pair: &Pair) {
+        let order = |key: &ObjectKey| {
+            let first = self
+                .desired
+                .claims()
+                .on(key)
+                .first()
+                .filter(|it| it.pair == *pair)?;
+            let order = order_of(config, first).filter(|it| *it != self.inventory.order(key))?;
+            Some((key.clone(), order))
+        };
+        let keys = self.desired.claimed_by(pair).into_iter().flatten();
+        for (key, order) in Vec::from_iter(keys.filter_map(order)) {
+            self.note_order_of(&key, order);
+        }
+    }
+
+    fn note_order_of(&mut self, key: &ObjectKey, order: Order) {
+        if self.observed.marks(key).next().is_some() {
             self.inventory.note_order(key, order);
         }
     }
@@ -244,4 +266,11 @@ impl Router {
             self.inventory.settle_made(&key, kept, idle);
         }
     }
+}
+
+fn order_of(config: &Config, claim: &Claim) -> Option<Order> {
+    config
+        .order
+        .get(usize::from(claim.terms.template?))
+        .copied()
 }

@@ -127,6 +127,7 @@ impl Router {
             }
         }
 
+        self.note_order(&config, pair);
         self.prune.request_review(Some(&pair.config));
         self.supervision.touch(&pair.config);
         Some(membership)

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::blueprints::named;
 use super::config::Edit;
-use super::world::{NAMESPACES, PINS, SubjectKind};
-use super::{Action, Comparison, Feature, History, Step};
+use super::world::{NAMESPACES, PINS, SUBJECT_KINDS, SubjectKind};
+use super::{Action, Comparison, Feature, History, Noise, Step};
 use crate::generator::PLAIN;
 use crate::store::Address;
 
@@ -92,4 +92,38 @@ impl History {
     pub fn previewing(self, action: Action) -> Self {
         self.step("preview", Action::Previewed(action.into()))
     }
+}
+
+pub static REQUESTS: &SubjectKind = &SUBJECT_KINDS[4];
+
+pub fn gated() -> Edit {
+    canary_then(json!({"approval": true}))
+}
+
+pub fn misspelt() -> Edit {
+    Edit::Set("labelSelector", json!({"matchLabels": {"member": "ture"}}))
+}
+
+pub fn slip(edit: Edit) -> Action {
+    Action::Noise(Noise::Slip("alpha", edit))
+}
+
+pub fn annotate(annotations: Value) -> Action {
+    let patch = json!({"metadata": {"annotations": annotations}});
+    Action::Patch(Address::of_namespace("apple"), patch)
+}
+
+pub fn exception() -> Action {
+    let edits = vec![
+        add("quota"),
+        Edit::Vary(named("quota")),
+        Edit::Set("priority", 10.into()),
+    ];
+    Action::Apply("beta", NAMESPACES, edits)
+}
+
+pub fn misspelt_namespace() -> Edit {
+    let subject =
+        json!({"apiVersion": "example.com/v1", "kind": "Request", "namespace": "reqeusts"});
+    Edit::Set("subject", subject)
 }

@@ -108,7 +108,10 @@ fn lost_data(record: &Record, deletion: &Change) -> Objection {
                 .flat_map(|it| it.configs.values());
             !configs.any(|it| it.latest().fields["targetNamespace"]["deletionPolicy"] == "Delete")
         }
-        _ => said_of(since_settled(record, deletion), address).all(|it| it.template().is_data()),
+        _ => {
+            let mut said = said_of(since_settled(record, deletion), address).peekable();
+            said.peek().is_some() && said.all(|it| it.template().is_data())
+        }
     };
     is_data.then(|| (DATA_STAYS, "and is data".into()))
 }

@@ -1,0 +1,211 @@
+//! Histories that random ones seldom come to, each with the fault that it guards against.
+
+use nsconfig_histories::Propagation::{Background, Orphan};
+use serde_json::json;
+
+use crate::history::blueprints::named;
+use crate::history::builder::{
+    REQUESTS, add, annotate, apply, canary_then, exception, gated, leave, misspelt,
+    misspelt_namespace, set_in, slip, version, wait,
+};
+use crate::history::config::Edit;
+use crate::history::world::object;
+use crate::history::{Action, History, Noise, Tampering};
+use crate::product::{KEY_SECRET, OWN_NAMESPACE};
+use crate::store::Address;
+use crate::{expected, laws};
+
+type Regression = (&'static str, fn() -> History);
+
+static REGRESSIONS: &[Regression] = &[
+    (
+        "what a config made once is saved only at the next restart, after it was orphaned",
+        || {
+            History::after([add("job")]).then([
+                Action::DeleteConfig("alpha", Orphan),
+                Action::Finish,
+                apply([version("v1")]),
+            ])
+        },
+    ),
+    ("a large original outlives its namespace", || {
+        History::after([add("merged settings")])
+            .then([Action::Delete(Address::of_namespace("fig"))])
+    }),
+    (
+        "diff does not show that a large original is put back",
+        || {
+            History::after([add("merged settings")])
+                .previewing(Action::DeleteConfig("alpha", Background))
+        },
+    ),
+    ("a computed lookup reaches the operator's key", || {
+        History::after([add("requested secret")]).then([annotate(
+            json!({"copyFrom": OWN_NAMESPACE, "copyName": KEY_SECRET}),
+        )])
+    }),
+    ("a tenant's empty list widens resourceNames", || {
+        History::after([add("role")]).step(
+            "change an annotation",
+            annotate(json!({"secrets": r#"{"names": []}"#})),
+        )
+    }),
+    ("a subject's name takes over someone else's binding", || {
+        History::after_config_for(REQUESTS, [add("named binding")])
+            .then([Action::Create(REQUESTS.subject("owners", "prod"))])
+    }),
+    ("a volume claim lets a tenant keep an account", || {
+        History::after([add("account")])
+            .step(
+                "own a volume",
+                Action::Tamper(
+                    Address::new("serviceaccounts", "apple", "robot-apple"),
+                    Tampering::OwnVolume,
+                ),
+            )
+            .then([leave("apple")])
+    }),
+    (
+        "subjects are not looked after while a new account rolls out",
+        || {
+            History::after([add("settings")]).then([apply([
+                gated(),
+                Edit::Set(
+                    "serviceAccountRef",
+                    json!({"namespace": "hub", "name": "admin"}),
+                ),
+            ])])
+        },
+    ),
+    ("waves let deletions past the budget", || {
+        History::after([add("settings"), canary_then(json!({}))])
+            .with_tenants(13)
+            .previewing(apply([misspelt()]))
+    }),
+    ("a typo in subject.namespace passes the budget", || {
+        History::after_config_for(REQUESTS, [add("settings")])
+            .with_tenants(13)
+            .then([apply([misspelt_namespace()])])
+    }),
+    (
+        "an object is not repaired while its next change waits for what it comes after",
+        || {
+            History::after([
+                add("deployment"),
+                add("settings"),
+                set_in("settings", "after", ["deployment"]),
+            ])
+            .step("unhealthy version", apply([version("v1-unhealthy")]))
+        },
+    ),
+    ("an approval is used again after a revert", || {
+        let stage =
+            json!({"selector": {"matchLabels": {"env": "stage"}}, "approval": true, "soak": "45s"});
+        History::after([add("settings"), canary_then(stage)])
+            .then([
+                apply([version("v1")]),
+                Action::Rest,
+                Action::Approve("alpha"),
+                wait(9),
+            ])
+            .step("revert", apply([Edit::Revert]))
+            .then([wait(9), apply([Edit::Revert])])
+    }),
+    (
+        "what comes after an object does not wait while that is made again",
+        || {
+            History::after([
+                add("password"),
+                add("settings"),
+                set_in("settings", "after", ["password"]),
+            ])
+            .then([apply([version("v1")])])
+            .step("vary a template", apply([Edit::Vary(named("password"))]))
+        },
+    ),
+    ("a misspelt key under generate destroys the value", || {
+        History::after([add("password")]).step(
+            "slip that is undone",
+            slip(set_in("password", "generate", json!({"pasword": {}}))),
+        )
+    }),
+    ("an empty value under a generated key is left so", || {
+        let address = Address::new("secrets", "apple", "password-apple");
+        let placeholder = object(&address, json!({"data": {"password": ""}}));
+        History::after([])
+            .step("take an object's name", Action::Create(placeholder))
+            .then([apply([add("password")])])
+    }),
+    (
+        "ending an exception stalls the config that it overrode",
+        || {
+            History::after([add("quota")]).then([
+                exception(),
+                Action::Rest,
+                Action::DeleteConfig("beta", Background),
+            ])
+        },
+    ),
+    (
+        "a deleted config takes the objects of a suspended subject along",
+        || {
+            History::after([add("settings")]).then([
+                apply([Edit::Set("suspendFor", json!([{"name": "apple"}]))]),
+                Action::Rest,
+                Action::DeleteConfig("alpha", Background),
+            ])
+        },
+    ),
+    ("diff names an override under the config that loses", || {
+        History::after([add("quota")]).previewing(exception())
+    }),
+    (
+        "diff tells other waves than those that a size then takes",
+        || {
+            let waves = Edit::Set(
+                "rollout",
+                json!({"waves": [{"size": 1, "soak": "20s"}, {"size": "50%"}]}),
+            );
+            History::after_config_for(REQUESTS, [waves, add("settings"), add("aggregate")])
+                .with_tenants(13)
+                .then([Action::Delete(REQUESTS.address("cherry"))])
+                .previewing(apply([version("v1")]))
+        },
+    ),
+    (
+        "status leaves out the literal message of a required in a secret template",
+        || {
+            History::after([add("requested secret")])
+                .then([Action::Delete(Address::new("secrets", "hub", "source"))])
+        },
+    ),
+    (
+        "diff calls a change of strategy rejected that the operator makes",
+        || History::after([add("deployment")]).previewing(apply([Edit::Vary(named("deployment"))])),
+    ),
+    (
+        "a restore loses a roll-out's stored revision, or an approval",
+        || {
+            History::after([add("settings"), gated()])
+                .then([apply([version("v1")]), Action::Rest])
+                .step(
+                    "restore",
+                    Action::Noise(Noise::Restore {
+                        is_beside_operator: true,
+                    }),
+                )
+        },
+    ),
+];
+
+/// Each failure, with the fault that its history guards against.
+pub fn broken() -> Vec<String> {
+    let mut broken = Vec::new();
+    for (fault, history) in REGRESSIONS {
+        let verdict = laws::judge(&history(), false);
+        let failures = verdict.failures.iter();
+        let unexpected = failures.filter(|it| expected::find(it, verdict.whole_run()).is_none());
+        broken.extend(unexpected.map(|it| format!("{fault}: {}", it.detail)));
+    }
+    broken
+}
