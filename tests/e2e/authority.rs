@@ -210,3 +210,30 @@ fn a_subject_that_a_secrets_value_was_written_into_is_secret() {
         .stalled(&s, "RenderFailed");
     assert!(!message.contains("hunter2"), "{message}");
 }
+
+#[test]
+fn a_priority_counts_for_nothing_once_its_account_may_not_write() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a", "b"]);
+    s.create(
+        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: team, namespace: $ID-shop}}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: $ID-team}, rules: [{apiGroups: [''], resources: [namespaces], verbs: [get]}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $ID-team}, roleRef: {kind: ClusterRole, name: $ID-team}, subjects: [{kind: ServiceAccount, name: team, namespace: $ID-shop}]}
+---
+{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, metadata: {name: team, namespace: $ID-shop}, roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: team, namespace: $ID-shop}]}",
+    );
+    config("a").template(&quota(10)).enforce(&s);
+    let account = json!({"name": "team", "namespace": "$ID-shop"});
+    let team = config("b").template(&quota(999)).with("priority", 5);
+    team.with("serviceAccountRef", account).enforce(&s);
+    operator.stop();
+    s.delete(ROLE_BINDING, "$ID-shop/team");
+    config("a").template(&quota(5)).apply(&s);
+    operator.restart();
+    s.wait_until(RESOURCE_QUOTA, "$ID-shop/quota", |it| {
+        it["spec"]["hard"]["pods"] == "5"
+    });
+}

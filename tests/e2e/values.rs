@@ -525,7 +525,8 @@ fn a_merge_that_is_stripped_while_the_operator_is_down_is_still_undone() {
     ));
     config("a").template(SETTINGS).enforce(&s);
     operator.stop();
-    let stripped = json!({"metadata": {"labels": null, "annotations": null}});
+    let stripped =
+        json!({"metadata": {"labels": null, "annotations": null, "managedFields": [{}]}});
     s.merge_patch(CONFIG_MAP, "$ID-shop/settings", stripped);
     tenant(&s, "shop", &[]);
     operator.restart();

@@ -27,6 +27,8 @@ pub struct Admission {
     pub followers: Vec<(Pair, Pair)>,
     pub refused: Vec<(Pair, Problem)>,
     pub forfeited: Vec<Pair>,
+    /// Pairs whose account may not write the object.
+    pub powerless: Vec<Pair>,
     /// Pairs that may not write for now.
     pub held_back: Vec<Pair>,
     pub waits_for: Option<Waiting>,
@@ -77,6 +79,7 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
                 continue;
             }
             Clearance::Refused(problem) => {
+                admission.powerless.push(pair.clone());
                 admission.refused.push((pair, problem));
                 continue;
             }

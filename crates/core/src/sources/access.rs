@@ -119,6 +119,14 @@ impl AccessReviews {
             (Clearance::Granted, Applicant::Pair(_)) => {
                 self.enter(&ladder[rung], &applicant, |state| &mut state.dependents);
             }
+            // It is renewed while it is in use, so that what rests on it does not come and go.
+            (Clearance::Granted, Applicant::Recurring) => {
+                let known = self.states.get_key_value(&ladder[rung]);
+                let old = known.filter(|(_, state)| now.since(state.answered_at) > LIFETIME);
+                if let Some(review) = old.map(|(review, _)| review.clone()) {
+                    self.queue(&review);
+                }
+            }
             (Clearance::Granted, _) => {}
             // One grant for the whole cluster ends many refusals at once.
             (Clearance::Refused(_), _) => {

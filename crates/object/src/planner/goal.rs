@@ -26,6 +26,8 @@ pub struct Goal {
     pub leavers: Vec<Leaver>,
     /// Marks that stay, but whose fields a desired object may take. Any other mark holds its fields.
     pub yielding: Vec<Pair>,
+    /// Those of them whose account may no longer write the object, so that their priority counts for nothing.
+    pub powerless: Vec<Pair>,
     /// Marks of configs that are not ours. Their own operator may remove them.
     pub unmanaged: Vec<Pair>,
     pub remembered: Option<Observed>,
@@ -69,6 +71,7 @@ impl Goal {
 
             leavers: Vec::new(),
             yielding: Vec::new(),
+            powerless: Vec::new(),
             unmanaged: Vec::new(),
             remembered,
             predecessor: None,
@@ -123,7 +126,7 @@ impl Goal {
 
     fn settle(&mut self, live: Option<&Value>) {
         let holdings = self.remembered.iter().flat_map(Observed::enforced);
-        let is_absent = |pair: &Pair| !self.pairs().any(|it| it == pair);
+        let is_absent = |pair: &Pair| !self.pairs().chain(&self.powerless).any(|it| it == pair);
         let absent = Vec::from_iter(holdings.filter(|it| is_absent(&it.mark.pair)).cloned());
         for index in 0..self.desired_objects.len() {
             let (before, rest) = self.desired_objects.split_at_mut(index);

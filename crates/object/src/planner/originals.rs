@@ -21,10 +21,16 @@ const MAX_BYTES_IN_MARK: usize = 3 << 10;
 
 /// Where the stored ones are lost, what we hold stays, unless it is a grant.
 pub fn recorded(live: &Live, holding: &Holding) -> Vec<Original> {
-    // An inventory that is behind may tell of a merge that was withdrawn, and its owner may have gone on since.
+    let mut originals = as_recorded(live, holding);
+    // An inventory that is behind may tell of a merge that was withdrawn. Others then hold its fields.
     if holding.mark == holding.mark.reminder() && !holding.intact && holding.fields.is_empty() {
-        return Vec::new();
+        let held = live.schema();
+        originals.retain(|original| held.at(&original.path).is_none());
     }
+    originals
+}
+
+fn as_recorded(live: &Live, holding: &Holding) -> Vec<Original> {
     let details = holding.mark.details();
     let Some(name) = details.stored_originals else {
         return details.originals.clone();
