@@ -9,7 +9,7 @@ use nsconfig_protocol::{Path, Resource, Write};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::snapshot::{Intent, Snapshot};
+use crate::snapshot::Snapshot;
 use crate::status::Held;
 use crate::{Error, Inspection, runtime};
 
@@ -36,7 +36,7 @@ pub enum Approval {
 /// read, so it does not cover what comes to wait meanwhile.
 pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error> {
     runtime()?.block_on(async {
-        let snapshot = Snapshot::open(inspection, Intent::Report).await?;
+        let snapshot = Snapshot::open_for(inspection, config).await?;
         let id = snapshot.find_config_or_record(config)?;
         if let Some(held) = approve_deletions(&snapshot, &id).await? {
             return Ok(Approval::Deletions(held));
@@ -65,7 +65,7 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
 /// All that the config's present spec waits for, also where the operator has not seen that spec yet.
 pub fn approve_all(inspection: &Inspection, config: &str) -> Result<Approval, Error> {
     runtime()?.block_on(async {
-        let snapshot = Snapshot::open(inspection, Intent::Report).await?;
+        let snapshot = Snapshot::open_for(inspection, config).await?;
         let id = snapshot.find_config_or_record(config)?;
         let held = approve_deletions(&snapshot, &id).await?;
         let Some(stored) = snapshot.configs.get(&id) else {
@@ -93,7 +93,7 @@ pub fn retry(
     subject: Option<&str>,
 ) -> Result<ConfigId, Error> {
     runtime()?.block_on(async {
-        let mut snapshot = Snapshot::open(inspection, Intent::Report).await?;
+        let mut snapshot = Snapshot::open_for(inspection, config).await?;
         let id = snapshot.find_config(config)?;
         if let Some(subject) = subject {
             snapshot.activate_stored(|other| *other != id).await?;

@@ -63,8 +63,21 @@ pub fn is_being_deleted(config: &Value) -> bool {
 impl<'a> Snapshot<'a> {
     /// Reads configs and records. The model gets none of this installation's configs yet.
     pub async fn open(inspection: &'a Inspection<'a>, purpose: Intent) -> Result<Self, Error> {
+        Self::read(inspection, purpose, None).await
+    }
+
+    /// For a command about one config, which may be all that the caller can read.
+    pub async fn open_for(inspection: &'a Inspection<'a>, config: &str) -> Result<Self, Error> {
+        Self::read(inspection, Intent::Report, Some(config)).await
+    }
+
+    async fn read(
+        inspection: &'a Inspection<'a>,
+        purpose: Intent,
+        named: Option<&str>,
+    ) -> Result<Self, Error> {
         inspection.progress.begin("reading configs", None);
-        let stored = Installed::read(inspection, purpose).await?;
+        let stored = Installed::read(inspection, purpose, named).await?;
         let mut router = Router::new(stored.settings, 1);
         let clock = match inspection.access {
             Some(Reach::Simulated(_, now)) => Clock::start_at(now),

@@ -44,7 +44,12 @@ pub struct Installed {
 }
 
 impl Installed {
-    pub async fn read(inspection: &Inspection<'_>, purpose: Intent) -> Result<Self, Error> {
+    /// `named` is a config that the caller may be allowed to get, though not to list.
+    pub async fn read(
+        inspection: &Inspection<'_>,
+        purpose: Intent,
+        named: Option<&str>,
+    ) -> Result<Self, Error> {
         let mut stored = Self {
             cluster: Cluster::new(Arc::new(EmptyCluster)),
             settings: Settings {
@@ -61,7 +66,7 @@ impl Installed {
         };
         if let Some(access) = &inspection.access {
             let default_namespace = stored.connect(access).await?;
-            stored.read_configs(purpose).await?;
+            stored.read_configs(purpose, named).await?;
             let (records, own_namespace) =
                 records(&stored.cluster, &stored.settings, &stored.configs).await?;
             stored.records = records;
@@ -89,11 +94,21 @@ impl Installed {
         Ok(namespace)
     }
 
-    async fn read_configs(&mut self, purpose: Intent) -> Result<(), Error> {
+    async fn read_configs(&mut self, purpose: Intent, named: Option<&str>) -> Result<(), Error> {
         for kind in ConfigKind::ALL {
             let selection = Selection::all(Resource::of_configs(kind), Detail::Whole);
             let items = match list(self.cluster.clone(), selection).await {
                 Err(error) if error.is_unserved() => continue,
+                Err(error) if error.is_forbidden() && named.is_some() => {
+                    let name = named
+                        .and_then(|text| text.rsplit('/').next())
+                        .unwrap_or_default();
+                    let path = Resource::of_configs(kind).path("", name);
+                    if let Ok(Some(config)) = self.cluster.get_if_present(&path).await {
+                        self.configs.insert(ConfigId::new(kind, name), config);
+                    }
+                    continue;
+                }
                 // A role may be older than this kind.
                 Err(error)
                     if error.is_forbidden()

@@ -2,15 +2,14 @@
 
 use super::Expected;
 use crate::laws::{
-    busy, custody, deletions, forward, order, preview, ready, repair, same_meaning, stalls,
-    strangers, writes,
+    busy, deletions, forward, order, preview, ready, repair, same_meaning, stalls, strangers,
+    writes,
 };
-use crate::store::rights::TEAM;
 
 pub static COMMON: &[Expected] = &[
     // Comparing and storing
     Expected {
-        what: "drift from a stated default is not repaired",
+        what: "drift from a stated default stays while the object's next change waits",
         rules: &[
             ready::IN_PLACE,
             repair::REPAIRED,
@@ -21,46 +20,18 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.says("hostNetwork") || it.says("policyTypes") && it.uses("enforcement"),
     },
     Expected {
-        what: "a deleted key, record or state is not saved again",
+        what: "deleting what the operator stores changes the result",
         rules: same_meaning::RULES,
         is_it: |it| it.did_any(&["delete the key", "delete what is stored"]),
     },
     Expected {
-        what: "a webhook that notes the time causes writes at every restart",
+        what: "beside a mutating webhook, a restart writes Deployments",
         rules: &[writes::QUIET],
         is_it: |it| it.did("webhook") && it.uses("deployment"),
     },
     // Authority
     Expected {
-        what: "priority lends a config the rights of another",
-        rules: &[strangers::SAME_RESULT],
-        is_it: |it| it.config_uses(Some(TEAM), "priority") && it.says("differs in"),
-    },
-    Expected {
-        what: "a render that its account could not write keeps or holds up another's object",
-        rules: &[strangers::SAME_RESULT, strangers::IN_TIME],
-        is_it: |it| it.did_any(&["a team renders the same", "a team's config is broken"]),
-    },
-    Expected {
-        what: "a config learns of subjects and Secrets that its account may not read",
-        rules: &[strangers::LEARNS_NOTHING],
-        is_it: |it| it.uses("report") || it.uses("guessed secret"),
-    },
-    Expected {
-        what: "a config's failure is an Event where its account may not write",
-        rules: &[strangers::TELLS_NOBODY],
-        is_it: |_| true,
-    },
-    Expected {
-        what: "a Secret's value that is used as a key shows in diff and in marks",
-        rules: &[writes::SECRETS],
-        is_it: |it| {
-            it.says_any(&["diff prints", "configmap/index-"])
-                && it.config_uses(None, "secret as a key")
-        },
-    },
-    Expected {
-        what: "a subject that is kept by a finalizer, or names an owner, is no longer served",
+        what: "a subject that names one of its objects as its controller gets only policies",
         rules: &[
             deletions::NOT_WANTED,
             deletions::GRACE,
@@ -81,7 +52,7 @@ pub static COMMON: &[Expected] = &[
         },
     },
     Expected {
-        what: "a deeply nested subject stops its whole config",
+        what: "a subject that is too deeply nested to read is not served",
         rules: &[
             stalls::ENDS,
             writes::QUIET,
@@ -101,14 +72,9 @@ pub static COMMON: &[Expected] = &[
                 || it.had_subject(|subject| subject["spec"]["nested"].is_array())
         },
     },
-    Expected {
-        what: "retained data goes to a new subject of the same name",
-        rules: &[custody::SAME_SUBJECT],
-        is_it: |it| it.did("make a subject again"),
-    },
     // Roll-outs
     Expected {
-        what: "an edit, or a change of labels, in mid roll-out takes released subjects back",
+        what: "in mid roll-out, a subject goes back a revision, or diff leaves out a change",
         rules: &[forward::NEVER_BACK, preview::ALL_NAMED],
         is_it: |it| {
             it.uses("rollout")
@@ -116,25 +82,12 @@ pub static COMMON: &[Expected] = &[
         },
     },
     Expected {
-        what: "a wave that takes nobody is passed",
+        what: "an aggregate is written after waves in which no subject gets an object",
         rules: &[forward::NOT_EMPTY],
         is_it: |_| true,
     },
     Expected {
-        what: "a Job is healthy while it runs, and once it has failed and gone",
-        rules: &[
-            forward::PROVEN,
-            order::COMES_AFTER,
-            ready::HEALTHY,
-            ready::FAILS_AT_ONCE,
-        ],
-        is_it: |it| {
-            it.says("while job/")
-                || it.says("job/") && it.says_any(&[" has failed, at", " is starting, at"])
-        },
-    },
-    Expected {
-        what: "a status of the last generation counts as health",
+        what: "a workload counts as healthy that the laws do not take for proven",
         rules: &[forward::PROVEN, order::COMES_AFTER, ready::HEALTHY],
         is_it: |it| {
             it.says_any(&["while release/", "while database/"])
@@ -143,7 +96,7 @@ pub static COMMON: &[Expected] = &[
         },
     },
     Expected {
-        what: "a member is excused that fails under an unfinished revision, or whose lookup does",
+        what: "a wave is released while a member of the one before lacks an object",
         rules: &[forward::PROVEN],
         is_it: |it| {
             it.did_any(&["unhealthy version", "outage"])
@@ -157,50 +110,18 @@ pub static COMMON: &[Expected] = &[
         },
     },
     Expected {
-        what: "a wave does not wait for an aggregate that it comes after",
-        rules: &[order::COMES_AFTER, forward::PROVEN],
-        is_it: |it| it.uses("rollout") && it.comes_after_aggregate(),
-    },
-    Expected {
-        what: "objects are deleted in any order",
+        what: "an object is deleted before one that comes after it",
         rules: &[order::GOES_BEFORE],
         is_it: |_| true,
     },
     Expected {
-        what: "a refused request halts a roll-out",
-        rules: &[forward::NO_FALSE_HALT],
-        is_it: |_| true,
-    },
-    Expected {
-        what: "under waves, a rename or a reordering is a new revision",
+        what: "a config that is renamed in mid roll-out does not repair the subjects of later waves",
         rules: same_meaning::RULES,
         is_it: |it| it.uses("rollout") && it.did_any(&["rename", "reorder"]),
     },
-    Expected {
-        what: "a subject is not repaired while an unfinished revision is all that it holds",
-        rules: &[repair::REPAIRED],
-        is_it: |it| {
-            it.uses("rollout")
-                && it.run.probe.is_some_and(|(before, _)| {
-                    !it.run.moments[before].all_show(|it| it.is_rolled_out())
-                })
-        },
-    },
     // Loss and truth
     Expected {
-        what: "an aggregate drops a subject at once",
-        rules: &[same_meaning::NOTHING_CHANGES, custody::STILL_LISTED],
-        is_it: |it| it.says_any(&["rolebinding/members", "configmap/report"]),
-    },
-    Expected {
-        what: "a forced sync of a subject makes it another",
-        rules: same_meaning::RULES,
-        is_it: |it| {
-            it.did("forced sync of a subject") && (it.uses("targetNamespace") || it.makes_once())
-        },
-    },
-    Expected {
-        what: "a restore, a rename or a split forgets what was made once",
+        what: "after a restore, a rename or a split, what was made once is made or changed again",
         rules: &[
             same_meaning::NOTHING_AGAIN,
             same_meaning::NOTHING_CHANGES,
@@ -209,7 +130,7 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.did_any(&["restore", "rename", "split or merge"]) && (it.makes_once()),
     },
     Expected {
-        what: "an object that is rendered only while it is absent is made and deleted for ever",
+        what: "an object that is rendered only while it is absent is deleted, or is not in diff",
         rules: &[
             writes::NO_LOOPS,
             deletions::NOT_WANTED,
@@ -222,26 +143,63 @@ pub static COMMON: &[Expected] = &[
                 || it.says("keeps changing") && it.uses("default where absent")
         },
     },
-    Expected {
-        what: "a bare CEL rule, or a null for a storage class, stalls an edit",
-        rules: &[stalls::REACHABLE],
-        is_it: |it| it.says_any(&["oldSelf", "storageClassName"]),
-    },
     // Previews
     Expected {
-        what: "diff takes a default for removed that a subject's file leaves out",
+        what: "diff takes a subject's default for removed, as the store's CRDs have no schemas",
         rules: &[preview::ALL_HAPPEN, preview::ALL_NAMED],
         is_it: |it| it.says("configmap/tier-"),
     },
     // Load
     Expected {
-        what: "a tick that takes longer than its period starves all other work",
+        what: "a large fleet at rest delays or changes the result",
         rules: &[busy::SAME_RESULT, busy::IN_TIME],
         is_it: |it| it.did("crowd"),
     },
     Expected {
-        what: "no wave ends while subjects come and go",
+        what: "subjects that come and go delay or change a roll-out",
         rules: &[busy::SAME_RESULT, busy::IN_TIME],
         is_it: |it| it.did("previews come and go") && it.uses("rollout"),
+    },
+    Expected {
+        what: "a generated key that an undone typo added stays, as no edit removes a generated value",
+        rules: &[same_meaning::NOTHING_CHANGES],
+        is_it: |it| it.says(".data.pasword"),
+    },
+    Expected {
+        what: "an aggregate keeps a suspended subject that its config no longer selects, and is Ready",
+        rules: &[ready::IN_PLACE],
+        is_it: |it| it.says("rolebinding/members") && it.uses("suspendFor"),
+    },
+    Expected {
+        what: "a rename delays the recreation that a higher priority asks for",
+        rules: &[same_meaning::NOTHING_GOES],
+        is_it: |it| it.says("database/") && it.did("rename") && it.uses("priority"),
+    },
+    Expected {
+        what: "a Job that two configs render holds the annotations of the one that came first",
+        rules: &[same_meaning::SAME_RESULT],
+        is_it: |it| it.says("job/") && it.says("differs in .metadata.annotations"),
+    },
+    Expected {
+        what: "beside a template that fails, a forced sync or a split changes what is repaired",
+        rules: &[same_meaning::SAME_RESULT],
+        is_it: |it| it.says("differs in") && it.uses("secret as a key"),
+    },
+    Expected {
+        what: "a restart keeps the objects of a config that was deleted while the API server was away",
+        rules: &[same_meaning::SAME_RESULT],
+        is_it: |it| {
+            it.says("exists with the added steps") && it.did("restart") && it.run.counts.faults > 0
+        },
+    },
+    Expected {
+        what: "what comes after a copied Secret is written while that lacks the revision",
+        rules: &[order::COMES_AFTER],
+        is_it: |it| it.says("while secret/requested-"),
+    },
+    Expected {
+        what: "a restart saves the inventory",
+        rules: &[writes::QUIET],
+        is_it: |it| it.says("secret/inventory-"),
     },
 ];

@@ -97,16 +97,6 @@ impl Case<'_> {
         templates.any(Template::is_once)
     }
 
-    fn comes_after_aggregate(&self) -> bool {
-        self.states(self.failure.config).any(|config| {
-            let mut awaited = config
-                .templates
-                .iter()
-                .flat_map(|it| config.predecessors(it));
-            awaited.any(|it| config.template(it).is_some_and(Template::is_aggregate))
-        })
-    }
-
     /// Whether `diff` has run while this did not hold for some config.
     fn previewed_unless(&self, holds: fn(Status) -> bool) -> bool {
         let mut previews = self.run.previews.iter();
