@@ -8,7 +8,7 @@ use std::ops::Bound;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nsconfig_object::{ConfigId, Digest, Keyring, ObjectKey, Spent, Time};
+use nsconfig_object::{ConfigId, Digest, Keyring, ObjectKey, Pair, Spent, Time};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -134,6 +134,7 @@ impl Inventory {
         address: &Address,
         secret: &Value,
         has_started: bool,
+        mut interned: impl FnMut(&Pair) -> Pair,
     ) -> Vec<ObjectKey> {
         let Some(document) = signed::read::<PageDocument>(secret, KEY, &self.pages.keyring) else {
             return Vec::new();
@@ -147,9 +148,18 @@ impl Inventory {
             page.has_changed |= has_started;
         }
         Arc::make_mut(&mut self.spent).add(&document.spent);
-        let mut news = Vec::new();
+        let (mut news, mut kinds) = (Vec::new(), BTreeSet::new());
         for (key, entry) in document.entries {
-            let (key, mut entry) = (key.into_owned(), entry.into_owned());
+            // With a kind and a pair of its own, an entry takes twice the memory.
+            kinds.insert(key.kind.clone());
+            let kind = kinds.get(&key.kind).unwrap_or(&key.kind).clone();
+            let (key, mut entry) = (
+                ObjectKey::new(kind, &key.namespace, &key.name),
+                entry.into_owned(),
+            );
+            for mark in entry.marks.iter_mut() {
+                mark.pair = interned(&mark.pair);
+            }
             let is_in_range = *self.pages.holding(Some(key.clone())).0 == document.start;
             if self.entries.contains_key(&key) && (has_started || is_restored || !is_in_range) {
                 continue;

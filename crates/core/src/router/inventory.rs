@@ -24,7 +24,11 @@ impl Router {
     }
 
     pub(super) fn take_up_page(&mut self, address: &Address, secret: &Value) {
-        for key in self.inventory.take_up(address, secret, self.has_started) {
+        let interned = |pair: &Pair| self.observed.interned_pair(pair);
+        for key in self
+            .inventory
+            .take_up(address, secret, self.has_started, interned)
+        {
             // Its marks may have passed for copies.
             if let Some(observed) = self
                 .observed
