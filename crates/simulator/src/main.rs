@@ -82,11 +82,11 @@ fn main() -> ExitCode {
     let has_failed = match args.seed {
         Some(seed) => explanation.print(seed),
         None => {
-            let report = run_all(&args);
+            let mut report = run_all(&args);
             report.print(args.verbose);
             let is_full = args.first_seed == 0 && args.histories >= FULL_RUN;
             let shortcomings = if is_full {
-                [report.shortcomings(), regressions::broken()].concat()
+                report.shortcomings()
             } else {
                 Vec::new()
             };

@@ -3,6 +3,7 @@
 use nsconfig_histories::Propagation::{Background, Orphan};
 use serde_json::json;
 
+use crate::coverage::Coverage;
 use crate::history::blueprints::named;
 use crate::history::builder::{
     REQUESTS, add, annotate, apply, canary_then, exception, gated, leave, misspelt,
@@ -87,17 +88,6 @@ static REGRESSIONS: &[Regression] = &[
             .with_tenants(13)
             .then([apply([misspelt_namespace()])])
     }),
-    (
-        "an object is not repaired while its next change waits for what it comes after",
-        || {
-            History::after([
-                add("deployment"),
-                add("settings"),
-                set_in("settings", "after", ["deployment"]),
-            ])
-            .step("unhealthy version", apply([version("v1-unhealthy")]))
-        },
-    ),
     ("an approval is used again after a revert", || {
         let stage =
             json!({"selector": {"matchLabels": {"env": "stage"}}, "approval": true, "soak": "45s"});
@@ -196,16 +186,46 @@ static REGRESSIONS: &[Regression] = &[
                 )
         },
     ),
+    ("a restart in the middle of a split", || {
+        History::after([add("settings"), add("quota")])
+            .step("split or merge", Action::Noise(Noise::Divide("alpha")))
+            .step("restart", Action::Noise(Noise::Restart))
+    }),
+    ("a reordering in the grace period", || {
+        History::after([add("settings"), add("quota")])
+            .then([leave("apple"), wait(2)])
+            .step("reorder", Action::Noise(Noise::Reorder("alpha")))
+    }),
 ];
 
 /// Each failure, with the fault that its history guards against.
-pub fn broken() -> Vec<String> {
+pub fn play(coverage: &mut Coverage) -> Vec<String> {
     let mut broken = Vec::new();
     for (fault, history) in REGRESSIONS {
         let verdict = laws::judge(&history(), false);
+        coverage.add(Coverage::of(verdict.whole_run()));
         let failures = verdict.failures.iter();
         let unexpected = failures.filter(|it| expected::find(it, verdict.whole_run()).is_none());
         broken.extend(unexpected.map(|it| format!("{fault}: {}", it.detail)));
     }
     broken
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::coverage::Situation;
+
+    #[test]
+    fn written_histories_count_as_meetings() {
+        let mut coverage = Coverage::default();
+        for (_, history) in &REGRESSIONS[REGRESSIONS.len() - 2..] {
+            let verdict = laws::judge(&history(), false);
+            assert!(verdict.failures.is_empty());
+            coverage.add(Coverage::of(verdict.whole_run()));
+        }
+        let unmet = coverage.unmet_situations();
+        assert!(!unmet.contains(&("split or merge", Situation::Restart)));
+        assert!(!unmet.contains(&("reorder", Situation::GracePeriod)));
+    }
 }

@@ -103,11 +103,12 @@ impl Report {
     }
 
     /// What only a full run can be asked for.
-    pub fn shortcomings(&self) -> Vec<String> {
+    pub fn shortcomings(&mut self) -> Vec<String> {
         let mended = expected::mended(|what| self.expected.contains_key(what)).into_iter();
         let mut found = Vec::from_iter(
             mended.map(|what| format!("no longer fails, so delete it in src/expected: {what}")),
         );
+        found.extend(crate::regressions::play(&mut self.coverage));
         let (unmet, possible) = self.coverage.unmet_pairs();
         if unmet.len() as f64 > (1.0 - LEAST_PAIRS_MET) * possible as f64 {
             found.push("too few pairs of features met; --verbose lists the others".into());

@@ -129,20 +129,6 @@ pub static COMMON: &[Expected] = &[
         ],
         is_it: |it| it.did_any(&["restore", "rename", "split or merge"]) && (it.makes_once()),
     },
-    Expected {
-        what: "an object that is rendered only while it is absent is deleted, or is not in diff",
-        rules: &[
-            writes::NO_LOOPS,
-            deletions::NOT_WANTED,
-            deletions::GRACE,
-            preview::ALL_NAMED,
-            same_meaning::NOTHING_GOES,
-        ],
-        is_it: |it| {
-            it.says("configmap/default-")
-                || it.says("keeps changing") && it.uses("default where absent")
-        },
-    },
     // Previews
     Expected {
         what: "diff takes a subject's default for removed, as the store's CRDs have no schemas",
@@ -201,5 +187,12 @@ pub static COMMON: &[Expected] = &[
         what: "a restart saves the inventory",
         rules: &[writes::QUIET],
         is_it: |it| it.says("secret/inventory-"),
+    },
+    Expected {
+        what: "a restore beside a running operator asks for an approval again, or keeps a deleted config's objects",
+        rules: &[same_meaning::NO_APPROVAL, same_meaning::SAME_RESULT],
+        is_it: |it| {
+            it.did("restore") && it.says_any(&["waits for approval", "exists with the added steps"])
+        },
     },
 ];

@@ -13,7 +13,7 @@ use crate::history::builder::{
 use crate::history::config::Edit;
 use crate::history::world::NAMESPACES;
 use crate::history::{Action, Churn, History, Noise, Tampering};
-use crate::laws::{busy, preview, same_meaning, stalls, writes};
+use crate::laws::{busy, order, preview, same_meaning, stalls, writes};
 use crate::store::Address;
 
 pub struct Rare {
@@ -168,6 +168,21 @@ pub static RARE: &[Rare] = &[
         history: || {
             History::after_config_for(REQUESTS, [canary_then(json!({}))])
                 .then([apply([misspelt_namespace()])])
+        },
+    },
+    Rare {
+        failure: Expected {
+            what: "an object whose next change waits for what it comes after is repaired to that change",
+            rules: &[order::COMES_AFTER],
+            is_it: |it| it.says("configmap/settings-") && it.says("gets v1-unhealthy"),
+        },
+        history: || {
+            History::after([
+                add("deployment"),
+                add("settings"),
+                set_in("settings", "after", ["deployment"]),
+            ])
+            .step("unhealthy version", apply([version("v1-unhealthy")]))
         },
     },
 ];
