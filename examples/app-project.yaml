@@ -7,6 +7,8 @@ spec:
   labelSelector:
     matchExpressions:
       - {key: example.com/team, operator: Exists}
+      # A team that has left keeps no access to the namespaces that were retained for it.
+      - {key: nsconfig.io/retained, operator: DoesNotExist}
   templates:
     - scope: Config
       objectTemplate: |

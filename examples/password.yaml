@@ -7,6 +7,7 @@ spec:
   labelSelector:
     matchExpressions:
       - {key: example.com/team, operator: Exists}
+  subjectCondition: Provisioned
   templates:
     - generate:
         password: {length: 24}

@@ -6,6 +6,10 @@ kind: NamespaceConfig
 metadata:
   name: pull-secret
 spec:
+  labelSelector:
+    matchExpressions:
+      # A team that has left keeps no access to the namespaces that were retained for it.
+      - {key: nsconfig.io/retained, operator: DoesNotExist}
   templates:
     # Without the original this fails, and the copies stay. An `if` around it would delete them.
     - objectTemplate: |

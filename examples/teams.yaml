@@ -12,6 +12,7 @@ spec:
     - name: v1
       served: true
       storage: true
+      subresources: {status: {}}
       schema:
         openAPIV3Schema:
           type: object
@@ -22,6 +23,9 @@ spec:
               properties:
                 group: {type: string}
                 stages: {type: array, items: {type: string, enum: [dev, stage, prod]}}
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
 ---
 apiVersion: platform.example.com/v1
 kind: Team
@@ -37,6 +41,7 @@ metadata:
   name: teams
 spec:
   subject: {apiVersion: platform.example.com/v1, kind: Team}
+  subjectCondition: Provisioned
   templates:
     - objectTemplate: |
         {{- range .Object.spec.stages }}
@@ -45,6 +50,9 @@ spec:
         kind: Namespace
         metadata:
           name: {{ $.Name }}-{{ . }}
+          labels:
+            example.com/team: {{ $.Name }}
+            example.com/stage: {{ . }}
         ---
         apiVersion: rbac.authorization.k8s.io/v1
         kind: RoleBinding

@@ -60,6 +60,10 @@ pub fn name_of(member: &Member) -> String {
     }
 }
 
+pub fn kind_of(member: &Member) -> String {
+    member.kind.as_deref().unwrap_or_default().to_owned()
+}
+
 pub fn count_objects<'a>(groups: impl IntoIterator<Item = &'a ChangeGroup>) -> usize {
     groups.into_iter().map(|group| group.objects.len()).sum()
 }

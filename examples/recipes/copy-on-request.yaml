@@ -7,6 +7,10 @@ kind: NamespaceConfig
 metadata:
   name: copy-on-request
 spec:
+  labelSelector:
+    matchExpressions:
+      # A team that has left keeps no access to the namespaces that were retained for it.
+      - {key: nsconfig.io/retained, operator: DoesNotExist}
   annotationSelector:
     matchExpressions:
       - {key: example.com/secrets, operator: Exists}

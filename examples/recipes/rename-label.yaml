@@ -7,6 +7,10 @@ kind: NamespaceConfig
 metadata:
   name: rename-label
 spec:
+  labelSelector:
+    matchExpressions:
+      # A team that has left keeps no access to the namespaces that were retained for it.
+      - {key: nsconfig.io/retained, operator: DoesNotExist}
   anyOf:
     - labelSelector:
         matchExpressions: [{key: example.com/team, operator: Exists}]

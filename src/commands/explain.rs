@@ -5,22 +5,26 @@ use nsconfig_preview::{Explanation, State};
 
 use crate::installation::InspectionArgs;
 use crate::output;
-use crate::page::{Format, Page, Tone, name_of, print_json};
+use crate::page::{Format, Page, Tone, kind_of, name_of, print_json, some_of};
 
 const EXAMPLES: &str = "\
 Examples:
   # Why has this namespace no quota?
   nsconfig explain shop
 
-  # Its retained objects
+  # The same for a subject of another kind
+  nsconfig explain team/shop
+  nsconfig explain deployment/shop/web
+
+  # A namespace's retained objects
   nsconfig explain shop -o json | jq '.objects[] | select(.state == \"Retained\")'";
 
-/// Show which configs select a namespace, why the others do not, and the state of each object
+/// Show which configs select a subject, why the others do not, and the state of each object
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The namespace to explain. It may have gone, and left objects behind
-    #[arg(value_name = "NAMESPACE")]
+    /// A namespace's name, KIND/NAME or KIND/NAMESPACE/NAME. It may have gone, and left objects behind
+    #[arg(value_name = "SUBJECT")]
     subject: String,
 
     /// Output format
@@ -45,9 +49,12 @@ impl Args {
 }
 
 fn text(explanation: &Explanation) -> Page {
-    let (mut page, name) = (Page::default(), &explanation.namespace);
+    let (mut page, name) = (Page::default(), &explanation.subject);
     if !explanation.exists {
-        page.line(Tone::Caution, format!("Namespace {name} does not exist."));
+        page.line(
+            Tone::Caution,
+            format!("{} {name} does not exist.", explanation.kind),
+        );
         page.gap();
     }
     let mut decisions = Vec::from_iter(&explanation.configs);
@@ -65,6 +72,15 @@ fn text(explanation: &Explanation) -> Page {
         };
         let cells = [config.as_str(), answer, &decision.why];
         rows.push((tone, cells.map(str::to_owned)));
+        for exception in &decision.exceptions {
+            let paths = some_of(exception.paths.iter());
+            let note = match (&exception.until, exception.expired) {
+                (Some(end), true) => format!("valuesFor set {paths}, and expired at {end}"),
+                (Some(end), false) => format!("valuesFor sets {paths} until {end}"),
+                (None, _) => format!("valuesFor sets {paths}, with no end"),
+            };
+            rows.push((Tone::Caution, [String::new(), String::new(), note]));
+        }
         let failures = decision.failures.iter();
         rows.extend(failures.map(|why| (Tone::Removed, ["", "", why].map(str::to_owned))));
     }
@@ -86,11 +102,18 @@ fn text(explanation: &Explanation) -> Page {
         } else {
             format!("{} for {}", object.config.name(), member.subject)
         };
-        let kind = member.kind.as_deref().unwrap_or_default().to_owned();
+        let mut detail = object.detail.clone();
+        for it in &object.overrides {
+            detail += &format!(
+                "; {} overrides {}",
+                it.config.name(),
+                some_of(it.paths.iter())
+            );
+        }
         let state = format!("{:?}", object.state);
         (
             tone,
-            [kind, name_of(member), config, state, object.detail.clone()],
+            [kind_of(member), name_of(member), config, state, detail],
         )
     }));
     if rows.is_empty() {

@@ -8,6 +8,7 @@ pub mod crds;
 pub mod diff;
 pub mod explain;
 pub mod history;
+pub mod purge;
 pub mod rbac;
 pub mod render;
 pub mod retry;

@@ -3,12 +3,12 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use nsconfig_api::{RolloutStatus, Status};
-use nsconfig_preview::{ConfigStatus, FailureGroup, Fleet, StatusRequest};
+use nsconfig_api::{ExceptionState, RolloutStatus, Status};
+use nsconfig_preview::{ConfigStatus, FailureGroup, Fleet, Holding, Retained, StatusRequest};
 
 use crate::installation::InspectionArgs;
 use crate::output;
-use crate::page::{Format, Page, Tone, counted, name_of, print_json};
+use crate::page::{Format, Page, Tone, counted, kind_of, name_of, print_json};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -19,7 +19,10 @@ Examples:
   nsconfig status --failing -o json | jq -r '.failures[].objects[].subject'
 
   # What was let go, and is still there
-  nsconfig status --retained";
+  nsconfig status --retained
+
+  # Who has what
+  nsconfig status --objects -o json | jq '.objects[] | select(.kind == \"RoleBinding\")'";
 
 const BAR_WIDTH: u32 = 20;
 const NAMES_PER_LINE: usize = 4;
@@ -42,9 +45,12 @@ pub struct Args {
     #[arg(long)]
     held: bool,
 
-    /// Only the objects that were let go, with the subjects that they came from
+    /// Only the objects that were let go, with the subjects that they came from and the configs that still fill them
     #[arg(long)]
     retained: bool,
+    /// Only every object, with its config, subject and revision
+    #[arg(long)]
+    objects: bool,
 
     /// Show it again whenever it changes
     #[arg(short, long)]
@@ -60,11 +66,13 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let shows_all = !(self.failing || self.held || self.retained);
+        let shows_all = !(self.failing || self.held || self.retained || self.objects);
         let request = StatusRequest {
             configs: self.configs,
             finds_failures: shows_all || self.failing,
             finds_retained: shows_all || self.retained,
+            finds_fillers: self.retained,
+            finds_objects: self.objects,
         };
         let mut shown = None;
         loop {
@@ -133,23 +141,8 @@ fn text(fleet: &Fleet, shows_all: bool) -> Page {
             format!("    to let them go: nsconfig approve {}", config.name()),
         );
     }
-    if !fleet.retained.is_empty() {
-        page.gap();
-        let rows = fleet.retained.iter().map(|retained| {
-            let object = &retained.object;
-            let kind = object.kind.as_deref().unwrap_or_default().to_owned();
-            (
-                Tone::Plain,
-                [
-                    kind,
-                    name_of(object),
-                    retained.config.to_string(),
-                    object.subject.to_string(),
-                ],
-            )
-        });
-        page.table(["RETAINED", "OBJECT", "CONFIG", "SUBJECT"], rows.collect());
-    }
+    page.section(retained(&fleet.retained));
+    page.section(holdings(fleet.objects.as_deref().unwrap_or_default()));
     if page.is_empty() {
         page.line(
             Tone::Plain,
@@ -158,6 +151,64 @@ fn text(fleet: &Fleet, shows_all: bool) -> Page {
             } else {
                 "There is none."
             },
+        );
+    }
+    page
+}
+
+fn retained(all: &[Retained]) -> Page {
+    let mut page = Page::default();
+    let rows = all.iter().map(|Retained { config, object, .. }| {
+        (
+            Tone::Plain,
+            [
+                kind_of(object),
+                name_of(object),
+                config.to_string(),
+                object.subject.to_string(),
+            ],
+        )
+    });
+    if !all.is_empty() {
+        page.table(["RETAINED", "OBJECT", "CONFIG", "SUBJECT"], rows.collect());
+    }
+    let mut fillers = Page::default();
+    for it in all.iter().filter(|it| !it.filled_by.is_empty()) {
+        let configs = Vec::from_iter(it.filled_by.iter().map(ToString::to_string)).join(", ");
+        fillers.line(
+            Tone::Caution,
+            format!("{} is still filled by {configs}", name_of(&it.object)),
+        );
+    }
+    page.section(fillers);
+    page
+}
+
+fn holdings(all: &[Holding]) -> Page {
+    let mut page = Page::default();
+    let rows = all.iter().map(
+        |Holding {
+             config,
+             object,
+             role,
+             revision,
+         }| {
+            let revision = revision.map_or("-".into(), |number| number.to_string());
+            let cells = [
+                object.subject.to_string(),
+                config.to_string(),
+                revision,
+                kind_of(object),
+                name_of(object),
+                format!("{role:?}"),
+            ];
+            (Tone::Plain, cells)
+        },
+    );
+    if !all.is_empty() {
+        page.table(
+            ["SUBJECT", "CONFIG", "REVISION", "KIND", "OBJECT", "ROLE"],
+            rows.collect(),
         );
     }
     page
@@ -223,6 +274,22 @@ fn details(name: &str, status: &Status, page: &mut Page) {
         page.gap();
         page.line(Tone::Caution, format!("{name}: {message}"));
     }
+    let mut exceptions = Page::default();
+    for it in status
+        .exceptions
+        .iter()
+        .filter(|it| it.state == ExceptionState::InForce)
+    {
+        let end = it
+            .until
+            .as_ref()
+            .map_or("with no end".into(), |end| format!("until {end}"));
+        exceptions.line(
+            Tone::Plain,
+            format!("{name}: {} has values of its own, {end}", it.name),
+        );
+    }
+    page.section(exceptions);
     if let Some(end) = &status.grace_ends {
         page.gap();
         page.line(

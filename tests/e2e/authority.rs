@@ -4,7 +4,6 @@ use nsconfig_testkit::kinds::*;
 use nsconfig_testkit::{Sandbox, eventually};
 use serde_json::{Value, json};
 
-use crate::resource_config::RESOURCE_CONFIG;
 use crate::support::*;
 
 const APP: Kind = ("$ID.example.com/v1", "App");

@@ -45,6 +45,7 @@ fn no_example_lacks_a_test_or_a_line_in_the_index() {
         include_str!("argocd.rs"),
         include_str!("authors.rs"),
         include_str!("recipes.rs"),
+        include_str!("tenant_life.rs"),
     ]
     .concat();
     let index = include_str!("../../docs/recipes.md");

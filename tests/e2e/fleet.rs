@@ -132,7 +132,7 @@ fn explain_and_diff_show_what_resuming_a_resource_config_would_do() {
         "name: request, namespace: $ID-shop, labels: {test: $ID, a: 'on'}",
         "",
     ));
-    let a = (config("a").of_kind(crate::resource_config::RESOURCE_CONFIG))
+    let a = (config("a").of_kind(RESOURCE_CONFIG))
         .with("subject", json!({"apiVersion": "v1", "kind": "ConfigMap"}))
         .with("suspend", true)
         .template(DENY_ALL);

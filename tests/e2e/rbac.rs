@@ -187,7 +187,7 @@ fn a_resource_config_with_waves_health_and_a_generated_secret() {
         "name: request, namespace: $ID-shop, labels: {test: $ID, main: 'on'}",
         "",
     ));
-    let config = (config("main").of_kind(crate::resource_config::RESOURCE_CONFIG))
+    let config = (config("main").of_kind(RESOURCE_CONFIG))
         .with("subject", json!({"apiVersion": "v1", "kind": "ConfigMap"}))
         .with("wait", true)
         .with("rollout", json!({"waves": [{"size": 1}]}))

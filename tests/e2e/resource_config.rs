@@ -6,8 +6,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-pub const RESOURCE_CONFIG: Kind = ("nsconfig.io/v1alpha1", "ResourceConfig");
-const TEAM: Kind = ("$ID.example.com/v1", "Team");
 /// Namespaced.
 const APP: Kind = ("$ID.example.com/v1", "App");
 

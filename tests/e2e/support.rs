@@ -55,6 +55,40 @@ pub fn open_crd(kind: &str, versions: &[&str]) -> String {
     json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": format!("{plural}.$ID.example.com")}, "spec": spec}).to_string()
 }
 
+pub const TEAM: Kind = ("$ID.example.com/v1", "Team");
+
+/// Serves the cluster-scoped [`TEAM`], with a status that has this schema, if any.
+pub fn serve_teams(s: &Sandbox, status: Option<Value>) {
+    let mut crd: Value = open_crd("Team", &["v1"]).parse().unwrap();
+    crd["spec"]["scope"] = "Cluster".into();
+    if let Some(status) = status {
+        let version = &mut crd["spec"]["versions"][0];
+        version["subresources"] = json!({"status": {}});
+        version["schema"]["openAPIV3Schema"]["properties"] = json!({"status": status});
+    }
+    s.apply(&crd.to_string());
+}
+
+/// Makes or changes the Team `$ID-<name>`.
+pub fn team(s: &Sandbox, name: &str, spec: Value) -> Value {
+    let metadata = json!({"name": format!("$ID-{name}")});
+    s.apply(
+        &json!({"apiVersion": TEAM.0, "kind": TEAM.1, "metadata": metadata, "spec": spec})
+            .to_string(),
+    )
+}
+
+/// The config `$ID-<name>`, which selects every [`TEAM`].
+pub fn team_config(name: &str) -> Config {
+    let subject = json!({"apiVersion": TEAM.0, "kind": TEAM.1});
+    config(name)
+        .of_kind(RESOURCE_CONFIG)
+        .with("labelSelector", Value::Null)
+        .with("subject", subject)
+}
+
+pub const RESOURCE_CONFIG: Kind = ("nsconfig.io/v1alpha1", "ResourceConfig");
+
 #[derive(Clone)]
 pub struct Config {
     pub name: String,

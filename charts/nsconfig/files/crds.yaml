@@ -305,6 +305,9 @@ spec:
                     description: (string) The account's namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -404,6 +407,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -435,6 +454,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array
@@ -884,6 +923,9 @@ spec:
                     description: (string) The account's namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -983,6 +1025,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -1014,6 +1072,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array
@@ -1525,6 +1603,9 @@ spec:
                     description: (string) The account's namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -1624,6 +1705,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -1655,6 +1752,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array
@@ -2117,6 +2234,9 @@ spec:
                     description: (string) Only objects in this namespace are subjects. The default is every namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -2216,6 +2336,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -2247,6 +2383,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array

@@ -108,7 +108,7 @@ impl Rules {
 
         for (field, schema) in fields {
             let path = join(&place.path, field);
-            let is_free_form = path == "spec.values";
+            let is_free_form = ["spec.values", "spec.valuesFor[].values"].contains(&path.as_str());
             if !path.starts_with("spec") || is_free_form {
                 continue;
             }

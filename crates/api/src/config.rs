@@ -88,7 +88,8 @@ fn drop_unset_fields(value: &mut Value) {
         "labels",
         "annotations",
     ];
-    const OPTIONAL_WITH_DEFAULT: [&str; 17] = [
+    const OPTIONAL_WITH_DEFAULT: [&str; 18] = [
+        "valuesFor",
         "templates",
         "templateEngine",
         "suspend",
@@ -201,6 +202,23 @@ mod tests {
                 json!({"suspendFor": [{"name": "a", "until": "2030-01-01"}]}),
                 "spec.suspendFor[0].until",
             ),
+            (
+                json!({"valuesFor": [{"name": "a"}]}),
+                "spec.valuesFor[0]: missing field `values`",
+            ),
+            (
+                json!({"valuesFor": [{"name": "", "values": {}}]}),
+                "spec.valuesFor[0].name",
+            ),
+            (
+                json!({"valuesFor": [{"name": "a", "values": {}, "untill": "x"}]}),
+                "spec.valuesFor[0].untill",
+            ),
+            (
+                json!({"subjectCondition": "is ready"}),
+                "spec.subjectCondition: must",
+            ),
+            (json!({"subjectCondition": ""}), "spec.subjectCondition"),
             (json!({"anyOf": []}), "spec.anyOf: must not be empty"),
             (json!({"anyOf": null}), "spec.anyOf: must not be empty"),
             (

@@ -136,6 +136,7 @@ fn spec_schema(kind: ConfigKind) -> Value {
     fields["anyOf"]["nullable"] = true.into();
 
     fields["values"][KEEP_UNKNOWN_FIELDS] = true.into();
+    fields["valuesFor"]["items"]["properties"]["values"][KEEP_UNKNOWN_FIELDS] = true.into();
     fields["pruneLimit"]["maximum"] = u32::MAX.into();
     if kind == ConfigKind::Resource {
         spec["required"] = json!(["subject"]);

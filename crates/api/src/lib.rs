@@ -3,6 +3,7 @@
 mod admission;
 mod config;
 mod crd;
+mod exception;
 mod json_schema;
 mod kind;
 mod path;
@@ -18,6 +19,7 @@ mod validate;
 pub use admission::admission_policy_spec;
 pub use config::parse_spec;
 pub use crd::{all_fields_schema, config_schema, crd};
+pub use exception::Exception;
 pub use json_schema::json_schema;
 pub use kind::{ConfigKind, GROUP, VERSION};
 pub use path::{FieldPath, PathError, Segment};

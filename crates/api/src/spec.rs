@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+use crate::exception::Exception;
 use crate::kind::ConfigKind;
 use crate::rollout::{Rollout, Suspension, Wave};
 use crate::scalars;
@@ -31,6 +32,8 @@ pub struct Spec {
     pub any_of: Option<Vec<Selection>>,
     /// Data for every template: .Values in Go, values in Jinja.
     pub values: Map<String, Value>,
+    /// Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+    pub values_for: Vec<Exception>,
     /// Defines (Go) or macros (Jinja) for every template.
     pub helpers: Option<String>,
     /// The language of every template in this config: Go (the default) or Jinja.
@@ -51,6 +54,8 @@ pub struct Spec {
     pub deletion_grace: Option<Duration>,
     /// When true, Ready also needs every object to be healthy.
     pub wait: bool,
+    /// A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+    pub subject_condition: Option<String>,
     /// How long an object that something waits for may be unhealthy before the config stalls. The default is 5m.
     #[serde(deserialize_with = "scalars::duration")]
     #[schemars(with = "Option<String>")]

@@ -30,6 +30,30 @@ pub struct Status {
     /// When the next grace period ends, where objects are in one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grace_ends: Option<String>,
+    /// How each entry of valuesFor stands.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<ExceptionStatus>,
+}
+
+/// One entry of valuesFor.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct ExceptionStatus {
+    /// The subject's name.
+    pub name: String,
+    /// When it ends, or ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<String>,
+    /// InForce, Expired, or NotSelected where the config selects no such subject.
+    pub state: ExceptionState,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum ExceptionState {
+    #[default]
+    InForce,
+    Expired,
+    NotSelected,
 }
 
 /// How far the latest revision has come.

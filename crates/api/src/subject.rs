@@ -115,6 +115,8 @@ pub struct Subject {
     pub terminating: bool,
     /// A template has written a value from a Secret into it.
     pub holds_secret: bool,
+    /// All of a config's values, where `valuesFor` changes them for this subject.
+    pub values: Option<Arc<Value>>,
     /// The object as text, which is a fraction of the size of a parsed tree. It repeats the fields
     /// above only for a ResourceConfig: other templates seldom need more than those.
     rest: Arc<str>,
@@ -143,6 +145,7 @@ impl Subject {
             terminating: !metadata["deletionTimestamp"].is_null()
                 || ((is_namespace || !is_resource) && object["status"]["phase"] == "Terminating"),
             holds_secret: false,
+            values: None,
             rest: Arc::default(),
         };
         let mut rest = Cow::Borrowed(object);

@@ -10,6 +10,11 @@ use crate::template::{Generate, Template};
 
 const MAX_ALTERNATIVES: usize = 50;
 const MAX_WAVES: usize = 20;
+const MAX_EXCEPTIONS: usize = 1000;
+/// A namespace, a slash and a name.
+const LONGEST_SUBJECT_NAME: usize = 63 + 1 + 253;
+/// Kubernetes' limit on the type of a condition.
+const LONGEST_CONDITION_TYPE: usize = 316;
 const MAX_GENERATED_LENGTH: u32 = 4096;
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -65,6 +70,10 @@ pub(crate) fn validate(kind: ConfigKind, spec: &Spec) -> Checked {
     for (index, suspension) in spec.suspend_for.iter().enumerate() {
         let field = format!("spec.suspendFor[{index}].name");
         require(!suspension.name.is_empty(), &field, "must not be empty")?;
+    }
+    exceptions(spec)?;
+    if let Some(condition) = &spec.subject_condition {
+        condition_type(condition)?;
     }
     waves(spec)?;
     for (index, entry) in spec.templates.iter().enumerate() {
@@ -139,6 +148,36 @@ fn any_of(kind: ConfigKind, alternatives: &[Selection]) -> Checked {
         require(!selection.is_empty(), &path, problem)?;
     }
     Ok(())
+}
+
+fn exceptions(spec: &Spec) -> Checked {
+    require(
+        spec.values_for.len() <= MAX_EXCEPTIONS,
+        "spec.valuesFor",
+        &format!("takes at most {MAX_EXCEPTIONS} entries"),
+    )?;
+    for (index, exception) in spec.values_for.iter().enumerate() {
+        require(
+            (1..=LONGEST_SUBJECT_NAME).contains(&exception.name.len()),
+            &format!("spec.valuesFor[{index}].name"),
+            "must be a subject's name",
+        )?;
+    }
+    Ok(())
+}
+
+fn condition_type(text: &str) -> Checked {
+    let is_word = |word: &str| {
+        let is_inner = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        word.chars().all(is_inner)
+            && word.starts_with(|c: char| c.is_ascii_alphanumeric())
+            && word.ends_with(|c: char| c.is_ascii_alphanumeric())
+    };
+    require(
+        text.len() <= LONGEST_CONDITION_TYPE && text.splitn(2, '/').all(is_word),
+        "spec.subjectCondition",
+        "must read like Provisioned or example.com/Provisioned",
+    )
 }
 
 fn waves(spec: &Spec) -> Checked {

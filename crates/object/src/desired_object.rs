@@ -10,7 +10,9 @@ use nsconfig_renderer::{Origin, Origins, Rendered, Source};
 use serde_json::Value;
 
 use crate::digest::Digest;
-use crate::fields::{Steps, concede, content, dispute, excluded, map_at, merge, normalise};
+use crate::fields::{
+    FieldChange, Steps, concede, content, dispute, excluded, map_at, merge, normalise,
+};
 use crate::marks::Keyring;
 use crate::names::{ConfigId, Kind, ObjectKey, Pair};
 use crate::policy::{SubjectIdentity, Tenant, recreates};
@@ -332,6 +334,17 @@ impl DesiredObject {
         self.update_digest();
     }
 
+    /// The paths of the fields in which a render with a higher priority has its way.
+    pub fn overridden_by(&self, other: &Self) -> Vec<String> {
+        let whole = |it: &Self| it.initial.clone().unwrap_or_else(|| it.body.clone());
+        let mut conceded = whole(self);
+        if other.priority > self.priority {
+            concede(&mut conceded, &whole(other));
+        }
+        let changes = FieldChange::between(&whole(self), &conceded).into_iter();
+        changes.map(|change| change.path).collect()
+    }
+
     pub(crate) fn keep_generated(&mut self, names: BTreeSet<String>) {
         let path = |name: &String| FieldPath::of_keys(&["data", name]);
         // Their paths come last.
@@ -359,6 +372,12 @@ impl DesiredObject {
         self.named.clear();
         self.cleared.clear();
         self.update_digest();
+    }
+
+    /// For an object that was made once, by this pair or by one that it follows: only its mark is written.
+    pub fn only_mark(&mut self) {
+        self.leave_to_others();
+        (self.may_create, self.recreate) = (false, false);
     }
 
     /// Takes the object over whatever the template says, as `nsconfig adopt` does.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use nsconfig_api::ConfigKind;
 use nsconfig_core::facts::{View, may_adopt};
 use nsconfig_core::router::Adopters;
 use nsconfig_object::{ConfigId, Name, ObjectKey, Pair};
@@ -19,6 +20,12 @@ pub enum Focus {
     },
     /// What is rendered for a namespace, or in it.
     Namespace(Name),
+    /// What is rendered for a subject of another kind.
+    Subject {
+        name: Name,
+        /// The configs whose subjects are of other kinds still.
+        unrelated: BTreeSet<ConfigId>,
+    },
 }
 
 impl Focus {
@@ -29,6 +36,7 @@ impl Focus {
                 configs.contains(&pair.config)
                     && only.as_ref().is_none_or(|pairs| pairs.contains(pair))
             }
+            Self::Subject { name, .. } => pair.subject == *name && self.has_config(&pair.config),
             Self::Namespace(name) => {
                 pair.namespace() == Some(name) || key.and_then(ObjectKey::home) == Some(name)
             }
@@ -56,6 +64,9 @@ impl Focus {
         match self {
             Self::Configs(configs) | Self::Adoption { configs, .. } => configs.contains(id),
             Self::Namespace(_) => true,
+            Self::Subject { unrelated, .. } => {
+                id.kind() != ConfigKind::Namespace && !unrelated.contains(id)
+            }
         }
     }
 }

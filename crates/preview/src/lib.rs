@@ -13,6 +13,7 @@ mod focus;
 mod history;
 mod offline;
 mod preview;
+mod purge;
 mod read;
 mod reader;
 mod render;
@@ -40,10 +41,11 @@ use nsconfig_object::{ConfigId, Name, Time};
 use nsconfig_operator::KeyError;
 use nsconfig_protocol::ApiError;
 pub use preview::Ownership;
+pub use purge::{Fate, Purge, PurgeRequest, purge};
 pub use render::{Occasion, render};
 pub use rights::{Grantee, Rights, Setup};
 use serde_json::Value;
-pub use status::{ConfigStatus, Fleet, StatusRequest, status};
+pub use status::{ConfigStatus, Fleet, Holding, Retained, StatusRequest, status};
 
 /// What the files hold.
 #[derive(Default)]
@@ -99,6 +101,14 @@ pub enum Error {
     NoSuchSubject(String),
     #[error("{0} and {1} have the same name; give the kind too")]
     Ambiguous(ConfigId, ConfigId),
+    #[error("operators have records in the namespaces {}; say which is meant with --namespace", .0.join(" and "))]
+    WhichOperator(Vec<Name>),
+    #[error("{0} and {1} have that name; give {2} too")]
+    AmbiguousSubject(String, String, &'static str),
+    #[error(
+        "the marks cannot be verified, so nothing is deleted; that takes the right to read Secrets in the operator's namespace, and perhaps --namespace"
+    )]
+    Unverified,
     #[error("{0} is outside --config-selector")]
     Foreign(ConfigId),
     #[error("{0} is both given and to be deleted")]

@@ -89,7 +89,14 @@ impl<'a> Reporter<'a> {
             let pair = Pair::new(config.id.clone(), name.clone());
             self.has_met_a_subject |= self.is_asked_for(config, &pair);
             let lookup = LookupFor::new(overlay, &pair, view.settings);
-            match select(config, &pair, view.subjects, view.settings, &lookup) {
+            match select(
+                config,
+                &pair,
+                view.subjects,
+                view.settings,
+                &lookup,
+                view.now,
+            ) {
                 SubjectMatch::Selected(subject) => {
                     let (mut rendering, _) =
                         lookup.render(|lookup| config.renderer.render(&subject, lookup, overlay));

@@ -25,7 +25,20 @@ pub struct SearchResult {
     pub gap: Option<String>,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
+    /// All kinds, in every namespace that the operator looks into.
+    pub fn everywhere(label: &'static str, snapshot: &Snapshot<'a>) -> Self {
+        let settings = snapshot.installation;
+        let namespaces = match settings.may_span_namespaces() {
+            true => vec![None],
+            false => settings.scope.namespaces.iter().map(Some).collect(),
+        };
+        Self {
+            label,
+            namespaces,
+            known: &|_| false,
+        }
+    }
     pub async fn run(self, snapshot: &Snapshot<'_>) -> Result<SearchResult, Error> {
         let cluster = &snapshot.cluster;
         snapshot.progress.begin("searching all kinds", None);
@@ -86,7 +99,7 @@ impl Search<'_> {
         let more = missed.len().saturating_sub(1);
         found.gap = missed
             .first()
-            .map(|first| format!("cannot search {first} and {more} more for retained objects"));
+            .map(|first| format!("cannot search {first} and {more} more for nsconfig's objects"));
         Ok(found)
     }
 }

@@ -37,8 +37,7 @@ pub async fn set_aside<'a>(
         return Ok(None);
     }
     let mut stored = Snapshot::open(inspection, Intent::Foresee).await?;
-    stored.activate_stored(|_| false).await?;
-    stored.evaluate().await;
+    stored.render_stored().await?;
     let before = stored.router.view();
     let same_lookups = stored.configs.iter().filter(|(id, config)| {
         edited(id).is_none_or(|new| around_lookups(&new["spec"]) == around_lookups(&config["spec"]))
@@ -117,7 +116,7 @@ fn around_lookups(spec: &Value) -> Value {
     let looks_up =
         |template: &&Value| mentions(template, "lookup") || mentions(&spec["helpers"], "lookup");
     let texts = json!([Vec::from_iter(templates.filter(looks_up)), spec["helpers"]]);
-    let values = Some(&spec["values"]).filter(|_| mentions(&texts, "values"));
+    let values = Some([&spec["values"], &spec["valuesFor"]]).filter(|_| mentions(&texts, "values"));
     json!([
         texts,
         values,

@@ -30,8 +30,8 @@ pub(crate) enum Input<'a> {
     Subject(&'a Subject),
     /// In order of name.
     Subjects(&'a [&'a Subject]),
-    /// A live object, for `readyWhen`.
-    Object(&'a Value),
+    /// A live object for `readyWhen`, and its subject's own values, if that has any.
+    Object(&'a Value, Option<&'a Value>),
 }
 
 /// The input as the engines see it, built once for all templates of a config.
@@ -63,7 +63,16 @@ impl<'a> Context<'a> {
         match &self.input {
             Input::Subject(subject) => std::slice::from_ref(subject),
             Input::Subjects(subjects) => subjects,
-            Input::Object(_) => &[],
+            Input::Object(..) => &[],
+        }
+    }
+
+    /// Those that take the place of the config's.
+    pub(crate) fn own_values(&self) -> Option<&'a Value> {
+        match self.input {
+            Input::Subject(subject) => subject.values.as_deref(),
+            Input::Subjects(_) => None,
+            Input::Object(_, values) => values,
         }
     }
 }

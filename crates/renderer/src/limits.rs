@@ -34,7 +34,7 @@ pub(crate) const MAX_COMPARISONS: usize = 10_000_000;
 pub(crate) const MAX_SOURCE_BYTES: usize = 4 << 20;
 /// For one config. Compiled Jinja takes memory by its tokens.
 pub(crate) const MAX_JINJA_TOKENS: usize = 300_000;
-/// The memory that one config's `values` may take.
+/// The memory that one config's `values` may take, with a copy for each entry of `valuesFor`.
 pub(crate) const MAX_VALUES_BYTES: usize = 16 << 20;
 /// The memory for the objects that one config's templates show without being rendered.
 pub(crate) const MAX_ANALYSED_BYTES: usize = 32 << 20;

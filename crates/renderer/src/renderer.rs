@@ -30,7 +30,7 @@ pub struct Renderer {
 
 struct Target {
     template: Template,
-    /// The name, where it is the same for every subject.
+    /// The name, where no subject has a say in it.
     fixed: Option<String>,
     creates: bool,
     /// Under `override`, what the templates show without being rendered. So references are right
@@ -66,7 +66,8 @@ impl Renderer {
         let target = match &spec.target_namespace {
             Some(target) => Some(Target {
                 template: prelude.template(TARGET_FIELD, &target.name)?,
-                fixed: Some(analyzer.name(&target.name).0).filter(|name| is_literal(name)),
+                fixed: Some(Analyzer::for_aggregate(spec).name(&target.name).0)
+                    .filter(|name| is_literal(name)),
                 creates: target.create,
                 moved: target.r#override.then_some(moved),
             }),
@@ -142,13 +143,18 @@ impl Renderer {
     }
 
     /// What a template's `readyWhen` says of a live object. `None` where it has none.
-    pub fn is_ready(&self, template: usize, object: &Value) -> Option<Result<bool, Diagnostic>> {
+    pub fn is_ready(
+        &self,
+        template: usize,
+        object: &Value,
+        own_values: Option<&Value>,
+    ) -> Option<Result<bool, Diagnostic>> {
         Some(
             self.templates
                 .get(template)?
                 .ready_when
                 .as_ref()?
-                .holds_for(object),
+                .holds_for(object, own_values),
         )
     }
 

@@ -1,6 +1,7 @@
 //! The limits on a config as a whole. They are checked before any template is compiled.
 
 use nsconfig_api::Spec;
+use serde_json::{Map, Value};
 
 use crate::diagnostic::{Diagnostic, HELPERS_FIELD};
 use crate::jinja;
@@ -13,7 +14,10 @@ type Count = (&'static str, &'static str, usize, usize);
 
 pub(crate) fn check(spec: &Spec) -> Result<(), Diagnostic> {
     let helpers = spec.helpers.as_ref().map_or(0, String::len);
-    let values = spec.values.values().map(weight).sum();
+    let weigh = |values: &Map<String, Value>| values.values().map(weight).sum::<usize>();
+    // Each subject with an exception has its own copy.
+    let exceptions = spec.values_for.iter().map(|it| weigh(&it.values));
+    let values = weigh(&spec.values) * (1 + exceptions.len()) + exceptions.sum::<usize>();
     let source = sources(spec).map(str::len).sum();
     within_limits([
         (

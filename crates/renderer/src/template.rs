@@ -128,8 +128,12 @@ impl Template {
     }
 
     /// For `readyWhen`. An error quotes nothing of the object, which may be secret.
-    pub(crate) fn holds_for(&self, object: &Value) -> Result<bool, Diagnostic> {
-        let context = Context::new(Input::Object(object));
+    pub(crate) fn holds_for(
+        &self,
+        object: &Value,
+        own_values: Option<&Value>,
+    ) -> Result<bool, Diagnostic> {
+        let context = Context::new(Input::Object(object, own_values));
         let text = match self.run(&context, &Lookups::new(&NoLookups, &context)) {
             Ok(output) => output.text,
             Err(error) if error.is_missing_key() => return Ok(false),

@@ -22,6 +22,20 @@ pub fn install(store: &mut Store) {
         let address = Address::new("customresourcedefinitions", "", &name);
         create(store, &address, &json!({}));
     }
+    // A preview gives the Teams in files their default from it.
+    let spec = json!({"type": "object", "properties": {"purpose": {"type": "string"}, "tier": {"type": "string", "default": "small"}}});
+    let schema = json!({"type": "object", "properties": {"spec": spec}, "x-kubernetes-preserve-unknown-fields": true});
+    let teams = json!({"spec": {
+        "group": "example.com",
+        "scope": "Cluster",
+        "names": {"kind": "Team", "plural": "teams"},
+        "versions": [{"name": "v1", "schema": {"openAPIV3Schema": schema}}],
+    }});
+    create(
+        store,
+        &Address::new("customresourcedefinitions", "", "teams.example.com"),
+        &teams,
+    );
 }
 
 /// An operator that finds no key makes a random one, which no seed could repeat. So it is given a new one.

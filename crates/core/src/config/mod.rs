@@ -1,9 +1,11 @@
 //! A config, compiled once per generation.
 
+mod exceptions;
 mod order;
 mod outline;
 mod subject_type;
 
+pub use exceptions::has_run_out;
 use nsconfig_api::{ConfigKind, FieldPath, Spec, TemplateScope, parse_spec};
 use nsconfig_matcher::{LabelSelector, Matcher};
 use nsconfig_object::{ConfigId, Digest, Kind, ObjectKey, Pair, Problem, Reason};
@@ -14,7 +16,9 @@ pub(crate) use outline::{Binding, Pattern};
 use serde_json::{Value, json};
 pub use subject_type::SubjectType;
 
-const UNSTAGED_FIELDS: [&str; 7] = [
+const UNSTAGED_FIELDS: [&str; 9] = [
+    "valuesFor",
+    "subjectCondition",
     "suspend",
     "suspendFor",
     "pruneLimit",
@@ -95,7 +99,8 @@ impl Config {
             wave.selector.as_ref().map(compile).transpose()
         });
         let ready_when = spec.templates.iter().map(|template| {
-            let context = ["templateEngine", "helpers", "values"].map(|name| &object["spec"][name]);
+            let context = ["templateEngine", "helpers", "values", "valuesFor"]
+                .map(|name| &object["spec"][name]);
             Some(Digest::of(&(template.ready_when.as_ref()?, context)))
         });
         Ok(Self {

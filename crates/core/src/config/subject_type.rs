@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use nsconfig_api::{ConfigKind, Spec};
-use nsconfig_object::{Account, Kind, Name};
+use nsconfig_object::{Account, Kind, Name, ObjectKey};
 
 use crate::settings::Settings;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct SubjectType {
     pub config_kind: ConfigKind,
     pub api_version: Name,
@@ -68,6 +69,25 @@ impl SubjectType {
             "" => name.into(),
             namespace => format!("{namespace}/{name}").into(),
         }
+    }
+
+    /// The object that a pair calls so.
+    pub fn key_of(&self, subject: &str) -> ObjectKey {
+        let shown = self.shown_name(subject);
+        let parts = shown
+            .split_once('/')
+            .filter(|_| self.config_kind == ConfigKind::Resource);
+        let (namespace, name) = parts.unwrap_or(("", shown));
+        ObjectKey::new(self.kind(), namespace, name)
+    }
+
+    /// Whether its list would hold this object.
+    pub fn covers(&self, key: &ObjectKey) -> bool {
+        self.kind() == key.kind
+            && self
+                .namespace
+                .as_ref()
+                .is_none_or(|name| *name == key.namespace)
     }
 
     /// What people call a pair's subject. A pair names a Namespace twice, since its scope and

@@ -58,8 +58,7 @@ impl Known {
 
     /// Whether it has gone, or may have, and its record names objects that are then ours to release.
     pub fn has_objects_to_release(&self) -> bool {
-        matches!(self.mode, Mode::Missing(_) | Mode::Gone(_))
-            && !self.slot.record().kinds.is_empty()
+        matches!(self.mode, Mode::Missing(_) | Mode::Gone(_)) && self.slot.record().has_traces()
     }
 
     /// The one place where a config's mode is decided.

@@ -19,7 +19,7 @@ pub use mode::Mode;
 use nsconfig_api::{ConfigKind, TextMap};
 use nsconfig_object::{Account, ConfigId, Mark, Time};
 use record::RecordOrigin;
-pub use record::{Hold, HoldCause, Record, Spending, WrittenKind};
+pub use record::{Hold, HoldCause, Record, Spending, WrittenCondition, WrittenKind};
 use serde_json::Value;
 use slot::RecordSlot;
 pub use stored::{APPROVE_PRUNE, Edition, INCUMBENTS_FINALIZERS, StoredConfig};
@@ -94,6 +94,14 @@ impl Configs {
     pub fn account(&self, id: &ConfigId) -> Option<&Account> {
         let named = self.slot(id)?.record().account.as_ref();
         named.or(self.settings.default_account.as_ref())
+    }
+
+    /// Since when it has been missing, until its grace period is over.
+    pub fn missing_since(&self, id: &ConfigId) -> Option<Time> {
+        match self.known.get(id)?.life {
+            Life::Missing { since, .. } => Some(since),
+            _ => None,
+        }
     }
 
     /// How it went, once its grace period is over.

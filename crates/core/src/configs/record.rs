@@ -11,7 +11,7 @@ use nsconfig_protocol::Resource;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::config::Outline;
+use crate::config::{Config, Outline, SubjectType};
 use crate::store::{Address, Shelf};
 
 const FORMAT: u32 = 2;
@@ -49,6 +49,25 @@ pub struct Record {
     /// Of the names of the subjects in its aggregate, which a restart would otherwise drop with no grace period.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub members: BTreeSet<Digest>,
+    /// The conditions that subjects may have from this config.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub conditions: BTreeSet<WrittenCondition>,
+}
+
+/// A `subjectCondition`, and the subjects that it is written to.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct WrittenCondition {
+    pub subjects: SubjectType,
+    pub r#type: Name,
+}
+
+impl WrittenCondition {
+    pub fn of(config: &Config) -> Option<Self> {
+        Some(Self {
+            subjects: config.subjects.clone(),
+            r#type: config.spec.subject_condition.as_deref()?.into(),
+        })
+    }
 }
 
 /// What the config has used of its budget for deletions, so that a restart resets nothing.
@@ -157,7 +176,13 @@ impl Record {
             hold: None,
             suspended: BTreeSet::new(),
             members: BTreeSet::new(),
+            conditions: BTreeSet::new(),
         }
+    }
+
+    /// Whether anything may have been written that is to go with the config.
+    pub fn has_traces(&self) -> bool {
+        !self.kinds.is_empty() || !self.conditions.is_empty()
     }
 
     pub fn name_for(config: &ConfigId) -> String {
@@ -248,6 +273,7 @@ impl Record {
         self.origin = stored.origin.clone();
         self.has_many_subjects |= stored.has_many_subjects;
         self.hold = stored.hold.clone();
+        self.conditions.extend(stored.conditions.iter().cloned());
         for (kind, theirs) in &stored.kinds {
             let ours = self
                 .kinds

@@ -95,8 +95,8 @@ impl Configs {
         let Some(known) = self.known.get_mut(id) else {
             return (Wanted::AsStored, None);
         };
-        let has_kinds = !known.slot.record().kinds.is_empty();
-        if matches!(known.mode, Mode::Gone(_)) && !has_kinds {
+        let has_traces = known.slot.record().has_traces();
+        if matches!(known.mode, Mode::Gone(_)) && !has_traces {
             return (Wanted::Nothing, None);
         }
         let lasting = known
@@ -113,7 +113,7 @@ impl Configs {
         let is_needed = match known.slot.saved() {
             Some(saved) => is_present || self.settings.config_selector.matches(&saved.label_map()),
             None => {
-                (is_present && has_kinds)
+                (is_present && has_traces)
                     || (known.slot.record().origin != RecordOrigin::default()
                         && known.has_objects_to_release())
             }

@@ -116,6 +116,9 @@ impl StoredConfig {
             record.spending.is_held &= record.prune_limit == spec.prune_limit;
             record.prune_limit = spec.prune_limit;
             record.deletion_grace = spec.deletion_grace;
+            record
+                .conditions
+                .extend(super::WrittenCondition::of(config));
         }
     }
 }

@@ -3,6 +3,7 @@
 mod aggregate;
 mod cache;
 mod claims;
+mod conditions;
 mod descent;
 mod environment;
 mod faults;
@@ -23,6 +24,7 @@ pub use cache::Render;
 use cache::RenderCache;
 use claims::Claims;
 pub use claims::{Claim, ClaimChange, ClaimState, Likeness};
+pub use conditions::condition_prefix;
 pub use environment::{Environment, Lack, LookupFor};
 use nsconfig_api::{AdoptionPolicy, Subject};
 use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, Pair, Problem, Time};
@@ -30,7 +32,7 @@ use pairs::PairQueue;
 pub use pairs::Trigger;
 pub use render::{Evaluation, evaluate, evaluate_aggregate};
 pub use select::{SubjectMatch, select};
-pub use subjects::{Listing, SubjectChange, Subjects};
+pub use subjects::{KnownSubject, Listing, SubjectChange, Subjects};
 pub use trouble::Trouble;
 
 use crate::config::Config;
@@ -163,12 +165,8 @@ impl Desired {
             .troubles(id)
             .filter(move |(subject, _)| !subject.is_empty() || sees_none);
         let of_subjects = troubles.flat_map(move |(subject, trouble)| {
-            let is_failure = move |(position, _): &(usize, _)| {
-                let mut failed = trouble.failed_templates.iter();
-                !failed.any(|(template, of)| of == position && is_too_early(subject, *template))
-            };
-            let problems = trouble.problems.iter().enumerate().filter(is_failure);
-            problems.map(move |(_, (key, problem))| (subject, key.as_ref(), problem))
+            let failures = trouble.failures(move |template| is_too_early(subject, template));
+            failures.map(move |(key, problem)| (subject, key, problem))
         });
         let of_aggregate = self.aggregate(id).into_iter().flat_map(Aggregate::problems);
         of_subjects.chain(of_aggregate.map(|(subject, problem)| (subject, None, problem)))

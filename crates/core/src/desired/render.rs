@@ -6,7 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use nsconfig_api::{ConfigKind, Enforcement, Subject};
 use nsconfig_object::{
-    DesiredObject, Kind, Name, ObjectKey, Pair, Problem, Reason, SubjectIdentity, owner_references,
+    DesiredObject, Kind, Name, ObjectKey, Pair, Problem, Reason, SubjectIdentity, Time,
+    owner_references,
 };
 use nsconfig_renderer::{Rendering, Source};
 
@@ -46,8 +47,9 @@ pub fn evaluate(
     subjects: &Subjects,
     settings: &Settings,
     environment: &dyn Environment,
+    now: Time,
 ) -> Evaluation {
-    guarded(|| match_and_render(config, pair, subjects, settings, environment))
+    guarded(|| match_and_render(config, pair, subjects, settings, environment, now))
 }
 
 /// Renders the templates with `scope: Config`.
@@ -103,6 +105,7 @@ fn match_and_render(
     subjects: &Subjects,
     settings: &Settings,
     environment: &dyn Environment,
+    now: Time,
 ) -> Evaluation {
     let mut evaluation = Evaluation::default();
     if pair.is_whole() {
@@ -116,10 +119,10 @@ fn match_and_render(
         evaluation.note_descent(config, pair, &identity, subjects);
         note_self_lookups(&mut evaluation, &lookup);
     };
-    match select(config, pair, subjects, settings, &lookup) {
+    match select(config, pair, subjects, settings, &lookup, now) {
         SubjectMatch::Selected(subject) => render(&subject),
         SubjectMatch::Controlled(subject) => {
-            render(subject);
+            render(&subject);
             evaluation.keep_only_policies(config);
         }
         SubjectMatch::Undecided(diagnostic) => {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use nsconfig_api::Subject;
 use nsconfig_matcher::{Mismatch, Verdict};
-use nsconfig_object::Pair;
+use nsconfig_object::{Pair, Time};
 use nsconfig_renderer::{Diagnostic, Lookup};
 
 use super::descent::has_controller_from;
@@ -24,7 +24,7 @@ pub enum SubjectMatch<'a> {
     /// The config made it, through some chain of configs or controllers.
     Descendant,
     /// Its owner references say the same. A tenant can write those, so it still gets the config's policies.
-    Controlled(&'a Subject),
+    Controlled(Cow<'a, Subject>),
 }
 
 pub fn select<'a>(
@@ -33,18 +33,22 @@ pub fn select<'a>(
     subjects: &'a Subjects,
     settings: &Settings,
     lookup: &dyn Lookup,
+    now: Time,
 ) -> SubjectMatch<'a> {
+    let with_values = |subject| config.with_values(&pair.subject, subject, now);
     if !subjects.is_in_scope(pair, &settings.scope) {
         return SubjectMatch::OutOfScope;
     }
     let known = subjects.get(&config.subjects, &pair.subject);
     match (config.bundle_namespace(), known) {
         (Some(bundle), _) if bundle != pair.subject => SubjectMatch::OtherBundle,
-        (Some(_), Some(known)) => SubjectMatch::Selected(Cow::Borrowed(&known.subject)),
+        (Some(_), Some(known)) => {
+            SubjectMatch::Selected(with_values(Cow::Borrowed(&known.subject)))
+        }
         (Some(bundle), None) => {
             let absent = Subject::absent_namespace(bundle);
             if settings.scope.contains(bundle, Some(&absent)) {
-                SubjectMatch::Selected(Cow::Owned(absent))
+                SubjectMatch::Selected(with_values(Cow::Owned(absent)))
             } else {
                 SubjectMatch::Absent
             }
@@ -54,16 +58,16 @@ pub fn select<'a>(
             SubjectMatch::Descendant
         }
         (None, Some(known)) => {
-            let subject = &known.subject;
+            let subject = with_values(Cow::Borrowed(&known.subject));
             let identities = if config.needs_identities() {
-                subjects.identities_of(subject)
+                subjects.identities_of(&subject)
             } else {
                 Vec::new()
             };
             let allows_system = settings.allow_system_namespaces;
             match config
                 .matcher
-                .decide(subject, &identities, allows_system, lookup)
+                .decide(&subject, &identities, allows_system, lookup)
             {
                 Verdict::NoMatch(mismatch) if known.is_readable || mismatch.rests_on_metadata() => {
                     SubjectMatch::Mismatch(mismatch)
@@ -73,8 +77,8 @@ pub fn select<'a>(
                     "the subject is nested too deep to be read, so its objects stay as they are",
                 )),
                 Verdict::Match => {
-                    match has_controller_from(config, subject, &settings.keyring, lookup) {
-                        Ok(false) => SubjectMatch::Selected(Cow::Borrowed(subject)),
+                    match has_controller_from(config, &subject, &settings.keyring, lookup) {
+                        Ok(false) => SubjectMatch::Selected(subject),
                         Ok(true)
                             if config
                                 .kinds()

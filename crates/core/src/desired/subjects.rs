@@ -5,11 +5,13 @@ use std::ops::Bound;
 
 use nsconfig_api::{ConfigKind, Identity, Subject};
 use nsconfig_object::{
-    ConfigId, Digest, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem, Reason,
-    SubjectIdentity, Time, believed_marks, holds_secret, mark_annotations, remove_marks,
+    ConfigId, Digest, Keyring, Kind, Mark, Metadata, Name, ObjectKey, Pair, Problem,
+    RETAINED_LABEL, Reason, SubjectIdentity, Time, believed_marks, hide_marks, holds_secret,
+    mark_annotations,
 };
 use serde_json::{Value, json};
 
+use super::conditions;
 use super::descent::lineage_in;
 use crate::config::{Config, SubjectType};
 use crate::settings::Scope;
@@ -32,11 +34,22 @@ pub struct KnownSubject {
     content: Option<Digest>,
     created: Option<i64>,
     observed_at: Time,
+    /// All of its conditions as JSON, where some are ours and so hidden from `subject`.
+    conditions: Option<Box<str>>,
 }
 
 impl KnownSubject {
     pub fn observed_at(&self) -> Time {
         self.observed_at
+    }
+
+    /// The object with our conditions in it.
+    pub fn object(&self) -> Value {
+        let mut object = self.subject.object();
+        if let Some(conditions) = &self.conditions {
+            object["status"]["conditions"] = serde_json::from_str(conditions).unwrap_or_default();
+        }
+        object
     }
 }
 
@@ -130,12 +143,17 @@ impl Subjects {
         rest.next().map(|(name, _)| name)
     }
 
+    pub fn listing_of(&self, of: &SubjectType) -> &Listing {
+        self.lists
+            .get(of)
+            .map_or(&Listing::Pending, |list| &list.listing)
+    }
+
     /// Of all that the config selects from.
     pub fn listing(&self, config: &Config) -> &Listing {
-        match self.lists.get(&config.subjects).map(|list| &list.listing) {
-            Some(Listing::Complete) if config.needs_identities() => &self.identity_listing,
-            Some(listing) => listing,
-            None => &Listing::Pending,
+        match self.listing_of(&config.subjects) {
+            Listing::Complete if config.needs_identities() => &self.identity_listing,
+            listing => listing,
         }
     }
 
@@ -182,7 +200,12 @@ impl Subjects {
         let marks = marks_on(of, &object, keyring);
         let mut lineage = lineage_in(of.config_kind, &marks);
         let holds_secret = holds_secret(&object);
-        remove_marks(&mut object);
+        hide_marks(&mut object);
+        // A tenant may have removed the label.
+        if marks.iter().any(Mark::is_retained) && !marks.iter().any(Mark::is_owners) {
+            object["metadata"]["labels"][RETAINED_LABEL] = "true".into();
+        }
+        let conditions = conditions::hide_own(&mut object);
         let mut subject = Subject::new(of.config_kind, &object);
         subject.holds_secret = holds_secret;
         let created = object["metadata"]["creationTimestamp"].as_str();
@@ -199,9 +222,11 @@ impl Subjects {
                 if marks.iter().all(|mark| mark.is_enforced()) {
                     lineage.extend(old.lineage.iter().cloned());
                 }
+                let is_own_write = old.conditions != conditions
+                    && conditions::are_alike([old.subject.object(), subject.object()]);
                 if old.subject.terminating != subject.terminating {
                     SubjectChange::Life
-                } else if old.subject != subject
+                } else if (old.subject != subject && !is_own_write)
                     || old.lineage != lineage
                     || old.is_readable != is_readable
                 {
@@ -220,6 +245,7 @@ impl Subjects {
                 content,
                 created,
                 observed_at: now,
+                conditions,
             }),
         );
         change
@@ -302,8 +328,9 @@ fn as_authored(mut object: Value) -> Value {
         fields.remove("metadata")
     });
     let metadata = metadata.unwrap_or_default();
-    let [labels, mut annotations] =
+    let [mut labels, mut annotations] =
         ["labels", "annotations"].map(|map| metadata[map].as_object().cloned().unwrap_or_default());
+    labels.remove(RETAINED_LABEL);
     annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
     json!([object, labels, annotations])
 }

@@ -27,6 +27,19 @@ impl Trouble {
         !self.unknown.is_empty()
     }
 
+    /// Its problems, but for those of a template that `is_too_early`, and so only waits.
+    pub fn failures(
+        &self,
+        is_too_early: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = (Option<&ObjectKey>, &Problem)> {
+        let is_failure = move |(position, _): &(usize, _)| {
+            let mut failed = self.failed_templates.iter();
+            !failed.any(|(template, of)| of == position && is_too_early(*template))
+        };
+        let problems = self.problems.iter().enumerate().filter(is_failure);
+        problems.map(|(_, (key, problem))| (key.as_ref(), problem))
+    }
+
     /// Whether this template's objects may be among that, or are not served.
     pub fn leaves_open(&self, template: usize) -> bool {
         let is_it = |source: &Option<Source>| {

@@ -18,6 +18,7 @@ fn writing(kind: &Kind, territory: Territory, name: Option<&Name>) -> Permission
     Permission {
         verb: "patch",
         kind: kind.clone(),
+        subresource: None,
         territory,
         name: name.cloned(),
     }
@@ -164,6 +165,18 @@ pub fn may_write(view: View, key: &ObjectKey, claim: &Claim) -> Clearance {
         Applicant::Object(key.clone()),
         view.now,
     )
+}
+
+/// Whether the config may write the subject's status.
+pub fn may_write_status(view: View, id: &ConfigId, subject: &ObjectKey) -> Clearance {
+    let Some(account) = view.configs.account(id) else {
+        return Clearance::Granted;
+    };
+    let mut ladder = to_write(subject);
+    for permission in ladder.iter_mut().flatten() {
+        permission.subresource = Some("status");
+    }
+    ask(view, account, ladder, Applicant::Recurring, Time::default())
 }
 
 /// Whether the config may keep the object, or delay its deletion, without writing it. None until that is known.

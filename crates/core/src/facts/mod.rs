@@ -6,10 +6,13 @@ mod barriers;
 mod checks;
 pub mod goal;
 mod members;
+mod purge;
 mod readiness;
 mod retention;
 mod staging;
 mod strays;
+mod subject_conditions;
+mod tenants;
 mod watching;
 
 use std::collections::BTreeSet;
@@ -24,12 +27,15 @@ use nsconfig_api::Subject;
 use nsconfig_object::{
     ConfigId, Kind, Mark, Name, ObjectKey, Observed, Pair, Problem, Provenance, Reason, Time,
 };
+pub use purge::why_not_purged;
 pub use readiness::{
     findings, is_made_once, making, observed_health, retried_object, was_made_formerly,
 };
 pub use retention::{is_undeletable, lost_its_protection};
-pub use staging::{Staged, drop_if_in_place, leaves_alone, stage};
+pub use staging::{Staged, drop_if_in_place, leaves_alone, render, stage};
 pub use strays::permit;
+pub use subject_conditions::{is_spent, read_condition};
+pub use tenants::{audiences, tenants_failure};
 
 use crate::config::Config;
 use crate::configs::{Configs, Mode};

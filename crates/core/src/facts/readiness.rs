@@ -84,25 +84,33 @@ pub fn observed_health(
         .map(usize::from)
         .filter(|index| *index < config.ready_when.len())?;
     let observed = view.observed.get(key)?;
+    let own_values =
+        config.ready_when[template].and_then(|_| config.values_of(&claim.pair.subject, view.now));
+    let own_values = own_values.as_deref();
     let known = if key.kind == Kind::namespace() {
         view.subjects
             .namespace(&key.name)
             .map(|namespace| match config.ready_when[template] {
                 None => Health::Current,
-                Some(_) => by_template(config, template, &namespace.object()),
+                Some(_) => by_template(config, template, &namespace.object(), own_values),
             })
     } else if observed.marks().next().is_none() {
         Some(Health::Current)
     } else {
         view.healths
-            .get(key, observed.version, config, template)
+            .get(key, observed.version, config, template, own_values)
             .cloned()
     };
     Some(known.unwrap_or(Health::Unobserved))
 }
 
 /// None while the object is not in place, which is told elsewhere.
-fn health_of(view: View, config: &Config, key: &ObjectKey, claim: &Claim) -> Option<Health> {
+pub(super) fn health_of(
+    view: View,
+    config: &Config,
+    key: &ObjectKey,
+    claim: &Claim,
+) -> Option<Health> {
     let schedule = view.schedule;
     let has_failed = schedule
         .problems(key)

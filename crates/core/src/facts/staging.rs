@@ -58,8 +58,16 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         } else {
             &Refused
         };
-        let found = (earlier.subjects == current.subjects)
-            .then(|| select(earlier, pair, view.subjects, view.settings, lookup));
+        let found = (earlier.subjects == current.subjects).then(|| {
+            select(
+                earlier,
+                pair,
+                view.subjects,
+                view.settings,
+                lookup,
+                view.now,
+            )
+        });
         matches!(
             found,
             Some(SubjectMatch::Selected(_) | SubjectMatch::Undecided(_))
@@ -121,12 +129,24 @@ impl Lookup for Refused {
     }
 }
 
-fn render(view: View, config: &Config, pair: &Pair, environment: &dyn Environment) -> Evaluation {
+pub fn render(
+    view: View,
+    config: &Config,
+    pair: &Pair,
+    environment: &dyn Environment,
+) -> Evaluation {
     let aggregate = view.desired.aggregate(&pair.config);
     let Some(aggregate) =
         aggregate.filter(|_| pair.is_aggregate() && config.renderer.has_aggregates())
     else {
-        let evaluation = evaluate(config, pair, view.subjects, view.settings, environment);
+        let evaluation = evaluate(
+            config,
+            pair,
+            view.subjects,
+            view.settings,
+            environment,
+            view.now,
+        );
         return within_rights(view, config, pair, evaluation);
     };
     // It is never rendered from a part of its subjects.
@@ -188,13 +208,20 @@ pub fn awaits_wave(view: View, key: &ObjectKey, pair: &Pair) -> bool {
 }
 
 /// Whether the object is to be left alone for this pair: it was made once, or waits for a wave or a dependency.
-pub fn leaves_alone(view: View, desired: &DesiredObject, admission: &mut Admission) -> bool {
-    let DesiredObject { key, pair, .. } = desired;
+pub fn leaves_alone(view: View, desired: &mut DesiredObject, admission: &mut Admission) -> bool {
+    let (key, pair) = (&desired.key.clone(), &desired.pair.clone());
     let Some(claim) = view.desired.claims().get(key, pair) else {
         return false;
     };
     if is_made_once(view, key, claim) {
-        return true;
+        // Without a mark of this pair's, it would be let go with the config that made it.
+        let ours = view
+            .observed
+            .get(key)
+            .filter(|it| view.is_enforced_by_us(it) && !it.terminating);
+        let lacks_mark = ours.is_some_and(|it| it.holding(pair).is_none_or(|own| !own.intact));
+        desired.only_mark();
+        return !lacks_mark;
     }
     if claim.terms.standing == ClaimState::Foreseen {
         let waits = !was_written(view, desired, |mark| {

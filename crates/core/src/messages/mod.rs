@@ -15,6 +15,7 @@ use crate::config::SubjectType;
 use crate::configs::{Inquiry, Record, Whereabouts};
 use crate::prune::{CheckId, VolumeClaimOwners};
 use crate::sources::{AccessReview, Clearance, Found, LookupKey};
+use crate::status::ConditionKey;
 use crate::store::{Address, Save, Saved};
 use crate::watches::{WatchEffect, WatchId, Watched};
 
@@ -57,6 +58,13 @@ pub enum Task {
         status: Box<Status>,
     },
 
+    /// A JSON patch of a subject's status.
+    WriteCondition {
+        key: ConditionKey,
+        path: Path,
+        patch: Value,
+        account: Option<Account>,
+    },
     /// Makes or renews an Event.
     Post(Write, Path, Value),
 }
@@ -83,6 +91,8 @@ pub enum Event {
         reply: Result<Value, ApiError>,
     },
 
+    /// With the subject's conditions as they are stored now.
+    ConditionWritten(ConditionKey, Result<Value, ApiError>),
     Posted(Path, Result<(), ApiError>),
 }
 

@@ -15,8 +15,10 @@ pub struct Report {
     pub writes: Vec<WriteReport>,
     /// A failure that may pass by itself, and that ended the job.
     pub interruption: Option<ApiError>,
-    /// The `apiVersion` and UID of the object, where it was repaired.
-    pub repaired: Option<(String, String)>,
+    /// The `apiVersion` and UID of the object, where it was written and is there.
+    pub identity: Option<(String, String)>,
+    /// The keys whose generated values were lost, and replaced by new ones.
+    pub generated_anew: Vec<String>,
     /// The object as last read or written, where the job was asked to keep it.
     pub object: Option<Value>,
 }
@@ -29,8 +31,12 @@ pub struct WriteReport {
 
 pub enum Drift {
     Deleted,
-    /// With the field manager that did it, where one left a trace.
-    Changed(Option<String>),
+    Changed {
+        /// The field manager that did it, where one left a trace.
+        editor: Option<String>,
+        /// The fields that were put right.
+        paths: Vec<String>,
+    },
 }
 
 /// What a turn showed of the object.

@@ -12,7 +12,7 @@ use crate::config::{Answer, Config};
 #[derive(PartialEq)]
 struct Verdicts {
     kstatus: Health,
-    /// By the digest of each `readyWhen` that may apply.
+    /// By the digest of each `readyWhen` that may apply, and of the values of each subject that has its own.
     ready_when: Vec<(Digest, Health)>,
     /// It has a spec, and no controller has written a status for it.
     lacks_status: bool,
@@ -41,20 +41,24 @@ impl Healths {
         version: u64,
         config: &Config,
         template: usize,
+        own_values: Option<&Value>,
     ) -> Option<&Health> {
         let verdicts = &self
             .seen
             .get(key)
             .filter(|seen| seen.version >= version)?
             .verdicts;
-        match config.ready_when[template] {
-            None => Some(&verdicts.kstatus),
-            Some(digest) => verdicts
+        let Some(digest) = config.ready_when[template] else {
+            return Some(&verdicts.kstatus);
+        };
+        let find = |digest: Digest| {
+            verdicts
                 .ready_when
                 .iter()
                 .find(|(known, _)| *known == digest)
-                .map(|(_, health)| health),
-        }
+        };
+        let found = find(with_values(digest, own_values)).or_else(|| find(digest));
+        found.map(|(_, health)| health)
     }
 
     /// Since when the object has had a status with its present verdicts.
@@ -87,7 +91,7 @@ impl Healths {
         version: u64,
         known: u64,
         object: &Value,
-        configs: &[Arc<Config>],
+        configs: &[(Arc<Config>, Option<Arc<Value>>)],
         now: Time,
     ) -> bool {
         let mut verdicts = Verdicts {
@@ -95,7 +99,7 @@ impl Healths {
             ready_when: Vec::new(),
             lacks_status: object["metadata"]["generation"].is_i64() && object["status"].is_null(),
         };
-        for config in configs {
+        for (config, own_values) in configs {
             for (index, digest) in config.ready_when.iter().enumerate() {
                 if let Some(digest) = digest
                     && config
@@ -103,9 +107,10 @@ impl Healths {
                         .renders(Some(Source::Template(index)), key, None)
                         != Answer::No
                 {
+                    let health = by_template(config, index, object, own_values.as_deref());
                     verdicts
                         .ready_when
-                        .push((*digest, by_template(config, index, object)));
+                        .push((with_values(*digest, own_values.as_deref()), health));
                 }
             }
         }
@@ -129,6 +134,10 @@ impl Healths {
     }
 }
 
+fn with_values(ready_when: Digest, own_values: Option<&Value>) -> Digest {
+    own_values.map_or(ready_when, |values| Digest::of(&(ready_when, values)))
+}
+
 fn set(keys: &mut HashSet<ObjectKey>, key: &ObjectKey, is_among: bool) {
     if is_among {
         keys.insert(key.clone());
@@ -138,9 +147,14 @@ fn set(keys: &mut HashSet<ObjectKey>, key: &ObjectKey, is_among: bool) {
 }
 
 /// An error's text may quote the object, which may hold a Secret's values.
-pub fn by_template(config: &Config, template: usize, object: &Value) -> Health {
+pub fn by_template(
+    config: &Config,
+    template: usize,
+    object: &Value,
+    own_values: Option<&Value>,
+) -> Health {
     health_by(object, |object| {
-        match config.renderer.is_ready(template, object) {
+        match config.renderer.is_ready(template, object, own_values) {
             None => health(object),
             Some(Ok(true)) => Health::Current,
             Some(Ok(false)) => Health::InProgress("its readyWhen does not hold".into()),

@@ -312,6 +312,7 @@ impl Rollouts {
     /// Makes the config's spec its latest revision, and completes one that needs no waves.
     fn take_in_spec(&mut self, config: &Config, states: &mut States, now: Time) {
         let id = &config.id;
+        states.take_over_rollout(id, config.identity);
         let history = states.get(id);
         let is_revert = history
             .and_then(History::last_completed)

@@ -183,6 +183,33 @@ impl States {
         self.configs.entry(id.clone()).or_default().saved = Some(history);
     }
 
+    /// Gives a config that has no history the roll-out of one with the same spec, as under its earlier name.
+    /// Its subjects then go on holding, and being repaired to, what they have.
+    pub(super) fn take_over_rollout(&mut self, id: &ConfigId, identity: Digest) {
+        let others = self
+            .configs
+            .iter()
+            .filter(|(other, _)| other.kind() == id.kind());
+        let mut saved = others.filter_map(|(other, stored)| Some((other, stored.saved.as_ref()?)));
+        let found = saved.find(|(_, history)| {
+            history
+                .under_way()
+                .is_some_and(|it| it.identity == identity)
+        });
+        let Some((other, history)) = found.filter(|_| self.get(id).is_none()) else {
+            return;
+        };
+        let specs = Vec::from_iter(history.specs().filter_map(|spec| self.spec(other, spec)));
+        let history = History {
+            answered: BTreeMap::new(),
+            ..history.clone()
+        };
+        for text in specs {
+            self.add_spec(id, &text);
+        }
+        self.take_stored(id, history);
+    }
+
     pub(super) fn save(&mut self, id: &ConfigId) {
         self.touch(id, state_address(id));
     }

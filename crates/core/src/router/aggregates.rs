@@ -1,5 +1,6 @@
 //! Keeping an aggregate's members in step with its config's subjects, and on record.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use nsconfig_object::{ConfigId, Digest, Pair};
@@ -36,7 +37,13 @@ impl Router {
             0 | MAX_RECORDED_MEMBERS if slot.saved().is_some() => MembersPast::Unknown,
             _ => MembersPast::NotWritten,
         };
-        let subject = view.subject(pair).cloned();
+        let subject = view
+            .subject(pair)
+            .zip(view.revision_of(pair))
+            .map(|(subject, config)| {
+                let subject = config.with_values(&pair.subject, Cow::Borrowed(subject), self.now);
+                subject.into_owned()
+            });
         if self
             .desired
             .note_membership(pair, membership, subject, past, self.now)

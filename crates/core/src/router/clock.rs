@@ -66,17 +66,26 @@ impl Router {
         if self.is_rereading_revisions() {
             return false;
         }
-        let is_slice_of_turns = now.since(Time::default()).as_nanos() / SLICE.as_nanos() % 2 == 1;
+        let slice = now.since(Time::default()).as_nanos() / SLICE.as_nanos();
+        let is_slice_of_turns = slice % 2 == 1;
         let mut work = [Self::evaluate_one, Self::take_turn];
         if is_slice_of_turns {
             work.reverse();
         }
-        work.into_iter().any(|work| work(self, now))
+        // Subjects' conditions come last, but for their share of the slices.
+        let is_slice_of_conditions = slice.is_multiple_of(5);
+        (is_slice_of_conditions && self.judge_condition())
+            || work.into_iter().any(|work| work(self, now))
+            || self.judge_condition()
     }
 
     pub fn next_step(&self) -> Time {
         let view = self.view();
-        let timers = [view.schedule.next_due(), self.prune().next_review()];
+        let timers = [
+            view.schedule.next_due(),
+            self.prune().next_review(),
+            self.conditions.next_due(),
+        ];
         let soon = view.now + IDLE_TICK;
         let is_alert = view.now.since(self.timers.last_event) < ALERT_TIME
             || view.schedule.has_queued()
@@ -202,6 +211,7 @@ impl Router {
         self.timers.last_tick = now;
         self.timers.is_tick_awaited = false;
         self.end_waits();
+        self.conditions.tick(now);
         if now.since(self.timers.last_tidying) >= IDLE_TICK {
             self.tidy(now);
         }
@@ -219,7 +229,9 @@ impl Router {
     }
 
     fn tidy(&mut self, now: Time) {
-        self.timers.last_tidying = now;
+        let since = std::mem::replace(&mut self.timers.last_tidying, now);
+        self.end_exceptions(since);
+        self.tidy_conditions();
         self.fights.expire(now);
         self.follow_subjects();
         self.tidy_records();

@@ -246,6 +246,7 @@ impl Router {
                 .for_each(|watched| self.watches.relist(watched));
         }
         if !changed.is_empty() {
+            self.follow_conditions(&changed);
             self.follow_subjects();
         }
     }

@@ -73,6 +73,7 @@ impl Router {
                 self.tasks.extend(notice);
             }
 
+            Event::ConditionWritten(key, reply) => self.conditions.note_reply(&key, reply, now),
             Event::Posted(path, result) => {
                 self.failure_events.note_reply(result.is_err());
                 result.unwrap_or_else(

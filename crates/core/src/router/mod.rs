@@ -31,6 +31,7 @@ macro_rules! view {
 mod access;
 mod aggregates;
 mod clock;
+mod conditions;
 mod configs;
 mod events;
 mod inventory;
@@ -78,7 +79,7 @@ use crate::rollout::{Rollouts, States, Supervision};
 use crate::schedule::{Pacing, Schedule, Waiting};
 use crate::settings::Settings;
 use crate::sources::Sources;
-use crate::status::{FailureEvents, Fights, Metrics, StatusWriter};
+use crate::status::{FailureEvents, Fights, Metrics, StatusWriter, SubjectConditions};
 use crate::store::{Address, Shelf, Store};
 use crate::watches::{Checks, LookupWatches, ObjectWatches, Watched, Watches};
 
@@ -109,6 +110,7 @@ pub struct Router {
     lookups: LookupWatches,
     records: RecordTidier,
     status: StatusWriter,
+    conditions: SubjectConditions,
     fights: Fights,
     failure_events: FailureEvents,
     metrics: Arc<Metrics>,
@@ -156,6 +158,7 @@ impl Router {
             lookups: LookupWatches::default(),
             records: RecordTidier::default(),
             status: StatusWriter::default(),
+            conditions: SubjectConditions::default(),
             fights: Fights::default(),
             failure_events: FailureEvents::default(),
             metrics: Arc::default(),
@@ -262,6 +265,7 @@ impl Router {
     fn enqueue(&mut self, key: &ObjectKey, priority: Priority) {
         let stakeholders = self.view().stakeholders(key);
         self.schedule.enqueue(key, stakeholders, priority, self.now);
+        self.touch_conditions_on(key);
     }
 
     fn enqueue_all(&mut self, keys: Vec<ObjectKey>, priority: Priority) {

@@ -21,8 +21,8 @@ pub enum Severity {
     Warning,
 }
 
-/// Logs the writes, and returns the Event for a repair.
-pub fn of_writes(key: &ObjectKey, report: &Report, view: View) -> Option<Task> {
+/// Logs the writes, and returns the Events for a repair and for values that were generated anew.
+pub fn of_writes(key: &ObjectKey, report: &Report, view: View) -> Vec<Task> {
     for written in &report.writes {
         let config = &written.pair.config;
         let subject = view.shown_name(config, &written.pair.subject);
@@ -39,25 +39,58 @@ pub fn of_writes(key: &ObjectKey, report: &Report, view: View) -> Option<Task> {
         };
         tracing::info!(%config, %subject, object = %key, "{deed}");
     }
-    let mut writes = report.writes.iter();
-    let (config, drift) =
-        writes.find_map(|written| Some((&written.pair.config, written.drift.as_ref()?)))?;
-    let (api_version, uid) = report.repaired.as_ref()?;
-    let message = match drift {
-        Drift::Deleted => format!("{config} made this object again after it was deleted"),
-        Drift::Changed(Some(editor)) => format!("{config} undid a change by {editor}"),
-        Drift::Changed(None) => format!("{config} put back fields that had been removed"),
+    let Some((api_version, uid)) = &report.identity else {
+        return Vec::new();
     };
-    let object =
-        json!({"apiVersion": api_version, "kind": key.kind.name(), "name": key.name, "uid": uid});
-    Some(event(
-        view,
-        object,
-        key.home().map(|name| name.as_str()),
-        Severity::Warning,
-        "DriftRepaired",
-        &message,
-    ))
+    let mut messages = Vec::new();
+    let mut writes = report.writes.iter();
+    let repair = writes.find_map(|it| Some(of_repair(&it.pair.config, it.drift.as_ref()?)));
+    messages.extend(repair.map(|message| ("DriftRepaired", message)));
+    if let (Some(written), [_, ..]) = (report.writes.last(), &report.generated_anew[..]) {
+        let (config, keys) = (&written.pair.config, some_of(&report.generated_anew));
+        tracing::warn!(%config, object = %key, %keys, "generated anew, as the earlier values had gone");
+        let message = format!("{config} generated {keys} anew, as the earlier value had gone");
+        messages.push(("ValueRegenerated", message));
+    }
+    let post = |(reason, message): (&str, String)| {
+        let object = reference(api_version, key, uid);
+        let namespace = key.home().map(|name| name.as_str());
+        event(view, object, namespace, Severity::Warning, reason, &message)
+    };
+    messages.into_iter().map(post).collect()
+}
+
+fn of_repair(config: &ConfigId, drift: &Drift) -> String {
+    let Drift::Changed { editor, paths } = drift else {
+        return format!("{config} made this object again after it was deleted");
+    };
+    let deed = match editor {
+        Some(editor) => format!("{config} undid a change by {editor}"),
+        None => format!("{config} put back fields that had been removed"),
+    };
+    match paths.is_empty() {
+        true => deed,
+        false => format!("{deed}: {}", some_of(paths)),
+    }
+}
+
+/// The first few. A tenant may have chosen them, and an Event must stay small.
+fn some_of(names: &[String]) -> String {
+    const MOST: usize = 5;
+    const LONGEST: usize = 120;
+    let shown = names
+        .iter()
+        .take(MOST)
+        .map(|name| &name[..name.floor_char_boundary(LONGEST)]);
+    let shown = Vec::from_iter(shown).join(", ");
+    match names.len().saturating_sub(MOST) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+fn reference(api_version: &str, key: &ObjectKey, uid: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": key.kind.name(), "name": key.name, "uid": uid})
 }
 
 pub fn of_condition(id: &ConfigId, condition: &Condition, view: View) -> Task {
@@ -142,6 +175,11 @@ pub fn about_config(
 }
 
 /// Kubernetes keeps the Events of cluster-scoped objects in `default`, which a watch list rules out.
+fn namespace_of_event<'a>(view: View<'a>, home: Option<&'a str>) -> Option<&'a str> {
+    let own = view.settings.own_namespace.as_deref();
+    home.or(own.filter(|_| !view.settings.may_span_namespaces()))
+}
+
 fn event(
     view: View,
     object: Value,
@@ -150,12 +188,7 @@ fn event(
     reason: &str,
     message: &str,
 ) -> Task {
-    let own = view
-        .settings
-        .own_namespace
-        .as_deref()
-        .filter(|_| !view.settings.may_span_namespaces());
-    let namespace = namespace.or(own);
+    let namespace = namespace_of_event(view, namespace);
     let mut body = event_body(view, object, namespace, severity, reason, message);
     body["metadata"] = json!({"generateName": "nsconfig-"});
     Task::Post(
@@ -198,17 +231,28 @@ pub fn event_body(
     })
 }
 
-/// The one Warning Event of a config in a namespace where it fails.
-pub fn of_failures((config, namespace): &Audience, notice: &Notice, view: View) -> Task {
-    let (about, reason) = (
-        namespace_reference(namespace, view),
-        notice.reason.to_string(),
-    );
-    let name = format!("nsconfig-{}", Digest::of(config));
+/// The one Warning Event of a config on a namespace, or on another subject, where it fails.
+pub fn of_failures((config, key): &Audience, notice: &Notice, view: View) -> Task {
+    let of = view.configs.mode(config).active().map(|it| &it.subjects);
+    let (about, name) = match of.filter(|_| !key.kind.is_namespace()) {
+        Some(of) => {
+            let known = view
+                .subjects
+                .get(of, &of.name_of(&key.namespace, &key.name));
+            let uid = known.map_or("", |known| &known.subject.uid);
+            (
+                reference(&of.api_version, key, uid),
+                Digest::of(&(config, key.digest(), uid)),
+            )
+        }
+        None => (namespace_reference(&key.name, view), Digest::of(config)),
+    };
+    let (name, reason) = (format!("nsconfig-{name}"), notice.reason.to_string());
+    let namespace = namespace_of_event(view, key.home().map(|name| name.as_str()));
     let mut event = event_body(
         view,
         about,
-        Some(namespace),
+        namespace,
         Severity::Warning,
         &reason,
         &notice.message,
@@ -218,5 +262,9 @@ pub fn of_failures((config, namespace): &Audience, notice: &Notice, view: View) 
     event["metadata"] = json!({"name": name});
     event["firstTimestamp"] = notice.first_posted.to_string().into();
     event["count"] = notice.count.into();
-    Task::Post(Write::Apply, events().path(namespace, &name), event)
+    Task::Post(
+        Write::Apply,
+        events().path(namespace.unwrap_or("default"), &name),
+        event,
+    )
 }

@@ -45,16 +45,19 @@ impl Router {
         let Some(known) = self.observed.get(key).map(|observed| observed.version) else {
             return;
         };
-        let configs = self.observed.marks(key).map(|mark| &mark.pair.config);
+        let pairs = self.observed.marks(key).map(|mark| &mark.pair);
         let is_made_once = !self.inventory.made(key).is_empty();
         let needs_health =
-            |id: &&ConfigId| is_made_once || view.revisions(id).any(|config| config.needs_health());
-        let waiting = Vec::from_iter(
-            configs
-                .filter(needs_health)
-                .flat_map(|id| view.revisions(id))
-                .cloned(),
-        );
+            |id: &ConfigId| is_made_once || view.revisions(id).any(|config| config.needs_health());
+        let mut waiting = Vec::new();
+        for pair in pairs.filter(|pair| needs_health(&pair.config)) {
+            for config in view.revisions(&pair.config) {
+                // An exception may run out before the object changes again.
+                waiting.push((config.clone(), None));
+                let own_values = config.values_of(&pair.subject, self.now);
+                waiting.extend(own_values.map(|values| (config.clone(), Some(values))));
+            }
+        }
         if waiting.is_empty() || version < known {
             return;
         }

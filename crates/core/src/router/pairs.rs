@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nsconfig_object::{ConfigId, DesiredObject, ObjectKey, Pair};
+use nsconfig_object::{ConfigId, DesiredObject, ObjectKey, Pair, Time};
 
 use super::Router;
 use crate::desired::{ClaimChange, Environment, Membership, Render, Trigger};
@@ -31,6 +31,17 @@ impl Router {
     pub(super) fn reconsider(&mut self, pair: Pair, trigger: Trigger, priority: Priority) {
         if self.view().renderable(&pair.config).is_some() {
             self.desired.enqueue(pair, trigger, priority, self.now);
+        }
+    }
+
+    /// Queues the pairs whose exception has run out since then.
+    pub(super) fn end_exceptions(&mut self, since: Time) {
+        let ending = self.configs.active().flat_map(|config| {
+            let subjects = config.exceptions_ending(since, self.now);
+            subjects.map(|subject| Pair::new(config.id.clone(), subject))
+        });
+        for pair in Vec::from_iter(ending) {
+            self.reconsider(pair, Trigger::Subject, Priority::Live);
         }
     }
 
@@ -128,6 +139,7 @@ impl Router {
         }
 
         self.note_order(&config, pair);
+        self.conditions.touch_pair(pair);
         self.prune.request_review(Some(&pair.config));
         self.supervision.touch(&pair.config);
         Some(membership)
@@ -152,6 +164,7 @@ impl Router {
     /// The object's state or health has changed.
     pub(super) fn follow_readiness(&mut self, key: &ObjectKey) {
         self.note_fate(key);
+        self.touch_conditions_on(key);
         for id in Vec::from_iter(self.desired.claims().configs_on(key).cloned()) {
             if self.supervision.get(&id).is_some() {
                 self.supervision.touch(&id);

@@ -1,14 +1,14 @@
 //! Telling people how things stand: status, tenants' Events and metrics.
 
-use nsconfig_object::{ConfigId, Name, ObjectKey, Pair};
+use nsconfig_object::{ConfigId, Pair};
 
 use super::situation::situation;
 use super::tally::problems;
 use super::{Router, notices};
 use crate::configs::Mode;
-use crate::facts::may_tell;
+use crate::facts::{audiences, tenants_failure};
 use crate::queue::Priority;
-use crate::status::TenantsFailure;
+use crate::status::{Audience, TenantsFailure};
 
 impl Router {
     pub(super) fn report(&mut self) {
@@ -43,29 +43,16 @@ impl Router {
     fn tenants_failures<'a>(
         &'a self,
         config: &'a ConfigId,
-    ) -> impl Iterator<Item = TenantsFailure<'a>> {
-        problems(self, config).filter_map(move |(subject, key, problem)| {
+    ) -> impl Iterator<Item = (Audience, TenantsFailure<'a>)> {
+        let view = self.view();
+        problems(self, config).flat_map(move |(subject, key, problem)| {
             let pair = Pair::new(config.clone(), subject.clone());
-            let home = key.and_then(ObjectKey::home).map(Name::as_str);
-            let namespace = pair.namespace().or(home)?;
-            self.subjects
-                .namespace(namespace)
-                .filter(|it| !it.terminating)?;
-            if !may_tell(self.view(), &pair, namespace) {
-                return None;
-            }
-            // The aggregate's lookups are not the pair's.
-            let aggregate = self.desired.aggregate(config);
-            let is_private = pair.namespace().is_some()
-                && !aggregate.is_some_and(|it| it.fails_for(subject))
-                && self.sources.lookups.borrow().are_within(&pair, namespace);
-            Some(TenantsFailure {
-                config,
-                namespace: namespace.into(),
-                key,
-                problem,
-                is_private,
-            })
+            let audiences = audiences(view, &pair, key);
+            let told = audiences.into_iter().map(|about| {
+                let failure = tenants_failure(view, &pair, about.home(), key, problem);
+                ((config.clone(), about), failure)
+            });
+            Vec::from_iter(told)
         })
     }
 

@@ -198,9 +198,10 @@ impl Router {
     }
 
     pub(super) fn handle_report(&mut self, key: &ObjectKey, report: Report) {
-        let repair = notices::of_writes(key, &report, self.view());
-        self.metrics.drift_repairs.inc_by(repair.is_some().into());
-        self.tasks.extend(repair);
+        self.tasks
+            .extend(notices::of_writes(key, &report, view!(self)));
+        let is_repair = report.writes.iter().any(|written| written.drift.is_some());
+        self.metrics.drift_repairs.inc_by(is_repair.into());
         let mut is_counted = false;
         for written in &report.writes {
             let is_deletion = matches!(written.purpose, Purpose::Delete | Purpose::Recreate);

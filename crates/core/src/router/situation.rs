@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_api::MAX_LISTED_WARNINGS;
-use nsconfig_object::{ConfigId, Problem, Reason};
+use nsconfig_api::{Exception, ExceptionState, ExceptionStatus, MAX_LISTED_WARNINGS};
+use nsconfig_object::{ConfigId, Pair, Problem, Reason, Time};
 
 use super::Router;
 
 use super::tally::{is_busy, tally};
-use crate::config::Config;
+use crate::config::{Config, has_run_out};
 use crate::configs::{APPROVE_PRUNE, Record};
 use crate::facts::View;
 use crate::rollout::{Assessment, unreachable_waves};
@@ -58,6 +58,8 @@ pub fn situation(id: &ConfigId, router: &Router) -> Option<Situation> {
         .or(held)
         .or(halt)
         .or(unreadable);
+    let config = view.configs.mode(id).active();
+    let exceptions = config.map_or(Vec::new(), |config| exceptions(view, config));
     Some(Situation {
         generation: stored.edition.generation,
         tally,
@@ -69,7 +71,8 @@ pub fn situation(id: &ConfigId, router: &Router) -> Option<Situation> {
             .prune()
             .summary(id)
             .and_then(|strays| strays.next_due),
-        warnings: warnings(id, view, &router.fights),
+        warnings: warnings(id, view, &router.fights, &exceptions),
+        exceptions,
         is_releasing: router
             .prune()
             .summary(id)
@@ -99,7 +102,49 @@ fn awaited(assessment: &Assessment) -> Option<(&'static str, String)> {
     }
 }
 
-fn warnings(id: &ConfigId, view: View, fights: &Fights) -> Vec<String> {
+fn exceptions(view: View, config: &Config) -> Vec<ExceptionStatus> {
+    let status = |exception: &Exception| {
+        let subject = config.subjects.name_in_pairs(&exception.name);
+        let pair = Pair::new(config.id.clone(), subject);
+        let is_unselected = view.renderable(&config.id).is_some()
+            && view.desired.is_settled(&pair)
+            && view.desired.claimed_by(&pair).is_none();
+        ExceptionStatus {
+            name: exception.name.clone(),
+            until: exception.until.map(|end| Time::from(end).to_string()),
+            state: match () {
+                _ if has_run_out(exception, view.now) => ExceptionState::Expired,
+                _ if is_unselected => ExceptionState::NotSelected,
+                _ => ExceptionState::InForce,
+            },
+        }
+    };
+    config.spec.values_for.iter().map(status).collect()
+}
+
+fn of_exceptions(exceptions: &[ExceptionStatus]) -> impl Iterator<Item = String> {
+    let named = |state: ExceptionState| {
+        let found = exceptions.iter().filter(|it| it.state == state);
+        listed(found.map(|it| it.name.as_str()).collect())
+    };
+    let unselected = named(ExceptionState::NotSelected)
+        .map(|names| format!("valuesFor names {names}, but no such subject is selected"));
+    let expired = named(ExceptionState::Expired)
+        .map(|names| format!("valuesFor has expired for {names}, and can be removed there"));
+    unselected.into_iter().chain(expired)
+}
+
+/// The first few, unless there are none.
+fn listed(names: Vec<&str>) -> Option<String> {
+    (!names.is_empty()).then(|| names[..names.len().min(MAX_WARNINGS)].join(", "))
+}
+
+fn warnings(
+    id: &ConfigId,
+    view: View,
+    fights: &Fights,
+    exceptions: &[ExceptionStatus],
+) -> Vec<String> {
     let of_renders = BTreeSet::from_iter(view.desired.warnings(id).take(MAX_WARNINGS).cloned());
     let config = view.configs.mode(id).active();
     let of_waves = config.and_then(|config| unreachable_waves(config)).map(|wave| {
@@ -110,7 +155,8 @@ fn warnings(id: &ConfigId, view: View, fights: &Fights) -> Vec<String> {
             .into_iter()
             .flat_map(|config| of_suspensions(view, config)),
     );
-    all.chain(fights.warnings(id))
+    all.chain(of_exceptions(exceptions))
+        .chain(fights.warnings(id))
         .chain(of_renders)
         .take(MAX_LISTED_WARNINGS)
         .collect()
@@ -132,9 +178,6 @@ fn of_suspensions(view: View, config: &Config) -> impl Iterator<Item = String> {
     if view.renderable(&config.id).is_none() {
         found.clone_from(&names);
     }
-    let listed = |names: Vec<&str>| {
-        (!names.is_empty()).then(|| names[..names.len().min(MAX_WARNINGS)].join(", "))
-    };
     let suspended = listed(found.iter().copied().collect())
         .map(|names| format!("nothing is written or deleted for {names}"));
     let unknown = listed(names.difference(&found).copied().collect())

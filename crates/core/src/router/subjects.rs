@@ -70,6 +70,7 @@ impl Router {
             let priority = self.schedule.flight(&key).unwrap_or(Priority::Live);
             self.enqueue_within(name, priority, |_, _| true);
         }
+        self.conditions.touch(&of.key_of(name));
         let is_replaced = change == SubjectChange::Replacement;
         if is_replaced || self.subjects.identity(of, name).content != old_content {
             // Its claims may be the same, but not its right to a predecessor's data, nor what marks say of it.
@@ -99,6 +100,7 @@ impl Router {
 
     pub fn observe_subject_deletion(&mut self, of: &SubjectType, name: &Name, version: u64) {
         self.subjects.remove(of, name);
+        self.conditions.touch(&of.key_of(name));
         if of == SubjectType::namespaces() {
             self.observe(
                 &ObjectKey::new(Kind::namespace(), "", name),
@@ -196,9 +198,18 @@ impl Router {
             return;
         }
         let configs = Vec::from_iter(self.view().configs.active().cloned());
-        let types = configs
+        let selected = configs
             .iter()
-            .map(|config| &config.subjects)
+            .map(|it| (it.id.clone(), it.subjects.clone()));
+        // A condition is removed from subjects that its config no longer selects from.
+        let reported_on = self
+            .conditions
+            .written()
+            .map(|(id, it)| (id.clone(), it.subjects.clone()));
+        let users = BTreeSet::from_iter(selected.chain(reported_on));
+        let types = users
+            .iter()
+            .map(|(_, of)| of)
             .chain([SubjectType::namespaces()]);
         let mut needed = BTreeSet::from_iter(types.cloned().map(Watched::Subjects));
         if configs.iter().any(|config| config.needs_identities()) {
@@ -227,10 +238,9 @@ impl Router {
             || Selection::all(Resource::namespaces(), Detail::Whole),
             None,
         );
-        for config in &configs {
-            let of = &config.subjects;
+        for (id, of) in &users {
             let watched = Watched::Subjects(of.clone());
-            let selection = subject_selection(config, &mut self.sources.discovery.borrow_mut());
+            let selection = subject_selection(id, of, &mut self.sources.discovery.borrow_mut());
             match selection {
                 Ok(selection) => {
                     if self

@@ -32,6 +32,7 @@ pub fn is_busy(router: &Router, id: &ConfigId) -> bool {
         || router.prune().is_busy(id)
         || router.prune().is_outwaiting(id)
         || router.supervision().is_stale(id)
+        || router.conditions.is_busy(id)
 }
 
 /// Every failure of the config: the subject, the object where there is one, and the cause.
@@ -51,6 +52,12 @@ pub fn problems<'a>(
         .problems(id)
         .chain(router.prune().problems(id))
         .chain(given_up)
+        .chain(
+            router
+                .conditions
+                .problems(id)
+                .map(|(subject, problem)| (subject, None, problem)),
+        )
 }
 
 pub fn tally(router: &Router, id: &ConfigId) -> Tally {

@@ -71,7 +71,7 @@ impl Router {
         }
 
         let mut desired_objects = self.renders_of(turn, &admission.leaders, environment);
-        desired_objects.retain(|desired| !leaves_alone(self.view(), desired, &mut admission));
+        desired_objects.retain_mut(|desired| !leaves_alone(self.view(), desired, &mut admission));
         for desired in &mut desired_objects {
             desired.shared = admission
                 .followers
@@ -227,6 +227,8 @@ impl Router {
         // An object that waits must not wake itself.
         if is_concluded && !is_dependent {
             self.follow_readiness(key);
+        } else {
+            self.touch_conditions_on(key);
         }
         if key.kind.is_namespace() && is_concluded {
             self.wake(&Waiting::Namespace(key.name.clone()));

@@ -28,6 +28,7 @@ pub enum Territory {
 pub struct Permission {
     pub verb: &'static str,
     pub kind: Kind,
+    pub subresource: Option<&'static str>,
     pub territory: Territory,
     /// None for all objects there.
     pub name: Option<Name>,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_object::{
-    Account, ConfigId, Name, Pair, Time, holds_secret, mark_annotations, remove_marks,
+    Account, ConfigId, Name, Pair, Time, hide_marks, holds_secret, mark_annotations,
 };
 use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 use nsconfig_renderer::{Document, LookupError, Query};
@@ -307,7 +307,7 @@ pub fn as_looked_up(mut object: Value) -> Document {
     let is_secret = holds_secret(&object);
     let marks = mark_annotations(&object).map(|(name, text)| (name.clone(), text.to_owned()));
     let marks = marks.collect();
-    remove_marks(&mut object);
+    hide_marks(&mut object);
     Document::new(&object)
         .secret_if(is_secret)
         .with_marks(marks)

@@ -1,6 +1,6 @@
 //! A config's status, by the conventions of kstatus.
 
-use nsconfig_api::{Condition, RolloutStatus, Status};
+use nsconfig_api::{Condition, ExceptionStatus, RolloutStatus, Status};
 use nsconfig_object::{Problem, Time};
 
 use crate::router::Tally;
@@ -18,6 +18,7 @@ pub struct Situation {
     pub rollout: Option<RolloutStatus>,
     pub grace_ends: Option<Time>,
     pub warnings: Vec<String>,
+    pub exceptions: Vec<ExceptionStatus>,
     /// Objects are due to go.
     pub is_releasing: bool,
 }
@@ -129,6 +130,7 @@ impl Situation {
             objects,
             failures,
             warnings: self.warnings,
+            exceptions: self.exceptions,
             rollout: self.rollout,
             grace_ends: self.grace_ends.map(|time| time.to_string()),
         }

@@ -1,9 +1,11 @@
-//! Telling tenants why something is missing: one Warning Event for each config in each namespace where it fails.
+//! Telling tenants why something is missing: one Warning Event for each config on each namespace or subject where it fails.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
-use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Problem, Reason, Time};
+use nsconfig_object::{ConfigId, Digest, ObjectKey, Reason, Time};
+
+use super::TenantsFailure;
 
 /// The API server keeps an Event for an hour by default.
 const RENEWAL_PERIOD: Duration = Duration::from_secs(20 * 60);
@@ -16,17 +18,8 @@ const POSTS_PER_TICK: usize = 10;
 const MAX_REFUSALS: u32 = 5;
 const MAX_LINES: usize = 3;
 
-/// A config, and a namespace in which it fails.
-pub type Audience = (ConfigId, Name);
-
-pub struct TenantsFailure<'a> {
-    pub config: &'a ConfigId,
-    pub namespace: Name,
-    pub key: Option<&'a ObjectKey>,
-    pub problem: &'a Problem,
-    /// The render read nothing but the config and this namespace.
-    pub is_private: bool,
-}
+/// A config, and a namespace or another subject for which it fails.
+pub type Audience = (ConfigId, ObjectKey);
 
 #[derive(Clone)]
 pub struct Notice {
@@ -77,21 +70,18 @@ impl FailureEvents {
     }
 
     /// Takes every failure there is now.
-    pub fn look<'a>(&mut self, all: impl Iterator<Item = TenantsFailure<'a>>, now: Time) {
+    pub fn look<'a>(
+        &mut self,
+        all: impl Iterator<Item = (Audience, TenantsFailure<'a>)>,
+        now: Time,
+    ) {
         let mut failures = BTreeMap::<Audience, (Reason, Vec<String>, usize)>::new();
-        for TenantsFailure {
-            config,
-            namespace,
-            key,
-            problem,
-            is_private,
-        } in all
-        {
-            let entry = failures.entry((config.clone(), namespace.clone()));
-            let (_, lines, count) = entry.or_insert((problem.reason, Vec::new(), 0));
+        for (audience, failure) in all {
+            let entry = failures.entry(audience);
+            let (_, lines, count) = entry.or_insert((failure.problem.reason, Vec::new(), 0));
             *count += 1;
             if lines.len() < MAX_LINES {
-                lines.push(line(&namespace, key, problem, is_private));
+                lines.push(failure.to_string());
             }
         }
         let mut earlier = std::mem::take(&mut self.notices);
@@ -128,62 +118,5 @@ impl FailureEvents {
             self.notices.insert(place, notice);
         }
         self.next_look = now + PERIOD + PAUSE_PER_NAMESPACE * self.notices.len() as u32;
-    }
-}
-
-/// What the namespace's tenant may read of a failure. `is_private` tells that the render read
-/// nothing but the config and this namespace.
-fn line(namespace: &str, key: Option<&ObjectKey>, problem: &Problem, is_private: bool) -> String {
-    let is_here = key.is_none_or(|key| key.home().is_some_and(|home| home == namespace));
-    let what = match key {
-        Some(key) if is_here => format!("{} {}: ", key.kind.name(), key.name),
-        Some(key) => format!("a {} outside this namespace: ", key.kind.name()),
-        None => String::new(),
-    };
-    // These name whoever else has a part in the object.
-    let names_others = matches!(problem.reason, Reason::Conflict | Reason::DeletionDeferred);
-    if is_here && is_private && !names_others {
-        return format!("{what}{problem}");
-    }
-    let cause = match problem.reason {
-        Reason::Conflict => "someone else has it, or wants it otherwise",
-        Reason::DeletionDeferred => "it is no longer wanted, and is kept for now",
-        Reason::MatchFailed => "whether this namespace is selected cannot be told",
-        Reason::RenderFailed => "a template fails for this namespace",
-        Reason::LookupFailed => "something that a template looks up cannot be read",
-        Reason::Forbidden => "the operator lacks a right",
-        Reason::Rejected => "the API server refuses it",
-        Reason::NotReady => "it is not healthy",
-        _ => "it cannot be written now",
-    };
-    format!(
-        "{what}{cause} ({}); the config's status has the details",
-        problem.reason
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use nsconfig_object::Kind;
-
-    use super::*;
-
-    #[test]
-    fn a_tenant_reads_only_what_rests_on_its_own_namespace() {
-        let key = |namespace| ObjectKey::new(Kind::new("", "ConfigMap"), namespace, "settings");
-        let shows_bank = |key: Option<ObjectKey>, reason, is_private| {
-            line(
-                "shop",
-                key.as_ref(),
-                &Problem::new(reason, "about bank"),
-                is_private,
-            )
-            .contains("bank")
-        };
-        assert!(shows_bank(None, Reason::RenderFailed, true));
-        assert!(shows_bank(Some(key("shop")), Reason::Rejected, true));
-        assert!(!shows_bank(None, Reason::RenderFailed, false));
-        assert!(!shows_bank(Some(key("shop")), Reason::Conflict, true));
-        assert!(!shows_bank(Some(key("bank")), Reason::Rejected, true));
     }
 }

@@ -32,7 +32,11 @@ impl Fights {
         });
         fight.repairs += 1;
         fight.last_repair = now;
-        if let Drift::Changed(Some(editor)) = drift {
+        if let Drift::Changed {
+            editor: Some(editor),
+            ..
+        } = drift
+        {
             fight.opponent = Some(editor.clone());
         }
     }
@@ -70,7 +74,15 @@ mod tests {
         let warnings = [0, 5, 10, 24, 39].map(|minutes| {
             let now = Time::default() + Duration::from_secs(60 * minutes);
             fights.expire(now);
-            fights.note_repair(&id, &key, &Drift::Changed(Some("argocd".into())), now);
+            fights.note_repair(
+                &id,
+                &key,
+                &Drift::Changed {
+                    editor: Some("argocd".into()),
+                    paths: Vec::new(),
+                },
+                now,
+            );
             fights
                 .warnings(&id)
                 .filter(|text| text.contains("argocd"))

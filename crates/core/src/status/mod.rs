@@ -4,12 +4,14 @@ mod conditions;
 mod failure_events;
 mod fights;
 mod metrics;
+mod subject_conditions;
+mod tenants_failure;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use conditions::Situation;
-pub use failure_events::{Audience, FailureEvents, Notice, TenantsFailure};
+pub use failure_events::{Audience, FailureEvents, Notice};
 pub use fights::Fights;
 pub use metrics::Metrics;
 use nsconfig_api::{Condition, Status};
@@ -17,6 +19,8 @@ use nsconfig_object::{ConfigId, Time, backoff};
 use nsconfig_protocol::ApiError;
 use serde::Deserialize;
 use serde_json::Value;
+pub use subject_conditions::{Cause, ConditionKey, Reading, SubjectConditions, Verdict};
+pub use tenants_failure::TenantsFailure;
 
 use crate::messages::Task;
 

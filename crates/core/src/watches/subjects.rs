@@ -1,19 +1,22 @@
 //! What is listed for a config's subjects.
 
-use nsconfig_object::{Name, Pair, Problem, Reason};
+use nsconfig_object::{ConfigId, Name, Pair, Problem, Reason};
 use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 
-use crate::config::Config;
+use crate::config::SubjectType;
 use crate::desired::Listing;
 use crate::sources::Discovery;
 
 /// What to list for a config's subjects, or why that is not known.
-pub fn subject_selection(config: &Config, discovery: &mut Discovery) -> Result<Selection, Listing> {
-    let of = &config.subjects;
+pub fn subject_selection(
+    id: &ConfigId,
+    of: &SubjectType,
+    discovery: &mut Discovery,
+) -> Result<Selection, Listing> {
     let known = Resource::of_subjects(of.config_kind)
         .or_else(|| discovery.resource(&of.api_version, &of.kind).cloned());
     let Some(resource) = known else {
-        let asker = Pair::new(config.id.clone(), Name::default());
+        let asker = Pair::new(id.clone(), Name::default());
         let problem = discovery.ask(&asker, &of.api_version, &of.kind);
         return Err(problem.map_or(Listing::Pending, Listing::Failed));
     };

@@ -215,14 +215,22 @@ pub fn mark_annotations(object: &Value) -> impl Iterator<Item = (&String, &str)>
         .filter_map(|(name, text)| Some((name, text.as_str()?)))
 }
 
-/// Takes nsconfig's marks and all field managers out of an object, so that templates neither see nor copy them.
+/// Takes nsconfig's marks and labels, and all field managers, out of an object.
 pub fn remove_marks(object: &mut Value) {
+    remove_marks_and(&[MANAGED_LABEL, RETAINED_LABEL], object);
+}
+
+/// The same for an object that selectors and templates read. They do see that it is retained.
+pub fn hide_marks(object: &mut Value) {
+    remove_marks_and(&[MANAGED_LABEL], object);
+}
+
+fn remove_marks_and(labels: &[&str], object: &mut Value) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else {
         return;
     };
     metadata.remove("managedFields");
-    let is_ours =
-        |key: &str| [MANAGED_LABEL, RETAINED_LABEL].contains(&key) || key.starts_with(MARK_PREFIX);
+    let is_ours = |key: &str| labels.contains(&key) || key.starts_with(MARK_PREFIX);
     for map in ["labels", "annotations"] {
         if let Some(Value::Object(entries)) = metadata.get_mut(map) {
             entries.retain(|key, _| !is_ours(key));

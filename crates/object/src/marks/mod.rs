@@ -7,7 +7,7 @@ mod seal;
 
 pub use keyring::{KEY_SECRET, Keyring, Past};
 pub use mark::{
-    Before, MANAGED_LABEL, Mark, NamesByList, Original, RETAINED_LABEL, Role, Tenancy,
+    Before, MANAGED_LABEL, Mark, NamesByList, Original, RETAINED_LABEL, Role, Tenancy, hide_marks,
     mark_annotations, remove_marks,
 };
 pub use metadata::{ManagedFields, Metadata, RELEASED_MANAGER, RESET_MANAGER};

@@ -31,13 +31,16 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
         || seals[1..]
             .iter()
             .any(|former| live.metadata.annotations.contains_key(&former.annotation));
-    let is_labelled_retained = !live.object["metadata"]["labels"][RETAINED_LABEL].is_null();
-    if predecessors.is_empty() && !has_old_names && !is_labelled_retained {
+    let takes_back =
+        role == Role::Owner && !live.object["metadata"]["labels"][RETAINED_LABEL].is_null();
+    if predecessors.is_empty() && !has_old_names && !takes_back {
         return None;
     }
 
     let mut edit = Edit::of(live);
-    edit.remove_label(RETAINED_LABEL);
+    if takes_back {
+        edit.remove_label(RETAINED_LABEL);
+    }
     if let Some(own) = edit.take_fields(&desired.pair) {
         edit.give_fields(own, &manager, "Apply");
     }

@@ -63,6 +63,8 @@ pub struct Planner {
     /// Of an object that was not known: whether it was there at first sight.
     existed: Option<bool>,
     was_known: bool,
+    /// The keys that had generated values when the turn began.
+    was_generated: Vec<String>,
     holds_only_defaults: bool,
     cannot_clear: bool,
     waits_until: Option<Time>,
@@ -74,8 +76,10 @@ pub struct Planner {
 
 impl Planner {
     pub fn new(goal: Goal) -> Self {
+        let marks = goal.remembered.iter().flat_map(Observed::marks);
         Self {
             was_known: goal.remembered.is_some(),
+            was_generated: marks.flat_map(Mark::generated_keys).cloned().collect(),
             goal,
             existed: None,
             progress: TurnSoFar::default(),
@@ -112,6 +116,18 @@ impl Planner {
                 .insert(name.clone(), encoded(&new_value(recipe)?));
         }
         Ok(())
+    }
+
+    /// The keys of the object that hold a value of this turn's in place of an earlier one.
+    pub fn generated_anew(&self, object: &Value) -> Vec<String> {
+        let generated = self.progress.generated.iter();
+        let is_anew = |(name, value): &(&String, &Value)| {
+            self.was_generated.contains(name) && object["data"][name] == **value
+        };
+        generated
+            .filter(is_anew)
+            .map(|(name, _)| name.clone())
+            .collect()
     }
 
     /// A step that is safe without reading the object.

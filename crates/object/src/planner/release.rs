@@ -9,7 +9,7 @@ use super::goal::Goal;
 use super::live::Live;
 use super::step::{Action, Purpose, Step};
 use super::{named_lists, originals};
-use crate::fields::{field, map_at, owner_references};
+use crate::fields::{excluded, field, map_at, owner_references};
 use crate::marks::{MANAGED_LABEL, Mark, Metadata, RELEASED_MANAGER, RETAINED_LABEL, Role, Seal};
 use crate::names::Pair;
 use crate::problem::{Problem, Reason};
@@ -60,13 +60,10 @@ fn retain(live: &Live, mark: &Mark) -> Option<Step> {
     edit.into_step(&mark.pair, &manager, Purpose::Retain)
 }
 
-/// For an object that keeps a retained mark once `last` is enforced no more.
+/// Labels the object once no owner but `last` is left. What others merge into it does not take it back.
 fn label_if_let_go(live: &Live, last: &Mark, edit: &mut Edit) {
-    if live
-        .observed
-        .enforced()
-        .all(|holding| holding.mark.pair == last.pair)
-    {
+    let mut others = live.observed.marks().filter(|mark| mark.pair != last.pair);
+    if !others.any(Mark::is_owners) {
         map_at(map_at(&mut edit.object, "metadata"), "labels")[RETAINED_LABEL] = "true".into();
     }
 }
@@ -98,6 +95,11 @@ fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
         .filter(|other| other.mark.pair != mark.pair)
     {
         keep.add(&other.fields);
+        // An owner that came later holds no value that it leaves to others, and wants it all the same.
+        let excluded = other.mark.details().excluded.iter();
+        for path in excluded.filter(|_| mark.is_owners() && other.mark.is_owners()) {
+            ours.remove(&excluded::fields_of(path));
+        }
     }
     for generated in mark.generated_keys() {
         keep.insert(&[field("data"), field(generated)]);
@@ -116,7 +118,9 @@ fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
         edit.remove_label(MANAGED_LABEL);
     } else {
         map_at(map_at(&mut edit.object, "metadata"), "labels")[MANAGED_LABEL] = "true".into();
-        label_if_let_go(live, mark, &mut edit);
+        if live.observed.marks().any(Mark::is_retained) {
+            label_if_let_go(live, mark, &mut edit);
+        }
     }
     edit.into_step(&mark.pair, RELEASED_MANAGER, Purpose::Withdraw)
 }

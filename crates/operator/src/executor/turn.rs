@@ -5,8 +5,8 @@ use std::sync::Arc;
 use nsconfig_core::schedule::Waiting;
 use nsconfig_core::{Drift, Report, Sight, WriteReport};
 use nsconfig_object::{
-    Action, Goal, Metadata, Observed, Pair, Planner, Predecessor, Problem, Purpose, Reason,
-    Recreation, Step, holds_secret, may_show,
+    Action, FieldChange, Goal, Metadata, Observed, Pair, Planner, Predecessor, Problem, Purpose,
+    Reason, Recreation, Step, content, holds_secret, may_show,
 };
 use nsconfig_protocol::{ApiError, immutable_change};
 use serde_json::Value;
@@ -297,14 +297,17 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
 
     fn note(&mut self, step: &Step, before: Option<&Value>) {
         let mut drift = None;
-        if let (Purpose::Repair, Some(after)) = (step.purpose, &self.report.object) {
-            if before == Some(after) {
-                return;
+        if let Some(after) = &self.report.object {
+            if step.purpose == Purpose::Repair {
+                if before == Some(after) {
+                    return;
+                }
+                drift = Some(before.map_or(Drift::Deleted, |before| undone(before, after)));
             }
-            let api_version = after["apiVersion"].as_str().unwrap_or_default();
-            self.report.repaired = Some((api_version.to_owned(), Metadata::of(after).uid));
-            let editor = |before| Metadata::of(before).last_editor().map(str::to_owned);
-            drift = Some(before.map_or(Drift::Deleted, |before| Drift::Changed(editor(before))));
+            let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+            self.report.identity =
+                Some((text(&after["apiVersion"]), text(&after["metadata"]["uid"])));
+            self.report.generated_anew = self.planner.generated_anew(after);
         }
         self.report.writes.push(WriteReport {
             pair: step.pair.clone(),
@@ -342,6 +345,14 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
         } else {
             error.concealed_problem()
         }
+    }
+}
+
+fn undone(before: &Value, after: &Value) -> Drift {
+    let changes = FieldChange::between(&content(before.clone()), &content(after.clone()));
+    Drift::Changed {
+        editor: Metadata::of(before).last_editor().map(str::to_owned),
+        paths: changes.into_iter().map(|change| change.path).collect(),
     }
 }
 

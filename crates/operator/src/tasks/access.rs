@@ -43,6 +43,7 @@ async fn is_allowed(
     let Permission {
         verb,
         kind,
+        subresource,
         territory,
         name,
     } = permission;
@@ -52,7 +53,8 @@ async fn is_allowed(
         _ => name.as_ref().filter(|_| kind.is_namespace()),
     };
     let attributes = json!({
-        "verb": verb, "group": kind.group(), "resource": resource.plural, "namespace": namespace, "name": name,
+        "verb": verb, "group": kind.group(), "resource": resource.plural,
+        "subresource": subresource, "namespace": namespace, "name": name,
     });
     let review = json!({
         "apiVersion": API_VERSION, "kind": "SelfSubjectAccessReview", "spec": {"resourceAttributes": attributes},
@@ -70,7 +72,11 @@ async fn is_allowed(
 
 /// In the words that the server would refuse the request with.
 fn refusal_of(account: &Account, permission: &Permission, resource: &Resource) -> Problem {
-    let (verb, group, plural) = (permission.verb, permission.kind.group(), &resource.plural);
+    let (verb, group) = (permission.verb, permission.kind.group());
+    let plural = match permission.subresource {
+        Some(subresource) => format!("{}/{subresource}", resource.plural),
+        None => resource.plural.to_string(),
+    };
     let place = match &permission.territory {
         Territory::Namespace(namespace) => format!("in the namespace \"{namespace}\""),
         _ => "at the cluster scope".to_owned(),

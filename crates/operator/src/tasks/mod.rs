@@ -88,6 +88,20 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
             }
         }
 
+        Task::WriteCondition {
+            key,
+            path,
+            patch,
+            account,
+        } => {
+            let options = WriteOptions::by("nsconfig").validation(Validation::Ignore);
+            let cluster = cluster.acting_as(account.as_ref());
+            let reply = cluster
+                .write(Write::JsonPatch, &path, &options, &patch)
+                .await;
+            let subject = reply.and_then(|reply| parse::<Value>(&reply));
+            Event::ConditionWritten(key, subject.map(|it| it["status"]["conditions"].clone()))
+        }
         Task::Post(write, path, body) => {
             let reply = cluster
                 .write(write, &path, &WriteOptions::by("nsconfig"), &body)

@@ -1,16 +1,20 @@
-//! Why a namespace has what it has.
+//! Why a subject has what it has.
 
+mod asked;
 mod state;
 
 use std::collections::BTreeSet;
 
-use nsconfig_api::ConfigKind;
+use asked::Asked;
+use nsconfig_api::{ConfigKind, Exception};
+use nsconfig_core::config::has_run_out;
 use nsconfig_core::desired::{LookupFor, SubjectMatch, select};
 use nsconfig_core::router::problems;
-use nsconfig_object::{ConfigId, MANAGED_LABEL, Name, Pair};
+use nsconfig_object::{ConfigId, FieldChange, Kind, MANAGED_LABEL, Name, Pair, Time};
 use serde::Serialize;
+use serde_json::json;
 pub use state::State;
-use state::{ObjectState, Part, state_of};
+use state::{ObjectState, Part, overrides, state_of};
 
 use crate::changes::Member;
 use crate::dry_run::Coverage;
@@ -22,7 +26,11 @@ use crate::{Error, Inspection, runtime};
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
-    pub namespace: Name,
+    pub kind: Name,
+    pub subject: Name,
+    /// The same, where the subject is a Namespace.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<Name>,
     pub exists: bool,
     pub configs: Vec<Decision>,
     pub objects: Vec<ObjectState>,
@@ -40,29 +48,41 @@ pub struct Decision {
     pub why: String,
     /// Of its templates, for this namespace.
     pub failures: Vec<String>,
+    /// Its entries in `valuesFor`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub exceptions: Vec<ExceptionNote>,
 }
 
-pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, Error> {
+#[derive(Debug, Serialize)]
+pub struct ExceptionNote {
+    /// The paths of the values that it sets. A value may be meant for a Secret, so none is shown.
+    pub paths: Vec<String>,
+    pub until: Option<String>,
+    pub expired: bool,
+}
+
+/// `subject` is a namespace's name, `KIND/NAME` or `KIND/NAMESPACE/NAME`.
+pub fn explain(inspection: &Inspection, subject: &str) -> Result<Explanation, Error> {
     runtime()?.block_on(async {
-        let name = Name::new(namespace);
         let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
         snapshot.activate_stored(|_| false).await?;
-        let mut preview = Preview::new(snapshot, Focus::Namespace(name.clone()));
+        let Asked {
+            kind,
+            name,
+            exists,
+            focus,
+            pairs,
+        } = asked::find(&snapshot, subject)?;
+        let namespace = matches!(focus, Focus::Namespace(_)).then(|| name.clone());
+        let mut preview = Preview::new(snapshot, focus);
         preview.prepare().await?;
-        search_other_kinds(&mut preview, &name).await?;
+        search_other_kinds(&mut preview, namespace.as_ref()).await?;
         let parts = parts(&preview);
-        let snapshot = &preview.snapshot;
-        let subject = snapshot.router.view().subjects.namespace(namespace);
-        if subject.is_none() && parts.is_empty() {
-            return Err(Error::Absent(format!("namespace {namespace}")));
+        if !exists && parts.is_empty() {
+            return Err(Error::Absent(format!("{} {name}", kind.to_lowercase())));
         }
-        let exists = subject.is_some();
-        let pairs = snapshot
-            .configs
-            .keys()
-            .flat_map(|id| pairs_in(snapshot, id, &name));
-        let configs = pairs.map(|pair| decide(snapshot, pair)).collect();
-
+        let decide = |pair| decide(&preview.snapshot, pair, namespace.is_some());
+        let configs = pairs.into_iter().map(decide).collect();
         preview.run().await?;
         let mut tried = preview.try_changes(Coverage::All).await;
         let snapshot = &preview.snapshot;
@@ -85,9 +105,12 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
             config: failure.pair.config.clone(),
             state: State::Failed,
             detail: format!("{}: {}", failure.problem.reason, failure.problem),
+            overrides: Vec::new(),
         }));
         Ok(Explanation {
-            namespace: name,
+            kind,
+            subject: name,
+            namespace,
             exists,
             configs,
             objects,
@@ -101,17 +124,24 @@ pub fn explain(inspection: &Inspection, namespace: &str) -> Result<Explanation, 
     })
 }
 
-async fn search_other_kinds(preview: &mut Preview<'_>, namespace: &Name) -> Result<(), Error> {
+/// In the namespace and wherever its objects are or, for a subject of another kind, everywhere.
+async fn search_other_kinds(
+    preview: &mut Preview<'_>,
+    namespace: Option<&Name>,
+) -> Result<(), Error> {
     let homes = parts(preview)
         .into_iter()
         .filter_map(|part| part.key.home().cloned());
-    let namespaces = BTreeSet::from_iter(homes.chain([namespace.clone()]));
+    let namespaces = BTreeSet::from_iter(homes.chain(namespace.cloned()));
     let snapshot = &mut preview.snapshot;
-    let search = Search {
-        label: MANAGED_LABEL,
-        namespaces: namespaces.iter().map(Some).collect(),
-        known: &|kind| snapshot.resources.contains_key(kind),
+    let known = |kind: &Kind| snapshot.resources.contains_key(kind);
+    let mut search = Search {
+        known: &known,
+        ..Search::everywhere(MANAGED_LABEL, snapshot)
     };
+    if namespace.is_some() {
+        search.namespaces = namespaces.iter().map(Some).collect();
+    }
     let found = search.run(snapshot).await?;
     for (kind, item) in found.items {
         snapshot.observe(&kind, item);
@@ -124,26 +154,6 @@ async fn search_other_kinds(preview: &mut Preview<'_>, namespace: &Name) -> Resu
     );
     snapshot.gaps.extend(found.gap);
     Ok(())
-}
-
-/// The config's pairs whose subject is the namespace, or is in it.
-fn pairs_in(snapshot: &Snapshot, id: &ConfigId, namespace: &Name) -> Vec<Pair> {
-    let pair = |subject: &Name| Pair::new(id.clone(), subject.clone());
-    match (id.kind(), snapshot.runnable(id)) {
-        (ConfigKind::Namespace, _) => vec![pair(namespace)],
-        (ConfigKind::Resource, Ok(config)) => {
-            let pairs = snapshot
-                .router
-                .view()
-                .subjects
-                .all(&config.subjects)
-                .map(|(name, _)| pair(name));
-            pairs
-                .filter(|pair| pair.namespace() == Some(namespace))
-                .collect()
-        }
-        _ => Vec::new(),
-    }
 }
 
 /// One for each object and config, however many subjects share the object.
@@ -166,6 +176,7 @@ fn parts(preview: &Preview) -> Vec<Part> {
                 pair: pair.clone(),
                 role: mark.map(|mark| mark.role),
                 is_rendered: claim.is_some(),
+                overrides: overrides(&preview.snapshot, key, pair),
                 is_made_once: claim.is_some_and(|claim| claim.terms.once.is_some()),
             });
         }
@@ -173,7 +184,7 @@ fn parts(preview: &Preview) -> Vec<Part> {
     parts
 }
 
-fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
+fn decide(snapshot: &Snapshot, pair: Pair, is_about_namespace: bool) -> Decision {
     let (id, name) = (&pair.config, &pair.subject);
     let no = |why: &str| (Some(false), why.to_owned());
     let view = snapshot.router.view();
@@ -181,7 +192,14 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
     let (selected, mut why) = match snapshot.runnable(id) {
         Err(why) => (None, format!("the config is stalled: {why}")),
         Ok(config) => match (
-            select(config, &pair, view.subjects, view.settings, &lookup),
+            select(
+                config,
+                &pair,
+                view.subjects,
+                view.settings,
+                &lookup,
+                view.now,
+            ),
             config.bundle_namespace(),
         ) {
             (SubjectMatch::Selected(_), Some(_)) => (Some(true), "it is its bundle".into()),
@@ -201,7 +219,15 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
                 "it is a bundle for {}",
                 bundle.unwrap_or_default()
             )),
-            (SubjectMatch::Absent, _) => no("the namespace does not exist"),
+            (SubjectMatch::Absent, _) => match &config.subjects.namespace {
+                Some(only) if pair.namespace() != Some(only) => {
+                    no(&format!("it selects only in {only}"))
+                }
+                _ => no(&format!(
+                    "the {} does not exist",
+                    config.subjects.kind.to_lowercase()
+                )),
+            },
             (SubjectMatch::Controlled(_), _) => (
                 Some(true),
                 "its controller descends from this config, so it gets only policies".into(),
@@ -215,10 +241,24 @@ fn decide(snapshot: &Snapshot, pair: Pair) -> Decision {
     let failures = problems(&snapshot.router, id)
         .filter(|(subject, key, _)| *subject == name && key.is_none() && selected == Some(true))
         .map(|(.., problem)| format!("{}: {problem}", problem.reason));
+    let note = |exception: &Exception| ExceptionNote {
+        paths: Vec::from_iter(
+            FieldChange::between(&json!({}), &json!(exception.values))
+                .into_iter()
+                .map(|it| it.path),
+        ),
+        until: exception.until.map(|end| Time::from(end).to_string()),
+        expired: has_run_out(exception, view.now),
+    };
+    let exceptions = snapshot
+        .runnable(id)
+        .into_iter()
+        .flat_map(|config| config.exceptions_of(name));
     Decision {
+        exceptions: exceptions.map(note).collect(),
         config: id.clone(),
         subject: Some(view.shown_name(id, name).into())
-            .filter(|_| id.kind() == ConfigKind::Resource),
+            .filter(|_| is_about_namespace && id.kind() == ConfigKind::Resource),
         selected,
         why,
         failures: failures.collect(),

@@ -1,6 +1,7 @@
 //! How one object stands, and what its next change waits for.
 
 use nsconfig_api::Status;
+use nsconfig_core::facts::render;
 use nsconfig_object::{ConfigId, ObjectKey, Pair, Reason, Role};
 use serde::{Deserialize, Serialize};
 
@@ -34,6 +35,15 @@ pub struct ObjectState {
     pub config: ConfigId,
     pub state: State,
     pub detail: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<Override>,
+}
+
+/// Fields in which a config with a higher priority has its way.
+#[derive(Clone, Debug, Serialize)]
+pub struct Override {
+    pub config: ConfigId,
+    pub paths: Vec<String>,
 }
 
 /// A config's part in an object, before anything is planned.
@@ -43,6 +53,54 @@ pub(super) struct Part {
     pub role: Option<Role>,
     pub is_rendered: bool,
     pub is_made_once: bool,
+    pub overrides: Vec<Override>,
+}
+
+/// Only a config that has written the object wins a field there.
+pub(super) fn overrides(snapshot: &Snapshot, key: &ObjectKey, pair: &Pair) -> Vec<Override> {
+    let view = snapshot.router.view();
+    let render = |pair: &Pair| {
+        let config = view.renderable(&pair.config)?;
+        let evaluation = render(view, config, pair, &snapshot.overlay);
+        let mut objects = evaluation.objects.into_iter().map(|(desired, _)| desired);
+        objects.find(|desired| desired.key == *key)
+    };
+    let priority = |pair: &Pair| {
+        view.renderable(&pair.config)
+            .map(|config| config.spec.priority)
+    };
+    let writers = view
+        .observed
+        .marks(key)
+        .filter(|mark| mark.is_enforced())
+        .map(|mark| &mark.pair);
+    let higher = writers.filter(|other| priority(other) > priority(pair));
+    let overridden = higher.filter_map(|other| {
+        let paths = render(pair)?.overridden_by(&render(other)?);
+        (!paths.is_empty()).then(|| Override {
+            config: other.config.clone(),
+            paths,
+        })
+    });
+    overridden.collect()
+}
+
+/// Why an object that is not rendered now is not let go.
+fn doubt(snapshot: &Snapshot, part: &Part) -> String {
+    let (view, id) = (snapshot.router.view(), &part.pair.config);
+    let trouble = view.desired.trouble(id, &part.pair.subject);
+    let own_failure = trouble.and_then(|trouble| trouble.problems.first());
+    let why = match (snapshot.runnable(id), own_failure) {
+        (Err(why), _) => format!("its config is stalled: {why}"),
+        _ if !view.is_in_scope(&part.pair) => "its subject is outside the operator's scope".into(),
+        (_, Some((_, problem))) => format!("its render fails: {problem}"),
+        _ if view.renderable(id).is_none() => "its config's subjects cannot be listed".into(),
+        _ if view.subject(&part.pair).is_some_and(|it| it.terminating) => {
+            "its subject is being deleted".into()
+        }
+        _ => "a config that is missing, failing or waiting for a wave may render it".into(),
+    };
+    format!("it may still be wanted, as {why}")
 }
 
 pub(super) fn state_of(
@@ -63,8 +121,16 @@ pub(super) fn state_of(
         .and_then(|config| Status::deserialize(&config["status"]).ok())
         .unwrap_or_default();
     let mut listed = status.failures.iter();
-    let unhealthy = listed.find(|failure| {
-        failure.reason == Reason::NotReady.to_string() && failure.object == key.to_string()
+    // Only the operator knows of these.
+    let reasons = [
+        Reason::NotReady,
+        Reason::WriteLoop,
+        Reason::Forbidden,
+        Reason::Unavailable,
+    ];
+    let reported = listed.find(|failure| {
+        reasons.iter().any(|it| it.to_string() == failure.reason)
+            && failure.object == key.to_string()
     });
     let (state, mut detail) = match (failure, change.map(|change| change.deed), part.role) {
         (Some(PairFailure { problem, .. }), ..) => {
@@ -75,6 +141,10 @@ pub(super) fn state_of(
             };
             (state, format!("{}: {problem}", problem.reason))
         }
+        _ if let Some(failure) = reported => (
+            State::Failed,
+            format!("{}: {}", failure.reason, failure.message),
+        ),
         (_, Some(Deed::Create), _) => say(State::Missing, "to be created"),
         (_, Some(Deed::Delete), _) => say(State::Leaving, "to be deleted"),
         (_, Some(Deed::Retain), _) => say(State::Leaving, "to be retained"),
@@ -88,10 +158,6 @@ pub(super) fn state_of(
                 paths => (State::Differs, format!("in {paths}")),
             }
         }
-        _ if let Some(failure) = unhealthy => (
-            State::Failed,
-            format!("{}: {}", failure.reason, failure.message),
-        ),
         (.., Some(Role::Retained)) => say(State::Retained, "no longer rendered, and let go"),
         _ if snapshot.foreign.contains(id) => {
             say(State::Kept, "its config is outside --config-selector")
@@ -101,7 +167,7 @@ pub(super) fn state_of(
             "its config is missing; if a user deleted that, the object is released after the grace period",
         ),
         _ if stored.is_none() => say(State::Orphaned, "its config is missing"),
-        _ if !part.is_rendered => say(State::Kept, "whether it is still wanted is not known"),
+        _ if !part.is_rendered => (State::Kept, doubt(snapshot, part)),
         (.., Some(Role::Owner)) => say(State::Owned, "up to date"),
         (.., Some(Role::Merged)) => say(State::Merged, "up to date"),
         (.., None) if part.is_made_once => {
@@ -127,6 +193,7 @@ pub(super) fn state_of(
         config: id.clone(),
         state,
         detail,
+        overrides: part.overrides.clone(),
     }
 }
 
@@ -149,6 +216,15 @@ fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String
             "; held {}, until `nsconfig approve {}`",
             hold.cause,
             pair.config.name()
+        ));
+    }
+    if let Some(end) = status
+        .grace_ends
+        .as_ref()
+        .filter(|_| matches!(change.deed, Deed::Delete | Deed::Retain | Deed::Withdraw))
+    {
+        return Some(format!(
+            ", as it is no longer rendered; the next grace period ends at {end}"
         ));
     }
     if let Some(rollout) = status

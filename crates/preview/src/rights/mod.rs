@@ -214,6 +214,10 @@ impl Granting<'_> {
         if of.config_kind == ConfigKind::Resource {
             self.grant(actor, place, (kind.group(), &plural), ALL, FOLLOW);
         }
+        if needs.config.spec.subject_condition.is_some() {
+            let status = format!("{plural}/status");
+            self.grant(actor, place, (kind.group(), &status), ALL, &["patch"]);
+        }
         // An account sees a subject that it may write in. Any other it must be allowed to read.
         let subject = needs.resolved(SUBJECT_NAME);
         let is_inside = |(object, _): &(Value, Template)| {

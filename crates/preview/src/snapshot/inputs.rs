@@ -32,7 +32,7 @@ impl Snapshot<'_> {
         let of = &config.subjects;
         if !self.subject_types.contains(of) {
             let ask = |snapshot: &mut Self| {
-                subject_selection(config, snapshot.overlay.sources.discovery.get_mut())
+                subject_selection(&config.id, of, snapshot.overlay.sources.discovery.get_mut())
             };
             if self.overlay.has_cluster() && ask(self) == Err(Listing::Pending) {
                 self.discover().await;
@@ -203,14 +203,7 @@ impl Snapshot<'_> {
         if key.kind.is_crd() && object.is_some_and(|crd| self.overlay.learn(crd)) {
             self.router.sweep_all(Priority::Rollout);
         }
-        let is_of = |of: &&SubjectType| {
-            of.kind() == key.kind
-                && of
-                    .namespace
-                    .as_ref()
-                    .is_none_or(|name| *name == key.namespace)
-        };
-        for of in self.subject_types.iter().filter(is_of) {
+        for of in self.subject_types.iter().filter(|of| of.covers(key)) {
             let subject = of.name_of(&key.namespace, &key.name);
             let known =
                 |router: &Router| Some(router.view().subjects.get(of, &subject)?.subject.clone());

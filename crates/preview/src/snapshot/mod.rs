@@ -2,6 +2,7 @@
 
 mod inputs;
 mod objects;
+mod operators;
 mod overlay;
 mod stored;
 
@@ -54,6 +55,15 @@ pub struct Snapshot<'a> {
 
 pub fn is_held_by_incumbent(config: &Value) -> bool {
     Edition::of(config).needs_adoption
+}
+
+/// By `name`, or by `kind/name` as kubectl takes it.
+pub fn is_called(id: &ConfigId, text: &str) -> bool {
+    let (kind, name) = match text.split_once('/') {
+        Some((kind, name)) => (kind.split('.').next(), name),
+        None => (None, text),
+    };
+    id.name() == name && kind.is_none_or(|kind| id.kind().is_called(kind))
 }
 
 pub fn is_being_deleted(config: &Value) -> bool {
@@ -138,13 +148,7 @@ impl<'a> Snapshot<'a> {
     }
 
     fn find(&self, text: &str, among: BTreeSet<&ConfigId>) -> Result<ConfigId, Error> {
-        let (kind, name) = match text.split_once('/') {
-            Some((kind, name)) => (kind.split('.').next(), name),
-            None => (None, text),
-        };
-        let mut found = among
-            .into_iter()
-            .filter(|id| id.name() == name && kind.is_none_or(|kind| id.kind().is_called(kind)));
+        let mut found = among.into_iter().filter(|id| is_called(id, text));
         match (found.next().cloned(), found.next().cloned()) {
             (None, _) => Err(Error::Absent(format!("config {text}"))),
             (Some(one), Some(other)) => Err(Error::Ambiguous(one, other)),
@@ -208,6 +212,13 @@ impl<'a> Snapshot<'a> {
                 self.activate(&id, object).await?;
             }
         }
+        Ok(())
+    }
+
+    /// Renders all stored configs.
+    pub async fn render_stored(&mut self) -> Result<(), Error> {
+        self.activate_stored(|_| false).await?;
+        self.evaluate().await;
         Ok(())
     }
 

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use nsconfig_api::{ConfigKind, TextMap};
 use nsconfig_client::{Cluster, Http, Protocol, Server, Traffic};
 use nsconfig_core::Settings;
-use nsconfig_core::configs::Record;
+
 use nsconfig_core::store::Shelf;
 use nsconfig_object::{ConfigId, Keyring, Name};
 use nsconfig_operator::key;
 use nsconfig_protocol::{Detail, Item, Resource, Selection};
 use serde_json::Value;
 
+use super::operators::{Records, records};
 use crate::offline::EmptyCluster;
 use crate::read::list;
 use crate::reader::ElseAsCaller;
@@ -36,8 +37,7 @@ pub struct Installed {
     pub configs: BTreeMap<ConfigId, Value>,
     /// Those of other installations.
     pub foreign: BTreeMap<ConfigId, Value>,
-    /// Each with its ConfigMap.
-    pub records: Vec<(Record, Value)>,
+    pub records: Records,
     /// The Secrets of [`Shelf::States`].
     pub states: Vec<Item>,
     pub notes: Vec<String>,
@@ -68,7 +68,7 @@ impl Installed {
             let default_namespace = stored.connect(access).await?;
             stored.read_configs(purpose, named).await?;
             let (records, own_namespace) =
-                records(&stored.cluster, &stored.settings, &stored.configs).await?;
+                records(&stored.cluster, &stored.settings, &stored.configs, named).await?;
             stored.records = records;
             stored.settings.own_namespace = own_namespace;
             stored.read_secrets(purpose, default_namespace).await?;
@@ -167,47 +167,4 @@ impl Installed {
         }
         Ok(())
     }
-}
-
-/// The installation's records, and its namespace. Unless that is given, it is the one whose records
-/// fit the most configs. One who may not read records does without them.
-async fn records(
-    cluster: &Cluster,
-    installation: &Settings,
-    configs: &BTreeMap<ConfigId, Value>,
-) -> Result<(Vec<(Record, Value)>, Option<Name>), Error> {
-    let given = installation.own_namespace.as_ref();
-    let items = match list(
-        cluster.clone(),
-        Shelf::Records.selection(given.map(Name::as_str)),
-    )
-    .await
-    {
-        Err(error) if error.is_forbidden() => Vec::new(),
-        reply => reply.map_err(Error::reading("the operator's records"))?,
-    };
-    let mut by_namespace = BTreeMap::<Name, Vec<(Record, Value)>>::new();
-    for item in items {
-        if let Ok(config_map) = item.value()
-            && let Ok(record) = Record::read(&config_map)
-            && installation.config_selector.matches(&record.label_map())
-        {
-            by_namespace
-                .entry(item.namespace)
-                .or_default()
-                .push((record, config_map));
-        }
-    }
-    let fits = |(record, _): &&(Record, Value)| {
-        let config = configs.get(&record.config);
-        config.is_some_and(|config| config["metadata"]["uid"] == record.origin.config)
-    };
-    let best = by_namespace
-        .into_iter()
-        .max_by_key(|(_, all)| all.iter().filter(fits).count());
-    Ok(
-        best.map_or((Vec::new(), given.cloned()), |(namespace, records)| {
-            (records, Some(namespace))
-        }),
-    )
 }

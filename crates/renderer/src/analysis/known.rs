@@ -1,5 +1,7 @@
 //! What is known of a value without a subject, and what the functions of both engines make of that.
 
+use std::collections::BTreeMap;
+
 use nsconfig_gotemplate::{Budget, ErrorKind, Limits, NoHost, Value};
 use serde_json::Value as Json;
 
@@ -21,6 +23,8 @@ pub(super) enum Known {
     Subject,
     Constant(Value),
     Text(std::rc::Rc<Shape>),
+    /// A map of the config's values, in which some differ from subject to subject.
+    Varied(std::rc::Rc<BTreeMap<String, Known>>),
     /// Made of constants alone.
     FromValues,
     Unknown,
@@ -29,6 +33,22 @@ pub(super) enum Known {
 impl Known {
     pub(super) fn constant(json: &Json) -> Self {
         Self::Constant(Value::from_json(json, false))
+    }
+
+    /// What is known of `value` whichever of the `exceptions` are merged over it.
+    pub(super) fn varied(value: &Json, exceptions: &[&Json]) -> Self {
+        if exceptions.is_empty() {
+            return Self::constant(value);
+        }
+        let maps = Option::<Vec<_>>::from_iter(exceptions.iter().map(|it| it.as_object()));
+        let (Some(fields), Some(maps)) = (value.as_object(), maps) else {
+            return Self::FromValues;
+        };
+        let field = |(name, value): (&String, &Json)| {
+            let exceptions = Vec::from_iter(maps.iter().filter_map(|map| map.get(name)));
+            (name.clone(), Self::varied(value, &exceptions))
+        };
+        Self::Varied(BTreeMap::from_iter(fields.iter().map(field)).into())
     }
 
     pub(super) fn text(shape: Shape) -> Self {
@@ -43,7 +63,7 @@ impl Known {
     }
 
     fn is_own(&self) -> bool {
-        matches!(self, Self::Constant(_) | Self::FromValues)
+        matches!(self, Self::Constant(_) | Self::Varied(_) | Self::FromValues)
     }
 
     fn shape(&self) -> Shape {
@@ -180,6 +200,10 @@ impl<'a> Evaluator<'a> {
             (Known::Constant(Value::Map(map)), _) => map
                 .get(name.as_bytes())
                 .map_or_else(|| self.derived(&[]), Known::Constant),
+            (Known::Varied(fields), _) => match fields.get(name) {
+                None | Some(Known::FromValues) => self.derived(&[]),
+                Some(known) => known.clone(),
+            },
             (Known::FromValues, _) => Known::FromValues,
             _ => Known::Unknown,
         }

@@ -13,7 +13,7 @@ mod variants;
 use std::collections::HashSet;
 
 use nsconfig_api::{Spec, TemplateEngine};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::limits::{MAX_ANALYSED_BYTES, weight};
 use crate::lookup::Query;
@@ -51,22 +51,47 @@ pub struct Analyzer<'a> {
 }
 
 impl<'a> Analyzer<'a> {
-    pub fn new(engine: TemplateEngine, helpers: &'a str, values: &Map<String, Value>) -> Self {
+    /// `exceptions` are the values of each entry of `valuesFor`. What they set counts as unknown.
+    pub fn new(
+        engine: TemplateEngine,
+        helpers: &'a str,
+        values: &Value,
+        exceptions: &[&Value],
+    ) -> Self {
         Self {
             engine,
             helpers,
             go_helpers: go::compile(helpers)
                 .ok()
                 .filter(|_| engine == TemplateEngine::Go),
-            values: Known::constant(&Value::Object(values.clone())),
+            values: Known::varied(values, exceptions),
             left: Allowance::default(),
             memory_left: MAX_ANALYSED_BYTES,
         }
     }
 
     pub fn of(spec: &'a Spec) -> Self {
+        let exceptions = spec
+            .values_for
+            .iter()
+            .map(|it| Value::Object(it.values.clone()));
+        Self::with_exceptions(spec, &Vec::from_iter(exceptions))
+    }
+
+    /// An aggregate has the config's own values.
+    pub(crate) fn for_aggregate(spec: &'a Spec) -> Self {
+        Self::with_exceptions(spec, &[])
+    }
+
+    fn with_exceptions(spec: &'a Spec, exceptions: &[Value]) -> Self {
         let helpers = spec.helpers.as_deref().unwrap_or_default();
-        Self::new(spec.template_engine, helpers, &spec.values)
+        let values = Value::Object(spec.values.clone());
+        Self::new(
+            spec.template_engine,
+            helpers,
+            &values,
+            &Vec::from_iter(exceptions),
+        )
     }
 
     /// For an `objectTemplate`.

@@ -6,7 +6,7 @@ mod types;
 
 use std::sync::Arc;
 
-use nsconfig_api::ConfigKind;
+use nsconfig_api::{ConfigKind, Subject};
 use nsconfig_gotemplate::syntax::Node;
 use nsconfig_gotemplate::{Budget, Error, ErrorKind, List, Map, Template, Value};
 
@@ -63,7 +63,14 @@ impl Prelude {
     }
 
     fn data(&self, context: &Context<'_>) -> Value {
-        let subject = |subject| subject_value(subject, context.marks_name, &self.values);
+        let subject = |subject: &Subject| {
+            let own = subject.values.as_deref().map(Value::from_own_json);
+            subject_value(
+                subject,
+                context.marks_name,
+                own.as_ref().unwrap_or(&self.values),
+            )
+        };
         match context.input {
             Input::Subject(one) => subject(one),
             Input::Subjects(all) => {
@@ -74,7 +81,7 @@ impl Prelude {
                 ])
                 .into()
             }
-            Input::Object(object) => Value::from_json(object, true),
+            Input::Object(object, _) => Value::from_json(object, true),
         }
     }
 }

@@ -150,15 +150,17 @@ impl Program {
         lookups: &Lookups<'_>,
     ) -> Result<Output, Diagnostic> {
         let variables = context.jinja.get_or_init(|| variables::of(context));
+        let own_values = context.own_values().map(variables::trusted);
+        let values = own_values.as_ref().unwrap_or(&self.values);
         match self.source.looks_up {
             true => with_lookups(
                 &TracedLookups {
                     lookups,
                     calls: &self.lookup_calls,
                 },
-                || self.output(field, variables),
+                || self.output(field, variables, values),
             ),
-            false => self.output(field, variables),
+            false => self.output(field, variables, values),
         }
     }
 
@@ -173,9 +175,9 @@ impl Program {
             .expect("it was added by `compile`")
     }
 
-    fn output(&self, field: &str, variables: &Value) -> Result<Output, Diagnostic> {
+    fn output(&self, field: &str, variables: &Value, values: &Value) -> Result<Output, Diagnostic> {
         let template = self.template();
-        let start = |mode| Run::start(mode, self.role, variables, &self.values);
+        let start = |mode| Run::start(mode, self.role, variables, values);
         let (plain, context) = start(Mode::Plain);
         let (text, spans) = template.render_with_spans(context).map_err(|error| {
             let diagnostic = diagnose(field, &self.source, &error, self.role);

@@ -31,7 +31,7 @@ pub(super) fn of(context: &Context<'_>) -> Value {
             let subjects = Vec::from_iter(all.iter().copied().map(subject));
             Value::from_pairs([("subjects", Value::from(subjects))])
         }
-        Input::Object(object) => {
+        Input::Object(object, _) => {
             Value::from_pairs([("object", view(GoValue::from_json(object, true)))])
         }
     }

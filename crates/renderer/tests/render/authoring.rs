@@ -160,12 +160,12 @@ fn ready_when_takes_a_missing_key_for_not_yet() {
             (json!({"status": {"phase": "Available"}}), true),
         ] {
             assert_eq!(
-                renderer.is_ready(0, &object),
+                renderer.is_ready(0, &object, None),
                 Some(Ok(expected)),
                 "{condition} {object}"
             );
         }
-        assert_eq!(renderer.is_ready(1, &json!({})), None);
+        assert_eq!(renderer.is_ready(1, &json!({}), None), None);
     }
 }
 

@@ -9,6 +9,9 @@ use crate::history::{Feature, LAST_SUSPENSION_END, holes};
 use crate::simulation::moment_after;
 use crate::store::rights::{ADMIN, DEPLOYER};
 
+/// Configs mostly share one.
+const CONDITION_TYPES: [&str; 3] = ["Provisioned", "Provisioned", "Secured"];
+
 pub struct SpecField {
     pub name: Feature,
     /// In how many of 100 new configs it is set.
@@ -68,6 +71,16 @@ fn waves(rng: &mut Rng) -> Value {
         14 => json!([dev, {"size": 1}, gate]),
         _ => json!([{"selector": misspelt["selector"], "soak": "20s", "optional": rng.bool()}]),
     }
+}
+
+/// Names a subject, and perhaps an end.
+fn entry_for_one(rng: &mut Rng, config: &Config) -> Value {
+    let mut entry = json!({"name": config.shown_name(TENANTS[rng.usize(..4)])});
+    if rng.bool() {
+        let until = moment_after(LAST_SUSPENSION_END / rng.u32(1..6));
+        entry["until"] = until.to_string().into();
+    }
+    entry
 }
 
 const fn field(name: Feature, chance: u32, value: fn(&mut Rng, &Config) -> Value) -> SpecField {
@@ -137,12 +150,15 @@ pub static SPEC_FIELDS: &[SpecField] = &[
         (!config.templates.is_empty() || rng.u8(..4) == 0).into()
     }),
     field("suspendFor", 8, |rng, config| {
-        let mut entry = json!({"name": config.shown_name(TENANTS[rng.usize(..4)])});
-        if rng.bool() {
-            let until = moment_after(LAST_SUSPENSION_END / rng.u32(1..6));
-            entry["until"] = until.to_string().into();
-        }
+        json!([entry_for_one(rng, config)])
+    }),
+    field("valuesFor", 12, |rng, config| {
+        let mut entry = entry_for_one(rng, config);
+        entry["values"] = json!({"size": one_of(rng, ["medium", "large"])});
         json!([entry])
+    }),
+    field("subjectCondition", 20, |rng, _| {
+        one_of(rng, CONDITION_TYPES)
     }),
     field(
         "serviceAccountRef",

@@ -19,6 +19,9 @@ pub type ConfigName = &'static str;
 /// With a config's name, the annotation that shows its version.
 pub const STAMP: &str = "version.example.com/";
 
+/// The value `size`, but for a subject that has its own.
+pub const USUAL_SIZE: &str = "small";
+
 #[derive(Clone)]
 pub struct Config {
     pub name: ConfigName,
@@ -208,6 +211,10 @@ impl Config {
         if blueprint.is_stamped {
             object["metadata"]["annotations"][format!("{STAMP}{}", self.name)] = "<version>".into();
         }
+        if blueprint.is_stamped && template.fields["raw"] != true && !template.is_once() {
+            object["metadata"]["annotations"][format!("size.example.com/{}", self.name)] =
+                "<size>".into();
+        }
         object.to_string()
     }
 
@@ -219,7 +226,12 @@ impl Config {
             (_, true) => engine.choose(r#"{{ include "version" . }}"#, "{{ version() }}"),
             _ => engine.choose("{{ .Values.version }}", "{{ values.version }}"),
         };
-        let mut text = holes::spell(&self.text(template), engine).replace("<version>", version);
+        let mut text = holes::spell(&self.text(template), engine)
+            .replace("<version>", version)
+            .replace(
+                "<size>",
+                engine.choose("{{ .Values.size }}", "{{ values.size }}"),
+            );
         if let Some(guard) = blueprint.guard {
             text = match engine {
                 Engine::Go => format!("{{{{ if {} }}}}{text}{{{{ end }}}}", guard.go),
@@ -249,7 +261,7 @@ impl Config {
         let engine = self.engine();
         let fields = holes::spell(&self.fields.to_string(), engine);
         let mut spec: Value = fields.parse().expect("a name's hole has no quotes");
-        spec["values"] = json!({"version": self.version});
+        spec["values"] = json!({"version": self.version, "size": USUAL_SIZE});
         if self.has_helpers {
             spec["helpers"] = json!(engine.choose(
                 r#"{{ define "version" }}{{ .Values.version }}{{ end }}"#,

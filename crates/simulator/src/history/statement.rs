@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::config::{Config, ConfigName, Template};
+use super::config::{Config, ConfigName, Template, USUAL_SIZE};
 use super::holes::{self, Scene};
 use super::selection::{items, selects};
 use crate::product::{Name, Time};
@@ -58,6 +58,34 @@ impl Config {
         self.is("suspend") || items(&self.fields["suspendFor"]).any(names_it)
     }
 
+    /// The subject's value `size`. None around the end of its exception, when it may have either.
+    fn size_of(&self, subject: &str, now: Time) -> Option<&str> {
+        let mut entries = items(&self.fields["valuesFor"]);
+        let Some(entry) = entries.find(|it| it["name"] == self.shown_name(subject)) else {
+            return Some(USUAL_SIZE);
+        };
+        let lasts_until = |time: Time| {
+            entry["until"]
+                .as_str()
+                .is_none_or(|end| *time.to_string() < *end)
+        };
+        match (
+            lasts_until(now),
+            lasts_until(Time::from_unix_seconds(now.unix_seconds() - 20)),
+        ) {
+            (true, _) => entry["values"]["size"].as_str(),
+            (_, true) => None,
+            _ => Some(USUAL_SIZE),
+        }
+    }
+
+    /// Whether a suspension or an exception ends by itself.
+    pub fn has_deadline(&self) -> bool {
+        ["suspendFor", "valuesFor"]
+            .iter()
+            .any(|field| self.fields[field][0]["until"].is_string())
+    }
+
     /// In order of name. Only a Namespace is no subject while it terminates.
     pub fn subjects<'a>(&self, objects: &'a Objects) -> Vec<&'a Value> {
         let namespace = self.fields["subject"]["namespace"].as_str();
@@ -92,7 +120,7 @@ impl Config {
         Address::new(blueprint.plural, &namespace, &name)
     }
 
-    pub fn statements(self: &Rc<Self>, objects: &Objects) -> Vec<Statement> {
+    pub fn statements(self: &Rc<Self>, objects: &Objects, now: Time) -> Vec<Statement> {
         let members = self.subjects(objects);
         let mut statements = Vec::new();
         for (index, template) in self.templates.iter().enumerate() {
@@ -115,10 +143,16 @@ impl Config {
                 }
                 let name = subject["metadata"]["name"].as_str().unwrap_or_default();
                 let address = self.address_of(template, name);
-                let object = is_rendered.and(holes::fill(&text, scene)).map(|text| {
-                    let object = text.parse().expect("a filled template is JSON");
-                    super::world::object(&address, object)
-                });
+                let sized = self
+                    .size_of(name, now)
+                    .map(|size| text.replace("<size>", size));
+                let object = is_rendered
+                    .and(sized)
+                    .and_then(|text| holes::fill(&text, scene))
+                    .map(|text| {
+                        let object = text.parse().expect("a filled template is JSON");
+                        super::world::object(&address, object)
+                    });
                 statements.push(Statement {
                     config: self.clone(),
                     template: index,

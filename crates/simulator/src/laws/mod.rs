@@ -1,6 +1,7 @@
 //! The laws. Each compares two runs, or one run with its store, so none needs a model of the right result.
 
 pub mod busy;
+pub mod conditions;
 mod content;
 pub mod custody;
 pub mod deletions;
@@ -65,6 +66,7 @@ fn check_alone(record: &Record) -> Vec<Failure> {
         deletions::check,
         custody::check,
         ready::check,
+        conditions::check,
         stalls::check,
         forward::check,
         order::check,

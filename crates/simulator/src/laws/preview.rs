@@ -72,12 +72,15 @@ fn compare(record: &Record, preview: &Preview) -> Vec<Failure> {
     if TOKENS.iter().any(|token| diff.to_string().contains(token)) {
         return vec![SECRETS.broken("diff prints a Secret's value")];
     }
-    // Under a suspension, `diff` shows what resuming would do. One with an end does so by itself.
+    // Under a suspension, `diff` shows what resuming would do. What has an end changes objects by itself.
     let mut configs = [before, after]
         .into_iter()
         .flat_map(|it| it.configs.values());
-    let is_suspended =
-        configs.any(|it| it.latest().is("suspend") || !it.latest().fields["suspendFor"].is_null());
+    let is_suspended = configs.any(|it| {
+        it.latest().is("suspend")
+            || !it.latest().fields["suspendFor"].is_null()
+            || it.latest().has_deadline()
+    });
     if is_suspended || after.calm != Calm::Rest {
         return Vec::new();
     }

@@ -55,7 +55,7 @@ fn priority(statement: &Statement) -> i64 {
     statement.config.fields["priority"].as_i64().unwrap_or(0)
 }
 
-fn missing_value(so_far: &[Moment], statement: &Statement) -> Option<Failure> {
+pub(super) fn missing_value(so_far: &[Moment], statement: &Statement) -> Option<Failure> {
     let (moment, address, template) = (so_far.last()?, &statement.address, statement.template());
     let stated = statement.object.as_ref()?;
     let is_overridden = said_of(so_far, address)
@@ -87,7 +87,11 @@ fn missing_value(so_far: &[Moment], statement: &Statement) -> Option<Failure> {
 }
 
 /// A Job that has gone counts as it last was.
-fn ill_health(record: &Record, moment: &Moment, statement: &Statement) -> Option<Failure> {
+pub(super) fn ill_health(
+    record: &Record,
+    moment: &Moment,
+    statement: &Statement,
+) -> Option<Failure> {
     let address = &statement.address;
     let changes = record
         .changes_to(address)

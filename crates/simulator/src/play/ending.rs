@@ -13,9 +13,9 @@ const IDLE_TIME: Duration = Duration::from_secs(45);
 
 impl Player {
     pub(super) fn end(&mut self, comparison: Comparison) {
-        // Otherwise one of two runs might end before a suspension does, and the other after.
+        // Otherwise one of two runs might end before a suspension or an exception does, and the other after.
         let mut configs = self.repository.applied().values();
-        if configs.any(|it| it.latest().fields["suspendFor"][0]["until"].is_string()) {
+        if configs.any(|it| it.latest().has_deadline()) {
             self.wait(moment_after(LAST_SUSPENSION_END).since(self.simulation.now()));
         }
         if comparison == Comparison::SameMeaning {

@@ -145,7 +145,7 @@ impl Player {
         let configs = self.repository.applied().clone();
         let mut statements = BTreeMap::<_, Vec<_>>::new();
         for revision in configs.values().flat_map(|it| &it.revisions) {
-            for statement in revision.statements(&objects) {
+            for statement in revision.statements(&objects, self.simulation.now()) {
                 let address = statement.address.clone();
                 statements.entry(address).or_default().push(statement);
             }

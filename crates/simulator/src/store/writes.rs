@@ -224,7 +224,7 @@ fn json_patch(object: &mut Value, operations: &Value) -> Option<()> {
         let name = name.replace("~1", "/").replace("~0", "~");
         let fields = object.pointer_mut(parent)?.as_object_mut()?;
         match operation["op"].as_str()? {
-            "test" if fields.get(&name) == Some(value) => {}
+            "test" if fields.get(&name).unwrap_or(&Value::Null) == value => {}
             "add" | "replace" => drop(fields.insert(name, value.clone())),
             "remove" => drop(fields.remove(&name)?),
             _ => return None,

@@ -23,9 +23,11 @@ pub(super) fn templates(config: &Value) -> Option<Vec<TemplateOutline>> {
     if parsed.is_none() && !spec["templates"].is_array() {
         return None;
     }
-    let values = spec["values"].as_object().cloned().unwrap_or_default();
+    let values = Value::Object(spec["values"].as_object().cloned().unwrap_or_default());
+    let exceptions = spec["valuesFor"].as_array().into_iter().flatten();
+    let exceptions = Vec::from_iter(exceptions.map(|entry| &entry["values"]));
     let helpers = spec["helpers"].as_str().unwrap_or_default();
-    let mut analyzer = Analyzer::new(engine.unwrap_or_default(), helpers, &values);
+    let mut analyzer = Analyzer::new(engine.unwrap_or_default(), helpers, &values, &exceptions);
 
     let target = &spec["targetNamespace"];
     let target_name = target["name"].as_str().map(|name| analyzer.name(name).0);

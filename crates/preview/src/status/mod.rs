@@ -1,22 +1,21 @@
 //! How every config and subject stands. A config's own status lists only its first failures.
 
+mod objects;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_api::Status;
 use nsconfig_core::configs::Hold;
 use nsconfig_core::router::Router;
-use nsconfig_object::{
-    ConfigId, Kind, Mark, Metadata, ObjectKey, Pair, Problem, RETAINED_LABEL, Reason,
-    believed_marks,
-};
-use nsconfig_protocol::Item;
+use nsconfig_object::{ConfigId, Kind, ObjectKey, Pair, Problem, Reason};
+pub use objects::{Holding, Retained};
 use serde::{Deserialize, Serialize};
 
-use crate::changes::{FailureGroup, Member, PairFailure, group_failures};
+use crate::changes::{FailureGroup, PairFailure, group_failures};
 use crate::dry_run::Coverage;
 use crate::focus::Focus;
 use crate::preview::Preview;
-use crate::search::Search;
+
 use crate::snapshot::{Intent, Snapshot};
 use crate::{Error, Inspection, runtime};
 
@@ -25,6 +24,9 @@ pub struct StatusRequest {
     pub configs: Vec<String>,
     pub finds_failures: bool,
     pub finds_retained: bool,
+    /// Also which configs still fill each retained namespace.
+    pub finds_fillers: bool,
+    pub finds_objects: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -33,6 +35,8 @@ pub struct Fleet {
     pub failures: Vec<FailureGroup>,
     pub held: Vec<Held>,
     pub retained: Vec<Retained>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub objects: Option<Vec<Holding>>,
     pub warnings: Vec<String>,
 }
 
@@ -55,13 +59,6 @@ pub struct Held {
     pub objects: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
-pub struct Retained {
-    pub config: ConfigId,
-    #[serde(flatten)]
-    pub object: Member,
-}
-
 impl Held {
     pub(super) fn new(config: &ConfigId, hold: &Hold) -> Self {
         Self {
@@ -75,7 +72,11 @@ impl Held {
 
 pub fn status(inspection: &Inspection, request: &StatusRequest) -> Result<Fleet, Error> {
     runtime()?.block_on(async {
-        let snapshot = Snapshot::open(inspection, Intent::Report).await?;
+        let mut snapshot = match &request.configs[..] {
+            _ if request.finds_objects => Snapshot::open(inspection, Intent::Foresee).await?,
+            [only] => Snapshot::open_for(inspection, only).await?,
+            _ => Snapshot::open(inspection, Intent::Report).await?,
+        };
         let named = request
             .configs
             .iter()
@@ -108,9 +109,13 @@ pub fn status(inspection: &Inspection, request: &StatusRequest) -> Result<Fleet,
                 .and_then(|record| record.hold.as_ref());
             fleet.held.extend(hold.map(|hold| Held::new(id, hold)));
         }
+        let is_asked_for = |id: &ConfigId| request.configs.is_empty() || ids.contains(id);
         if request.finds_retained {
-            let is_asked_for = |id: &ConfigId| request.configs.is_empty() || ids.contains(id);
-            find_retained(&snapshot, &is_asked_for, &mut fleet).await?;
+            fleet.retained =
+                objects::retained(&mut snapshot, &is_asked_for, request.finds_fillers).await?;
+        }
+        if request.finds_objects {
+            fleet.objects = Some(objects::holdings(&mut snapshot, &is_asked_for).await?);
         }
         fleet.warnings.extend(snapshot.notes.iter().cloned());
         if request.finds_failures {
@@ -118,49 +123,6 @@ pub fn status(inspection: &Inspection, request: &StatusRequest) -> Result<Fleet,
         }
         Ok(fleet)
     })
-}
-
-async fn find_retained(
-    snapshot: &Snapshot<'_>,
-    is_asked_for: &dyn Fn(&ConfigId) -> bool,
-    fleet: &mut Fleet,
-) -> Result<(), Error> {
-    let settings = snapshot.router.view().settings;
-    let namespaces = match settings.may_span_namespaces() {
-        true => vec![None],
-        false => settings.scope.namespaces.iter().map(Some).collect(),
-    };
-    let search = Search {
-        label: RETAINED_LABEL,
-        namespaces,
-        known: &|_| false,
-    };
-    let found = search.run(snapshot).await?;
-    fleet.warnings.extend(found.gap);
-    let marks_on = |key: &ObjectKey, item: &Item| -> Vec<Mark> {
-        let metadata = item
-            .value()
-            .map(|object| Metadata::of(&object))
-            .unwrap_or_default();
-        let believed = believed_marks(&settings.keyring, key, &metadata);
-        believed.into_iter().map(|believed| believed.mark).collect()
-    };
-    for (kind, item) in found.items {
-        let key = ObjectKey::new(kind, &item.namespace, &item.name);
-        let mut marks = marks_on(&key, &item).into_iter();
-        let is_shown = |mark: &Mark| {
-            let id = &mark.pair.config;
-            mark.is_retained() && is_asked_for(id) && !snapshot.foreign.contains(id)
-        };
-        if let Some(Mark { pair, .. }) = marks.find(is_shown) {
-            let object = Member::new(snapshot.router.view(), &pair, Some(&key));
-            fleet.retained.push(Retained {
-                config: pair.config.clone(),
-                object,
-            });
-        }
-    }
-    Ok(())
 }
 
 /// What a status lists is the operator's own word. Where it lists fewer subjects than fail, the

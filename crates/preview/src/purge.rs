@@ -1,0 +1,171 @@
+//! Deleting what was retained for a subject, with the caller's own rights.
+
+use std::collections::BTreeMap;
+
+use nsconfig_client::WriteOptions;
+use nsconfig_core::facts::why_not_purged;
+use nsconfig_object::{ConfigId, Kind, MANAGED_LABEL, Mark, ObjectKey, Pair};
+use nsconfig_protocol::{Resource, Write};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::changes::Member;
+use crate::search::Search;
+use crate::snapshot::{Intent, Snapshot, is_called};
+use crate::{Error, Inspection, runtime};
+
+pub struct PurgeRequest {
+    /// It may have gone, and its record too.
+    pub config: String,
+    pub subject: String,
+    pub is_confirmed: bool,
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Purge {
+    pub objects: Vec<Purged>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Purged {
+    pub config: ConfigId,
+    #[serde(flatten)]
+    pub object: Member,
+    pub fate: Fate,
+    /// Why it is kept, or its deletion failed.
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub enum Fate {
+    ToDelete,
+    Deleted,
+    Kept,
+    Failed,
+}
+
+/// An object with a retained mark of the pair's.
+struct Candidate {
+    pair: Pair,
+    /// Those of a deletion, so that an object that was taken back meanwhile stays.
+    preconditions: Value,
+}
+
+pub fn purge(inspection: &Inspection, request: &PurgeRequest) -> Result<Purge, Error> {
+    runtime()?.block_on(async {
+        let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
+        if request.is_confirmed && snapshot.router.view().settings.keyring.is_credulous() {
+            return Err(Error::Unverified);
+        }
+        let config = snapshot.find_config_or_record(&request.config);
+        if let Err(error @ (Error::Ambiguous(..) | Error::Foreign(_))) = config {
+            return Err(error);
+        }
+        snapshot.render_stored().await?;
+        let found = Search::everywhere(MANAGED_LABEL, &snapshot)
+            .run(&snapshot)
+            .await?;
+        let mut candidates = BTreeMap::new();
+        for (kind, item) in found.items {
+            let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
+            let version = item.resource_version.clone();
+            let uid = item.metadata()["uid"].take();
+            snapshot.observe(&kind, item);
+            let mut marks = snapshot.router.view().observed.marks(&key);
+            if let Some(mark) = marks.find(|mark| request.is_about(mark)) {
+                let preconditions = json!({"uid": uid, "resourceVersion": version});
+                candidates.insert(
+                    key.clone(),
+                    Candidate {
+                        pair: mark.pair.clone(),
+                        preconditions,
+                    },
+                );
+            }
+        }
+        if candidates.is_empty() {
+            config?;
+        }
+        let objects = delete(
+            &snapshot,
+            candidates,
+            &found.resources,
+            request.is_confirmed,
+        )
+        .await;
+        Ok(Purge {
+            objects,
+            warnings: found.gap.into_iter().chain(snapshot.gaps).collect(),
+        })
+    })
+}
+
+impl PurgeRequest {
+    fn is_about(&self, mark: &Mark) -> bool {
+        // A ResourceConfig's pair names a Namespace twice.
+        let names = [self.subject.clone(), format!("{0}/{0}", self.subject)];
+        mark.is_retained()
+            && is_called(&mark.pair.config, &self.config)
+            && names.iter().any(|name| mark.pair.subject == *name)
+    }
+}
+
+/// Namespaces come first. What is in one shares its fate, so that none is left without its quota or its policies.
+async fn delete(
+    snapshot: &Snapshot<'_>,
+    candidates: BTreeMap<ObjectKey, Candidate>,
+    resources: &BTreeMap<Kind, Resource>,
+    is_confirmed: bool,
+) -> Vec<Purged> {
+    let view = snapshot.router.view();
+    let mut candidates = Vec::from_iter(candidates);
+    candidates.sort_by_key(|(key, _)| !key.kind.is_namespace());
+    let mut namespaces = BTreeMap::new();
+    let mut purged = Vec::new();
+    for (
+        key,
+        Candidate {
+            pair,
+            preconditions,
+        },
+    ) in candidates
+    {
+        let (fate, detail) = match (
+            namespaces.get(&key.namespace),
+            why_not_purged(view, &key, &pair, resources),
+        ) {
+            (Some(fate @ (Fate::ToDelete | Fate::Deleted)), _) => {
+                (*fate, "with its namespace".into())
+            }
+            (Some(_), _) if key.kind.is_guard() => {
+                (Fate::Kept, "it stays with its namespace".into())
+            }
+            (_, Some(why)) => (Fate::Kept, why),
+            _ if !is_confirmed => (Fate::ToDelete, String::new()),
+            _ => {
+                let path = resources[&key.kind].path(&key.namespace, &key.name);
+                let body =
+                    json!({"propagationPolicy": "Background", "preconditions": preconditions});
+                match snapshot
+                    .cluster
+                    .write(Write::Delete, &path, &WriteOptions::default(), &body)
+                    .await
+                {
+                    Err(error) if !error.is_absence() => (Fate::Failed, error.to_string()),
+                    _ => (Fate::Deleted, String::new()),
+                }
+            }
+        };
+        if key.kind.is_namespace() {
+            namespaces.insert(key.name.clone(), fate);
+        }
+        purged.push(Purged {
+            config: pair.config.clone(),
+            object: Member::new(view, &pair, Some(&key)),
+            fate,
+            detail,
+        });
+    }
+    purged
+}
