@@ -28,6 +28,7 @@ mod lookup;
 mod migration;
 mod monitoring;
 mod openshift;
+mod other_tools;
 mod ownership;
 mod permissions;
 mod preview;

@@ -23,6 +23,7 @@ mod step;
 #[cfg(test)]
 mod tests;
 mod tidy;
+mod ties;
 mod unread;
 
 use std::sync::Arc;

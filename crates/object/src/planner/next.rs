@@ -4,7 +4,7 @@ use super::apply::Generated;
 use super::edit::Edit;
 use super::live::{Contribution, Live};
 use super::step::{Purpose, Step};
-use super::{apply, disputes, handover, named_lists, originals, release, reset, tidy};
+use super::{apply, disputes, handover, named_lists, originals, release, reset, tidy, ties};
 use crate::marks::RELEASED_MANAGER;
 use crate::names::Pair;
 use crate::problem::Problem;
@@ -81,7 +81,8 @@ pub fn plan(live: &Live, progress: &TurnSoFar) -> (Option<Step>, Vec<(Pair, Prob
 fn contribute(live: &Live, contribution: Contribution, progress: &TurnSoFar) -> Option<Step> {
     let desired = contribution.desired;
     let has_applied = progress.applied.contains(&desired.pair);
-    handover::take_over(live, contribution)
+    ties::cut(live, contribution)
+        .or_else(|| handover::take_over(live, contribution))
         .or_else(|| originals::put_back_dropped(live, desired))
         .or_else(|| handover::end_sharing(live, contribution))
         .or_else(|| (!has_applied).then(|| reset::undo_renames(live, contribution))?)

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use nsconfig_object::{ConfigId, FieldChange, Metadata, Reason, has_incumbents_fields};
+use nsconfig_object::{
+    ConfigId, DesiredObject, FieldChange, Metadata, Reason, has_incumbents_fields, owner_references,
+};
 use serde_json::{Value, json};
 
 use super::Adoption;
 use crate::changes::{Change, Deed};
-use crate::preview::{Ownership, Preview};
+use crate::preview::{Ownership, Planned, Preview};
 use crate::snapshot::{is_being_deleted, is_held_by_incumbent};
 
 pub fn unenforced_metadata(preview: &Preview) -> Vec<Change> {
@@ -57,6 +59,7 @@ pub fn notes(preview: &Preview, id: &ConfigId, adoption: &Adoption) -> BTreeSet<
             .iter()
             .filter(|desired| desired.pair.config == *id)
         {
+            notes.extend(other_owners(preview, planned, desired));
             let kind = &key.kind;
             let is_custom = !kind.is_built_in() && !kind.group().ends_with(".k8s.io");
             if is_custom
@@ -97,6 +100,35 @@ pub fn notes(preview: &Preview, id: &ConfigId, adoption: &Adoption) -> BTreeSet<
         .any(|f| f.config == *id && f.reason == Reason::RenderFailed.to_string())
     {
         notes.insert("a template fails, as it does on a missing key, where namespace-configuration-operator wrote <no value>; those objects stay as they are, so mend the template and adopt again".into());
+    }
+    notes
+}
+
+/// Kubernetes deletes an object with its owner or its namespace's, whatever nsconfig's marks say.
+fn other_owners(preview: &Preview, planned: &Planned, desired: &DesiredObject) -> Vec<String> {
+    let key = &desired.key;
+    let namespace = (preview.snapshot.router.view().subjects).namespace(&key.namespace);
+    let holders = [
+        (
+            format!("some {} objects", key.kind),
+            planned.after.as_ref().map(|after| after.to_value()),
+        ),
+        (
+            "some of the namespaces".into(),
+            namespace.map(|namespace| namespace.object()),
+        ),
+    ];
+    let is_asked_for = |owner: &Value| {
+        owner["kind"] == desired.pair.config.kind().name()
+            || owner_references(&desired.body).any(|stated| stated["uid"] == owner["uid"])
+    };
+    let mut notes = Vec::new();
+    for (what, object) in holders {
+        let owners = object.iter().flat_map(owner_references);
+        for owner in owners.filter(|owner| !is_asked_for(owner)) {
+            let kind = owner["kind"].as_str().unwrap_or_default();
+            notes.push(format!("{what} stay owned by a {kind}, and Kubernetes deletes them with it; to keep them, delete it with --cascade=orphan"));
+        }
     }
     notes
 }

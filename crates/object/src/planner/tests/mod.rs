@@ -4,6 +4,7 @@ mod drift;
 mod merges;
 mod ownership;
 mod steering;
+mod ties;
 
 use nsconfig_api::{ConfigKind, Subject};
 use nsconfig_renderer::{GivenObjects, OfflineScopes};
