@@ -127,7 +127,7 @@ fn other_owners(preview: &Preview, planned: &Planned, desired: &DesiredObject) -
         let owners = object.iter().flat_map(owner_references);
         for owner in owners.filter(|owner| !is_asked_for(owner)) {
             let kind = owner["kind"].as_str().unwrap_or_default();
-            notes.push(format!("{what} stay owned by a {kind}, and Kubernetes deletes them with it; to keep them, delete it with --cascade=orphan"));
+            notes.push(format!("{what} stay owned by a {kind}, and go when it is deleted, unless that is with --cascade=orphan"));
         }
     }
     notes
