@@ -136,3 +136,22 @@ fn a_misspelt_switch_in_the_environment_is_an_error() {
     );
     outcome.assert(2, "expected true or false");
 }
+
+#[test]
+fn check_refuses_the_metadata_that_a_server_would() {
+    let cases = [
+        (json!({"name": "Quotas"}), "metadata.name"),
+        (
+            json!({"name": "a", "labels": {"a": "no good"}}),
+            "metadata.labels['a']",
+        ),
+        (
+            json!({"name": "a", "annotations": {"wave": 1}}),
+            "in quotes",
+        ),
+    ];
+    for (metadata, expected) in cases {
+        let config = json!({"apiVersion": "redhatcop.redhat.io/v1alpha1", "kind": "NamespaceConfig", "metadata": metadata});
+        check(&config.to_string(), &[]).assert(1, expected);
+    }
+}

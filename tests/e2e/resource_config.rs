@@ -220,3 +220,26 @@ spec:
     assert_eq!(config.ready(&s)["subjects"]["selected"], 1);
     assert_eq!(s.list(DEPLOYMENT, "$ID-shop", "").len(), 1);
 }
+
+#[test]
+fn an_edit_gets_the_whole_of_a_subject_that_was_not_selected_before() {
+    let s = Sandbox::new();
+    serve_teams(&s, None);
+    let _operator = s.operator().start();
+    tenant(&s, "infra", &[]);
+    team(&s, "shop", json!({"size": "large"}));
+    let sized = config_map(
+        "name: sized, namespace: $ID-infra",
+        "size: '{{ .Object.spec.size }}'",
+    );
+    let all = team_config("a").template(&sized);
+    let none = all
+        .clone()
+        .with("labelSelector", json!({"matchLabels": {"absent": "yes"}}));
+    assert_eq!(none.enforce(&s)["subjects"]["selected"], 0);
+    all.enforce(&s);
+    assert_eq!(
+        s.get(CONFIG_MAP, "$ID-infra/sized")["data"]["size"],
+        "large"
+    );
+}

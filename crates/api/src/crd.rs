@@ -21,6 +21,7 @@ pub fn crd(kind: ConfigKind) -> Value {
             // Deleting a CRD deletes every config of its kind.
             "annotations": {
                 "helm.sh/resource-policy": "keep",
+                "kustomize.toolkit.fluxcd.io/prune": "disabled",
                 "argocd.argoproj.io/sync-options": "Prune=false,Delete=false",
             },
         },

@@ -184,6 +184,25 @@ impl Subject {
         )
     }
 
+    /// Only what selectors read, in little memory.
+    pub fn abridged(&self) -> Self {
+        // It repeats the whole object.
+        const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+        let annotations = self
+            .annotations
+            .0
+            .iter()
+            .map(|(key, value)| match key.as_str() {
+                LAST_APPLIED => (key.clone(), SmolStr::default()),
+                _ => (key.clone(), value.clone()),
+            });
+        Self {
+            annotations: TextMap(annotations.collect()),
+            rest: Arc::default(),
+            ..self.clone()
+        }
+    }
+
     /// The namespace that it is, or is in.
     pub fn home(&self) -> Option<&str> {
         match self.kind {

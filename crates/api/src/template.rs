@@ -13,7 +13,7 @@ pub struct Template {
     pub name: Option<String>,
     /// Renders one object, a YAML list, a v1 List, several documents, or nothing.
     pub object_template: String,
-    /// Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+    /// Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
     #[serde(default)]
     pub excluded_paths: Vec<String>,
     /// What happens to an owned object once it is no longer rendered: Delete or Retain. The default is Retain for namespaces, volumes, claims and CRDs, else Delete.

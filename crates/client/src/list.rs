@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::transport::Request;
 
 const PAGE_SIZE: usize = 500;
-/// Objects that we wrote can be a MiB each, so their first page is small, and each tells how large the next may be.
+/// Objects in namespaces can be a MiB each, so their first page is small, and each tells how large the next may be.
 const FIRST_PAGE_SIZE: usize = 32;
 const MIN_PAGE_SIZE: usize = 8;
 const PAGE_BYTES: usize = 4 << 20;
@@ -29,11 +29,10 @@ pub struct Pages<'a> {
 
 impl<'c> Pages<'c> {
     pub(super) fn new(cluster: &'c Cluster, selection: &'c Selection) -> Self {
-        let (limit, page_bytes) = if selection.label.is_some() && selection.detail == Detail::Whole
-        {
-            (FIRST_PAGE_SIZE, MARKED_PAGE_BYTES)
-        } else {
-            (PAGE_SIZE, PAGE_BYTES)
+        let (limit, page_bytes) = match selection.detail {
+            Detail::Whole if selection.label.is_some() => (FIRST_PAGE_SIZE, MARKED_PAGE_BYTES),
+            Detail::Whole if selection.resource.namespaced => (FIRST_PAGE_SIZE, PAGE_BYTES),
+            _ => (PAGE_SIZE, PAGE_BYTES),
         };
         Self {
             cluster,

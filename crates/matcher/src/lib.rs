@@ -13,6 +13,7 @@ use nsconfig_renderer::{Diagnostic, Lookup, Prelude, TimeLimit};
 use clause::{Clause, Clauses, Place, TemplateClause};
 pub use mismatch::Mismatch;
 use mismatch::{Reason, shortened};
+pub use syntax::check_metadata;
 
 #[derive(Clone, Debug)]
 pub enum Verdict {
@@ -79,6 +80,14 @@ impl Matcher {
             required,
             alternatives: alternatives.collect::<Result<_, _>>()?,
         })
+    }
+
+    /// Whether the subject's name, labels or annotations alone show that it is not selected.
+    pub fn rules_out(&self, subject: &Subject, allow_system_namespaces: bool) -> bool {
+        let fails = |it: &Conditions| first_failure(&it.on_subject, subject, None).is_some();
+        ineligible(subject, allow_system_namespaces || self.names_namespace).is_some()
+            || fails(&self.required)
+            || (!self.alternatives.is_empty() && self.alternatives.iter().all(fails))
     }
 
     /// `identities` are those that belong to the subject, where it is a user.

@@ -7,7 +7,7 @@ mod subject_type;
 
 pub use exceptions::has_run_out;
 use nsconfig_api::{ConfigKind, FieldPath, Spec, TemplateScope, parse_spec};
-use nsconfig_matcher::{LabelSelector, Matcher};
+use nsconfig_matcher::{LabelSelector, Matcher, check_metadata};
 use nsconfig_object::{ConfigId, Digest, Kind, ObjectKey, Pair, Problem, Reason};
 use nsconfig_renderer::{Diagnostic, Renderer};
 pub use order::Order;
@@ -70,6 +70,7 @@ impl Config {
         };
         let spec = parse_spec(kind, object)
             .map_err(|error| invalid(Diagnostic::new(&error.field, error.problem)))?;
+        check_metadata(&object["metadata"]).map_err(invalid)?;
         let text = |field: &str| {
             object["metadata"][field]
                 .as_str()

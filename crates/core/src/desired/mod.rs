@@ -32,7 +32,7 @@ use pairs::PairQueue;
 pub use pairs::Trigger;
 pub use render::{Evaluation, evaluate, evaluate_aggregate};
 pub use select::{SubjectMatch, select};
-pub use subjects::{KnownSubject, Listing, SubjectChange, Subjects};
+pub use subjects::{Extent, KnownSubject, Listing, SubjectChange, Subjects};
 pub use trouble::Trouble;
 
 use crate::config::Config;

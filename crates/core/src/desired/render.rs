@@ -131,6 +131,7 @@ fn match_and_render(
                 .note(None, &diagnostic, Reason::MatchFailed);
         }
         SubjectMatch::OutOfScope => evaluation.is_out_of_scope = true,
+        SubjectMatch::Abridged => return Evaluation::awaited(),
         _ => {}
     }
     let known = subjects.get(&config.subjects, &pair.subject);

@@ -8,7 +8,7 @@ use nsconfig_object::{Pair, Time};
 use nsconfig_renderer::{Diagnostic, Lookup};
 
 use super::descent::has_controller_from;
-use super::subjects::Subjects;
+use super::subjects::{Extent, Subjects};
 use crate::config::Config;
 use crate::settings::Settings;
 
@@ -21,6 +21,8 @@ pub enum SubjectMatch<'a> {
     /// The config is a bundle for another namespace.
     OtherBundle,
     Absent,
+    /// An edit may have selected it, and too little of it was kept to tell.
+    Abridged,
     /// The config made it, through some chain of configs or controllers.
     Descendant,
     /// Its owner references say the same. A tenant can write those, so it still gets the config's policies.
@@ -57,6 +59,14 @@ pub fn select<'a>(
         (None, Some(known)) if subjects.descends_from(known, &pair.config) => {
             SubjectMatch::Descendant
         }
+        (None, Some(known))
+            if known.extent == Extent::Abridged
+                && !config
+                    .matcher
+                    .rules_out(&known.subject, settings.allow_system_namespaces) =>
+        {
+            SubjectMatch::Abridged
+        }
         (None, Some(known)) => {
             let subject = with_values(Cow::Borrowed(&known.subject));
             let identities = if config.needs_identities() {
@@ -69,13 +79,17 @@ pub fn select<'a>(
                 .matcher
                 .decide(&subject, &identities, allows_system, lookup)
             {
-                Verdict::NoMatch(mismatch) if known.is_readable || mismatch.rests_on_metadata() => {
+                Verdict::NoMatch(mismatch)
+                    if known.extent != Extent::Unreadable || mismatch.rests_on_metadata() =>
+                {
                     SubjectMatch::Mismatch(mismatch)
                 }
-                _ if !known.is_readable => SubjectMatch::Undecided(Diagnostic::new(
-                    "spec.subject",
-                    "the subject is nested too deep to be read, so its objects stay as they are",
-                )),
+                _ if known.extent == Extent::Unreadable => {
+                    SubjectMatch::Undecided(Diagnostic::new(
+                        "spec.subject",
+                        "the subject is nested too deep to be read, so its objects stay as they are",
+                    ))
+                }
                 Verdict::Match => {
                     match has_controller_from(config, &subject, &settings.keyring, lookup) {
                         Ok(false) => SubjectMatch::Selected(subject),

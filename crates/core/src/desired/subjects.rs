@@ -25,12 +25,21 @@ pub enum Listing {
     Complete,
 }
 
+/// How much of a subject is known.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Extent {
+    Whole,
+    /// Only its metadata, as the rest is nested too deep to be read.
+    Unreadable,
+    /// Only what selectors read, as those ruled it out when it was seen.
+    Abridged,
+}
+
 pub struct KnownSubject {
     pub subject: Subject,
     /// The configs that it descends from. They are remembered even if its marks are stripped.
     pub lineage: BTreeSet<ConfigId>,
-    /// Otherwise only its metadata is known.
-    pub is_readable: bool,
+    pub extent: Extent,
     content: Option<Digest>,
     created: Option<i64>,
     observed_at: Time,
@@ -193,7 +202,7 @@ impl Subjects {
         of: &SubjectType,
         name: &Name,
         mut object: Value,
-        is_readable: bool,
+        extent: impl FnOnce(&Subject) -> Extent,
         keyring: &Keyring,
         now: Time,
     ) -> SubjectChange {
@@ -208,11 +217,19 @@ impl Subjects {
         let conditions = conditions::hide_own(&mut object);
         let mut subject = Subject::new(of.config_kind, &object);
         subject.holds_secret = holds_secret;
+        let extent = match extent(&subject) {
+            // Our condition must still be taken off it.
+            Extent::Abridged if conditions.is_some() => Extent::Whole,
+            extent => extent,
+        };
+        if extent == Extent::Abridged {
+            subject = subject.abridged();
+        }
         let created = object["metadata"]["creationTimestamp"].as_str();
         let created = created
             .and_then(|text| text.parse().ok())
             .map(jiff::Timestamp::as_second);
-        let content = (is_readable && !of.kind().is_namespace())
+        let content = (extent != Extent::Unreadable && !of.kind().is_namespace())
             .then(|| keyring.digest(&as_authored(object)));
         let known = &mut self.lists.entry(of.clone()).or_default().known;
         let change = match known.get(name) {
@@ -228,7 +245,7 @@ impl Subjects {
                     SubjectChange::Life
                 } else if (old.subject != subject && !is_own_write)
                     || old.lineage != lineage
-                    || old.is_readable != is_readable
+                    || old.extent != extent
                 {
                     SubjectChange::Content
                 } else {
@@ -241,7 +258,7 @@ impl Subjects {
             Box::new(KnownSubject {
                 subject,
                 lineage,
-                is_readable,
+                extent,
                 content,
                 created,
                 observed_at: now,

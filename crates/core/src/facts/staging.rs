@@ -70,7 +70,7 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         });
         matches!(
             found,
-            Some(SubjectMatch::Selected(_) | SubjectMatch::Undecided(_))
+            Some(SubjectMatch::Selected(_) | SubjectMatch::Undecided(_) | SubjectMatch::Abridged)
         )
     };
     let is_member = takes_part(&latest)

@@ -10,7 +10,7 @@ use super::readiness::{claims_of, health_of, is_made_once, is_too_early};
 use super::{View, tenants_failure};
 use crate::config::SubjectType;
 use crate::configs::{Mode, WrittenCondition};
-use crate::desired::{Claim, ClaimState, KnownSubject, Listing, condition_prefix};
+use crate::desired::{Claim, ClaimState, Extent, KnownSubject, Listing, condition_prefix};
 use crate::sources::Clearance;
 use crate::status::{Cause, ConditionKey, Reading, Verdict};
 
@@ -29,7 +29,7 @@ pub fn read_condition<'a>(
     let mut copies = writers
         .iter()
         .filter_map(|(_, it)| view.subjects.get(&it.subjects, &name_in(&it.subjects)));
-    let known = copies.next().filter(|known| known.is_readable)?;
+    let known = copies.find(|known| known.extent == Extent::Whole)?;
     let mut reading = Reading::new(known.object(), condition_prefix(view.settings));
     let judge = |(id, written): &(&ConfigId, &'a WrittenCondition)| {
         let pair = Pair::new(ConfigId::clone(id), name_in(&written.subjects));
@@ -82,6 +82,8 @@ pub fn read_condition<'a>(
 fn is_same_state(copy: &KnownSubject, known: &KnownSubject, object: &Value) -> bool {
     let (one, other) = (&copy.subject, &known.subject);
     std::ptr::eq(copy, known)
+        || (copy.extent == Extent::Abridged
+            && (&one.uid, &one.labels) == (&other.uid, &other.labels))
         || ((&one.uid, &one.labels, &one.annotations)
             == (&other.uid, &other.labels, &other.annotations)
             && one.object()["metadata"]["generation"] == object["metadata"]["generation"])

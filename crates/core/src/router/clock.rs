@@ -234,6 +234,7 @@ impl Router {
         self.tidy_conditions();
         self.fights.expire(now);
         self.follow_subjects();
+        self.complete_subjects();
         self.tidy_records();
         self.tidy_clearances();
         self.expire_made();

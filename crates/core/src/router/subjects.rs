@@ -1,15 +1,16 @@
 //! Subjects and their watches. Apart from Namespaces, a kind is watched only while a config selects from it.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
-use nsconfig_api::ConfigKind;
+use nsconfig_api::{ConfigKind, Subject};
 use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Pair, Time, mark_annotations};
 use nsconfig_protocol::{Detail, Item, Resource, Selection, WatchEvent};
 use serde_json::{Value, json};
 
 use super::Router;
-use crate::config::SubjectType;
-use crate::desired::{Listing, SubjectChange, Trigger};
+use crate::config::{Config, SubjectType};
+use crate::desired::{Extent, Listing, SubjectChange, Trigger};
 use crate::observed::Sighting;
 use crate::queue::Priority;
 use crate::watches::{Watched, failed_listing, subject_selection};
@@ -55,14 +56,22 @@ impl Router {
             || !self.desired.claims().on(&key).is_empty();
         let sighting = (is_namespace && is_of_interest).then(|| Sighting::of(&object, list_began));
         let old_content = self.subjects.identity(of, name).content;
-        let change = self.subjects.put(
-            of,
-            name,
-            object,
-            is_readable,
-            &self.settings.keyring,
-            self.now,
-        );
+        let selecting = self.revisions_that_may_abridge(of);
+        let allows_system = self.settings.allow_system_namespaces;
+        let extent = |subject: &Subject| match &selecting {
+            _ if !is_readable => Extent::Unreadable,
+            Some(all)
+                if all
+                    .iter()
+                    .all(|it| it.matcher.rules_out(subject, allows_system)) =>
+            {
+                Extent::Abridged
+            }
+            _ => Extent::Whole,
+        };
+        let change = self
+            .subjects
+            .put(of, name, object, extent, &self.settings.keyring, self.now);
         if let Some(sighting) = sighting {
             self.observe(&key, sighting);
         }
@@ -94,6 +103,51 @@ impl Router {
                 for (of, name) in self.subjects.within(name) {
                     self.reconsider_subject(&of, &name);
                 }
+            }
+        }
+    }
+
+    /// All that select from a ResourceConfig's subjects. None where those could not be listed again, as in a preview.
+    fn revisions_that_may_abridge(&self, of: &SubjectType) -> Option<Vec<Arc<Config>>> {
+        let is_watched = || self.watches.get(&Watched::Subjects(of.clone())).is_some();
+        (of.config_kind == ConfigKind::Resource && is_watched()).then(|| {
+            let revisions = self
+                .configs_of(of)
+                .into_iter()
+                .flat_map(|id| self.view().revisions(&id));
+            revisions.cloned().collect()
+        })
+    }
+
+    /// Lists subjects again where a pair waits for one that was abridged.
+    pub(super) fn complete_subjects(&mut self) {
+        let configs = self
+            .configs
+            .active()
+            .filter(|config| config.id.kind() == ConfigKind::Resource);
+        let lacks_one = |config: &&Arc<Config>| {
+            let mut waiting = self
+                .desired
+                .troubles(&config.id)
+                .filter(|(_, it)| it.is_waiting);
+            waiting.any(|(name, _)| {
+                self.subjects
+                    .get(&config.subjects, name)
+                    .is_some_and(|it| it.extent == Extent::Abridged)
+                    && !self
+                        .desired
+                        .queue()
+                        .is_behind_for(&config.id, name, self.now)
+            })
+        };
+        for of in BTreeSet::from_iter(configs.filter(lacks_one).map(|it| it.subjects.clone())) {
+            let watched = Watched::Subjects(of);
+            if self
+                .watches
+                .get(&watched)
+                .is_some_and(|watch| watch.version.is_some())
+            {
+                self.watches.relist(&watched);
             }
         }
     }

@@ -55,6 +55,7 @@ pub enum SyncState {
 pub struct Watch {
     id: WatchId,
     selection: Selection,
+    account: Option<Account>,
     pub progress: SyncState,
     /// When its latest list began.
     pub began: Time,
@@ -147,6 +148,7 @@ impl Watches {
             Watch {
                 id,
                 selection,
+                account: account.cloned(),
                 progress: SyncState::Listing,
                 began: Time::default(),
                 version: None,
@@ -164,7 +166,7 @@ impl Watches {
         true
     }
 
-    /// Has a watch with our own rights list again. It counts as synced meanwhile.
+    /// Has a watch list again. It counts as synced meanwhile.
     pub fn relist(&mut self, watched: &Watched) {
         let Some(watch) = self
             .watches
@@ -179,7 +181,7 @@ impl Watches {
         self.by_id.insert(watch.id, watched.clone());
         self.effects.extend([
             WatchEffect::Stop(old),
-            WatchEffect::Start(watch.id, watch.selection.clone(), None),
+            WatchEffect::Start(watch.id, watch.selection.clone(), watch.account.clone()),
         ]);
     }
 

@@ -347,3 +347,19 @@ fn what_others_come_after_goes_last_unless_they_stay_for_five_minutes() {
     rig.run_for(40);
     assert_eq!(rig.names(), ["n0/last"]);
 }
+
+#[test]
+fn a_config_that_is_renamed_in_mid_roll_out_repairs_each_subject_to_what_it_holds() {
+    let mut rig = fleet();
+    rig.config("a", &[&sized("new")], canary("10m"));
+    rig.run_for(5);
+    rig.config("b", &[&sized("new")], canary("10m"));
+    rig.run_for(5);
+    let history = rig.router.view().states.get(&id("b")).unwrap();
+    assert_eq!(
+        ["n0", "n1"].map(|name| history.held_by(&name.into())),
+        [Some(2), Some(1)]
+    );
+    assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 9));
+    assert_eq!(rig.tally("b").objects.ready, 10);
+}

@@ -213,6 +213,7 @@ fn decide(snapshot: &Snapshot, pair: Pair, is_about_namespace: bool) -> Decision
             (SubjectMatch::OutOfScope, _) => {
                 (None, "the namespace is outside the operator's scope".into())
             }
+            (SubjectMatch::Abridged, _) => (None, "it has not been read whole".into()),
             (SubjectMatch::Undecided(error), _) => (None, error.to_string()),
             (SubjectMatch::Mismatch(mismatch), _) => no(&mismatch.to_string()),
             (SubjectMatch::OtherBundle, bundle) => no(&format!(
