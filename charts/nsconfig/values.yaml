@@ -39,7 +39,7 @@ crds:
   enabled: true
 admissionPolicy:
   # Lets people write only configs whose rights they hold, and names the mistakes in a config when it
-  # is applied. Left out before Kubernetes 1.30.
+  # is applied. Before Kubernetes 1.30, the chart installs only with this turned off.
   enabled: true
 
 serviceAccount:

@@ -23,7 +23,7 @@ pub fn install_policies(s: &Sandbox, template: &str, values: &str) {
 
 /// Whether the server has admission policies. If not, it says that the test is skipped.
 pub fn has_policies(s: &Sandbox) -> bool {
-    let is_recent = s.plane().minor_version() >= 30;
+    let is_recent = s.serves_policies();
     if !is_recent {
         nsconfig_testkit::skip("admission policies need Kubernetes 1.30");
     }

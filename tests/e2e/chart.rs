@@ -7,7 +7,7 @@ use nsconfig_testkit::{
 };
 use serde_json::json;
 
-use crate::support::kube_version;
+use crate::support::server_flags;
 
 #[test]
 fn every_option_gives_objects_that_the_server_accepts() {
@@ -31,7 +31,8 @@ fn every_option_gives_objects_that_the_server_accepts() {
         priorityClassName: system-cluster-critical
         tolerations: [{operator: Exists}]
         affinity: {nodeAffinity: {}}";
-    let flags = ["-n", &s.expand("$ID-system"), &kube_version(&s)];
+    let [version, policies] = server_flags(&s);
+    let flags = ["-n", &s.expand("$ID-system"), &version, &policies];
     let rendered = try_render_chart(&s.expand(values), &flags).ok();
     let apply = ["create", "--dry-run=server", "--validate=strict", "-f", "-"];
     let created = s.kubectl_with_input(&apply, &rendered).ok();
@@ -57,12 +58,14 @@ fn a_mistake_in_the_values_is_refused_by_name() {
 }
 
 #[test]
-fn an_older_cluster_gets_no_admission_policy() {
-    let has_policy = |version| {
-        let rendered = try_render_chart("", &["--kube-version", version]).ok();
-        rendered.contains("kind: ValidatingAdmissionPolicy")
-    };
-    assert!(!has_policy("1.29.4") && has_policy("1.30.2-eks-1552ad0"));
+fn an_older_cluster_goes_without_admission_policies_only_when_told_to() {
+    let render = |values, version| try_render_chart(values, &["--kube-version", version]);
+    let policy = "kind: ValidatingAdmissionPolicy";
+    assert!(render("", "1.30.2-eks-1552ad0").ok().contains(policy));
+    let refusal = render("", "1.29.4").err();
+    assert!(refusal.contains("admissionPolicy.enabled=false"));
+    let told = render("admissionPolicy: {enabled: false}", "1.29.4").ok();
+    assert!(!told.contains(policy));
 }
 
 #[test]

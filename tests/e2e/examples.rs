@@ -221,11 +221,9 @@ fn sync(s: &Sandbox, application: &Value) {
                 ("charts/nsconfig", "nsconfig")
             );
             let values = spec["source"]["helm"]["valuesObject"].to_string();
-            nsconfig_testkit::try_render_chart(
-                &values,
-                &["-n", namespace, &crate::support::kube_version(s)],
-            )
-            .ok()
+            let [version, policies] = crate::support::server_flags(s);
+            nsconfig_testkit::try_render_chart(&values, &["-n", namespace, &version, &policies])
+                .ok()
         }
     };
     for object in nsconfig_yaml::parse_documents(&manifests).unwrap() {

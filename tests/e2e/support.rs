@@ -302,7 +302,9 @@ pub fn restricted_sandbox() -> Sandbox {
     s
 }
 
-/// The flag that tells `helm template` which server it renders for.
-pub fn kube_version(s: &Sandbox) -> String {
-    format!("--kube-version=1.{}.0", s.plane().minor_version())
+/// The flags that tell `helm template` which server it renders for.
+pub fn server_flags(s: &Sandbox) -> [String; 2] {
+    let version = format!("--kube-version=1.{}.0", s.plane().minor_version());
+    let policies = format!("--set=admissionPolicy.enabled={}", s.serves_policies());
+    [version, policies]
 }

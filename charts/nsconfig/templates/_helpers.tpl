@@ -57,8 +57,3 @@ subjects:
     name: {{ include "nsconfig.serviceAccount" .root | quote }}
     namespace: {{ .root.Release.Namespace | quote }}
 {{- end -}}
-
-{{/* Not empty where the admission policies are installed. */}}
-{{- define "nsconfig.hasPolicies" -}}
-{{- if and .Values.admissionPolicy.enabled (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end -}}
-{{- end -}}

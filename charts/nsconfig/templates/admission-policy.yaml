@@ -1,4 +1,4 @@
-{{- if include "nsconfig.hasPolicies" . }}
+{{- if .Values.admissionPolicy.enabled }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

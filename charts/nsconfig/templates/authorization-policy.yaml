@@ -1,5 +1,9 @@
 {{- /* Writing a config grants its author nothing, as RBAC ensures for roles. */}}
-{{- if include "nsconfig.hasPolicies" . }}
+{{- if .Values.admissionPolicy.enabled }}
+{{- /* A warning in the notes would not do: Argo CD and `helm template` never show them. */}}
+{{- if semverCompare "<1.30.0-0" .Capabilities.KubeVersion.Version }}
+{{- fail "the admission policies need Kubernetes 1.30. Without them, whoever may write a config can use every right that the operator has. To accept that, set admissionPolicy.enabled=false" }}
+{{- end }}
 {{- $default := dict }}
 {{- with .Values.defaultServiceAccount }}
 {{- $default = dict "namespace" (split "/" .)._0 "name" (split "/" .)._1 }}

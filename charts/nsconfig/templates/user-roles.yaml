@@ -3,7 +3,7 @@
 {{- $rules := .Files.Get "files/user-rules.yaml" | fromYaml }}
 {{- $roles := dict "viewer" $rules.viewer }}
 {{- /* Without the admission policy, whoever may patch a config has all of the operator's rights. */}}
-{{- if include "nsconfig.hasPolicies" . }}
+{{- if .Values.admissionPolicy.enabled }}
 {{- $_ := set $roles "approver" (concat $rules.viewer $rules.approver) }}
 {{- $_ := set $roles "author" $rules.author }}
 {{- end }}

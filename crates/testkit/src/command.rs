@@ -90,12 +90,22 @@ impl Client {
         run(&mut self.command(&program("helm"), arguments), "")
     }
 
+    /// Whether the server has admission policies, as from Kubernetes 1.30.
+    pub fn serves_policies(&self) -> bool {
+        let path = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies?limit=1";
+        let reply = self.request("GET", path, "", &serde_json::Value::Null);
+        !reply.is_err_and(|error| error.code == 404)
+    }
+
     /// `helm upgrade --install` of the chart as the release `nsconfig`.
     #[track_caller]
     pub fn install_chart(&self, namespace: &str, values: &str, arguments: &[&str]) -> Output {
         let chart = chart();
         let install = ["upgrade", "--install", "nsconfig", &chart, "-f", "-"];
-        let arguments = [&install, &["-n", namespace][..], arguments].concat();
+        let mut arguments = [&install, &["-n", namespace][..], arguments].concat();
+        if !self.serves_policies() {
+            arguments.push("--set=admissionPolicy.enabled=false");
+        }
         let mut helm = self.command(&program("helm"), &arguments);
         run(&mut helm, &self.expand(values))
     }
