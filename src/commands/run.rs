@@ -44,6 +44,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", default_value = "nsconfig")]
     leader_election_id: String,
 
+    /// Keep the chart's admission policies in place, as under OLM. They are those of its default values
+    #[arg(long, conflicts_with_all = ["config_selector", "default_service_account"])]
+    install_admission_policies: bool,
+
     /// Where to serve /metrics, as HOST:PORT or :PORT; 0 for nowhere
     #[arg(long, value_name = "ADDRESS", default_value = "0", value_parser = bind_address)]
     metrics_bind_address: BindAddress,
@@ -139,6 +143,7 @@ impl Args {
             probe_address: self.health_probe_bind_address.0,
             concurrency: self.concurrency.into(),
             sync_period: Some(self.sync_period_seconds).filter(|period| !period.is_zero()),
+            installs_policies: self.install_admission_policies,
         };
         if let Err(error) = nsconfig_operator::run(&options) {
             tracing::error!("{error}");

@@ -13,6 +13,7 @@ mod connection;
 mod control_plane;
 mod day_two;
 mod deletion;
+mod deploy;
 mod diff;
 mod drift;
 mod examples;

@@ -2,11 +2,14 @@
 
 mod api_reference;
 mod bench;
+mod bundle;
 mod chaos;
 mod demo;
+mod deploy;
 mod generate;
 mod image;
 mod package;
+mod rendered;
 mod shell;
 
 use std::path::PathBuf;
@@ -37,7 +40,7 @@ enum Task {
     Chaos(chaos::Args),
     /// Measures speed, requests and memory beside a bare client
     Bench(bench::Args),
-    /// Writes the files that follow from the API types and the health check
+    /// Writes the files that follow from the API types, the chart and the health check
     Generate {
         /// Write nothing, and fail where a file is stale
         #[arg(long)]
@@ -55,6 +58,8 @@ enum Task {
         #[arg(long)]
         output: Option<PathBuf>,
     },
+    /// Writes an OLM bundle and a catalogue that offers it, from the chart
+    Bundle(bundle::Args),
     /// Installs the last commit from Git, and the crates from `cargo package`, and runs both
     Package,
 }
@@ -78,6 +83,7 @@ fn main() -> Result<()> {
             name,
             output,
         } => image::run(binary, &name, output),
+        Task::Bundle(arguments) => bundle::run(arguments),
         Task::Package => package::run(),
     }
 }

@@ -1,5 +1,6 @@
 //! Carries out what the core decides: the process, its driver, and the requests for each task.
 
+mod admission;
 mod driver;
 mod executor;
 pub mod key;

@@ -19,4 +19,6 @@ pub struct Options {
     /// How many objects are written at once.
     pub concurrency: usize,
     pub sync_period: Option<Duration>,
+    /// Whether it keeps the admission policies in place, and does nothing before they are.
+    pub installs_policies: bool,
 }

@@ -16,6 +16,7 @@ use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Notify, oneshot};
 
+use crate::admission::Policies;
 use crate::driver::drive;
 use crate::key;
 use crate::options::Options;
@@ -168,6 +169,13 @@ async fn lead(
     stopped: oneshot::Receiver<()>,
 ) {
     let stopped = stopped.shared();
+    if options.installs_policies {
+        let policies = tokio::select! { biased;
+            _ = stopped.clone() => return,
+            policies = Policies::install(&cluster) => policies,
+        };
+        tokio::spawn(async move { policies.keep().await });
+    }
     loop {
         let keyring = tokio::select! { biased;
             _ = stopped.clone() => return,
