@@ -1,4 +1,6 @@
 FROM docker.io/library/rust:1.95-slim-bookworm AS build
+# Perl is for image/embed-crates.sh. The two libraries go into the image, so take their latest fixes.
+RUN apt-get update && apt-get install --yes --no-install-recommends perl libc6 libgcc-s1
 WORKDIR /source
 COPY . .
 RUN cargo build --release --locked --package nsconfig \

@@ -1,28 +1,24 @@
+use std::ffi::OsStr;
 use std::fs;
 use std::process::Command;
 
 use nsconfig_testkit::kinds::*;
 use nsconfig_testkit::{
     ControlPlane, ProcessGroup, eventually, example, nsconfig_binary, program, run, skip,
+    try_program,
 };
 use serde_json::Value;
 
-/// As a pod: in the image's root, as its user, with only what the kubelet provides.
+fn run_in(pod: &ProcessGroup, program: impl AsRef<OsStr>, arguments: &[&str]) -> String {
+    let mut command = Command::new(program);
+    command.env("SYFT_CHECK_FOR_APP_UPDATE", "false");
+    run(command.args(arguments).current_dir(pod.folder()), "").ok()
+}
+
+/// One test, so that the image is built once.
 #[test]
-fn the_operator_runs_inside_the_unpacked_image() {
-    if run(Command::new("id").arg("-u"), "").ok().trim() != "0" {
-        return skip("entering the image's root takes root");
-    }
+fn the_image_can_be_scanned_and_run() {
     let pod = ProcessGroup::default();
-    let here = |program: &dyn AsRef<std::ffi::OsStr>, arguments: &[&str]| {
-        run(
-            Command::new(program)
-                .args(arguments)
-                .current_dir(pod.folder()),
-            "",
-        )
-        .ok()
-    };
     let binary = format!("--binary={}", nsconfig_binary().display());
     let build = [
         "image",
@@ -30,12 +26,44 @@ fn the_operator_runs_inside_the_unpacked_image() {
         "--name=example.com/nsconfig:1",
         "--output=image.tar",
     ];
-    here(&env!("CARGO_BIN_EXE_xtask"), &build);
-    here(&"tar", &["-xf", "image.tar", "--one-top-level"]);
-    here(
-        &program("umoci"),
-        &["unpack", "--image=image:example.com/nsconfig:1", "bundle"],
-    );
+    run_in(&pod, env!("CARGO_BIN_EXE_xtask"), &build);
+    a_scanner_lists_the_crates_and_c_libraries(&pod);
+    the_operator_runs_inside_the_unpacked_image(&pod);
+}
+
+fn a_scanner_lists_the_crates_and_c_libraries(pod: &ProcessGroup) {
+    let scan = ["scan", "oci-archive:image.tar", "--output=purls"];
+    let found = run_in(pod, program("syft"), &scan);
+    let lists = |prefix: &str| found.lines().any(|line| line.starts_with(prefix));
+    for name in ["rustls", "ring", "hyper", "libmimalloc-sys"] {
+        assert!(lists(&format!("pkg:cargo/{name}@")), "{name} in {found}");
+    }
+    assert!(lists(concat!(
+        "pkg:cargo/nsconfig@",
+        env!("CARGO_PKG_VERSION")
+    )));
+    // A scanner would report advisories for what only tests and builds use.
+    for name in ["ureq", "serde_derive", "cc"] {
+        assert!(!lists(&format!("pkg:cargo/{name}@")), "{name} in {found}");
+    }
+    if try_program("dpkg-query").is_err() {
+        return skip("listing the C libraries takes dpkg");
+    }
+    for name in ["/libc6@", "/libgcc-s1@"] {
+        let is_it = |line: &str| line.starts_with("pkg:deb/") && line.contains(name);
+        let package = found.lines().find(|line| is_it(line));
+        assert!(package.expect(name).contains("distro="), "{found}");
+    }
+}
+
+/// As a pod: in the image's root, as its user, with only what the kubelet provides.
+fn the_operator_runs_inside_the_unpacked_image(pod: &ProcessGroup) {
+    if run(Command::new("id").arg("-u"), "").ok().trim() != "0" {
+        return skip("entering the image's root takes root");
+    }
+    run_in(pod, "tar", &["-xf", "image.tar", "--one-top-level"]);
+    let unpack = ["unpack", "--image=image:example.com/nsconfig:1", "bundle"];
+    run_in(pod, program("umoci"), &unpack);
     let runtime = fs::read_to_string(pod.folder().join("bundle/config.json")).unwrap();
     let process = &runtime.parse::<Value>().unwrap()["process"];
     assert_eq!(process["user"]["uid"], 65532);

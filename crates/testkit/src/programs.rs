@@ -28,7 +28,7 @@ enum Source {
     Debian(&'static [&'static str]),
 }
 
-const PACKAGES: [Package; 6] = [
+const PACKAGES: [Package; 7] = [
     Package {
         name: "kubernetes",
         version: "1.34.3",
@@ -58,6 +58,12 @@ const PACKAGES: [Package; 6] = [
         version: "0.4.7",
         programs: &["umoci"],
         source: Source::Debian(&["umoci"]),
+    },
+    Package {
+        name: "syft",
+        version: "1.44.0",
+        programs: &["syft"],
+        source: Source::CondaForge(&["syft"]),
     },
     // The version of the language that Argo CD runs.
     Package {
