@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig
 spec:
   failurePolicy: Fail
@@ -55,8 +55,8 @@ spec:
     messageExpression: "'unknown field ' + variables.at_.map(o, o.filter(k, !(k in [\"apiVersion\",\"kind\",\"metadata\",\"spec\",\"status\"]))).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_.exists(o, ['spec'].exists(k, k in o && o[k] != null && type(o[k]) != map))"
     messageExpression: "'must be a map: ' + variables.at_.map(o, ['spec'].filter(k, k in o && o[k] != null && type(o[k]) != map)).filter(keys, size(keys) > 0)[0][0]"
-  - expression: "!variables.at_spec.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"])))"
-    messageExpression: "'unknown field spec.' + variables.at_spec.map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"wait\"]))).filter(keys, size(keys) > 0)[0][0]"
+  - expression: "!variables.at_spec.exists(o, o.exists(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"subjectCondition\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"valuesFor\",\"wait\"])))"
+    messageExpression: "'unknown field spec.' + variables.at_spec.map(o, o.filter(k, !(k in [\"annotationMatchTemplate\",\"annotationSelector\",\"anyOf\",\"deletionGrace\",\"helpers\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"ownerReferences\",\"priority\",\"providerName\",\"pruneLimit\",\"rollout\",\"serviceAccountRef\",\"subject\",\"subjectCondition\",\"suspend\",\"suspendFor\",\"targetNamespace\",\"templateEngine\",\"templates\",\"timeout\",\"values\",\"valuesFor\",\"wait\"]))).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_spec.exists(o, o.exists(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"]))"
     messageExpression: "'only a UserConfig has the field spec.' + variables.at_spec.map(o, o.filter(k, object.kind != 'UserConfig' && k in [\"providerName\",\"identityExtraFieldSelector\"])).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_spec.exists(o, o.exists(k, object.kind != 'ResourceConfig' && k == 'subject'))"
@@ -69,12 +69,12 @@ spec:
     messageExpression: "'must be a whole number: spec.' + variables.at_spec.map(o, [\"priority\"].filter(k, k in o && o[k] != null && !(type(o[k]) == int))).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_spec.exists(o, [\"pruneLimit\"].exists(k, k in o && o[k] != null && !(type(o[k]) == int && o[k] >= 0 && o[k] <= 4294967295)))"
     messageExpression: "'must be a count: spec.' + variables.at_spec.map(o, [\"pruneLimit\"].filter(k, k in o && o[k] != null && !(type(o[k]) == int && o[k] >= 0 && o[k] <= 4294967295))).filter(keys, size(keys) > 0)[0][0]"
-  - expression: "!variables.at_spec.exists(o, [\"anyOf\",\"suspendFor\",\"templates\"].exists(k, k in o && o[k] != null && !(type(o[k]) == list && o[k].all(item, type(item) == map))))"
-    messageExpression: "'must be a list of maps: spec.' + variables.at_spec.map(o, [\"anyOf\",\"suspendFor\",\"templates\"].filter(k, k in o && o[k] != null && !(type(o[k]) == list && o[k].all(item, type(item) == map)))).filter(keys, size(keys) > 0)[0][0]"
+  - expression: "!variables.at_spec.exists(o, [\"anyOf\",\"suspendFor\",\"templates\",\"valuesFor\"].exists(k, k in o && o[k] != null && !(type(o[k]) == list && o[k].all(item, type(item) == map))))"
+    messageExpression: "'must be a list of maps: spec.' + variables.at_spec.map(o, [\"anyOf\",\"suspendFor\",\"templates\",\"valuesFor\"].filter(k, k in o && o[k] != null && !(type(o[k]) == list && o[k].all(item, type(item) == map)))).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_spec.exists(o, [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"rollout\",\"serviceAccountRef\",\"subject\",\"targetNamespace\",\"values\"].exists(k, k in o && o[k] != null && !(type(o[k]) == map)))"
     messageExpression: "'must be a map: spec.' + variables.at_spec.map(o, [\"annotationMatchTemplate\",\"annotationSelector\",\"identityExtraFieldSelector\",\"labelMatchTemplate\",\"labelSelector\",\"matchRegex\",\"rollout\",\"serviceAccountRef\",\"subject\",\"targetNamespace\",\"values\"].filter(k, k in o && o[k] != null && !(type(o[k]) == map))).filter(keys, size(keys) > 0)[0][0]"
-  - expression: "!variables.at_spec.exists(o, [\"deletionGrace\",\"helpers\",\"providerName\",\"timeout\"].exists(k, k in o && o[k] != null && !(type(o[k]) == string)))"
-    messageExpression: "'must be text: spec.' + variables.at_spec.map(o, [\"deletionGrace\",\"helpers\",\"providerName\",\"timeout\"].filter(k, k in o && o[k] != null && !(type(o[k]) == string))).filter(keys, size(keys) > 0)[0][0]"
+  - expression: "!variables.at_spec.exists(o, [\"deletionGrace\",\"helpers\",\"providerName\",\"subjectCondition\",\"timeout\"].exists(k, k in o && o[k] != null && !(type(o[k]) == string)))"
+    messageExpression: "'must be text: spec.' + variables.at_spec.map(o, [\"deletionGrace\",\"helpers\",\"providerName\",\"subjectCondition\",\"timeout\"].filter(k, k in o && o[k] != null && !(type(o[k]) == string))).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_spec_annotationMatchTemplate.exists(o, o.exists(k, o[k] == null))"
     messageExpression: "'no value for spec.annotationMatchTemplate.' + variables.at_spec_annotationMatchTemplate.map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_spec_annotationMatchTemplate.exists(o, o.exists(k, o[k] != null && !(type(o[k]) == string)))"
@@ -353,6 +353,14 @@ spec:
     messageExpression: "'no value for spec.templates[].generate.' + variables.at_spec_templates_generate.filter(l0, l0.exists(o, o.exists(k, o[k] == null)))[0].map(o, o.filter(k, o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
   - expression: "!variables.at_spec_templates_generate.exists(l0, l0.exists(o, o.exists(k, o[k] != null && !(type(o[k]) == map))))"
     messageExpression: "'must be a map: spec.templates[].generate.' + variables.at_spec_templates_generate.filter(l0, l0.exists(o, o.exists(k, o[k] != null && !(type(o[k]) == map))))[0].map(o, o.filter(k, o[k] != null && !(type(o[k]) == map))).filter(keys, size(keys) > 0)[0][0]"
+  - expression: "!variables.at_spec_valuesFor.exists(l0, l0.exists(o, o.exists(k, !(k in [\"name\",\"until\",\"values\"]))))"
+    messageExpression: "'unknown field spec.valuesFor[].' + variables.at_spec_valuesFor.filter(l0, l0.exists(o, o.exists(k, !(k in [\"name\",\"until\",\"values\"]))))[0].map(o, o.filter(k, !(k in [\"name\",\"until\",\"values\"]))).filter(keys, size(keys) > 0)[0][0]"
+  - expression: "!variables.at_spec_valuesFor.exists(l0, l0.exists(o, [\"name\",\"values\"].exists(k, !(k in o) || o[k] == null)))"
+    messageExpression: "'missing field spec.valuesFor[].' + variables.at_spec_valuesFor.filter(l0, l0.exists(o, [\"name\",\"values\"].exists(k, !(k in o) || o[k] == null)))[0].map(o, [\"name\",\"values\"].filter(k, !(k in o) || o[k] == null)).filter(keys, size(keys) > 0)[0][0]"
+  - expression: "!variables.at_spec_valuesFor.exists(l0, l0.exists(o, [\"values\"].exists(k, k in o && o[k] != null && !(type(o[k]) == map))))"
+    messageExpression: "'must be a map: spec.valuesFor[].' + variables.at_spec_valuesFor.filter(l0, l0.exists(o, [\"values\"].exists(k, k in o && o[k] != null && !(type(o[k]) == map))))[0].map(o, [\"values\"].filter(k, k in o && o[k] != null && !(type(o[k]) == map))).filter(keys, size(keys) > 0)[0][0]"
+  - expression: "!variables.at_spec_valuesFor.exists(l0, l0.exists(o, [\"name\",\"until\"].exists(k, k in o && o[k] != null && !(type(o[k]) == string))))"
+    messageExpression: "'must be text: spec.valuesFor[].' + variables.at_spec_valuesFor.filter(l0, l0.exists(o, [\"name\",\"until\"].exists(k, k in o && o[k] != null && !(type(o[k]) == string))))[0].map(o, [\"name\",\"until\"].filter(k, k in o && o[k] != null && !(type(o[k]) == string))).filter(keys, size(keys) > 0)[0][0]"
   variables:
   - expression: "[dyn(object)]"
     name: at_
@@ -438,6 +446,8 @@ spec:
     name: at_spec_templates
   - expression: variables.at_spec_templates.map(l0, l0.filter(o, 'generate' in o && type(o['generate']) == map).map(o, o['generate']))
     name: at_spec_templates_generate
+  - expression: variables.at_spec.filter(o, 'valuesFor' in o && type(o['valuesFor']) == list).map(o, o['valuesFor'].filter(item, type(item) == map))
+    name: at_spec_valuesFor
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -445,7 +455,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig.authors
 spec:
   failurePolicy: Fail
@@ -550,7 +560,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig.warn
 spec:
   matchResources:
@@ -573,7 +583,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig
 spec:
   matchResources:
@@ -596,7 +606,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig.authors
 spec:
   policyName: nsconfig.nsconfig.authors

@@ -306,6 +306,9 @@ spec:
                     description: (string) The account's namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -361,7 +364,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -405,6 +408,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -436,6 +455,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array
@@ -886,6 +925,9 @@ spec:
                     description: (string) The account's namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -941,7 +983,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -985,6 +1027,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -1016,6 +1074,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array
@@ -1528,6 +1606,9 @@ spec:
                     description: (string) The account's namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -1583,7 +1664,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -1627,6 +1708,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -1658,6 +1755,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array
@@ -2121,6 +2238,9 @@ spec:
                     description: (string) Only objects in this namespace are subjects. The default is every namespace.
                     x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
+              subjectCondition:
+                description: (string) A condition of this type, as Provisioned, is kept in each selected subject's status. It is True while all of the subject's objects are in place, and under wait healthy.
+                x-kubernetes-preserve-unknown-fields: true
               suspend:
                 description: (boolean) While true, nothing is written or deleted for this config.
                 x-kubernetes-preserve-unknown-fields: true
@@ -2176,7 +2296,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -2220,6 +2340,22 @@ spec:
               values:
                 description: "Data for every template: .Values in Go, values in Jinja."
                 x-kubernetes-preserve-unknown-fields: true
+              valuesFor:
+                description: Other values for single subjects, later entries over earlier ones. A change here acts at once, whatever the waves.
+                items:
+                  description: Values for one subject.
+                  properties:
+                    name:
+                      description: (string) The subject's name, or namespace/name where it has a namespace.
+                      x-kubernetes-preserve-unknown-fields: true
+                    until:
+                      description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
+                      x-kubernetes-preserve-unknown-fields: true
+                    values:
+                      description: Merged over the config's values, map by map. A list replaces a list.
+                      x-kubernetes-preserve-unknown-fields: true
+                  x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               wait:
                 description: (boolean) When true, Ready also needs every object to be healthy.
                 x-kubernetes-preserve-unknown-fields: true
@@ -2251,6 +2387,26 @@ spec:
                       type: string
                     type:
                       description: The aspect.
+                      type: string
+                  type: object
+                type: array
+              exceptions:
+                description: How each entry of valuesFor stands.
+                items:
+                  description: One entry of valuesFor.
+                  properties:
+                    name:
+                      description: The subject's name.
+                      type: string
+                    state:
+                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      enum:
+                      - InForce
+                      - Expired
+                      - NotSelected
+                      type: string
+                    until:
+                      description: When it ends, or ended.
                       type: string
                   type: object
                 type: array

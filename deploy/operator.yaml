@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig
   namespace: nsconfig
 ---
@@ -15,7 +15,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig
   namespace: nsconfig
 spec:
@@ -33,7 +33,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig
   namespace: nsconfig
 spec:
@@ -47,7 +47,7 @@ spec:
       labels:
         app.kubernetes.io/instance: nsconfig
         app.kubernetes.io/name: nsconfig
-        app.kubernetes.io/version: "0.2.0"
+        app.kubernetes.io/version: "0.3.0"
     spec:
       affinity:
         podAntiAffinity:
@@ -76,7 +76,7 @@ spec:
               fieldPath: metadata.namespace
         - name: ALLOW_SYSTEM_NAMESPACES
           value: "false"
-        image: localhost/nsconfig:0.2.0
+        image: localhost/nsconfig:0.3.0
         imagePullPolicy: IfNotPresent
         livenessProbe:
           httpGet:

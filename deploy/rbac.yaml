@@ -5,7 +5,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:core
 rules:
 - apiGroups:
@@ -82,7 +82,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:objects
 rules:
 - apiGroups:
@@ -105,7 +105,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:approver
 rules:
 - apiGroups:
@@ -207,7 +207,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:author
 rules:
 - apiGroups:
@@ -243,7 +243,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:viewer
 rules:
 - apiGroups:
@@ -329,7 +329,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:core
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -346,7 +346,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:objects
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -363,7 +363,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:state
   namespace: nsconfig
 rules:
@@ -401,7 +401,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: nsconfig
     app.kubernetes.io/name: nsconfig
-    app.kubernetes.io/version: "0.2.0"
+    app.kubernetes.io/version: "0.3.0"
   name: nsconfig.nsconfig:state
   namespace: nsconfig
 roleRef:

@@ -5,6 +5,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: namespaceconfigs.redhatcop.redhat.io
 spec:
   group: redhatcop.redhat.io
@@ -363,7 +364,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -623,6 +624,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: groupconfigs.redhatcop.redhat.io
 spec:
   group: redhatcop.redhat.io
@@ -981,7 +983,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -1241,6 +1243,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: userconfigs.redhatcop.redhat.io
 spec:
   group: redhatcop.redhat.io
@@ -1661,7 +1664,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true
@@ -1921,6 +1924,7 @@ metadata:
   annotations:
     argocd.argoproj.io/sync-options: Prune=false,Delete=false
     helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
   name: resourceconfigs.nsconfig.io
 spec:
   group: nsconfig.io
@@ -2292,7 +2296,7 @@ spec:
                       description: (string) Declared enforces the fields that the template sets. Exact also removes fields that others add outside metadata and status. Once makes the object one time for each rendered content, and does not repair it. The default is Exact for NetworkPolicy, ResourceQuota, LimitRange and the RBAC kinds, and Once for Jobs.
                       x-kubernetes-preserve-unknown-fields: true
                     excludedPaths:
-                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status and .spec.replicas.
+                      description: Fields that are set at creation and then left to others, as .a.b, $.a.b, .a[0].b or .a['x.y/z']. Always includes .status. .spec.replicas follows the template until someone else scales.
                       items:
                         x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-preserve-unknown-fields: true

@@ -2,18 +2,30 @@ objects:
 - apiVersion: v1
   kind: Namespace
   metadata:
+    labels:
+      example.com/stage: dev
+      example.com/team: payments
     name: payments-dev
 - apiVersion: v1
   kind: Namespace
   metadata:
+    labels:
+      example.com/stage: prod
+      example.com/team: payments
     name: payments-prod
 - apiVersion: v1
   kind: Namespace
   metadata:
+    labels:
+      example.com/stage: stage
+      example.com/team: payments
     name: payments-stage
 - apiVersion: v1
   kind: Namespace
   metadata:
+    labels:
+      example.com/stage: dev
+      example.com/team: search
     name: search-dev
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
