@@ -2,6 +2,7 @@
 #   kubectl annotate namespace shop example.com/secrets=wildcard-tls,registry
 # Whoever may annotate a namespace chooses the names, so only labelled Secrets of one namespace are on offer:
 #   kubectl -n infra label secret wildcard-tls example.com/shared=true
+# Without that label, its copies go. Do not `fail` on such a name: a template that fails keeps its objects.
 apiVersion: redhatcop.redhat.io/v1alpha1
 kind: NamespaceConfig
 metadata:
@@ -18,9 +19,7 @@ spec:
     - objectTemplate: |
         {{- range index .Annotations "example.com/secrets" | nospace | splitList "," | compact | uniq }}
         {{- $original := lookup "v1" "Secret" "infra" . }}
-        {{- if ne (dig "metadata" "labels" "example.com/shared" "" $original) "true" }}
-        {{- fail "a Secret that is asked for is not on offer" }}
-        {{- end }}
+        {{- if eq (dig "metadata" "labels" "example.com/shared" "" $original) "true" }}
         ---
         apiVersion: v1
         kind: Secret
@@ -28,4 +27,5 @@ spec:
           name: {{ . }}
         type: {{ $original.type }}
         data: {{ toJson $original.data }}
+        {{- end }}
         {{- end }}

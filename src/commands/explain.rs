@@ -92,7 +92,9 @@ fn text(explanation: &Explanation) -> Page {
     page.gap();
     let rows = Vec::from_iter(explanation.objects.iter().map(|object| {
         let tone = match object.state {
-            State::Owned | State::Merged | State::Present | State::Done => Tone::Plain,
+            State::Owned | State::Merged | State::Present | State::Done | State::Unknown => {
+                Tone::Plain
+            }
             State::Failed => Tone::Removed,
             _ => Tone::Caution,
         };

@@ -473,6 +473,9 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
         }
     };
     with(1, "old", "k").enforce(&s);
+    let unrelated = json!({"subject": {"apiVersion": "v1", "kind": "Service"}, "labelSelector": {"matchLabels": {"test": "$ID"}}});
+    let metadata = json!({"name": "$ID-services", "labels": {"test": "$ID"}});
+    s.create(&json!({"apiVersion": "nsconfig.io/v1alpha1", "kind": "ResourceConfig", "metadata": metadata, "spec": unrelated}).to_string());
     let roles = s.nsconfig_with_input(
         &["rbac", "-f-", "-n$ID-system", "--previewer=$ID-system/ci"],
         &with(1, "old", "k").text(),
@@ -493,6 +496,18 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
         output.stderr.matches("not compared").count(),
         1,
         "{output:?}"
+    );
+    let explained = previewer
+        .nsconfig(&[
+            "explain",
+            "$ID-shop",
+            "--config-selector=test=$ID",
+            "-n$ID-system",
+        ])
+        .ok();
+    assert!(
+        explained.contains("you may not read Secret objects"),
+        "{explained}"
     );
     for touching in [
         with(1, "new", "k"),

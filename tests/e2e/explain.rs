@@ -66,7 +66,7 @@ fn it_names_the_clause_that_decides_with_both_values() {
     );
     assert!(line("$ID-broken").contains("stalled"), "{text}");
     assert!(
-        s.nsconfig(&["explain", "$ID-absent"])
+        s.nsconfig(&["explain", "$ID-absent", "--config-selector=test=$ID"])
             .err()
             .contains("has no namespace")
     );

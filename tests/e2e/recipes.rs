@@ -131,8 +131,10 @@ fn copy_on_request() {
     apply_until_ready(&s, "recipes/copy-on-request.yaml");
     assert_eq!(s.get(SECRET, "$ID/offered")["data"]["a"], "Yg==");
     ask("offered,private");
-    s.wait_condition(NAMESPACE_CONFIG, "copy-on-request", "Stalled");
-    assert!(s.exists(SECRET, "$ID/offered") && !s.exists(SECRET, "$ID/private"));
+    let withdrawal = json!({"metadata": {"labels": {"example.com/shared": null}}});
+    s.merge_patch(SECRET, "infra/offered", withdrawal);
+    s.wait_gone(SECRET, "$ID/offered");
+    assert!(!s.exists(SECRET, "$ID/private"));
 }
 
 #[test]

@@ -88,6 +88,15 @@ fn a_namespaced_subject_stays_in_its_namespace_and_what_it_makes_is_not_selected
         s.expand("$ID-shop")
     );
     assert!(s.exists(SERVICE_ACCOUNT, "$ID-shop/a"));
+    s.apply(&config_map(
+        &format!("name: $ID, namespace: default, {labels}"),
+        "",
+    ));
+    let skipped = json!([
+        s.expand("subjects that are in system namespaces are skipped, such as default/$ID"),
+        s.expand("subjects that descend from this config are skipped, such as $ID-shop/a-copy"),
+    ]);
+    config.status_when(&s, |status| status["warnings"] == skipped);
 
     let steered = config.template(&config_map(
         "name: b, namespace: '{{ object.data.to }}'",

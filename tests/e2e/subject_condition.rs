@@ -70,6 +70,36 @@ fn it_is_true_once_all_configs_are_and_leaves_with_the_last() {
 }
 
 #[test]
+fn an_invalid_config_holds_back_only_the_subjects_that_it_may_select() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    provisioning(config("a").template(SETTINGS)).enforce(&s);
+    let invalid = provisioning(config("b").template("{{ nofunc }}"));
+    invalid.apply(&s).stalled(&s, "InvalidSpec");
+    tenant(&s, "bank", &["a", "b"]);
+    s.wait_for(CONFIG_MAP, "$ID-bank/settings");
+    tenant(&s, "shop", &["a"]);
+    when(&s, NAMESPACE, "$ID-shop", "True");
+    assert!(condition(&s.get(NAMESPACE, "$ID-bank"), TYPE).is_null());
+}
+
+#[test]
+fn it_is_false_once_a_suspended_subject_loses_an_object() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = provisioning(config("a").template(SETTINGS));
+    a.enforce(&s);
+    when(&s, NAMESPACE, "$ID-shop", "True");
+    let suspended = a.with("suspendFor", json!([{"name": "$ID-shop"}]));
+    suspended
+        .apply(&s)
+        .status_when(&s, |status| status["warnings"].is_array());
+    s.delete(CONFIG_MAP, "$ID-shop/settings");
+    when(&s, NAMESPACE, "$ID-shop", "False");
+}
+
+#[test]
 fn it_costs_one_write_and_no_render_and_nothing_at_a_restart() {
     let s = Sandbox::new();
     let mut operator = s.operator().start();

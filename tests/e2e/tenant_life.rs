@@ -143,6 +143,17 @@ fn an_exception_acts_at_once_in_mid_roll_out_and_ends_by_itself() {
     let edited = gated
         .with("values", json!({"size": "small", "zone": "b"}))
         .with("valuesFor", exceptions);
+    let arguments = [
+        "diff",
+        "--config-selector=test=$ID",
+        "-n=$ID-system",
+        "-f-",
+        "-o=json",
+    ];
+    let diff = s.nsconfig_with_input(&arguments, &edited.clone().labelled("test", "$ID").text());
+    let diff: Value = diff.stdout.parse().expect(&diff.stderr);
+    assert_eq!(diff["changes"][0]["action"], "change");
+    assert!(!diff["changes"].to_string().contains("wave"), "{diff}");
     edited.apply(&s);
     for size in ["large", "small"] {
         s.wait_until(CONFIG_MAP, "$ID-shop/sized", |it| {
@@ -224,6 +235,70 @@ fn purge_leaves_what_is_rendered_shared_or_forged() {
         (Some(0), vec!["$ID-shop-argo Deleted".into()])
     );
     assert!(s.exists(CONFIG_MAP, "$ID-shop/theirs") && s.exists(NAMESPACE, "$ID-bank-argo"));
+}
+
+#[test]
+fn purge_leaves_what_a_failing_config_may_render_or_it_cannot_see_into() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a")
+        .template(COMPANION)
+        .template(SETTINGS)
+        .policy("deletionPolicy", "Retain");
+    a.enforce(&s);
+    tenant(&s, "shop", &["b"]);
+    s.wait_until(CONFIG_MAP, "$ID-shop/settings", |it| {
+        roles(it) == ["Retained"]
+    });
+    s.wait_until(NAMESPACE, "$ID-shop-argo", |it| roles(it) == ["Retained"]);
+    let successor =
+        config("b").template(&config_map("name: settings", "size: '{{ .Labels.size }}'"));
+    successor.apply(&s).stalled(&s, "RenderFailed");
+    assert_eq!(
+        purge(&s, "$ID-shop", &[]).1,
+        ["$ID-shop-argo ToDelete", "settings Kept"]
+    );
+
+    let roles = s.nsconfig_with_input(
+        &["rbac", "-f-", "-n$ID-system", "--previewer=$ID-system/ci"],
+        &a.text(),
+    );
+    s.create(&roles.ok());
+    s.create("{apiVersion: v1, kind: ServiceAccount, metadata: {name: ci, namespace: $ID-system}}");
+    let viewer = s.as_service_account("$ID-system", "ci");
+    let arguments = [
+        "purge",
+        "$ID-a",
+        "--config-selector=test=$ID",
+        "-n=$ID-system",
+        "--subject=$ID-shop",
+    ];
+    eventually("the namespace to be kept", || {
+        viewer
+            .nsconfig(&arguments)
+            .stdout
+            .contains("another subject's data might go with it")
+    });
+}
+
+#[test]
+fn a_password_that_its_own_config_looks_up_is_not_replaced_in_silence() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let copy = r#"{{ with (lookup "v1" "Secret" .Name "db").data }}{apiVersion: v1, kind: Secret, metadata: {name: url}, data: {k: {{ .password }} } }{{ end }}"#;
+    let a = config("a").template("{apiVersion: v1, kind: Secret, metadata: {name: db}}");
+    a.policy("generate", json!({"password": {}}))
+        .template(copy)
+        .enforce(&s);
+    s.wait_for(SECRET, "$ID-shop/url");
+    s.delete(SECRET, "$ID-shop/db");
+    eventually("the Event", || {
+        s.list(EVENT, "$ID-shop", "")
+            .iter()
+            .any(|it| it["reason"] == "ValueRegenerated")
+    });
 }
 
 #[test]

@@ -268,7 +268,7 @@ fn status_and_diff_tell_what_is_skipped_and_who_holds_what() {
     let status = wait_for_approval(&s, new.apply(&s));
     assert_eq!(
         status["warnings"],
-        json!(["suspendFor names nobody, but there is no such subject"])
+        json!(["suspendFor names nobody, but no subject has such a name"])
     );
     assert_eq!(
         status["rollout"]["revisions"],

@@ -33,6 +33,9 @@ pub(crate) enum Reason {
 }
 
 impl Mismatch {
+    pub fn is_system(&self) -> bool {
+        matches!(self.0, Reason::SystemNamespace)
+    }
     /// Whether it holds whatever the subject has outside its metadata, which only a template reads.
     pub fn rests_on_metadata(&self) -> bool {
         match &self.0 {

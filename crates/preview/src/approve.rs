@@ -97,6 +97,7 @@ pub fn retry(
         let id = snapshot.find_config(config)?;
         if let Some(subject) = subject {
             snapshot.activate_stored(|other| *other != id).await?;
+            snapshot.require_subjects(|_| true)?;
             let view = snapshot.router.view();
             if let Ok(config) = snapshot.runnable(&id)
                 && config.bundle_namespace() != Some(subject)

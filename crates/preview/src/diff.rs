@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_core::configs::Mode;
 use nsconfig_core::router::{problems, tally};
-use nsconfig_object::{ConfigId, Name};
+use nsconfig_object::{ConfigId, Name, ObjectKey};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -16,7 +16,7 @@ use crate::focus::Focus;
 use crate::preview::Preview;
 use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
 use crate::unseen::set_aside;
-use crate::waves::{WaveDiff, divide_changes, is_staged};
+use crate::waves::{WaveDiff, changed_by_exceptions, divide_changes, is_staged};
 use crate::{Error, Given, Inspection, runtime};
 
 pub struct DiffRequest {
@@ -91,6 +91,10 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
             let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
             warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
         }
+        snapshot.require_subjects_of(|id| edits.contains_key(id))?;
+        let in_files = request.given.objects.iter().chain(&request.base.objects);
+        let kinds = BTreeSet::from_iter(in_files.map(|object| ObjectKey::of(object).kind.clone()));
+        snapshot.require_subjects(|of| kinds.contains(&of.kind()))?;
         let mut stirred = snapshot.lay_over(request.given.objects).await;
         stirred.extend(snapshot.take_away(request.base.objects).await);
         let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
@@ -271,7 +275,16 @@ fn compare(
         .ok()
         .filter(|config| is_staged(view, config, stored))
     {
-        diff.waves = divide_changes(view, config, &(earlier | &later), changes);
+        let at_once = stored
+            .zip(object)
+            .map(|(old, new)| changed_by_exceptions(snapshot, config, old, new));
+        diff.waves = divide_changes(
+            view,
+            config,
+            &(earlier | &later),
+            changes,
+            &at_once.unwrap_or_default(),
+        );
     }
     diff
 }

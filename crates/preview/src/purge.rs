@@ -87,16 +87,28 @@ pub fn purge(inspection: &Inspection, request: &PurgeRequest) -> Result<Purge, E
         if candidates.is_empty() {
             config?;
         }
+        // Whether another config has a say can rest on its account's rights, which the first pass asks for.
+        for (key, Candidate { pair, .. }) in &candidates {
+            why_not_purged(snapshot.router.view(), key, pair, &found.resources);
+        }
+        snapshot.review_access().await;
+        snapshot.evaluate().await;
         let objects = delete(
             &snapshot,
             candidates,
             &found.resources,
+            found.gap.as_deref(),
             request.is_confirmed,
         )
         .await;
         Ok(Purge {
             objects,
-            warnings: found.gap.into_iter().chain(snapshot.gaps).collect(),
+            warnings: found
+                .gap
+                .into_iter()
+                .chain(snapshot.gaps)
+                .chain(snapshot.notes)
+                .collect(),
         })
     })
 }
@@ -112,10 +124,12 @@ impl PurgeRequest {
 }
 
 /// Namespaces come first. What is in one shares its fate, so that none is left without its quota or its policies.
+/// `gap` says what could not be searched.
 async fn delete(
     snapshot: &Snapshot<'_>,
     candidates: BTreeMap<ObjectKey, Candidate>,
     resources: &BTreeMap<Kind, Resource>,
+    gap: Option<&str>,
     is_confirmed: bool,
 ) -> Vec<Purged> {
     let view = snapshot.router.view();
@@ -142,6 +156,10 @@ async fn delete(
                 (Fate::Kept, "it stays with its namespace".into())
             }
             (_, Some(why)) => (Fate::Kept, why),
+            _ if let Some(gap) = gap.filter(|_| key.kind.is_namespace() || key.kind.is_crd()) => (
+                Fate::Kept,
+                format!("another subject's data might go with it: {gap}"),
+            ),
             _ if !is_confirmed => (Fate::ToDelete, String::new()),
             _ => {
                 let path = resources[&key.kind].path(&key.namespace, &key.name);

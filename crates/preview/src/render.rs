@@ -157,6 +157,7 @@ impl Files {
             }
             objects.push(object.clone());
         }
+        snapshot.require_subjects_of(is_given)?;
         snapshot.lay_over(objects).await;
         Ok(snapshot)
     }

@@ -11,7 +11,7 @@ use crate::history::builder::{
 };
 use crate::history::config::Edit;
 use crate::history::world::object;
-use crate::history::{Action, History, Noise, Tampering};
+use crate::history::{Action, Churn, History, Noise, Tampering};
 use crate::product::{KEY_SECRET, OWN_NAMESPACE};
 use crate::store::Address;
 use crate::{expected, laws};
@@ -186,6 +186,59 @@ static REGRESSIONS: &[Regression] = &[
                 )
         },
     ),
+    (
+        "an object that is made once, and loses its marks, is not marked again",
+        || {
+            let job = Address::new("jobs", "apple", "seed-apple");
+            History::after([add("job"), Edit::Set("wait", true.into())])
+                .step("strip marks", Action::Tamper(job, Tampering::StripMarks))
+        },
+    ),
+    (
+        "an excluded value is lost when its object passes to another config",
+        || {
+            History::after([
+                add("settings"),
+                set_in("settings", "excludedPaths", [".data.mode"]),
+            ])
+            .step("rename", Action::Noise(Noise::Rename("alpha")))
+        },
+    ),
+    (
+        "a deletion waits for a watch of another namespace to show its subject",
+        || {
+            History::after_config_for(REQUESTS, [add("settings")]).then([
+                Action::Apply(
+                    "beta",
+                    REQUESTS,
+                    vec![add("settings"), misspelt_namespace()],
+                ),
+                Action::Rest,
+                apply([Edit::Remove(named("settings"))]),
+            ])
+        },
+    ),
+    ("an approval in the grace period", || {
+        History::after([add("settings"), gated()])
+            .then([
+                apply([version("v1")]),
+                Action::Rest,
+                leave("apple"),
+                wait(2),
+            ])
+            .step("approve", Action::Approve("alpha"))
+    }),
+    ("a large fleet in the grace period", || {
+        History::after([add("settings")])
+            .then([leave("apple"), wait(2)])
+            .step("crowd", Action::Churn(Churn::Crowd(20_000)))
+    }),
+    ("a split in mid roll-out", || {
+        let gated = Action::Apply("beta", REQUESTS, vec![add("settings"), gated()]);
+        History::after([add("settings"), add("quota")])
+            .then([gated, Action::Rest])
+            .step("split or merge", Action::Noise(Noise::Divide("alpha")))
+    }),
     ("a restart in the middle of a split", || {
         History::after([add("settings"), add("quota")])
             .step("split or merge", Action::Noise(Noise::Divide("alpha")))

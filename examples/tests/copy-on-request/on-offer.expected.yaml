@@ -1,7 +1,3 @@
-failures:
-- config: NamespaceConfig/copy-on-request
-  subject: Namespace blog
-  why: "spec.templates[0].objectTemplate: the template failed: a Secret that is asked for is not on offer"
 objects:
 - apiVersion: v1
   data:

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nsconfig_api::Status;
 use nsconfig_object::{Account, ConfigId, Name, Problem, Reason, Time};
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::leftovers::unheld_clause;
 use super::record::Record;
@@ -31,6 +31,8 @@ pub struct StoredConfig {
     pub edition: Edition,
     /// The config as it runs, or why it does not.
     pub compiled: Result<Arc<Config>, Problem>,
+    /// Of one that does not run: a config of only its plain selectors and its `subjectCondition`.
+    pub(crate) selection: Option<Box<Config>>,
     pub prune_approval: Option<String>,
     pub requests: Vec<UserRequest>,
     /// The objects that its status gave up waiting for.
@@ -77,8 +79,13 @@ impl StoredConfig {
             .failures
             .into_iter()
             .filter(|failure| is_current && failure.reason == Reason::NotReady.to_string());
+        let compiled = compiled.unwrap_or_else(|| compile(id, object, &edition));
         Self {
-            compiled: compiled.unwrap_or_else(|| compile(id, object, &edition)),
+            selection: compiled
+                .is_err()
+                .then(|| selection_of(id, object))
+                .flatten(),
+            compiled,
             edition,
             prune_approval: annotation(object, APPROVE_PRUNE),
             requests: UserRequest::all_on(object),
@@ -116,11 +123,27 @@ impl StoredConfig {
             record.spending.is_held &= record.prune_limit == spec.prune_limit;
             record.prune_limit = spec.prune_limit;
             record.deletion_grace = spec.deletion_grace;
-            record
-                .conditions
-                .extend(super::WrittenCondition::of(config));
         }
+        let config = self.compiled.as_deref().ok().or(self.selection.as_deref());
+        record
+            .conditions
+            .extend(config.and_then(super::WrittenCondition::of));
     }
+}
+
+fn selection_of(id: &ConfigId, object: &Value) -> Option<Box<Config>> {
+    let fields = [
+        "subject",
+        "labelSelector",
+        "annotationSelector",
+        "serviceAccountRef",
+        "subjectCondition",
+    ];
+    let stated = fields
+        .into_iter()
+        .filter_map(|name| Some((name, object["spec"].get(name)?.clone())));
+    let reduced = json!({"metadata": {"name": id.name()}, "spec": Value::from_iter(stated)});
+    Config::compile(id.kind(), &reduced).ok().map(Box::new)
 }
 
 /// From the JSON, so that a config that does not compile keeps its suspensions.

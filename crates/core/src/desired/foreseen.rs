@@ -17,6 +17,7 @@ impl Evaluation {
             is_out_of_scope: self.is_out_of_scope,
             trouble: self.trouble.clone(),
             warnings: self.warnings.clone(),
+            skip: self.skip,
             lack: self.lack,
             is_controlled: self.is_controlled,
             ..Self::default()

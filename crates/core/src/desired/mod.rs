@@ -31,7 +31,7 @@ use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, Pair, Problem, T
 use pairs::PairQueue;
 pub use pairs::Trigger;
 pub use render::{Evaluation, evaluate, evaluate_aggregate};
-pub use select::{SubjectMatch, select};
+pub use select::{Skip, SubjectMatch, select};
 pub use subjects::{Extent, KnownSubject, Listing, SubjectChange, Subjects};
 pub use trouble::Trouble;
 
@@ -48,6 +48,7 @@ struct Results {
     waiting: usize,
     lacks: BTreeMap<Name, Lack>,
     warnings: BTreeMap<Name, Vec<String>>,
+    skips: BTreeMap<Name, Skip>,
     /// Where the config has templates with `scope: Config`.
     aggregate: Option<Aggregate>,
     /// Whose rights all this was seen with.
@@ -119,6 +120,12 @@ impl Desired {
             .get(id)
             .into_iter()
             .flat_map(|results| results.warnings.values().flatten())
+    }
+
+    pub fn skipped(&self, id: &ConfigId, why: Skip) -> impl Iterator<Item = &Name> + use<'_> {
+        let all = self.results.get(id).into_iter().flat_map(|it| &it.skips);
+        all.filter(move |(_, skip)| **skip == why)
+            .map(|(name, _)| name)
     }
 
     /// Each selected subject, with the objects that it claims.
@@ -248,6 +255,7 @@ impl Desired {
             results.account = account.cloned();
             results.aggregate = None;
             results.warnings.clear();
+            results.skips.clear();
         }
     }
 
@@ -408,6 +416,10 @@ impl Desired {
         match evaluation.lack {
             Some(lack) => results.lacks.insert(subject.clone(), lack),
             None => results.lacks.remove(subject),
+        };
+        match evaluation.skip {
+            Some(skip) => results.skips.insert(subject.clone(), skip),
+            None => results.skips.remove(subject),
         };
         if evaluation.warnings.is_empty() {
             results.warnings.remove(subject);

@@ -15,7 +15,7 @@ use super::aggregate::{Aggregate, Membership};
 use super::claims::{ClaimState, Likeness, Terms};
 use super::environment::{Environment, Lack, LookupFor};
 use super::faults::{MemberFault, Remedy, find_remedy};
-use super::select::{SubjectMatch, select};
+use super::select::{Skip, SubjectMatch, select};
 use super::subjects::Subjects;
 use super::trouble::Trouble;
 use crate::config::Config;
@@ -35,6 +35,7 @@ pub struct Evaluation {
     pub objects: Vec<(DesiredObject, Source)>,
     pub trouble: Trouble,
     pub warnings: Vec<String>,
+    pub skip: Option<Skip>,
 
     pub lack: Option<Lack>,
     /// The terms of those objects that a later revision renders.
@@ -119,6 +120,7 @@ fn match_and_render(
         evaluation.note_descent(config, pair, &identity, subjects);
         note_self_lookups(&mut evaluation, &lookup);
     };
+    let known = subjects.get(&config.subjects, &pair.subject);
     match select(config, pair, subjects, settings, &lookup, now) {
         SubjectMatch::Selected(subject) => render(&subject),
         SubjectMatch::Controlled(subject) => {
@@ -132,9 +134,10 @@ fn match_and_render(
         }
         SubjectMatch::OutOfScope => evaluation.is_out_of_scope = true,
         SubjectMatch::Abridged => return Evaluation::awaited(),
-        _ => {}
+        other => {
+            evaluation.skip = known.and_then(|it| Skip::of(&other, config, &it.subject, &lookup));
+        }
     }
-    let known = subjects.get(&config.subjects, &pair.subject);
     if let Some(known) =
         known.filter(|known| known.subject.terminating && config.bundle_namespace().is_none())
     {

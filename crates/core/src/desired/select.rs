@@ -29,6 +29,39 @@ pub enum SubjectMatch<'a> {
     Controlled(Cow<'a, Subject>),
 }
 
+/// Why a subject is passed over, though the selectors match it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Skip {
+    SystemNamespace,
+    Descendant,
+}
+
+impl Skip {
+    /// For a subject that is not selected, with this result.
+    pub(super) fn of(
+        result: &SubjectMatch,
+        config: &Config,
+        subject: &Subject,
+        lookup: &dyn Lookup,
+    ) -> Option<Self> {
+        let skip = match result {
+            SubjectMatch::Descendant => Self::Descendant,
+            // Nobody expects the system's own Namespaces to be served.
+            SubjectMatch::Mismatch(why)
+                if why.is_system() && !config.subjects.kind().is_namespace() =>
+            {
+                Self::SystemNamespace
+            }
+            _ => return None,
+        };
+        matches!(
+            config.matcher.decide(subject, &[], true, lookup),
+            Verdict::Match
+        )
+        .then_some(skip)
+    }
+}
+
 pub fn select<'a>(
     config: &'a Config,
     pair: &Pair,

@@ -104,7 +104,7 @@ pub fn within_rights(
     view: View,
     config: &Config,
     pair: &Pair,
-    evaluation: Evaluation,
+    mut evaluation: Evaluation,
 ) -> Evaluation {
     // A ResourceConfig's subjects are listed with its account.
     let account = view.configs.account(&config.id);
@@ -133,6 +133,8 @@ pub fn within_rights(
             Membership::Unselected | Membership::OutOfScope
         )
     {
+        // Nobody has asked whether the account may see it.
+        evaluation.skip = None;
         return evaluation;
     }
     let rendered = Vec::from_iter(evaluation.objects.iter().map(|(desired, _)| &desired.key));

@@ -136,7 +136,7 @@ fn is_at_home(view: View, key: &ObjectKey, pair: &Pair) -> bool {
 }
 
 /// Why the config `id` might yet render the object that `mark` is to leave.
-fn of_config(
+pub(super) fn of_config(
     view: View,
     id: &ConfigId,
     key: &ObjectKey,

@@ -80,6 +80,10 @@ pub fn reads_for(check: Check, view: View) -> Reads {
                         ),
                         None => (None, name),
                     };
+                    // The watch would never come as far as an object that it does not cover.
+                    if selection.namespace.is_some() && selection.namespace != namespace {
+                        continue;
+                    }
                     let one = Selection {
                         namespace,
                         name: Some(name),

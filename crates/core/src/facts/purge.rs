@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use nsconfig_object::{Kind, Mark, ObjectKey, Pair};
 use nsconfig_protocol::Resource;
 
+use super::barriers::of_config;
 use super::{View, is_undeletable};
+use crate::prune::Barrier;
 
 /// For an object that has a retained mark of the pair's. `resources` tells where each kind is served.
 pub fn why_not_purged(
@@ -24,7 +26,19 @@ pub fn why_not_purged(
     if is_unknown {
         return Some(format!("{id} fails, so it may still be rendered"));
     }
-    if marks().any(|mark| mark.pair == *pair && mark.is_copy) {
+    let own_mark = marks().find(|mark| mark.pair == *pair)?;
+    let others = view.configs.modes().map(|(other, _)| other);
+    let mut others = others.filter(|other| *other != id && view.configs.stored(other).is_some());
+    let doubt = others.find_map(
+        |other| match of_config(view, other, key, own_mark, view.now)? {
+            Barrier::Doubt(why) => Some(why),
+            _ => Some(format!("{other} may render it too")),
+        },
+    );
+    if doubt.is_some() {
+        return doubt;
+    }
+    if own_mark.is_copy {
         return Some(
             "its mark was written for an earlier object, and restored or copied onto it".into(),
         );

@@ -219,7 +219,10 @@ pub fn leaves_alone(view: View, desired: &mut DesiredObject, admission: &mut Adm
             .observed
             .get(key)
             .filter(|it| view.is_enforced_by_us(it) && !it.terminating);
-        let lacks_mark = ours.is_some_and(|it| it.holding(pair).is_none_or(|own| !own.intact));
+        // One that has left its watch may have lost its marks.
+        let lacks_mark = ours.is_some_and(|it| {
+            view.observed.is_unsure(key) || it.holding(pair).is_none_or(|own| !own.intact)
+        });
         desired.only_mark();
         return !lacks_mark;
     }
@@ -259,7 +262,8 @@ pub fn drop_if_in_place(view: View, desired: DesiredObject, held_back: &mut Vec<
         .observed
         .marks(&key)
         .any(|mark| mark.pair == pair && mark.shared);
-    if goal(view, &key, vec![desired], Vec::new()).is_met() {
+    // What is remembered of an object that has left its watch proves nothing.
+    if !view.observed.is_unsure(&key) && goal(view, &key, vec![desired], Vec::new()).is_met() {
         held_back.retain(|held| *held != pair && !(is_shared && held.config == pair.config));
     }
 }

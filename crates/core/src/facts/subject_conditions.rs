@@ -121,9 +121,22 @@ fn verdict(view: View, pair: &Pair, written: &WrittenCondition, is_current: bool
             Some(since) if view.now.since(since) < FORCED_SYNC_TIME => Verdict::Unknown,
             _ => Verdict::Kept,
         },
+        Mode::Broken(_) if is_ruled_out(view, pair, written) => Verdict::Kept,
         Mode::Active(_) | Mode::Broken(_) => Verdict::Unknown,
         Mode::Gone(_) | Mode::Orphaned | Mode::Foreign => Verdict::Unselected,
     }
+}
+
+/// Whether an invalid config's plain selectors show that it does not select the subject.
+fn is_ruled_out(view: View, pair: &Pair, written: &WrittenCondition) -> bool {
+    let stored = view.configs.stored(&pair.config);
+    let selection = stored.and_then(|it| it.selection.as_ref());
+    let known = view.subjects.get(&written.subjects, &pair.subject);
+    selection.zip(known).is_some_and(|(config, known)| {
+        config
+            .matcher
+            .rules_out(&known.subject, view.settings.allow_system_namespaces)
+    })
 }
 
 fn of_pair(view: View, pair: &Pair) -> Verdict {

@@ -10,6 +10,7 @@ use super::Router;
 use super::tally::{is_busy, tally};
 use crate::config::{Config, has_run_out};
 use crate::configs::{APPROVE_PRUNE, Record};
+use crate::desired::Skip;
 use crate::facts::View;
 use crate::rollout::{Assessment, unreachable_waves};
 use crate::status::{Fights, Situation};
@@ -153,13 +154,27 @@ fn warnings(
     let all = of_waves.into_iter().chain(
         config
             .into_iter()
-            .flat_map(|config| of_suspensions(view, config)),
+            .flat_map(|config| of_suspensions(view, config).chain(of_skips(view, config))),
     );
     all.chain(of_exceptions(exceptions))
         .chain(fights.warnings(id))
         .chain(of_renders)
         .take(MAX_LISTED_WARNINGS)
         .collect()
+}
+
+fn of_skips(view: View, config: &Config) -> impl Iterator<Item = String> {
+    let reasons = [
+        (Skip::SystemNamespace, "are in system namespaces"),
+        (Skip::Descendant, "descend from this config"),
+    ];
+    reasons.into_iter().filter_map(move |(skip, reason)| {
+        let names = view.desired.skipped(&config.id, skip).take(MAX_WARNINGS);
+        let names = listed(names.map(|name| config.subjects.shown_name(name)).collect())?;
+        Some(format!(
+            "subjects that {reason} are skipped, such as {names}"
+        ))
+    })
 }
 
 fn of_suspensions(view: View, config: &Config) -> impl Iterator<Item = String> {
@@ -181,7 +196,7 @@ fn of_suspensions(view: View, config: &Config) -> impl Iterator<Item = String> {
     let suspended = listed(found.iter().copied().collect())
         .map(|names| format!("nothing is written or deleted for {names}"));
     let unknown = listed(names.difference(&found).copied().collect())
-        .map(|names| format!("suspendFor names {names}, but there is no such subject"));
+        .map(|names| format!("suspendFor names {names}, but no subject has such a name"));
     suspended.into_iter().chain(unknown)
 }
 

@@ -353,7 +353,9 @@ fn a_config_that_is_renamed_in_mid_roll_out_repairs_each_subject_to_what_it_hold
     let mut rig = fleet();
     rig.config("a", &[&sized("new")], canary("10m"));
     rig.run_for(5);
-    rig.config("b", &[&sized("new")], canary("10m"));
+    let mut renamed = canary("10m");
+    renamed["labelSelector"] = json!({"matchLabels": {"a": "on"}});
+    rig.config("b", &[&sized("new")], renamed);
     rig.run_for(5);
     let history = rig.router.view().states.get(&id("b")).unwrap();
     assert_eq!(

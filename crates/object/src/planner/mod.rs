@@ -185,6 +185,11 @@ impl Planner {
         self.approved(step)
     }
 
+    /// Whether a render has yet to learn that the object has gone. Making it again will then be a repair.
+    pub fn awaits_lookup_of_loss(&self) -> bool {
+        self.was_known && self.observed().is_none() && self.waits_until.is_some()
+    }
+
     /// A render that looked up the object itself must not undo what has happened to it since.
     fn stop_stale_renders(&mut self, object: Option<&Value>) {
         for desired in self

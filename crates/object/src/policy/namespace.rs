@@ -73,10 +73,14 @@ impl<'a> Visitor<'a> {
             Some(mark) if is_companion(mark) && is_predecessors(mark) => Access::Forfeited(
                 conflict(format!("was made for an earlier {}", mark.pair.subject)),
             ),
-            Some(mark) if is_companion(mark) => Access::Conflict(conflict(format!(
-                "is the companion of {}",
-                mark.pair.subject
-            ))),
+            // Adoption never takes another subject's companion.
+            Some(mark) if is_companion(mark) => Access::Conflict(Problem::new(
+                Reason::Conflict,
+                format!(
+                    "Namespace {name} is the companion of {}, made by {}; to write into it, state an adoptionPolicy",
+                    mark.pair.subject, mark.pair.config
+                ),
+            )),
             Some(_) if !self.renders_it => Access::Guest,
             Some(_) if literal_target => Access::Own,
             Some(mark) if mark.role == Role::Retained => Access::Conflict(conflict(format!(

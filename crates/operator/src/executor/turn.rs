@@ -56,7 +56,9 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
         }
         let observed = self.planner.observed().cloned();
         self.report.outcome.sight = match result {
-            Ok(()) if self.is_current => Sight::Certain(observed),
+            Ok(()) if self.is_current && !self.planner.awaits_lookup_of_loss() => {
+                Sight::Certain(observed)
+            }
             Ok(()) => Sight::Nothing,
             Err(error) => {
                 let problem = self.problem(&error);

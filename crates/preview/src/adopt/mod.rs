@@ -87,6 +87,8 @@ pub fn adopt(inspection: &Inspection, request: &AdoptionRequest) -> Result<Adopt
         let mut unfinished = BTreeSet::new();
         for id in &ids {
             let obstacle = activate(&mut snapshot, id).await?;
+            // Another config may render the same objects.
+            snapshot.require_subjects(|_| true)?;
             // A suspended config is no fault, unless it was asked for or waits to be freed.
             let matters =
                 !request.configs.is_empty() || is_held_by_incumbent(&snapshot.configs[id]);

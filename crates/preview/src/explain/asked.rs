@@ -25,6 +25,7 @@ pub(super) fn find(snapshot: &Snapshot, text: &str) -> Result<Asked, Error> {
     if ["ns", "namespace", "namespaces"].contains(&kind.to_lowercase().as_str()) {
         return Ok(namespace(snapshot, name.into()));
     }
+    snapshot.require_subjects(|of| is_called(snapshot, of, kind))?;
     let view = snapshot.router.view();
     let all = view
         .configs

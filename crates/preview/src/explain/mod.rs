@@ -66,6 +66,7 @@ pub fn explain(inspection: &Inspection, subject: &str) -> Result<Explanation, Er
     runtime()?.block_on(async {
         let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
         snapshot.activate_stored(|_| false).await?;
+
         let Asked {
             kind,
             name,
@@ -117,6 +118,7 @@ pub fn explain(inspection: &Inspection, subject: &str) -> Result<Explanation, Er
             warnings: snapshot
                 .gaps
                 .iter()
+                .chain(&snapshot.notes)
                 .cloned()
                 .chain(tried.warnings)
                 .collect(),
@@ -191,6 +193,12 @@ fn decide(snapshot: &Snapshot, pair: Pair, is_about_namespace: bool) -> Decision
     let lookup = LookupFor::new(&snapshot.overlay, &pair, view.settings);
     let (selected, mut why) = match snapshot.runnable(id) {
         Err(why) => (None, format!("the config is stalled: {why}")),
+        Ok(config) if view.renderable(id).is_none() && snapshot.is_refused(&config.subjects) => {
+            (None, "you may not list its subjects".into())
+        }
+        Ok(_) if view.desired.is_hidden(&pair) => {
+            no("its account may neither read it nor write in it")
+        }
         Ok(config) => match (
             select(
                 config,

@@ -17,6 +17,8 @@ pub enum State {
     Present,
     /// It was made once, and has gone since.
     Done,
+    /// The caller may not read its kind.
+    Unknown,
     Missing,
     Differs,
     Failed,
@@ -133,7 +135,11 @@ pub(super) fn state_of(
             && failure.object == key.to_string()
     });
     let (state, mut detail) = match (failure, change.map(|change| change.deed), part.role) {
-        (Some(PairFailure { problem, .. }), ..) => {
+        _ if reported.is_none() && snapshot.hidden.contains_key(&key.kind) => (
+            State::Unknown,
+            format!("you may not read {} objects", key.kind),
+        ),
+        (Some(PairFailure { problem, .. }), ..) if !snapshot.hidden.contains_key(&key.kind) => {
             let state = if part.is_rendered {
                 State::Failed
             } else {

@@ -76,6 +76,12 @@ impl Snapshot<'_> {
                 Err(error) if error.is_unserved() => {
                     Err(failed_listing(&error, &of.kind, &of.api_version))
                 }
+                Err(error) if error.is_forbidden() => {
+                    let listing = failed_listing(&error, &of.kind, &of.api_version);
+                    self.refused_subjects.insert(of.clone(), error);
+                    self.router.set_listing(of, listing);
+                    return Ok(());
+                }
                 reply => Ok(reply.map_err(Error::reading(format!("{} objects", of.kind)))?),
             },
             Err(listing) => Err(listing),

@@ -18,7 +18,7 @@ use nsconfig_core::router::Router;
 use nsconfig_core::store::{Shelf, Shown};
 use nsconfig_object::{ConfigId, Kind, Name, PLANNED_UID, Pair, Time};
 use nsconfig_operator::Clock;
-use nsconfig_protocol::{Detail, Resource, Selection};
+use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 use objects::Marked;
 use overlay::Overlay;
 use serde_json::{Value, json};
@@ -50,6 +50,8 @@ pub struct Snapshot<'a> {
     lists_under_way: HashMap<Kind, JoinHandle<Marked>>,
     /// Those that have been listed.
     subject_types: BTreeSet<SubjectType>,
+    /// Those of them that the caller may not list.
+    refused_subjects: BTreeMap<SubjectType, ApiError>,
     has_identities: bool,
 }
 
@@ -126,6 +128,7 @@ impl<'a> Snapshot<'a> {
             clock,
             lists_under_way: HashMap::new(),
             subject_types: BTreeSet::new(),
+            refused_subjects: BTreeMap::new(),
             has_identities: false,
         })
     }
@@ -205,6 +208,7 @@ impl<'a> Snapshot<'a> {
         let namespaces = Selection::all(Resource::namespaces(), Detail::Whole);
         self.list_subjects(SubjectType::namespaces(), Ok(namespaces))
             .await?;
+        self.require_subjects(|of| of == SubjectType::namespaces())?;
         self.resources
             .insert(Kind::namespace(), Some(Resource::namespaces()));
         for (id, object) in self.configs.clone() {
@@ -212,7 +216,39 @@ impl<'a> Snapshot<'a> {
                 self.activate(&id, object).await?;
             }
         }
+        let kinds = self.refused_subjects.keys().map(|of| &of.kind);
+        let note = |kind| {
+            format!(
+                "configs that select {kind} objects are left out, for want of the right to list those"
+            )
+        };
+        self.notes
+            .extend(BTreeSet::from_iter(kinds).into_iter().map(note));
         Ok(())
+    }
+
+    pub fn is_refused(&self, of: &SubjectType) -> bool {
+        self.refused_subjects.contains_key(of)
+    }
+
+    /// Fails where the caller may not list subjects that the command is about.
+    pub fn require_subjects(&self, is_needed: impl Fn(&SubjectType) -> bool) -> Result<(), Error> {
+        match self.refused_subjects.iter().find(|(of, _)| is_needed(of)) {
+            Some((of, error)) => Err(Error::reading(format!("{} objects", of.kind))(
+                error.clone(),
+            )),
+            None => Ok(()),
+        }
+    }
+
+    /// The same, for a command about these configs.
+    pub fn require_subjects_of(&self, is_meant: impl Fn(&ConfigId) -> bool) -> Result<(), Error> {
+        let configs = self.router.view().configs;
+        self.require_subjects(|of| {
+            configs
+                .active()
+                .any(|it| it.subjects == *of && is_meant(&it.id))
+        })
     }
 
     /// Renders all stored configs.

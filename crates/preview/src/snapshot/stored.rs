@@ -68,7 +68,13 @@ impl Installed {
             let default_namespace = stored.connect(access).await?;
             stored.read_configs(purpose, named).await?;
             let (records, own_namespace) =
-                records(&stored.cluster, &stored.settings, &stored.configs, named).await?;
+                match records(&stored.cluster, &stored.settings, &stored.configs, named).await {
+                    // What a template gives does not rest on which operator runs it.
+                    Err(Error::WhichOperator(_)) if matches!(purpose, Intent::Render) => {
+                        Default::default()
+                    }
+                    found => found?,
+                };
             stored.records = records;
             stored.settings.own_namespace = own_namespace;
             stored.read_secrets(purpose, default_namespace).await?;

@@ -2,12 +2,10 @@
 
 use super::Expected;
 use crate::laws::{
-    busy, deletions, forward, order, preview, ready, repair, same_meaning, stalls, strangers,
-    writes,
+    busy, conditions, deletions, forward, order, preview, ready, repair, same_meaning, writes,
 };
 
 pub static COMMON: &[Expected] = &[
-    // Comparing and storing
     Expected {
         what: "drift from a stated default stays while the object's next change waits",
         rules: &[
@@ -20,16 +18,69 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.says("hostNetwork") || it.says("policyTypes") && it.uses("enforcement"),
     },
     Expected {
-        what: "deleting what the operator stores changes the result",
-        rules: same_meaning::RULES,
-        is_it: |it| it.did_any(&["delete the key", "delete what is stored"]),
-    },
-    Expected {
         what: "beside a mutating webhook, a restart writes Deployments",
         rules: &[writes::QUIET],
         is_it: |it| it.did("webhook") && it.uses("deployment"),
     },
-    // Authority
+    Expected {
+        what: "beside a webhook that rewrites images, two configs' Deployment is not taken to be as stated",
+        rules: &[ready::IN_PLACE],
+        is_it: |it| it.did("webhook") && it.says(".containers") && it.is_about_shared_object(),
+    },
+    Expected {
+        what: "an aggregate forgets a subject that it cannot read, where the operator's store is lost",
+        rules: &[same_meaning::NOTHING_CHANGES],
+        is_it: |it| {
+            it.says("configmap/report")
+                && it.did("nest a subject's field")
+                && it.did("delete what is stored")
+        },
+    },
+    Expected {
+        what: "reordering the templates of a config that has come back starts its roll-out again",
+        rules: &[same_meaning::NOTHING_CHANGES],
+        is_it: |it| {
+            it.says("rolebinding/members") && it.did("reorder") && it.did("delete a config")
+        },
+    },
+    Expected {
+        what: "a label that flaps lets go of an object whose successor is refused",
+        rules: &[same_meaning::NOTHING_GOES],
+        is_it: |it| it.did("flapping label") && it.changed("targetNamespace"),
+    },
+    Expected {
+        what: "what comes after a template is made while that renders nothing for a moment",
+        rules: &[same_meaning::NOTHING_AGAIN],
+        is_it: |it| it.did("forced sync of the source") && it.uses("after"),
+    },
+    Expected {
+        what: "a renamed config that disputes an object with another keeps its earlier annotations",
+        rules: &[same_meaning::SAME_RESULT],
+        is_it: |it| {
+            it.did("rename")
+                && it.says("differs in .metadata.annotations")
+                && it.is_about_shared_object()
+        },
+    },
+    Expected {
+        what: "an aggregate changes in the last wave while a deletion of an earlier wave is in its grace period",
+        rules: &[preview::SAME_WAVE],
+        is_it: |it| it.says("configmap/report") && it.changed("labelSelector"),
+    },
+    Expected {
+        what: "a deleted config with a suspended subject keeps its held objects, and a restart saves its record",
+        rules: &[ready::GONE, writes::QUIET],
+        is_it: |it| it.did("delete a config") && it.uses("suspendFor") && it.uses("pruneLimit"),
+    },
+    Expected {
+        what: "a restart saves the record of a config that was orphaned while watches expired",
+        rules: &[writes::QUIET],
+        is_it: |it| {
+            it.says("configmap/resourceconfig-")
+                && it.did("delete a config")
+                && it.run.counts.faults > 0
+        },
+    },
     Expected {
         what: "a subject that names one of its objects as its controller gets only policies",
         rules: &[
@@ -37,6 +88,7 @@ pub static COMMON: &[Expected] = &[
             deletions::GRACE,
             ready::IN_PLACE,
             ready::HEALTHY,
+            conditions::SET,
             repair::REPAIRED,
             forward::PROVEN,
         ],
@@ -50,96 +102,6 @@ pub static COMMON: &[Expected] = &[
                     ])
             })
         },
-    },
-    Expected {
-        what: "a subject that is too deeply nested to read is not served",
-        rules: &[
-            stalls::ENDS,
-            writes::QUIET,
-            preview::RUNS,
-            ready::GONE,
-            ready::IN_PLACE,
-            repair::REPAIRED,
-            deletions::NOT_WANTED,
-            same_meaning::SAME_RESULT,
-            same_meaning::STILL_REPAIRED,
-            same_meaning::NOTHING_GOES,
-            same_meaning::NOTHING_CHANGES,
-            strangers::SAME_RESULT,
-        ],
-        is_it: |it| {
-            it.says("cannot be read")
-                || it.had_subject(|subject| subject["spec"]["nested"].is_array())
-        },
-    },
-    // Roll-outs
-    Expected {
-        what: "in mid roll-out, a subject goes back a revision, or diff leaves out a change",
-        rules: &[forward::NEVER_BACK, preview::ALL_NAMED],
-        is_it: |it| {
-            it.uses("rollout")
-                && (it.says(", after v") || it.previewed_unless(|it| it.is_rolled_out()))
-        },
-    },
-    Expected {
-        what: "an aggregate is written after waves in which no subject gets an object",
-        rules: &[forward::NOT_EMPTY],
-        is_it: |_| true,
-    },
-    Expected {
-        what: "a workload counts as healthy that the laws do not take for proven",
-        rules: &[forward::PROVEN, order::COMES_AFTER, ready::HEALTHY],
-        is_it: |it| {
-            it.says_any(&["while release/", "while database/"])
-                || it.says("last generation") && (!it.says("deployment/") || it.uses("readyWhen"))
-                || it.says("while deployment/") && it.uses("readyWhen")
-        },
-    },
-    Expected {
-        what: "a wave is released while a member of the one before lacks an object",
-        rules: &[forward::PROVEN],
-        is_it: |it| {
-            it.did_any(&["unhealthy version", "outage"])
-                || it.reported("RenderFailed")
-                || it.reported("Rejected")
-                || it.says_any(&[
-                    "while secret/copy-",
-                    "while secret/requested-",
-                    "while configmap/index-",
-                ]) && it.run.counts.faults > 0
-        },
-    },
-    Expected {
-        what: "an object is deleted before one that comes after it",
-        rules: &[order::GOES_BEFORE],
-        is_it: |_| true,
-    },
-    Expected {
-        what: "a config that is renamed in mid roll-out does not repair the subjects of later waves",
-        rules: same_meaning::RULES,
-        is_it: |it| it.uses("rollout") && it.did_any(&["rename", "reorder"]),
-    },
-    // Loss and truth
-    Expected {
-        what: "after a restore, a rename or a split, what was made once is made or changed again",
-        rules: &[
-            same_meaning::NOTHING_AGAIN,
-            same_meaning::NOTHING_CHANGES,
-            same_meaning::SAME_RESULT,
-        ],
-        is_it: |it| it.did_any(&["restore", "rename", "split or merge"]) && (it.makes_once()),
-    },
-    // Previews
-    Expected {
-        what: "diff takes a subject's default for removed, as the store's CRDs have no schemas",
-        rules: &[preview::ALL_HAPPEN, preview::ALL_NAMED],
-        is_it: |it| it.says("configmap/tier-"),
-    },
-    // Load
-    Expected {
-        what: "a large fleet at rest delays or changes the result",
-        rules: &[busy::SAME_RESULT, busy::IN_TIME],
-        is_it: |it| it.did("crowd"),
     },
     Expected {
         what: "subjects that come and go delay or change a roll-out",
@@ -157,42 +119,17 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.says("rolebinding/members") && it.uses("suspendFor"),
     },
     Expected {
-        what: "a rename delays the recreation that a higher priority asks for",
-        rules: &[same_meaning::NOTHING_GOES],
-        is_it: |it| it.says("database/") && it.did("rename") && it.uses("priority"),
-    },
-    Expected {
-        what: "a Job that two configs render holds the annotations of the one that came first",
-        rules: &[same_meaning::SAME_RESULT],
-        is_it: |it| it.says("job/") && it.says("differs in .metadata.annotations"),
-    },
-    Expected {
-        what: "beside a template that fails, a forced sync or a split changes what is repaired",
-        rules: &[same_meaning::SAME_RESULT],
-        is_it: |it| it.says("differs in") && it.uses("secret as a key"),
-    },
-    Expected {
-        what: "a restart keeps the objects of a config that was deleted while the API server was away",
-        rules: &[same_meaning::SAME_RESULT],
-        is_it: |it| {
-            it.says("exists with the added steps") && it.did("restart") && it.run.counts.faults > 0
-        },
-    },
-    Expected {
-        what: "what comes after a copied Secret is written while that lacks the revision",
+        what: "an object whose next change waits for what it comes after is repaired to that change",
         rules: &[order::COMES_AFTER],
-        is_it: |it| it.says("while secret/requested-"),
+        is_it: |it| it.says("-unhealthy at") || it.says("-refused at"),
     },
     Expected {
-        what: "a restart saves the inventory",
-        rules: &[writes::QUIET],
-        is_it: |it| it.says("secret/inventory-"),
-    },
-    Expected {
-        what: "a restore beside a running operator asks for an approval again, or keeps a deleted config's objects",
-        rules: &[same_meaning::NO_APPROVAL, same_meaning::SAME_RESULT],
-        is_it: |it| {
-            it.did("restore") && it.says_any(&["waits for approval", "exists with the added steps"])
-        },
+        what: "a rename asks for approval where a subject's template fails",
+        rules: &[
+            same_meaning::NO_APPROVAL,
+            same_meaning::NOTHING_GOES,
+            same_meaning::SAME_RESULT,
+        ],
+        is_it: |it| it.did("rename") && it.reported("RenderFailed"),
     },
 ];

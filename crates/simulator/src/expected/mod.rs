@@ -9,7 +9,7 @@ use self::common::COMMON;
 use self::rare::RARE;
 use crate::failure::{Failure, Rule};
 use crate::history::Feature;
-use crate::history::config::{Config, ConfigName, Template};
+use crate::history::config::{Config, ConfigName};
 use crate::laws;
 use crate::play::record::{Record, claims_on};
 use crate::play::status::Status;
@@ -65,10 +65,6 @@ impl Case<'_> {
         self.run.moments.iter().any(|it| it.step == Some(step))
     }
 
-    fn did_any(&self, steps: &[Feature]) -> bool {
-        steps.iter().any(|step| self.did(step))
-    }
-
     /// Every state of this config, or with none, of all.
     fn states(&self, name: Option<ConfigName>) -> impl Iterator<Item = &Config> {
         let applied = self.run.moments.iter().flat_map(|it| it.configs.values());
@@ -88,13 +84,6 @@ impl Case<'_> {
     fn is_about_shared_object(&self) -> bool {
         let object = self.failure.object.as_ref();
         object.is_some_and(|it| claims_on(&self.run.moments, it).len() > 1)
-    }
-
-    fn makes_once(&self) -> bool {
-        let mut templates = self
-            .states(self.failure.config)
-            .flat_map(|it| &it.templates);
-        templates.any(Template::is_once)
     }
 
     /// Whether `diff` has run while this did not hold for some config.

@@ -12,9 +12,8 @@ use crate::history::builder::{
 };
 use crate::history::config::Edit;
 use crate::history::world::NAMESPACES;
-use crate::history::{Action, Churn, History, Noise, Tampering};
-use crate::laws::{busy, order, preview, same_meaning, stalls, writes};
-use crate::store::Address;
+use crate::history::{Action, Churn, History};
+use crate::laws::{busy, preview, same_meaning, writes};
 
 pub struct Rare {
     pub failure: Expected,
@@ -22,22 +21,6 @@ pub struct Rare {
 }
 
 pub static RARE: &[Rare] = &[
-    Rare {
-        failure: Expected {
-            what: "an object that is made once, and loses its marks, is not marked again",
-            rules: &[stalls::ENDS, preview::ALL_NAMED, preview::SAME_FAILURES],
-            is_it: |it| it.did("strip marks") && it.makes_once(),
-        },
-        history: || {
-            History::after([add("job"), Edit::Set("wait", true.into())]).step(
-                "strip marks",
-                Action::Tamper(
-                    Address::new("jobs", "apple", "seed-apple"),
-                    Tampering::StripMarks,
-                ),
-            )
-        },
-    },
     Rare {
         failure: Expected {
             what: "a template that reads the status of what it comes after fails until there is one",
@@ -62,24 +45,6 @@ pub static RARE: &[Rare] = &[
                     Action::Rest,
                 ])
                 .step("slip that is undone", slip(misspelt()))
-        },
-    },
-    Rare {
-        failure: Expected {
-            what: "an excluded value is lost when its object passes to another config",
-            rules: &[same_meaning::NOTHING_CHANGES, same_meaning::SAME_RESULT],
-            is_it: |it| {
-                it.says_any(&[".data.mode", ".labels.app"])
-                    && it.uses("excludedPaths")
-                    && it.did_any(&["rename", "split or merge"])
-            },
-        },
-        history: || {
-            History::after([
-                add("settings"),
-                set_in("settings", "excludedPaths", [".data.mode"]),
-            ])
-            .step("rename", Action::Noise(Noise::Rename("alpha")))
         },
     },
     Rare {
@@ -168,21 +133,6 @@ pub static RARE: &[Rare] = &[
         history: || {
             History::after_config_for(REQUESTS, [canary_then(json!({}))])
                 .then([apply([misspelt_namespace()])])
-        },
-    },
-    Rare {
-        failure: Expected {
-            what: "an object whose next change waits for what it comes after is repaired to that change",
-            rules: &[order::COMES_AFTER],
-            is_it: |it| it.says("configmap/settings-") && it.says("gets v1-unhealthy"),
-        },
-        history: || {
-            History::after([
-                add("deployment"),
-                add("settings"),
-                set_in("settings", "after", ["deployment"]),
-            ])
-            .step("unhealthy version", apply([version("v1-unhealthy")]))
         },
     },
 ];

@@ -166,7 +166,8 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
         .position(|it| has_version(it, name, version))?..];
     let config = window[0].config(name)?;
     // Subjects that come after an aggregate cannot be proven before it.
-    if subject.is_empty() && config.has_order() {
+    let is_ordered = |moment: &Moment| moment.config(name).is_some_and(|it| it.has_order());
+    if subject.is_empty() && window.iter().any(is_ordered) {
         return None;
     }
     let statuses = statuses(record, config, arrival.change);
@@ -211,9 +212,15 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
     {
         let takes = |moment: &Moment, member: &Name| wave_of(config, moment, member) == index;
         let is_empty = |moment: &Moment| {
-            !moment
-                .all_statements()
-                .any(|it| it.config.name == name && takes(moment, &it.subject))
+            // A member with nothing to change is proven.
+            let selected = moment.config(name).map(|it| it.subjects(&moment.objects));
+            let name_of =
+                |it: &Value| Name::from(it["metadata"]["name"].as_str().unwrap_or_default());
+            let stated = moment.all_statements().filter(|it| it.config.name == name);
+            let mut members = stated
+                .map(|it| it.subject.clone())
+                .chain(selected.into_iter().flatten().map(name_of));
+            !members.any(|it| takes(moment, &it))
         };
         if window.iter().all(is_empty) && !is_approved && wave["optional"] != true {
             return Some((NOT_EMPTY, format!("though wave {} took nobody", index + 1)));

@@ -18,15 +18,6 @@ pub const STILL_REPAIRED: Rule = Rule(Law::SameMeaning, "no object is left unrep
 pub const NO_APPROVAL: Rule = Rule(Law::SameMeaning, "no approval is asked for");
 pub const SAME_RESULT: Rule = Rule(Law::SameMeaning, "the result is the same");
 
-pub const RULES: &[Rule] = &[
-    NOTHING_GOES,
-    NOTHING_AGAIN,
-    NOTHING_CHANGES,
-    STILL_REPAIRED,
-    NO_APPROVAL,
-    SAME_RESULT,
-];
-
 /// The operator's changes since the runs parted.
 fn sequel(record: &Record) -> BTreeMap<&Address, Vec<&Change>> {
     let mut by_address = BTreeMap::<_, Vec<_>>::new();

@@ -1,7 +1,8 @@
 //! Discovery, lists and the events of a watch.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::kinds::{SERVED, Served};
@@ -41,8 +42,9 @@ fn as_selected(json: &str, selection: &Selection) -> String {
     if selection.detail == Detail::Whole {
         return json.to_owned();
     }
-    let mut object: Value = json.parse().unwrap_or_default();
-    json!({"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": object["metadata"].take()}).to_string()
+    // The rest may be nested too deep for a `Value`.
+    let fields: BTreeMap<&str, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+    json!({"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": fields.get("metadata")}).to_string()
 }
 
 pub fn items(store: &Store, selection: &Selection) -> Result<Vec<String>, ApiError> {
