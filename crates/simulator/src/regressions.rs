@@ -218,6 +218,17 @@ static REGRESSIONS: &[Regression] = &[
             ])
         },
     ),
+    (
+        "an object whose next change waits for what it comes after is repaired to that change",
+        || {
+            History::after([
+                add("deployment"),
+                add("settings"),
+                set_in("settings", "after", ["deployment"]),
+            ])
+            .step("unhealthy version", apply([version("v1-unhealthy")]))
+        },
+    ),
     ("an approval in the grace period", || {
         History::after([add("settings"), gated()])
             .then([

@@ -208,7 +208,13 @@ pub fn awaits_wave(view: View, key: &ObjectKey, pair: &Pair) -> bool {
 }
 
 /// Whether the object is to be left alone for this pair: it was made once, or waits for a wave or a dependency.
-pub fn leaves_alone(view: View, desired: &mut DesiredObject, admission: &mut Admission) -> bool {
+/// Where it waits and needs a repair, `desired` becomes what it was last given.
+pub fn leaves_alone(
+    view: View,
+    desired: &mut DesiredObject,
+    admission: &mut Admission,
+    environment: &dyn Environment,
+) -> bool {
     let (key, pair) = (&desired.key.clone(), &desired.pair.clone());
     let Some(claim) = view.desired.claims().get(key, pair) else {
         return false;
@@ -233,19 +239,47 @@ pub fn leaves_alone(view: View, desired: &mut DesiredObject, admission: &mut Adm
         admission.held_back.extend(waits.then(|| pair.clone()));
         return waits;
     }
-    // Only the present render is known, so that is what repairs an object whose change waits.
-    let is_damaged = claim.terms.once.is_none() && view.healths.is_damaged(key);
     let waits = view.states.are_honoured()
-        && !is_damaged
         && !was_written(view, desired, |mark| mark.pair == *pair)
         && awaits_dependency(view, key, claim);
-    if waits {
-        admission.held_back.push(pair.clone());
-        admission
-            .waits_for
-            .get_or_insert(Waiting::Dependency(pair.clone()));
+    if !waits {
+        return false;
     }
-    waits
+    let is_damaged = claim.terms.once.is_none() && view.healths.is_damaged(key);
+    if is_damaged {
+        match last_written(view, desired, environment) {
+            Some(earlier) => *desired = earlier,
+            // What it was rendered from has changed, so only the present render can repair it.
+            None => return false,
+        }
+    }
+    admission.held_back.push(pair.clone());
+    admission
+        .waits_for
+        .get_or_insert(Waiting::Dependency(pair.clone()));
+    !is_damaged
+}
+
+/// The render of a recent revision that the pair's mark on the object stands for.
+fn last_written(
+    view: View,
+    desired: &DesiredObject,
+    environment: &dyn Environment,
+) -> Option<DesiredObject> {
+    let (key, pair) = (&desired.key, &desired.pair);
+    let current = view.renderable(&pair.config)?;
+    let revisions = view.states.get(&pair.config)?.revisions();
+    revisions.iter().rev().skip(1).find_map(|revision| {
+        let spec = view.states.spec(&pair.config, revision.spec?)?;
+        let earlier = current
+            .with_staged_part_of(&spec)
+            .filter(|it| current.may_render(it))?;
+        let mut objects = render(view, &earlier, pair, environment)
+            .objects
+            .into_iter();
+        let (found, _) = objects.find(|(other, _)| other.key == *key)?;
+        was_written(view, &found, |mark| mark.pair == *pair).then_some(found)
+    })
 }
 
 /// Whether what is desired has been written under such a mark, so that only drift can call for another write.

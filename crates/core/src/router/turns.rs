@@ -71,7 +71,8 @@ impl Router {
         }
 
         let mut desired_objects = self.renders_of(turn, &admission.leaders, environment);
-        desired_objects.retain_mut(|desired| !leaves_alone(self.view(), desired, &mut admission));
+        desired_objects
+            .retain_mut(|desired| !leaves_alone(self.view(), desired, &mut admission, environment));
         for desired in &mut desired_objects {
             desired.shared = admission
                 .followers

@@ -2,7 +2,7 @@
 
 use super::Expected;
 use crate::laws::{
-    busy, conditions, deletions, forward, order, preview, ready, repair, same_meaning, writes,
+    busy, conditions, deletions, forward, preview, ready, repair, same_meaning, writes,
 };
 
 pub static COMMON: &[Expected] = &[
@@ -117,11 +117,6 @@ pub static COMMON: &[Expected] = &[
         what: "an aggregate keeps a suspended subject that its config no longer selects, and is Ready",
         rules: &[ready::IN_PLACE],
         is_it: |it| it.says("rolebinding/members") && it.uses("suspendFor"),
-    },
-    Expected {
-        what: "an object whose next change waits for what it comes after is repaired to that change",
-        rules: &[order::COMES_AFTER],
-        is_it: |it| it.says("-unhealthy at") || it.says("-refused at"),
     },
     Expected {
         what: "a rename asks for approval where a subject's template fails",
