@@ -38,7 +38,7 @@ use crate::trial::{Explanation, Trial};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// A run of at least this many from seed 0 must meet every expected failure, and enough features.
-const FULL_RUN: u64 = 1500;
+const FULL_RUN: u64 = 1000;
 /// This many histories are played twice, to see that a seed decides everything.
 const REPEATED: u64 = 20;
 

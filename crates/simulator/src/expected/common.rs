@@ -18,16 +18,6 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.says("hostNetwork") || it.says("policyTypes") && it.uses("enforcement"),
     },
     Expected {
-        what: "beside a mutating webhook, a restart writes Deployments",
-        rules: &[writes::QUIET],
-        is_it: |it| it.did("webhook") && it.uses("deployment"),
-    },
-    Expected {
-        what: "beside a webhook that rewrites images, two configs' Deployment is not taken to be as stated",
-        rules: &[ready::IN_PLACE],
-        is_it: |it| it.did("webhook") && it.says(".containers") && it.is_about_shared_object(),
-    },
-    Expected {
         what: "an aggregate forgets a subject that it cannot read, where the operator's store is lost",
         rules: &[same_meaning::NOTHING_CHANGES],
         is_it: |it| {
@@ -73,15 +63,6 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.did("delete a config") && it.uses("suspendFor") && it.uses("pruneLimit"),
     },
     Expected {
-        what: "a restart saves the record of a config that was orphaned while watches expired",
-        rules: &[writes::QUIET],
-        is_it: |it| {
-            it.says("configmap/resourceconfig-")
-                && it.did("delete a config")
-                && it.run.counts.faults > 0
-        },
-    },
-    Expected {
         what: "a subject that names one of its objects as its controller gets only policies",
         rules: &[
             deletions::NOT_WANTED,
@@ -109,22 +90,8 @@ pub static COMMON: &[Expected] = &[
         is_it: |it| it.did("previews come and go") && it.uses("rollout"),
     },
     Expected {
-        what: "a generated key that an undone typo added stays, as no edit removes a generated value",
-        rules: &[same_meaning::NOTHING_CHANGES],
-        is_it: |it| it.says(".data.pasword"),
-    },
-    Expected {
         what: "an aggregate keeps a suspended subject that its config no longer selects, and is Ready",
         rules: &[ready::IN_PLACE],
         is_it: |it| it.says("rolebinding/members") && it.uses("suspendFor"),
-    },
-    Expected {
-        what: "a rename asks for approval where a subject's template fails",
-        rules: &[
-            same_meaning::NO_APPROVAL,
-            same_meaning::NOTHING_GOES,
-            same_meaning::SAME_RESULT,
-        ],
-        is_it: |it| it.did("rename") && it.reported("RenderFailed"),
     },
 ];

@@ -1,4 +1,4 @@
-//! Known failures that CI's histories may well miss. Each has its shrunk history, to show that it still happens.
+//! Known failures that CI's histories may well miss. Each has a history, shrunk or from its seed, to show that it still happens.
 
 use std::time::Duration;
 
@@ -6,6 +6,7 @@ use nsconfig_histories::Propagation::Background;
 use serde_json::json;
 
 use super::Expected;
+use crate::generator::generate;
 use crate::history::blueprints::named;
 use crate::history::builder::{
     REQUESTS, add, apply, canary_then, gated, misspelt, misspelt_namespace, set_in, slip, version,
@@ -13,7 +14,7 @@ use crate::history::builder::{
 use crate::history::config::Edit;
 use crate::history::world::NAMESPACES;
 use crate::history::{Action, Churn, History};
-use crate::laws::{busy, preview, same_meaning, writes};
+use crate::laws::{busy, order, preview, ready, same_meaning, writes};
 
 pub struct Rare {
     pub failure: Expected,
@@ -134,5 +135,69 @@ pub static RARE: &[Rare] = &[
             History::after_config_for(REQUESTS, [canary_then(json!({}))])
                 .then([apply([misspelt_namespace()])])
         },
+    },
+    Rare {
+        failure: Expected {
+            what: "beside a mutating webhook, a restart writes Deployments",
+            rules: &[writes::QUIET],
+            is_it: |it| it.did("webhook") && it.uses("deployment"),
+        },
+        history: || generate(1160),
+    },
+    Rare {
+        failure: Expected {
+            what: "beside a webhook that rewrites images, two configs' Deployment is not taken to be as stated",
+            rules: &[ready::IN_PLACE],
+            is_it: |it| it.did("webhook") && it.says(".containers") && it.is_about_shared_object(),
+        },
+        history: || generate(1160),
+    },
+    Rare {
+        failure: Expected {
+            what: "a restart saves the record of a config that was orphaned while watches expired",
+            rules: &[writes::QUIET],
+            is_it: |it| {
+                it.says("configmap/resourceconfig-")
+                    && it.did("delete a config")
+                    && it.run.counts.faults > 0
+            },
+        },
+        history: || generate(1048),
+    },
+    Rare {
+        failure: Expected {
+            what: "a generated key that an undone typo added stays, as no edit removes a generated value",
+            rules: &[same_meaning::NOTHING_CHANGES],
+            is_it: |it| it.says(".data.pasword"),
+        },
+        history: || generate(1051),
+    },
+    Rare {
+        failure: Expected {
+            what: "a rename asks for approval where a subject's template fails",
+            rules: &[
+                same_meaning::NO_APPROVAL,
+                same_meaning::NOTHING_GOES,
+                same_meaning::SAME_RESULT,
+            ],
+            is_it: |it| it.did("rename") && it.reported("RenderFailed"),
+        },
+        history: || generate(1337),
+    },
+    Rare {
+        failure: Expected {
+            what: "an object whose change waits is repaired to that change, where what it looked up has changed",
+            rules: &[order::COMES_AFTER],
+            is_it: |it| it.says("configmap/client-") && it.says("-unhealthy at"),
+        },
+        history: || generate(1495),
+    },
+    Rare {
+        failure: Expected {
+            what: "an object whose change is refused is repaired only if what it comes after drifts too",
+            rules: &[same_meaning::NOTHING_CHANGES, same_meaning::SAME_RESULT],
+            is_it: |it| it.says("differs in .spec.chart, .spec.size") && it.uses("after"),
+        },
+        history: || generate(1458),
     },
 ];
