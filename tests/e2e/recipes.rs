@@ -7,7 +7,6 @@ use nsconfig_testkit::{ControlPlane, Sandbox, eventually, example, repository};
 use serde_json::{Value, json};
 
 use crate::examples::{apply_until_ready, start};
-use crate::support::RESOURCE_CONFIG;
 
 #[test]
 fn teams() {

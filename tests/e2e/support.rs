@@ -1,6 +1,6 @@
 //! Short ways to write configs, and to ask what the operator has done.
 
-use nsconfig_testkit::kinds::{CONFIG_MAP, Kind, NAMESPACE_CONFIG};
+use nsconfig_testkit::kinds::{CONFIG_MAP, Kind, NAMESPACE_CONFIG, RESOURCE_CONFIG};
 use nsconfig_testkit::{Audit, Sandbox, condition};
 use serde_json::{Value, json};
 
@@ -86,8 +86,6 @@ pub fn team_config(name: &str) -> Config {
         .with("labelSelector", Value::Null)
         .with("subject", subject)
 }
-
-pub const RESOURCE_CONFIG: Kind = ("nsconfig.io/v1alpha1", "ResourceConfig");
 
 #[derive(Clone)]
 pub struct Config {

@@ -169,6 +169,7 @@ fn an_exception_acts_at_once_in_mid_roll_out_and_ends_by_itself() {
     );
 }
 
+/// It keeps namespaces while any API group is away, so its tests cannot share a cluster.
 fn purge(s: &Sandbox, subject: &str, more: &[&str]) -> (Option<i32>, Vec<String>) {
     let arguments = [
         "purge",
@@ -192,7 +193,7 @@ fn purge(s: &Sandbox, subject: &str, more: &[&str]) -> (Option<i32>, Vec<String>
 
 #[test]
 fn purge_leaves_what_is_rendered_shared_or_forged() {
-    let s = Sandbox::new();
+    let s = Sandbox::exclusive();
     let _operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
     tenant(&s, "bank", &["a"]);
@@ -239,7 +240,7 @@ fn purge_leaves_what_is_rendered_shared_or_forged() {
 
 #[test]
 fn purge_leaves_what_a_failing_config_may_render_or_it_cannot_see_into() {
-    let s = Sandbox::new();
+    let s = Sandbox::exclusive();
     let _operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
     let a = config("a")

@@ -1,6 +1,6 @@
 //! A work queue with priorities, in which no priority starves and no config crowds out another.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::time::Duration;
 
@@ -28,10 +28,24 @@ pub fn has_room_to_spare(length: usize, capacity: usize) -> bool {
     capacity > SMALLEST && length * 4 < capacity
 }
 
-struct GroupQueue<G, K> {
-    group: G,
-    spent: Duration,
-    keys: VecDeque<(K, Time)>,
+/// The time that a group has spent, and a number that puts the earlier of two groups first.
+type Rank = (Duration, u64);
+
+/// The groups that have keys at one priority.
+struct Groups<G, K> {
+    ranks: HashMap<G, Rank>,
+    queues: BTreeMap<Rank, (G, VecDeque<(K, Time)>)>,
+    joined: u64,
+}
+
+impl<G, K> Default for Groups<G, K> {
+    fn default() -> Self {
+        Self {
+            ranks: HashMap::new(),
+            queues: BTreeMap::new(),
+            joined: 0,
+        }
+    }
 }
 
 pub struct Popped<G, K> {
@@ -43,7 +57,7 @@ pub struct Popped<G, K> {
 
 /// Holds each key once. Within a priority, the group that has spent the least time goes next.
 pub struct FairQueue<G, K> {
-    lanes: [Vec<GroupQueue<G, K>>; 3],
+    groups: [Groups<G, K>; 3],
     queued: [HashSet<K>; 3],
     turn: u64,
 }
@@ -51,14 +65,14 @@ pub struct FairQueue<G, K> {
 impl<G, K> Default for FairQueue<G, K> {
     fn default() -> Self {
         Self {
-            lanes: Default::default(),
+            groups: Default::default(),
             queued: Default::default(),
             turn: 0,
         }
     }
 }
 
-impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
+impl<G: Clone + Eq + Hash, K: Clone + Eq + Hash> FairQueue<G, K> {
     /// Adds `key`, or raises its priority.
     pub fn push(&mut self, group: &G, key: K, priority: Priority, now: Time) {
         let (higher, lower) = self.queued.split_at_mut(priority as usize + 1);
@@ -69,27 +83,29 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
             queued.remove(&key);
         }
         self.queued[priority as usize].insert(key.clone());
-        let lanes = &mut self.lanes[priority as usize];
-        match lanes.iter_mut().find(|lane| lane.group == *group) {
-            Some(lane) => lane.keys.push_back((key, now)),
-            None => {
-                let spent = lanes.iter().map(|lane| lane.spent).min();
-                lanes.push(GroupQueue {
-                    group: group.clone(),
-                    spent: spent.unwrap_or_default(),
-                    keys: VecDeque::from([(key, now)]),
-                });
-            }
-        }
+        let groups = &mut self.groups[priority as usize];
+        let rank = groups.ranks.entry(group.clone()).or_insert_with(|| {
+            let least_spent = groups.queues.keys().next().map(|(spent, _)| *spent);
+            groups.joined += 1;
+            (least_spent.unwrap_or_default(), groups.joined)
+        });
+        let queue = groups.queues.entry(*rank);
+        let (_, keys) = queue.or_insert_with(|| (group.clone(), VecDeque::new()));
+        keys.push_back((key, now));
     }
 
-    /// The next key among the groups that `has_room` lets in.
-    pub fn pop(&mut self, has_room: impl Fn(&G, Priority) -> bool) -> Option<Popped<G, K>> {
+    /// The next key of a priority that `is_open`, among the groups that `has_room` lets in.
+    pub fn pop(
+        &mut self,
+        is_open: impl Fn(Priority) -> bool,
+        has_room: impl Fn(&G, Priority) -> bool,
+    ) -> Option<Popped<G, K>> {
         let first = [COURTESY, COURTESY * COURTESY]
             .iter()
             .filter(|every| (self.turn + 1).is_multiple_of(**every))
             .count();
-        let mut order = (0..3).map(|offset| Priority::ALL[(first + offset) % 3]);
+        let order = (0..3).map(|offset| Priority::ALL[(first + offset) % 3]);
+        let mut order = order.filter(|priority| is_open(*priority));
         let popped = order.find_map(|priority| self.pop_from(priority, &has_room))?;
         self.turn += 1;
         Some(popped)
@@ -100,15 +116,14 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
         priority: Priority,
         has_room: impl Fn(&G, Priority) -> bool,
     ) -> Option<Popped<G, K>> {
-        let lanes = &mut self.lanes[priority as usize];
+        let groups = &mut self.groups[priority as usize];
         loop {
-            let (index, lane) = lanes
-                .iter_mut()
-                .enumerate()
-                .filter(|(_, lane)| has_room(&lane.group, priority))
-                .min_by_key(|(_, lane)| lane.spent)?;
-            let Some((key, queued_at)) = lane.keys.pop_front() else {
-                lanes.remove(index);
+            let mut queues = groups.queues.iter_mut();
+            let (&rank, (group, keys)) =
+                queues.find(|(_, (group, _))| has_room(group, priority))?;
+            let Some((key, queued_at)) = keys.pop_front() else {
+                groups.ranks.remove(group);
+                groups.queues.remove(&rank);
                 continue;
             };
             // A key whose priority was raised leaves a copy behind.
@@ -117,11 +132,11 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
                 if has_room_to_spare(queued.len(), queued.capacity()) {
                     queued.shrink_to_fit();
                 }
-                if has_room_to_spare(lane.keys.len(), lane.keys.capacity()) {
-                    lane.keys.shrink_to_fit();
+                if has_room_to_spare(keys.len(), keys.capacity()) {
+                    keys.shrink_to_fit();
                 }
                 return Some(Popped {
-                    group: lane.group.clone(),
+                    group: group.clone(),
                     key,
                     priority,
                     queued_at,
@@ -132,9 +147,12 @@ impl<G: Clone + Eq, K: Clone + Eq + Hash> FairQueue<G, K> {
 
     /// Counts time against a group. Until it is charged, the same group keeps its turn.
     pub fn charge(&mut self, group: &G, priority: Priority, cost: Duration) {
-        let mut lanes = self.lanes[priority as usize].iter_mut();
-        if let Some(lane) = lanes.find(|lane| lane.group == *group) {
-            lane.spent += cost;
+        let groups = &mut self.groups[priority as usize];
+        if let Some(rank) = groups.ranks.get_mut(group)
+            && let Some(queue) = groups.queues.remove(rank)
+        {
+            rank.0 += cost;
+            groups.queues.insert(*rank, queue);
         }
     }
 
@@ -171,7 +189,7 @@ mod tests {
             (0, 2, Resync),
         ];
         let mut queue = queue_of(pushes.into_iter());
-        let order = std::iter::from_fn(|| queue.pop(|_, _| true));
+        let order = std::iter::from_fn(|| queue.pop(|_| true, |_, _| true));
         let order: Vec<_> = order.map(|next| (next.key, next.priority)).collect();
         assert_eq!(order, [(2, Live), (1, Rollout)]);
         assert_eq!(Priority::ALL.map(|priority| queue.depth(priority)), [0; 3]);
@@ -180,7 +198,8 @@ mod tests {
     #[test]
     fn no_priority_starves() {
         let mut queue = queue_of((0..900).map(|key| (0, key, Priority::ALL[key % 3])));
-        let served = Vec::from_iter((0..64).map(|_| queue.pop(|_, _| true).unwrap().priority));
+        let served =
+            Vec::from_iter((0..64).map(|_| queue.pop(|_| true, |_, _| true).unwrap().priority));
         assert_eq!(
             Priority::ALL.map(|priority| served.iter().filter(|p| **p == priority).count()),
             [56, 7, 1]
@@ -191,7 +210,7 @@ mod tests {
     fn a_costly_group_waits_for_a_cheap_one() {
         let mut queue = queue_of((0..20).map(|key| (key / 10, key, Priority::Rollout)));
         let mut order = Vec::new();
-        while let Some(next) = queue.pop(|_, _| true) {
+        while let Some(next) = queue.pop(|_| true, |_, _| true) {
             let cost = Duration::from_millis([100, 1][next.group]);
             queue.charge(&next.group, next.priority, cost);
             order.push(next.key);
@@ -202,7 +221,7 @@ mod tests {
     #[test]
     fn a_group_without_room_is_passed_over() {
         let mut queue = queue_of((0..2).map(|key| (key, key, Priority::Rollout)));
-        assert_eq!(queue.pop(|group, _| *group == 1).unwrap().key, 1);
-        assert!(queue.pop(|group, _| *group == 1).is_none());
+        assert_eq!(queue.pop(|_| true, |group, _| *group == 1).unwrap().key, 1);
+        assert!(queue.pop(|_| true, |group, _| *group == 1).is_none());
     }
 }

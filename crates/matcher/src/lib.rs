@@ -84,10 +84,15 @@ impl Matcher {
 
     /// Whether the subject's name, labels or annotations alone show that it is not selected.
     pub fn rules_out(&self, subject: &Subject, allow_system_namespaces: bool) -> bool {
-        let fails = |it: &Conditions| first_failure(&it.on_subject, subject, None).is_some();
+        let fails = |it: &Conditions| it.on_subject.iter().any(|it| is_failed(it, subject, None));
         ineligible(subject, allow_system_namespaces || self.names_namespace).is_some()
             || fails(&self.required)
             || (!self.alternatives.is_empty() && self.alternatives.iter().all(fails))
+    }
+
+    pub fn has_templates(&self) -> bool {
+        let mut all = self.alternatives.iter().chain([&self.required]);
+        all.any(|conditions| !conditions.templates.is_empty())
     }
 
     /// `identities` are those that belong to the subject, where it is a user.
@@ -232,12 +237,14 @@ fn first_failure(
     subject: &Subject,
     identity: Option<&Identity>,
 ) -> Option<Reason> {
-    clauses.iter().find_map(|clause| {
-        let actual = clause.value_in(subject, identity);
-        let fails = clause.refusal(subject).is_none() && !clause.test.accepts(actual);
-        fails.then(|| Reason::Clause {
-            clause: Arc::clone(clause),
-            actual: actual.map(|actual| shown(subject, clause, actual)),
-        })
+    let clause = clauses.iter().find(|it| is_failed(it, subject, identity))?;
+    let actual = clause.value_in(subject, identity);
+    Some(Reason::Clause {
+        clause: Arc::clone(clause),
+        actual: actual.map(|actual| shown(subject, clause, actual)),
     })
+}
+
+fn is_failed(clause: &Clause, subject: &Subject, identity: Option<&Identity>) -> bool {
+    clause.refusal(subject).is_none() && !clause.test.accepts(clause.value_in(subject, identity))
 }

@@ -1,5 +1,7 @@
 //! Histories that random ones seldom come to, each with the fault that it guards against.
 
+use std::time::Duration;
+
 use nsconfig_histories::Propagation::{Background, Orphan};
 use serde_json::json;
 
@@ -10,7 +12,7 @@ use crate::history::builder::{
     misspelt_namespace, set_in, slip, version, wait,
 };
 use crate::history::config::Edit;
-use crate::history::world::object;
+use crate::history::world::{NAMESPACES, object};
 use crate::history::{Action, Churn, History, Noise, Tampering};
 use crate::product::{KEY_SECRET, OWN_NAMESPACE};
 use crate::store::Address;
@@ -243,6 +245,21 @@ static REGRESSIONS: &[Regression] = &[
         History::after([add("settings")])
             .then([leave("apple"), wait(2)])
             .step("crowd", Action::Churn(Churn::Crowd(20_000)))
+    }),
+    ("a volume claim in the grace period", || {
+        let account = Address::new("serviceaccounts", "apple", "robot-apple");
+        History::after([add("account")])
+            .then([leave("apple"), wait(2)])
+            .step(
+                "own a volume",
+                Action::Tamper(account, Tampering::OwnVolume),
+            )
+    }),
+    ("status updates in the grace period", || {
+        let updates = Churn::StatusUpdates(NAMESPACES, Duration::from_secs(1));
+        History::after([add("settings")])
+            .then([leave("apple"), wait(2)])
+            .step("status updates", Action::Churn(updates))
     }),
     ("a split in mid roll-out", || {
         let gated = Action::Apply("beta", REQUESTS, vec![add("settings"), gated()]);

@@ -142,6 +142,20 @@ impl Client {
         }
     }
 
+    /// The same user, by way of this relay.
+    pub fn through(&self, relay: &crate::Relay, namespace: &str) -> Self {
+        let server = format!("https://{}", relay.address());
+        Self {
+            id: self.id.clone(),
+            ..Self::new(
+                &server,
+                &self.certificate,
+                &self.token,
+                &self.expand(namespace),
+            )
+        }
+    }
+
     /// Any request; a null `body` sends none. A reply that is not JSON comes back as a string.
     pub fn request(
         &self,

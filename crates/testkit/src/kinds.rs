@@ -6,6 +6,7 @@ pub type Kind<'a> = (&'a str, &'a str);
 pub const NAMESPACE_CONFIG: Kind = ("redhatcop.redhat.io/v1alpha1", "NamespaceConfig");
 pub const GROUP_CONFIG: Kind = ("redhatcop.redhat.io/v1alpha1", "GroupConfig");
 pub const USER_CONFIG: Kind = ("redhatcop.redhat.io/v1alpha1", "UserConfig");
+pub const RESOURCE_CONFIG: Kind = ("nsconfig.io/v1alpha1", "ResourceConfig");
 
 pub const CONFIG_MAP: Kind = ("v1", "ConfigMap");
 pub const EVENT: Kind = ("v1", "Event");

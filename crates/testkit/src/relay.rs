@@ -1,10 +1,11 @@
-//! A TCP relay on loopback to a test's API server, which counts connections and can lose them.
+//! A TCP relay on loopback to a test's API server, which counts connections and can delay or lose them.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::thread::spawn;
+use std::sync::{Arc, mpsc};
+use std::thread::{sleep, spawn};
+use std::time::{Duration, Instant};
 
 use crate::Client;
 
@@ -19,16 +20,26 @@ struct Counts {
     open: AtomicUsize,
     /// Connections with a lower number carry nothing more.
     silenced: AtomicUsize,
+    /// In each direction.
+    delay: Duration,
 }
 
 impl Relay {
     /// It also serves as an HTTP proxy, which leads to this server whatever is asked for.
     pub fn to(client: &Client) -> Self {
+        Self::distant(client, Duration::ZERO)
+    }
+
+    /// One that puts the server this far away, there and back.
+    pub fn distant(client: &Client, round_trip: Duration) -> Self {
         let upstream = client.server().trim_start_matches("https://").to_owned();
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("listen on loopback");
         let relay = Self {
             address: listener.local_addr().expect("an address"),
-            counts: Arc::default(),
+            counts: Arc::new(Counts {
+                delay: round_trip / 2,
+                ..Counts::default()
+            }),
         };
         let counts = relay.counts.clone();
         spawn(move || {
@@ -86,12 +97,25 @@ impl Counts {
 
     fn copy(&self, number: usize, mut from: impl Read, mut to: &TcpStream) {
         to.set_nodelay(true).ok();
-        let mut buffer = [0; 16 << 10];
-        while let Ok(length @ 1..) = from.read(&mut buffer) {
-            if number >= self.silenced.load(SeqCst) && to.write_all(&buffer[..length]).is_err() {
-                break;
+        let (sender, on_the_way) = mpsc::channel::<(Instant, Vec<u8>)>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                for (arrival, bytes) in on_the_way {
+                    sleep(arrival.saturating_duration_since(Instant::now()));
+                    if number >= self.silenced.load(SeqCst) && to.write_all(&bytes).is_err() {
+                        break;
+                    }
+                }
+                to.shutdown(Shutdown::Both).ok();
+            });
+            let mut buffer = [0; 64 << 10];
+            while let Ok(length @ 1..) = from.read(&mut buffer) {
+                let arrival = Instant::now() + self.delay;
+                if sender.send((arrival, buffer[..length].to_vec())).is_err() {
+                    break;
+                }
             }
-        }
-        to.shutdown(Shutdown::Both).ok();
+            drop(sender);
+        });
     }
 }

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: nsconfig beside a bare client, on fresh control planes.
 
+mod hardships;
 mod matrix;
 mod plot;
 mod process;
@@ -7,6 +8,7 @@ mod results;
 mod rig;
 mod scenarios;
 mod steady;
+mod storms;
 mod table;
 mod workload;
 
@@ -20,6 +22,7 @@ use nsconfig_testkit::ControlPlane;
 
 use self::results::{Figures, Runs};
 use self::rig::Rig;
+use self::storms::Storm;
 use self::workload::Workload;
 use crate::shell;
 
@@ -34,7 +37,7 @@ pub struct Args {
     /// What to measure. The report also takes in what earlier runs saved
     #[arg(
         value_delimiter = ',',
-        default_value = "rollout,configs,busy,secrets,fallback,churn"
+        default_value = "rollout,configs,teams,busy,distant,throttled,secrets,unselected,fallback,churn,storms"
     )]
     scenarios: Vec<Scenario>,
     /// Numbers of namespaces
@@ -49,6 +52,12 @@ pub struct Args {
     /// For `configs`: how many namespaces
     #[arg(long, default_value_t = 180, value_parser = positive())]
     configs_size: usize,
+    /// For `teams`: how many configs
+    #[arg(long, default_value_t = 1000, value_parser = positive())]
+    teams: usize,
+    /// For `storms`: how long each lasts
+    #[arg(long, default_value = "10m", value_parser = humantime::parse_duration)]
+    storm: Duration,
     /// For `fallback`: how many namespaces
     #[arg(long, default_value_t = 500, value_parser = positive())]
     fallback_size: usize,
@@ -58,7 +67,7 @@ pub struct Args {
     /// For `matrix`: only these rows, such as `plain,merges,commands` [default: all]
     #[arg(long, value_delimiter = ',')]
     rows: Vec<String>,
-    /// For `secrets`: how many
+    /// For `secrets` and `unselected`: how many
     #[arg(long, default_value_t = 100_000)]
     secrets: usize,
     /// For `churn`: how long
@@ -90,6 +99,16 @@ enum Scenario {
     Rollout,
     /// A roll-out of many configs, and a restart
     Configs,
+    /// A config for each few namespaces beside one for all, at the largest size
+    Teams,
+    /// A roll-out, a restart and every command 100 ms from the server, at the largest size
+    Distant,
+    /// A roll-out under a priority level that rejects, at the smallest size
+    Throttled,
+    /// Memory for the subjects that a ResourceConfig does not select
+    Unselected,
+    /// An edit and a revocation amid 20 new namespaces, then 500 status updates, a second, at the smallest size
+    Storms,
     /// New namespaces and drift during a roll-out, at the largest size
     Busy,
     /// Memory beside unrelated Secrets, at the smallest size
@@ -191,6 +210,28 @@ impl Bench<'_> {
                 },
                 false,
             ),
+            Scenario::Teams => self.once("teams", of_size(largest), |workload| {
+                hardships::teams(binary, workload, arguments.teams)
+            }),
+            Scenario::Distant => self.once("distant", of_size(largest), |workload| {
+                hardships::distant(binary, workload)
+            }),
+            Scenario::Throttled => self.once("throttled", of_size(smallest), |workload| {
+                hardships::throttled(binary, workload)
+            }),
+            Scenario::Unselected => self.once("unselected", of_size(1), |workload| {
+                hardships::unselected(binary, workload, arguments.secrets)
+            }),
+            Scenario::Storms => [
+                ("visitors", Storm::Namespaces),
+                ("updates", Storm::StatusUpdates),
+            ]
+            .into_iter()
+            .try_for_each(|(name, storm)| {
+                self.once(name, of_size(smallest), |workload| {
+                    storms::measure(binary, workload, storm, arguments.storm)
+                })
+            }),
             Scenario::Busy => self.once("busy", of_size(largest), |workload| {
                 scenarios::busy(binary, workload)
             }),

@@ -9,14 +9,14 @@ use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use nsconfig_testkit::kinds::NAMESPACE_CONFIG;
-use nsconfig_testkit::{Audit, AuditEntry, Client, ControlPlane, Operator, Sandbox};
+use nsconfig_testkit::{Audit, AuditEntry, Client, ControlPlane, Operator, Relay, Sandbox};
 use serde_json::Value;
 
 use super::process::{connections, cpu_seconds, peak_mib};
 use super::results::Figures;
 use super::workload::{self, Apply, TEMPLATES, Workload};
 
-const CONCURRENCY: usize = 32;
+pub const CONCURRENCY: usize = 32;
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 const POLL_PERIOD: Duration = Duration::from_millis(100);
 /// Longer than the operator waits to write a status.
@@ -27,6 +27,8 @@ pub struct Rig {
     // Before the sandbox, so that it ends first.
     operator: Option<Operator>,
     pub sandbox: Sandbox,
+    /// What the operator and the commands connect with.
+    pub account: Client,
     pub workload: Workload,
     audit: Audit,
 }
@@ -58,6 +60,14 @@ pub fn is_upkeep(entry: &AuditEntry) -> bool {
 }
 
 pub fn in_parallel(count: usize, job: impl Fn(usize) -> Result<()> + Sync) -> Result<()> {
+    with_workers(CONCURRENCY, count, job)
+}
+
+pub fn with_workers(
+    workers: usize,
+    count: usize,
+    job: impl Fn(usize) -> Result<()> + Sync,
+) -> Result<()> {
     let next = AtomicUsize::new(0);
     let work = || {
         std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
@@ -65,7 +75,7 @@ pub fn in_parallel(count: usize, job: impl Fn(usize) -> Result<()> + Sync) -> Re
             .try_for_each(&job)
     };
     thread::scope(|scope| {
-        let workers: Vec<_> = (0..CONCURRENCY).map(|_| scope.spawn(work)).collect();
+        let workers: Vec<_> = (0..workers).map(|_| scope.spawn(work)).collect();
         workers
             .into_iter()
             .try_for_each(|worker| worker.join().expect("a worker"))
@@ -110,6 +120,7 @@ impl Rig {
         let rig = Self {
             operator: None,
             audit: sandbox.audit(),
+            account: sandbox.account().clone(),
             sandbox,
             workload,
         };
@@ -131,6 +142,12 @@ impl Rig {
                 .count();
         }
         Ok(rig)
+    }
+
+    /// Puts the server this far from the operator and the commands, there and back.
+    pub fn move_away(&mut self, round_trip: Duration) {
+        let relay = Relay::distant(&self.account, round_trip);
+        self.account = self.account.through(&relay, "$ID-system");
     }
 
     pub fn create(&self, collection: &str, object: &Value) -> Result<()> {
@@ -173,7 +190,7 @@ impl Rig {
     /// With the flags that the chart sets, and no grace period to wait out.
     pub fn start_nsconfig(&mut self, binary: &Path) -> Result<()> {
         self.start(
-            Operator::new(self.sandbox.account())
+            Operator::new(&self.account)
                 .program(binary)
                 .arg("--leader-elect")
                 .flag("--deletion-grace", "0s"),
@@ -182,11 +199,7 @@ impl Rig {
 
     /// A program that takes the incumbent's flags.
     pub fn start_peer(&mut self, binary: &Path) -> Result<()> {
-        self.start(
-            Operator::new(self.sandbox.account())
-                .program(binary)
-                .without("run"),
-        )
+        self.start(Operator::new(&self.account).program(binary).without("run"))
     }
 
     fn start(&mut self, operator: Operator) -> Result<()> {
@@ -255,18 +268,22 @@ impl Rig {
         follow(start, count, prefix, || self.requests())
     }
 
-    pub fn create_configs(&self) -> Result<()> {
+    pub fn create_configs(&self, configs: &[Value]) -> Result<()> {
         let collection = self.sandbox.path(NAMESPACE_CONFIG, "")?;
-        self.workload
-            .manifests()
+        configs
             .iter()
             .try_for_each(|config| self.create(&collection, config))
     }
 
     pub fn roll_out(&mut self) -> Result<Figures> {
+        self.roll_out_with(&self.workload.manifests())
+    }
+
+    /// The configs must give the workload's objects.
+    pub fn roll_out_with(&mut self, configs: &[Value]) -> Result<Figures> {
         let (plane_cpu, cpu) = (self.plane_cpu()?, cpu_seconds(self.operator_id())?);
         let start = SystemTime::now();
-        self.create_configs()?;
+        self.create_configs(configs)?;
         let span = self.until_written(start, self.workload.objects(), "")?;
         let mut figures = self.roll_out_figures(&span, plane_cpu)?;
         let requests = span.requests.len() + self.until_quiet()?.len();

@@ -19,7 +19,7 @@ const PROBE_PERIOD: Duration = Duration::from_millis(250);
 const CHURN_PERIOD: Duration = Duration::from_millis(500);
 const PROBE_TIME_LIMIT: Duration = Duration::from_secs(900);
 
-fn running(binary: &Path, workload: Workload) -> Result<Rig> {
+pub fn running(binary: &Path, workload: Workload) -> Result<Rig> {
     let mut rig = Rig::new(plane(), workload)?;
     rig.start_nsconfig(binary)?;
     Ok(rig)
@@ -41,7 +41,7 @@ pub fn busy(binary: &Path, workload: Workload) -> Result<Figures> {
     let mut drifted: HashMap<String, SystemTime> = HashMap::new();
     let (mut new_seconds, mut repair_seconds) = (Vec::new(), Vec::new());
     let (mut created, mut latest, start) = (0, None, Instant::now());
-    rig.create_configs()?;
+    rig.create_configs(&workload.manifests())?;
     while created < workload.objects() || !new.is_empty() || !drifted.is_empty() {
         ensure!(
             start.elapsed() < PROBE_TIME_LIMIT,

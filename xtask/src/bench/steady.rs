@@ -9,10 +9,14 @@ use nsconfig_testkit::{AuditEntry, run};
 
 use super::process::peak_mib;
 use super::results::{Figures, quantile};
-use super::rig::{Rig, is_upkeep, is_workload_write};
+use super::rig::{Rig, Span, is_upkeep, is_workload_write, seconds_between};
 
 fn count(requests: &[AuditEntry], test: impl Fn(&AuditEntry) -> bool) -> f64 {
     requests.iter().filter(|entry| test(entry)).count() as f64
+}
+
+pub fn newcomer(sample: usize) -> String {
+    format!("new-{sample}")
 }
 
 /// By turns with the bare client, which makes a namespace that no config selects and fills it.
@@ -27,7 +31,7 @@ pub fn new_namespaces(rig: &mut Rig, samples: usize) -> Result<Figures> {
         applies.iter().try_for_each(|apply| rig.apply_bare(apply))?;
         bare.push(rig.until_written(start, objects, &name)?.seconds);
 
-        let (name, start) = (format!("new-{sample}"), SystemTime::now());
+        let (name, start) = (newcomer(sample), SystemTime::now());
         rig.add_namespace(&name, true)?;
         let span = rig.until_written(start, objects, &name)?;
         own.push(span.seconds);
@@ -54,9 +58,13 @@ pub fn idle(rig: &mut Rig, period: Duration) -> Result<Figures> {
 
 pub fn restart(rig: &mut Rig) -> Result<Figures> {
     let before = peak_mib(rig.operator_id())?;
+    let start = SystemTime::now();
     let mut requests = rig.restart()?;
     requests.retain(|entry| entry.resource != "leases");
+    let lists = requests.iter().filter(|entry| entry.verb == "list");
+    let end = lists.map(|entry| entry.time).max().unwrap_or(start);
     Ok([
+        ("restart_seconds", seconds_between(start, end)),
         ("restart_requests", requests.len() as f64),
         (
             "restart_lists",
@@ -77,19 +85,18 @@ pub fn restart(rig: &mut Rig) -> Result<Figures> {
     .into())
 }
 
-fn edited_config(rig: &Rig) -> String {
+fn edited_config(rig: &Rig, size: &str) -> String {
     rig.workload.manifests()[0]
         .to_string()
-        .replace("size: small", "size: large")
+        .replace("size: small", &format!("size: {size}"))
 }
 
 pub fn diff(rig: &mut Rig, binary: &Path) -> Result<Figures> {
     let mut command = rig
-        .sandbox
-        .account()
+        .account
         .command(binary, &["diff", "--sample", "-f", "-"]);
     let start = Instant::now();
-    let output = run(&mut command, &edited_config(rig));
+    let output = run(&mut command, &edited_config(rig, "large"));
     let seconds = start.elapsed().as_secs_f64();
     rig.requests()?;
     ensure!(
@@ -100,11 +107,16 @@ pub fn diff(rig: &mut Rig, binary: &Path) -> Result<Figures> {
     Ok([("diff_seconds", seconds)].into())
 }
 
+/// Gives the ConfigMap's template this size, and waits for so many namespaces whose names begin with `prefix`.
+pub fn resize(rig: &mut Rig, size: &str, subjects: usize, prefix: &str) -> Result<Span> {
+    let start = SystemTime::now();
+    rig.sandbox.apply(&edited_config(rig, size));
+    rig.until_written(start, subjects, prefix)
+}
+
 /// Changes the ConfigMap's template, which `subjects` namespaces have.
 pub fn edit(rig: &mut Rig, subjects: usize) -> Result<Figures> {
-    let start = SystemTime::now();
-    rig.sandbox.apply(&edited_config(rig));
-    let span = rig.until_written(start, subjects, "")?;
+    let span = resize(rig, "large", subjects, "")?;
     let requests = [span.requests, rig.until_quiet()?].concat();
     let writes = |is_edited| {
         count(&requests, |entry| {

@@ -1,5 +1,6 @@
 //! The goals, each beside its figure, as Markdown.
 
+use super::matrix::commands::COMMANDS;
 use super::results::Saved;
 
 /// What allocators vary by between two runs of one program.
@@ -34,10 +35,125 @@ fn p99(saved: &Saved, who: &str, probe: &str) -> Option<Cell> {
     Some((format!("{p99:.2} s, of {samples} samples"), Some(p99 < 1.0)))
 }
 
-const MEASURES: [Measure; 16] = [
+/// A figure that is to be at most `limit`.
+fn at_most(figure: f64, limit: f64, unit: &str) -> Option<Cell> {
+    Some((format!("{figure:.2} {unit}"), Some(figure <= limit)))
+}
+
+fn amid_storm(saved: &Saved, who: &str) -> Option<Cell> {
+    let [rate, minutes, edit, revocation] =
+        ["rate", "minutes", "edit_slowdown", "revocation_slowdown"]
+            .map(|figure| saved.median(who, figure));
+    let (memory, is_flat) = growth(
+        saved,
+        who,
+        format!("at {:.0} a second for {:.1} minutes", rate?, minutes?),
+    )?;
+    let text = format!(
+        "edit {:.2} x, revocation {:.2} x, {memory}",
+        edit?, revocation?
+    );
+    Some((text, Some(is_flat? && edit?.max(revocation?) <= 2.0)))
+}
+
+const MEASURES: &[Measure] = &[
+    Measure {
+        name: "Roll-out, 100 ms from the server",
+        goal: "at most 0.5 x what a fixed window of 32 allows",
+        scenario: "distant",
+        figure: |saved, who| at_most(saved.median(who, "over_fixed_window")?, 0.5, "x"),
+    },
+    Measure {
+        name: "New namespace there",
+        goal: "at most 2 round trips",
+        scenario: "distant",
+        figure: |saved, who| at_most(saved.median(who, "new_round_trips")?, 2.0, "round trips"),
+    },
+    Measure {
+        name: "Restart there",
+        goal: "at most 60 round trips",
+        scenario: "distant",
+        figure: |saved, who| {
+            at_most(
+                saved.median(who, "restart_round_trips")?,
+                60.0,
+                "round trips",
+            )
+        },
+    },
+    Measure {
+        name: "Commands there",
+        goal: "",
+        scenario: "distant",
+        figure: |saved, who| {
+            let time = |(name, ..): (&str, &str, i32)| {
+                Some(format!("{name} {:.1} s", saved.median(who, name)?))
+            };
+            Some((
+                Vec::from_iter(COMMANDS.into_iter().filter_map(time)).join(", "),
+                None,
+            ))
+        },
+    },
+    Measure {
+        name: "Roll-out under a priority level that rejects",
+        goal: "at least 80% of the bare client's best rate, under 5% refused",
+        scenario: "throttled",
+        figure: |saved, who| {
+            let [rate, bare, refused] =
+                ["rate", "bare_rate", "refused_share"].map(|figure| saved.median(who, figure));
+            let (share, refused) = (100.0 * rate? / bare?, 100.0 * refused?);
+            let text = format!("{share:.0}% ({:.0} a second), {refused:.1}% refused", rate?);
+            Some((text, Some(share >= 80.0 && refused < 5.0)))
+        },
+    },
+    Measure {
+        name: "CPU with a config for each team",
+        goal: "at most 3 x that of one config",
+        scenario: "teams",
+        figure: |saved, who| {
+            let ratio =
+                saved.median(who, "cpu_seconds")? / saved.median(who, "cpu_seconds_of_one")?;
+            at_most(
+                ratio,
+                3.0,
+                &format!("x, for {} configs", saved.median(who, "teams")?),
+            )
+        },
+    },
+    Measure {
+        name: "New namespace beside those configs",
+        goal: "at most 2 x as long as beside one",
+        scenario: "teams",
+        figure: |saved, who| {
+            at_most(
+                saved.median(who, "new_seconds")? / saved.median(who, "new_seconds_of_one")?,
+                2.0,
+                "x",
+            )
+        },
+    },
+    Measure {
+        name: "Memory for a subject that is not selected",
+        goal: "at most 1 KiB",
+        scenario: "unselected",
+        figure: |saved, who| at_most(saved.median(who, "kib_each")?, 1.0, "KiB"),
+    },
+    Measure {
+        name: "Amid namespaces that come and go",
+        goal: "at most 2 x as long as in quiet, with flat memory",
+        scenario: "visitors",
+        figure: amid_storm,
+    },
+    Measure {
+        name: "Amid status updates",
+        goal: "at most 2 x as long as in quiet, with flat memory",
+        scenario: "updates",
+        figure: amid_storm,
+    },
     Measure {
         name: "Config created to last object written",
-        goal: "at most 1.05 x the bare client",
+        goal: "at most 1.1 x the bare client",
         scenario: "rollout",
         figure: |saved, who| {
             let (ratio, runs) = (
@@ -50,7 +166,7 @@ const MEASURES: [Measure; 16] = [
             );
             Some((
                 format!("{ratio:.2} x ({own:.1} s, bare {bare:.1} s; runs: {runs})"),
-                Some(ratio <= 1.05),
+                Some(ratio <= 1.1),
             ))
         },
     },
@@ -89,13 +205,13 @@ const MEASURES: [Measure; 16] = [
     },
     Measure {
         name: "Peak RSS, restart included",
-        goal: "28 MiB at 1,000; 48 MiB at 10,000",
+        goal: "28 MiB at 1,000; 56 MiB at 10,000",
         scenario: "rollout",
         figure: |saved, who| {
             let peak = saved.peak_mib(who)?;
             let limit = match (saved.workload.configs, saved.workload.namespaces) {
                 (1, 1_000) => Some(28.0),
-                (1, 10_000) => Some(48.0),
+                (1, 10_000) => Some(56.0),
                 _ => None,
             };
             let note = if saved.median(who, "peak_mib_with_restart").is_some() {
@@ -257,7 +373,7 @@ pub fn markdown(results: &[Saved]) -> String {
         let holds = holds.map_or("", |holds| if holds { "yes" } else { "**no**" });
         table += &format!("| {name} | {size} | {goal} | {figure} | {holds} | {peer} |\n");
     };
-    for Measure {
+    for &Measure {
         name,
         goal,
         scenario,

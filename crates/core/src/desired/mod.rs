@@ -179,6 +179,11 @@ impl Desired {
         of_subjects.chain(of_aggregate.map(|(subject, problem)| (subject, None, problem)))
     }
 
+    /// Whether the config may select the subject, or an earlier evaluation of it has left anything.
+    pub(crate) fn concerns(&self, config: &Config, name: &Name, subject: Option<&Subject>) -> bool {
+        concerns(config, self.results.get(&config.id), name, subject)
+    }
+
     pub fn is_hidden(&self, pair: &Pair) -> bool {
         let results = self.results.get(&pair.config);
         results.is_some_and(|results| results.hidden.contains(&pair.subject))
@@ -294,14 +299,23 @@ impl Desired {
         }
     }
 
-    /// `renderable` gives a config where it is active and its subjects are known.
+    /// `renderable` gives a config where it is active and its subjects are known. A sweep passes over
+    /// the subjects that do not [concern](Self::concerns) it, unless it `tracks_unselected` ones.
     pub(crate) fn next_pair<'a>(
         &mut self,
         subjects: &Subjects,
         renderable: impl Fn(&ConfigId) -> Option<&'a Arc<Config>>,
+        tracks_unselected: impl Fn(&Config) -> bool,
     ) -> Option<(Pair, Priority)> {
-        self.queue
-            .pop(|id, done| subjects.after(&renderable(id)?.subjects, done).cloned())
+        self.queue.pop(|id, done| {
+            let config = renderable(id)?;
+            let (takes_all, results) = (tracks_unselected(config), self.results.get(id));
+            let mut rest = subjects.after(&config.subjects, done);
+            let next = rest.find(|(name, subject)| {
+                takes_all || concerns(config, results, name, Some(subject))
+            });
+            next.map(|(name, _)| name.clone())
+        })
     }
 
     pub(crate) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration) {
@@ -481,7 +495,29 @@ impl Desired {
     }
 }
 
+fn concerns(
+    config: &Config,
+    results: Option<&Results>,
+    name: &Name,
+    subject: Option<&Subject>,
+) -> bool {
+    let may_select = match config.bundle_namespace() {
+        Some(bundle) => name == bundle,
+        // Status tells of a subject that is skipped only for its system namespace.
+        None => subject.is_some_and(|subject| !config.matcher.rules_out(subject, true)),
+    };
+    may_select || results.is_some_and(|results| results.has(name))
+}
+
 impl Results {
+    fn has(&self, subject: &Name) -> bool {
+        self.claimed.contains_key(subject)
+            || self.troubles.contains_key(subject)
+            || self.lacks.contains_key(subject)
+            || self.skips.contains_key(subject)
+            || self.hidden.contains(subject)
+    }
+
     fn set_trouble(&mut self, subject: &Name, trouble: Trouble) {
         self.waiting += usize::from(trouble.is_waiting);
         let old = if trouble == Trouble::default() {

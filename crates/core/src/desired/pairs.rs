@@ -104,7 +104,7 @@ impl PairQueue {
         next_subject: impl Fn(&ConfigId, Option<&Name>) -> Option<Name>,
     ) -> Option<(Pair, Priority)> {
         loop {
-            let next = self.tasks.pop(|_, _| true)?;
+            let next = self.tasks.pop(|_| true, |_, _| true)?;
             let config = next.group;
             let backlog = self.backlogs.entry(config.clone()).or_default();
             let subject = match next.key {

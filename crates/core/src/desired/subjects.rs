@@ -141,15 +141,20 @@ impl Subjects {
         subjects.collect()
     }
 
-    /// The first subject whose name comes after this one, or the first of all.
-    pub(super) fn after(&self, of: &SubjectType, name: Option<&Name>) -> Option<&Name> {
+    /// The subjects whose names come after this one, or all of them.
+    pub(super) fn after(
+        &self,
+        of: &SubjectType,
+        name: Option<&Name>,
+    ) -> impl Iterator<Item = (&Name, &Subject)> + use<'_> {
         let start = name.map_or(Bound::Unbounded, Bound::Excluded);
-        let mut rest = self
+        let rest = self
             .lists
-            .get(of)?
-            .known
-            .range::<Name, _>((start, Bound::Unbounded));
-        rest.next().map(|(name, _)| name)
+            .get(of)
+            .map(|list| list.known.range::<Name, _>((start, Bound::Unbounded)));
+        rest.into_iter()
+            .flatten()
+            .map(|(name, known)| (name, &known.subject))
     }
 
     pub fn listing_of(&self, of: &SubjectType) -> &Listing {

@@ -86,6 +86,14 @@ pub(crate) fn renderable<'a>(
     (*subjects.listing(config) == Listing::Complete).then_some(config)
 }
 
+/// Whether a subject that the config does not select may still be in its roll-out or its aggregate, or have its condition.
+pub(crate) fn tracks_unselected(configs: &Configs, rollouts: &Rollouts, config: &Config) -> bool {
+    let record = configs.slot(&config.id).map(|slot| slot.record());
+    rollouts.is_under_way(&config.id)
+        || config.renderer.has_aggregates()
+        || record.is_some_and(|record| !record.members.is_empty() || !record.conditions.is_empty())
+}
+
 impl<'a> View<'a> {
     pub fn renderable(self, id: &ConfigId) -> Option<&'a Arc<Config>> {
         renderable(self.configs, self.subjects, id)

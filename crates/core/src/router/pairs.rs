@@ -5,8 +5,9 @@ use std::time::Duration;
 use nsconfig_object::{ConfigId, DesiredObject, ObjectKey, Pair, Time};
 
 use super::Router;
+use crate::config::Config;
 use crate::desired::{ClaimChange, Environment, Membership, Render, Trigger};
-use crate::facts::{Staged, renderable, stage};
+use crate::facts::{Staged, renderable, stage, tracks_unselected};
 use crate::queue::Priority;
 use crate::schedule::{Turn, Waiting};
 
@@ -74,7 +75,8 @@ impl Router {
     /// Evaluates the next pair, if any is queued. The caller [charges](Self::charge_evaluation) the time.
     pub fn evaluate_next(&mut self, environment: &dyn Environment) -> Option<(Pair, Priority)> {
         let renderable = |id: &ConfigId| renderable(&self.configs, &self.subjects, id);
-        let (pair, priority) = self.desired.next_pair(&self.subjects, renderable)?;
+        let tracks = |config: &Config| tracks_unselected(&self.configs, &self.rollouts, config);
+        let (pair, priority) = self.desired.next_pair(&self.subjects, renderable, tracks)?;
         if let Some(membership) = self.evaluate(&pair, priority, environment) {
             self.note_membership(&pair, membership);
             self.wake_dependents(&pair);

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::Router;
 use crate::config::{Config, SubjectType};
 use crate::desired::{Extent, Listing, SubjectChange, Trigger};
+use crate::facts::tracks_unselected;
 use crate::observed::Sighting;
 use crate::queue::Priority;
 use crate::watches::{Watched, failed_listing, subject_selection};
@@ -226,9 +227,18 @@ impl Router {
         selecting.map(|config| config.id.clone()).collect()
     }
 
+    /// The subject's pairs, less those with configs that it means nothing to.
     fn pairs_of(&self, of: &SubjectType, name: &Name) -> Vec<Pair> {
-        let pair = |config| Pair::new(config, name.clone());
-        self.configs_of(of).into_iter().map(pair).collect()
+        let subject = self.subjects.get(of, name).map(|known| &known.subject);
+        let is_concerned = |config: &&Arc<Config>| {
+            self.desired.concerns(config, name, subject)
+                || tracks_unselected(&self.configs, &self.rollouts, config)
+                // An earlier match may have left lookups, which only an evaluation lets go of.
+                || config.matcher.has_templates()
+        };
+        let configs = self.configs.active().filter(|it| it.subjects == *of);
+        let pair = |config: &Arc<Config>| Pair::new(config.id.clone(), name.clone());
+        configs.filter(is_concerned).map(pair).collect()
     }
 
     fn follow_listing(&mut self, of: &SubjectType) {
@@ -240,10 +250,14 @@ impl Router {
     }
 
     fn reconsider_subject(&mut self, of: &SubjectType, name: &Name) {
+        self.prune.request_review(None);
+        // The end of the list brings a sweep.
+        if *self.subjects.listing_of(of) != Listing::Complete {
+            return;
+        }
         for pair in self.pairs_of(of, name) {
             self.reconsider(pair, Trigger::Subject, Priority::Live);
         }
-        self.prune.request_review(None);
     }
 
     /// Call it whenever configs have changed, and from time to time while a kind is not served.

@@ -299,9 +299,10 @@ impl Schedule {
             return None;
         }
         loop {
-            let has_room =
-                |lane: &Lane, priority| priority <= lowest && self.places.has_room(lane, priority);
-            let next = self.queue.pop(has_room)?;
+            let next = self.queue.pop(
+                |priority| priority <= lowest && self.places.has_room(priority),
+                |lane, priority| self.places.has_room_for_lane(lane, priority),
+            )?;
             let (key, priority) = (next.key, next.priority);
             if self
                 .places

@@ -71,14 +71,20 @@ impl Places {
     }
 
     /// Live work has places of its own, so that it never waits for a roll-out's requests.
-    pub(super) fn has_room(&self, lane: &Lane, priority: Priority) -> bool {
-        let few = self.width().div_ceil(4);
-        let for_all = match priority {
-            Priority::Live => self.width() + few,
-            _ => self.width(),
-        };
-        // However much hangs, a config keeps a few places for its other kinds.
-        self.in_use() < for_all && (!self.is_crowded(lane, priority) || self.moving_in(lane) < few)
+    pub(super) fn has_room(&self, priority: Priority) -> bool {
+        match priority {
+            Priority::Live => self.in_use() < self.width() + self.few(),
+            _ => !self.is_full(),
+        }
+    }
+
+    /// However much hangs, a config keeps a few places for its other kinds.
+    pub(super) fn has_room_for_lane(&self, lane: &Lane, priority: Priority) -> bool {
+        !self.is_crowded(lane, priority) || self.moving_in(lane) < self.few()
+    }
+
+    fn few(&self) -> usize {
+        self.width().div_ceil(4)
     }
 
     /// A request that hangs holds one of the server's seats, so a config may have only so many.

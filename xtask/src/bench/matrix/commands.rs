@@ -18,7 +18,7 @@ use crate::bench::workload::{namespace, tenant};
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 
 /// Each with its arguments and its exit code.
-pub const COMMANDS: [(&str, &str, i32); 9] = [
+pub const COMMANDS: [(&str, &str, i32); 11] = [
     ("check", "check -f edited.json", 0),
     ("render", "render -f edited.json -f namespaces.yaml", 0),
     (
@@ -30,6 +30,8 @@ pub const COMMANDS: [(&str, &str, i32); 9] = [
     ("diff-sample", "diff --sample -f edited.json", 1),
     ("explain", "explain tenant-000000", 0),
     ("status", "status", 0),
+    ("status-objects", "status --objects", 0),
+    ("history", "history bench-0", 0),
     ("adopt", "adopt bench-0", 0),
     ("rbac", "rbac -f edited.json", 0),
 ];
@@ -52,8 +54,7 @@ pub fn measure(rig: &mut Rig, binary: &Path, arguments: &str, code: i32) -> Resu
     let folder = rig.sandbox.plane().folder().to_owned();
     let log = folder.join("command.log");
     let mut command = rig
-        .sandbox
-        .account()
+        .account
         .command(binary, &Vec::from_iter(arguments.split(' ')));
     command
         .current_dir(folder)

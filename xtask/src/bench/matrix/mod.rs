@@ -1,7 +1,7 @@
 //! `cargo xtask bench matrix`: many workloads and every command, each at two sizes, to find cliffs.
 
 mod bare;
-mod commands;
+pub mod commands;
 mod rows;
 mod table;
 mod watches;
