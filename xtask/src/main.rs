@@ -39,7 +39,7 @@ enum Task {
     /// Runs random histories under faults, and compares the cluster with a model
     Chaos(chaos::Args),
     /// Measures speed, requests and memory beside a bare client
-    Bench(bench::Args),
+    Bench(Box<bench::Args>),
     /// Writes the files that follow from the API types, the chart and the health check
     Generate {
         /// Write nothing, and fail where a file is stale

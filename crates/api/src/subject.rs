@@ -123,6 +123,9 @@ pub struct Subject {
 }
 
 impl Subject {
+    /// The keys whose values change when a controller updates a subject's status.
+    pub const STATUS_KEYS: &[&str] = &["status", "resourceVersion", "managedFields"];
+
     pub fn new(kind: ConfigKind, object: &Value) -> Self {
         let metadata = &object["metadata"];
         let is_resource = kind == ConfigKind::Resource;
@@ -201,6 +204,27 @@ impl Subject {
             rest: Arc::default(),
             ..self.clone()
         }
+    }
+
+    /// Whether an update of the status, and nothing else, lies between the two.
+    pub fn differs_only_in_status(&self, other: &Self) -> bool {
+        let stable = |subject: &Self| {
+            let mut object: Value = serde_json::from_str(&subject.rest).unwrap_or_default();
+            for place in ["", "/metadata"] {
+                if let Some(Value::Object(fields)) = object.pointer_mut(place) {
+                    fields.retain(|name, _| !Self::STATUS_KEYS.contains(&name.as_str()));
+                }
+            }
+            let rest = Arc::default();
+            (
+                Self {
+                    rest,
+                    ..subject.clone()
+                },
+                object,
+            )
+        };
+        self.rest != other.rest && stable(self) == stable(other)
     }
 
     /// The namespace that it is, or is in.

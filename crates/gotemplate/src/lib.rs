@@ -37,6 +37,6 @@ pub use host::{Found, Host, HostError, NoHost, YamlError};
 pub use template::{Output, Template};
 pub use text::{Text, TextBuf};
 pub use time::Time;
-pub use value::{JsonForm, List, Map, Struct, Value};
+pub use value::{JsonForm, KeyWatch, List, Map, Struct, Value};
 
 type Result<T> = std::result::Result<T, Error>;

@@ -1,8 +1,10 @@
 //! A config's templates, compiled together.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use nsconfig_api::{Spec, Subject, TemplateScope};
+use nsconfig_gotemplate::KeyWatch;
 use serde_json::Value;
 
 use crate::analysis::{Analysis, Analyzer, is_literal};
@@ -26,6 +28,7 @@ pub struct Renderer {
     templates: Vec<Entry>,
     types: BTreeSet<(String, String)>,
     is_bundle: bool,
+    status: Arc<KeyWatch>,
 }
 
 struct Target {
@@ -81,6 +84,7 @@ impl Renderer {
             templates,
             types,
             is_bundle: spec.bundle_namespace().is_some(),
+            status: prelude.status_watch(),
         })
     }
 
@@ -105,6 +109,11 @@ impl Renderer {
         self.types
             .iter()
             .map(|(api_version, kind)| (api_version.as_str(), kind.as_str()))
+    }
+
+    /// Whether any render so far may have depended on a subject's status or `resourceVersion`.
+    pub fn has_read_status(&self) -> bool {
+        self.status.was_read()
     }
 
     /// Whether any template has `scope: Config`.

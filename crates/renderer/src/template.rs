@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use nsconfig_api::{Spec, Subject, TemplateEngine};
+use nsconfig_gotemplate::KeyWatch;
 use serde_json::Value;
 
 use crate::context::{Context, Input, Role};
@@ -15,6 +16,7 @@ use crate::{go, jinja, size};
 pub struct Prelude {
     engine: Engine,
     helpers_mention_secret: bool,
+    status: Arc<KeyWatch>,
 }
 
 enum Engine {
@@ -45,13 +47,14 @@ impl Prelude {
         let helpers = spec.helpers.as_deref().unwrap_or_default();
         size::check(spec)?;
         let values = Value::Object(spec.values.clone());
+        let status = Arc::new(KeyWatch::new(Subject::STATUS_KEYS));
         let engine = match spec.template_engine {
-            TemplateEngine::Go => {
-                go::Prelude::compile(helpers, &values).map(|go| Engine::Go(go.into()))
-            }
+            TemplateEngine::Go => go::Prelude::compile(helpers, &values, status.clone())
+                .map(|go| Engine::Go(go.into())),
             TemplateEngine::Jinja => {
                 let is_bundle = spec.bundle_namespace().is_some();
-                jinja::Prelude::compile(helpers, &values, is_bundle).map(Engine::Jinja)
+                jinja::Prelude::compile(helpers, &values, is_bundle, status.clone())
+                    .map(Engine::Jinja)
             }
         };
         let helpers_mention_secret = mentions_secret(helpers);
@@ -62,7 +65,13 @@ impl Prelude {
         Ok(Self {
             engine,
             helpers_mention_secret,
+            status,
         })
+    }
+
+    /// Notices when any of its templates reads a subject's status.
+    pub(crate) fn status_watch(&self) -> Arc<KeyWatch> {
+        Arc::clone(&self.status)
     }
 
     /// A template for one subject. `field` names it in errors, as `spec.templates[0].objectTemplate` does.

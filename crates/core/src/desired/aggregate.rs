@@ -83,6 +83,9 @@ pub struct Aggregate {
     has_rendered: bool,
     /// When the first and the latest change came that it has not been rendered with.
     changes: Option<(Time, Time)>,
+    /// A member has come or gone since it was last due.
+    has_other_members: bool,
+    roster: u32,
 }
 
 impl Aggregate {
@@ -114,6 +117,11 @@ impl Aggregate {
 
     pub(super) fn has_rendered(&self) -> bool {
         self.has_rendered
+    }
+
+    /// Goes up each time that it falls due with other members than before.
+    pub fn roster(&self) -> u32 {
+        self.roster
     }
 
     pub fn first_doubted(&self) -> Option<&Name> {
@@ -181,14 +189,32 @@ impl Aggregate {
             rendered: None,
             may_be_written,
         };
+        self.has_other_members |= !self.members.contains_key(name);
         self.members.entry(name.clone()).or_insert(new).latest = latest;
         self.invalidate(now);
+    }
+
+    /// The render would be the same with it, so none falls due.
+    pub(super) fn note_unread_status(&mut self, name: &Name, subject: &Subject) {
+        let Some(member) = self.members.get_mut(name) else {
+            return;
+        };
+        let mut updated = subject.clone();
+        updated.values = member.latest.values.clone();
+        if updated.differs_only_in_status(&member.latest) {
+            let was_rendered = member.is_unchanged();
+            member.latest = Arc::new(updated);
+            if was_rendered {
+                member.rendered = Some(member.latest.clone());
+            }
+        }
     }
 
     pub(super) fn remove(&mut self, name: &Name, now: Time) {
         self.dropouts.remove(name);
         self.faults.remove(name);
         if self.members.remove(name).is_some() {
+            self.has_other_members = true;
             self.invalidate(now);
         }
     }
@@ -257,6 +283,8 @@ impl Aggregate {
         let is_due = |(first, last): &mut (Time, Time)| {
             is_first || now.since(*last) >= QUIET_TIME || now.since(*first) >= LONGEST_DELAY
         };
-        self.changes.take_if(is_due).map(|(first, _)| first)
+        let (first, _) = self.changes.take_if(is_due)?;
+        self.roster += u32::from(std::mem::take(&mut self.has_other_members));
+        Some(first)
     }
 }

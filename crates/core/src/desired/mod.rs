@@ -55,6 +55,8 @@ struct Results {
     account: Option<Account>,
     /// The subjects that match, and that the account may not see.
     hidden: BTreeSet<Name>,
+    /// Some render has read a subject's status, so each update of one calls for another.
+    reads_status: bool,
 }
 
 #[derive(Default)]
@@ -184,6 +186,10 @@ impl Desired {
         concerns(config, self.results.get(&config.id), name, subject)
     }
 
+    pub(crate) fn reads_status(&self, id: &ConfigId) -> bool {
+        self.results.get(id).is_some_and(|it| it.reads_status)
+    }
+
     pub fn is_hidden(&self, pair: &Pair) -> bool {
         let results = self.results.get(&pair.config);
         results.is_some_and(|results| results.hidden.contains(&pair.subject))
@@ -280,6 +286,17 @@ impl Desired {
         let aggregate = self.aggregate_mut(&pair.config);
         aggregate
             .is_some_and(|aggregate| aggregate.note(&pair.subject, membership, subject, past, now))
+    }
+
+    pub(crate) fn note_reading_of_status(&mut self, id: &ConfigId) {
+        self.results.entry(id.clone()).or_default().reads_status = true;
+    }
+
+    /// Takes in a status that the config's templates do not read, in case they come to.
+    pub(crate) fn note_unread_status(&mut self, pair: &Pair, subject: &Subject) {
+        if let Some(aggregate) = self.aggregate_mut(&pair.config) {
+            aggregate.note_unread_status(&pair.subject, subject);
+        }
     }
 
     pub(crate) fn drop_member(&mut self, pair: &Pair, now: Time) {

@@ -66,6 +66,8 @@ impl KnownSubject {
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum SubjectChange {
     None,
+    /// Only its status has been updated.
+    Status,
     Content,
     /// It is new, or has begun to terminate.
     Life,
@@ -248,13 +250,14 @@ impl Subjects {
                     && conditions::are_alike([old.subject.object(), subject.object()]);
                 if old.subject.terminating != subject.terminating {
                     SubjectChange::Life
-                } else if (old.subject != subject && !is_own_write)
-                    || old.lineage != lineage
-                    || old.extent != extent
-                {
+                } else if old.lineage != lineage || old.extent != extent {
                     SubjectChange::Content
-                } else {
+                } else if old.subject == subject || is_own_write {
                     SubjectChange::None
+                } else if old.subject.differs_only_in_status(&subject) {
+                    SubjectChange::Status
+                } else {
+                    SubjectChange::Content
                 }
             }
         };

@@ -34,6 +34,7 @@ impl StrayFacts for View<'_> {
                 record,
                 is_unexplained: self.configs.manner(id) == Some(Manner::Unknown),
                 is_managed: mode.outline().is_some(),
+                is_missing: matches!(mode, Mode::Missing(_)),
                 is_listed: mode.outline().is_some() && self.listing(id).0,
                 is_sweeping: self.desired.queue().is_sweeping(id),
                 is_evaluated: is_known && !self.desired.is_evaluating(id),

@@ -56,6 +56,8 @@ pub struct DeletionTerms<'a> {
     pub is_unexplained: bool,
     /// Its marks are ours to act on.
     pub is_managed: bool,
+    /// It has gone, and may yet return.
+    pub is_missing: bool,
     /// The lists of all kinds in its record have ended.
     pub is_listed: bool,
     pub is_sweeping: bool,

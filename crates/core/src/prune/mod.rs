@@ -387,7 +387,7 @@ impl Prune {
             let mut spending = record.spending.clone();
             let budget = self.budgets.entry(id.clone()).or_default();
             let decision = of_config.decide(facts, terms, &mut self.strays, budget, &mut spending);
-            let hold = if of_config.is_partial {
+            let hold = if of_config.is_partial || terms.is_missing {
                 record.hold.clone()
             } else {
                 decision.hold

@@ -35,6 +35,8 @@ pub struct Stray {
     /// The pair for which the planner last asked to delete the object, and was not allowed to.
     pub asks_deletion: Option<Pair>,
     pub is_announced: bool,
+    /// At its last review it was kept until someone should mend something.
+    pub was_doubted: bool,
 }
 
 /// What a release would do, and for whom.
@@ -64,6 +66,12 @@ impl Stray {
                 && (self.unwanted_since.is_some() || *barrier != Barrier::Evaluating)
         };
         let is_unwanted = !leavers.is_empty() || barred.iter().any(has_left);
+        // What lifts a doubt may be a slip, which gets a whole grace period to be undone in.
+        let is_doubted = barred.iter().any(|(_, it)| matches!(it, Barrier::Doubt(_)));
+        let was_doubted = std::mem::replace(&mut self.was_doubted, is_doubted);
+        if was_doubted && !is_doubted && !self.circumstances.is_approved {
+            self.unwanted_since = None;
+        }
         self.unwanted_since = is_unwanted.then(|| self.unwanted_since.unwrap_or(facts.now()));
         if facts.is_wanted(key) {
             barred.retain(|(_, barrier)| barrier.is_temporary());

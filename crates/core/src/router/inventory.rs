@@ -77,10 +77,7 @@ impl Router {
         else {
             return;
         };
-        let is_damaged = old.holdings.iter().any(|old| {
-            let new = new.and_then(|new| new.holding(&old.mark.pair));
-            new.is_none_or(|new| new.mark.digest == old.mark.digest && new.values != old.values)
-        });
+        let is_damaged = new.map_or(!old.holdings.is_empty(), |new| old.is_damaged_in(new));
         if is_damaged {
             self.healths.set_damaged(key, true);
         }

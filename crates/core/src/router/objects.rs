@@ -205,8 +205,13 @@ impl Router {
         };
         let has_new_marks = differ(|_| true);
         let has_new_makers = differ(|mark| mark.is_makers());
+        let has_fewer_marks =
+            old.as_ref().map(|it| it.holdings.len()) > new.map(|it| it.holdings.len());
         if self.desired.claims().on(key).is_empty() {
             self.observed.forget_if_unmarked(key);
+        } else if has_fewer_marks && !has_new_life {
+            // What is no longer shared may get an owner reference.
+            self.enqueue(key, priority);
         }
         if has_new_life || has_new_marks {
             self.prune.reconsider(&view!(self), key);

@@ -1,5 +1,6 @@
 //! Evaluating pairs, and what a change of their claims sets in motion.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_object::{ConfigId, DesiredObject, ObjectKey, Pair, Time};
@@ -140,6 +141,10 @@ impl Router {
             }
         }
 
+        let has_read_status = |it: &Arc<Config>| it.renderer.has_read_status();
+        if has_read_status(&config) || self.view().revisions(&pair.config).any(has_read_status) {
+            self.desired.note_reading_of_status(&pair.config);
+        }
         self.note_order(&config, pair);
         self.conditions.touch_pair(pair);
         self.prune.request_review(Some(&pair.config));

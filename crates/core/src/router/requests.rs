@@ -247,9 +247,14 @@ impl Router {
             .writes
             .iter()
             .filter(|written| written.purpose != Purpose::Create);
+        let is_repair = writes.clone().any(|written| written.drift.is_some());
         // One change can take several steps.
         for pair in BTreeSet::from_iter(writes.map(|written| &written.pair)) {
-            self.note_write(key, pair);
+            let aggregate = self.desired.aggregate(&pair.config);
+            let roster = aggregate
+                .filter(|_| pair.is_aggregate() && !is_repair)
+                .map_or(0, |it| it.roster());
+            self.schedule.note_write(key, pair, roster, self.now);
         }
         if let Some(last) = report
             .writes

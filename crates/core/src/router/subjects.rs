@@ -97,7 +97,9 @@ impl Router {
             let keys = keys.filter(|key| is_replaced || names_subject(key));
             self.enqueue_all(keys.cloned().collect(), Priority::Live);
         }
-        if change > SubjectChange::None {
+        if change == SubjectChange::Status {
+            self.follow_status(of, name);
+        } else if change > SubjectChange::None {
             self.reconsider_subject(of, name);
             if is_namespace {
                 // It decides whether the subjects in it are in scope, and what they descend from.
@@ -246,6 +248,21 @@ impl Router {
             self.sweep(&id, Priority::Rollout);
             // Turns that came while the subjects were not known did nothing.
             self.enqueue_all(self.keys_claimed_by(&id), Priority::Rollout);
+        }
+    }
+
+    /// Controllers update statuses all the time, and few templates read them.
+    fn follow_status(&mut self, of: &SubjectType, name: &Name) {
+        for pair in self.pairs_of(of, name) {
+            let mut revisions = self.view().revisions(&pair.config);
+            let is_read = self.desired.reads_status(&pair.config)
+                || revisions.any(|config| config.matcher.has_templates());
+            drop(revisions);
+            if is_read {
+                self.reconsider(pair, Trigger::Subject, Priority::Live);
+            } else if let Some(known) = self.subjects.get(of, name) {
+                self.desired.note_unread_status(&pair, &known.subject);
+            }
         }
     }
 

@@ -145,11 +145,6 @@ impl Router {
         self.schedule.charge_computing(id, priority, time);
     }
 
-    /// Counts a write towards the limit on one object's writes.
-    pub fn note_write(&mut self, key: &ObjectKey, pair: &Pair) {
-        self.schedule.note_write(key, pair, self.now);
-    }
-
     /// Ends a turn, and returns whether its problems are news.
     pub fn finish(&mut self, key: &ObjectKey, mut outcome: Outcome) -> bool {
         let Some(priority) = self.schedule.flight(key) else {

@@ -361,8 +361,8 @@ impl Schedule {
         );
     }
 
-    pub(crate) fn note_write(&mut self, key: &ObjectKey, pair: &Pair, now: Time) {
-        self.writes.note(key, pair, now);
+    pub(crate) fn note_write(&mut self, key: &ObjectKey, pair: &Pair, roster: u32, now: Time) {
+        self.writes.note(key, pair, roster, now);
     }
 
     /// Ends a turn, and returns whether its problems are news.

@@ -200,15 +200,19 @@ mod tests {
         ObjectKey::new(Kind::namespace(), "", &number.to_string())
     }
 
+    fn has_place(places: &Places, lane: &Lane, priority: Priority) -> bool {
+        places.has_room(priority) && places.has_room_for_lane(lane, priority)
+    }
+
     #[test]
     fn hanging_turns_leave_their_places_to_other_configs_and_kinds() {
         let [slow, other] =
             ["slow", "other"].map(|name| Some(ConfigId::new(ConfigKind::Namespace, name)));
         let mut places = Places::new(4);
         (0..4).for_each(|number| places.take(&key(number), &slow, at(0)));
-        assert!(!places.has_room(&other, Priority::Rollout));
+        assert!(!has_place(&places, &other, Priority::Rollout));
         places.count_hanging(at(501));
-        assert!(places.has_room(&other, Priority::Rollout));
+        assert!(has_place(&places, &other, Priority::Rollout));
         let has_room = |lane, kind| places.has_room_for_kind(lane, &kind, Priority::Rollout);
         assert!(has_room(&other, Kind::namespace()) && has_room(&slow, Kind::new("", "Secret")));
         assert!(!has_room(&slow, Kind::namespace()));
@@ -222,7 +226,7 @@ mod tests {
                 for second in 0..100 {
                     for number in 0..hanging_kinds {
                         let kind = Kind::new("", &format!("Hanging{number}"));
-                        while places.has_room(&None, priority)
+                        while has_place(&places, &None, priority)
                             && places.has_room_for_kind(&None, &kind, priority)
                         {
                             let name = places.holders().count().to_string();
@@ -232,7 +236,7 @@ mod tests {
                     }
                     places.count_hanging(at(1000 * second + 501));
                     for other in Priority::ALL {
-                        assert!(places.has_room(&None, other), "{width} {priority:?}");
+                        assert!(has_place(&places, &None, other), "{width} {priority:?}");
                         assert!(places.has_room_for_kind(&None, &Kind::namespace(), other));
                     }
                 }

@@ -85,3 +85,41 @@ fn subjects_come_into_scope_with_their_namespace() {
         assert_eq!(rig.names(), ["shop/own"], "{kind}");
     }
 }
+
+#[test]
+fn an_update_of_a_status_is_rendered_only_where_a_template_reads_it() {
+    for (value, renders) in [
+        (".Object.metadata.name", 0),
+        (r#"dig "status" "phase" "none" .Object"#, 1),
+    ] {
+        let mut rig = Rig::new();
+        rig.namespace("shop", &[]);
+        let metadata = json!({"name": "web", "namespace": "shop", "resourceVersion": "1"});
+        let template = format!(
+            "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: own}}\ndata:\n  a: {{{{ {value} }}}}"
+        );
+        configure(
+            &mut rig,
+            "Service",
+            &template,
+            json!({}),
+            std::slice::from_ref(&metadata),
+        );
+        let config = rig.router.view().configs.mode(&id()).active().cloned();
+        let of = &config.unwrap().subjects;
+        let mut object = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata});
+        for (part, expected) in [("status", renders), ("spec", 1)] {
+            object[part] = json!({"phase": "Up"});
+            object["metadata"]["resourceVersion"] = rig.next_serial().to_string().into();
+            let name = of.name_of("shop", "web");
+            rig.router
+                .observe_subject(of, &name, object.clone(), Time::default());
+            let evaluations = std::iter::from_fn(|| rig.router.evaluate_next(&rig.environment));
+            assert_eq!(
+                evaluations.count(),
+                expected,
+                "{value} after an update of {part}"
+            );
+        }
+    }
+}

@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     ops::Range,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use serde_json::value::RawValue;
@@ -23,6 +26,41 @@ pub(super) struct JsonMap {
 struct Document {
     json: Arc<str>,
     marked: bool,
+    watch: Option<Arc<KeyWatch>>,
+}
+
+/// Notices whether a template has read certain keys of a document, at any depth.
+#[derive(Debug)]
+pub struct KeyWatch {
+    keys: &'static [&'static str],
+    was_read: AtomicBool,
+}
+
+impl KeyWatch {
+    pub fn new(keys: &'static [&'static str]) -> Self {
+        Self {
+            keys,
+            was_read: AtomicBool::new(false),
+        }
+    }
+
+    pub fn was_read(&self) -> bool {
+        self.was_read.load(Ordering::Relaxed)
+    }
+
+    pub fn note_reading(&self) {
+        self.was_read.store(true, Ordering::Relaxed);
+    }
+
+    /// Like [`Value::from_json_text`], marked. Reading a dict whole counts for each key within it.
+    pub fn value(self: &Arc<Self>, json: &Arc<str>) -> Value {
+        let document = Arc::new(Document {
+            json: Arc::clone(json),
+            marked: true,
+            watch: Some(Arc::clone(self)),
+        });
+        document.value(json.trim())
+    }
 }
 
 impl Value {
@@ -31,12 +69,22 @@ impl Value {
         let document = Arc::new(Document {
             json: Arc::clone(json),
             marked,
+            watch: None,
         });
         document.value(json.trim())
     }
 }
 
 impl Document {
+    fn note_reading(&self, is_read: impl Fn(&str) -> bool) {
+        if let Some(watch) = &self.watch
+            && !watch.was_read()
+            && watch.keys.iter().any(|key| is_read(key))
+        {
+            watch.note_reading();
+        }
+    }
+
     /// `part` lies within the document's text.
     fn value(self: &Arc<Self>, part: &str) -> Value {
         match part.as_bytes().first() {
@@ -81,8 +129,10 @@ impl JsonMap {
     }
 
     pub(super) fn get(&self, key: &[u8]) -> Option<Value> {
+        self.document
+            .note_reading(|watched| watched.as_bytes() == key);
         if self.is_kept() {
-            return self.entries().get(key).cloned();
+            return self.parsed().get(key).cloned();
         }
         let members = self.members();
         Some(
@@ -92,6 +142,12 @@ impl JsonMap {
     }
 
     pub(super) fn entries(&self) -> Arc<Entries> {
+        self.document
+            .note_reading(|watched| self.text().contains(&format!("\"{watched}\":")));
+        self.parsed()
+    }
+
+    fn parsed(&self) -> Arc<Entries> {
         let parse = || {
             let members = self.members().into_iter();
             let entries = members.map(|(key, member)| {

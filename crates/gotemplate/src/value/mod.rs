@@ -9,6 +9,7 @@ use std::{any::Any, fmt, sync::Arc};
 
 pub(crate) use collections::Entries;
 pub use collections::{List, Map};
+pub use document::KeyWatch;
 pub use structs::{JsonForm, Struct};
 
 use crate::{Text, TextBuf};

@@ -233,6 +233,21 @@ impl Observed {
             && self.traits.leftovers == other.traits.leftovers
     }
 
+    /// Whether someone has since changed what these marks stand for.
+    pub fn is_damaged_in(&self, later: &Self) -> bool {
+        let has_other_extras = self.traits.foreign != later.traits.foreign
+            || self.traits.leftovers != later.traits.leftovers;
+        self.holdings.iter().any(|old| {
+            later.holding(&old.mark.pair).is_none_or(|new| {
+                // A value that is its field's default shows only in `fields`.
+                new.mark.digest == old.mark.digest
+                    && (new.values != old.values
+                        || new.fields != old.fields
+                        || (new.mark.exact && has_other_extras))
+            })
+        })
+    }
+
     pub(crate) fn uid_text(&self) -> Option<String> {
         let mut text = format!("{:032x}", u128::from_be_bytes(self.uuid?));
         for position in [8, 13, 18, 23] {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use nsconfig_api::{ConfigKind, Subject};
 use nsconfig_gotemplate::syntax::Node;
-use nsconfig_gotemplate::{Budget, Error, ErrorKind, List, Map, Template, Value};
+use nsconfig_gotemplate::{Budget, Error, ErrorKind, KeyWatch, List, Map, Template, Value};
 
 use crate::context::{Context, Input, Role};
 use crate::diagnostic::{Cause, Diagnostic, HELPERS_FIELD};
@@ -21,6 +21,7 @@ pub(crate) struct Prelude {
     values: Value,
     helpers: Arc<Template>,
     helpers_source: String,
+    status: Arc<KeyWatch>,
 }
 
 pub(crate) struct Program {
@@ -31,7 +32,11 @@ pub(crate) struct Program {
 }
 
 impl Prelude {
-    pub(crate) fn compile(helpers: &str, values: &serde_json::Value) -> Result<Self, Diagnostic> {
+    pub(crate) fn compile(
+        helpers: &str,
+        values: &serde_json::Value,
+        status: Arc<KeyWatch>,
+    ) -> Result<Self, Diagnostic> {
         let template = compile(HELPERS_FIELD, helpers)?;
         let stray = template
             .program()
@@ -59,6 +64,7 @@ impl Prelude {
             values: Value::from_own_json(values),
             helpers: template.into(),
             helpers_source: helpers.to_owned(),
+            status,
         })
     }
 
@@ -69,6 +75,7 @@ impl Prelude {
                 subject,
                 context.marks_name,
                 own.as_ref().unwrap_or(&self.values),
+                &self.status,
             )
         };
         match context.input {

@@ -1,16 +1,22 @@
 //! A subject's JSON, seen as the Go struct that the incumbent hands to templates.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use nsconfig_api::{ConfigKind, Subject, TextMap};
-use nsconfig_gotemplate::{JsonForm, List, Map, Struct, Text, Value};
+use nsconfig_gotemplate::{JsonForm, KeyWatch, List, Map, Struct, Text, Value};
 use serde_json::Value as Json;
 
 use super::time::time_value;
 use super::types::{Field, GROUP, Kind, NAMESPACE, StructType, USER};
 
-pub(crate) fn subject_value(subject: &Subject, marks_name: bool, values: &Value) -> Value {
+pub(crate) fn subject_value(
+    subject: &Subject,
+    marks_name: bool,
+    values: &Value,
+    status: &Arc<KeyWatch>,
+) -> Value {
     Value::from_struct(Root {
+        status: Arc::clone(status),
         values: values.clone(),
         name: Text::new(&*subject.name, marks_name),
         subject: subject.clone(),
@@ -24,6 +30,7 @@ pub(crate) fn subject_value(subject: &Subject, marks_name: bool, values: &Value)
 /// Answers the three usual questions without parsing the subject's JSON.
 struct Root {
     subject: Subject,
+    status: Arc<KeyWatch>,
     name: Text,
     values: Value,
     labels: OnceLock<Value>,
@@ -52,6 +59,7 @@ impl Root {
     fn whole(&self) -> Option<&Fields> {
         let (declared, (api_version, kind)) =
             self.declared().zip(self.subject.kind.subject_type())?;
+        self.status.note_reading();
         Some(self.whole.get_or_init(|| {
             // The items of a list come without their type.
             let mut object = self.subject.object();
@@ -65,7 +73,7 @@ impl Root {
 
     fn object(&self) -> Value {
         self.object
-            .get_or_init(|| Value::from_json_text(&self.subject.json(), true))
+            .get_or_init(|| self.status.value(&self.subject.json()))
             .clone()
     }
 

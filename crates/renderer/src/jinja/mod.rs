@@ -21,9 +21,11 @@ mod values;
 mod variables;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use minijinja::machinery::{Token, tokenize};
 use minijinja::{Environment, ErrorKind, OutputSpanKind, Value};
+use nsconfig_gotemplate::KeyWatch;
 
 use crate::context::{Context, Role};
 use crate::diagnostic::{Cause, Diagnostic, HELPERS_FIELD};
@@ -44,6 +46,7 @@ pub(crate) struct Prelude {
     defined: HashSet<String>,
     helpers_tokens: usize,
     is_bundle: bool,
+    status: Arc<KeyWatch>,
 }
 
 pub(crate) struct Program {
@@ -52,6 +55,7 @@ pub(crate) struct Program {
     lookup_calls: Vec<LookupCall>,
     role: Role,
     values: Value,
+    status: Arc<KeyWatch>,
 }
 
 /// Up to the first fault, which the parser reports.
@@ -65,6 +69,7 @@ impl Prelude {
         helpers: &str,
         values: &serde_json::Value,
         is_bundle: bool,
+        status: Arc<KeyWatch>,
     ) -> Result<Self, Diagnostic> {
         let mut prelude = Self {
             values: variables::trusted(values),
@@ -72,6 +77,7 @@ impl Prelude {
             defined: HashSet::new(),
             helpers_tokens: tokens(helpers).count(),
             is_bundle,
+            status,
         };
         if !helpers.is_empty() {
             // By themselves first, so that a block that they leave open is not closed by a template.
@@ -132,6 +138,7 @@ impl Prelude {
             lookup_calls: trace.lookups,
             role,
             values: self.values.clone(),
+            status: Arc::clone(&self.status),
         };
         if checks_names {
             program
@@ -149,7 +156,9 @@ impl Program {
         context: &Context<'_>,
         lookups: &Lookups<'_>,
     ) -> Result<Output, Diagnostic> {
-        let variables = context.jinja.get_or_init(|| variables::of(context));
+        let variables = context
+            .jinja
+            .get_or_init(|| variables::of(context, &self.status));
         let own_values = context.own_values().map(variables::trusted);
         let values = own_values.as_ref().unwrap_or(&self.values);
         match self.source.looks_up {

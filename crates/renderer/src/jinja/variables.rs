@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
 use nsconfig_api::{Subject, TextMap};
-use nsconfig_gotemplate::Value as GoValue;
+use nsconfig_gotemplate::{KeyWatch, Value as GoValue};
 use serde_json::Value as Json;
 
 use crate::context::{Context, Input, Role};
@@ -23,8 +23,9 @@ pub(super) fn names(role: Role) -> impl Iterator<Item = &'static str> + Clone {
 }
 
 /// All variables but `values`.
-pub(super) fn of(context: &Context<'_>) -> Value {
-    let subject = |subject| Value::from_object(SubjectView::new(subject, context.marks_name));
+pub(super) fn of(context: &Context<'_>, status: &Arc<KeyWatch>) -> Value {
+    let subject =
+        |subject| Value::from_object(SubjectView::new(subject, context.marks_name, status));
     match context.input {
         Input::Subject(one) => subject(one),
         Input::Subjects(all) => {
@@ -54,6 +55,7 @@ pub(super) fn trusted(json: &Json) -> Value {
 #[derive(Debug)]
 struct SubjectView {
     subject: Subject,
+    status: Arc<KeyWatch>,
     name: Value,
     labels: OnceLock<Value>,
     annotations: OnceLock<Value>,
@@ -61,10 +63,11 @@ struct SubjectView {
 }
 
 impl SubjectView {
-    fn new(subject: &Subject, marks_name: bool) -> Self {
+    fn new(subject: &Subject, marks_name: bool, status: &Arc<KeyWatch>) -> Self {
         let name = subject.name.to_string();
         Self {
             subject: subject.clone(),
+            status: Arc::clone(status),
             name: match marks_name {
                 true => name.into(),
                 false => Value::from_safe_string(name),
@@ -91,7 +94,7 @@ impl Object for SubjectView {
             "annotations" => self.annotations.get_or_init(|| map(&subject.annotations)),
             "object" => self
                 .object
-                .get_or_init(|| view(GoValue::from_json_text(&subject.json(), true))),
+                .get_or_init(|| view(self.status.value(&subject.json()))),
             _ => return None,
         };
         Some(value.clone())

@@ -200,3 +200,34 @@ fn override_moves_a_bundle_with_its_references_and_leaves_others_alone() {
         assert_eq!(objects.pointer(pointer).unwrap(), expected, "{pointer}");
     }
 }
+
+#[test]
+fn a_renderer_knows_whether_it_has_read_a_status() {
+    for padding in [0, 2000] {
+        let metadata = json!({"name": "a", "namespace": "shop", "resourceVersion": "1"});
+        let spec = json!({"size": 1, "padding": "x".repeat(padding)});
+        let object = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
+        let subject = Subject::new(nsconfig_api::ConfigKind::Resource, &object);
+        for (engine, expression, reads) in [
+            (GO, ".Name", false),
+            (GO, ".Object.spec.size", false),
+            (GO, ".Object.metadata.name", false),
+            (GO, "len .Object.spec", false),
+            (GO, ".Object.metadata.resourceVersion", true),
+            (GO, r#"hasKey .Object "status""#, true),
+            (GO, r#"dig "status" "phase" "" .Object"#, true),
+            (GO, "keys .Object | len", true),
+            (GO, "toJson .Object.metadata | len", true),
+            (GO, "toJson . | len", true),
+            (JINJA, "object.spec.size", false),
+            (JINJA, "object.status is defined", true),
+            (JINJA, "object | length", true),
+            (JINJA, "object | tojson | length", true),
+        ] {
+            let template = format!("{HEAD}spec: {{a: \"{{{{ {expression} }}}}\"}}");
+            let renderer = compile_one(engine, &template).unwrap();
+            objects_of(render(&renderer, &subject)).unwrap();
+            assert_eq!(renderer.has_read_status(), reads, "{expression}");
+        }
+    }
+}
