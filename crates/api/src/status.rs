@@ -102,6 +102,15 @@ pub struct WaveProgress {
     pub ready: u32,
 }
 
+impl RolloutStatus {
+    /// `waitingFor`, while the operator itself has work to do.
+    pub const OBJECTS: &str = "Objects";
+    /// `waitingFor`, where the next wave needs an approval.
+    pub const APPROVAL: &str = "Approval";
+    /// `waitingFor`, where the roll-out is halted.
+    pub const RECOVERY: &str = "Recovery";
+}
+
 impl Status {
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         let mut conditions = self.conditions.iter();

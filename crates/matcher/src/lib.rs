@@ -8,7 +8,7 @@ mod syntax;
 use std::sync::Arc;
 
 use nsconfig_api::{Identity, Selector, Spec, Subject, TextMap, is_system_namespace};
-use nsconfig_renderer::{Diagnostic, Lookup, Prelude, TimeLimit};
+use nsconfig_renderer::{Diagnostic, Lookup, Prelude, StatusWatch, TimeLimit};
 
 use clause::{Clause, Clauses, Place, TemplateClause};
 pub use mismatch::Mismatch;
@@ -45,6 +45,7 @@ pub struct Matcher {
     required: Conditions,
     /// The entries of `anyOf`.
     alternatives: Vec<Conditions>,
+    status: StatusWatch,
 }
 
 /// All of them must hold.
@@ -79,6 +80,7 @@ impl Matcher {
                 .any(|subject| subject.namespace.is_some()),
             required,
             alternatives: alternatives.collect::<Result<_, _>>()?,
+            status: prelude.status_watch(),
         })
     }
 
@@ -88,6 +90,11 @@ impl Matcher {
         ineligible(subject, allow_system_namespaces || self.names_namespace).is_some()
             || fails(&self.required)
             || (!self.alternatives.is_empty() && self.alternatives.iter().all(fails))
+    }
+
+    /// Whether any match so far may have depended on a subject's status or `resourceVersion`.
+    pub fn has_read_status(&self) -> bool {
+        self.status.was_read()
     }
 
     pub fn has_templates(&self) -> bool {

@@ -47,11 +47,11 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
         let rollout = status.rollout.filter(|_| is_current).unwrap_or_default();
         let config = id.clone();
         let (approved, approval) = match rollout.waiting_for.as_deref() {
-            Some("Approval") => (
+            Some(RolloutStatus::APPROVAL) => (
                 Approved::Wave(rollout.wave as usize),
                 Approval::Wave { config, rollout },
             ),
-            Some("Recovery") => (Approved::Halt, Approval::Halt { config, rollout }),
+            Some(RolloutStatus::RECOVERY) => (Approved::Halt, Approval::Halt { config, rollout }),
             _ if status.objects.held > 0 && !snapshot.records.contains_key(&id) => {
                 return Err(Error::NoRecord(id));
             }

@@ -41,5 +41,5 @@ pub use output::Origin;
 pub use renderer::Renderer;
 pub use rendering::{Origins, Rendered, Rendering, Source};
 pub use scopes::{OfflineScopes, Scopes, usual_plural};
-pub use template::{Prelude, RenderedText, Template};
+pub use template::{Prelude, RenderedText, StatusWatch, Template};
 pub use time_limit::TimeLimit;

@@ -1,10 +1,8 @@
 //! A config's templates, compiled together.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use nsconfig_api::{Spec, Subject, TemplateScope};
-use nsconfig_gotemplate::KeyWatch;
 use serde_json::Value;
 
 use crate::analysis::{Analysis, Analyzer, is_literal};
@@ -19,7 +17,7 @@ use crate::relocation::Moved;
 use crate::rendering::{Rendering, Source};
 use crate::scopes::Scopes;
 use crate::secret_names;
-use crate::template::{Prelude, Template};
+use crate::template::{Prelude, StatusWatch, Template};
 use crate::time_limit::TimeLimit;
 use crate::widening::Restrictions;
 
@@ -28,7 +26,7 @@ pub struct Renderer {
     templates: Vec<Entry>,
     types: BTreeSet<(String, String)>,
     is_bundle: bool,
-    status: Arc<KeyWatch>,
+    status: StatusWatch,
 }
 
 struct Target {

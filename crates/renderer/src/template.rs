@@ -19,6 +19,16 @@ pub struct Prelude {
     status: Arc<KeyWatch>,
 }
 
+/// Notices when any template of a [`Prelude`] reads a subject's status.
+pub struct StatusWatch(Arc<KeyWatch>);
+
+impl StatusWatch {
+    /// Whether any render so far may have depended on a subject's status or `resourceVersion`.
+    pub fn was_read(&self) -> bool {
+        self.0.was_read()
+    }
+}
+
 enum Engine {
     Go(Arc<go::Prelude>),
     Jinja(jinja::Prelude),
@@ -69,9 +79,8 @@ impl Prelude {
         })
     }
 
-    /// Notices when any of its templates reads a subject's status.
-    pub(crate) fn status_watch(&self) -> Arc<KeyWatch> {
-        Arc::clone(&self.status)
+    pub fn status_watch(&self) -> StatusWatch {
+        StatusWatch(Arc::clone(&self.status))
     }
 
     /// A template for one subject. `field` names it in errors, as `spec.templates[0].objectTemplate` does.

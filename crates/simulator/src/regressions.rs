@@ -31,6 +31,53 @@ static REGRESSIONS: &[Regression] = &[
             ])
         },
     ),
+    (
+        "a slip that is undone lets go of an object whose successor is refused",
+        || {
+            History::after_config_for(REQUESTS, [add("settings")])
+                .then([
+                    apply([Edit::Set("targetNamespace", json!({"name": "<name>"}))]),
+                    Action::Rest,
+                ])
+                .step("slip that is undone", slip(misspelt()))
+        },
+    ),
+    ("status updates of subjects hold up an aggregate", || {
+        History::after_config_for(REQUESTS, [add("settings"), add("report"), gated()])
+            .step(
+                "status updates",
+                Action::Churn(Churn::StatusUpdates(REQUESTS, Duration::from_millis(20))),
+            )
+            .then([apply([version("v1")])])
+    }),
+    (
+        "an object that is no longer shared gets its owner reference only at a restart",
+        || {
+            History::after([add("quota"), Edit::Set("ownerReferences", true.into())])
+                .without_drift()
+                .then([
+                    Action::Apply("beta", NAMESPACES, vec![add("quota")]),
+                    Action::Rest,
+                    Action::DeleteConfig("beta", Background),
+                ])
+        },
+    ),
+    (
+        "a restart drops the roll-out from the status of a config that selects nobody",
+        || {
+            History::after_config_for(REQUESTS, [canary_then(json!({}))])
+                .then([apply([misspelt_namespace()])])
+        },
+    ),
+    (
+        "a config that is never idle does not tell that its wave waits for approval",
+        || {
+            let previews = Churn::Previews(NAMESPACES, "prod", Duration::from_millis(500));
+            History::after([add("settings"), add("aggregate"), gated()])
+                .step("previews come and go", Action::Churn(previews))
+                .then([apply([version("v1")])])
+        },
+    ),
     ("a large original outlives its namespace", || {
         History::after([add("merged settings")])
             .then([Action::Delete(Address::of_namespace("fig"))])

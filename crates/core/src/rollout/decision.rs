@@ -413,17 +413,17 @@ impl<'a> Decision<'a> {
         let at_wave = format!("wave {wave} of {count}");
         let approve = format!("`nsconfig approve {}`", self.config.id.name());
         let (word, waiting) = match wait {
-            Wait::Recovery => ("Recovery", "is halted".into()),
+            Wait::Recovery => (RolloutStatus::RECOVERY, "is halted".into()),
             Wait::Health => ("Health", "waits for objects to be healthy".into()),
             Wait::Suspension => ("Suspension", "waits for a suspension to end".into()),
             Wait::Objects => (
-                "Objects",
+                RolloutStatus::OBJECTS,
                 "waits for objects to be written or removed".into(),
             ),
             Wait::Soak(end) => ("Soak", format!("soaks until {end}")),
-            Wait::Approval(None) => ("Approval", format!("waits for {approve}")),
+            Wait::Approval(None) => (RolloutStatus::APPROVAL, format!("waits for {approve}")),
             Wait::Approval(Some(why)) => (
-                "Approval",
+                RolloutStatus::APPROVAL,
                 format!(
                     "waits for {approve}, as wave {} proves nothing: {why}",
                     self.released

@@ -67,6 +67,7 @@ impl Router {
             self.desired.expect_aggregate(id, has_aggregate, self.now);
         }
         self.prune.request_review(Some(id));
+        self.supervision.touch(id);
     }
 
     pub fn has_evaluations(&self) -> bool {
@@ -141,7 +142,8 @@ impl Router {
             }
         }
 
-        let has_read_status = |it: &Arc<Config>| it.renderer.has_read_status();
+        let has_read_status =
+            |it: &Arc<Config>| it.renderer.has_read_status() || it.matcher.has_read_status();
         if has_read_status(&config) || self.view().revisions(&pair.config).any(has_read_status) {
             self.desired.note_reading_of_status(&pair.config);
         }

@@ -254,11 +254,7 @@ impl Router {
     /// Controllers update statuses all the time, and few templates read them.
     fn follow_status(&mut self, of: &SubjectType, name: &Name) {
         for pair in self.pairs_of(of, name) {
-            let mut revisions = self.view().revisions(&pair.config);
-            let is_read = self.desired.reads_status(&pair.config)
-                || revisions.any(|config| config.matcher.has_templates());
-            drop(revisions);
-            if is_read {
+            if self.desired.reads_status(&pair.config) {
                 self.reconsider(pair, Trigger::Subject, Priority::Live);
             } else if let Some(known) = self.subjects.get(of, name) {
                 self.desired.note_unread_status(&pair, &known.subject);

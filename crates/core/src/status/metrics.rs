@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nsconfig_api::Status;
+use nsconfig_api::{RolloutStatus, Status};
 use nsconfig_object::ConfigId;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
@@ -200,7 +200,11 @@ impl Metrics {
         set(
             &self.awaits_approval,
             "",
-            matches!(waiting_for, Some("Approval" | "Recovery")).into(),
+            matches!(
+                waiting_for,
+                Some(RolloutStatus::APPROVAL | RolloutStatus::RECOVERY)
+            )
+            .into(),
         );
         set(&self.subjects, "selected", subjects.selected);
         set(&self.subjects, "failed", subjects.failed);

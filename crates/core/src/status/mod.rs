@@ -14,7 +14,7 @@ pub use conditions::Situation;
 pub use failure_events::{Audience, FailureEvents, Notice};
 pub use fights::Fights;
 pub use metrics::Metrics;
-use nsconfig_api::{Condition, Status};
+use nsconfig_api::{Condition, RolloutStatus, Status};
 use nsconfig_object::{ConfigId, Time, backoff};
 use nsconfig_protocol::ApiError;
 use serde::Deserialize;
@@ -81,6 +81,16 @@ impl ConfigReporter {
         }
     }
 
+    /// Whether the roll-out has ended, or waits for something new. Nobody could otherwise approve
+    /// the wave of a config that is never idle.
+    fn has_moved_on(&self, situation: &Situation) -> bool {
+        let stage = |it: &RolloutStatus| (it.wave, it.waiting_for.clone());
+        situation.rollout.as_ref().is_some_and(|rollout| {
+            rollout.waiting_for.as_deref() != Some(RolloutStatus::OBJECTS)
+                && Some(stage(rollout)) != self.known().rollout.as_ref().map(stage)
+        })
+    }
+
     /// A restart is work too, and must leave no trace where it finds nothing to do.
     fn is_worth_telling(&self, situation: &Situation, may_tell_beginning: bool, now: Time) -> bool {
         let Some(since) = self.busy_since else {
@@ -88,14 +98,16 @@ impl ConfigReporter {
         };
         let is_new_generation = self.known().observed_generation != situation.generation;
         let has_news = self.untold_writes > 0 || is_new_generation;
-        let is_failing = situation.obstacle.is_some() || !situation.tally.failures.is_empty();
+        let is_urgent = situation.obstacle.is_some()
+            || !situation.tally.failures.is_empty()
+            || self.has_moved_on(situation);
         let is_untold = is_new_generation || !self.known().is_true("Reconciling");
-        let is_due = is_failing
+        let is_due = is_urgent
             || self.untold_writes >= WRITES_PER_PROGRESS
             || (is_untold && may_tell_beginning);
         // A deletion that cannot be confirmed writes nothing, and must not pass for Ready.
         let has_lasted =
-            now.since(since) >= LONG_WORK && (is_failing || (is_untold && situation.is_releasing));
+            now.since(since) >= LONG_WORK && (is_urgent || (is_untold && situation.is_releasing));
         (has_news && is_due && now.since(since) >= SHORT_WORK) || has_lasted
     }
 }

@@ -63,16 +63,22 @@ async fn marks(
     Ok(marks)
 }
 
-/// `finds_fillers` takes a render of all configs.
+/// `is_thorough` also finds who fills a namespace, which takes a render of all configs.
 pub(super) async fn retained(
     snapshot: &mut Snapshot<'_>,
     is_asked_for: IsAskedFor<'_>,
-    finds_fillers: bool,
+    is_thorough: bool,
 ) -> Result<Vec<Retained>, Error> {
-    let mut marks = marks(snapshot, RETAINED_LABEL, is_asked_for).await?;
+    // The narrow search is quick, but misses an object whose label a tenant has removed.
+    let label = if is_thorough {
+        MANAGED_LABEL
+    } else {
+        RETAINED_LABEL
+    };
+    let mut marks = marks(snapshot, label, is_asked_for).await?;
     marks.retain(|(_, mark)| mark.is_retained());
     marks.dedup_by(|(key, _), (earlier, _)| key == earlier);
-    if finds_fillers && marks.iter().any(|(key, _)| key.kind.is_namespace()) {
+    if is_thorough && marks.iter().any(|(key, _)| key.kind.is_namespace()) {
         snapshot.render_stored().await?;
     }
     let view = snapshot.router.view();

@@ -1,20 +1,15 @@
 //! Known failures that CI's histories may well miss. Each has a history, shrunk or from its seed, to show that it still happens.
 
-use std::time::Duration;
-
-use nsconfig_histories::Propagation::Background;
 use serde_json::json;
 
 use super::Expected;
 use crate::generator::generate;
 use crate::history::blueprints::named;
-use crate::history::builder::{
-    REQUESTS, add, apply, canary_then, gated, misspelt, misspelt_namespace, set_in, slip, version,
-};
+use crate::history::builder::{REQUESTS, add, apply, gated, misspelt, set_in, version};
 use crate::history::config::Edit;
 use crate::history::world::NAMESPACES;
-use crate::history::{Action, Churn, History};
-use crate::laws::{busy, order, preview, ready, same_meaning, writes};
+use crate::history::{Action, History};
+use crate::laws::{order, preview, ready, same_meaning, writes};
 
 pub struct Rare {
     pub failure: Expected,
@@ -31,21 +26,6 @@ pub static RARE: &[Rare] = &[
         history: || {
             History::after([add("settings")])
                 .previewing(apply([add("database"), add("database client")]))
-        },
-    },
-    Rare {
-        failure: Expected {
-            what: "a slip that is undone lets go of an object whose successor is refused",
-            rules: &[same_meaning::NOTHING_GOES, same_meaning::SAME_RESULT],
-            is_it: |it| it.did("slip that is undone") && it.changed("targetNamespace"),
-        },
-        history: || {
-            History::after_config_for(REQUESTS, [add("settings")])
-                .then([
-                    apply([Edit::Set("targetNamespace", json!({"name": "<name>"}))]),
-                    Action::Rest,
-                ])
-                .step("slip that is undone", slip(misspelt()))
         },
     },
     Rare {
@@ -92,48 +72,6 @@ pub static RARE: &[Rare] = &[
         history: || {
             History::after_config_for(REQUESTS, [add("quota"), gated()])
                 .previewing(apply([Edit::Vary(named("quota"))]))
-        },
-    },
-    Rare {
-        failure: Expected {
-            what: "status updates of subjects hold up aggregates, waves and deletions",
-            rules: &[busy::SAME_RESULT, busy::IN_TIME],
-            is_it: |it| it.did("status updates"),
-        },
-        history: || {
-            History::after_config_for(REQUESTS, [add("settings"), add("report"), gated()])
-                .step(
-                    "status updates",
-                    Action::Churn(Churn::StatusUpdates(REQUESTS, Duration::from_millis(20))),
-                )
-                .then([apply([version("v1")])])
-        },
-    },
-    Rare {
-        failure: Expected {
-            what: "an object that another config no longer shares is brought up to date only at the next restart",
-            rules: &[writes::QUIET],
-            is_it: |it| it.is_about_shared_object(),
-        },
-        history: || {
-            History::after([add("quota"), Edit::Set("ownerReferences", true.into())])
-                .without_drift()
-                .then([
-                    Action::Apply("beta", NAMESPACES, vec![add("quota")]),
-                    Action::Rest,
-                    Action::DeleteConfig("beta", Background),
-                ])
-        },
-    },
-    Rare {
-        failure: Expected {
-            what: "under waves, a restart rewrites a config's status",
-            rules: &[writes::QUIET],
-            is_it: |it| it.says("config/") && it.uses("rollout"),
-        },
-        history: || {
-            History::after_config_for(REQUESTS, [canary_then(json!({}))])
-                .then([apply([misspelt_namespace()])])
         },
     },
     Rare {

@@ -21,6 +21,8 @@ pub struct Statement {
     pub address: Address,
     /// None where the render fails, or the laws do not follow it.
     pub object: Option<Value>,
+    /// Its subject is terminating and it is no policy, so it is not made where it is absent.
+    pub is_winding_down: bool,
 }
 
 /// What stays the same of a statement from one revision to the next.
@@ -153,7 +155,10 @@ impl Config {
                         let object = text.parse().expect("a filled template is JSON");
                         super::world::object(&address, object)
                     });
+                let is_winding_down = subject["metadata"]["deletionTimestamp"].is_string()
+                    && !["resourcequotas", "networkpolicies"].contains(&address.plural);
                 statements.push(Statement {
+                    is_winding_down,
                     config: self.clone(),
                     template: index,
                     subject: name.into(),

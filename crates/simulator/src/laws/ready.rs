@@ -60,14 +60,17 @@ pub(super) fn missing_value(so_far: &[Moment], statement: &Statement) -> Option<
     let stated = statement.object.as_ref()?;
     let is_overridden = said_of(so_far, address)
         .any(|it| it.config.name != statement.config.name && priority(it) > priority(statement));
-    // An aggregate keeps a subject through its grace period.
-    let may_lag = template.is_aggregate() && moment.calm != Calm::Rest;
+    // An aggregate keeps a subject through its grace period, and while that is suspended.
+    let has_suspensions = items(&statement.config.fields["suspendFor"])
+        .next()
+        .is_some();
+    let may_lag = template.is_aggregate() && (moment.calm != Calm::Rest || has_suspensions);
     if is_overridden || may_lag || said_of(so_far, address).any(|it| it.template().is_once()) {
         return None;
     }
     let live = moment.objects.value(address);
     if live.is_null() {
-        return Some(IN_PLACE.broken_at(address, "is absent"));
+        return (!statement.is_winding_down).then(|| IN_PLACE.broken_at(address, "is absent"));
     }
     let mut paths = unheld(stated, live, "");
     let has_password = live["data"][PASSWORD]
@@ -150,7 +153,11 @@ fn leftover(
                 .objects
                 .value(&Address::of_namespace(&address.namespace)),
         )
-        || record.orphans.contains_key(address);
+        || record.orphans.contains_key(address)
+        // Whoever has left objects behind approves no deletion of that config's.
+        || (last.config.fields["pruneLimit"].is_number()
+            && !moment.configs.contains_key(config)
+            && !record.orphans.is_empty());
     // A config that is gone has no status, and may be held up by any other.
     let is_all_done = match moment.configs.contains_key(config) {
         true => {
