@@ -176,11 +176,14 @@ async fn lead(
         };
         tokio::spawn(async move { policies.keep().await });
     }
+    let mut earlier: Option<Arc<Keyring>> = None;
     loop {
         let keyring = tokio::select! { biased;
             _ = stopped.clone() => return,
-            keyring = wait_for_key(&cluster, namespace, &options.settings) => Arc::new(keyring),
+            keyring = wait_for_key(&cluster, namespace, &options.settings) => keyring,
         };
+        let keyring = Arc::new(keyring.following(earlier.as_deref()));
+        earlier = Some(keyring.clone());
         let settings = Settings {
             keyring,
             own_namespace: Some(namespace.into()),

@@ -11,12 +11,13 @@ use serde_json::{Value, json};
 use crate::changes::{
     Change, ChangeGroup, Deed, FailureGroup, PairFailure, group_changes, group_failures,
 };
-use crate::dry_run::{Coverage, Validated};
+use crate::dry_run::{Coverage, Tried, Validated};
 use crate::focus::Focus;
 use crate::preview::Preview;
 use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
 use crate::unseen::set_aside;
-use crate::waves::{WaveDiff, changed_by_exceptions, divide_changes, is_staged};
+use crate::unstaged::Unstaged;
+use crate::waves::{WaveDiff, divide_changes, is_staged};
 use crate::{Error, Given, Inspection, runtime};
 
 pub struct DiffRequest {
@@ -60,15 +61,15 @@ pub struct ConfigDiff {
 }
 
 /// Each config as it would be stored, or none for its deletion.
-type Edits = BTreeMap<ConfigId, Option<Value>>;
+pub(crate) type Edits = BTreeMap<ConfigId, Option<Value>>;
 
 pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error> {
     runtime()?.block_on(async {
         let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
         snapshot.learn_kinds(&request.given.objects);
         let mut edits = Edits::new();
-        for (id, object) in request.given.configs {
-            edits.insert(id.clone(), Some(snapshot.as_applied(&id, object)));
+        for (id, object) in &request.given.configs {
+            edits.insert(id.clone(), Some(snapshot.as_applied(id, object.clone())));
         }
         for name in &request.deleted {
             let id = snapshot.find_config(name)?;
@@ -86,29 +87,47 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         }
         let earlier = select_as_stored(&mut snapshot, &edits).await?;
 
-        let mut warnings = Vec::new();
-        for (id, edit) in &edits {
-            let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
-            warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
-        }
-        snapshot.require_subjects_of(|id| edits.contains_key(id))?;
-        let in_files = request.given.objects.iter().chain(&request.base.objects);
-        let kinds = BTreeSet::from_iter(in_files.map(|object| ObjectKey::of(object).kind.clone()));
-        snapshot.require_subjects(|of| kinds.contains(&of.kind()))?;
-        let mut stirred = snapshot.lay_over(request.given.objects).await;
-        stirred.extend(snapshot.take_away(request.base.objects).await);
-        let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
-
-        preview.follow(stirred);
-        preview.run().await?;
+        let (mut preview, mut warnings) = rehearse(snapshot, &request, &edits).await?;
         let mut failures =
             preview.failures(preview.snapshot.configs.keys().chain(edits.keys()).cloned());
         let edited = |id: &ConfigId| edits.get(id)?.as_ref();
         warnings.extend(set_aside(inspection, &mut preview, edited, &mut failures).await?);
-        let mut diff = conclude(&preview, &edits, &earlier, failures, request.coverage).await;
+        let unstaged = Unstaged::find(inspection, &request, &edits, &preview).await?;
+        let tried = preview.try_changes(request.coverage).await;
+        let mut diff = conclude(&preview, &edits, &earlier, failures, tried, unstaged);
         diff.warnings.splice(..0, warnings);
         Ok(diff)
     })
+}
+
+/// Makes the edits, lays the files over the cluster, and takes all turns. Also returns warnings.
+pub(crate) async fn rehearse<'a>(
+    mut snapshot: Snapshot<'a>,
+    request: &DiffRequest,
+    edits: &Edits,
+) -> Result<(Preview<'a>, Vec<String>), Error> {
+    // A config that has left only its record holds nothing up past its grace period.
+    for id in snapshot.records.keys() {
+        let is_missing = matches!(snapshot.router.view().configs.mode(id), Mode::Missing(_));
+        if is_missing && !snapshot.configs.contains_key(id) && !edits.contains_key(id) {
+            snapshot.router.assume_deleted(id);
+        }
+    }
+    let mut warnings = Vec::new();
+    for (id, edit) in edits {
+        let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
+        warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
+    }
+    snapshot.require_subjects_of(|id| edits.contains_key(id))?;
+    let in_files = request.given.objects.iter().chain(&request.base.objects);
+    let kinds = BTreeSet::from_iter(in_files.map(|object| ObjectKey::of(object).kind.clone()));
+    snapshot.require_subjects(|of| kinds.contains(&of.kind()))?;
+    let mut stirred = snapshot.lay_over(request.given.objects.clone()).await;
+    stirred.extend(snapshot.take_away(request.base.objects.clone()).await);
+    let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
+    preview.follow(stirred);
+    preview.run().await?;
+    Ok((preview, warnings))
 }
 
 /// Whom each config selects as things are.
@@ -174,14 +193,19 @@ async fn make_edit(
     })
 }
 
-async fn conclude(
+fn conclude(
     preview: &Preview<'_>,
     edits: &Edits,
     earlier: &BTreeMap<ConfigId, BTreeSet<Name>>,
     failures: Vec<PairFailure>,
-    coverage: Coverage,
+    mut tried: Tried,
+    unstaged: Unstaged,
 ) -> Diff {
-    let mut tried = preview.try_changes(coverage).await;
+    let rest_of = |change: Change| {
+        let whole = &preview.planned[&change.key];
+        unstaged.rest_of(change, whole)
+    };
+    tried.changes = tried.changes.into_iter().filter_map(rest_of).collect();
     let snapshot = &preview.snapshot;
     let ids = BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
     let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
@@ -201,7 +225,8 @@ async fn conclude(
         }
         let is_recreation =
             |change: &&Change| change.pair.config == *id && change.deed == Deed::Recreate;
-        let recreations = tried.changes.iter().filter(is_recreation).count();
+        let changes = tried.changes.iter().chain(&unstaged.tried.changes);
+        let recreations = changes.filter(is_recreation).count();
         let view = snapshot.router.view();
         if let Some(slot) = view.configs.slot(id)
             && let Some((count, cause)) =
@@ -216,7 +241,14 @@ async fn conclude(
             ));
         }
     }
+    tried.changes.extend(unstaged.tried.changes);
+    let refused = BTreeSet::from_iter(tried.refused.iter().map(|it| it.key.clone()));
+    let refused_at_once = unstaged.tried.refused.into_iter();
+    tried
+        .refused
+        .extend(refused_at_once.filter(|it| !refused.contains(&it.key)));
     warnings.extend(tried.warnings);
+    warnings.extend(unstaged.tried.warnings);
     warnings.extend(snapshot.notes.iter().cloned());
     Diff {
         configs,
@@ -275,16 +307,7 @@ fn compare(
         .ok()
         .filter(|config| is_staged(view, config, stored))
     {
-        let at_once = stored
-            .zip(object)
-            .map(|(old, new)| changed_by_exceptions(snapshot, config, old, new));
-        diff.waves = divide_changes(
-            view,
-            config,
-            &(earlier | &later),
-            changes,
-            &at_once.unwrap_or_default(),
-        );
+        diff.waves = divide_changes(view, config, &(earlier | &later), changes);
     }
     diff
 }

@@ -25,6 +25,7 @@ mod snapshot;
 mod status;
 mod unplanned;
 mod unseen;
+mod unstaged;
 mod waves;
 
 pub use adopt::{Adoption, AdoptionRequest, IncumbentHold, adopt};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nsconfig_client::WriteOptions;
 use nsconfig_core::facts::why_not_purged;
 use nsconfig_object::{ConfigId, Kind, MANAGED_LABEL, Mark, ObjectKey, Pair};
-use nsconfig_protocol::{Resource, Write};
+use nsconfig_protocol::{Resource, Write, parse};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -62,6 +62,8 @@ pub fn purge(inspection: &Inspection, request: &PurgeRequest) -> Result<Purge, E
         if let Err(error @ (Error::Ambiguous(..) | Error::Foreign(_))) = config {
             return Err(error);
         }
+        // A subject may hold a revision that renders more than the latest.
+        snapshot.router.honour_states();
         snapshot.render_stored().await?;
         let found = Search::everywhere(MANAGED_LABEL, &snapshot)
             .run(&snapshot)
@@ -123,6 +125,10 @@ impl PurgeRequest {
     }
 }
 
+fn waits_for_finalizers(reply: &[u8]) -> bool {
+    parse::<Value>(reply).is_ok_and(|object| object["metadata"]["finalizers"].is_array())
+}
+
 /// Namespaces come first. What is in one shares its fate, so that none is left without its quota or its policies.
 /// `gap` says what could not be searched.
 async fn delete(
@@ -171,6 +177,10 @@ async fn delete(
                     .await
                 {
                     Err(error) if !error.is_absence() => (Fate::Failed, error.to_string()),
+                    Ok(reply) if waits_for_finalizers(&reply) => (
+                        Fate::Deleted,
+                        "it stays until its finalizers are done".into(),
+                    ),
                     _ => (Fate::Deleted, String::new()),
                 }
             }

@@ -62,7 +62,11 @@ pub async fn set_aside<'a>(
                     hidden.contains_key(&key.kind)
                         && likeness(before, key, pair) == likeness(after, key, pair)
                 }
-                None => same_lookups.contains(&pair.config) && fails_alike(before, after, pair),
+                None => {
+                    same_lookups.contains(&pair.config)
+                        && fails_alike(before, after, pair)
+                        && !preview.snapshot.overlay.is_blinded(pair)
+                }
             };
         if is_untouched && key.is_none() {
             unseen.insert(format!(

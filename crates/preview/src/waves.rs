@@ -4,14 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_api::Status;
 use nsconfig_core::config::Config;
-use nsconfig_core::facts::{View, render};
+use nsconfig_core::facts::View;
 use nsconfig_core::rollout::{History, Revision, divide};
-use nsconfig_object::{Name, ObjectKey, Pair};
+use nsconfig_object::{Name, Pair};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::changes::{Change, Deed};
-use crate::snapshot::Snapshot;
 
 #[derive(Debug, Serialize)]
 pub struct WaveDiff {
@@ -53,16 +52,17 @@ pub fn waves_of<'a>(
         .collect()
 }
 
+/// By a stored config's status.
+pub fn is_rolling_out(stored: &Value) -> bool {
+    let status = Status::deserialize(&stored["status"]).unwrap_or_default();
+    status.rollout.is_some_and(|it| it.waiting_for.is_some())
+}
+
 /// Whether the config goes through waves, where `stored` is what the cluster has now.
 pub fn is_staged(view: View, config: &Config, stored: Option<&Value>) -> bool {
     let by_status = || {
-        let stored = stored?;
-        let rollout = Status::deserialize(&stored["status"])
-            .unwrap_or_default()
-            .rollout;
-        rollout
-            .is_none_or(|it| it.waiting_for.is_none())
-            .then(|| Config::content_of(&stored["spec"]))
+        let stored = stored.filter(|it| !is_rolling_out(it))?;
+        Some(Config::content_of(&stored["spec"]))
     };
     let completed = match view.states.get(&config.id) {
         Some(history) => history.last_completed().map(|it| it.content),
@@ -71,55 +71,17 @@ pub fn is_staged(view: View, config: &Config, stored: Option<&Value>) -> bool {
     completed != Some(config.content)
 }
 
-/// The objects that an edit of `valuesFor` changes, which waits for no wave.
-pub fn changed_by_exceptions(
-    snapshot: &Snapshot,
-    config: &Config,
-    stored: &Value,
-    edited: &Value,
-) -> BTreeSet<ObjectKey> {
-    let compile = |object: &Value| Config::compile(config.id.kind(), object).ok();
-    let mut excepted = stored.clone();
-    excepted["spec"]["valuesFor"] = edited["spec"]["valuesFor"].clone();
-    let (Some(before), Some(after)) = (compile(stored), compile(&excepted)) else {
-        return BTreeSet::new();
-    };
-    let entries = before.spec.values_for.iter().chain(&after.spec.values_for);
-    let subjects = BTreeSet::from_iter(entries.map(|it| config.subjects.name_in_pairs(&it.name)));
-    let mut changed = BTreeSet::new();
-    for subject in subjects {
-        let pair = Pair::new(config.id.clone(), subject);
-        let [before, after] = [&before, &after].map(|config| {
-            let evaluation = render(snapshot.router.view(), config, &pair, &snapshot.overlay);
-            let objects = evaluation.objects.into_iter();
-            BTreeSet::from_iter(objects.map(|(desired, _)| {
-                (
-                    desired.key.clone(),
-                    desired.digest_under(&snapshot.router.view().settings.keyring),
-                )
-            }))
-        });
-        changed.extend(
-            before
-                .symmetric_difference(&after)
-                .map(|(key, _)| key.clone()),
-        );
-    }
-    changed
-}
-
 /// What each wave gets. Also tells the config's changes their waves.
 pub fn divide_changes(
     view: View,
     config: &Config,
     subjects: &BTreeSet<Name>,
     changes: &mut [Change],
-    at_once: &BTreeSet<ObjectKey>,
 ) -> Vec<WaveDiff> {
     let own = Vec::from_iter(
         changes
             .iter_mut()
-            .filter(|change| change.pair.config == config.id && !at_once.contains(&change.key)),
+            .filter(|change| change.pair.config == config.id),
     );
     let aggregate = own
         .iter()

@@ -262,6 +262,11 @@ impl Record {
         }
     }
 
+    pub fn is_held_by_default_budget(&self) -> bool {
+        let cause = self.hold.as_ref().map(|hold| hold.cause);
+        cause == Some(HoldCause::DefaultBudget)
+    }
+
     /// Takes over what only the stored record can know.
     pub fn inherit(&mut self, stored: &Self) {
         if self.prune_limit == stored.prune_limit {

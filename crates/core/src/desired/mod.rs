@@ -98,6 +98,12 @@ impl Desired {
         self.results.get(id)?.aggregate.as_ref()
     }
 
+    /// The configs that have an aggregate.
+    pub(crate) fn aggregating(&self) -> impl Iterator<Item = &ConfigId> {
+        let all = self.results.iter();
+        all.filter_map(|(id, results)| results.aggregate.as_ref().map(|_| id))
+    }
+
     /// Whether every subject's render is whole and up to date.
     pub fn is_whole(&self, id: &ConfigId) -> bool {
         !self.is_evaluating(id)

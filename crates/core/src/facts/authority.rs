@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use nsconfig_api::ConfigKind;
-use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, Pair, Problem, Reason, Time};
+use nsconfig_api::{AdoptionPolicy, ConfigKind};
+use nsconfig_object::{
+    Account, ConfigId, Kind, Mark, Name, ObjectKey, Pair, Problem, Reason, Time,
+};
 
 use super::View;
 use crate::config::Config;
@@ -160,13 +162,29 @@ pub fn may_write(view: View, key: &ObjectKey, claim: &Claim) -> Clearance {
         // A target namespace that exists is not written.
         None => to_see_one(config, &key.kind, &key.name, &[]),
     };
-    ask(
-        view,
-        account,
-        ladder,
-        Applicant::Object(key.clone()),
-        view.now,
-    )
+    let ask = |ladder| {
+        ask(
+            view,
+            account,
+            ladder,
+            Applicant::Object(key.clone()),
+            view.now,
+        )
+    };
+    // Every config that renders an adopted object owns it too, and the last to leave deletes it.
+    let adopts = claim.terms.entitlement.adoption == Some(AdoptionPolicy::Adopt)
+        && !view.settings.retain_kinds.contains(&key.kind)
+        && !view.observed.marks(key).any(Mark::is_makers);
+    match ask(ladder) {
+        Clearance::Granted if adopts => {
+            let mut ladder = to_write(key);
+            for permission in ladder.iter_mut().flatten() {
+                permission.verb = "delete";
+            }
+            ask(ladder)
+        }
+        clearance => clearance,
+    }
 }
 
 /// Whether the config may write the subject's status.

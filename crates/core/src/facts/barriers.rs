@@ -162,7 +162,12 @@ pub(super) fn of_config(
             return Some(Barrier::Evaluating);
         }
         (Mode::Active(config), _) => config,
-        (Mode::Missing(_), _) => return Some(Barrier::Paused),
+        (Mode::Missing(_), _) => {
+            // Its claims still tell what it rendered, unless it went before this process saw any.
+            let may_have_part = view.desired.selected_count(id) == 0
+                || view.pairs_of(key).any(|pair| pair.config == *id);
+            return may_have_part.then_some(Barrier::Paused);
+        }
         _ => return Some(unrendered()),
     };
     match view.subjects.listing(config) {

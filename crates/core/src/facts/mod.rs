@@ -312,7 +312,15 @@ impl<'a> View<'a> {
             }
         };
         let is_marked = |key| self.observed.is_unsure(key) || self.observed.marks(key).any(is_open);
-        claims.keys_of(kind, namespace).any(is_claimed)
+        let has_claim = match config.filter(|_| namespace.is_none()) {
+            // Among many configs, its own keys are far fewer than the kind's.
+            Some(id) => {
+                let mut keys = self.desired.selected(id).flat_map(|(_, keys)| keys);
+                keys.any(|key| key.kind == *kind)
+            }
+            None => claims.keys_of(kind, namespace).any(is_claimed),
+        };
+        has_claim
             || self.observed.keys_of(kind, namespace).any(is_marked)
             || self.schedule.has_superseded_turn(kind)
     }

@@ -8,6 +8,7 @@ use nsconfig_protocol::Resource;
 use super::barriers::of_config;
 use super::{View, is_undeletable};
 use crate::prune::Barrier;
+use crate::rollout::Held;
 
 /// For an object that has a retained mark of the pair's. `resources` tells where each kind is served.
 pub fn why_not_purged(
@@ -25,6 +26,9 @@ pub fn why_not_purged(
     }
     if is_unknown {
         return Some(format!("{id} fails, so it may still be rendered"));
+    }
+    if view.rollouts.is_member(pair) && matches!(view.held(pair), Held::Unrenderable(_)) {
+        return Some("the revision that its subject holds cannot be rendered".into());
     }
     let own_mark = marks().find(|mark| mark.pair == *pair)?;
     let others = view.configs.modes().map(|(other, _)| other);

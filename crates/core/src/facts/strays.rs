@@ -35,6 +35,7 @@ impl StrayFacts for View<'_> {
                 is_unexplained: self.configs.manner(id) == Some(Manner::Unknown),
                 is_managed: mode.outline().is_some(),
                 is_missing: matches!(mode, Mode::Missing(_)),
+                is_gone: matches!(mode, Mode::Gone(_)),
                 is_listed: mode.outline().is_some() && self.listing(id).0,
                 is_sweeping: self.desired.queue().is_sweeping(id),
                 is_evaluated: is_known && !self.desired.is_evaluating(id),
@@ -119,10 +120,13 @@ impl StrayFacts for View<'_> {
             let is_of_same_kind = subject.kind_name() == config.subjects.kind;
             let is_deleted = is_of_same_kind && is_subject_deleted(*self, config, &pair);
             let namespace = subject.namespace.as_deref().unwrap_or_default();
+            // A preview shows what resuming a whole config would do, but not one subject of an aggregate.
+            let stays = self.is_suspended(&pair)
+                || (!config.spec.suspend && self.stated_suspension(&pair).is_some());
             Dropout {
                 key: ObjectKey::new(config.subjects.kind(), namespace, &subject.name),
                 id: Digest::of(&(id, name, since.since(Time::default()))),
-                due_at: (!self.is_suspended(&pair)).then(|| since + self.configs.grace(id)),
+                due_at: (!stays).then(|| since + self.configs.grace(id)),
                 is_harmed: !is_deleted,
                 pair,
             }

@@ -50,8 +50,8 @@ pub struct Pages {
     prefix: String,
     keyring: Arc<Keyring>,
     pages: BTreeMap<Start, Page>,
-    /// Restored pages, which go once ours hold their entries.
-    restored: BTreeSet<Address>,
+    /// Pages of another epoch, which go once ours hold their entries.
+    outdated: BTreeSet<Address>,
     flushed_at: Time,
     pause: Duration,
 }
@@ -62,7 +62,7 @@ impl Pages {
             prefix: format!("inventory-{}-", Digest::of(&settings.config_selector)),
             keyring: settings.keyring.clone(),
             pages: BTreeMap::new(),
-            restored: BTreeSet::new(),
+            outdated: BTreeSet::new(),
             flushed_at: Time::default(),
             pause: Duration::ZERO,
         };
@@ -139,9 +139,9 @@ impl Inventory {
         let Some(document) = signed::read::<PageDocument>(secret, KEY, &self.pages.keyring) else {
             return Vec::new();
         };
-        let is_restored = document.epoch != self.pages.keyring.epoch();
-        if is_restored {
-            self.pages.restored.insert(address.clone());
+        let is_outdated = document.epoch != self.pages.keyring.epoch();
+        if is_outdated {
+            self.pages.outdated.insert(address.clone());
         } else {
             let page = self.pages.open(document.start.clone());
             page.is_stored = true;
@@ -161,11 +161,13 @@ impl Inventory {
                 mark.pair = interned(&mark.pair);
             }
             let is_in_range = *self.pages.holding(Some(key.clone())).0 == document.start;
-            if self.entries.contains_key(&key) && (has_started || is_restored || !is_in_range) {
+            if self.entries.contains_key(&key) && (has_started || is_outdated || !is_in_range) {
                 continue;
             }
-            if is_restored {
+            if self.pages.keyring.is_restored(document.epoch) {
                 entry.unbind();
+            }
+            if is_outdated {
                 self.pages.note_change(&key, entry.configs());
             }
             self.put(&key, entry);
@@ -188,7 +190,7 @@ impl Inventory {
             }
         }
         if self.is_saved() {
-            return Vec::from_iter(std::mem::take(&mut self.pages.restored));
+            return Vec::from_iter(std::mem::take(&mut self.pages.outdated));
         }
         let pause = if is_at_rest {
             self.pages.pause.min(PAUSE_PER_PAGE)

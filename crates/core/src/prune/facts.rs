@@ -58,6 +58,7 @@ pub struct DeletionTerms<'a> {
     pub is_managed: bool,
     /// It has gone, and may yet return.
     pub is_missing: bool,
+    pub is_gone: bool,
     /// The lists of all kinds in its record have ended.
     pub is_listed: bool,
     pub is_sweeping: bool,

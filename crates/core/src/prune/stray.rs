@@ -117,6 +117,10 @@ impl Stray {
             _ if self.circumstances.is_approved => false,
             _ if terms.is_unexplained => true,
             Some(_) => is_deletion(release),
+            // A rename must not release what a slip has left waiting.
+            None if terms.is_gone && terms.record.is_held_by_default_budget() => {
+                release.purpose != Purpose::Retain
+            }
             None => facts.harms_subject(key, release, self.left_by_edit),
         }
     }

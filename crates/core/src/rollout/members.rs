@@ -1,7 +1,10 @@
 //! What a roll-out knows of each of its subjects.
 
+use std::collections::BTreeMap;
+use std::time::Duration;
+
 use nsconfig_api::Subject;
-use nsconfig_object::{Name, ObjectKey, Problem};
+use nsconfig_object::{Name, ObjectKey, Problem, Time};
 
 /// What the latest revision will do to a subject that holds an earlier one.
 #[derive(Default)]
@@ -65,6 +68,51 @@ impl Tracked {
                 was_well: false,
             },
         }
+    }
+}
+
+/// The members that fail or are unhealthy under the latest revision. One that leaves is judged as it
+/// last stood until its grace period is over, so that a brief absence lifts no halt.
+#[derive(Default)]
+pub(super) struct Ailing(BTreeMap<Name, (MemberState, Option<Time>)>);
+
+impl Ailing {
+    /// Takes in the present members, and puts those that have just left among them.
+    pub fn complete<'a>(
+        &'a mut self,
+        members: &mut Vec<Member<'a>>,
+        latest: u32,
+        grace: Duration,
+        now: Time,
+    ) {
+        for (_, left_at) in self.0.values_mut() {
+            left_at.get_or_insert(now);
+        }
+        for member in members.iter() {
+            match &member.state {
+                MemberState::Departing => {}
+                state @ (MemberState::Failed(_) | MemberState::Unhealthy)
+                    if member.holds == latest =>
+                {
+                    self.0.insert(member.name.clone(), (state.clone(), None));
+                }
+                _ => drop(self.0.remove(member.name)),
+            }
+        }
+        self.0
+            .retain(|_, (_, left_at)| left_at.is_none_or(|time| now < time + grace));
+        let has_left = |name: &Name| self.0.get(name).is_some_and(|(_, it)| it.is_some());
+        members.retain(|member| !has_left(member.name));
+        let absent = self.0.iter().filter(|(_, (_, left_at))| left_at.is_some());
+        members.extend(absent.map(|(name, (state, _))| Member {
+            name,
+            subject: None,
+            holds: latest,
+            state: state.clone(),
+            is_settled: true,
+            has_changes: true,
+            was_excused_formerly: false,
+        }));
     }
 }
 

@@ -62,6 +62,7 @@ struct Rollout {
     released: Vec<Option<Digest>>,
     /// The subjects that a revision in use selects.
     members: BTreeMap<Name, Tracked>,
+    ailing: members::Ailing,
     has_unsaved_places: bool,
     places_saved_at: Time,
 }
@@ -293,6 +294,7 @@ impl Rollouts {
             earlier,
             released,
             members: BTreeMap::new(),
+            ailing: members::Ailing::default(),
             has_unsaved_places: false,
             places_saved_at: Time::default(),
         };
@@ -424,6 +426,7 @@ impl Rollouts {
         config: &Config,
         facts: &'a [MemberFacts],
         subject: impl Fn(&Name) -> Option<&'a Subject>,
+        grace: Duration,
         states: &mut States,
         now: Time,
     ) -> Option<WaveReport> {
@@ -441,10 +444,13 @@ impl Rollouts {
                 facts,
             ));
         };
-        let members = Vec::from_iter(facts.iter().map(|facts| {
+        let mut members = Vec::from_iter(facts.iter().map(|facts| {
             let tracked = rollout.members.get_mut(&facts.name);
             members::Member::new(facts, subject(&facts.name), tracked, rollout.number)
         }));
+        rollout
+            .ailing
+            .complete(&mut members, rollout.number, grace, now);
         let released = rollout.released.len();
         let (report, milestones) = states.change(id, |history| {
             decision::decide(config, history, released, &members, now)

@@ -63,7 +63,10 @@ impl Supervision {
         now: Time,
     ) -> Vec<ConfigId> {
         let is_due = |(id, it): &(&ConfigId, &Assessment)| {
-            let waits = !it.unhealthy.is_empty() || is_rolling_out(id);
+            let mut progress = it.waves.iter().flat_map(|it| &it.status.progress);
+            let waits = !it.unhealthy.is_empty()
+                || is_rolling_out(id)
+                || progress.any(|wave| wave.ready < wave.subjects);
             it.next <= now && (it.is_stale || (waits && it.next + PERIOD <= now))
         };
         self.0

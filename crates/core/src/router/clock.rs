@@ -262,9 +262,9 @@ impl Router {
         if !self.schedule.has_queued() {
             self.desired.drop_renders();
         }
-        let active = Vec::from_iter(self.configs.active().map(|config| config.id.clone()));
-        for id in &active {
-            self.note_size(id);
+        let aggregating = self.desired.aggregating();
+        let active = aggregating.filter(|id| self.configs.mode(id).active().is_some());
+        for id in &Vec::from_iter(active.cloned()) {
             self.desired
                 .enqueue_aggregate_if_due(id, self.configs.grace(id), self.now);
         }

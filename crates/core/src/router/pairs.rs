@@ -147,6 +147,7 @@ impl Router {
         if has_read_status(&config) || self.view().revisions(&pair.config).any(has_read_status) {
             self.desired.note_reading_of_status(&pair.config);
         }
+        self.note_size(&pair.config);
         self.note_order(&config, pair);
         self.conditions.touch_pair(pair);
         self.prune.request_review(Some(&pair.config));

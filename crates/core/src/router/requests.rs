@@ -280,6 +280,6 @@ impl Router {
 fn write_loop() -> Problem {
     Problem::new(
         Reason::WriteLoop,
-        "it was written more than 10 times in a minute, and is now written at most every 30 s; another controller, or a template that reads its own output, keeps changing it",
+        "it was written more than 10 times in a minute, and is now written at most every 30 s; another controller keeps changing it, or what its template reads keeps changing",
     )
 }

@@ -131,9 +131,10 @@ impl Router {
         {
             let facts = members(view!(self), &self.prune, id, &assessment.unhealthy);
             let subject = |name: &Name| Some(&self.subjects.get(&config.subjects, name)?.subject);
-            report = self
-                .rollouts
-                .assess(&config, &facts, subject, &mut self.states, self.now);
+            let grace = self.configs.grace(id);
+            report =
+                self.rollouts
+                    .assess(&config, &facts, subject, grace, &mut self.states, self.now);
         }
         self.supervision
             .conclude(id, report, self.desired.claims().count(id), self.now);

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use nsconfig_api::{Exception, ExceptionState, ExceptionStatus, MAX_LISTED_WARNINGS};
-use nsconfig_object::{ConfigId, Pair, Problem, Reason, Time};
+use nsconfig_object::{ConfigId, Name, Pair, Problem, Reason, Time};
 
 use super::Router;
 
@@ -182,11 +182,18 @@ fn of_suspensions(view: View, config: &Config) -> impl Iterator<Item = String> {
     let in_force = entries.filter(|entry| entry.until.is_none_or(|end| view.now < end.into()));
     let names = BTreeSet::from_iter(in_force.map(|entry| entry.name.as_str()));
     // One that is no longer selected still keeps its objects, so any subject that exists counts.
+    // Under an account, that would tell which subjects there are.
+    let has_account = view.configs.account(&config.id).is_some();
+    let is_told = |name: &Name| {
+        let pair = Pair::new(config.id.clone(), name.clone());
+        !has_account || view.desired.claimed_by(&pair).is_some()
+    };
     let subjects = view
         .subjects
         .all(&config.subjects)
         .take_while(|_| !names.is_empty());
     let subjects = subjects
+        .filter(|(name, _)| is_told(name))
         .map(|(name, _)| config.subjects.shown_name(name))
         .chain(config.bundle_namespace());
     let mut found = BTreeSet::from_iter(subjects.filter(|name| names.contains(name)));
@@ -195,8 +202,11 @@ fn of_suspensions(view: View, config: &Config) -> impl Iterator<Item = String> {
     }
     let suspended = listed(found.iter().copied().collect())
         .map(|names| format!("nothing is written or deleted for {names}"));
-    let unknown = listed(names.difference(&found).copied().collect())
-        .map(|names| format!("suspendFor names {names}, but no subject has such a name"));
+    let unknown =
+        listed(names.difference(&found).copied().collect()).map(|names| match has_account {
+            true => format!("suspendFor names {names}, but no such subject is selected"),
+            false => format!("suspendFor names {names}, but no subject has such a name"),
+        });
     suspended.into_iter().chain(unknown)
 }
 

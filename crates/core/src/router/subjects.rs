@@ -278,7 +278,10 @@ impl Router {
         if !self.states.are_honoured() {
             return;
         }
-        let configs = Vec::from_iter(self.view().configs.active().cloned());
+        // Namespaces are always watched.
+        let configs = self.configs.active();
+        let configs = configs.filter(|it| it.id.kind() != ConfigKind::Namespace);
+        let configs = Vec::from_iter(configs.cloned());
         let selected = configs
             .iter()
             .map(|it| (it.id.clone(), it.subjects.clone()));

@@ -28,6 +28,8 @@ pub struct Keyring {
     stored_at: u32,
     /// Of that Secret's UID, which a restore changes.
     epoch: Digest,
+    /// The one before, where this process saw the Secret go and come back.
+    earlier_epoch: Option<Digest>,
 }
 
 /// What was found when the key was made. It is stored with the key, and never changes.
@@ -78,6 +80,19 @@ impl Keyring {
 
     pub fn epoch(&self) -> Digest {
         self.epoch
+    }
+
+    /// For a process that has worked with `earlier` until now, and so knows that its cluster is the same.
+    pub fn following(self, earlier: Option<&Self>) -> Self {
+        Self {
+            earlier_epoch: earlier.map(Self::epoch),
+            ..self
+        }
+    }
+
+    /// Whether what was stored in that epoch came from a backup, so that its UIDs are void.
+    pub fn is_restored(&self, epoch: Digest) -> bool {
+        epoch != self.epoch && Some(epoch) != self.earlier_epoch
     }
 
     pub(crate) fn stored_at(&self) -> u32 {

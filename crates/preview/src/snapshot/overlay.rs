@@ -47,6 +47,8 @@ pub struct Overlay {
     defined: HashSet<Kind>,
     answers: RefCell<HashMap<Extent, Option<Document>>>,
     readers: RefCell<HashMap<Extent, HashSet<Pair>>>,
+    /// The pairs that were refused a lookup of something that is laid over the cluster.
+    blinded: RefCell<HashSet<Pair>>,
 }
 
 impl Overlay {
@@ -60,6 +62,7 @@ impl Overlay {
             defined: HashSet::new(),
             answers: RefCell::default(),
             readers: RefCell::default(),
+            blinded: RefCell::default(),
         }
     }
 
@@ -110,6 +113,30 @@ impl Overlay {
             readers.extend(self.readers.get_mut().remove(&extent).into_iter().flatten());
         }
         readers
+    }
+
+    /// Whether the pair looks up an object of the files, and the caller may not read that in the cluster.
+    pub fn is_blinded(&self, pair: &Pair) -> bool {
+        self.blinded.borrow().contains(pair)
+    }
+
+    fn note_reader(&self, extent: &Extent, pair: &Pair) {
+        let mut readers = self.readers.borrow_mut();
+        readers
+            .entry(extent.clone())
+            .or_default()
+            .insert(pair.clone());
+    }
+
+    fn note_refusal(&self, pair: &Pair, query: &Query) {
+        let Ok(extent) = self.extent(query) else {
+            return;
+        };
+        self.note_reader(&extent, pair);
+        let mut laid = self.of_kind(&extent.kind);
+        if laid.any(|(key, _)| Extent::around(key).contains(&extent)) {
+            self.blinded.borrow_mut().insert(pair.clone());
+        }
     }
 
     pub fn is_looked_up(&self, key: &ObjectKey) -> bool {
@@ -233,14 +260,14 @@ impl Environment for Overlay {
             {
                 None
             }
+            Some(Err(refusal @ LookupError::Forbidden(_))) => {
+                self.note_refusal(pair, query);
+                return Err(refusal);
+            }
             stored => stored.transpose()?.flatten(),
         };
         let extent = self.extent(query)?;
-        self.readers
-            .borrow_mut()
-            .entry(extent.clone())
-            .or_default()
-            .insert(pair.clone());
+        self.note_reader(&extent, pair);
         if !self.objects.contains_key(&extent.kind) && stored.is_some() {
             return Ok(stored);
         }
