@@ -236,3 +236,38 @@ fn a_priority_counts_for_nothing_once_its_account_may_not_write() {
         it["spec"]["hard"]["pods"] == "5"
     });
 }
+
+#[test]
+fn suspend_for_tells_a_team_nothing_of_which_namespaces_exist() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["team"]);
+    tenant(&s, "bank", &["team"]);
+    let names = json!([{"name": "$ID-bank"}, {"name": "$ID-none"}]);
+    let status = team(&s)
+        .template(SETTINGS)
+        .with("suspendFor", names)
+        .enforce(&s);
+    let alike = "suspendFor names $ID-bank, $ID-none, but no such subject is selected";
+    assert_eq!(status["warnings"][0], s.expand(alike));
+}
+
+#[test]
+fn an_account_adopts_only_what_it_may_delete() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["team"]);
+    s.create(&config_map(
+        "name: settings, namespace: $ID-shop",
+        "theirs: x",
+    ));
+    let adopting = team(&s)
+        .template(SETTINGS)
+        .policy("adoptionPolicy", "Adopt");
+    let rules = json!([rule("", &["configmaps"], &["get", "create", "patch"])]);
+    grant(&s, "team", "team", Some("$ID-shop"), rules);
+    let message = adopting.apply(&s).stalled(&s, "Forbidden");
+    assert!(message.contains("delete"), "{message}");
+    assert!(roles(&s.get(CONFIG_MAP, "$ID-shop/settings")).is_empty());
+    adopting.policy("deletionPolicy", "Retain").enforce(&s);
+}

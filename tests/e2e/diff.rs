@@ -517,6 +517,10 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
         let output = run(touching);
         assert_eq!(output.code, Some(2), "{output:?}");
     }
+    let source = "{apiVersion: v1, kind: Secret, metadata: {name: source, namespace: $ID-shop}, stringData: {k: new}}";
+    let arguments = ["diff", "--config-selector=test=$ID", "-n$ID-system", "-f-"];
+    let output = previewer.nsconfig_with_input(&arguments, source);
+    assert_eq!(output.code, Some(2), "{output:?}");
 }
 
 #[test]
@@ -529,4 +533,19 @@ fn it_shows_the_deletion_of_an_object_whose_marks_were_stripped() {
     let stripped = json!({"metadata": {"labels": null, "annotations": null}});
     s.merge_patch(CONFIG_MAP, "$ID-shop/settings", stripped);
     assert_eq!(report(&s, &[&config("a")], &[], 1)["summary"]["deleted"], 1);
+}
+
+#[test]
+fn an_orphaned_config_hides_no_deletion() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    tenant(&s, "bank", &["b"]);
+    let a = config("a").template(SETTINGS);
+    a.enforce(&s);
+    config("b").template(SETTINGS).enforce(&s);
+    let a = a.with("suspend", true).labelled("test", "$ID");
+    a.apply(&s).status_when(&s, |_| true);
+    a.delete(&s);
+    assert_eq!(report(&s, &[&config("b")], &[], 1)["summary"]["deleted"], 1);
 }

@@ -267,3 +267,35 @@ fn a_deletion_that_cannot_be_replayed_is_held_for_approval() {
     approve(&s, &a);
     s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
 }
+
+#[test]
+fn a_deleted_config_delays_no_revocation_where_it_rendered_nothing() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    tenant(&s, "bank", &["b"]);
+    let a = config("a").template(VIEWERS).with("deletionGrace", "1h");
+    a.enforce(&s);
+    config("b").template(VIEWERS).enforce(&s);
+    a.delete(&s);
+    tenant(&s, "bank", &[]);
+    s.wait_gone(ROLE_BINDING, "$ID-bank/viewers");
+    assert!(s.exists(ROLE_BINDING, "$ID-shop/viewers"));
+}
+
+#[test]
+fn a_stripped_object_is_revoked_though_the_key_is_deleted_meanwhile() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a").template(VIEWERS).with("deletionGrace", "1h");
+    a.enforce(&s);
+    tenant(&s, "shop", &[]);
+    a.status_when(&s, |status| status["objects"]["pending"] == 1);
+    let stripped = json!({"metadata": {"labels": null, "annotations": null}});
+    s.merge_patch(ROLE_BINDING, "$ID-shop/viewers", stripped);
+    s.delete(SECRET, "$ID-system/nsconfig-key");
+    s.wait_for(SECRET, "$ID-system/nsconfig-key");
+    a.with("deletionGrace", "1s").apply(&s);
+    s.wait_gone(ROLE_BINDING, "$ID-shop/viewers");
+}

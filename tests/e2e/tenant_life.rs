@@ -152,8 +152,11 @@ fn an_exception_acts_at_once_in_mid_roll_out_and_ends_by_itself() {
     ];
     let diff = s.nsconfig_with_input(&arguments, &edited.clone().labelled("test", "$ID").text());
     let diff: Value = diff.stdout.parse().expect(&diff.stderr);
-    assert_eq!(diff["changes"][0]["action"], "change");
-    assert!(!diff["changes"].to_string().contains("wave"), "{diff}");
+    let told = |it: &Value| json!([it["fields"][0]["path"], it["objects"][0]["wave"]]);
+    assert_eq!(
+        Value::from_iter(diff["changes"].as_array().unwrap().iter().map(told)),
+        json!([[".data.size", null], [".data.zone", 1]])
+    );
     edited.apply(&s);
     for size in ["large", "small"] {
         s.wait_until(CONFIG_MAP, "$ID-shop/sized", |it| {
@@ -256,10 +259,10 @@ fn purge_leaves_what_a_failing_config_may_render_or_it_cannot_see_into() {
     let successor =
         config("b").template(&config_map("name: settings", "size: '{{ .Labels.size }}'"));
     successor.apply(&s).stalled(&s, "RenderFailed");
-    assert_eq!(
-        purge(&s, "$ID-shop", &[]).1,
-        ["$ID-shop-argo ToDelete", "settings Kept"]
-    );
+    // An object counts as retained once the inventory says so too.
+    eventually("the namespace to be offered", || {
+        purge(&s, "$ID-shop", &[]).1 == ["$ID-shop-argo ToDelete", "settings Kept"]
+    });
 
     let roles = s.nsconfig_with_input(
         &["rbac", "-f-", "-n$ID-system", "--previewer=$ID-system/ci"],
@@ -360,4 +363,28 @@ fn a_rename_keeps_what_is_left_to_others_or_was_made_once() {
             "{name}"
         );
     }
+}
+
+#[test]
+fn purge_leaves_what_the_revision_that_a_subject_holds_renders() {
+    let s = Sandbox::exclusive();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    tenant(&s, "bank", &["a"]);
+    let a = config("a")
+        .template(SETTINGS)
+        .policy("deletionPolicy", "Retain");
+    a.enforce(&s);
+    tenant(&s, "shop", &[]);
+    s.wait_until(CONFIG_MAP, "$ID-shop/settings", |it| {
+        roles(it) == ["Retained"]
+    });
+    let emptied = config("a").with("rollout", json!({"waves": [{"approval": true}]}));
+    emptied
+        .apply(&s)
+        .status_when(&s, |status| status["rollout"]["waitingFor"] == "Approval");
+    operator.stop();
+
+    tenant(&s, "shop", &["a"]);
+    assert_eq!(purge(&s, "$ID-shop", &[]).1, ["settings Kept"]);
 }

@@ -4,6 +4,7 @@ use nsconfig_testkit::kinds::*;
 use nsconfig_testkit::{Sandbox, eventually};
 use serde_json::{Value, json};
 
+use crate::diff::items;
 use crate::support::*;
 
 fn sized(size: &str) -> Config {
@@ -287,4 +288,98 @@ fn status_and_diff_tell_what_is_skipped_and_who_holds_what() {
         [&json!([2]), &json!([1])]
     );
     assert_eq!(waves_for("old"), Value::Null);
+}
+
+#[test]
+fn a_halt_outlasts_a_brief_absence_of_the_member_that_fails() {
+    let s = Sandbox::new();
+    let _operator = s.operator().flag("--deletion-grace", "5m").start();
+    tenant(&s, "sound", &["a", "canary"]);
+    fleet(&s);
+    let failing = r#"{{ if eq .Name "$ID-canary" }}{{ fail "no" }}{{ end }}"#;
+    let bad = sized("new").template(failing);
+    bad.apply(&s).stalled(&s, "RolloutHalted");
+    wait_for_size(&s, "sound", "new");
+
+    tenant(&s, "canary", &["canary"]);
+    let status = bad.status_when(&s, |status| status["subjects"]["failed"] == 0);
+    assert_eq!(status["rollout"]["waitingFor"], "Recovery");
+}
+
+#[test]
+fn every_wave_counts_as_ready_after_a_revision_that_is_completed_at_once() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    fleet(&s);
+    let more = sized("old").template(VIEWERS);
+    wait_for_approval(&s, more.apply(&s));
+    let reverted = sized("old");
+    reverted.enforce(&s);
+    s.wait_gone(ROLE_BINDING, "$ID-canary/viewers");
+    let ready = json!({"ready": 1, "subjects": 1});
+    reverted.status_when(&s, |status| {
+        status["rollout"]["progress"] == json!([ready, ready, {"ready": 0, "subjects": 0}])
+    });
+}
+
+#[test]
+fn diff_tells_what_comes_at_once_from_what_waits_for_a_wave() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    let zoned = |size: &str| {
+        let zone = r#"{{ if index .Labels "zone" }}zone: a{{ end }}"#;
+        sized(size)
+            .template(&config_map("name: zone", &format!("size: {size}, {zone}")))
+            .labelled("test", "$ID")
+    };
+    for (name, labels) in [
+        ("canary", &["a", "canary"][..]),
+        ("prod", &["a"]),
+        ("old", &["a"]),
+    ] {
+        tenant(&s, name, labels);
+    }
+    zoned("old").with("rollout", Value::Null).enforce(&s);
+    wait_for_approval(&s, zoned("new").apply(&s));
+
+    let relabelled = |name: &str, labels: Value| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}});
+    let files = [
+        relabelled("$ID-prod", json!({"test": "$ID", "a": "on", "zone": "on"})),
+        relabelled("$ID-old", json!({"test": "$ID", "a": "off"})),
+    ];
+    let arguments = [
+        "diff",
+        "--config-selector=test=$ID",
+        "-n$ID-system",
+        "-f-",
+        "-ojson",
+    ];
+    let output = s.nsconfig_with_input(&arguments, &files.map(|it| it.to_string()).join("\n---\n"));
+    let diff: Value = output
+        .stdout
+        .replace(s.id(), "")
+        .parse()
+        .expect(&output.stderr);
+    let mut told = Vec::new();
+    for group in items(&diff["changes"]) {
+        let paths = Value::from_iter(items(&group["fields"]).map(|it| it["path"].clone()));
+        for it in items(&group["objects"]) {
+            let line = format!(
+                "{} {} {} {} {paths}",
+                it["subject"], it["name"], group["action"], it["wave"]
+            );
+            told.push(line.replace('"', ""));
+        }
+    }
+    told.sort();
+    assert_eq!(
+        told,
+        [
+            "-old settings delete null []",
+            "-old zone delete null []",
+            "-prod settings change 2 [.data.size]",
+            "-prod zone change 2 [.data.size]",
+            "-prod zone change null [.data.zone]",
+        ]
+    );
 }

@@ -78,6 +78,33 @@ static REGRESSIONS: &[Regression] = &[
                 .then([apply([version("v1")])])
         },
     ),
+    ("a rename releases deletions that were held", || {
+        History::after([add("settings")])
+            .with_tenants(13)
+            .then([apply([misspelt()]), Action::Rest])
+            .step("rename", Action::Noise(Noise::Rename("alpha")))
+            .then([
+                wait(700),
+                apply([Edit::Set(
+                    "labelSelector",
+                    json!({"matchLabels": {"member": "true"}}),
+                )]),
+            ])
+    }),
+    ("a failing canary whose label flaps lifts a halt", || {
+        let two_canaries = json!({"waves": [{"selector": {"matchExpressions": [{"key": "env", "operator": "NotIn", "values": ["prod"]}]}}]});
+        let no_group = json!({"group": null});
+        History::after([add("settings"), Edit::Set("rollout", two_canaries)])
+            .then([
+                annotate(no_group),
+                apply([add("cluster binding")]),
+                Action::Rest,
+            ])
+            .step(
+                "flapping label",
+                Action::Noise(Noise::Flap(Address::of_namespace("apple"))),
+            )
+    }),
     ("a large original outlives its namespace", || {
         History::after([add("merged settings")])
             .then([Action::Delete(Address::of_namespace("fig"))])

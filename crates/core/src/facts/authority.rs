@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use nsconfig_api::{AdoptionPolicy, ConfigKind};
 use nsconfig_object::{
-    Account, ConfigId, Kind, Mark, Name, ObjectKey, Pair, Problem, Reason, Time,
+    Account, ConfigId, Kind, Mark, Name, ObjectKey, Pair, Problem, Reason, Time, retains,
 };
 
 use super::View;
@@ -173,7 +173,7 @@ pub fn may_write(view: View, key: &ObjectKey, claim: &Claim) -> Clearance {
     };
     // Every config that renders an adopted object owns it too, and the last to leave deletes it.
     let adopts = claim.terms.entitlement.adoption == Some(AdoptionPolicy::Adopt)
-        && !view.settings.retain_kinds.contains(&key.kind)
+        && may_be_deleted(view, config, key, claim)
         && !view.observed.marks(key).any(Mark::is_makers);
     match ask(ladder) {
         Clearance::Granted if adopts => {
@@ -185,6 +185,21 @@ pub fn may_write(view: View, key: &ObjectKey, claim: &Claim) -> Clearance {
         }
         clearance => clearance,
     }
+}
+
+fn may_be_deleted(view: View, config: &Config, key: &ObjectKey, claim: &Claim) -> bool {
+    let templates = &view
+        .revision_of(&claim.pair)
+        .map_or(config, |it| it)
+        .spec
+        .templates;
+    let template = claim
+        .terms
+        .template
+        .and_then(|index| templates.get(usize::from(index)));
+    template.is_some_and(|it| !retains(it.deletion_policy, key, &view.settings.retain_kinds))
+        && !config.is_subject(key, &claim.pair)
+        && !super::is_undeletable(view.settings, key, &claim.pair)
 }
 
 /// Whether the config may write the subject's status.
