@@ -15,6 +15,9 @@ use crate::names::{is_api_version, is_kind, is_path_segment};
 use crate::scopes::Scopes;
 use nsconfig_api::Subject;
 
+/// A template that has had this many answers is taken to look things up in a loop.
+const LOOKUPS_OF_A_LOOP: usize = 8;
+
 /// The arguments of `lookup`. Each is safe as a part of a URL path.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Query {
@@ -98,6 +101,9 @@ pub(crate) struct Lookups<'a> {
     trusts_elsewhere: Cell<bool>,
     failure: OnceCell<(Cause, String)>,
     answers: RefCell<Answers>,
+    /// The last query of each kind that was answered.
+    latest: RefCell<HashMap<String, Query>>,
+    guesses: Cell<usize>,
     /// The latest query that found nothing, and whether a Secret may have steered it.
     absent: RefCell<Option<(Query, bool)>>,
 }
@@ -130,6 +136,8 @@ impl<'a> Lookups<'a> {
             trusts_elsewhere: Cell::new(false),
             failure: OnceCell::new(),
             answers: RefCell::default(),
+            latest: RefCell::default(),
+            guesses: Cell::new(0),
             absent: RefCell::default(),
         }
     }
@@ -252,6 +260,9 @@ impl<'a> Lookups<'a> {
                     self.answers
                         .borrow_mut()
                         .insert(query.clone(), found.clone());
+                    self.latest
+                        .borrow_mut()
+                        .insert(query.kind.clone(), query.clone());
                     return Ok(found);
                 }
                 Err(LookupError::Pending) => {
@@ -266,7 +277,23 @@ impl<'a> Lookups<'a> {
         } else {
             format!("the lookup of {query} {problem}")
         };
-        Err(self.failure.get_or_init(|| (cause, message)).1.clone())
+        let (first_cause, message) = self.failure.get_or_init(|| (cause, message));
+        let is_waiting = [cause, *first_cause] == [Cause::LookupPending; 2];
+        let guess = is_waiting.then(|| self.guess(query)).flatten();
+        guess.ok_or_else(|| message.clone())
+    }
+
+    /// What a loop is given in place of an answer that is still to come: the last one of that kind.
+    /// The run counts for nothing, but goes on to ask for as many again as it has had. So 1,000
+    /// lookups take a dozen runs, and not 1,000.
+    fn guess(&self, query: &Query) -> Option<Option<Document>> {
+        let answers = self.answers.borrow();
+        let has_allowance =
+            answers.len() >= LOOKUPS_OF_A_LOOP && self.guesses.get() < answers.len();
+        let latest = self.latest.borrow();
+        let alike = latest.get(&query.kind).filter(|_| has_allowance)?;
+        self.guesses.update(|count| count + 1);
+        answers.get(alike).cloned()
     }
 
     /// The server's message repeats the arguments, which may come from a Secret.

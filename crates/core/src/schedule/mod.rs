@@ -9,7 +9,7 @@ mod window;
 mod work;
 mod write_log;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -44,6 +44,8 @@ pub struct Schedule {
     room: WaitingRoom,
     places: Places,
     writes: WriteLog,
+    /// Until when the objects wait that were refused with a 429.
+    throttled: VecDeque<Time>,
     counts: BTreeMap<ConfigId, WorkCounts>,
     failing: BTreeMap<ConfigId, BTreeSet<ObjectKey>>,
 }
@@ -58,6 +60,7 @@ impl Schedule {
             room: WaitingRoom::default(),
             places: Places::new(concurrency),
             writes: WriteLog::default(),
+            throttled: VecDeque::new(),
             counts: BTreeMap::new(),
             failing: BTreeMap::new(),
         }
@@ -382,11 +385,20 @@ impl Schedule {
         else {
             return false;
         };
-        // A server that is busy has found no fault, so the object only takes its place in the queue again.
+        // A server that is busy has found no fault. The object waits as long as it was told to,
+        // unless the server takes another's request sooner.
         let throttled_for = verdict.was_throttled.then_some(verdict.retry_after);
-        if verdict.was_throttled {
+        if let Some(pause) = throttled_for {
+            let end = (!pause.is_zero()).then(|| now + pause);
+            while self
+                .throttled
+                .pop_front_if(|earlier| *earlier <= now)
+                .is_some()
+            {}
+            self.throttled.extend(end);
             verdict = TurnResult {
                 is_unfinished: true,
+                waits_for: end.map(Waiting::Time),
                 ..TurnResult::default()
             };
         }
@@ -443,6 +455,11 @@ impl Schedule {
                 .room
                 .first(&Waiting::Place(lane, key.kind.clone()), count);
             self.requeue(next, now);
+            if throttled_for.is_none() {
+                for end in std::mem::take(&mut self.throttled) {
+                    self.wake(&Waiting::Time(end), now);
+                }
+            }
             // One success shows that the cure has come.
             if let Some(cause) = old_cause.filter(|_| has_recovered) {
                 self.wake(&Waiting::Backoff(cause), now);

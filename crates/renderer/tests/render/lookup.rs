@@ -1,3 +1,6 @@
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
 use nsconfig_renderer::{Document, GivenObjects, Lookup, LookupError, OfflineScopes, Query};
 use serde_json::json;
 
@@ -196,5 +199,46 @@ fn only_a_literal_lookup_reaches_the_operators_namespace() {
                 "{call}: {error}"
             ),
         }
+    }
+}
+
+/// Answers only what it was asked before the last render.
+#[derive(Default)]
+struct Lagging {
+    answered: BTreeSet<Query>,
+    asked: RefCell<BTreeSet<Query>>,
+}
+
+impl Lookup for Lagging {
+    fn lookup(&self, query: &Query) -> Result<Option<Document>, LookupError> {
+        self.asked.borrow_mut().insert(query.clone());
+        let object = json!({"data": {"k": query.name}});
+        match self.answered.contains(query) {
+            true => Ok(Some(Document::new(&object))),
+            false => Err(LookupError::Pending),
+        }
+    }
+}
+
+#[test]
+fn lookups_in_a_loop_take_few_renders_and_no_guess_shows() {
+    let head = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: all}\ndata:\n";
+    let go = r#"{{ range until 1000 }}  n{{ . }}: {{ (lookup "v1" "ConfigMap" "infra" (print "n" .)).data.k }}{{ "\n" }}{{ end }}"#;
+    let jinja = "{% for i in range(1000) %}  n{{ i }}: {{ lookup('v1', 'ConfigMap', 'infra', 'n' ~ i).data.k }}\n{% endfor %}";
+    for (engine, body) in [(GO, go), (JINJA, jinja)] {
+        let renderer = compile_one(engine, &format!("{head}{body}")).unwrap();
+        let (mut cluster, mut renders) = (Lagging::default(), 0);
+        let objects = loop {
+            renders += 1;
+            match objects_of(renderer.render(&shop(), &cluster, &OfflineScopes::default())) {
+                Ok(objects) => break objects,
+                Err(error) => assert!(error.is_pending(), "{error}"),
+            }
+            cluster.answered = cluster.asked.borrow().clone();
+        };
+        assert!(renders < 20, "{renders}");
+        let data = objects[0]["data"].as_object().unwrap();
+        assert!(data.len() == 1000 && data.iter().all(|(name, value)| value == name));
+        assert_eq!(cluster.answered.len(), 1000);
     }
 }
