@@ -346,6 +346,15 @@ impl Lookups<'_> {
             name,
         };
         if self.is_steered_to_reserved(&query, computed) {
+            // A loop over all namespaces comes by the operator's own, and finds nothing there.
+            if computed == [false, false, true, false] && !query.namespace.is_empty() {
+                let empty = || Document::list(&query.api_version, &query.kind, Vec::new());
+                let value = query.name.is_empty().then(|| empty().template_value(false));
+                return Ok(value.map(|value| Found {
+                    value,
+                    is_marked: false,
+                }));
+            }
             let message = "a computed lookup may not reach the operator's own namespace; only a literal one does";
             let (_, message) = self
                 .failure

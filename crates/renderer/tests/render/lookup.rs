@@ -121,67 +121,67 @@ fn only_a_literal_lookup_reaches_the_operators_namespace() {
     struct Reserving;
     impl Lookup for Reserving {
         fn lookup(&self, _: &Query) -> Result<Option<Document>, LookupError> {
-            Ok(None)
+            Ok(Some(Document::new(&json!({"data": {"key": "found"}}))))
         }
 
         fn reserved_namespace(&self) -> Option<&str> {
             Some("blue")
         }
     }
-    for (engine, subject, call, is_allowed) in [
-        (GO, "shop", r#"lookup "v1" "Secret" "blue" "key""#, true),
+    for (engine, subject, call, expected) in [
+        (GO, "shop", r#"lookup "v1" "Secret" "blue" "key""#, "found"),
         (
             GO,
             "shop",
             r#"lookup "v1" "Secret" .Values.home "key""#,
-            true,
+            "found",
         ),
-        (GO, "blue", r#"lookup "v1" "Secret" .Name "key""#, true),
-        (GO, "shop", r#"lookup "v1" "Secret" "" """#, true),
-        (JINJA, "shop", r#"lookup("v1", "Secret", "", "")"#, true),
+        (GO, "blue", r#"lookup "v1" "Secret" .Name "key""#, "found"),
+        (GO, "shop", r#"lookup "v1" "Secret" "" """#, "found"),
+        (JINJA, "shop", r#"lookup("v1", "Secret", "", "")"#, "found"),
         (
             GO,
             "shop",
             r#"lookup "v1" "Secret" .Labels.team "key""#,
-            false,
+            "nothing",
         ),
-        (GO, "shop", r#"lookup "v1" "Secret" "blue" .Name"#, false),
-        (GO, "Secret", r#"lookup "v1" .Name "" """#, false),
+        (GO, "shop", r#"lookup "v1" "Secret" "blue" .Name"#, "fails"),
+        (GO, "Secret", r#"lookup "v1" .Name "" """#, "fails"),
         (
             JINJA,
             "shop",
             r#"lookup("v1", "Secret", "blue", "key")"#,
-            true,
+            "found",
         ),
         (
             JINJA,
             "shop",
             r#"lookup("v1", "Secret", values.home, "key")"#,
-            true,
+            "found",
         ),
         (
             JINJA,
             "shop",
             r#"lookup("v1", "Secret", labels.team, "key")"#,
-            false,
+            "nothing",
         ),
         (
             JINJA,
             "shop",
             r#"lookup("v1", "Secret", "blue", "key-" ~ name)"#,
-            false,
+            "fails",
         ),
         (
             JINJA,
             "shop",
             r#"[lookup("v1", "Secret", name, "key"), lookup("v1", "Secret", "blue", "key")]"#,
-            true,
+            "found",
         ),
         (
             JINJA,
             "shop",
             r#"[lookup][0]("v1", "Secret", labels.team, "key")"#,
-            false,
+            "fails",
         ),
     ] {
         let templates = json!([{"objectTemplate": format!("{HEAD}spec: {{{{ {call} }}}}").replace(" }}", " | toJson }}")}]);
@@ -192,13 +192,15 @@ fn only_a_literal_lookup_reaches_the_operators_namespace() {
             compile(spec)
                 .unwrap()
                 .render(&subject, &Reserving, &OfflineScopes::default());
-        match objects_of(rendering) {
-            Ok(_) => assert!(is_allowed, "{call}"),
-            Err(error) => assert!(
-                !is_allowed && error.to_string().contains("own namespace"),
-                "{call}: {error}"
-            ),
-        }
+        let outcome = match objects_of(rendering) {
+            Ok(objects) if objects[0].to_string().contains("found") => "found",
+            Ok(_) => "nothing",
+            Err(error) => {
+                assert!(error.to_string().contains("own namespace"), "{error}");
+                "fails"
+            }
+        };
+        assert_eq!(outcome, expected, "{call}");
     }
 }
 
