@@ -173,11 +173,14 @@ fn timing(group: &ChangeGroup) -> String {
     let waves = std::collections::BTreeSet::from_iter(
         group.objects.iter().filter_map(|member| member.wave),
     );
-    match waves.len() {
-        _ if group.suspended => ", once resumed".to_owned(),
+    let in_waves = match waves.len() {
         0 => String::new(),
         1 => format!(", in wave {}", some_of(waves.iter())),
         _ => format!(", in waves {}", some_of(waves.iter())),
+    };
+    match group.suspended {
+        true => format!(", once resumed{in_waves}"),
+        false => in_waves,
     }
 }
 

@@ -64,7 +64,10 @@ fn text(purge: &Purge, request: &PurgeRequest) -> Page {
         } = request;
         page.line(
             Tone::Plain,
-            format!("{config} has retained nothing for {subject}."),
+            match purge.warnings.is_empty() {
+                true => format!("{config} has retained nothing for {subject}."),
+                false => format!("Nothing was found that {config} has retained for {subject}."),
+            },
         );
         return page;
     }

@@ -148,6 +148,8 @@ fn text(fleet: &Fleet, shows_all: bool) -> Page {
             Tone::Plain,
             if shows_all {
                 "There is no config."
+            } else if !fleet.warnings.is_empty() {
+                "None was found."
             } else {
                 "There is none."
             },

@@ -271,13 +271,14 @@ fn a_deletion_that_cannot_be_replayed_is_held_for_approval() {
 #[test]
 fn a_deleted_config_delays_no_revocation_where_it_rendered_nothing() {
     let s = Sandbox::new();
-    let _operator = s.operator().start();
+    let mut operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
     tenant(&s, "bank", &["b"]);
     let a = config("a").template(VIEWERS).with("deletionGrace", "1h");
     a.enforce(&s);
     config("b").template(VIEWERS).enforce(&s);
     a.delete(&s);
+    operator.restart();
     tenant(&s, "bank", &[]);
     s.wait_gone(ROLE_BINDING, "$ID-bank/viewers");
     assert!(s.exists(ROLE_BINDING, "$ID-shop/viewers"));

@@ -293,7 +293,7 @@ fn status_and_diff_tell_what_is_skipped_and_who_holds_what() {
 #[test]
 fn a_halt_outlasts_a_brief_absence_of_the_member_that_fails() {
     let s = Sandbox::new();
-    let _operator = s.operator().flag("--deletion-grace", "5m").start();
+    let mut operator = s.operator().flag("--deletion-grace", "5m").start();
     tenant(&s, "sound", &["a", "canary"]);
     fleet(&s);
     let failing = r#"{{ if eq .Name "$ID-canary" }}{{ fail "no" }}{{ end }}"#;
@@ -304,6 +304,13 @@ fn a_halt_outlasts_a_brief_absence_of_the_member_that_fails() {
     tenant(&s, "canary", &["canary"]);
     let status = bad.status_when(&s, |status| status["subjects"]["failed"] == 0);
     assert_eq!(status["rollout"]["waitingFor"], "Recovery");
+
+    operator.restart();
+    let says = |status: &Value| status.to_string().contains("when it was last selected");
+    assert_eq!(
+        bad.status_when(&s, says)["rollout"]["waitingFor"],
+        "Recovery"
+    );
 }
 
 #[test]

@@ -89,11 +89,15 @@ pub fn purge(inspection: &Inspection, request: &PurgeRequest) -> Result<Purge, E
         if candidates.is_empty() {
             config?;
         }
-        // Whether another config has a say can rest on its account's rights, which the first pass asks for.
-        for (key, Candidate { pair, .. }) in &candidates {
-            why_not_purged(snapshot.router.view(), key, pair, &found.resources);
+        // Whether another config has a say can rest on its account's rights, and each answer can lead to a narrower question.
+        loop {
+            for (key, Candidate { pair, .. }) in &candidates {
+                why_not_purged(snapshot.router.view(), key, pair, &found.resources);
+            }
+            if !snapshot.review_access().await {
+                break;
+            }
         }
-        snapshot.review_access().await;
         snapshot.evaluate().await;
         let objects = delete(
             &snapshot,

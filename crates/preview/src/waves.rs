@@ -78,10 +78,13 @@ pub fn divide_changes(
     subjects: &BTreeSet<Name>,
     changes: &mut [Change],
 ) -> Vec<WaveDiff> {
+    // Waves stage changes, not custody.
+    let changes_content =
+        |change: &Change| change.deed != Deed::Change || !change.fields.is_empty();
     let own = Vec::from_iter(
         changes
             .iter_mut()
-            .filter(|change| change.pair.config == config.id),
+            .filter(|change| change.pair.config == config.id && changes_content(change)),
     );
     let aggregate = own
         .iter()

@@ -163,10 +163,9 @@ pub(super) fn of_config(
         }
         (Mode::Active(config), _) => config,
         (Mode::Missing(_), _) => {
-            // Its claims still tell what it rendered, unless it went before this process saw any.
-            let may_have_part = view.desired.selected_count(id) == 0
-                || view.pairs_of(key).any(|pair| pair.config == *id);
-            return may_have_part.then_some(Barrier::Paused);
+            // Its claims and marks tell what it rendered, and would come back to.
+            let has_part = view.pairs_of(key).any(|pair| pair.config == *id);
+            return has_part.then_some(Barrier::Paused);
         }
         _ => return Some(unrendered()),
     };

@@ -39,6 +39,9 @@ pub struct Revision {
     pub approvals: Vec<Approval>,
     /// Since when the last released wave has been proven.
     pub proven_since: Option<i64>,
+    /// The first of the members that fail, so that a halt outlasts a restart during their absence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub failing: Vec<Name>,
     pub end: Option<(Ending, i64)>,
     /// Release 0.2 released its waves, and did not store their members.
     pub lacks_members: bool,

@@ -4,7 +4,11 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use nsconfig_api::Subject;
-use nsconfig_object::{Name, ObjectKey, Problem, Time};
+use nsconfig_object::{Name, ObjectKey, Problem, Reason, Time};
+
+use super::history::Revision;
+
+const MOST_STORED_FAILURES: usize = 16;
 
 /// What the latest revision will do to a subject that holds an earlier one.
 #[derive(Default)]
@@ -77,30 +81,46 @@ impl Tracked {
 pub(super) struct Ailing(BTreeMap<Name, (MemberState, Option<Time>)>);
 
 impl Ailing {
-    /// Takes in the present members, and puts those that have just left among them.
-    pub fn complete<'a>(
-        &'a mut self,
-        members: &mut Vec<Member<'a>>,
-        latest: u32,
-        grace: Duration,
-        now: Time,
-    ) {
+    /// Takes in the present members, and those that `latest` is stored to fail for.
+    pub fn update(&mut self, members: &[Member], latest: &Revision, grace: Duration, now: Time) {
+        for name in &latest.failing {
+            let problem = Problem::new(Reason::NotReady, "it failed when it was last selected");
+            let entry = self.0.entry(name.clone());
+            entry.or_insert((MemberState::Failed(problem), None));
+        }
         for (_, left_at) in self.0.values_mut() {
             left_at.get_or_insert(now);
         }
-        for member in members.iter() {
-            match &member.state {
-                MemberState::Departing => {}
-                state @ (MemberState::Failed(_) | MemberState::Unhealthy)
-                    if member.holds == latest =>
-                {
-                    self.0.insert(member.name.clone(), (state.clone(), None));
-                }
-                _ => drop(self.0.remove(member.name)),
+        for member in members {
+            let ailing = (member.state.clone(), None);
+            match member.state {
+                MemberState::Departing => continue,
+                MemberState::Well | MemberState::Suspended => drop(self.0.remove(member.name)),
+                _ if member.holds != latest.number => {}
+                MemberState::Failed(_) => drop(self.0.insert(member.name.clone(), ailing)),
+                MemberState::Unhealthy => _ = self.0.entry(member.name.clone()).or_insert(ailing),
+                MemberState::UnderWay => {}
+            }
+            if let Some((_, left_at)) = self.0.get_mut(member.name) {
+                *left_at = None;
             }
         }
         self.0
             .retain(|_, (_, left_at)| left_at.is_none_or(|time| now < time + grace));
+    }
+
+    /// For [`Revision::failing`].
+    pub fn failing(&self) -> Vec<Name> {
+        let all = self.0.iter();
+        let failed = all.filter(|(_, (state, _))| matches!(state, MemberState::Failed(_)));
+        failed
+            .map(|(name, _)| name.clone())
+            .take(MOST_STORED_FAILURES)
+            .collect()
+    }
+
+    /// Puts those that have just left among the members.
+    pub fn complete<'a>(&'a self, members: &mut Vec<Member<'a>>, latest: u32) {
         let has_left = |name: &Name| self.0.get(name).is_some_and(|(_, it)| it.is_some());
         members.retain(|member| !has_left(member.name));
         let absent = self.0.iter().filter(|(_, (_, left_at))| left_at.is_some());

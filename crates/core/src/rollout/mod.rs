@@ -448,11 +448,14 @@ impl Rollouts {
             let tracked = rollout.members.get_mut(&facts.name);
             members::Member::new(facts, subject(&facts.name), tracked, rollout.number)
         }));
-        rollout
-            .ailing
-            .complete(&mut members, rollout.number, grace, now);
+        let latest = states.get(id)?.latest()?;
+        rollout.ailing.update(&members, latest, grace, now);
+        rollout.ailing.complete(&mut members, rollout.number);
         let released = rollout.released.len();
         let (report, milestones) = states.change(id, |history| {
+            if let Some(latest) = history.revisions.last_mut() {
+                latest.failing = rollout.ailing.failing();
+            }
             decision::decide(config, history, released, &members, now)
         });
         self.milestones.extend(

@@ -1,6 +1,7 @@
 //! How one object stands, and what its next change waits for.
 
 use nsconfig_api::Status;
+use nsconfig_core::config::Config;
 use nsconfig_core::facts::render;
 use nsconfig_object::{ConfigId, ObjectKey, Pair, Reason, Role};
 use serde::{Deserialize, Serialize};
@@ -208,8 +209,12 @@ fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String
     let Change { pair, key, .. } = change;
     let view = snapshot.router.view();
     let config = snapshot.runnable(&pair.config).ok()?;
+    let wave = wave_of(snapshot, config, pair, status);
     if change.is_suspended {
-        return Some(", once the config is resumed".into());
+        return Some(format!(
+            ", once the config is resumed{}",
+            wave.unwrap_or_default()
+        ));
     }
     let hold = snapshot
         .records
@@ -233,22 +238,27 @@ fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String
             ", as it is no longer rendered; the next grace period ends at {end}"
         ));
     }
-    if let Some(rollout) = status
-        .rollout
-        .as_ref()
-        .filter(|rollout| rollout.waiting_for.is_some())
-    {
-        let mut subjects = snapshot.selected(&pair.config);
-        subjects.insert(pair.subject.clone());
-        let wave = waves_of(view, config, &subjects).remove(&pair.subject)?;
-        return Some(format!(
-            ", in wave {wave}; the roll-out is at wave {} of {}",
-            rollout.wave, rollout.waves
-        ));
+    if wave.is_some() {
+        return wave;
     }
     let template = view.desired.claims().get(key, pair)?.terms.template?;
     let after = &config.spec.templates[usize::from(template)].after;
     (!after.is_empty()).then(|| format!(", once {} is healthy", after.join(" and ")))
+}
+
+/// The same, for a roll-out that is under way.
+fn wave_of(snapshot: &Snapshot, config: &Config, pair: &Pair, status: &Status) -> Option<String> {
+    let rollout = status
+        .rollout
+        .as_ref()
+        .filter(|it| it.waiting_for.is_some())?;
+    let mut subjects = snapshot.selected(&pair.config);
+    subjects.insert(pair.subject.clone());
+    let wave = waves_of(snapshot.router.view(), config, &subjects).remove(&pair.subject)?;
+    Some(format!(
+        ", in wave {wave}; the roll-out is at wave {} of {}",
+        rollout.wave, rollout.waves
+    ))
 }
 
 fn is_awaiting_clean_up(snapshot: &Snapshot, id: &ConfigId) -> bool {
