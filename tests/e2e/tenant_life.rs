@@ -264,15 +264,6 @@ fn purge_leaves_what_a_failing_config_may_render_or_it_cannot_see_into() {
         purge(&s, "$ID-shop", &[]).1 == ["$ID-shop-argo ToDelete", "settings Kept"]
     });
 
-    let rules = json!([rule("", &["configmaps"], MANAGE)]);
-    grant(&s, "team", "team", Some("$ID-shop-argo"), rules);
-    let account = json!({"namespace": "$ID-system", "name": "team"});
-    let powerless = successor
-        .template("{{ broken")
-        .with("serviceAccountRef", account);
-    powerless.apply(&s).stalled(&s, "InvalidSpec");
-    assert_eq!(purge(&s, "$ID-shop", &[]).1[1], "settings ToDelete");
-
     let roles = s.nsconfig_with_input(
         &["rbac", "-f-", "-n$ID-system", "--previewer=$ID-system/ci"],
         &a.text(),
@@ -293,6 +284,15 @@ fn purge_leaves_what_a_failing_config_may_render_or_it_cannot_see_into() {
             .stdout
             .contains("another subject's data might go with it")
     });
+
+    let rules = json!([rule("", &["configmaps"], MANAGE)]);
+    grant(&s, "team", "team", Some("$ID-shop-argo"), rules);
+    let account = json!({"namespace": "$ID-system", "name": "team"});
+    let powerless = successor
+        .template("{{ broken")
+        .with("serviceAccountRef", account);
+    powerless.apply(&s).stalled(&s, "InvalidSpec");
+    assert_eq!(purge(&s, "$ID-shop", &[]).1[1], "settings ToDelete");
 }
 
 #[test]
