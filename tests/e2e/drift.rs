@@ -340,3 +340,23 @@ spec:
         s.wait_until(kind, name, |object| object["spec"] == stated);
     }
 }
+
+#[test]
+fn a_repaired_value_that_two_configs_state_outlasts_either() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a", "b"]);
+    tenant(&s, "bank", &["a", "b"]);
+    let sized = config_map("name: sized", "size: small");
+    for name in ["a", "b"] {
+        config(name).template(&sized).enforce(&s);
+    }
+    for (name, staying) in [("shop", "a"), ("bank", "b")] {
+        let path = format!("$ID-{name}/sized");
+        s.merge_patch(CONFIG_MAP, &path, json!({"data": {"size": "drift"}}));
+        s.wait_until(CONFIG_MAP, &path, |it| it["data"]["size"] == "small");
+        tenant(&s, name, &[staying]);
+        let left = s.wait_until(CONFIG_MAP, &path, |it| roles(it).len() == 1);
+        assert_eq!(left["data"]["size"], "small");
+    }
+}

@@ -183,9 +183,12 @@ impl Observed {
     }
 
     fn keep_confirmations(&mut self, earlier: &Self) {
+        // Whoever has left may have taken a value along.
+        let has_lost_a_mark = self.holdings.len() < earlier.holdings.len();
         for holding in self.holdings.iter_mut() {
             holding.confirmed = earlier.holding(&holding.mark.pair).is_some_and(|old| {
                 old.confirmed
+                    && !has_lost_a_mark
                     && (&old.mark, &old.fields, old.values)
                         == (&holding.mark, &holding.fields, holding.values)
             });

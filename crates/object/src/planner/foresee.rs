@@ -34,7 +34,7 @@ impl Step {
         }
     }
 
-    /// Whether `after`, from a dry run, differs from `live` in what this step sets or drops. Admission
+    /// Whether `after`, from a dry run, differs from `live` in what this step sets, drops or comes to hold. Admission
     /// may change anything else with every write, as a webhook does that notes the time.
     pub fn changes(&self, live: &Value, after: &Value) -> bool {
         if !matches!(self.action, Action::Apply(_)) {
@@ -42,8 +42,8 @@ impl Step {
         }
         let held =
             |object: &Value| Metadata::of(object).fields_of(|entry| entry.manager == self.manager);
-        let fields = FieldSet::union([&held(live), &held(after)]);
-        project(&fields, live) != project(&fields, after)
+        // A value that only another manager holds would go with that manager, so taking it counts.
+        project(&held(live), live) != project(&held(after), after)
     }
 
     /// A guess at what a dry run of a tentative step would show: all that it lacks are the server's defaults.
