@@ -76,14 +76,6 @@ pub static RARE: &[Rare] = &[
     },
     Rare {
         failure: Expected {
-            what: "beside a mutating webhook, a restart writes Deployments",
-            rules: &[writes::QUIET],
-            is_it: |it| it.did("webhook") && it.uses("deployment"),
-        },
-        history: || generate(1160),
-    },
-    Rare {
-        failure: Expected {
             what: "beside a webhook that rewrites images, two configs' Deployment is not taken to be as stated",
             rules: &[ready::IN_PLACE],
             is_it: |it| it.did("webhook") && it.says(".containers") && it.is_about_shared_object(),
