@@ -390,3 +390,50 @@ fn diff_tells_what_comes_at_once_from_what_waits_for_a_wave() {
         ]
     );
 }
+
+fn stored_state(s: &Sandbox) -> Value {
+    let secrets = s.list(SECRET, "$ID-system", "nsconfig.io/state");
+    let is_state = |it: &Value| it["data"]["state.json.deflate"].is_string();
+    secrets.into_iter().find(is_state).unwrap()
+}
+
+#[test]
+fn an_old_backup_of_its_state_takes_no_subject_back() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    fleet(&s);
+    let new = sized("new");
+    wait_for_approval(&s, new.apply(&s));
+    let backup = stored_state(&s);
+    approve(&s, &new);
+    new.ready(&s);
+
+    let audit = s.audit();
+    let path = format!(
+        "$ID-system/{}",
+        backup["metadata"]["name"].as_str().unwrap()
+    );
+    s.merge_patch(SECRET, &path, json!({"data": backup["data"]}));
+    s.wait_until(SECRET, &path, |it| it["data"] != backup["data"]);
+    assert!(audit.writes().iter().all(|entry| entry.name != "settings"));
+    assert_eq!(new.ready(&s)["rollout"]["updated"], 2);
+}
+
+#[test]
+fn revisions_that_are_deleted_just_after_the_key_are_put_back() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    fleet(&s);
+    wait_for_approval(&s, sized("new").apply(&s));
+    let stored = s.list(SECRET, "$ID-system", "nsconfig.io/state");
+    s.delete(SECRET, "$ID-system/nsconfig-key");
+    s.wait_for(SECRET, "$ID-system/nsconfig-key");
+    for secret in stored {
+        let name = secret["metadata"]["name"].as_str().unwrap();
+        if name.starts_with("revision-") {
+            s.delete(SECRET, &format!("$ID-system/{name}"));
+        }
+    }
+    s.delete(CONFIG_MAP, "$ID-prod/settings");
+    wait_for_size(&s, "prod", "old");
+}

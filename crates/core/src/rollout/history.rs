@@ -179,6 +179,16 @@ impl History {
         (held > 0).then_some(held)
     }
 
+    /// Whether it has gone on from `other`, to another wave or revision.
+    pub(super) fn is_past(&self, other: &Self) -> bool {
+        let origin = |it: &Revision| (it.number, it.identity, it.began_at);
+        let stage = |it: &Revision| (it.number, it.end.is_some(), it.waves.len());
+        other.latest().is_some_and(|theirs| {
+            self.revisions.iter().any(|it| origin(it) == origin(theirs))
+                && self.latest().map(stage) > Some(stage(theirs))
+        })
+    }
+
     pub(super) fn specs(&self) -> impl Iterator<Item = Digest> {
         self.revisions.iter().filter_map(|revision| revision.spec)
     }

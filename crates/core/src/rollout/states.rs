@@ -90,6 +90,12 @@ impl States {
             .collect()
     }
 
+    /// Whether the Secret holds a config's history as it was at a point that ours has left behind.
+    pub fn is_past(&self, secret: &Value, keyring: &Keyring) -> bool {
+        let state = signed::read::<(ConfigId, History)>(secret, STATE_KEY, keyring);
+        state.is_some_and(|(id, theirs)| self.saved(&id).is_some_and(|ours| ours.is_past(&theirs)))
+    }
+
     /// Whether the request has been carried out.
     pub fn has_answered(&self, id: &ConfigId, request: &UserRequest) -> bool {
         self.get(id).is_some_and(|history| {

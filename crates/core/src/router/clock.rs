@@ -43,6 +43,8 @@ pub struct Timers {
     pub is_tick_awaited: bool,
     /// An object went back in time then, so nothing is written until configs and their histories are listed anew.
     pub rereads_since: Option<Time>,
+    /// When a stored document was last seen to be deleted.
+    pub last_loss: Option<Time>,
     last_tidying: Time,
     last_resync: Time,
 

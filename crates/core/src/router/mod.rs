@@ -208,8 +208,14 @@ impl Router {
     }
 
     /// Whether a key has arrived or been put back, so that a new router must take this one's place.
+    /// That waits while stored documents are being deleted, as only this one can put them back.
     pub fn has_new_keys(&self) -> bool {
-        self.has_new_keys
+        const CALM: Duration = Duration::from_secs(3);
+        let is_calm = self
+            .timers
+            .last_loss
+            .is_none_or(|time| self.now.since(time) >= CALM);
+        self.has_new_keys && is_calm
     }
 
     fn namespace(&self) -> Name {

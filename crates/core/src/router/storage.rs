@@ -51,8 +51,18 @@ impl Router {
     }
 
     pub fn observe_stored(&mut self, address: &Address, shown: &Shown, list_began: Time) {
+        let is_overwritten = self.store.is_followed_by(address, shown.version);
         match self.store.observe(address, shown, list_began, self.now) {
-            Some(StoreNews::Deleted) => self.follow_loss(address, &shown.object),
+            Some(StoreNews::Deleted) => {
+                self.timers.last_loss = Some(self.now);
+                self.follow_loss(address, &shown.object);
+            }
+            // An old backup must not take subjects back to an earlier revision.
+            Some(StoreNews::Foreign)
+                if is_overwritten && self.states.is_past(&shown.object, &self.settings.keyring) =>
+            {
+                self.store.touch(address.clone())
+            }
             // A record's approval is outside what it holds, and a lost reply may have told its origin.
             Some(news) => self.take_up(
                 address,

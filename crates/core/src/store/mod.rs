@@ -126,6 +126,13 @@ impl Store {
             .filter(|it| self.has(it))
     }
 
+    /// Whether this version came after the one that is known. After a restore of etcd, it does not.
+    pub fn is_followed_by(&self, address: &Address, version: u64) -> bool {
+        self.slots
+            .get(address)
+            .is_some_and(|slot| version > slot.version)
+    }
+
     pub fn is_saving(&self, address: &Address) -> bool {
         self.slots.get(address).is_some_and(|slot| slot.is_saving)
     }
