@@ -184,7 +184,7 @@ impl Observed {
 
     fn keep_confirmations(&mut self, earlier: &Self) {
         // Whoever has left may have taken a value along.
-        let has_lost_a_mark = self.holdings.len() < earlier.holdings.len();
+        let has_lost_a_mark = earlier.marks().any(|it| self.mark(&it.pair).is_none());
         for holding in self.holdings.iter_mut() {
             holding.confirmed = earlier.holding(&holding.mark.pair).is_some_and(|old| {
                 old.confirmed

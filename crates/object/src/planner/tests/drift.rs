@@ -212,3 +212,24 @@ fn a_stated_default_that_someone_changes_is_put_back() {
         assert_eq!(repaired.object()["spec"][name], stated, "{name}");
     }
 }
+
+#[test]
+fn a_confirmation_ends_when_another_pair_leaves_though_a_third_has_come() {
+    let [a, b, c] = ["a", "b", "c"].map(|it| desired_by(&pair(it, "shop"), SETTINGS, json!({})));
+    let read = |played: &Played, earlier: Option<&Observed>| {
+        Observed::read(&a.key, played.object(), &keyring(), earlier, |_| false)
+    };
+    let shared = Played::take(wanting(&[&a, &b]), None);
+    let mut earlier = read(&shared, None);
+    for holding in earlier.holdings.iter_mut() {
+        holding.confirmed = true;
+    }
+    for (goal, stays_confirmed) in [
+        (wanting(&[&a, &b, &c]), true),
+        (wanting(&[&a]).without(&[&b]), false),
+        (wanting(&[&a, &c]).without(&[&b]), false),
+    ] {
+        let later = read(&shared.then(goal), Some(&earlier));
+        assert_eq!(later.holding(&a.pair).unwrap().confirmed, stays_confirmed);
+    }
+}
