@@ -397,3 +397,27 @@ fn purge_leaves_what_the_revision_that_a_subject_holds_renders() {
     tenant(&s, "shop", &["a"]);
     assert_eq!(purge(&s, "$ID-shop", &[]).1, ["settings Kept"]);
 }
+
+#[test]
+fn status_names_a_config_that_only_labels_a_retained_namespace() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    config("a").template(COMPANION).enforce(&s);
+    tenant(&s, "shop", &[]);
+    s.wait_until(NAMESPACE, "$ID-shop-argo", |it| roles(it) == ["Retained"]);
+    let selected = json!({"metadata": {"labels": {"test": s.id(), "b": "on"}}});
+    s.merge_patch(NAMESPACE, "$ID-shop-argo", selected);
+    let label = "{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Name }}', labels: {audit: all} } }";
+    config("b").template(label).enforce(&s);
+
+    let arguments = [
+        "status",
+        "--retained",
+        "--config-selector=test=$ID",
+        "-n=$ID-system",
+    ];
+    let output = s.nsconfig(&arguments);
+    let told = s.expand("$ID-shop-argo is still filled by NamespaceConfig/$ID-b\n");
+    assert!(output.stdout.contains(&told), "{output:?}");
+}

@@ -20,7 +20,7 @@ pub struct Retained {
     pub config: ConfigId,
     #[serde(flatten)]
     pub object: Member,
-    /// For a namespace: the configs that still render objects in it.
+    /// For a namespace: the configs that still render it, or objects in it.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub filled_by: BTreeSet<ConfigId>,
 }
@@ -84,13 +84,14 @@ pub(super) async fn retained(
     let view = snapshot.router.view();
     let claims = view.desired.claims();
     let retained = |(key, mark): (ObjectKey, Mark)| {
-        let inside = claims
+        let filled = claims
             .keys_within(&key.name)
+            .chain([&key])
             .filter(|_| key.kind.is_namespace());
         Retained {
             config: mark.pair.config.clone(),
             object: Member::new(view, &mark.pair, Some(&key)),
-            filled_by: inside
+            filled_by: filled
                 .flat_map(|key| claims.configs_on(key))
                 .cloned()
                 .collect(),
