@@ -437,3 +437,39 @@ fn revisions_that_are_deleted_just_after_the_key_are_put_back() {
     s.delete(CONFIG_MAP, "$ID-prod/settings");
     wait_for_size(&s, "prod", "old");
 }
+
+#[test]
+fn an_exception_ends_and_a_shared_object_waits_while_a_wave_awaits_approval() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "canary", &["a", "canary"]);
+    tenant(&s, "prod", &["a"]);
+    s.namespace("$ID-hub", &[]);
+    let edition = |is_for_all: bool, exceptions: Value| {
+        let favour = config_map("name: favour", "a: b");
+        let size = format!("size: '{is_for_all}'");
+        sized("old")
+            .template(&format!("{{{{ if .Values.on }}}}\n{favour}\n{{{{ end }}}}"))
+            .template(&config_map("name: shared, namespace: $ID-hub", &size))
+            .with("values", json!({"on": is_for_all}))
+            .with("valuesFor", exceptions)
+    };
+    let exception = json!([{"name": "$ID-prod", "values": {"on": true}}]);
+    let first = edition(false, exception.clone());
+    approve(&s, first.apply(&s));
+    s.wait_ready(NAMESPACE_CONFIG, &first.name);
+    wait_for_approval(&s, edition(true, exception).apply(&s));
+    s.wait_for(CONFIG_MAP, "$ID-canary/favour");
+
+    operator.kill();
+    let last = edition(true, json!([]));
+    last.apply(&s);
+    operator.spawn();
+    s.wait_gone(CONFIG_MAP, "$ID-prod/favour");
+    assert_eq!(s.get(CONFIG_MAP, "$ID-hub/shared")["data"]["size"], "false");
+    approve(&s, &last);
+    s.wait_for(CONFIG_MAP, "$ID-prod/favour");
+    s.wait_until(CONFIG_MAP, "$ID-hub/shared", |it| {
+        it["data"]["size"] == "true"
+    });
+}

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
+use std::num::NonZeroU32;
 
 use nsconfig_api::{
     AdoptionPolicy, DeletionPolicy, Enforcement, FieldPath, Generate, Spec, Template,
@@ -129,6 +130,8 @@ pub struct DesiredObject {
     /// This and the rest are filled in once all of an object's claims are known.
     pub shared: bool,
     pub owner_uid: Option<String>,
+    /// Of the config, which this is a render of.
+    pub revision: Option<NonZeroU32>,
     /// It is in the subject's own namespace, or in one that was made for the subject.
     pub is_at_home: bool,
     pub(crate) keyed_digest: Digest,
@@ -211,6 +214,7 @@ impl DesiredObject {
             lineage: BTreeSet::new(),
             shared: false,
             owner_uid: None,
+            revision: None,
             replaces: None,
             is_at_home: key
                 .home()

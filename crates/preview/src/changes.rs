@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use nsconfig_core::facts::View;
 use nsconfig_core::router::problems;
 use nsconfig_object::{
-    ConfigId, FieldChange, Name, ObjectKey, Pair, Problem, Purpose, Reason, content, without_name,
+    ConfigId, FieldChange, Mark, Name, ObjectKey, Pair, Problem, Purpose, Reason, content,
+    without_name,
 };
 use nsconfig_renderer::Document;
 use serde::Serialize;
@@ -124,8 +125,12 @@ impl Change {
                 Deed::Recreate
             }
             _ if has(Purpose::Recreate) => Deed::Recreate,
-            _ if has(Purpose::Retain) => Deed::Retain,
-            _ if has(Purpose::Withdraw) && !has(Purpose::Update) => Deed::Withdraw,
+            _ if has(Purpose::Retain) && !view.observed.marks(key).any(Mark::is_owners) => {
+                Deed::Retain
+            }
+            _ if (has(Purpose::Withdraw) || has(Purpose::Retain)) && !has(Purpose::Update) => {
+                Deed::Withdraw
+            }
             _ => Deed::Change,
         };
         let [before, after] =
@@ -185,6 +190,9 @@ impl Preview<'_> {
             for (subject, key, problem) in problems(router, &config) {
                 let problem = problem.clone();
                 let pair = Pair::new(config.clone(), subject.clone());
+                if self.is_too_early(&pair, &problem) {
+                    continue;
+                }
                 // Another config may lose a dispute over an object that is to change.
                 if self.follows(&pair, key) || key.is_some_and(|key| self.planned.contains_key(key))
                 {

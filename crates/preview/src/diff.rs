@@ -92,6 +92,7 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
             preview.failures(preview.snapshot.configs.keys().chain(edits.keys()).cloned());
         let edited = |id: &ConfigId| edits.get(id)?.as_ref();
         warnings.extend(set_aside(inspection, &mut preview, edited, &mut failures).await?);
+        warnings.extend(preview.unforeseeable());
         let unstaged = Unstaged::find(inspection, &request, &edits, &preview).await?;
         let tried = preview.try_changes(request.coverage).await;
         let mut diff = conclude(&preview, &edits, &earlier, failures, tried, unstaged);
@@ -126,6 +127,7 @@ pub(crate) async fn rehearse<'a>(
     stirred.extend(snapshot.take_away(request.base.objects.clone()).await);
     let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
     preview.follow(stirred);
+    preview.follow_deferred_deletions();
     preview.run().await?;
     Ok((preview, warnings))
 }
@@ -206,6 +208,7 @@ fn conclude(
         unstaged.rest_of(change, whole)
     };
     tried.changes = tried.changes.into_iter().filter_map(rest_of).collect();
+    tried.changes.extend(unstaged.undone(preview));
     let snapshot = &preview.snapshot;
     let ids = BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
     let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
@@ -307,7 +310,7 @@ fn compare(
         .ok()
         .filter(|config| is_staged(view, config, stored))
     {
-        diff.waves = divide_changes(view, config, &(earlier | &later), changes);
+        diff.waves = divide_changes(view, config, [earlier, &later], changes);
     }
     diff
 }

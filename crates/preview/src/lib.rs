@@ -12,6 +12,7 @@ mod finding;
 mod focus;
 mod history;
 mod offline;
+mod order;
 mod preview;
 mod purge;
 mod read;

@@ -81,6 +81,8 @@ pub struct Preview<'a> {
 
     /// Pairs whose subjects or lookups the files or planned writes change.
     stirred: HashSet<Pair>,
+    /// Configs whose deletions are looked at too.
+    deferring: HashSet<ConfigId>,
 }
 
 impl<'a> Preview<'a> {
@@ -91,6 +93,7 @@ impl<'a> Preview<'a> {
             planned: BTreeMap::new(),
 
             stirred: HashSet::new(),
+            deferring: HashSet::new(),
         }
     }
 
@@ -99,21 +102,36 @@ impl<'a> Preview<'a> {
         self.stirred.extend(pairs);
     }
 
+    /// Deletions that a failing config has held up may go ahead once that is mended, so they are looked at too.
+    pub fn follow_deferred_deletions(&mut self) {
+        let defers = |(_, stored): &(&ConfigId, &Value)| {
+            let mut failures = stored["status"]["failures"]
+                .as_array()
+                .into_iter()
+                .flatten();
+            failures.any(|it| it["reason"] == Reason::DeletionDeferred.to_string())
+        };
+        let deferring = self.snapshot.configs.iter().filter(defers);
+        self.deferring = deferring.map(|(id, _)| id.clone()).collect();
+    }
+
     pub fn follows(&self, pair: &Pair, key: Option<&ObjectKey>) -> bool {
         self.focus.has(pair, key) || self.stirred.contains(pair)
     }
 
     fn follows_object(&self, key: &ObjectKey) -> bool {
-        let mut pairs = self.snapshot.router.view().pairs_of(key);
-        pairs.any(|pair| self.follows(pair, Some(key)))
+        let view = self.snapshot.router.view();
+        let is_deferred = |mark: &Mark| self.deferring.contains(&mark.pair.config);
+        view.pairs_of(key).any(|pair| self.follows(pair, Some(key)))
+            || (!self.deferring.is_empty() && view.stray_marks(key).any(is_deferred))
     }
 
     /// Renders, and lists every kind that the focus bears on.
     pub async fn prepare(&mut self) -> Result<(), Error> {
         let stirred = HashSet::<&ConfigId>::from_iter(self.stirred.iter().map(|pair| &pair.config));
-        let mut kinds = self
-            .snapshot
-            .recorded_kinds(|id| stirred.contains(id) || self.focus.has_config(id));
+        let mut kinds = self.snapshot.recorded_kinds(|id| {
+            stirred.contains(id) || self.deferring.contains(id) || self.focus.has_config(id)
+        });
         self.snapshot.start_lists(&kinds);
         self.snapshot.evaluate().await;
 
@@ -371,6 +389,7 @@ impl<'a> Preview<'a> {
         });
         let (document, stirred) = self.snapshot.put(&key, seen_by_others.as_ref());
         self.follow(stirred);
+        self.follow_dependents(&key);
         let after = if is_new_namespace {
             object.as_ref().map(Document::new)
         } else {

@@ -1,12 +1,12 @@
 //! What a change does before any further wave is released. Subjects, lookups and exceptions act at
 //! once, under the revision that each subject holds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use nsconfig_object::{ConfigId, FieldChange, ObjectKey, content};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::changes::{Change, Deed};
+use crate::changes::{Change, Deed, PairFailure};
 use crate::diff::{DiffRequest, Edits, rehearse};
 use crate::dry_run::Tried;
 use crate::preview::{Planned, Preview};
@@ -53,17 +53,66 @@ impl Unstaged {
             }
         }
         snapshot.render_stored().await?;
+        let claims = snapshot.router.view().desired.claims();
+        let as_stored = HashSet::<_>::from_iter(claims.keys().flat_map(|key| {
+            let renders = claims.on(key).iter();
+            renders.map(|claim| (key.clone(), claim.terms.likeness))
+        }));
         let (mut preview, _) = rehearse(snapshot, request, edits).await?;
         preview
             .planned
             .retain(|_, planned| configs.contains(&planned.pair.config));
-        let tried = preview.try_changes(request.coverage).await;
+        let mut tried = preview.try_changes(request.coverage).await;
+        // A revision that is refused already is not this change's doing, which may well be its mend.
+        let claims = preview.snapshot.router.view().desired.claims();
+        let is_old = |failure: &PairFailure| {
+            let key = failure.key.clone()?;
+            let likeness = claims.get(&key, &failure.pair)?.terms.likeness;
+            as_stored.get(&(key, likeness))
+        };
+        tried.refused.retain(|failure| is_old(failure).is_none());
         let shown = BTreeSet::from_iter(tried.changes.iter().map(|change| &change.key));
         preview.planned.retain(|key, _| shown.contains(key));
         Ok(Self {
             tried: Tried { warnings, ..tried },
             planned: preview.planned,
         })
+    }
+
+    /// What a wave brings back of what changes at once, where the whole plan leaves the object as it is.
+    pub fn undone(&self, whole: &Preview<'_>) -> Vec<Change> {
+        let undo = |change: &Change| {
+            let first = &self.planned[&change.key];
+            let [between, last] =
+                [&first.after, &first.before].map(|it| Some(content(it.as_ref()?.to_value())));
+            let deed = match (&between, &last) {
+                (None, _) => Deed::Create,
+                (_, None) => Deed::Delete,
+                _ if change.deed == Deed::Recreate => Deed::Recreate,
+                _ => Deed::Change,
+            };
+            let between = between.unwrap_or(json!({}));
+            let mut fields = last.map_or(Vec::new(), |last| {
+                FieldChange::foreseen(&change.key.kind, &between, &last)
+            });
+            let is_secret = first.is_secret || first.was_secret;
+            fields
+                .iter_mut()
+                .for_each(|it| it.hide(is_secret, is_secret));
+            Change {
+                key: change.key.clone(),
+                pair: change.pair.clone(),
+                deed,
+                ownership: None,
+                fields,
+                was_tried: false,
+                is_suspended: change.is_suspended,
+                wave: None,
+            }
+        };
+        let changes = self.tried.changes.iter();
+        let undone = changes.filter(|it| !whole.planned.contains_key(&it.key));
+        undone.map(undo).filter(|it| !it.is_invisible()).collect()
     }
 
     /// What is left of a change for its wave to do, if anything. `whole` is the plan that it comes from.

@@ -75,9 +75,10 @@ pub fn is_staged(view: View, config: &Config, stored: Option<&Value>) -> bool {
 pub fn divide_changes(
     view: View,
     config: &Config,
-    subjects: &BTreeSet<Name>,
+    [earlier, later]: [&BTreeSet<Name>; 2],
     changes: &mut [Change],
 ) -> Vec<WaveDiff> {
+    let subjects = &(earlier | later);
     // Waves stage changes, not custody.
     let changes_content =
         |change: &Change| change.deed != Deed::Change || !change.fields.is_empty();
@@ -122,8 +123,16 @@ pub fn divide_changes(
             deletions: 0,
         });
     }
+    let first_move = earlier
+        .symmetric_difference(later)
+        .filter_map(|name| waves.get(name).copied())
+        .min();
     for change in own {
-        change.wave = waves.get(&change.pair.subject).copied();
+        change.wave = wave_of(view, change, &waves);
+        // An aggregate follows each subject that comes or goes, in that subject's wave.
+        if change.pair.is_aggregate() && change.deed == Deed::Change {
+            change.wave = first_move.or(change.wave);
+        }
         if let Some(wave) = change.wave {
             diffs[wave - 1].changes += 1;
             diffs[wave - 1].deletions +=
@@ -135,4 +144,21 @@ pub fn divide_changes(
         diffs.clear();
     }
     diffs
+}
+
+/// An object that subjects share gets something new with the first of them, and loses a value with the last.
+fn wave_of(view: View, change: &Change, waves: &BTreeMap<Name, usize>) -> Option<usize> {
+    let claims = view.desired.claims();
+    let own = claims
+        .get(&change.key, &change.pair)
+        .map(|it| it.terms.likeness);
+    let alike = claims.on(&change.key).iter().filter(|claim| {
+        claim.pair.config == change.pair.config && Some(claim.terms.likeness) == own
+    });
+    let sharers = alike.map(|claim| &claim.pair).chain([&change.pair]);
+    let theirs = sharers.filter_map(|pair| waves.get(&pair.subject).copied());
+    match change.fields.iter().any(|field| field.before.is_some()) {
+        true => theirs.max(),
+        false => theirs.min(),
+    }
 }

@@ -22,6 +22,96 @@ type Regression = (&'static str, fn() -> History);
 
 static REGRESSIONS: &[Regression] = &[
     (
+        "a removed template's object hides the failure of one that comes after its successor in the list",
+        || {
+            let failing = [
+                add("secret as a key"),
+                set_in("secret as a key", "after", ["deployment"]),
+            ];
+            History::after([
+                add("cluster binding"),
+                add("deployment"),
+                canary_then(json!({})),
+            ])
+            .then([
+                apply(failing),
+                apply([Edit::Remove(named("cluster binding"))]),
+            ])
+        },
+    ),
+    (
+        "a Job counts as made while its account is still being reviewed",
+        || {
+            let account = json!({"namespace": "hub", "name": "deployer"});
+            History::after([add("job"), Edit::Set("serviceAccountRef", account)])
+                .then([Action::Apply("gamma", NAMESPACES, vec![add("job")])])
+                .previewing(apply([version("v3")]))
+        },
+    ),
+    (
+        "a revision that waits for approval keeps what an exception gave",
+        || {
+            let favour = json!([{"name": "cherry", "values": {"size": "large"}}]);
+            History::after([
+                add("named binding"),
+                Edit::Set("valuesFor", favour),
+                gated(),
+            ])
+            .then([
+                apply([version("v1")]),
+                Action::Rest,
+                apply([Edit::Set("valuesFor", json!([]))]),
+                Action::Rest,
+            ])
+        },
+    ),
+    (
+        "diff fails a template that waits for the status of what it comes after",
+        || {
+            History::after([add("settings")])
+                .previewing(apply([add("database"), add("database client")]))
+        },
+    ),
+    (
+        "diff calls a namespace retained that another config still renders",
+        || {
+            let shared = || {
+                Edit::Set(
+                    "targetNamespace",
+                    json!({"name": "<name>-tools", "create": true}),
+                )
+            };
+            History::after([shared()])
+                .then([Action::Apply("beta", NAMESPACES, vec![shared()])])
+                .previewing(apply([misspelt()]))
+        },
+    ),
+    (
+        "diff leaves out what another config does once this one no longer holds it up",
+        || {
+            let rival = vec![
+                add("deployment"),
+                add("settings"),
+                set_in("settings", "after", ["deployment"]),
+            ];
+            History::after([add("deployment"), version("v1")])
+                .then([Action::Apply("beta", NAMESPACES, rival)])
+                .previewing(apply([Edit::Remove(named("deployment"))]))
+        },
+    ),
+    (
+        "under waves, subjects that share an object dispute it",
+        || {
+            History::after_config_for(REQUESTS, [add("quota"), gated()])
+                .previewing(apply([Edit::Vary(named("quota"))]))
+        },
+    ),
+    ("diff fails the edit that mends a halted roll-out", || {
+        History::after([add("settings"), gated()])
+            .then([apply([version("v1-refused")])])
+            .previewing(apply([version("v2")]))
+    }),
+    (
         "what a config made once is saved only at the next restart, after it was orphaned",
         || {
             History::after([add("job")]).then([

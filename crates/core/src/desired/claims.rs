@@ -14,7 +14,8 @@ pub struct Claim {
     pub terms: Terms,
     /// When the pair began to render the object.
     pub since: Time,
-    /// The object is in a namespace that was made for an earlier subject of this name.
+    /// It keeps nothing: the object is in a namespace that was made for an earlier subject of this
+    /// name, or the claim is foreseen and the subject's own revision has let the object go.
     pub is_forfeited: bool,
 }
 
@@ -32,6 +33,8 @@ pub struct Terms {
     /// Under `enforcement: Once`, the digest of the render.
     pub once: Option<Digest>,
     pub renders_home: bool,
+    /// Of a foreseen claim: it undoes an unfinished revision's removal of the object.
+    pub is_put_back: bool,
     pub standing: ClaimState,
 }
 

@@ -46,4 +46,16 @@ impl Evaluation {
             self.is_selected = true;
         }
     }
+
+    /// Notes which foreseen objects the subject had before its own revision. `older` is rendered only where there are any.
+    pub fn note_put_back(&mut self, older: impl FnOnce() -> Self) {
+        if self.foreseen.is_empty() {
+            return;
+        }
+        let older = older();
+        for (key, terms) in &mut self.foreseen {
+            terms.is_put_back |= older.trouble.is_incomplete()
+                || older.objects.iter().any(|(desired, _)| desired.key == *key);
+        }
+    }
 }

@@ -343,6 +343,7 @@ impl Evaluation {
                 once: is_made_only_once(config, desired, *source).then_some(desired.digest),
                 entitlement: home.unwrap_or(&desired).entitlement,
                 renders_home: home.is_some(),
+                is_put_back: false,
                 standing: if is_doubtful {
                     ClaimState::Doubtful
                 } else {

@@ -10,6 +10,7 @@ use nsconfig_object::{
 use super::View;
 use super::authority::{has_say, may_have_say, may_write};
 use super::retention::{Guarding, guarding, is_undeletable};
+use super::staging::{has_lapsed, revision_rendered};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Likeness};
 use crate::schedule::Waiting;
@@ -60,6 +61,11 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         if let Some(suspension) = view.suspension(&pair) {
             admission.keeps_alive |= keeps(&pair);
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
+            continue;
+        }
+        if has_lapsed(view, key, claim) {
+            admission.forfeited.push(pair.clone());
+            admission.hold_back(pair, None);
             continue;
         }
         // Until its wave, it neither makes the object nor fails on it.
@@ -194,6 +200,7 @@ pub fn goal(
 ) -> Goal {
     for desired in &mut desired_objects {
         desired.owner_uid = owner_uid(view, desired);
+        desired.revision = revision_rendered(view, key, &desired.pair);
         desired.is_at_home = desired.is_at_home || is_in_companion(view, desired);
     }
     let pairs_where = |is_chosen: &dyn Fn(&Mark) -> bool| {

@@ -29,7 +29,8 @@ use nsconfig_object::{
 };
 pub use purge::why_not_purged;
 pub use readiness::{
-    findings, is_made_once, making, observed_health, retried_object, was_made_formerly,
+    findings, is_made_once, making, objects_before, observed_health, retried_object,
+    was_made_formerly,
 };
 pub use retention::{is_undeletable, lost_its_protection};
 pub use staging::{Staged, drop_if_in_place, leaves_alone, render, stage};

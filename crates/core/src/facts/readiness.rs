@@ -192,8 +192,11 @@ fn dependencies<'a>(view: View<'a>, pair: &Pair, template: usize) -> Option<Vec<
         {
             return None;
         }
-        let own = claims_of(view, &provider)
-            .filter(|(_, claim)| claim.terms.template.map(usize::from) == Some(index));
+        // A kept claim may be of an earlier revision, whose templates are numbered otherwise.
+        let own = claims_of(view, &provider).filter(|(_, claim)| {
+            claim.terms.standing != ClaimState::Kept
+                && claim.terms.template.map(usize::from) == Some(index)
+        });
         found.extend(own.map(|(key, claim)| Awaited {
             key,
             claim,
@@ -201,6 +204,16 @@ fn dependencies<'a>(view: View<'a>, pair: &Pair, template: usize) -> Option<Vec<
         }));
     }
     Some(found)
+}
+
+/// The objects that the pair's template comes after. None while they are not all known.
+pub fn objects_before<'a>(
+    view: View<'a>,
+    pair: &Pair,
+    template: usize,
+) -> Option<Vec<&'a ObjectKey>> {
+    let all = dependencies(view, pair, template)?;
+    Some(all.into_iter().map(|awaited| awaited.key).collect())
 }
 
 pub fn claims_of<'a>(

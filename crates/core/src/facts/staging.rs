@@ -1,6 +1,7 @@
 //! Evaluating a pair under the revision that it has, and holding back what must not be written yet.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 
 use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, retains};
@@ -9,7 +10,7 @@ use nsconfig_renderer::{Document, Lookup, LookupError, Query};
 use super::View;
 use super::authority::within_rights;
 use super::goal::{Admission, goal};
-use super::readiness::{awaits_dependency, is_made_once};
+use super::readiness::{awaits_dependency, claims_of, is_made_once};
 use crate::config::Config;
 use crate::desired::{
     Claim, ClaimState, Environment, Evaluation, LookupFor, Membership, SubjectMatch, evaluate,
@@ -110,6 +111,12 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         }
     };
     evaluation.foresee(latest, current, pair);
+    let older = view.rollouts.earlier(&pair.config);
+    for older in older.skip_while(|it| !Arc::ptr_eq(it, config)).skip(1) {
+        if current.may_render(older) {
+            evaluation.note_put_back(|| render(view, older, pair, environment));
+        }
+    }
     Some(Staged {
         config: config.clone(),
         evaluation,
@@ -189,6 +196,40 @@ fn compare(view: View, earlier: &Evaluation, latest: &Evaluation, prospect: &mut
     }
     prospect.loses_all = coming.is_empty() && !prospect.lost.is_empty();
     prospect.is_doubtful = latest.trouble.problems.len() > earlier.trouble.problems.len();
+}
+
+/// The number of the revision that the pair's claim on the object comes from.
+pub fn revision_rendered(view: View, key: &ObjectKey, pair: &Pair) -> Option<NonZeroU32> {
+    let latest = view.states.get(&pair.config)?.latest()?.number;
+    let claim = view.desired.claims().get(key, pair)?;
+    let held = (claim.terms.standing != ClaimState::Foreseen).then(|| earlier_number(view, pair));
+    NonZeroU32::new(held.flatten().unwrap_or(latest))
+}
+
+fn earlier_number(view: View, pair: &Pair) -> Option<u32> {
+    match view.held(pair) {
+        Held::Earlier(earlier) => view.rollouts.number_of(earlier),
+        _ => None,
+    }
+}
+
+/// Whether the claim is foreseen, and the subject's own revision had the object and has let it go, as when
+/// an exception ends. What a later revision brought stays: it was handed over early, or the history is older than it.
+pub fn has_lapsed(view: View, key: &ObjectKey, claim: &Claim) -> bool {
+    if claim.terms.standing != ClaimState::Foreseen || claim.terms.is_put_back {
+        return false;
+    }
+    let marks = view.observed.marks(key);
+    let own = marks.filter(|mark| mark.is_enforced() && mark.pair.config == claim.pair.config);
+    let brought_by = own
+        .map(|mark| mark.revision.map_or(0, NonZeroU32::get))
+        .max();
+    brought_by.is_some_and(|number| earlier_number(view, &claim.pair) >= Some(number))
+}
+
+/// Whether the revision that the subject holds gives it any object.
+pub fn is_served(view: View, pair: &Pair) -> bool {
+    claims_of(view, pair).any(|(_, claim)| claim.terms.standing != ClaimState::Foreseen)
 }
 
 /// Whether the pair's mark stays on the object until a wave comes: its own, where its revision cannot be

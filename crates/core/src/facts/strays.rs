@@ -13,6 +13,7 @@ use super::View;
 use super::authority::may_have_say;
 use super::barriers::departures;
 use super::checks::{add_to_check, check_id, may_be_data};
+use super::staging::is_served;
 use crate::config::{Answer, Config};
 use crate::configs::{Manner, Mode};
 use crate::desired::Lack;
@@ -58,9 +59,11 @@ impl StrayFacts for View<'_> {
     fn subjects_served_beside(&self, id: &ConfigId, others: &BTreeSet<&Name>) -> usize {
         let has_aggregate = self.desired.aggregate(id).is_some();
         let selected = self.desired.selected(id);
+        let has_objects =
+            |subject: &Name| is_served(*self, &Pair::new(id.clone(), subject.clone()));
         selected
-            .filter(|(subject, keys)| {
-                (has_aggregate || !keys.is_empty()) && !others.contains(subject)
+            .filter(|(subject, _)| {
+                !others.contains(subject) && (has_aggregate || has_objects(subject))
             })
             .count()
     }
@@ -198,7 +201,7 @@ impl StrayFacts for View<'_> {
             let is_data = self.settings.retain_kinds.contains(&key.kind) || mark.generates();
             return release.purpose == Purpose::Delete && is_data;
         }
-        self.desired.claimed_by(pair).is_none_or(<[_]>::is_empty) || lost_source()
+        !is_served(*self, pair) || lost_source()
     }
 
     fn check_id(&self, key: &ObjectKey, config: &ConfigId) -> CheckId {

@@ -133,6 +133,17 @@ impl Rollouts {
         earlier.filter_map(|earlier| earlier.config.as_ref())
     }
 
+    /// Of one of the [earlier](Self::earlier) revisions.
+    pub fn number_of(&self, revision: &Arc<Config>) -> Option<u32> {
+        let mut all = self.under_way.get(&revision.id)?.earlier.iter();
+        let found = all.find(|it| {
+            it.config
+                .as_ref()
+                .is_some_and(|it| Arc::ptr_eq(it, revision))
+        });
+        found.map(|it| it.number)
+    }
+
     /// `subject` is asked only while a roll-out is under way.
     pub fn held<'a>(
         &self,

@@ -58,7 +58,7 @@ use std::time::Duration;
 
 use clock::Timers;
 use nsconfig_api::ConfigKind;
-use nsconfig_object::{ConfigId, Name, ObjectKey, Time};
+use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Time};
 use nsconfig_protocol::{Detail, Resource, Selection};
 use serde_json::Value;
 
@@ -266,6 +266,12 @@ impl Router {
             self.observed.doubt(&key);
             self.enqueue(&key, Priority::Resync);
         }
+    }
+
+    /// For a preview, which has passed over them: the pair's objects get a turn.
+    pub fn revisit(&mut self, pair: &Pair) {
+        let keys = self.desired.claimed_by(pair).unwrap_or_default();
+        self.enqueue_all(keys.to_vec(), Priority::Rollout);
     }
 
     fn enqueue(&mut self, key: &ObjectKey, priority: Priority) {

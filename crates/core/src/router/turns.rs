@@ -187,15 +187,14 @@ impl Router {
             problems.extend(shared.map(|(_, problem)| (follower, problem.clone())));
         }
         problems.extend(admission.refused);
-        let is_undecided = is_final
-            && matches!(
-                admission.waits_for,
-                Some(Waiting::Namespace(_) | Waiting::Clearance)
-            );
+        let is_undecided = matches!(
+            admission.waits_for,
+            Some(Waiting::Namespace(_) | Waiting::Clearance)
+        );
         let verdict = TurnResult {
             problems,
             held_back: admission.held_back,
-            is_unfinished: outcome.is_unfinished || is_undecided,
+            is_unfinished: outcome.is_unfinished || (is_final && is_undecided),
             waits_for: outcome.waits_for.or(admission
                 .waits_for
                 .filter(|_| is_final && !outcome.is_unfinished)),
@@ -209,7 +208,7 @@ impl Router {
         let is_concluded = !self.schedule.is_pending(key);
         if is_concluded {
             self.healths.set_outdated(key, is_asking);
-            if !is_asking {
+            if !is_asking && !is_undecided {
                 self.note_written(key);
             }
             if is_as_rendered && lost_its_protection(self.view(), key) {

@@ -365,3 +365,54 @@ fn a_config_that_is_renamed_in_mid_roll_out_repairs_each_subject_to_what_it_hold
     assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 9));
     assert_eq!(rig.tally("b").objects.ready, 10);
 }
+
+#[test]
+fn a_revision_that_is_still_to_come_does_not_keep_what_an_exception_gave() {
+    let favour = format!(
+        "{{{{ if .Values.on }}}}\n{}{{{{ end }}}}",
+        config_map("favour")
+    );
+    let spec = |is_for_all: bool, excepted: &[&str]| {
+        let entries = excepted
+            .iter()
+            .map(|name| json!({"name": name, "values": {"on": true}}));
+        let mut spec = if is_for_all { canary("1h") } else { json!({}) };
+        spec["values"] = json!({"on": is_for_all});
+        spec["valuesFor"] = entries.collect();
+        spec
+    };
+    for restarts in [false, true] {
+        let mut rig = Rig::new();
+        let subjects = |rig: &mut Rig| {
+            rig.namespace("n0", &["a", "canary"]);
+            rig.namespaces(1..3, &["a"]);
+        };
+        subjects(&mut rig);
+        for is_for_all in [false, true] {
+            rig.config("a", &[&favour], spec(is_for_all, &["n1", "n2"]));
+            rig.run_for(5);
+        }
+        if restarts {
+            rig.restart();
+            subjects(&mut rig);
+        }
+        rig.config("a", &[&favour], spec(true, &["n2"]));
+        rig.list("ConfigMap");
+        rig.run_for(20);
+        assert_eq!(rig.names().len(), 3, "in the grace period");
+        rig.run_for(20);
+        assert_eq!(rig.names(), ["n0/favour", "n2/favour"], "{restarts}");
+        rig.run_for(3600);
+        assert_eq!(rig.names().len(), 3);
+    }
+}
+
+#[test]
+fn what_an_unfinished_revision_dropped_and_the_next_puts_back_stays() {
+    let mut rig = fleet();
+    rig.config("a", &[], waves(json!([{"size": "100%"}])));
+    rig.run_for(10);
+    rig.config("a", &[&sized("new")], canary("1h"));
+    rig.run_for(120);
+    assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 9));
+}

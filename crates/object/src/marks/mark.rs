@@ -4,6 +4,7 @@
 //! manager there. How they are named and signed is in [`crate::seal`].
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::num::NonZeroU32;
 use std::sync::LazyLock;
 
 use nsconfig_api::{DeletionPolicy, FieldPath};
@@ -49,6 +50,9 @@ pub struct Mark {
         skip_serializing_if = "Serial::is_unnamed"
     )]
     pub serial: Serial,
+    /// The revision of the config that brought the object to the pair. Later ones leave it as it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<NonZeroU32>,
     /// It was written for another object of this name: restored without the inventory, or put back by someone who kept it.
     #[serde(skip)]
     pub is_copy: bool,
@@ -157,6 +161,7 @@ impl Mark {
             deletion_policy,
             digest,
             serial: Serial::default(),
+            revision: None,
             is_copy: false,
             shared: false,
             exact: false,

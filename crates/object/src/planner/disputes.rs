@@ -16,6 +16,7 @@ pub fn winners<'a>(
     stopped: &[Pair],
 ) -> (Vec<Contribution<'a>>, Vec<(Pair, Problem)>) {
     let mut desired_objects = Vec::from_iter(&live.goal.desired_objects);
+    desired_objects.retain(|desired| !awaits_sharer(live, desired));
     desired_objects.sort_by_key(|desired| {
         let mark = live
             .observed
@@ -43,6 +44,21 @@ pub fn winners<'a>(
         }
     }
     (winners, refused)
+}
+
+/// Subjects that share an object may hold different revisions. It keeps the one that it has until they agree again.
+fn awaits_sharer(live: &Live, desired: &DesiredObject) -> bool {
+    let rank = |it: &DesiredObject| {
+        let mut marks = live.observed.marks();
+        let is_written = marks.any(|mark| mark.is_enforced() && mark.digest == it.keyed_digest);
+        (!is_written, it.revision)
+    };
+    live.goal.desired_objects.iter().any(|other| {
+        other.pair.config == desired.pair.config
+            && other.revision != desired.revision
+            && rank(other) < rank(desired)
+            && dispute(&desired.body, &other.body).is_some()
+    })
 }
 
 fn judge<'a>(

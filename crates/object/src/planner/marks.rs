@@ -38,6 +38,8 @@ pub fn mark_for(
     mark.secret = (desired.secret || stays_secret) && !goal.key.kind.is_secret();
     mark.shared = desired.shared || old.is_some_and(|old| old.shared);
     mark.exact = desired.exact;
+    let enforced = old.filter(|old| old.is_enforced());
+    mark.revision = enforced.map_or(desired.revision, |old| old.revision);
     let is_unproven = observed.is_some_and(|it| is_unproven(desired, role, it));
     mark.serial = serial_after(old, is_unproven, goal.serial);
     mark.is_copy = is_unproven;

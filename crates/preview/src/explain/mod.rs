@@ -121,6 +121,7 @@ pub fn explain(inspection: &Inspection, subject: &str) -> Result<Explanation, Er
                 .chain(&snapshot.notes)
                 .cloned()
                 .chain(tried.warnings)
+                .chain(preview.unforeseeable())
                 .collect(),
         })
     })

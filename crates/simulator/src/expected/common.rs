@@ -1,7 +1,7 @@
 //! Known failures that CI's histories meet often. The first that fits a failure counts.
 
 use super::Expected;
-use crate::laws::{conditions, deletions, forward, preview, ready, repair, same_meaning};
+use crate::laws::{conditions, deletions, forward, ready, repair, same_meaning};
 
 pub static COMMON: &[Expected] = &[
     Expected {
@@ -24,11 +24,6 @@ pub static COMMON: &[Expected] = &[
                 && it.says("differs in .metadata.annotations")
                 && it.is_about_shared_object()
         },
-    },
-    Expected {
-        what: "an aggregate changes in the last wave while a deletion of an earlier wave is in its grace period",
-        rules: &[preview::SAME_WAVE],
-        is_it: |it| it.says("configmap/report") && it.changed("labelSelector"),
     },
     Expected {
         what: "a subject that names one of its objects as its controller gets only policies",

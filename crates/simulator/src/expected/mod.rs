@@ -86,20 +86,6 @@ impl Case<'_> {
         object.is_some_and(|it| claims_on(&self.run.moments, it).len() > 1)
     }
 
-    /// Whether `diff` has run while this did not hold for some config.
-    fn previewed_unless(&self, holds: fn(Status) -> bool) -> bool {
-        let mut previews = self.run.previews.iter();
-        previews.any(|it| !self.run.moments[it.before].all_show(holds))
-    }
-
-    /// Whether an edit changed this field of the failure's config.
-    fn changed(&self, field: &str) -> bool {
-        let mut values = self.states(self.failure.config).map(|it| &it.fields[field]);
-        values
-            .next()
-            .is_some_and(|first| values.any(|it| it != first))
-    }
-
     /// Whether the failure's config has had a subject of which this held.
     fn had_subject(&self, holds: impl Fn(&Value) -> bool) -> bool {
         let is_subject = |plural| {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Feature;
-use super::holes::{DEFAULT_IS_ABSENT, Guard, SOURCE_EXISTS};
+use super::holes::{DEFAULT_IS_ABSENT, Guard, IS_FAVOURED, SOURCE_EXISTS};
 use super::world::{BANK, HUB, PINS};
 use crate::store::rights::TEAM;
 
@@ -144,6 +144,7 @@ pub static BLUEPRINTS: &[Blueprint] = &[
     Blueprint {
         feature: "named binding",
         name: "<name>",
+        guard: Some(&IS_FAVOURED),
         ..BINDING
     },
     Blueprint {

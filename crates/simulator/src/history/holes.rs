@@ -4,6 +4,7 @@
 
 use serde_json::{Value, json};
 
+use super::config::USUAL_SIZE;
 use super::world::{HUB, LISTED_SECRETS};
 use crate::store::{Address, Objects};
 
@@ -15,6 +16,9 @@ pub struct Scene<'a> {
     /// All that are selected, in order of name.
     pub members: &'a [&'a Value],
     pub objects: &'a Objects,
+    pub version: &'a str,
+    /// The subject's value `size`, where that is certain.
+    pub size: Option<&'a str>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -161,4 +165,15 @@ pub static DEFAULT_IS_ABSENT: Guard = Guard {
     go: r#"not (lookup "v1" "ConfigMap" "hub" (print "default-" .Name))"#,
     jinja: r#"not lookup("v1", "ConfigMap", "hub", "default-" ~ name)"#,
     holds: |_| None,
+};
+
+/// The first version keeps it from production, but for an exception. Later ones give it to all.
+pub static IS_FAVOURED: Guard = Guard {
+    go: r#"or (ne .Values.version "v0") (ne .Values.size "small") (ne (index .Labels "env") "prod")"#,
+    jinja: r#"values.version != "v0" or values.size != "small" or labels.env | default("") != "prod""#,
+    holds: |scene| {
+        let is_usual =
+            scene.version != "v0" || scene.subject["metadata"]["labels"]["env"] != "prod";
+        Some(is_usual || scene.size? != USUAL_SIZE)
+    },
 };

@@ -100,6 +100,8 @@ impl Config {
                 subject,
                 members: &[],
                 objects,
+                version: &self.version,
+                size: None,
             };
             selects(&self.fields, scene)
         };
@@ -122,7 +124,13 @@ impl Config {
         Address::new(blueprint.plural, &namespace, &name)
     }
 
-    pub fn statements(self: &Rc<Self>, objects: &Objects, now: Time) -> Vec<Statement> {
+    /// Exceptions act at once, so they are those of the `latest` revision.
+    pub fn statements(
+        self: &Rc<Self>,
+        latest: &Self,
+        objects: &Objects,
+        now: Time,
+    ) -> Vec<Statement> {
         let members = self.subjects(objects);
         let mut statements = Vec::new();
         for (index, template) in self.templates.iter().enumerate() {
@@ -133,21 +141,21 @@ impl Config {
                 members.as_slice()
             };
             for subject in subjects {
+                let name = subject["metadata"]["name"].as_str().unwrap_or_default();
                 let scene = Scene {
                     subject,
                     members: &members,
                     objects,
+                    version: &self.version,
+                    size: latest.size_of(name, now),
                 };
                 let guard = template.blueprint.guard;
                 let is_rendered = guard.map_or(Some(true), |guard| (guard.holds)(scene));
                 if is_rendered == Some(false) {
                     continue;
                 }
-                let name = subject["metadata"]["name"].as_str().unwrap_or_default();
                 let address = self.address_of(template, name);
-                let sized = self
-                    .size_of(name, now)
-                    .map(|size| text.replace("<size>", size));
+                let sized = scene.size.map(|size| text.replace("<size>", size));
                 let object = is_rendered
                     .and(sized)
                     .and_then(|text| holes::fill(&text, scene))

@@ -150,6 +150,12 @@ fn still_stated(record: &Record, deletion: &Change) -> Objection {
     };
     let is_alone = sole_claim(so_far, address).is_some()
         && said_of(so_far, address).next().is_some_and(is_first);
+    // The end of an exception makes no moment.
+    if said_of(so_far, address)
+        .any(|it| it.config.has_deadline() && it.template().blueprint.guard.is_some())
+    {
+        return None;
+    }
     let wanted_for = |claim: Claim| {
         let unbroken = so_far.iter().rev().take_while(|it| it.upholds(claim));
         let is_known = |it: &&Moment| {

@@ -12,8 +12,8 @@ use crate::controllers::workloads::{Phase, phase};
 use crate::failure::{Failure, Law, Rule};
 use crate::history::config::{Config, ConfigName, duration};
 use crate::history::selection::matches;
-use crate::history::statement::Claim;
-use crate::play::record::{Moment, Record, sole_claim};
+use crate::history::statement::{Claim, Statement};
+use crate::play::record::{Calm, Moment, Record, said_of, sole_claim};
 use crate::play::status::Status;
 use crate::product::{Name, Time};
 use crate::simulation::seconds;
@@ -31,6 +31,10 @@ pub const APPROVED: Rule = Rule(Law::Forward, "a wave waits for its approval");
 pub const NOT_EMPTY: Rule = Rule(
     Law::Forward,
     "a wave that takes nobody holds up those after it",
+);
+pub const NOT_KEPT: Rule = Rule(
+    Law::Forward,
+    "a revision keeps nothing for a subject whose wave has not come",
 );
 pub const NO_FALSE_HALT: Rule = Rule(
     Law::Forward,
@@ -70,6 +74,12 @@ pub fn arrivals(record: &Record) -> Vec<Arrival<'_>> {
 
 pub fn check(record: &Record) -> Vec<Failure> {
     let mut failures = Vec::from_iter(record.operator_changes().filter_map(false_halt));
+    for (index, moment) in record.moments.iter().enumerate() {
+        let statements = moment
+            .latest_statements()
+            .filter(|_| moment.calm == Calm::Rest);
+        failures.extend(statements.filter_map(|it| kept_early(&record.moments[..=index], it)));
+    }
     for arrival in arrivals(record) {
         let found = step_back(record, &arrival).or_else(|| too_early(record, &arrival));
         failures.extend(found.map(|(rule, why)| {
@@ -82,6 +92,30 @@ pub fn check(record: &Record) -> Vec<Failure> {
         }));
     }
     failures
+}
+
+/// An object of an earlier version that only the latest revision states.
+fn kept_early(so_far: &[Moment], statement: &Statement) -> Option<Failure> {
+    let (moment, config, address) = (so_far.last()?, &statement.config, &statement.address);
+    sole_claim(so_far, address)?;
+    let had = stamp(moment.objects.value(address), config.name)?;
+    let is_kept = had != config.version
+        && moment
+            .stated(address)
+            .iter()
+            .all(|it| it.config.version == config.version)
+        && moment.configs[config.name]
+            .revisions
+            .iter()
+            .any(|it| it.version == had)
+        && !said_of(so_far, address).any(|it| it.template().is_data())
+        && !moment.is_stopped(config.name, &statement.subject)
+        && moment.shows(config.name, |it| it.is_current() && it.stall().is_none());
+    is_kept.then(|| {
+        NOT_KEPT
+            .broken_at(address, format!("still has {had}"))
+            .of(config.name)
+    })
 }
 
 fn false_halt(change: &Change) -> Option<Failure> {

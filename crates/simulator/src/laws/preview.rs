@@ -191,7 +191,19 @@ impl Comparison<'_> {
             };
             Some(ALL_NAMED.broken_at(address, detail))
         };
-        self.done.iter().filter_map(surprise).collect()
+        // No preview can know a status that is still to be written, and `diff` says so.
+        let awaits_status =
+            items(&self.diff["warnings"]).any(|it| it.to_string().contains("waits for the status"));
+        let is_foreseeable = |(address, _): &(&Address, &Done)| {
+            let mut statements = self.after.stated(address).iter();
+            !(awaits_status
+                && statements.any(|it| it.template().blueprint.feature == "database client"))
+        };
+        self.done
+            .iter()
+            .filter(is_foreseeable)
+            .filter_map(surprise)
+            .collect()
     }
 
     fn empty_promises(&self) -> Vec<Failure> {

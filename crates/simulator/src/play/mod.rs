@@ -145,7 +145,8 @@ impl Player {
         let configs = self.repository.applied().clone();
         let mut statements = BTreeMap::<_, Vec<_>>::new();
         for revision in configs.values().flat_map(|it| &it.revisions) {
-            for statement in revision.statements(&objects, self.simulation.now()) {
+            let latest = configs[revision.name].latest();
+            for statement in revision.statements(latest, &objects, self.simulation.now()) {
                 let address = statement.address.clone();
                 statements.entry(address).or_default().push(statement);
             }
