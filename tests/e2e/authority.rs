@@ -271,3 +271,43 @@ fn an_account_adopts_only_what_it_may_delete() {
     assert!(roles(&s.get(CONFIG_MAP, "$ID-shop/settings")).is_empty());
     adopting.policy("deletionPolicy", "Retain").enforce(&s);
 }
+
+#[test]
+fn a_teams_config_gets_nothing_by_taking_the_name_of_a_deleted_one() {
+    for is_down in [false, true] {
+        let s = Sandbox::new();
+        let mut operator = s.operator().flag("--deletion-grace", "3s").start();
+        for name in ["shop", "bank"] {
+            tenant(&s, name, &["team"]);
+        }
+        let platform = config("team").template(VIEWERS).template(SETTINGS);
+        platform.enforce(&s);
+        let settings = s.get(CONFIG_MAP, "$ID-shop/settings");
+        let squatter = team(&s).template(SETTINGS);
+        let squatter = squatter.with("deletionGrace", json!("1h"));
+        if is_down {
+            operator.kill();
+        }
+        platform.delete(&s);
+        squatter.apply(&s);
+        if is_down {
+            operator.spawn();
+        }
+        for name in ["shop", "bank"] {
+            s.wait_gone(ROLE_BINDING, &format!("$ID-{name}/viewers"));
+        }
+        s.wait_gone(CONFIG_MAP, "$ID-bank/settings");
+        let status = squatter.status_when(&s, |it| it["objects"]["ready"] == 1);
+        assert!(!status.to_string().contains("bank"), "{status}");
+
+        operator.kill();
+        operator.spawn();
+        let kept = s.wait_until(CONFIG_MAP, "$ID-shop/settings", |it| roles(it).len() == 1);
+        assert_eq!(uid(&kept), uid(&settings));
+        let explained = s.nsconfig(&["explain", "$ID-shop", "-n$ID-system"]).ok();
+        assert!(explained.contains("Owned"), "{explained}");
+        squatter.with("deletionGrace", Value::Null).enforce(&s);
+        s.delete(NAMESPACE_CONFIG, &platform.name);
+        s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
+    }
+}

@@ -338,6 +338,7 @@ pub fn within<'a, T>(
 }
 
 /// A config's kind and name. It has no UID, so a config that is made again is the same config.
+/// Only one that takes the name with another account is told apart, as `name@suffix`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct ConfigId(Arc<(ConfigKind, Name)>);
@@ -351,14 +352,31 @@ impl ConfigId {
         self.0.0
     }
 
+    /// As the cluster knows it.
     pub fn name(&self) -> &str {
+        let full = self.full_name();
+        full.split_once('@').map_or(full, |(name, _)| name)
+    }
+
+    /// With its suffix, where it has one.
+    pub fn full_name(&self) -> &str {
         &self.0.1
+    }
+
+    pub fn is_namesake_of(&self, other: &Self) -> bool {
+        self.kind() == other.kind() && self.name() == other.name()
+    }
+
+    /// For the config with this UID, which has taken this one's name.
+    pub fn namesake(&self, uid: &str) -> Self {
+        let digest = Digest::of(&uid).to_string();
+        Self::new(self.kind(), &format!("{}@{digest:.8}", self.name()))
     }
 }
 
 impl fmt::Display for ConfigId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind(), self.name())
+        write!(f, "{}/{}", self.kind(), self.full_name())
     }
 }
 

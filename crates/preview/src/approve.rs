@@ -38,8 +38,15 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
     runtime()?.block_on(async {
         let snapshot = Snapshot::open_for(inspection, config).await?;
         let id = snapshot.find_config_or_record(config)?;
-        if let Some(held) = approve_deletions(&snapshot, &id).await? {
-            return Ok(Approval::Deletions(held));
+        // A config that is gone may have left its name to this one.
+        let namesakes = snapshot
+            .records
+            .keys()
+            .filter(|it| it.is_namesake_of(&id) && **it != id);
+        for id in [&id].into_iter().chain(namesakes) {
+            if let Some(held) = approve_deletions(&snapshot, id).await? {
+                return Ok(Approval::Deletions(held));
+            }
         }
         let stored = snapshot.configs.get(&id).unwrap_or(&Value::Null);
         let status = Status::deserialize(&stored["status"]).unwrap_or_default();

@@ -69,7 +69,9 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         snapshot.learn_kinds(&request.given.objects);
         let mut edits = Edits::new();
         for (id, object) in &request.given.configs {
-            edits.insert(id.clone(), Some(snapshot.as_applied(id, object.clone())));
+            let id = snapshot.identify(id, object);
+            let applied = snapshot.as_applied(&id, object.clone());
+            edits.insert(id, Some(applied));
         }
         for name in &request.deleted {
             let id = snapshot.find_config(name)?;
@@ -77,7 +79,13 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
                 return Err(Error::Contradiction(id));
             }
         }
-        let was_given = |id: &ConfigId| request.base.configs.iter().any(|(other, _)| other == id);
+        let was_given = |id: &ConfigId| {
+            request
+                .base
+                .configs
+                .iter()
+                .any(|(other, _)| other.is_namesake_of(id))
+        };
         for id in snapshot
             .configs
             .keys()

@@ -145,7 +145,11 @@ impl Files {
         let mut objects = Vec::from_iter(self.objects.iter().map(Document::to_value));
         let mut snapshot = Snapshot::open(inspection, Intent::Render).await?;
         snapshot.learn_kinds(&objects);
-        let is_given = |id: &ConfigId| self.configs.iter().any(|(given, _)| given == id);
+        let is_given = |id: &ConfigId| {
+            self.configs
+                .iter()
+                .any(|(given, _)| given.is_namesake_of(id))
+        };
         snapshot.activate_stored(is_given).await?;
         for (id, object) in &self.configs {
             match unplanned.iter().find(|config| config.id == *id) {

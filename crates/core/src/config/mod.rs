@@ -124,6 +124,13 @@ impl Config {
         })
     }
 
+    /// For one that may have to be told from an earlier config of its name.
+    pub(crate) fn compile_as(id: &ConfigId, object: &Value) -> Result<Self, Box<InvalidConfig>> {
+        let mut config = Self::compile(id.kind(), object)?;
+        config.id = id.clone();
+        Ok(config)
+    }
+
     /// Whether the same claims call for the same writes under both.
     pub(crate) fn is_written_like(&self, other: &Self) -> bool {
         let (ours, theirs) = (&self.spec, &other.spec);
@@ -156,7 +163,7 @@ impl Config {
         let spec = Value::from_iter(staged.chain(present.ok()?.into_iter().filter(acts_at_once)));
         let metadata =
             json!({"name": self.id.name(), "uid": self.uid, "creationTimestamp": self.created});
-        Self::compile(self.id.kind(), &json!({"metadata": metadata, "spec": spec})).ok()
+        Self::compile_as(&self.id, &json!({"metadata": metadata, "spec": spec})).ok()
     }
 
     /// An earlier revision must not gain this one's rights, and is matched against this one's subjects.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use nsconfig_object::{ConfigId, Time};
 use serde_json::Value;
 
+use super::identity::ConfigIdentity;
 use super::record::Record;
 use crate::settings::Settings;
 
@@ -28,6 +29,8 @@ pub fn grace(record: &Record, settings: &Settings, is_config_missing: bool) -> D
 #[derive(Clone, Debug)]
 pub struct Inquiry {
     pub config: ConfigId,
+    /// Tells it from another that has taken its name.
+    pub identity: ConfigIdentity,
     /// Tells this absence from an earlier one.
     pub missing_since: Time,
     pub replay_from: u64,

@@ -1,6 +1,7 @@
 //! Each config's life, from the first time that a watch shows it to the deletion of its record.
 
 mod absence;
+mod identity;
 mod leftovers;
 mod life;
 mod mode;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use absence::{Inquiry, MANY_SUBJECTS, Manner, Whereabouts};
+pub use identity::ConfigIdentity;
 use life::{Known, Life};
 pub use mode::Mode;
 use nsconfig_api::{ConfigKind, TextMap};
@@ -265,10 +267,12 @@ impl Configs {
                 && is_listed(id.kind())
                 && inquire_at.take_if(|time| *time <= now).is_some()
             {
+                let missing_since = *since;
                 let version = known.slot.record().origin.version;
                 inquiries.push(Inquiry {
                     config: id.clone(),
-                    missing_since: *since,
+                    identity: ConfigIdentity::of(known),
+                    missing_since,
                     replay_from: version.unwrap_or(known.slot.version()),
                 });
             }

@@ -112,8 +112,7 @@ impl StoredConfig {
             record.outline = Outline::of(object).at_most(MOST_OUTLINE_BYTES);
         }
         record.suspended = suspended_subjects(object, now);
-        // The admission policy goes by this field, whether or not the config compiles.
-        let stated = Account::deserialize(&object["spec"]["serviceAccountRef"]).ok();
+        let stated = stated_account(object);
         if (stated.is_some() || self.compiled.is_ok()) && record.account != stated {
             record.account = stated;
             record.members.clear();
@@ -131,6 +130,11 @@ impl StoredConfig {
     }
 }
 
+/// The admission policy goes by this field, whether or not the config compiles.
+pub(super) fn stated_account(object: &Value) -> Option<Account> {
+    Account::deserialize(&object["spec"]["serviceAccountRef"]).ok()
+}
+
 fn selection_of(id: &ConfigId, object: &Value) -> Option<Box<Config>> {
     let fields = [
         "subject",
@@ -143,7 +147,7 @@ fn selection_of(id: &ConfigId, object: &Value) -> Option<Box<Config>> {
         .into_iter()
         .filter_map(|name| Some((name, object["spec"].get(name)?.clone())));
     let reduced = json!({"metadata": {"name": id.name()}, "spec": Value::from_iter(stated)});
-    Config::compile(id.kind(), &reduced).ok().map(Box::new)
+    Config::compile_as(id, &reduced).ok().map(Box::new)
 }
 
 /// From the JSON, so that a config that does not compile keeps its suspensions.
@@ -193,7 +197,7 @@ fn compile(id: &ConfigId, object: &Value, edition: &Edition) -> Result<Arc<Confi
         );
         return Err(Problem::new(Reason::InvalidSpec, message));
     }
-    match std::panic::catch_unwind(|| Config::compile(id.kind(), object)) {
+    match std::panic::catch_unwind(|| Config::compile_as(id, object)) {
         Ok(compiled) => compiled.map(Arc::new).map_err(|invalid| invalid.problem),
         Err(_) => Err(Problem::engine_fault(Reason::InvalidSpec)),
     }

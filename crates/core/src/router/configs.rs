@@ -2,7 +2,7 @@
 
 use nsconfig_api::ConfigKind;
 use nsconfig_object::{ConfigId, Kind, Metadata, Name, Time, believed_marks};
-use nsconfig_protocol::{ApiError, Resource, WatchEvent};
+use nsconfig_protocol::{ApiError, Detail, Resource, Selection, WatchEvent};
 use serde_json::Value;
 
 use super::notices::Severity;
@@ -150,6 +150,16 @@ impl Router {
         self.supervision.follow(id, is_supervised);
     }
 
+    /// Only the records tell which config each is, so they are listed first, unless that is refused.
+    pub(super) fn watch_configs(&mut self) {
+        if self.watches.is_answered(&Watched::Stored(Shelf::Records)) {
+            for kind in ConfigKind::ALL {
+                let selection = || Selection::all(Resource::of_configs(kind), Detail::Whole);
+                self.watches.start(Watched::Configs(kind), selection, None);
+            }
+        }
+    }
+
     pub(super) fn handle_config(
         &mut self,
         kind: ConfigKind,
@@ -162,14 +172,19 @@ impl Router {
             .is_some_and(|watch| watch.version.is_none());
         match &event {
             WatchEvent::Put(item) | WatchEvent::Removed(item) => {
-                let id = ConfigId::new(kind, &item.name);
-                match item.value() {
-                    Ok(object) if matches!(event, WatchEvent::Put(_)) => {
-                        self.observe_config(&id, &object);
-                        self.status.observe(&id, &object, is_listing);
+                let object = match item.value() {
+                    Ok(object) => object,
+                    Err(error) => {
+                        let id = ConfigId::new(kind, &item.name);
+                        return tracing::warn!(config = %id, %error, "cannot read a config");
                     }
-                    Ok(object) => self.observe_config_deletion(&id, &object),
-                    Err(error) => tracing::warn!(config = %id, %error, "cannot read a config"),
+                };
+                let id = self.configs.identify(kind, &object);
+                if matches!(event, WatchEvent::Put(_)) {
+                    self.observe_config(&id, &object);
+                    self.status.observe(&id, &object, is_listing);
+                } else {
+                    self.observe_config_deletion(&id, &object);
                 }
             }
             WatchEvent::ListEnded(_) => self.end_config_list(kind, origin.list_began),

@@ -57,9 +57,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use clock::Timers;
-use nsconfig_api::ConfigKind;
 use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Time};
-use nsconfig_protocol::{Detail, Resource, Selection};
 use serde_json::Value;
 
 pub use tally::{Tally, is_busy, problems, tally};
@@ -186,12 +184,6 @@ impl Router {
             metrics,
             ..Self::new(settings, concurrency)
         };
-        for kind in ConfigKind::ALL {
-            let selection = || Selection::all(Resource::of_configs(kind), Detail::Whole);
-            router
-                .watches
-                .start(Watched::Configs(kind), selection, None);
-        }
         let namespace = router.namespace();
         for shelf in Shelf::ALL {
             router.watches.start(

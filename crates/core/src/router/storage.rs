@@ -46,6 +46,7 @@ impl Router {
             WatchEvent::ListBegan | WatchEvent::Failed(_) => {}
         }
         if news.is_news {
+            self.watch_configs();
             self.wake_where(|waiting| matches!(waiting, Waiting::Record(_)));
         }
     }

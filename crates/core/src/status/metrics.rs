@@ -124,7 +124,7 @@ impl Metrics {
 fn of_config(id: &ConfigId) -> Labels {
     vec![
         ("kind", id.kind().to_string()),
-        ("config", id.name().to_owned()),
+        ("config", id.full_name().to_owned()),
     ]
 }
 

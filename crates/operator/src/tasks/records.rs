@@ -4,7 +4,7 @@ use nsconfig_api::ConfigKind;
 use nsconfig_client::Cluster;
 use nsconfig_core::configs::{Inquiry, Record, Whereabouts};
 use nsconfig_object::ConfigId;
-use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection};
+use nsconfig_protocol::{ApiError, Detail, Item, Path, Resource, Selection};
 use serde_json::Value;
 
 fn path_of(id: &ConfigId) -> Path {
@@ -38,7 +38,7 @@ pub async fn inquire(cluster: &Cluster, inquiry: &Inquiry) -> Result<Whereabouts
     let Some(crd_uid) = crd_uid(cluster, id.kind()).await? else {
         return Ok(Whereabouts::CrdRemoved);
     };
-    Ok(match config? {
+    Ok(match config?.filter(|it| inquiry.identity.fits(it)) {
         Some(_) => Whereabouts::Present,
         None => Whereabouts::Absent {
             crd_uid,
@@ -58,6 +58,11 @@ async fn replay(cluster: &Cluster, inquiry: &Inquiry) -> Result<Option<Vec<Value
     // The deletion's own event has the config's last state, so what came before it may be lost.
     if let Some(oldest) = history.as_ref().err().and_then(ApiError::oldest_version) {
         history = cluster.replay(&selection, oldest).await;
+    }
+    // Another config may have taken the name since.
+    let is_anothers = |item: &Item| item.value().is_ok_and(|it| !inquiry.identity.fits(&it));
+    if let Ok(history) = &mut history {
+        history.retain(|(_, item)| !is_anothers(item));
     }
     match history {
         Ok(history) if history.last().is_some_and(|(is_deletion, _)| *is_deletion) => history

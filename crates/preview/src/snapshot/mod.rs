@@ -109,7 +109,13 @@ impl<'a> Snapshot<'a> {
             );
             records.insert(record.config.clone(), record);
         }
-        for (id, object) in &stored.foreign {
+        let [configs, foreign] = [stored.configs, stored.foreign].map(|all| {
+            let identified = all
+                .into_iter()
+                .map(|(id, object)| (router.view().configs.identify(id.kind(), &object), object));
+            BTreeMap::from_iter(identified)
+        });
+        for (id, object) in &foreign {
             router.observe_config(id, object);
         }
         Ok(Self {
@@ -118,8 +124,8 @@ impl<'a> Snapshot<'a> {
             progress: inspection.progress,
             router,
             overlay: Overlay::new(inspection.access.is_some()),
-            configs: stored.configs,
-            foreign: stored.foreign.into_keys().collect(),
+            configs,
+            foreign: foreign.into_keys().collect(),
             records,
             gaps: BTreeSet::new(),
             hidden: BTreeMap::new(),
@@ -140,14 +146,22 @@ impl<'a> Snapshot<'a> {
 
     /// Also a config that is gone, while its record is not.
     pub fn find_config_or_record(&self, text: &str) -> Result<ConfigId, Error> {
-        self.find(
-            text,
-            self.configs
-                .keys()
-                .chain(&self.foreign)
-                .chain(self.records.keys())
-                .collect(),
-        )
+        let present = self.configs.keys().chain(&self.foreign);
+        let mut among = BTreeSet::from_iter(present);
+        for id in self.records.keys() {
+            if !among.iter().any(|other| other.is_namesake_of(id)) {
+                among.insert(id);
+            }
+        }
+        self.find(text, among)
+    }
+
+    /// The stored config that a given one is an edit of, or else what it would be as a new one.
+    pub fn identify(&self, id: &ConfigId, given: &Value) -> ConfigId {
+        let mut present = self.configs.keys().chain(&self.foreign);
+        let stored = present.find(|other| other.is_namesake_of(id)).cloned();
+        let as_new = || self.as_applied(id, given.clone());
+        stored.unwrap_or_else(|| self.router.view().configs.identify(id.kind(), &as_new()))
     }
 
     fn find(&self, text: &str, among: BTreeSet<&ConfigId>) -> Result<ConfigId, Error> {

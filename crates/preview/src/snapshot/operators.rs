@@ -44,7 +44,7 @@ pub async fn records(
     }
     let is_named = |record: &Record| named.is_some_and(|text| is_called(&record.config, text));
     let fits = |record: &Record| {
-        let config = configs.get(&record.config);
+        let config = configs.get(&ConfigId::new(record.config.kind(), record.config.name()));
         config.is_some_and(|config| config["metadata"]["uid"] == record.origin.config)
     };
     prefer(&mut found, |_, records| {
