@@ -517,6 +517,8 @@ spec:
     name: objectLabels
   - expression: "'spec' in variables.objectFields && type(variables.objectFields['spec']) == map ? variables.objectFields['spec'] : dyn({})"
     name: objectSpec
+  - expression: "'managedFields' in variables.objectMetadata ? variables.objectMetadata['managedFields'] .filter(entry, 'fieldsV1' in entry && 'f:spec' in entry['fieldsV1']) .map(entry, [dyn('manager' in entry ? entry['manager'] : ''), dyn(entry['operation']), dyn(entry['fieldsV1']['f:spec'])]) : dyn([])"
+    name: objectManagers
   - expression: "'serviceAccountRef' in variables.objectSpec ? variables.objectSpec['serviceAccountRef'] : dyn({})"
     name: objectReference
   - expression: type(variables.objectReference) == map && ['namespace', 'name'].all(key, key in variables.objectReference && type(variables.objectReference[key]) == string && variables.objectReference[key].matches('^[a-z0-9.-]+$'))
@@ -531,6 +533,8 @@ spec:
     name: oldObjectLabels
   - expression: "'spec' in variables.oldObjectFields && type(variables.oldObjectFields['spec']) == map ? variables.oldObjectFields['spec'] : dyn({})"
     name: oldObjectSpec
+  - expression: "'managedFields' in variables.oldObjectMetadata ? variables.oldObjectMetadata['managedFields'] .filter(entry, 'fieldsV1' in entry && 'f:spec' in entry['fieldsV1']) .map(entry, [dyn('manager' in entry ? entry['manager'] : ''), dyn(entry['operation']), dyn(entry['fieldsV1']['f:spec'])]) : dyn([])"
+    name: oldObjectManagers
   - expression: "'serviceAccountRef' in variables.oldObjectSpec ? variables.oldObjectSpec['serviceAccountRef'] : dyn({})"
     name: oldObjectReference
   - expression: type(variables.oldObjectReference) == map && ['namespace', 'name'].all(key, key in variables.oldObjectReference && type(variables.oldObjectReference[key]) == string && variables.oldObjectReference[key].matches('^[a-z0-9.-]+$'))
@@ -547,7 +551,9 @@ spec:
     name: changedAnnotations
   - expression: variables.changedSpec.exists(key, key in ['suspend', 'suspendFor']) || variables.changedAnnotations.exists(key, key.startsWith('nsconfig.io/'))
     name: isApproval
-  - expression: request.operation != 'UPDATE' || variables.changedFields.exists(key, !(key in ['metadata', 'spec', 'status'])) || variables.changedSpec.exists(key, !(key in ['suspend', 'suspendFor'])) || ('spec' in variables.changedFields && [variables.objectFields, variables.oldObjectFields] .exists(fields, 'spec' in fields && fields['spec'] != null && type(fields['spec']) != map)) || variables.changedMetadata.exists(key, key in ['ownerReferences', 'finalizers']) || variables.changedLabels.exists(key, key.startsWith('nsconfig.io/') || key in [])
+  - expression: "[[variables.objectManagers, variables.oldObjectManagers], [variables.oldObjectManagers, variables.objectManagers]] .exists(sides, sides[0].exists(entry, entry[2].exists(key, !(key in ['.', 'f:suspend', 'f:suspendFor']) && !sides[1].exists(other, other[0] == entry[0] && other[1] == entry[1] && key in other[2] && other[2][key] == entry[2][key]))))"
+    name: changesManagers
+  - expression: request.operation != 'UPDATE' || variables.changedFields.exists(key, !(key in ['metadata', 'spec', 'status'])) || variables.changedSpec.exists(key, !(key in ['suspend', 'suspendFor'])) || ('spec' in variables.changedFields && [variables.objectFields, variables.oldObjectFields] .exists(fields, 'spec' in fields && fields['spec'] != null && type(fields['spec']) != map)) || variables.changedMetadata.exists(key, key in ['ownerReferences', 'finalizers']) || variables.changedLabels.exists(key, key.startsWith('nsconfig.io/') || key in []) || variables.changesManagers
     name: isAuthoring
   - expression: variables.isAuthoring || (variables.isApproval && !authorizer.group(request.resource.group).resource(request.resource.resource) .name(request.name).check('approve').allowed())
     name: needsAuthor

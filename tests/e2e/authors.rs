@@ -209,6 +209,7 @@ fn each_change_takes_a_patcher_an_approver_or_an_author() {
     let edits = [
         metadata("ownerReferences", json!([owner])),
         metadata("finalizers", json!(["orphan"])),
+        metadata("managedFields", json!([{}])),
         metadata("labels", json!({"shard": "b"})),
         metadata("labels", json!({"zone": "b"})),
         metadata("labels", json!({"legacy": ""})),

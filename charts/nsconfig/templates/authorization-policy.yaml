@@ -46,6 +46,11 @@ spec:
       expression: >-
         '{{ $part }}' in {{ $map }} && type({{ $map }}['{{ $part }}']) == map ? {{ $map }}['{{ $part }}'] : dyn({})
     {{- end }}
+    - name: {{ $config }}Managers
+      expression: >-
+        'managedFields' in variables.{{ $config }}Metadata ? variables.{{ $config }}Metadata['managedFields']
+        .filter(entry, 'fieldsV1' in entry && 'f:spec' in entry['fieldsV1'])
+        .map(entry, [dyn('manager' in entry ? entry['manager'] : ''), dyn(entry['operation']), dyn(entry['fieldsV1']['f:spec'])]) : dyn([])
     - name: {{ $config }}Reference
       expression: >-
         'serviceAccountRef' in variables.{{ $config }}Spec
@@ -70,6 +75,12 @@ spec:
       expression: >-
         variables.changedSpec.exists(key, key in ['suspend', 'suspendFor'])
         || variables.changedAnnotations.exists(key, key.startsWith('nsconfig.io/'))
+    # Who holds a field of the spec decides whether an author's next apply removes it.
+    - name: changesManagers
+      expression: >-
+        [[variables.objectManagers, variables.oldObjectManagers], [variables.oldObjectManagers, variables.objectManagers]]
+        .exists(sides, sides[0].exists(entry, entry[2].exists(key, !(key in ['.', 'f:suspend', 'f:suspendFor'])
+        && !sides[1].exists(other, other[0] == entry[0] && other[1] == entry[1] && key in other[2] && other[2][key] == entry[2][key]))))
     # An owner that is gone deletes the config, a finalizer keeps it or its objects, and a label moves it to another operator.
     - name: isAuthoring
       expression: >-
@@ -80,6 +91,7 @@ spec:
         .exists(fields, 'spec' in fields && fields['spec'] != null && type(fields['spec']) != map))
         || variables.changedMetadata.exists(key, key in ['ownerReferences', 'finalizers'])
         || variables.changedLabels.exists(key, key.startsWith('nsconfig.io/') || key in {{ toJson $selectorKeys }})
+        || variables.changesManagers
     - name: needsAuthor
       expression: >-
         variables.isAuthoring || (variables.isApproval
