@@ -140,11 +140,14 @@ impl Config {
             && self.dependencies == other.dependencies
     }
 
-    /// Leaves out what acts at once and is never staged.
+    /// Leaves out the order of templates, and what acts at once and is never staged.
     pub fn content_of(spec: &Value) -> Digest {
         let mut staged = spec.clone();
         if let Some(fields) = staged.as_object_mut() {
             fields.retain(|name, _| !UNSTAGED_FIELDS.contains(&name.as_str()));
+        }
+        if let Some(Value::Array(templates)) = staged.get_mut("templates") {
+            templates.sort_by_cached_key(Digest::of);
         }
         Digest::of(&staged)
     }

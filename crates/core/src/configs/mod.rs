@@ -330,7 +330,9 @@ impl Configs {
                 self.observe_deletion(id, last, now);
             }
             (Some([]), Some(known)) => known.is_deletion_witnessed = true,
-            (None, Some(known)) if !known.is_deletion_witnessed => {
+            (None, Some(known))
+                if !known.is_deletion_witnessed && !known.slot.record().keeps_objects =>
+            {
                 known.slot.edit().was_deleted = false
             }
             _ => {}

@@ -46,7 +46,8 @@ struct Results {
     troubles: BTreeMap<Name, Trouble>,
     /// How many of those wait for a lookup or for discovery.
     waiting: usize,
-    lacks: BTreeMap<Name, Lack>,
+    /// Each with when an object went that the render had found before.
+    lacks: BTreeMap<Name, (Lack, Option<Time>)>,
     warnings: BTreeMap<Name, Vec<String>>,
     skips: BTreeMap<Name, Skip>,
     /// Where the config has templates with `scope: Config`.
@@ -206,11 +207,12 @@ impl Desired {
     }
 
     pub fn lack(&self, pair: &Pair) -> Option<Lack> {
-        self.results
-            .get(&pair.config)?
-            .lacks
-            .get(&pair.subject)
-            .copied()
+        Some(self.results.get(&pair.config)?.lacks.get(&pair.subject)?.0)
+    }
+
+    /// When an object went that the pair still looks up.
+    pub fn source_lost_at(&self, pair: &Pair) -> Option<Time> {
+        self.results.get(&pair.config)?.lacks.get(&pair.subject)?.1
     }
 
     pub fn api_version_of(&self, kind: &Kind) -> Option<&str> {
@@ -434,6 +436,7 @@ impl Desired {
         }
         let results = self.results.entry(pair.config.clone()).or_default();
         let subject = &pair.subject;
+        results.set_lack(subject, evaluation.lack, now);
         if evaluation.is_selected || !keys.is_empty() {
             results.claimed.insert(subject.clone(), keys.into());
         } else {
@@ -450,10 +453,6 @@ impl Desired {
         {
             aggregate.note_render(evaluation.faults, !evaluation.trouble.is_incomplete(), now);
         }
-        match evaluation.lack {
-            Some(lack) => results.lacks.insert(subject.clone(), lack),
-            None => results.lacks.remove(subject),
-        };
         match evaluation.skip {
             Some(skip) => results.skips.insert(subject.clone(), skip),
             None => results.skips.remove(subject),
@@ -539,6 +538,20 @@ impl Results {
             || self.lacks.contains_key(subject)
             || self.skips.contains_key(subject)
             || self.hidden.contains(subject)
+    }
+
+    /// Before the rest of the evaluation is taken in.
+    fn set_lack(&mut self, subject: &Name, lack: Option<Lack>, now: Time) {
+        let old = self.lacks.remove(subject);
+        let was_rendered = self.claimed.contains_key(subject)
+            && self.troubles.get(subject).is_none_or(|it| !it.is_waiting);
+        let lost_at = match old {
+            _ if lack != Some(Lack::Object) => None,
+            Some((Lack::Object, lost_at)) => lost_at,
+            _ => was_rendered.then_some(now),
+        };
+        self.lacks
+            .extend(lack.map(|lack| (subject.clone(), (lack, lost_at))));
     }
 
     fn set_trouble(&mut self, subject: &Name, trouble: Trouble) {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nsconfig_object::{Digest, Health, Kind, ObjectKey, Pair};
+use nsconfig_object::{Digest, Health, Kind, ObjectKey, Pair, Time};
 
 use super::View;
 use crate::config::Config;
@@ -234,6 +234,18 @@ pub fn awaits_dependency(view: View, key: &ObjectKey, claim: &Claim) -> bool {
             |awaited: &Awaited| awaited.key != key && awaited.health != Some(Health::Current);
         dependencies(view, &claim.pair, template.into()).is_none_or(|all| all.iter().any(is_unmet))
     })
+}
+
+/// The end of a grace period in which what the claim's template comes after renders nothing, as its source has gone.
+pub fn awaits_source(view: View, claim: &Claim) -> Option<Time> {
+    let (pair, template) = (&claim.pair, claim.terms.template?.into());
+    let end = view.desired.source_lost_at(pair)? + view.configs.grace(&pair.config);
+    let comes_after = !view
+        .revision_of(pair)?
+        .dependencies
+        .get::<usize>(template)?
+        .is_empty();
+    (view.now < end && comes_after && dependencies(view, pair, template)?.is_empty()).then_some(end)
 }
 
 /// The same objects for a template that fails to render, which may only lack their status.

@@ -10,7 +10,7 @@ use nsconfig_renderer::{Document, Lookup, LookupError, Query};
 use super::View;
 use super::authority::within_rights;
 use super::goal::{Admission, goal};
-use super::readiness::{awaits_dependency, claims_of, is_made_once};
+use super::readiness::{awaits_dependency, awaits_source, claims_of, is_made_once};
 use crate::config::Config;
 use crate::desired::{
     Claim, ClaimState, Environment, Evaluation, LookupFor, Membership, SubjectMatch, evaluate,
@@ -280,9 +280,10 @@ pub fn leaves_alone(
         admission.held_back.extend(waits.then(|| pair.clone()));
         return waits;
     }
+    let source_due = awaits_source(view, claim);
     let waits = view.states.are_honoured()
         && !was_written(view, desired, |mark| mark.pair == *pair)
-        && awaits_dependency(view, key, claim);
+        && (source_due.is_some() || awaits_dependency(view, key, claim));
     if !waits {
         return false;
     }
@@ -297,7 +298,7 @@ pub fn leaves_alone(
     admission.held_back.push(pair.clone());
     admission
         .waits_for
-        .get_or_insert(Waiting::Dependency(pair.clone()));
+        .get_or_insert(source_due.map_or(Waiting::Dependency(pair.clone()), Waiting::Time));
     !is_damaged
 }
 

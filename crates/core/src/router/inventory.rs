@@ -121,7 +121,7 @@ impl Router {
         all_made
             .into_iter()
             .for_each(|made| self.inventory.note_made(key, made));
-        let first = self.desired.claims().on(key).first();
+        let first = self.first_writer(key);
         if let Some(order) =
             first.and_then(|claim| order_of(self.view().revision_of(&claim.pair)?, claim))
         {
@@ -132,12 +132,7 @@ impl Router {
     /// An edit of `after` moves objects that it does not change, and so gives no turn.
     pub(super) fn note_order(&mut self, config: &Config, pair: &Pair) {
         let order = |key: &ObjectKey| {
-            let first = self
-                .desired
-                .claims()
-                .on(key)
-                .first()
-                .filter(|it| it.pair == *pair)?;
+            let first = self.first_writer(key).filter(|it| it.pair == *pair)?;
             let order = order_of(config, first).filter(|it| *it != self.inventory.order(key))?;
             Some((key.clone(), order))
         };
@@ -145,6 +140,12 @@ impl Router {
         for (key, order) in Vec::from_iter(keys.filter_map(order)) {
             self.note_order_of(&key, order);
         }
+    }
+
+    /// By the marks, since claims come in any order after a restart.
+    fn first_writer(&self, key: &ObjectKey) -> Option<&Claim> {
+        let mark = self.observed.marks(key).find(|mark| mark.is_enforced())?;
+        self.desired.claims().get(key, &mark.pair)
     }
 
     fn note_order_of(&mut self, key: &ObjectKey, order: Order) {

@@ -303,7 +303,10 @@ impl Router {
             let slot = self.configs.slot(id);
             matches!(self.configs.mode(id), Mode::Foreign)
                 || (!self.store.has(address)
-                    && !self.rollouts.is_under_way(id)
+                    && !self
+                        .view()
+                        .revisions(id)
+                        .any(|it| !it.spec.waves().is_empty())
                     && slot.is_some_and(|slot| slot.saved().is_none()))
         };
         match self.states.owner(address) {

@@ -95,6 +95,17 @@ fn withdraw(live: &Live, mark: &Mark) -> Option<Step> {
         .filter(|other| other.mark.pair != mark.pair)
     {
         keep.add(&other.fields);
+        // Where a webhook rewrites a value, only the last to apply it holds it.
+        let written = live.goal.desired(&other.mark.pair);
+        if let Some(written) = written.filter(|it| it.keyed_digest == other.mark.digest) {
+            ours.leaves(&written.body)
+                .iter()
+                .for_each(|(path, _)| keep.insert(path));
+        }
+        // These are patched by name, so no manager need hold them.
+        for list in other.mark.details().added.keys() {
+            keep.insert(&[field(list)]);
+        }
         // An owner that came later holds no value that it leaves to others, and wants it all the same.
         let excluded = other.mark.details().excluded.iter();
         for path in excluded.filter(|_| mark.is_owners() && other.mark.is_owners()) {

@@ -4,12 +4,23 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-use super::config::{Config, ConfigName, Template, USUAL_SIZE};
+use super::config::{Config, ConfigName, STAMP, Template, USUAL_SIZE};
 use super::holes::{self, Scene};
 use super::selection::{items, selects};
 use crate::product::{Name, Time};
 use crate::store::kinds::Served;
 use crate::store::{Address, Objects};
+
+const POLICIES: [&str; 2] = ["resourcequotas", "networkpolicies"];
+/// Kinds whose objects start nothing.
+const PASSIVE: [&str; 6] = [
+    "configmaps",
+    "secrets",
+    "serviceaccounts",
+    "roles",
+    "rolebindings",
+    "clusterrolebindings",
+];
 
 /// One template of one revision, for one subject.
 #[derive(Clone)]
@@ -108,6 +119,20 @@ impl Config {
         all.map(|(_, it)| &it.object).filter(is_selected).collect()
     }
 
+    /// Such a subject may be the config's own doing, and gets only its policies.
+    fn made_controller_of(&self, subject: &Value, objects: &Objects) -> bool {
+        let metadata = &subject["metadata"];
+        items(&metadata["ownerReferences"]).any(|owner| {
+            let plural = Served::of(owner).plural;
+            let [namespace, name] =
+                [&metadata["namespace"], &owner["name"]].map(|it| it.as_str().unwrap_or_default());
+            let owner = objects.value(&Address::new(plural, namespace, name));
+            !PASSIVE.contains(&plural)
+                && !POLICIES.contains(&plural)
+                && owner["metadata"]["annotations"][format!("{STAMP}{}", self.name)].is_string()
+        })
+    }
+
     pub fn address_of(&self, template: &Template, subject: &str) -> Address {
         let (blueprint, target) = (template.blueprint, &self.fields["targetNamespace"]);
         let subject_address = self.kind.address(subject);
@@ -131,12 +156,16 @@ impl Config {
         objects: &Objects,
         now: Time,
     ) -> Vec<Statement> {
-        let members = self.subjects(objects);
+        let selected = self.subjects(objects);
+        let mut members = selected.clone();
+        members.retain(|it| !self.made_controller_of(it, objects));
         let mut statements = Vec::new();
         for (index, template) in self.templates.iter().enumerate() {
             let text = self.text(template).replace("<version>", &self.version);
             let subjects = if template.is_aggregate() {
                 &[&Value::Null]
+            } else if POLICIES.contains(&template.blueprint.plural) {
+                selected.as_slice()
             } else {
                 members.as_slice()
             };
@@ -164,7 +193,7 @@ impl Config {
                         super::world::object(&address, object)
                     });
                 let is_winding_down = subject["metadata"]["deletionTimestamp"].is_string()
-                    && !["resourcequotas", "networkpolicies"].contains(&address.plural);
+                    && !POLICIES.contains(&address.plural);
                 statements.push(Statement {
                     is_winding_down,
                     config: self.clone(),

@@ -12,6 +12,7 @@ use crate::store::{Address, Change, Stored};
 
 /// The key of every generated value.
 pub const PASSWORD: &str = "password";
+const MISSPELT_PASSWORD: &str = "pasword";
 
 /// Whether the object is of those that configs are there for: no config, Event or record.
 pub fn is_outcome(address: &Address) -> bool {
@@ -75,6 +76,10 @@ pub fn comparable(object: &Value) -> Value {
     let generated = content.get_mut("data").and_then(|it| it.get_mut(PASSWORD));
     if let Some(password) = generated.filter(|it| **it != "") {
         *password = "generated".into();
+    }
+    // No edit removes a generated value, so one that a typo added stays.
+    if let Some(Value::Object(data)) = content.get_mut("data") {
+        data.remove(MISSPELT_PASSWORD);
     }
     if let Some(image) = content.pointer_mut("/spec/template/spec/containers/0/image") {
         *image = json!(image.as_str().map(|it| it.trim_start_matches(MIRROR)));

@@ -42,6 +42,16 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<Failure> {
     let so_far = record.until(arrival.change);
     let statements =
         Vec::from_iter(said_of(so_far, address).filter(|it| it.config.version == arrival.version));
+    // A repair brings the change along where the earlier render rested on a status that has changed since.
+    let mut earlier = record
+        .changes_to(address)
+        .filter(|it| it.version < arrival.change.version);
+    let is_repair = earlier
+        .next_back()
+        .is_some_and(|it| !it.actor.is_operator());
+    if is_repair && statements.iter().all(|it| it.object.is_none()) {
+        return None;
+    }
     let is_awaited = |other: &Address| statements.iter().all(|it| predecessors(it).contains(other));
     let is_unproven = |other: &Address| {
         let mut moments = so_far.iter().filter(|it| {

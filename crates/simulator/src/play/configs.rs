@@ -77,6 +77,10 @@ impl Player {
         let status = config.map(|it| status::Status::of(&it.object));
         let is_due = match status {
             Some(status) => status.waits_for_a_person() && !status.is_halted(),
+            // Nobody lets go what a renamed config keeps for a successor that fails.
+            None if self.repository.latest(name).is_some() && self.defers_deletions(address) => {
+                false
+            }
             // Whoever orphaned objects does not approve their deletion.
             None => !self
                 .record
@@ -94,6 +98,16 @@ impl Player {
             self.record.approvals.push((now, name));
         }
         is_approved
+    }
+
+    /// By the record of a config that is gone.
+    fn defers_deletions(&self, config: &Address) -> bool {
+        self.objects().all("configmaps").any(|(_, it)| {
+            let text = it.object["data"]["record.json"].as_str();
+            let record: Value = text.and_then(|it| it.parse().ok()).unwrap_or_default();
+            record["config"] == format!("{}/{}", config.served().kind, config.name)
+                && record["hold"]["cause"] == "Deferred"
+        })
     }
 
     /// They lie beside the configs, unchanged, and leave out what has a default.

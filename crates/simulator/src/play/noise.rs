@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::Player;
 use super::record::Calm;
+use super::status::Status;
 use super::tampering::as_file;
 use crate::history::Noise;
 use crate::history::config::{Config, ConfigName, Layout};
@@ -89,6 +90,9 @@ impl Player {
     fn lay_out(&mut self, name: ConfigName, change: fn(&mut Layout)) -> Option<()> {
         let mut config = self.replaceable(name)?;
         let before = config.manifests();
+        // A render that is refused keeps nothing that another config's name is on.
+        let is_undisputed = |it: Status| it.failures().all(|it| it["reason"] != "Conflict");
+        self.record.end().shows(name, is_undisputed).then_some(())?;
         change(&mut config.layout);
         (config.manifests() != before).then(|| self.apply(config))
     }
