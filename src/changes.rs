@@ -173,11 +173,12 @@ fn timing(group: &ChangeGroup) -> String {
     let waves = std::collections::BTreeSet::from_iter(
         group.objects.iter().filter_map(|member| member.wave),
     );
-    let in_waves = match waves.len() {
+    let mut in_waves = match waves.len() {
         0 => String::new(),
         1 => format!(", in wave {}", some_of(waves.iter())),
         _ => format!(", in waves {}", some_of(waves.iter())),
     };
+    in_waves.extend(group.waves_of.iter().map(|config| format!(" of {config}")));
     match group.suspended {
         true => format!(", once resumed{in_waves}"),
         false => in_waves,

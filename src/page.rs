@@ -65,7 +65,10 @@ pub fn kind_of(member: &Member) -> String {
 }
 
 pub fn count_objects<'a>(groups: impl IntoIterator<Item = &'a ChangeGroup>) -> usize {
-    groups.into_iter().map(|group| group.objects.len()).sum()
+    // One that changes in several waves counts once.
+    let members = groups.into_iter().flat_map(|group| &group.objects);
+    let objects = members.map(|it| (&it.kind, &it.namespace, &it.name));
+    std::collections::HashSet::<_>::from_iter(objects).len()
 }
 
 impl Page {

@@ -311,3 +311,84 @@ fn a_teams_config_gets_nothing_by_taking_the_name_of_a_deleted_one() {
         s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
     }
 }
+
+#[test]
+fn a_render_that_the_server_refuses_or_whose_account_has_lost_the_right_keeps_nothing() {
+    for is_revoked in [false, true] {
+        let s = Sandbox::new();
+        let _operator = s.operator().start();
+        tenant(&s, "shop", &["platform", "team"]);
+        let settings = |data: &str| config_map("name: settings", data);
+        config("platform").template(&settings("a: b")).enforce(&s);
+        if is_revoked {
+            let team = team(&s).template(&settings("a: b"));
+            let team = team.with("deletionGrace", "1000h");
+            team.enforce(&s);
+            team.delete(&s);
+            s.delete(ROLE_BINDING, "$ID-shop/team");
+            // An account's rights are reviewed again at a restart, or within 30 s.
+            drop(_operator);
+            let _operator = s.operator().start();
+            tenant(&s, "shop", &["team"]);
+            s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
+        } else {
+            let refused = team(&s).template(&settings("a: b, 'no key!': c"));
+            refused.apply(&s).stalled(&s, "Rejected");
+            tenant(&s, "shop", &["team"]);
+            s.wait_gone(CONFIG_MAP, "$ID-shop/settings");
+        }
+    }
+}
+
+#[test]
+fn a_config_that_is_made_again_with_an_account_and_waves_loses_no_binding() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let rules = json!([rule("*", &["*"], &["*"])]);
+    grant(&s, "team", "team", Some("$ID-shop"), rules);
+    let first = config("a").template(VIEWERS);
+    first.enforce(&s);
+    let binding = s.get(ROLE_BINDING, "$ID-shop/viewers");
+    first.delete(&s);
+    let account = json!({"namespace": "$ID-system", "name": "team"});
+    let second = config("a")
+        .template(&VIEWERS.replace("kind: Group", "kind: User"))
+        .with("serviceAccountRef", account)
+        .with("rollout", json!({"waves": [{"approval": true}]}));
+    second.apply(&s);
+    let kept = s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |it| {
+        roles(it).len() == 1 && it["metadata"]["annotations"].to_string().contains('@')
+    });
+    assert_eq!(
+        (uid(&kept), &kept["subjects"]),
+        (uid(&binding), &binding["subjects"])
+    );
+    second.status_when(&s, |it| it["rollout"]["waitingFor"] == "Approval");
+    s.nsconfig(&["approve", &second.name, "-n$ID-system"]).ok();
+    let changed = s.wait_until(ROLE_BINDING, "$ID-shop/viewers", |it| {
+        it["subjects"][0]["kind"] == "User"
+    });
+    assert_eq!(uid(&changed), uid(&binding));
+}
+
+#[test]
+fn a_subject_cannot_pick_anothers_object_from_a_lookup() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "bank", &[]);
+    s.apply(&config_map("name: theirs, namespace: $ID-bank", "a: own"));
+    let picked = config_map(
+        "name: theirs, namespace: '{{ .metadata.name }}'",
+        "a: taken",
+    );
+    let template = format!(
+        r#"{{{{ range (lookup "v1" "Namespace" "" "").items }}}}{{{{ if eq .metadata.name $.Object.spec.peer }}}}
+{picked}
+{{{{ end }}}}{{{{ end }}}}"#
+    );
+    let apps = over_apps(&s).template(&template);
+    add_app(&s, "web", json!({"peer": "$ID-bank"}));
+    apps.apply(&s).stalled(&s, "Conflict");
+    assert_eq!(s.get(CONFIG_MAP, "$ID-bank/theirs")["data"]["a"], "own");
+}

@@ -210,6 +210,10 @@ fn each_change_takes_a_patcher_an_approver_or_an_author() {
         metadata("ownerReferences", json!([owner])),
         metadata("finalizers", json!(["orphan"])),
         metadata("managedFields", json!([{}])),
+        metadata(
+            "annotations",
+            json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"}),
+        ),
         metadata("labels", json!({"shard": "b"})),
         metadata("labels", json!({"zone": "b"})),
         metadata("labels", json!({"legacy": ""})),

@@ -421,3 +421,25 @@ fn status_names_a_config_that_only_labels_a_retained_namespace() {
     let told = s.expand("$ID-shop-argo is still filled by NamespaceConfig/$ID-b\n");
     assert!(output.stdout.contains(&told), "{output:?}");
 }
+
+#[test]
+fn a_renamed_config_can_drop_a_field_from_what_it_retains() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["old", "new"]);
+    let keeping = |name: &str, data: &str| {
+        let template =
+            json!({"deletionPolicy": "Retain", "objectTemplate": config_map("name: kept", data)});
+        config(name).with("templates", json!([template]))
+    };
+    let old = keeping("old", "a: b, c: d");
+    old.enforce(&s);
+    keeping("new", "a: b, c: d").enforce(&s);
+    old.delete(&s);
+    s.wait_until(CONFIG_MAP, "$ID-shop/kept", |it| roles(it).len() == 1);
+    keeping("new", "a: b").enforce(&s);
+    assert_eq!(
+        s.get(CONFIG_MAP, "$ID-shop/kept")["data"],
+        json!({"a": "b"})
+    );
+}

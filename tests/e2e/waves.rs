@@ -473,3 +473,47 @@ fn an_exception_ends_and_a_shared_object_waits_while_a_wave_awaits_approval() {
         it["data"]["size"] == "true"
     });
 }
+
+#[test]
+fn diff_tells_what_follows_another_configs_wave() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    fleet(&s);
+    tenant(&s, "prod", &["a", "b"]);
+    let copy = r#"size: '{{ (lookup "v1" "ConfigMap" .Name "settings").data.size }}'"#;
+    config("b")
+        .template(&config_map("name: copy", copy))
+        .enforce(&s);
+    let output = s.nsconfig_with_input(
+        &["diff", "-f-", "-ojson", "-n$ID-system"],
+        &sized("new").text(),
+    );
+    let diff: Value = serde_json::from_str(&output.stdout).unwrap();
+    let copied = items(&diff["changes"])
+        .find(|it| it["objects"][0]["name"] == "copy")
+        .unwrap();
+    assert_eq!(copied["objects"][0]["wave"], 2, "{diff}");
+    assert_eq!(
+        copied["wavesOf"],
+        format!("NamespaceConfig/{}", s.expand("$ID-a"))
+    );
+}
+
+#[test]
+fn a_split_that_changes_no_object_asks_for_no_approval() {
+    let s = Sandbox::new();
+    let _operator = s.operator().flag("--deletion-grace", "3s").start();
+    tenant(&s, "canary", &["a", "b", "canary"]);
+    tenant(&s, "prod", &["a", "b"]);
+    let moved = config_map("name: moved", "a: b");
+    let whole = sized("old").template(&moved);
+    approve(&s, whole.apply(&s));
+    whole.ready(&s);
+    let before = s.get(CONFIG_MAP, "$ID-prod/moved");
+    let half = sized("old");
+    half.apply(&s)
+        .status_when(&s, |it| it["rollout"]["revision"] == "2");
+    config("b").template(&moved).enforce(&s);
+    half.ready(&s);
+    assert_eq!(uid(&s.get(CONFIG_MAP, "$ID-prod/moved")), uid(&before));
+}

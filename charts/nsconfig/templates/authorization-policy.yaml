@@ -75,7 +75,7 @@ spec:
       expression: >-
         variables.changedSpec.exists(key, key in ['suspend', 'suspendFor'])
         || variables.changedAnnotations.exists(key, key.startsWith('nsconfig.io/'))
-    # Who holds a field of the spec decides whether an author's next apply removes it.
+    # Who holds a field of the spec decides whether an author's next apply removes it. So does kubectl's annotation.
     - name: changesManagers
       expression: >-
         [[variables.objectManagers, variables.oldObjectManagers], [variables.oldObjectManagers, variables.objectManagers]]
@@ -91,7 +91,7 @@ spec:
         .exists(fields, 'spec' in fields && fields['spec'] != null && type(fields['spec']) != map))
         || variables.changedMetadata.exists(key, key in ['ownerReferences', 'finalizers'])
         || variables.changedLabels.exists(key, key.startsWith('nsconfig.io/') || key in {{ toJson $selectorKeys }})
-        || variables.changesManagers
+        || variables.changesManagers || 'kubectl.kubernetes.io/last-applied-configuration' in variables.changedAnnotations
     - name: needsAuthor
       expression: >-
         variables.isAuthoring || (variables.isApproval

@@ -130,6 +130,8 @@ pub struct DesiredObject {
     /// This and the rest are filled in once all of an object's claims are known.
     pub shared: bool,
     pub owner_uid: Option<String>,
+    /// Its account has written nothing of the object, and the server may yet refuse it.
+    pub is_untried: bool,
     /// Of the config, which this is a render of.
     pub revision: Option<NonZeroU32>,
     /// It is in the subject's own namespace, or in one that was made for the subject.
@@ -214,6 +216,7 @@ impl DesiredObject {
             lineage: BTreeSet::new(),
             shared: false,
             owner_uid: None,
+            is_untried: false,
             revision: None,
             replaces: None,
             is_at_home: key

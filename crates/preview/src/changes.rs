@@ -1,6 +1,6 @@
 //! A preview's changes and failures, grouped so that what differs only by its subject is told once.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nsconfig_core::facts::View;
 use nsconfig_core::router::problems;
@@ -13,6 +13,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::preview::{Ownership, Planned, Preview};
+use crate::stages::{Stage, Wave};
 
 /// The gravest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -35,8 +36,8 @@ pub struct Change {
     pub fields: Vec<FieldChange>,
     pub was_tried: bool,
     pub is_suspended: bool,
-    /// From 1, where a roll-out stages it.
-    pub wave: Option<usize>,
+    /// The one that it waits for.
+    pub wave: Option<Wave>,
 }
 
 pub struct PairFailure {
@@ -66,6 +67,9 @@ pub struct ChangeGroup {
     pub config: ConfigId,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ownership: Option<Ownership>,
+    /// The config whose waves it waits for, where that is another.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waves_of: Option<ConfigId>,
     /// It waits until its config is resumed for these subjects.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub suspended: bool,
@@ -113,9 +117,42 @@ fn role_of(binding: &Document) -> [Value; 2] {
 }
 
 impl Change {
+    /// All of the plan as one change, in no wave.
     pub fn of(key: &ObjectKey, planned: &Planned, view: View) -> Option<Self> {
-        let has = |purpose: Purpose| planned.purposes.contains(&purpose);
-        let deed = match (&planned.before, &planned.after) {
+        let whole = Stage {
+            wave: None,
+            pair: planned.pair.clone(),
+            after: planned.after.clone(),
+            purposes: planned.purposes.clone(),
+            ownership: planned.ownership,
+        };
+        Self::in_stage(key, planned.before.as_ref(), &whole, view)
+    }
+
+    /// The plan's changes in the order in which they come, with Secrets hidden.
+    pub fn in_stages(key: &ObjectKey, planned: &Planned, view: View) -> Vec<Self> {
+        let befores = [&planned.before]
+            .into_iter()
+            .chain(planned.stages.iter().map(|it| &it.after));
+        let changes = befores
+            .zip(&planned.stages)
+            .filter_map(|(before, stage)| Self::in_stage(key, before.as_ref(), stage, view));
+        let mut changes = Vec::from_iter(changes.filter(|change| !change.is_invisible()));
+        let is_secret = planned.is_secret || planned.was_secret;
+        for field in changes.iter_mut().flat_map(|change| &mut change.fields) {
+            field.hide(is_secret, is_secret);
+        }
+        changes
+    }
+
+    fn in_stage(
+        key: &ObjectKey,
+        before: Option<&Document>,
+        stage: &Stage,
+        view: View,
+    ) -> Option<Self> {
+        let has = |purpose: Purpose| stage.purposes.contains(&purpose);
+        let deed = match (before, &stage.after) {
             (None, None) => return None,
             (None, Some(_)) => Deed::Create,
             (Some(_), None) => Deed::Delete,
@@ -134,19 +171,19 @@ impl Change {
             _ => Deed::Change,
         };
         let [before, after] =
-            [&planned.before, &planned.after].map(|it| Some(content(it.as_ref()?.to_value())));
+            [before, stage.after.as_ref()].map(|it| Some(content(it?.to_value())));
         let before = before.unwrap_or(json!({}));
         Some(Self {
             key: key.clone(),
-            pair: planned.pair.clone(),
+            pair: stage.pair.clone(),
             deed,
-            ownership: planned.ownership,
+            ownership: stage.ownership,
             fields: after.map_or(Vec::new(), |after| {
                 FieldChange::foreseen(&key.kind, &before, &after)
             }),
             was_tried: false,
-            is_suspended: view.stated_suspension(&planned.pair).is_some(),
-            wave: None,
+            is_suspended: view.stated_suspension(&stage.pair).is_some(),
+            wave: stage.wave.clone(),
         })
     }
 
@@ -209,7 +246,11 @@ impl Preview<'_> {
 /// those for an object of another name come first, since they are likely from another template.
 pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> Vec<ChangeGroup> {
     let mut alike = BTreeMap::<_, Vec<Change>>::new();
+    let mut times_named = HashMap::<ObjectKey, usize>::new();
     for change in changes {
+        // No group names an object twice.
+        let times = times_named.entry(change.key.clone()).or_default();
+        *times += 1;
         let shape = (
             change.gravity(),
             change.pair.config.clone(),
@@ -217,15 +258,28 @@ pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> V
             change.paths(),
         );
         let name = without_name(&change.key.name, &change.pair.subject);
-        let details = (change.ownership, change.is_suspended, change.likeness());
+        // What comes at once is told apart from what waits.
+        let waves_of = change.wave.as_ref().map(|wave| wave.config.clone());
+        let details = (
+            change.ownership,
+            change.is_suspended,
+            waves_of,
+            *times,
+            change.likeness(),
+        );
         alike
             .entry((shape, name, details))
             .or_default()
             .push(change);
     }
     let mut alike = Vec::from_iter(alike);
-    alike
-        .sort_by_key(|(((gravity, ..), ..), changes)| (*gravity, std::cmp::Reverse(changes.len())));
+    alike.sort_by_key(|(((gravity, ..), ..), changes)| {
+        (
+            *gravity,
+            changes[0].wave.is_some(),
+            std::cmp::Reverse(changes.len()),
+        )
+    });
     let mut shapes = BTreeSet::new();
     let mut names = BTreeSet::new();
     let mut groups = Vec::new();
@@ -233,7 +287,7 @@ pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> V
         let is_repeat = !shapes.insert(shape.clone());
         let repeats_name = !names.insert((shape, name));
         let member = |change: &Change| Member {
-            wave: change.wave,
+            wave: change.wave.as_ref().map(|wave| wave.number),
             ..Member::new(view, &change.pair, Some(&change.key))
         };
         let objects = changes.iter().map(member).collect();
@@ -243,6 +297,10 @@ pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> V
             action: first.deed,
             config: first.pair.config.clone(),
             ownership: first.ownership,
+            waves_of: first
+                .wave
+                .map(|it| it.config)
+                .filter(|id| *id != first.pair.config),
             suspended: first.is_suspended,
             is_repeat,
             fields: first.fields,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use nsconfig_core::configs::Mode;
 use nsconfig_core::router::{problems, tally};
-use nsconfig_object::{ConfigId, Name, ObjectKey};
+use nsconfig_object::{ConfigId, Name, ObjectKey, Pair};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -15,9 +15,9 @@ use crate::dry_run::{Coverage, Tried, Validated};
 use crate::focus::Focus;
 use crate::preview::Preview;
 use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
+use crate::stages::{Staging, Waves};
 use crate::unseen::set_aside;
-use crate::unstaged::Unstaged;
-use crate::waves::{WaveDiff, divide_changes, is_staged};
+use crate::waves::{WaveDiff, count_changes, divide_changes};
 use crate::{Error, Given, Inspection, runtime};
 
 pub struct DiffRequest {
@@ -93,24 +93,46 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         {
             edits.entry(id.clone()).or_insert(None);
         }
-        let earlier = select_as_stored(&mut snapshot, &edits).await?;
+        let mut kinds = snapshot.recorded_kinds(|id| edits.contains_key(id));
+        snapshot.start_lists(&kinds);
+        let mut staging = None;
+        match Staging::is_needed(&snapshot, &edits) {
+            true => staging = Some(Staging::begin(&mut snapshot).await?),
+            false => select_as_stored(&mut snapshot, &edits).await?,
+        }
+        let desired = snapshot.router.view().desired;
+        let keys = edits
+            .keys()
+            .flat_map(|id| desired.selected(id))
+            .flat_map(|(_, keys)| keys);
+        kinds.extend(keys.map(|key| key.kind.clone()));
+        snapshot.start_lists(&kinds);
+        let selected = |id: &ConfigId| (id.clone(), snapshot.selected(id));
+        let earlier = BTreeMap::from_iter(snapshot.configs.keys().map(selected));
 
-        let (mut preview, mut warnings) = rehearse(snapshot, &request, &edits).await?;
+        let (mut preview, mut warnings) = make_changes(snapshot, &request, &edits).await?;
+        let mut waves = Waves::new();
+        if let Some(staging) = staging {
+            let more;
+            (waves, more) = staging.run(&mut preview).await?;
+            warnings.extend(more);
+        } else {
+            preview.run().await?;
+        }
         let mut failures =
             preview.failures(preview.snapshot.configs.keys().chain(edits.keys()).cloned());
         let edited = |id: &ConfigId| edits.get(id)?.as_ref();
         warnings.extend(set_aside(inspection, &mut preview, edited, &mut failures).await?);
         warnings.extend(preview.unforeseeable());
-        let unstaged = Unstaged::find(inspection, &request, &edits, &preview).await?;
         let tried = preview.try_changes(request.coverage).await;
-        let mut diff = conclude(&preview, &edits, &earlier, failures, tried, unstaged);
+        let mut diff = conclude(&preview, &edits, &earlier, failures, tried, waves);
         diff.warnings.splice(..0, warnings);
         Ok(diff)
     })
 }
 
-/// Makes the edits, lays the files over the cluster, and takes all turns. Also returns warnings.
-pub(crate) async fn rehearse<'a>(
+/// Makes the edits, and lays the files over the cluster. Also returns warnings.
+async fn make_changes<'a>(
     mut snapshot: Snapshot<'a>,
     request: &DiffRequest,
     edits: &Edits,
@@ -136,17 +158,11 @@ pub(crate) async fn rehearse<'a>(
     let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
     preview.follow(stirred);
     preview.follow_deferred_deletions();
-    preview.run().await?;
     Ok((preview, warnings))
 }
 
-/// Whom each config selects as things are.
-async fn select_as_stored(
-    snapshot: &mut Snapshot<'_>,
-    edits: &Edits,
-) -> Result<BTreeMap<ConfigId, BTreeSet<Name>>, Error> {
-    let mut kinds = snapshot.recorded_kinds(|id| edits.contains_key(id));
-    snapshot.start_lists(&kinds);
+/// Finds whom each config selects as things are.
+async fn select_as_stored(snapshot: &mut Snapshot<'_>, edits: &Edits) -> Result<(), Error> {
     snapshot
         .activate_stored(|id| edits.contains_key(id))
         .await?;
@@ -161,18 +177,7 @@ async fn select_as_stored(
         snapshot.activate(id, stored).await?;
     }
     snapshot.evaluate().await;
-    let desired = snapshot.router.view().desired;
-    let keys = edits
-        .keys()
-        .flat_map(|id| desired.selected(id))
-        .flat_map(|(_, keys)| keys);
-    kinds.extend(keys.map(|key| key.kind.clone()));
-    snapshot.start_lists(&kinds);
-    Ok(snapshot
-        .configs
-        .keys()
-        .map(|id| (id.clone(), snapshot.selected(id)))
-        .collect())
+    Ok(())
 }
 
 /// Returns why the operator would do nothing for the config, as the end of a sentence.
@@ -209,14 +214,9 @@ fn conclude(
     earlier: &BTreeMap<ConfigId, BTreeSet<Name>>,
     failures: Vec<PairFailure>,
     mut tried: Tried,
-    unstaged: Unstaged,
+    mut waves: Waves,
 ) -> Diff {
-    let rest_of = |change: Change| {
-        let whole = &preview.planned[&change.key];
-        unstaged.rest_of(change, whole)
-    };
-    tried.changes = tried.changes.into_iter().filter_map(rest_of).collect();
-    tried.changes.extend(unstaged.undone(preview));
+    divide_changes(preview, &mut tried);
     let snapshot = &preview.snapshot;
     let ids = BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
     let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());
@@ -230,14 +230,22 @@ fn conclude(
             .filter(|_| edit.is_some());
         errors.extend(unlisted.map(|problem| format!("{id}: {problem}")));
         let earlier = earlier.get(id).cloned().unwrap_or_default();
-        let config = compare(snapshot, id, edit, &earlier, &mut tried.changes);
-        if edit.is_some() || !config.gained.is_empty() || !config.lost.is_empty() {
+        let mut config = compare(snapshot, id, edit, &earlier);
+        // A roll-out that is under way loses subjects by itself.
+        config
+            .lost
+            .retain(|name| preview.follows(&Pair::new(id.clone(), name.clone()), None));
+        config.waves = count_changes(id, waves.remove(id).unwrap_or_default(), &tried.changes);
+        if edit.is_some()
+            || !config.gained.is_empty()
+            || !config.lost.is_empty()
+            || !config.waves.is_empty()
+        {
             configs.push(config);
         }
         let is_recreation =
             |change: &&Change| change.pair.config == *id && change.deed == Deed::Recreate;
-        let changes = tried.changes.iter().chain(&unstaged.tried.changes);
-        let recreations = changes.filter(is_recreation).count();
+        let recreations = tried.changes.iter().filter(is_recreation).count();
         let view = snapshot.router.view();
         if let Some(slot) = view.configs.slot(id)
             && let Some((count, cause)) =
@@ -252,14 +260,7 @@ fn conclude(
             ));
         }
     }
-    tried.changes.extend(unstaged.tried.changes);
-    let refused = BTreeSet::from_iter(tried.refused.iter().map(|it| it.key.clone()));
-    let refused_at_once = unstaged.tried.refused.into_iter();
-    tried
-        .refused
-        .extend(refused_at_once.filter(|it| !refused.contains(&it.key)));
     warnings.extend(tried.warnings);
-    warnings.extend(unstaged.tried.warnings);
     warnings.extend(snapshot.notes.iter().cloned());
     Diff {
         configs,
@@ -274,13 +275,11 @@ fn conclude(
     }
 }
 
-/// Also tells the config's changes their waves.
 fn compare(
     snapshot: &Snapshot,
     id: &ConfigId,
     edit: Option<&Option<Value>>,
     earlier: &BTreeSet<Name>,
-    changes: &mut [Change],
 ) -> ConfigDiff {
     let stored = snapshot.configs.get(id);
     let state = match (stored, edit) {
@@ -297,7 +296,7 @@ fn compare(
         .filter(|name| !undecided.contains(name));
     let object = edit.and_then(Option::as_ref).or(stored);
     let stated_kind = object.and_then(|object| object["spec"]["subject"]["kind"].as_str());
-    let mut diff = ConfigDiff {
+    ConfigDiff {
         config: id.clone(),
         state,
         subject_kind: id
@@ -311,14 +310,5 @@ fn compare(
         gained: later.difference(earlier).cloned().collect(),
         lost: lost.cloned().collect(),
         waves: Vec::new(),
-    };
-    let view = snapshot.router.view();
-    if let Some(config) = snapshot
-        .runnable(id)
-        .ok()
-        .filter(|config| is_staged(view, config, stored))
-    {
-        diff.waves = divide_changes(view, config, [earlier, &later], changes);
     }
-    diff
 }

@@ -23,10 +23,10 @@ mod rights;
 mod search;
 
 mod snapshot;
+mod stages;
 mod status;
 mod unplanned;
 mod unseen;
-mod unstaged;
 mod waves;
 
 pub use adopt::{Adoption, AdoptionRequest, IncumbentHold, adopt};

@@ -17,6 +17,7 @@ use crate::Error;
 use crate::focus::Focus;
 use crate::read::{Batch, each};
 use crate::snapshot::{Snapshot, with_name_label};
+use crate::stages::{Stage, Stuck, Wave};
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
@@ -50,6 +51,8 @@ pub struct Planned {
     pub ownership: Option<Ownership>,
     pub is_secret: bool,
     pub was_secret: bool,
+    /// In the order in which they come.
+    pub stages: Vec<Stage>,
 }
 
 impl Planned {
@@ -78,7 +81,9 @@ pub struct Preview<'a> {
     pub snapshot: Snapshot<'a>,
     pub focus: Focus,
     pub planned: BTreeMap<ObjectKey, Planned>,
-
+    /// The one that was last released.
+    pub(crate) wave: Option<Wave>,
+    pub(crate) stuck: Stuck,
     /// Pairs whose subjects or lookups the files or planned writes change.
     stirred: HashSet<Pair>,
     /// Configs whose deletions are looked at too.
@@ -91,7 +96,8 @@ impl<'a> Preview<'a> {
             snapshot,
             focus,
             planned: BTreeMap::new(),
-
+            wave: None,
+            stuck: Stuck::default(),
             stirred: HashSet::new(),
             deferring: HashSet::new(),
         }
@@ -117,6 +123,11 @@ impl<'a> Preview<'a> {
 
     pub fn follows(&self, pair: &Pair, key: Option<&ObjectKey>) -> bool {
         self.focus.has(pair, key) || self.stirred.contains(pair)
+    }
+
+    /// Whether any of its pairs is followed.
+    pub(crate) fn follows_config(&self, id: &ConfigId) -> bool {
+        self.focus.has_config(id) || self.stirred.iter().any(|pair| pair.config == *id)
     }
 
     fn follows_object(&self, key: &ObjectKey) -> bool {
@@ -290,6 +301,15 @@ impl<'a> Preview<'a> {
                 self.snapshot.router.finish(&key, Outcome::default());
                 continue;
             }
+            if let waits_for @ Some(_) = self.stuck.waits_for(self.snapshot.router.view(), &key) {
+                let outcome = Outcome {
+                    waits_for,
+                    is_unfinished: true,
+                    ..Outcome::default()
+                };
+                self.snapshot.router.finish(&key, outcome);
+                continue;
+            }
             let Snapshot {
                 router, overlay, ..
             } = &mut self.snapshot;
@@ -406,7 +426,19 @@ impl<'a> Preview<'a> {
             ownership,
             is_secret: false,
             was_secret,
+            stages: Vec::new(),
         });
+        let earlier = planned.stages.pop_if(|stage| stage.wave == self.wave);
+        let mut stage = earlier.unwrap_or_else(|| Stage {
+            wave: self.wave.clone(),
+            pair: main.pair.clone(),
+            after: None,
+            purposes: Vec::new(),
+            ownership,
+        });
+        stage.after.clone_from(&after);
+        stage.purposes.extend(steps.iter().map(|it| it.purpose));
+        planned.stages.push(stage);
         if !self.focus.has_config(&planned.pair.config) {
             planned.pair = main.pair.clone();
         }

@@ -1,10 +1,13 @@
 //! Deleting what was retained for a subject, with the caller's own rights.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use nsconfig_client::WriteOptions;
 use nsconfig_core::facts::why_not_purged;
-use nsconfig_object::{ConfigId, Kind, MANAGED_LABEL, Mark, ObjectKey, Pair};
+use nsconfig_object::{
+    ConfigId, Kind, MANAGED_LABEL, Mark, Metadata, ObjectKey, Pair, believed_marks,
+};
 use nsconfig_protocol::{Resource, Write, parse};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -52,70 +55,94 @@ struct Candidate {
     preconditions: Value,
 }
 
+/// The operator saves its inventory this soon after it has retained an object.
+const INVENTORY_LAG: Duration = Duration::from_secs(1);
+
 pub fn purge(inspection: &Inspection, request: &PurgeRequest) -> Result<Purge, Error> {
-    runtime()?.block_on(async {
-        let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
-        if request.is_confirmed && snapshot.router.view().settings.keyring.is_credulous() {
-            return Err(Error::Unverified);
+    runtime()?.block_on(attempt(inspection, request, true))
+}
+
+async fn attempt(
+    inspection: &Inspection<'_>,
+    request: &PurgeRequest,
+    may_wait: bool,
+) -> Result<Purge, Error> {
+    let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
+    if request.is_confirmed && snapshot.router.view().settings.keyring.is_credulous() {
+        return Err(Error::Unverified);
+    }
+    let config = snapshot.find_config_or_record(&request.config);
+    if let Err(error @ (Error::Ambiguous(..) | Error::Foreign(_))) = config {
+        return Err(error);
+    }
+    // A subject may hold a revision that renders more than the latest.
+    snapshot.router.honour_states();
+    snapshot.render_stored().await?;
+    let found = Search::everywhere(MANAGED_LABEL, &snapshot)
+        .run(&snapshot)
+        .await?;
+    let (mut candidates, mut unconfirmed) = (BTreeMap::new(), Vec::new());
+    for (kind, item) in found.items {
+        let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
+        let version = item.resource_version.clone();
+        let uid = item.metadata()["uid"].take();
+        let metadata = item.value().map(|it| Metadata::of(&it)).unwrap_or_default();
+        snapshot.observe(&kind, item);
+        let view = snapshot.router.view();
+        let mut written = believed_marks(&view.settings.keyring, &key, &metadata).into_iter();
+        let mut marks = view.observed.marks(&key);
+        if let Some(mark) = marks.find(|mark| request.is_about(mark)) {
+            let preconditions = json!({"uid": uid, "resourceVersion": version});
+            candidates.insert(
+                key.clone(),
+                Candidate {
+                    pair: mark.pair.clone(),
+                    preconditions,
+                },
+            );
+        } else if let Some(it) = written.find(|it| request.is_about(&it.mark)) {
+            unconfirmed.push(Purged {
+                config: it.mark.pair.config.clone(),
+                object: Member::new(view, &it.mark.pair, Some(&key)),
+                fate: Fate::Kept,
+                detail: "the operator has not recorded it as retained".into(),
+            });
         }
-        let config = snapshot.find_config_or_record(&request.config);
-        if let Err(error @ (Error::Ambiguous(..) | Error::Foreign(_))) = config {
-            return Err(error);
+    }
+    if may_wait && !unconfirmed.is_empty() {
+        tokio::time::sleep(INVENTORY_LAG).await;
+        return Box::pin(attempt(inspection, request, false)).await;
+    }
+    if candidates.is_empty() {
+        config?;
+    }
+    // Whether another config has a say can rest on its account's rights, and each answer can lead to a narrower question.
+    loop {
+        for (key, Candidate { pair, .. }) in &candidates {
+            why_not_purged(snapshot.router.view(), key, pair, &found.resources);
         }
-        // A subject may hold a revision that renders more than the latest.
-        snapshot.router.honour_states();
-        snapshot.render_stored().await?;
-        let found = Search::everywhere(MANAGED_LABEL, &snapshot)
-            .run(&snapshot)
-            .await?;
-        let mut candidates = BTreeMap::new();
-        for (kind, item) in found.items {
-            let key = ObjectKey::new(kind.clone(), &item.namespace, &item.name);
-            let version = item.resource_version.clone();
-            let uid = item.metadata()["uid"].take();
-            snapshot.observe(&kind, item);
-            let mut marks = snapshot.router.view().observed.marks(&key);
-            if let Some(mark) = marks.find(|mark| request.is_about(mark)) {
-                let preconditions = json!({"uid": uid, "resourceVersion": version});
-                candidates.insert(
-                    key.clone(),
-                    Candidate {
-                        pair: mark.pair.clone(),
-                        preconditions,
-                    },
-                );
-            }
+        if !snapshot.review_access().await {
+            break;
         }
-        if candidates.is_empty() {
-            config?;
-        }
-        // Whether another config has a say can rest on its account's rights, and each answer can lead to a narrower question.
-        loop {
-            for (key, Candidate { pair, .. }) in &candidates {
-                why_not_purged(snapshot.router.view(), key, pair, &found.resources);
-            }
-            if !snapshot.review_access().await {
-                break;
-            }
-        }
-        snapshot.evaluate().await;
-        let objects = delete(
-            &snapshot,
-            candidates,
-            &found.resources,
-            found.gap.as_deref(),
-            request.is_confirmed,
-        )
-        .await;
-        Ok(Purge {
-            objects,
-            warnings: found
-                .gap
-                .into_iter()
-                .chain(snapshot.gaps)
-                .chain(snapshot.notes)
-                .collect(),
-        })
+    }
+    snapshot.evaluate().await;
+    let mut objects = delete(
+        &snapshot,
+        candidates,
+        &found.resources,
+        found.gap.as_deref(),
+        request.is_confirmed,
+    )
+    .await;
+    objects.extend(unconfirmed);
+    Ok(Purge {
+        objects,
+        warnings: found
+            .gap
+            .into_iter()
+            .chain(snapshot.gaps)
+            .chain(snapshot.notes)
+            .collect(),
     })
 }
 

@@ -5,12 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use nsconfig_api::Status;
 use nsconfig_core::config::Config;
 use nsconfig_core::facts::View;
-use nsconfig_core::rollout::{History, Revision, divide};
-use nsconfig_object::{Name, Pair};
+use nsconfig_core::rollout::{History, Revision, divide, wave_count};
+use nsconfig_object::{ALL_SUBJECTS, ConfigId, Name, Pair};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::changes::{Change, Deed};
+use crate::dry_run::Tried;
+use crate::preview::Preview;
 
 #[derive(Debug, Serialize)]
 pub struct WaveDiff {
@@ -58,50 +60,17 @@ pub fn is_rolling_out(stored: &Value) -> bool {
     status.rollout.is_some_and(|it| it.waiting_for.is_some())
 }
 
-/// Whether the config goes through waves, where `stored` is what the cluster has now.
-pub fn is_staged(view: View, config: &Config, stored: Option<&Value>) -> bool {
-    let by_status = || {
-        let stored = stored.filter(|it| !is_rolling_out(it))?;
-        Some(Config::content_of(&stored["spec"]))
-    };
-    let completed = match view.states.get(&config.id) {
-        Some(history) => history.last_completed().map(|it| it.content),
-        None => by_status(),
-    };
-    completed != Some(config.content)
-}
-
-/// What each wave gets. Also tells the config's changes their waves.
-pub fn divide_changes(
-    view: View,
-    config: &Config,
-    [earlier, later]: [&BTreeSet<Name>; 2],
-    changes: &mut [Change],
-) -> Vec<WaveDiff> {
-    let subjects = &(earlier | later);
-    // Waves stage changes, not custody.
-    let changes_content =
-        |change: &Change| change.deed != Deed::Change || !change.fields.is_empty();
-    let own = Vec::from_iter(
-        changes
-            .iter_mut()
-            .filter(|change| change.pair.config == config.id && changes_content(change)),
-    );
-    let aggregate = own
-        .iter()
-        .find(|change| change.pair.is_aggregate())
-        .map(|change| change.pair.clone());
-    let waves = waves_of(
-        view,
-        config,
-        subjects
-            .iter()
-            .chain(aggregate.iter().map(|pair| &pair.subject)),
-    );
-    let (history, stated) = (view.states.get(&config.id), config.spec.waves());
+/// The waves of a roll-out that is under way, with no changes counted yet. `history` is the stored one.
+pub fn outline_waves(view: View, config: &Config, history: Option<&History>) -> Vec<WaveDiff> {
+    let members = view.rollouts.members(&config.id).map(|(name, _)| name);
+    let waves = waves_of(view, config, members);
+    let stated = config.spec.waves();
     let mut diffs: Vec<WaveDiff> = Vec::new();
-    for wave in 1..=waves.values().copied().max().unwrap_or_default() {
-        let members = Vec::from_iter(subjects.iter().filter(|name| waves[*name] == wave));
+    for wave in 1..=wave_count(config) {
+        let taken = waves
+            .iter()
+            .filter(|(name, it)| **it == wave && **name != ALL_SUBJECTS);
+        let members = Vec::from_iter(taken.map(|(name, _)| name));
         let follows_nobody = diffs.last().is_some_and(|last| {
             last.subjects.is_empty()
                 && stated
@@ -123,42 +92,68 @@ pub fn divide_changes(
             deletions: 0,
         });
     }
-    let first_move = earlier
-        .symmetric_difference(later)
-        .filter_map(|name| waves.get(name).copied())
-        .min();
-    for change in own {
-        change.wave = wave_of(view, change, &waves);
-        // An aggregate follows each subject that comes or goes, in that subject's wave.
-        if change.pair.is_aggregate() && change.deed == Deed::Change {
-            change.wave = first_move.or(change.wave);
-        }
-        if let Some(wave) = change.wave {
-            diffs[wave - 1].changes += 1;
-            diffs[wave - 1].deletions +=
-                usize::from(matches!(change.deed, Deed::Delete | Deed::Recreate));
-        }
-    }
-    // A revision that changes nothing is complete at once.
-    if diffs.iter().all(|diff| diff.changes == 0) {
-        diffs.clear();
-    }
     diffs
 }
 
-/// An object that subjects share gets something new with the first of them, and loses a value with the last.
-fn wave_of(view: View, change: &Change, waves: &BTreeMap<Name, usize>) -> Option<usize> {
-    let claims = view.desired.claims();
-    let own = claims
-        .get(&change.key, &change.pair)
-        .map(|it| it.terms.likeness);
-    let alike = claims.on(&change.key).iter().filter(|claim| {
-        claim.pair.config == change.pair.config && Some(claim.terms.likeness) == own
-    });
-    let sharers = alike.map(|claim| &claim.pair).chain([&change.pair]);
-    let theirs = sharers.filter_map(|pair| waves.get(&pair.subject).copied());
-    match change.fields.iter().any(|field| field.before.is_some()) {
-        true => theirs.max(),
-        false => theirs.min(),
+/// Counts what each of the config's waves gets. A revision that changes nothing has none.
+pub fn count_changes(id: &ConfigId, mut waves: Vec<WaveDiff>, changes: &[Change]) -> Vec<WaveDiff> {
+    for change in changes {
+        let own = change.wave.as_ref().filter(|wave| wave.config == *id);
+        if let Some(wave) = own.and_then(|wave| waves.get_mut(wave.number - 1)) {
+            wave.changes += 1;
+            wave.deletions += usize::from(matches!(change.deed, Deed::Delete | Deed::Recreate));
+        }
+    }
+    while waves
+        .pop_if(|last| last.subjects.is_empty() && last.changes == 0)
+        .is_some()
+    {}
+    if waves.iter().all(|wave| wave.changes == 0) {
+        waves.clear();
+    }
+    waves
+}
+
+/// Tells the changes their waves. One that comes in several stages is named once for each.
+pub fn divide_changes(preview: &Preview<'_>, tried: &mut Tried) {
+    let view = preview.snapshot.router.view();
+    let refused = BTreeSet::from_iter(tried.refused.iter().filter_map(|it| it.key.as_ref()));
+    let whole = std::mem::take(&mut tried.changes).into_iter();
+    let mut whole = BTreeMap::from_iter(whole.map(|change| (change.key.clone(), change)));
+    for (key, planned) in preview
+        .planned
+        .iter()
+        .filter(|(key, _)| !refused.contains(key))
+    {
+        let (whole, mut stages) = (whole.remove(key), Vec::new());
+        let mut wave = planned.stages.last().and_then(|stage| stage.wave.clone());
+        if planned.stages.len() > 1 {
+            stages = Change::in_stages(key, planned, view);
+            wave = stages.last().map_or(wave, |change| change.wave.clone());
+        }
+        if stages.len() <= 1 {
+            tried
+                .changes
+                .extend(whole.map(|change| Change { wave, ..change }));
+            continue;
+        }
+        // Only a dry run tells that a field is immutable, and that is of the whole plan.
+        let is_recreated = whole.as_ref().is_some_and(|it| it.deed == Deed::Recreate);
+        if is_recreated
+            && stages.iter().all(|it| it.deed != Deed::Recreate)
+            && let Some(last) = stages.iter_mut().rfind(|it| it.deed == Deed::Change)
+        {
+            last.deed = Deed::Recreate;
+        }
+        for mut change in stages {
+            change.was_tried = whole.as_ref().is_some_and(|it| it.was_tried);
+            tried.changes.push(change);
+        }
+    }
+    // Waves stage changes, not custody.
+    for change in &mut tried.changes {
+        if change.fields.is_empty() && matches!(change.deed, Deed::Change | Deed::Withdraw) {
+            change.wave = None;
+        }
     }
 }

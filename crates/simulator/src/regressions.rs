@@ -6,6 +6,7 @@ use nsconfig_histories::Propagation::{Background, Orphan};
 use serde_json::json;
 
 use crate::coverage::Coverage;
+use crate::generator::generate;
 use crate::history::blueprints::named;
 use crate::history::builder::{
     REQUESTS, add, annotate, apply, canary_then, exception, gated, leave, misspelt,
@@ -21,6 +22,33 @@ use crate::{expected, laws};
 type Regression = (&'static str, fn() -> History);
 
 static REGRESSIONS: &[Regression] = &[
+    (
+        "an object whose change is refused is repaired only if what it comes after drifts too",
+        || generate(1458),
+    ),
+    (
+        "beside a webhook, a config that leaves takes along what another states too",
+        || generate(1160),
+    ),
+    (
+        "a renamed config takes a pull secret away for a moment",
+        || generate(2862),
+    ),
+    ("a restart saves the record of an orphaned config", || {
+        generate(1048)
+    }),
+    (
+        "a restart changes the stored order of an object that two configs render",
+        || generate(2357),
+    ),
+    (
+        "a restart reports that no subject of a wave is ready",
+        || generate(2467),
+    ),
+    (
+        "a restart rolls out a config again that renders nothing",
+        || generate(2947),
+    ),
     (
         "a removed template's object hides the failure of one that comes after its successor in the list",
         || {

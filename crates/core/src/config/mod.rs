@@ -164,6 +164,15 @@ impl Config {
             .into_iter()
             .filter(|field| !acts_at_once(field));
         let spec = Value::from_iter(staged.chain(present.ok()?.into_iter().filter(acts_at_once)));
+        self.with_parsed_spec(spec)
+    }
+
+    /// The config as it was under an earlier spec.
+    pub(crate) fn with_spec(&self, earlier: &str) -> Option<Self> {
+        self.with_parsed_spec(serde_json::from_str(earlier).ok()?)
+    }
+
+    fn with_parsed_spec(&self, spec: Value) -> Option<Self> {
         let metadata =
             json!({"name": self.id.name(), "uid": self.uid, "creationTimestamp": self.created});
         Self::compile_as(&self.id, &json!({"metadata": metadata, "spec": spec})).ok()

@@ -32,6 +32,8 @@ pub struct Known {
     pub observed_at: Time,
     /// This process has seen its deletion, and would have seen it come back.
     pub is_deletion_witnessed: bool,
+    /// The last ones with other exceptions, the newest first. No revision holds those.
+    pub earlier_specs: Vec<Box<str>>,
 }
 
 impl Known {
@@ -46,6 +48,7 @@ impl Known {
             approval: None,
             observed_at: now,
             is_deletion_witnessed: false,
+            earlier_specs: Vec::new(),
         }
     }
 

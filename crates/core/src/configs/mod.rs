@@ -30,6 +30,7 @@ use crate::config::Config;
 use crate::settings::Settings;
 use crate::store::Address;
 
+const MOST_EARLIER_SPECS: usize = 4;
 const INQUIRY_PAUSE: Duration = Duration::from_secs(3);
 
 pub struct Configs {
@@ -82,6 +83,12 @@ impl Configs {
 
     pub fn slot(&self, id: &ConfigId) -> Option<&RecordSlot> {
         self.known.get(id).map(|known| &known.slot)
+    }
+
+    /// From before recent edits of `valuesFor`, to repair an object whose change waits.
+    pub fn earlier_specs(&self, id: &ConfigId) -> impl Iterator<Item = Box<str>> + use<'_> {
+        let known = self.known.get(id).into_iter();
+        known.flat_map(|known| known.earlier_specs.iter().cloned())
     }
 
     /// Those of this installation.
@@ -189,6 +196,13 @@ impl Configs {
         let stored = StoredConfig::read(id, object, compiled);
         stored.note_in(known.slot.edit(), object, is_new_edition, now);
         known.live(Life::Present(Box::new(stored)));
+        if let Some((old, new)) = old.as_ref().zip(known.mode.active())
+            && old.has_dependencies()
+            && old.spec.values_for != new.spec.values_for
+        {
+            known.earlier_specs.insert(0, old.text.clone());
+            known.earlier_specs.truncate(MOST_EARLIER_SPECS);
+        }
         if is_new_edition {
             self.changed.entry(id.clone()).or_insert(old);
         }

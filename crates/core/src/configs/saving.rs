@@ -96,7 +96,7 @@ impl Configs {
             return (Wanted::AsStored, None);
         };
         let has_traces = known.slot.record().has_traces();
-        if matches!(known.mode, Mode::Gone(_)) && !has_traces {
+        if matches!(known.mode, Mode::Gone(_) | Mode::Orphaned) && !has_traces {
             return (Wanted::Nothing, None);
         }
         let lasting = known

@@ -217,8 +217,13 @@ impl Subjects {
         let mut lineage = lineage_in(of.config_kind, &marks);
         let holds_secret = holds_secret(&object);
         hide_marks(&mut object);
-        // A tenant may have removed the label.
-        if marks.iter().any(Mark::is_retained) && !marks.iter().any(Mark::is_owners) {
+        // A tenant may have added or removed the label.
+        if marks.iter().any(Mark::is_owners) {
+            let labels = object["metadata"]
+                .get_mut("labels")
+                .and_then(Value::as_object_mut);
+            labels.map(|labels| labels.remove(RETAINED_LABEL));
+        } else if marks.iter().any(Mark::is_retained) {
             object["metadata"]["labels"][RETAINED_LABEL] = "true".into();
         }
         let conditions = conditions::hide_own(&mut object);

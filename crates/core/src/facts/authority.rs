@@ -9,7 +9,7 @@ use nsconfig_object::{
 
 use super::View;
 use crate::config::Config;
-use crate::desired::{Claim, Evaluation, Membership};
+use crate::desired::{Claim, ClaimState, Evaluation, Membership};
 use crate::sources::{AccessReview, Applicant, Clearance, Permission, Territory};
 
 /// A config's first kinds are enough to tell whether its account writes in a namespace.
@@ -158,9 +158,9 @@ pub fn may_write(view: View, key: &ObjectKey, claim: &Claim) -> Clearance {
         return Clearance::Granted;
     };
     let ladder = match claim.terms.template {
-        Some(_) => to_write(key),
         // A target namespace that exists is not written.
-        None => to_see_one(config, &key.kind, &key.name, &[]),
+        None if key.kind.is_namespace() => to_see_one(config, &key.kind, &key.name, &[]),
+        _ => to_write(key),
     };
     let ask = |ladder| {
         ask(
@@ -197,8 +197,11 @@ fn may_be_deleted(view: View, config: &Config, key: &ObjectKey, claim: &Claim) -
         .terms
         .template
         .and_then(|index| templates.get(usize::from(index)));
-    template.is_some_and(|it| !retains(it.deletion_policy, key, &view.settings.retain_kinds))
-        && !config.is_subject(key, &claim.pair)
+    // A foreseen claim names no template.
+    let is_foreseen = claim.terms.standing == ClaimState::Foreseen;
+    template.map_or(is_foreseen, |it| {
+        !retains(it.deletion_policy, key, &view.settings.retain_kinds)
+    }) && !config.is_subject(key, &claim.pair)
         && !super::is_undeletable(view.settings, key, &claim.pair)
 }
 
@@ -220,11 +223,9 @@ pub fn has_say(view: View, id: &ConfigId, key: &ObjectKey, applicant: Applicant)
         return Some(true);
     };
     let mut marks = view.observed.marks(key);
-    if marks.any(|mark| view.configs.account(&mark.pair.config) == Some(account)) {
-        return Some(true);
-    }
+    let has_written = marks.any(|mark| view.configs.account(&mark.pair.config) == Some(account));
     // The right to write a role or a binding depends on what that grants, which only a write shows.
-    if key.kind.is_rbac() {
+    if key.kind.is_rbac() && !has_written {
         return Some(false);
     }
     match ask(view, account, to_write(key), applicant, Time::default()) {
@@ -236,6 +237,24 @@ pub fn has_say(view: View, id: &ConfigId, key: &ObjectKey, applicant: Applicant)
 /// The same, where what is not known yet counts as a yes.
 pub fn may_have_say(view: View, id: &ConfigId, key: &ObjectKey) -> bool {
     has_say(view, id, key, Applicant::Recurring) != Some(false)
+}
+
+/// The pairs with a mark on the object whose account may no longer write it.
+pub fn powerless(view: View, key: &ObjectKey) -> Vec<Pair> {
+    let marks = || view.observed.marks(key).map(|mark| &mark.pair);
+    let is_powerless = |pair: &&Pair| {
+        marks().any(|other| other.config != pair.config)
+            && view.configs.mode(&pair.config).keeps_claims()
+            && !may_have_say(view, &pair.config, key)
+    };
+    marks().filter(is_powerless).cloned().collect()
+}
+
+/// Whether the pair's account has yet to show that it can write an object that another account has written.
+pub fn is_untried(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    let account = view.configs.account(&pair.config);
+    let mut marks = view.observed.marks(key);
+    account.is_some() && marks.all(|mark| view.configs.account(&mark.pair.config) != account)
 }
 
 /// Whether an Event in this namespace may carry the pair's text.

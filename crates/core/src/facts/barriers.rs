@@ -158,14 +158,18 @@ pub(super) fn of_config(
     };
     let config = match (view.configs.mode(id), &candidates) {
         (_, Candidates::None) => return None,
-        _ if has_say(view, id, key, Applicant::Recurring).is_none() => {
+        _ if *id != mark.pair.config && has_say(view, id, key, Applicant::Recurring).is_none() => {
             return Some(Barrier::Evaluating);
         }
         (Mode::Active(config), _) => config,
         (Mode::Missing(_), _) => {
-            // Its claims and marks tell what it rendered, and would come back to.
-            let has_part = view.pairs_of(key).any(|pair| pair.config == *id);
-            return has_part.then_some(Barrier::Paused);
+            // Its claims tell what it would come back to. A mark keeps the object by itself.
+            let has_claim = view.desired.claims().configs_on(key).any(|it| it == id);
+            let has_mark = view
+                .observed
+                .marks(key)
+                .any(|it| it.pair.config == *id && it.is_enforced());
+            return (has_claim && !has_mark).then_some(Barrier::Paused);
         }
         _ => return Some(unrendered()),
     };

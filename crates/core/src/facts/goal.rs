@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 
 use nsconfig_object::{
-    Access, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason, SubjectIdentity,
-    Tenant, Visitor, retains,
+    Access, ConfigId, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason,
+    SubjectIdentity, Tenant, Visitor, retains,
 };
 
 use super::View;
-use super::authority::{has_say, may_have_say, may_write};
+use super::authority::{has_say, is_untried, may_have_say, may_write, powerless};
 use super::retention::{Guarding, guarding, is_undeletable};
 use super::staging::{has_lapsed, revision_rendered};
 use crate::configs::Mode;
@@ -199,6 +199,7 @@ pub fn goal(
     leavers: Vec<Leaver>,
 ) -> Goal {
     for desired in &mut desired_objects {
+        desired.is_untried = is_untried(view, key, &desired.pair);
         desired.owner_uid = owner_uid(view, desired);
         desired.revision = revision_rendered(view, key, &desired.pair);
         desired.is_at_home = desired.is_at_home || is_in_companion(view, desired);
@@ -211,10 +212,21 @@ pub fn goal(
         .iter()
         .any(|desired| view.observed.likely_exists(desired));
     let remembered = view.observed.get(key).cloned();
+    // A config that has lost its name cannot come back, so its fields need not wait for it.
+    let has_lost_its_name = |id: &ConfigId| {
+        let mut heirs = desired_objects.iter().map(|desired| &desired.pair.config);
+        heirs.any(|heir| heir != id && heir.is_namesake_of(id))
+    };
     Goal {
+        powerless: if leavers.is_empty() {
+            Vec::new()
+        } else {
+            powerless(view, key)
+        },
         leavers,
         yielding: pairs_where(&|mark| {
             matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)
+                || has_lost_its_name(&mark.pair.config)
         }),
         unmanaged: pairs_where(&|mark| !view.is_managed(mark)),
         predecessor: view.observed.predecessor(key),

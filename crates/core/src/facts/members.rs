@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_object::{ConfigId, Name, ObjectKey, Pair, Problem, Reason};
+use nsconfig_object::{ConfigId, Mark, Name, ObjectKey, Pair, Problem, Reason};
 
 use super::View;
 use super::readiness::claims_of;
@@ -120,7 +120,13 @@ pub fn members<'a>(
             }
             None => MemberState::Well,
         };
+        let dropped = view
+            .rollouts
+            .prospect(&pair)
+            .map_or(&[][..], |it| &it.dropped);
         MemberFacts {
+            hands_over: !dropped.is_empty()
+                && dropped.iter().all(|key| is_taken_over(view, key, id)),
             name: name.clone(),
             state,
             is_settled,
@@ -130,6 +136,22 @@ pub fn members<'a>(
         }
     };
     names.into_iter().map(member).collect()
+}
+
+/// Whether another config renders the object, and has written what this one has.
+fn is_taken_over(view: View, key: &ObjectKey, id: &ConfigId) -> bool {
+    let marks = || view.observed.marks(key).filter(|mark| mark.is_enforced());
+    let is_heir_to = |own: &Mark| {
+        marks().any(|other| {
+            other.pair.config != *id
+                && other.digest == own.digest
+                && view.desired.claims().get(key, &other.pair).is_some()
+        })
+    };
+    marks().next().is_some()
+        && marks()
+            .filter(|mark| mark.pair.config == *id)
+            .all(is_heir_to)
 }
 
 /// Where a roll-out has reached any of `losers`: a subject for each expense that its later waves will have.

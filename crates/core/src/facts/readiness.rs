@@ -273,7 +273,7 @@ fn dependencies_of_failure<'a>(
 /// Whether a template that fails to render is only waiting. It fails once what it waits for does.
 pub fn is_too_early(view: View, pair: &Pair, template: usize) -> bool {
     let is_coming = |awaited: &Awaited| awaited.health != Some(Health::Current);
-    view.states.are_honoured()
+    !view.settings.ignores_order
         && dependencies_of_failure(view, pair, template).is_none_or(|all| all.iter().any(is_coming))
 }
 

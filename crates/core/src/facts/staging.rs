@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
-use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, retains};
+use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, Time, retains};
 use nsconfig_renderer::{Document, Lookup, LookupError, Query};
 
 use super::View;
-use super::authority::within_rights;
+use super::authority::{is_untried, within_rights};
 use super::goal::{Admission, goal};
 use super::readiness::{awaits_dependency, awaits_source, claims_of, is_made_once};
 use crate::config::Config;
@@ -185,7 +185,7 @@ fn compare(view: View, earlier: &Evaluation, latest: &Evaluation, prospect: &mut
         match coming.get(&old.key) {
             Some(new) => prospect.changes += u32::from(old.terms() != new.terms()),
             None => {
-                prospect.changes += 1;
+                prospect.dropped.push(old.key.clone());
                 if !latest.trouble.is_incomplete()
                     && !retains(old.deletion_policy, &old.key, &view.settings.retain_kinds)
                 {
@@ -278,10 +278,18 @@ pub fn leaves_alone(
             mark.is_enforced() && (mark.pair == *pair || mark.pair.config != pair.config)
         });
         admission.held_back.extend(waits.then(|| pair.clone()));
-        return waits;
+        // Only a write shows that an account may keep another's role or binding until its wave.
+        let must_show_right = waits
+            && key.kind.is_rbac()
+            && is_untried(view, key, pair)
+            && view.stray_marks(key).any(Mark::is_owners);
+        if must_show_right {
+            desired.only_mark();
+        }
+        return waits && !must_show_right;
     }
     let source_due = awaits_source(view, claim);
-    let waits = view.states.are_honoured()
+    let waits = !view.settings.ignores_order
         && !was_written(view, desired, |mark| mark.pair == *pair)
         && (source_due.is_some() || awaits_dependency(view, key, claim));
     if !waits {
@@ -302,7 +310,7 @@ pub fn leaves_alone(
     !is_damaged
 }
 
-/// The render of a recent revision that the pair's mark on the object stands for.
+/// The earlier render that the pair's mark on the object stands for: of a recent revision, or under other exceptions.
 fn last_written(
     view: View,
     desired: &DesiredObject,
@@ -310,17 +318,46 @@ fn last_written(
 ) -> Option<DesiredObject> {
     let (key, pair) = (&desired.key, &desired.pair);
     let current = view.renderable(&pair.config)?;
-    let revisions = view.states.get(&pair.config)?.revisions();
-    revisions.iter().rev().skip(1).find_map(|revision| {
-        let spec = view.states.spec(&pair.config, revision.spec?)?;
-        let earlier = current
-            .with_staged_part_of(&spec)
-            .filter(|it| current.may_render(it))?;
-        let mut objects = render(view, &earlier, pair, environment)
-            .objects
-            .into_iter();
-        let (found, _) = objects.find(|(other, _)| other.key == *key)?;
+    let revisions = view
+        .states
+        .get(&pair.config)
+        .into_iter()
+        .flat_map(|it| it.revisions());
+    let stored = revisions
+        .rev()
+        .filter_map(|it| view.states.spec(&pair.config, it.spec?));
+    let specs = view
+        .configs
+        .earlier_specs(&pair.config)
+        .chain(stored.map(Box::from));
+    let mut earlier = [current.text.clone()]
+        .into_iter()
+        .chain(specs)
+        .flat_map(|spec| {
+            let has_exceptions = spec.contains("valuesFor") || !current.spec.values_for.is_empty();
+            [
+                current.with_staged_part_of(&spec),
+                has_exceptions.then(|| current.with_spec(&spec)).flatten(),
+            ]
+        })
+        .flatten();
+    let written_by = |config: &Config, now: Time| {
+        let objects = render(View { now, ..view }, config, pair, environment).objects;
+        let (found, _) = objects.into_iter().find(|(other, _)| other.key == *key)?;
         was_written(view, &found, |mark| mark.pair == *pair).then_some(found)
+    };
+    earlier.find_map(|config| {
+        current.may_render(&config).then_some(())?;
+        // Before any exception ran out.
+        let deadlines = config
+            .exceptions_of(&pair.subject)
+            .filter_map(|it| it.until);
+        let first_end = deadlines
+            .map(Time::from)
+            .min()
+            .filter(|end| *end <= view.now);
+        written_by(&config, view.now)
+            .or_else(|| written_by(&config, first_end.map(|_| Time::default())?))
     })
 }
 

@@ -10,7 +10,7 @@ use nsconfig_object::{
 };
 
 use super::View;
-use super::authority::may_have_say;
+use super::authority::{may_have_say, powerless};
 use super::barriers::departures;
 use super::checks::{add_to_check, check_id, may_be_data};
 use super::staging::is_served;
@@ -158,6 +158,7 @@ impl StrayFacts for View<'_> {
 
     fn first_release(&self, key: &ObjectKey, leavers: &[Leaver]) -> Option<(Pair, Purpose)> {
         let object = ObjectFacts {
+            powerless: &powerless(*self, key),
             key,
             observed: self.observed.get(key)?,
             is_own_namespace: self.settings.is_own_namespace(key),

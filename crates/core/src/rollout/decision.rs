@@ -277,7 +277,16 @@ impl<'a> Decision<'a> {
         }
         let wave = self.config.spec.waves().get(self.released);
         let doubt = doubt.filter(|_| self.seats.iter().any(|seat| seat.wave >= self.released));
-        let needs_approval = doubt.is_some() || wave.is_some_and(|wave| wave.approval);
+        // Waves stage changes, not custody. The other half of a split may have come after the first wave.
+        let rest = || {
+            self.seats
+                .iter()
+                .filter(|seat| seat.wave >= self.released)
+                .map(|seat| seat.member)
+        };
+        let only_hands_over = rest().any(|it| it.hands_over) && !rest().any(|it| it.has_changes);
+        let needs_approval =
+            (doubt.is_some() || wave.is_some_and(|wave| wave.approval)) && !only_hands_over;
         if needs_approval
             && latest
                 .approval_of(Approved::Wave(self.released + 1))

@@ -13,8 +13,10 @@ const MOST_STORED_FAILURES: usize = 16;
 /// What the latest revision will do to a subject that holds an earlier one.
 #[derive(Default)]
 pub struct Prospect {
-    /// How many of its objects will change or go. New ones show as claims that are held back.
+    /// How many of its objects will change. New ones show as claims that are held back.
     pub changes: u32,
+    /// Those that it will render no more.
+    pub dropped: Vec<ObjectKey>,
     /// More may change than that tells.
     pub is_doubtful: bool,
     /// The render waits for an answer.
@@ -45,6 +47,8 @@ pub struct MemberFacts {
     pub is_settled: bool,
     /// The latest revision will give it objects, or take some, beyond what its [`Prospect`] tells.
     pub has_waiting_objects: bool,
+    /// It is to drop objects, and other configs have written each of them just so.
+    pub hands_over: bool,
     /// It fails as release 0.2 knew it to before its wave.
     pub was_excused_formerly: bool,
 }
@@ -131,6 +135,7 @@ impl Ailing {
             state: state.clone(),
             is_settled: true,
             has_changes: true,
+            hands_over: false,
             was_excused_formerly: false,
         }));
     }
@@ -146,6 +151,7 @@ pub(super) struct Member<'a> {
     pub is_settled: bool,
     /// The latest revision has something to change for it, or may have.
     pub has_changes: bool,
+    pub hands_over: bool,
     pub was_excused_formerly: bool,
 }
 
@@ -164,6 +170,7 @@ impl<'a> Member<'a> {
             state: MemberState::UnderWay,
             is_settled: false,
             has_changes: true,
+            hands_over: facts.hands_over,
             was_excused_formerly: facts.was_excused_formerly,
         };
         let Some(tracked) = tracked else {
@@ -183,6 +190,7 @@ impl<'a> Member<'a> {
         member.is_settled = tracked.has_settled;
         member.has_changes = tracked.holds == latest
             || prospect.changes > 0
+            || !(prospect.dropped.is_empty() || facts.hands_over)
             || prospect.is_doubtful
             || prospect.is_waiting
             || facts.has_waiting_objects;

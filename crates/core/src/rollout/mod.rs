@@ -172,6 +172,17 @@ impl Rollouts {
         members.map(|(name, tracked)| (name, &tracked.prospect))
     }
 
+    pub fn prospect(&self, pair: &Pair) -> Option<&Prospect> {
+        Some(
+            &self
+                .under_way
+                .get(&pair.config)?
+                .members
+                .get(&pair.subject)?
+                .prospect,
+        )
+    }
+
     pub fn is_member(&self, pair: &Pair) -> bool {
         self.under_way
             .get(&pair.config)
@@ -390,6 +401,19 @@ impl Rollouts {
         let latest = states.get(id).and_then(History::latest);
         self.milestones
             .extend(latest.map(|latest| (id.clone(), of_revision(latest.number))));
+    }
+
+    /// Releases the next wave without storing that, and returns its number.
+    pub(crate) fn assume_released<'a>(
+        &mut self,
+        id: &ConfigId,
+        subject: impl Fn(&Name) -> Option<&'a Subject>,
+    ) -> Option<usize> {
+        let rollout = self.under_way.get_mut(id)?;
+        let subjects = Vec::from_iter(rollout.members.keys().map(|name| (name, subject(name))));
+        let (cutoffs, _) = divide(&rollout.config, &rollout.released, &subjects);
+        rollout.released.push(*cutoffs.get(rollout.released.len())?);
+        Some(rollout.released.len())
     }
 
     /// Records an approval of the latest revision. `failed` are the subjects that halt it.

@@ -51,6 +51,7 @@ fn after_first_wave(members: &[(Option<Duty>, MemberState)]) -> String {
         };
         history.places.insert(Digest::of(name), place);
         all.push(Member {
+            hands_over: false,
             name,
             subject: None,
             holds,
@@ -138,6 +139,7 @@ fn neither_the_last_revisions_failure_nor_a_later_repair_counts_against_a_member
         (failed(), false, failed()),
     ] {
         let facts = MemberFacts {
+            hands_over: false,
             name: "a".into(),
             state,
             is_settled,

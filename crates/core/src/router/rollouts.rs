@@ -117,7 +117,17 @@ impl Router {
         let Some(config) = self.view().renderable(id).cloned() else {
             return self.supervision.pass_over(id);
         };
-        if self.desired.queue().is_sweeping(id) {
+        let is_first = self.states.are_honoured()
+            && !config.spec.waves().is_empty()
+            && self
+                .supervision
+                .get(id)
+                .is_some_and(|it| it.waves.is_none());
+        let is_unlisted = !self.view().listing(id).0 && self.view().listing(id).1.is_none();
+        // Nobody is ready before the lists have come, and status would say so after each restart.
+        if self.desired.queue().is_sweeping(id)
+            || (is_first && is_unlisted && !self.rollouts.is_under_way(id))
+        {
             return;
         }
         let found = findings(view!(self), &config);
@@ -161,14 +171,24 @@ impl Router {
             &mut self.states,
             self.now,
         ) {
-            let keys = self.keys_claimed_by(id).into_iter();
-            self.enqueue_all(
-                keys.filter(|key| self.schedule.has_held_back(key))
-                    .collect(),
-                Priority::Rollout,
-            );
-            self.sweep(id, Priority::Rollout);
+            self.follow_release(id);
         }
+    }
+
+    fn follow_release(&mut self, id: &ConfigId) {
+        let keys = self.keys_claimed_by(id).into_iter();
+        let held_back = keys.filter(|key| self.schedule.has_held_back(key));
+        self.enqueue_all(held_back.collect(), Priority::Rollout);
+        self.sweep(id, Priority::Rollout);
+    }
+
+    /// For a preview: the config's next wave is released now. Returns its number, unless none is left.
+    pub fn assume_released(&mut self, id: &ConfigId) -> Option<usize> {
+        let of = &self.configs.mode(id).active()?.subjects;
+        let subject = |name: &Name| Some(&self.subjects.get(of, name)?.subject);
+        let number = self.rollouts.assume_released(id, subject)?;
+        self.follow_release(id);
+        Some(number)
     }
 
     /// etcd was restored, so a release that we know of may not have happened.

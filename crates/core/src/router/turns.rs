@@ -94,7 +94,7 @@ impl Router {
         let mut goal = goal(self.view(), key, desired_objects, permit.leavers);
         goal.yielding.extend(permit.yielding);
         goal.yielding.extend(admission.powerless.iter().cloned());
-        goal.powerless.clone_from(&admission.powerless);
+        goal.powerless.extend(admission.powerless.iter().cloned());
         goal.serial = self.inventory.fresh_serial(self.now);
         goal.kept_alive = kept_alive;
         goal.may_delete = permit.may_delete;

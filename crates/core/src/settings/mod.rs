@@ -25,6 +25,8 @@ pub struct Settings {
     pub keyring: Arc<Keyring>,
     /// For a preview of what resuming would do.
     pub ignores_suspensions: bool,
+    /// For a preview, in which nothing that it plans becomes healthy.
+    pub ignores_order: bool,
     /// For a preview with no cluster: a namespace that nothing renders is taken to exist.
     pub assumes_namespaces: bool,
 }

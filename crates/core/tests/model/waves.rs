@@ -416,3 +416,42 @@ fn what_an_unfinished_revision_dropped_and_the_next_puts_back_stays() {
     rig.run_for(120);
     assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 9));
 }
+
+#[test]
+fn an_object_whose_exception_waits_is_repaired_to_what_it_had() {
+    let with_size = |name: &str| {
+        format!(
+            "{}data:\n  size: {{{{ .Values.size }}}}\n",
+            config_map(name)
+        )
+    };
+    let spec = |exceptions: &Value| {
+        let first = json!({"name": "first", "readyWhen": "{{ eq .data.size `old` }}", "objectTemplate": with_size("first")});
+        let last = json!({"after": ["first"], "objectTemplate": with_size("last")});
+        json!({"templates": [first, last], "valuesFor": exceptions})
+    };
+    let exception = |size: &str| json!([{"name": "n0", "values": {"size": size}}]);
+    for (usual, before, after) in [
+        ("old", json!([]), exception("new")),
+        ("new", exception("old"), json!([])),
+    ] {
+        let mut rig = Rig::new();
+        rig.namespace("n0", &["a"]);
+        for exceptions in [&json!([]), &before, &after] {
+            let mut spec = spec(exceptions);
+            spec["values"] = json!({"size": usual});
+            rig.config("a", &[], spec);
+            rig.run_for(2);
+            rig.list("ConfigMap");
+            rig.run_for(2);
+        }
+        rig.objects.retain(|key, _| key.name != "last");
+        rig.list("ConfigMap");
+        rig.run_for(5);
+        assert_eq!(
+            (having(&rig, "new"), having(&rig, "old")),
+            (1, 1),
+            "{usual}"
+        );
+    }
+}

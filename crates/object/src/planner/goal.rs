@@ -196,6 +196,7 @@ impl Goal {
         let is_own_namespace =
             self.key.kind.is_namespace() && self.own_namespace.as_ref() == Some(&self.key.name);
         ObjectFacts {
+            powerless: &self.powerless,
             key: &self.key,
             observed,
             is_own_namespace,

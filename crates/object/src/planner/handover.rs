@@ -1,13 +1,25 @@
 //! Moving fields between managers, so that the next apply changes the object in place and can drop what it set.
 
+use nsconfig_api::DeletionPolicy;
+
 use super::edit::Edit;
+use super::goal::Goal;
 use super::live::{Contribution, Live};
 use super::marks::mark_for;
 use super::originals;
 use super::step::{Purpose, Step};
+use crate::desired_object::DesiredObject;
 use crate::digest::Digest;
-use crate::marks::{ManagedFields, RELEASED_MANAGER, RETAINED_LABEL, Role, Seal};
+use crate::marks::{ManagedFields, Mark, RELEASED_MANAGER, RETAINED_LABEL, Role, Seal};
 use crate::observed::Holding;
+
+/// Whether the mark retains what `desired` retains too, for the same subject. It would keep every field that it has.
+pub fn is_superseded(goal: &Goal, desired: &DesiredObject, mark: &Mark) -> bool {
+    let retains = desired
+        .deletion_policy
+        .map_or(goal.is_data, |it| it == DeletionPolicy::Retain);
+    retains && mark.is_retained() && mark.pair != desired.pair && desired.tenant().has_name_of(mark)
+}
 
 /// Moves the marks and fields of those who are leaving to the contribution. It also renames the
 /// pair's own manager when its role changes.
@@ -18,8 +30,12 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
     let is_new = own.is_none_or(|mark| mark.is_retained());
     let is_predecessor = |holding: &&Holding| {
         let mark = &holding.mark;
-        let has_left = mark.is_retained() || goal.leaver(&mark.pair).is_some();
-        is_new && has_left && mark.pair != desired.pair && mark.is_makers() == (role == Role::Owner)
+        // A render that the server refuses must not come to own the object.
+        let has_left =
+            mark.is_retained() || (goal.leaver(&mark.pair).is_some() && !desired.is_untried);
+        ((is_new && has_left) || is_superseded(goal, desired, mark))
+            && mark.pair != desired.pair
+            && mark.is_makers() == (role == Role::Owner)
     };
     let predecessors = Vec::from_iter(live.observed.holdings.iter().filter(is_predecessor));
     let seals = Seal::all(&goal.key, &desired.pair);

@@ -36,6 +36,10 @@ fn is_in_place(goal: &Goal, desired: &DesiredObject, observed: &Observed) -> boo
     };
     holding.intact
         && holding.complete
+        && !(*role == Role::Owner
+            && observed
+                .marks()
+                .any(|mark| super::handover::is_superseded(goal, desired, mark)))
         && holding.mark == mark_for(goal, contribution, Some(observed), None)
         && apply::is_in_place(desired, observed)
         && tidy::unwanted_fields(goal, contribution, observed).is_none()

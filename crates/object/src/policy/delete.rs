@@ -29,6 +29,8 @@ pub struct ObjectFacts<'a> {
     pub key: &'a ObjectKey,
     pub observed: &'a Observed,
     pub is_own_namespace: bool,
+    /// Their accounts may no longer write it, so their marks do not keep it.
+    pub powerless: &'a [Pair],
 }
 
 impl ObjectFacts<'_> {
@@ -52,7 +54,11 @@ pub fn release_of(
             || object.is_undeletable(&mark.pair)
     };
     let mark = object.observed.mark(pair)?;
-    let others = || object.observed.marks().filter(|other| other.pair != *pair);
+    let counts = |other: &&Mark| {
+        other.pair != *pair
+            && (!object.powerless.contains(&other.pair) || other.is_retained() || retains(other))
+    };
+    let others = || object.observed.marks().filter(counts);
     let makers = || others().filter(|other| other.is_makers());
     let has_guest = others().any(|other| stays(other) && !object.key.is_subject_of(&other.pair));
     match mark.role {

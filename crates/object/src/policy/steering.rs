@@ -39,7 +39,12 @@ pub fn may_reach(
     };
     let is_anothers = observed.is_some() && (is_predecessors || !marks().any(is_kin));
     let strays_from_home = origin.namespace == Origin::Subject && !desired.is_at_home;
-    let meets_anothers = (origin.name == Origin::Subject || strays_from_home)
+    // A subject's own fields can pick among what is looked up.
+    let may_pick = pair.config.kind() == ConfigKind::Resource
+        && !pair.is_aggregate()
+        && (origin.name == Origin::LookedUp
+            || (origin.namespace == Origin::LookedUp && !desired.is_at_home));
+    let meets_anothers = (origin.name == Origin::Subject || strays_from_home || may_pick)
         && is_anothers
         && !key.kind.is_namespace();
     let home_origin = if key.kind.is_namespace() {

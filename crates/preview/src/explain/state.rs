@@ -209,7 +209,7 @@ fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String
     let Change { pair, key, .. } = change;
     let view = snapshot.router.view();
     let config = snapshot.runnable(&pair.config).ok()?;
-    let wave = wave_of(snapshot, config, pair, status);
+    let wave = wave_of(snapshot, config, change, status);
     if change.is_suspended {
         return Some(format!(
             ", once the config is resumed{}",
@@ -247,14 +247,30 @@ fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String
 }
 
 /// The same, for a roll-out that is under way.
-fn wave_of(snapshot: &Snapshot, config: &Config, pair: &Pair, status: &Status) -> Option<String> {
+fn wave_of(
+    snapshot: &Snapshot,
+    config: &Config,
+    change: &Change,
+    status: &Status,
+) -> Option<String> {
+    let (view, pair) = (snapshot.router.view(), &change.pair);
     let rollout = status
         .rollout
         .as_ref()
         .filter(|it| it.waiting_for.is_some())?;
     let mut subjects = snapshot.selected(&pair.config);
     subjects.insert(pair.subject.clone());
-    let wave = waves_of(snapshot.router.view(), config, &subjects).remove(&pair.subject)?;
+    let waves = waves_of(view, config, &subjects);
+    // An object that subjects render alike keeps its values until the last of them moves.
+    let claims = view.desired.claims();
+    let own = claims.get(&change.key, pair).map(|it| it.terms.likeness);
+    let alike = claims.on(&change.key).iter().filter(|claim| {
+        claim.pair.config == pair.config
+            && Some(claim.terms.likeness) == own
+            && change.deed != Deed::Create
+    });
+    let sharers = alike.map(|claim| &claim.pair).chain([pair]);
+    let wave = sharers.filter_map(|pair| waves.get(&pair.subject)).max()?;
     Some(format!(
         ", in wave {wave}; the roll-out is at wave {} of {}",
         rollout.wave, rollout.waves

@@ -54,6 +54,7 @@ impl Installed {
             cluster: Cluster::new(Arc::new(EmptyCluster)),
             settings: Settings {
                 ignores_suspensions: matches!(purpose, Intent::Foresee | Intent::Render),
+                ignores_order: true,
                 assumes_namespaces: inspection.access.is_none(),
                 keyring: Arc::new(Keyring::credulous()),
                 ..inspection.installation.clone()

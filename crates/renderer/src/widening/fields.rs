@@ -60,7 +60,8 @@ pub(super) fn is_open(value: &Value) -> bool {
         Value::Array(items) => items.iter().all(is_open) || items.iter().any(is_empty),
         Value::Object(fields) => fields.iter().all(|(key, value)| match key.as_str() {
             "matchLabels" | "matchExpressions" => is_open(value),
-            key => is_from_values(key),
+            // The server drops a null.
+            key => is_from_values(key) || value.is_null(),
         }),
         Value::Bool(_) | Value::Number(_) => false,
     }
@@ -82,9 +83,9 @@ fn is_from_values(text: &str) -> bool {
 fn is_empty(item: &Value) -> bool {
     let is_selector = |key: &String| ["matchLabels", "matchExpressions"].contains(&key.as_str());
     match item {
-        Value::Object(fields) => fields
-            .iter()
-            .all(|(key, value)| is_selector(key) && is_open(value)),
+        Value::Object(fields) => fields.iter().all(|(key, value)| {
+            (is_selector(key) && is_open(value)) || key == "protocol" || value.is_null()
+        }),
         item => item.is_null() || item == "",
     }
 }

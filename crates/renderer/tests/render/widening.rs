@@ -179,8 +179,20 @@ fn one_empty_item_opens_a_list() {
         GO,
         &ports,
         json!([{"port": 80}]),
-        &[json!({"x": [{"port": 80}, {}]})],
+        &[
+            json!({"x": [{"port": 80}, {}]}),
+            json!({"x": [{"protocol": "TCP"}]}),
+        ],
         "ports",
+    );
+    let labels =
+        format!("{POLICY}  podSelector: {{matchLabels: {{{{ toJson .Object.spec.x }}}} }}\n");
+    assert_guards(
+        GO,
+        &labels,
+        json!({"a": "b"}),
+        &[json!({"x": {"a": null}})],
+        "podSelector",
     );
     let port = format!(
         "{POLICY}  ingress:\n  - ports: [{{protocol: TCP, port: {{{{ toJson .Object.spec.x }}}} }}]\n"

@@ -34,7 +34,10 @@ pub fn check(record: &Record) -> Vec<Failure> {
             .iter()
             .flat_map(|kind| moment.objects.all(kind.plural))
         {
-            if !subject.is_terminating() && subject.object["spec"]["nested"].is_null() {
+            // One that a config has brought about gets only its policies, and no condition.
+            let has_owner = subject.object["metadata"]["ownerReferences"].is_array();
+            if !subject.is_terminating() && !has_owner && subject.object["spec"]["nested"].is_null()
+            {
                 let found = of_subject(record, so_far, address, &subject.object).into_iter();
                 failures.extend(found.map(|mut failure| {
                     failure.detail += &format!(", at {:.0} s", seconds(moment.time));

@@ -35,6 +35,8 @@ struct Named<'a> {
     verb: &'a str,
     group: &'a Value,
     wave: Option<u64>,
+    /// The groups that name it again, for other waves.
+    others: Vec<&'a Value>,
 }
 
 /// What the operator did to one object, from its first change to its last.
@@ -101,6 +103,7 @@ fn compare(record: &Record, preview: &Preview) -> Vec<Failure> {
     }
     if before.all_show(|it| it.is_ready()) && !record.troubles.touch(before.time, after.time) {
         failures.extend(comparison.wrong_order());
+        failures.extend(comparison.wrong_side_of_approval(record));
         failures.extend(comparison.wrong_hold());
         failures.extend(comparison.unforeseen_stall());
     }
@@ -122,7 +125,19 @@ fn named(diff: &Value) -> BTreeMap<Address, Named<'_>> {
         };
         for member in items(&group["objects"]) {
             let wave = member["wave"].as_u64();
-            named.extend(address_of(member).map(|it| (it, Named { verb, group, wave })));
+            let Some(address) = address_of(member) else {
+                continue;
+            };
+            let first = Named {
+                verb,
+                group,
+                wave,
+                others: Vec::new(),
+            };
+            named
+                .entry(address)
+                .and_modify(|it: &mut Named| it.others.push(group))
+                .or_insert(first);
         }
     }
     named
@@ -150,6 +165,12 @@ fn done(changes: &[Change]) -> BTreeMap<Address, Done<'_>> {
             _ if paths.is_empty() => return None,
             _ => "change",
         };
+        // One that only adds a mark does not count.
+        let first = changes
+            .iter()
+            .copied()
+            .find(|it: &&Change| content(it.before()) != content(it.after()))
+            .unwrap_or(first);
         Some((address, Done { verb, paths, first }))
     };
     by_address.into_iter().filter_map(summarize).collect()
@@ -160,8 +181,16 @@ fn overlap(one: &str, other: &str) -> bool {
 }
 
 impl Named<'_> {
+    fn waves_of(&self) -> &Value {
+        self.group.get("wavesOf").unwrap_or(&self.group["config"])
+    }
+
     fn paths(&self) -> impl Iterator<Item = &str> {
-        let paths = items(&self.group["fields"]).filter_map(|it| it["path"].as_str());
+        let paths = [self.group]
+            .into_iter()
+            .chain(self.others.iter().copied())
+            .flat_map(|it| items(&it["fields"]))
+            .filter_map(|it| it["path"].as_str());
         paths.filter(|it| {
             !it.contains("ownerReferences") && !it.contains(crate::store::admission::CHECKED_AT)
         })
@@ -177,7 +206,7 @@ impl Comparison<'_> {
                     done.verb,
                     done.paths.join(", ")
                 ),
-                Some(named) if named.verb != done.verb => {
+                Some(named) if named.verb != done.verb && named.others.is_empty() => {
                     format!("is named for a {}, and gets a {}", named.verb, done.verb)
                 }
                 Some(named) if done.verb == "change" => {
@@ -210,6 +239,8 @@ impl Comparison<'_> {
         let unkept = |(address, named): (&Address, &Named)| {
             let done = self.done.get(address);
             let detail = match named.verb {
+                // A later wave may undo what an earlier one does.
+                _ if !named.others.is_empty() => return None,
                 "change" => {
                     let has_changed = |path: &str| {
                         done.is_some_and(|done| {
@@ -239,13 +270,11 @@ impl Comparison<'_> {
 
     fn wrong_order(&self) -> Option<Failure> {
         let staged = self.named.iter().filter_map(|(address, named)| {
-            let done = self.done.get(address).filter(|it| it.verb == named.verb)?;
-            Some((
-                done.first.version,
-                named.wave?,
-                &named.group["config"],
-                address,
-            ))
+            let done = self
+                .done
+                .get(address)
+                .filter(|it| it.verb == named.verb && named.others.is_empty())?;
+            Some((done.first.version, named.wave?, named.waves_of(), address))
         });
         let staged = Vec::from_iter(staged);
         staged.iter().find_map(|(version, wave, config, address)| {
@@ -256,6 +285,34 @@ impl Comparison<'_> {
                 address,
                 format!("of wave {wave} changes before {other} of wave {earlier}"),
             ))
+        })
+    }
+
+    /// What is named for a wave that asks for approval waits for one, and what is named for no wave does not.
+    fn wrong_side_of_approval(&self, record: &Record) -> Option<Failure> {
+        let mut approvals = record.approvals.iter().map(|(time, _)| *time);
+        let approved_at =
+            approvals.find(|time| (self.before.time..=self.after.time).contains(time))?;
+        let is_held = self
+            .statuses()
+            .any(|(_, it)| it.holds_deletions() || it.stall().is_some());
+        self.named.iter().find_map(|(address, named)| {
+            let done = self
+                .done
+                .get(address)
+                .filter(|_| named.others.is_empty() && !is_held)?;
+            let config = items(&self.diff["configs"]).find(|it| it["config"] == *named.waves_of());
+            let mut waves = config.into_iter().flat_map(|it| items(&it["waves"]));
+            let is_gated =
+                waves.any(|it| it["approval"] == true && it["wave"].as_u64() <= named.wave);
+            let detail = match (named.wave, done.first.time < approved_at) {
+                (Some(_), true) if is_gated => "changes before the approval of its wave",
+                (None, false) if self.before.configs.len() <= self.after.configs.len() => {
+                    "is named for no wave, and waits for an approval"
+                }
+                _ => return None,
+            };
+            Some(SAME_WAVE.broken_at(address, detail))
         })
     }
 
@@ -327,5 +384,8 @@ impl Comparison<'_> {
         self.statuses()
             .find_map(stall)
             .filter(|_| items(&self.diff["failures"]).next().is_none())
+            .filter(|_| {
+                !items(&self.diff["warnings"]).any(|it| it.to_string().contains("would fail until"))
+            })
     }
 }
