@@ -179,6 +179,9 @@ fn timing(group: &ChangeGroup) -> String {
         _ => format!(", in waves {}", some_of(waves.iter())),
     };
     in_waves.extend(group.waves_of.iter().map(|config| format!(" of {config}")));
+    if !group.after.is_empty() {
+        in_waves += &format!(", once {} is healthy", group.after.join(" and "));
+    }
     match group.suspended {
         true => format!(", once resumed{in_waves}"),
         false => in_waves,

@@ -22,8 +22,9 @@ pub(crate) fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Dura
 
 pub(crate) fn time<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Timestamp>, D::Error> {
     let parse = |text: String| {
-        text.parse()
-            .map_err(|_| format!("{text:?} is not a time like 2030-01-01T00:00:00Z"))
+        text.parse().map_err(|_| {
+            format!("{text:?} is not a time like 2030-01-01T00:00:00Z, before the year 9999")
+        })
     };
     let parsed = Option::deserialize(from)?.map(parse);
     parsed.transpose().map_err(D::Error::custom)

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
-use std::num::NonZeroU32;
+use std::num::NonZeroU16;
 
 use nsconfig_api::{
     AdoptionPolicy, DeletionPolicy, Enforcement, FieldPath, Generate, Spec, Template,
@@ -133,7 +133,7 @@ pub struct DesiredObject {
     /// Its account has written nothing of the object, and the server may yet refuse it.
     pub is_untried: bool,
     /// Of the config, which this is a render of.
-    pub revision: Option<NonZeroU32>,
+    pub revision: Option<NonZeroU16>,
     /// It is in the subject's own namespace, or in one that was made for the subject.
     pub is_at_home: bool,
     pub(crate) keyed_digest: Digest,

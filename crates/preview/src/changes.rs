@@ -36,6 +36,8 @@ pub struct Change {
     pub fields: Vec<FieldChange>,
     pub was_tried: bool,
     pub is_suspended: bool,
+    /// The templates whose objects must be healthy first.
+    pub after: Vec<String>,
     /// The one that it waits for.
     pub wave: Option<Wave>,
 }
@@ -70,6 +72,9 @@ pub struct ChangeGroup {
     /// The config whose waves it waits for, where that is another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub waves_of: Option<ConfigId>,
+    /// It waits until the objects of these templates are healthy.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
     /// It waits until its config is resumed for these subjects.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub suspended: bool,
@@ -114,6 +119,12 @@ impl Member {
 fn role_of(binding: &Document) -> [Value; 2] {
     let mut binding = binding.to_value();
     ["kind", "name"].map(|field| binding["roleRef"][field].take())
+}
+
+fn comes_after(view: View, key: &ObjectKey, pair: &Pair) -> Option<Vec<String>> {
+    let template = view.desired.claims().get(key, pair)?.terms.template?;
+    let templates = &view.revision_of(pair)?.spec.templates;
+    Some(templates.get(usize::from(template))?.after.clone())
 }
 
 impl Change {
@@ -184,6 +195,7 @@ impl Change {
             was_tried: false,
             is_suspended: view.stated_suspension(&stage.pair).is_some(),
             wave: stage.wave.clone(),
+            after: comes_after(view, key, &stage.pair).unwrap_or_default(),
         })
     }
 
@@ -301,6 +313,7 @@ pub fn group_changes(view: View, changes: impl IntoIterator<Item = Change>) -> V
                 .wave
                 .map(|it| it.config)
                 .filter(|id| *id != first.pair.config),
+            after: first.after,
             suspended: first.is_suspended,
             is_repeat,
             fields: first.fields,

@@ -235,7 +235,12 @@ fn conclude(
         config
             .lost
             .retain(|name| preview.follows(&Pair::new(id.clone(), name.clone()), None));
-        config.waves = count_changes(id, waves.remove(id).unwrap_or_default(), &tried.changes);
+        config.waves = count_changes(
+            id,
+            edit.is_some(),
+            waves.remove(id).unwrap_or_default(),
+            &tried.changes,
+        );
         if edit.is_some()
             || !config.gained.is_empty()
             || !config.lost.is_empty()

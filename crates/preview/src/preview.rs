@@ -88,6 +88,8 @@ pub struct Preview<'a> {
     stirred: HashSet<Pair>,
     /// Configs whose deletions are looked at too.
     deferring: HashSet<ConfigId>,
+    /// The kinds whose CRD has been asked for.
+    defaulted: HashSet<Kind>,
 }
 
 impl<'a> Preview<'a> {
@@ -100,6 +102,7 @@ impl<'a> Preview<'a> {
             stuck: Stuck::default(),
             stirred: HashSet::new(),
             deferring: HashSet::new(),
+            defaulted: HashSet::new(),
         }
     }
 
@@ -169,7 +172,8 @@ impl<'a> Preview<'a> {
             }
             // Lists are never behind, so every stray is confirmed.
             self.release_strays().await;
-            has_released = true;
+            // Whether another config has a say can rest on its account's rights.
+            has_released = !self.snapshot.review_access().await;
         }
         let gap = "the objects do not settle: a template may read its own output";
         self.snapshot.gaps.insert(gap.into());
@@ -206,6 +210,12 @@ impl<'a> Preview<'a> {
                     self.fail(&goal, Problem::new(Reason::Forbidden, &gap));
                 }
                 goals = new;
+            }
+            // What selects an object, or looks it up, sees it with its defaults.
+            let is_read = goals.iter().any(|goal| self.snapshot.is_input(&goal.key));
+            if is_read && self.snapshot.overlay.has_cluster() && self.defaulted.insert(kind.clone())
+            {
+                self.snapshot.read_schema(&resource, kind.name()).await;
             }
             let stage = format!("comparing {}", resource.plural);
             self.snapshot.progress.begin(&stage, Some(goals.len()));
@@ -399,21 +409,16 @@ impl<'a> Preview<'a> {
         let was_secret = !showable.old || live.as_ref().is_some_and(holds_secret);
 
         let ownership = ownership(&old_marks, &new_marks).filter(|_| live.is_some());
-        let is_new_namespace = live.is_none() && key.kind.is_namespace();
-        let seen_by_others = object.clone().map(|object| {
-            if is_new_namespace {
-                with_name_label(&key, object)
-            } else {
-                object
-            }
+        let seen_by_others = object.clone().map(|mut object| {
+            self.snapshot.overlay.schemas.fill_defaults(&mut object);
+            with_name_label(&key, object)
         });
         let (document, stirred) = self.snapshot.put(&key, seen_by_others.as_ref());
         self.follow(stirred);
         self.follow_dependents(&key);
-        let after = if is_new_namespace {
-            object.as_ref().map(Document::new)
-        } else {
-            document
+        let after = match seen_by_others == object {
+            true => document,
+            false => object.as_ref().map(Document::new),
         };
         let planned = self.planned.entry(key).or_insert_with(|| Planned {
             pair: main.pair.clone(),

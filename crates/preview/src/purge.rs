@@ -197,6 +197,9 @@ async fn delete(
                 Fate::Kept,
                 format!("another subject's data might go with it: {gap}"),
             ),
+            _ if view.observed.get(&key).is_some_and(|it| it.terminating) => {
+                (Fate::Deleted, "it was being deleted already".into())
+            }
             _ if !is_confirmed => (Fate::ToDelete, String::new()),
             _ => {
                 let path = resources[&key.kind].path(&key.namespace, &key.name);

@@ -148,14 +148,6 @@ impl Staging {
             if !preview.follows_config(id) {
                 continue;
             }
-            if preview.snapshot.configs.get(id).is_some_and(is_rolling_out)
-                && !self.histories.contains_key(id)
-                && preview.focus.has_config(id)
-            {
-                warnings.push(format!(
-                    "{id}: the revisions that its subjects hold cannot be read, so a change that is shown in a wave may come at once"
-                ));
-            }
             loop {
                 let failures = new_failures(preview);
                 let Some(number) = preview.snapshot.router.assume_released(id) else {
@@ -184,6 +176,18 @@ impl Staging {
             .router
             .wake_where(|waiting| matches!(waiting, Waiting::Record(_)));
         preview.run().await?;
+        for (id, stored) in &preview.snapshot.configs {
+            let view = preview.snapshot.router.view();
+            let shares = |key: &ObjectKey| view.pairs_of(key).any(|pair| pair.config == *id);
+            if is_rolling_out(stored)
+                && !self.histories.contains_key(id)
+                && (preview.follows_config(id) || preview.planned.keys().any(shares))
+            {
+                warnings.push(format!(
+                    "{id}: the revisions that its subjects hold cannot be read, so what they give before a wave is not compared"
+                ));
+            }
+        }
         // The last of a config's failures to end tells for how long it stalls.
         let passing = passing
             .iter()

@@ -25,10 +25,13 @@ pub struct WaveDiff {
     /// Objects that change in this wave, and those of them that are deleted.
     pub changes: usize,
     pub deletions: usize,
+    /// The operator goes through the wave, also where another config overrides all that changes.
+    #[serde(skip)]
+    has_new_renders: bool,
 }
 
 /// From 1. Empty for a config that has no waves.
-pub fn waves_of<'a>(
+fn waves_of<'a>(
     view: View,
     config: &Config,
     subjects: impl IntoIterator<Item = &'a Name>,
@@ -90,13 +93,24 @@ pub fn outline_waves(view: View, config: &Config, history: Option<&History>) -> 
                 .collect(),
             changes: 0,
             deletions: 0,
+            has_new_renders: members.iter().any(|name| {
+                let pair = Pair::new(config.id.clone(), Name::clone(name));
+                view.rollouts
+                    .prospect(&pair)
+                    .is_some_and(|it| it.changes > 0)
+            }),
         });
     }
     diffs
 }
 
 /// Counts what each of the config's waves gets. A revision that changes nothing has none.
-pub fn count_changes(id: &ConfigId, mut waves: Vec<WaveDiff>, changes: &[Change]) -> Vec<WaveDiff> {
+pub fn count_changes(
+    id: &ConfigId,
+    is_given: bool,
+    mut waves: Vec<WaveDiff>,
+    changes: &[Change],
+) -> Vec<WaveDiff> {
     for change in changes {
         let own = change.wave.as_ref().filter(|wave| wave.config == *id);
         if let Some(wave) = own.and_then(|wave| waves.get_mut(wave.number - 1)) {
@@ -108,7 +122,10 @@ pub fn count_changes(id: &ConfigId, mut waves: Vec<WaveDiff>, changes: &[Change]
         .pop_if(|last| last.subjects.is_empty() && last.changes == 0)
         .is_some()
     {}
-    if waves.iter().all(|wave| wave.changes == 0) {
+    if waves
+        .iter()
+        .all(|wave| wave.changes == 0 && !(is_given && wave.has_new_renders))
+    {
         waves.clear();
     }
     waves

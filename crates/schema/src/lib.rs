@@ -81,6 +81,15 @@ impl Schemas {
         }
     }
 
+    /// Drops the fields that the object's CRD does not have.
+    pub fn prune(&self, object: &mut Value) {
+        let (api_version, kind) = type_of(object);
+        let versions = self.versions(group_of(api_version), kind);
+        if let Some(schema) = versions.and_then(|versions| versions.get(version_of(api_version))) {
+            schema.root.prune(object, true);
+        }
+    }
+
     /// An object of a kind that it [lacks](Self::lacks) is judged by its metadata alone.
     pub fn validate(&self, object: &Value, extent: Extent) -> Vec<Violation> {
         let (api_version, kind) = type_of(object);

@@ -104,6 +104,28 @@ impl Schema {
             .is_none_or(|pattern| pattern.is_match(text))
     }
 
+    /// Drops the fields that the API server would. `is_resource` tells an object with its own type and metadata.
+    pub(crate) fn prune(&self, value: &mut Value, is_resource: bool) {
+        match value {
+            Value::Array(items) if let Some(schema) = &self.items => {
+                items
+                    .iter_mut()
+                    .for_each(|item| schema.prune(item, schema.is_resource));
+            }
+            Value::Object(fields) => fields.retain(|name, field| {
+                if is_resource && ["apiVersion", "kind", "metadata"].contains(&name.as_str()) {
+                    return true;
+                }
+                let schema = self.field(name);
+                schema
+                    .inspect(|schema| schema.prune(field, schema.is_resource))
+                    .is_some()
+                    || self.keeps_unknown_fields
+            }),
+            _ => {}
+        }
+    }
+
     /// As the API server does for a custom object. A null counts as absent, unless it is `nullable`.
     pub(crate) fn fill_defaults(&self, value: &mut Value) {
         if let Some(default) = self

@@ -23,6 +23,18 @@ type Regression = (&'static str, fn() -> History);
 
 static REGRESSIONS: &[Regression] = &[
     (
+        "diff leaves out a deletion that a config with an account might have a say in",
+        || generate(3281),
+    ),
+    (
+        "subjects that dispute an object are Ready after a roll-out",
+        || generate(3195),
+    ),
+    (
+        "status changes each time that an account is reviewed again",
+        || generate(3690),
+    ),
+    (
         "an object whose change is refused is repaired only if what it comes after drifts too",
         || generate(1458),
     ),

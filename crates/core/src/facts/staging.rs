@@ -1,7 +1,7 @@
 //! Evaluating a pair under the revision that it has, and holding back what must not be written yet.
 
 use std::collections::BTreeMap;
-use std::num::NonZeroU32;
+use std::num::NonZeroU16;
 use std::sync::Arc;
 
 use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, Time, retains};
@@ -199,11 +199,16 @@ fn compare(view: View, earlier: &Evaluation, latest: &Evaluation, prospect: &mut
 }
 
 /// The number of the revision that the pair's claim on the object comes from.
-pub fn revision_rendered(view: View, key: &ObjectKey, pair: &Pair) -> Option<NonZeroU32> {
+pub fn revision_rendered(view: View, key: &ObjectKey, pair: &Pair) -> Option<NonZeroU16> {
     let latest = view.states.get(&pair.config)?.latest()?.number;
     let claim = view.desired.claims().get(key, pair)?;
     let held = (claim.terms.standing != ClaimState::Foreseen).then(|| earlier_number(view, pair));
-    NonZeroU32::new(held.flatten().unwrap_or(latest))
+    NonZeroU16::new(
+        held.flatten()
+            .unwrap_or(latest)
+            .try_into()
+            .unwrap_or(u16::MAX),
+    )
 }
 
 fn earlier_number(view: View, pair: &Pair) -> Option<u32> {
@@ -222,9 +227,11 @@ pub fn has_lapsed(view: View, key: &ObjectKey, claim: &Claim) -> bool {
     let marks = view.observed.marks(key);
     let own = marks.filter(|mark| mark.is_enforced() && mark.pair.config == claim.pair.config);
     let brought_by = own
-        .map(|mark| mark.revision.map_or(0, NonZeroU32::get))
+        .map(|mark| mark.revision.map_or(0, NonZeroU16::get))
         .max();
-    brought_by.is_some_and(|number| earlier_number(view, &claim.pair) >= Some(number))
+    brought_by.is_some_and(|number| {
+        number < u16::MAX && earlier_number(view, &claim.pair) >= Some(number.into())
+    })
 }
 
 /// Whether the revision that the subject holds gives it any object.

@@ -37,9 +37,10 @@ impl Router {
             0 | MAX_RECORDED_MEMBERS if slot.saved().is_some() => MembersPast::Unknown,
             _ => MembersPast::NotWritten,
         };
+        // Its values are for the aggregate's templates, which may be of another revision than its own.
         let subject = view
             .subject(pair)
-            .zip(view.revision_of(pair))
+            .zip(view.revision_of(&Pair::aggregate(&pair.config)))
             .map(|(subject, config)| {
                 let subject = config.with_values(&pair.subject, Cow::Borrowed(subject), self.now);
                 subject.into_owned()

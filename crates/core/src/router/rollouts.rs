@@ -177,8 +177,13 @@ impl Router {
 
     fn follow_release(&mut self, id: &ConfigId) {
         let keys = self.keys_claimed_by(id).into_iter();
-        let held_back = keys.filter(|key| self.schedule.has_held_back(key));
-        self.enqueue_all(held_back.collect(), Priority::Rollout);
+        // Subjects that share an object may have waited for each other.
+        let is_shared = |key: &ObjectKey| {
+            let claims = self.desired.claims();
+            claims.on(key).len() > claims.configs_on(key).count()
+        };
+        let waiting = keys.filter(|key| self.schedule.has_held_back(key) || is_shared(key));
+        self.enqueue_all(waiting.collect(), Priority::Rollout);
         self.sweep(id, Priority::Rollout);
     }
 

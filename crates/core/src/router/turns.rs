@@ -53,7 +53,8 @@ impl Router {
             self.record(key, None, turn.priority);
         }
         let mut admission = admit(self.view(), key);
-        if self.desired.forfeit(key, &admission.forfeited) {
+        let is_decided = admission.waits_for != Some(Waiting::Clearance);
+        if is_decided && self.desired.forfeit(key, &admission.forfeited) {
             self.prune.reconsider(&view!(self), key);
         }
         let view = self.view();

@@ -455,3 +455,25 @@ fn an_object_whose_exception_waits_is_repaired_to_what_it_had() {
         );
     }
 }
+
+#[test]
+fn an_exception_brings_no_later_values_into_an_aggregate() {
+    let list = format!(
+        "{}data:\n  size: '{{{{ range .Subjects }}}}{{{{ .Values.size }}}}{{{{ end }}}}'\n",
+        config_map("all").replace("name: all", "name: all\n  namespace: n0")
+    );
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a", "canary"]);
+    rig.namespace("n1", &["a"]);
+    let exception = json!([{"name": "n0", "values": {"other": 1}}]);
+    for (size, mut spec, exceptions) in
+        [("a", json!({}), json!([])), ("b", canary("1h"), exception)]
+    {
+        spec["templates"] = json!([{"scope": "Config", "objectTemplate": list}]);
+        spec["values"] = json!({"size": size});
+        spec["valuesFor"] = exceptions;
+        rig.config("a", &[], spec);
+        rig.run_for(10);
+        assert_eq!(having(&rig, "aa"), 1, "{:?}", rig.objects);
+    }
+}

@@ -4,7 +4,7 @@
 //! manager there. How they are named and signed is in [`crate::seal`].
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::num::NonZeroU32;
+use std::num::NonZeroU16;
 use std::sync::LazyLock;
 
 use nsconfig_api::{DeletionPolicy, FieldPath};
@@ -50,9 +50,9 @@ pub struct Mark {
         skip_serializing_if = "Serial::is_unnamed"
     )]
     pub serial: Serial,
-    /// The revision of the config that brought the object to the pair. Later ones leave it as it is.
+    /// The revision of the config that brought the object to the pair. Later ones leave it as it is. The highest number stands for all above it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub revision: Option<NonZeroU32>,
+    pub revision: Option<NonZeroU16>,
     /// It was written for another object of this name: restored without the inventory, or put back by someone who kept it.
     #[serde(skip)]
     pub is_copy: bool,
@@ -65,9 +65,6 @@ pub struct Mark {
     /// The object may hold a value from a Secret.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
-    /// A lost key may have signed it, or nobody. It is confirmed only by a render.
-    #[serde(skip)]
-    pub(crate) is_doubted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     details: Option<Box<Details>>,
 }
@@ -112,6 +109,9 @@ pub struct Details {
     /// On a merged object: the pair's mark that this one replaced, whose key may still be restored.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unverified: Option<String>,
+    /// A lost key may have signed it, or nobody. It is confirmed only by a render.
+    #[serde(skip)]
+    pub(crate) is_doubted: bool,
 }
 
 pub type NamesByList = BTreeMap<String, BTreeSet<String>>;
@@ -166,7 +166,6 @@ impl Mark {
             shared: false,
             exact: false,
             secret: false,
-            is_doubted: false,
             details: None,
         }
     }
@@ -193,11 +192,14 @@ impl Mark {
 
     /// What the inventory keeps of it: enough to find the object and let it go, and nothing that an edit changes.
     pub fn reminder(&self) -> Self {
-        Self {
+        let mut reminder = Self {
             digest: Digest::default(),
-            is_doubted: false,
             ..self.clone()
+        };
+        if self.details().is_doubted {
+            reminder.edit_details(|details| details.is_doubted = false);
         }
+        reminder
     }
 
     /// Whether an annotation's text is worth reading for a [`Tenancy`].

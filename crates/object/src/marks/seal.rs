@@ -149,7 +149,7 @@ fn believe(
         // A lost key may have signed it. That is enough to go on enforcing it, but not to delete or to grant.
         Some(_) if keyring.past().key_was_lost && keyring.is_younger_than(metadata) => {
             mark.deletion_policy = Some(DeletionPolicy::Retain);
-            mark.is_doubted = true;
+            mark.edit_details(|details| details.is_doubted = true);
             // A lineage exempts. Only the mark's own config can confirm it, or else take it away.
             let own = Some(mark.pair.config.clone()).filter(|_| mark.role == Role::Owner);
             mark.edit_details(|details| details.lineage.retain(|id| Some(id) == own.as_ref()));

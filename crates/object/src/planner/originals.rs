@@ -203,7 +203,9 @@ pub fn merged_fields(live: &Live, holding: &Holding) -> FieldSet {
     let is_restored = holding.intact && fields.is_empty();
     for Original { path, .. } in recorded(live, holding) {
         let is_grant = live.goal.key.kind.is_rbac() && path[0] != "f:metadata";
-        if !holding.mark.is_doubted && (is_grant || is_restored || schema.at(&path).is_none()) {
+        if !holding.mark.details().is_doubted
+            && (is_grant || is_restored || schema.at(&path).is_none())
+        {
             fields.insert(&path);
         }
     }
@@ -240,7 +242,7 @@ pub fn put_back(
         if let Before::Value(value) = original.was
             && let Some(slot) = value_at_mut(&mut edit.object, &original.path)
             && (held.is_empty() || value.is_array())
-            && !(holding.mark.is_doubted && live.goal.desired(pair).is_none())
+            && !(holding.mark.details().is_doubted && live.goal.desired(pair).is_none())
             && others.all(|other| other.fields.at(&original.path).is_none())
         {
             *slot = value;

@@ -52,7 +52,7 @@ fn retain(live: &Live, mark: &Mark) -> Option<Step> {
     retained.role = Role::Retained;
     retained.edit_details(|details| {
         details.config_uid = None;
-        details.lineage.retain(|_| !mark.is_doubted);
+        details.lineage.retain(|_| !mark.details().is_doubted);
     });
     edit.write_mark(&retained);
     label_if_let_go(live, mark, &mut edit);

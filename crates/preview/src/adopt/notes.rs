@@ -31,6 +31,7 @@ pub fn unenforced_metadata(preview: &Preview) -> Vec<Change> {
                 .iter_mut()
                 .for_each(|field| field.hide(is_secret, is_secret));
             changes.extend((!fields.is_empty()).then(|| Change {
+                after: Vec::new(),
                 key: key.clone(),
                 pair: desired.pair.clone(),
                 deed: Deed::Change,

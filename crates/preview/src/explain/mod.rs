@@ -10,18 +10,21 @@ use nsconfig_api::{ConfigKind, Exception};
 use nsconfig_core::config::has_run_out;
 use nsconfig_core::desired::{LookupFor, SubjectMatch, select};
 use nsconfig_core::router::problems;
-use nsconfig_object::{ConfigId, FieldChange, Kind, MANAGED_LABEL, Name, Pair, Time};
+use nsconfig_object::{ConfigId, FieldChange, Kind, MANAGED_LABEL, Name, ObjectKey, Pair, Time};
 use serde::Serialize;
 use serde_json::json;
 pub use state::State;
 use state::{ObjectState, Part, overrides, state_of};
 
 use crate::changes::Member;
+use crate::diff::Edits;
 use crate::dry_run::Coverage;
 use crate::focus::Focus;
 use crate::preview::Preview;
 use crate::search::Search;
 use crate::snapshot::{Intent, Snapshot};
+use crate::stages::Staging;
+use crate::waves::divide_changes;
 use crate::{Error, Inspection, runtime};
 
 #[derive(Debug, Serialize)]
@@ -65,8 +68,11 @@ pub struct ExceptionNote {
 pub fn explain(inspection: &Inspection, subject: &str) -> Result<Explanation, Error> {
     runtime()?.block_on(async {
         let mut snapshot = Snapshot::open(inspection, Intent::Foresee).await?;
-        snapshot.activate_stored(|_| false).await?;
-
+        let mut staging = None;
+        match Staging::is_needed(&snapshot, &Edits::new()) {
+            true => staging = Some(Staging::begin(&mut snapshot).await?),
+            false => snapshot.activate_stored(|_| false).await?,
+        }
         let Asked {
             kind,
             name,
@@ -85,9 +91,19 @@ pub fn explain(inspection: &Inspection, subject: &str) -> Result<Explanation, Er
         let decide = |pair| decide(&preview.snapshot, pair, namespace.is_some());
         let configs = pairs.into_iter().map(decide).collect();
         preview.run().await?;
+        // What only a later revision does wrong is not this subject's failure yet.
+        let mut failures = preview.failures(preview.snapshot.configs.keys().cloned());
+        let mut warnings = Vec::new();
+        if let Some(staging) = staging {
+            (_, warnings) = staging.run(&mut preview).await?;
+        }
         let mut tried = preview.try_changes(Coverage::All).await;
+        let is_due = |key: &ObjectKey| preview.planned[key].stages[0].wave.is_none();
+        tried
+            .refused
+            .retain(|failure| failure.key.as_ref().is_none_or(is_due));
+        divide_changes(&preview, &mut tried);
         let snapshot = &preview.snapshot;
-        let mut failures = preview.failures(snapshot.configs.keys().cloned());
         failures.append(&mut tried.refused);
         let mut objects: Vec<ObjectState> = (parts.iter())
             .map(|part| state_of(snapshot, part, &tried.changes, &failures))
@@ -120,6 +136,7 @@ pub fn explain(inspection: &Inspection, subject: &str) -> Result<Explanation, Er
                 .iter()
                 .chain(&snapshot.notes)
                 .cloned()
+                .chain(warnings)
                 .chain(tried.warnings)
                 .chain(preview.unforeseeable())
                 .collect(),

@@ -1,14 +1,13 @@
 //! How one object stands, and what its next change waits for.
 
-use nsconfig_api::Status;
-use nsconfig_core::config::Config;
+use nsconfig_api::{RolloutStatus, Status};
 use nsconfig_core::facts::render;
 use nsconfig_object::{ConfigId, ObjectKey, Pair, Reason, Role};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::{Change, Deed, Member, PairFailure};
 use crate::snapshot::Snapshot;
-use crate::waves::waves_of;
+use crate::stages::Wave;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub enum State {
@@ -206,10 +205,9 @@ pub(super) fn state_of(
 
 /// What a change waits for, as the end of a sentence.
 fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String> {
-    let Change { pair, key, .. } = change;
-    let view = snapshot.router.view();
-    let config = snapshot.runnable(&pair.config).ok()?;
-    let wave = wave_of(snapshot, config, change, status);
+    let pair = &change.pair;
+    snapshot.runnable(&pair.config).ok()?;
+    let wave = wave_of(change, status);
     if change.is_suspended {
         return Some(format!(
             ", once the config is resumed{}",
@@ -241,40 +239,25 @@ fn delay(snapshot: &Snapshot, change: &Change, status: &Status) -> Option<String
     if wave.is_some() {
         return wave;
     }
-    let template = view.desired.claims().get(key, pair)?.terms.template?;
-    let after = &config.spec.templates[usize::from(template)].after;
+    let after = &change.after;
     (!after.is_empty()).then(|| format!(", once {} is healthy", after.join(" and ")))
 }
 
 /// The same, for a roll-out that is under way.
-fn wave_of(
-    snapshot: &Snapshot,
-    config: &Config,
-    change: &Change,
-    status: &Status,
-) -> Option<String> {
-    let (view, pair) = (snapshot.router.view(), &change.pair);
-    let rollout = status
-        .rollout
-        .as_ref()
-        .filter(|it| it.waiting_for.is_some())?;
-    let mut subjects = snapshot.selected(&pair.config);
-    subjects.insert(pair.subject.clone());
-    let waves = waves_of(view, config, &subjects);
-    // An object that subjects render alike keeps its values until the last of them moves.
-    let claims = view.desired.claims();
-    let own = claims.get(&change.key, pair).map(|it| it.terms.likeness);
-    let alike = claims.on(&change.key).iter().filter(|claim| {
-        claim.pair.config == pair.config
-            && Some(claim.terms.likeness) == own
-            && change.deed != Deed::Create
-    });
-    let sharers = alike.map(|claim| &claim.pair).chain([pair]);
-    let wave = sharers.filter_map(|pair| waves.get(&pair.subject)).max()?;
-    Some(format!(
-        ", in wave {wave}; the roll-out is at wave {} of {}",
-        rollout.wave, rollout.waves
-    ))
+fn wave_of(change: &Change, status: &Status) -> Option<String> {
+    let Wave { config, number } = change.wave.as_ref()?;
+    Some(
+        match status
+            .rollout
+            .as_ref()
+            .filter(|_| *config == change.pair.config)
+        {
+            Some(RolloutStatus { wave, waves, .. }) => {
+                format!(", in wave {number}; the roll-out is at wave {wave} of {waves}")
+            }
+            None => format!(", in wave {number} of {config}"),
+        },
+    )
 }
 
 fn is_awaiting_clean_up(snapshot: &Snapshot, id: &ConfigId) -> bool {

@@ -128,11 +128,20 @@ impl Snapshot<'_> {
                 stored =
                     Batch::read(self.cluster.clone(), resource, kind, keys, self.may_span()).await;
             }
-            for object in objects {
+            let is_exact = |key: &ObjectKey| key.kind.is_guard() || key.kind.is_rbac();
+            for mut object in objects {
                 let key = ObjectKey::of(&object);
+                // With no cluster, `check` reports such a field.
+                if self.overlay.has_cluster() {
+                    self.overlay.schemas.prune(&mut object);
+                }
                 let object = match stored.take(&key) {
                     Ok(Some(live)) => as_applied_over(live, object),
                     Ok(None) if self.overlay.has_cluster() => as_created(&key, object),
+                    // Only a field's manager tells it from a default, which `Exact` leaves.
+                    Ok(None) if is_exact(&key) && object["metadata"]["managedFields"].is_null() => {
+                        as_created(&key, object)
+                    }
                     // One who may not read it can still be shown what the file says.
                     _ => object,
                 };
@@ -170,7 +179,7 @@ impl Snapshot<'_> {
     }
 
     /// Reads the CRD of a custom kind for its defaults, unless the files hold it.
-    async fn read_schema(&mut self, resource: &Resource, kind: &str) {
+    pub async fn read_schema(&mut self, resource: &Resource, kind: &str) {
         let group = Kind::of(&resource.api_version, kind).group().to_owned();
         // A config's defaults are in code.
         let is_config = ConfigKind::ALL
@@ -180,11 +189,15 @@ impl Snapshot<'_> {
             return;
         }
         let name = format!("{}.{group}", resource.plural);
-        match self.cluster.get_if_present(&Resource::crds().path("", &name)).await {
+        match self
+            .cluster
+            .get_if_present(&Resource::crds().path("", &name))
+            .await
+        {
             // An aggregated API has none.
             Ok(crd) => self.overlay.schemas.learn(&crd.unwrap_or_default()),
             Err(error) => self.notes.push(format!(
-                "the {kind} objects in the files lack their defaults, so give their CRD with -f: {error}"
+                "new {kind} objects lack their defaults, so give their CRD with -f: {error}"
             )),
         }
     }

@@ -197,7 +197,7 @@ fn one_empty_item_opens_a_list() {
     let port = format!(
         "{POLICY}  ingress:\n  - ports: [{{protocol: TCP, port: {{{{ toJson .Object.spec.x }}}} }}]\n"
     );
-    assert_guards(GO, &port, json!(80), &[json!({})], "ports[0].port");
+    assert_guards(GO, &port, json!(80), &[json!({})], "ingress[0].ports");
 }
 
 #[test]
