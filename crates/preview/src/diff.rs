@@ -1,7 +1,9 @@
 //! What applying some files, and deleting configs, would do.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
+use nsconfig_core::config::Config;
 use nsconfig_core::configs::Mode;
 use nsconfig_core::router::{problems, tally};
 use nsconfig_object::{ConfigId, Name, ObjectKey, Pair};
@@ -124,6 +126,7 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         let edited = |id: &ConfigId| edits.get(id)?.as_ref();
         warnings.extend(set_aside(inspection, &mut preview, edited, &mut failures).await?);
         warnings.extend(preview.unforeseeable());
+        warnings.extend(new_rights(&preview, &request.given.objects));
         let tried = preview.try_changes(request.coverage).await;
         let mut diff = conclude(&preview, &edits, &earlier, failures, tried, waves);
         diff.warnings.splice(..0, warnings);
@@ -178,6 +181,34 @@ async fn select_as_stored(snapshot: &mut Snapshot<'_>, edits: &Edits) -> Result<
     }
     snapshot.evaluate().await;
     Ok(())
+}
+
+/// Only the server knows what an account may do, and it goes by the bindings that it has now.
+fn new_rights(preview: &Preview<'_>, given: &[Value]) -> Vec<String> {
+    let planned = preview
+        .planned
+        .iter()
+        .filter(|(key, _)| key.kind.is_binding());
+    let planned = planned.filter_map(|(_, it)| Some(it.after.as_ref()?.to_value()));
+    let given = given
+        .iter()
+        .filter(|it| ObjectKey::of(it).kind.is_binding());
+    let mut bound = BTreeSet::new();
+    for binding in planned.chain(given.cloned()) {
+        let subjects = binding["subjects"].as_array().into_iter().flatten();
+        let accounts = subjects.filter(|it| it["kind"] == "ServiceAccount");
+        bound.extend(accounts.map(|it| {
+            [&it["namespace"], &it["name"]].map(|it| it.as_str().unwrap_or_default().to_owned())
+        }));
+    }
+    let configs = preview.snapshot.router.view().configs;
+    let warning = |config: &Arc<Config>| {
+        let account = configs.account(&config.id)?;
+        bound.contains(&[account.namespace.to_string(), account.name.to_string()]).then(|| format!(
+            "{}: its account is judged by the rights that it has now, and a binding here may change them", config.id
+        ))
+    };
+    configs.active().filter_map(warning).collect()
 }
 
 /// Returns why the operator would do nothing for the config, as the end of a sentence.

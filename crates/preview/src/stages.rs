@@ -38,8 +38,8 @@ pub struct Stage {
     pub ownership: Option<Ownership>,
 }
 
-/// The objects of configs that fail already, each with its renders as they are stored. They get no
-/// turn while those stay, as the edit may well be the mend of what the server refuses.
+/// The objects of configs that fail already or have `after`, each with its renders as they are stored.
+/// They get no turn while those stay, as the edit may be the mend of what is refused or waits.
 #[derive(Default)]
 pub struct Stuck(HashMap<ObjectKey, (ConfigId, Vec<Likeness>)>);
 
@@ -112,7 +112,10 @@ impl Staging {
         snapshot.render_stored().await?;
         let view = snapshot.router.view();
         let mut stuck = Stuck::default();
-        for (id, _) in snapshot.configs.iter().filter(|(_, it)| has_failures(it)) {
+        let may_be_stuck = |(id, stored): &(&ConfigId, &Value)| {
+            has_failures(stored) || view.revisions(id).any(|it| it.has_dependencies())
+        };
+        for (id, _) in snapshot.configs.iter().filter(may_be_stuck) {
             for key in view.desired.selected(id).flat_map(|(_, keys)| keys) {
                 let is_there = view.observed.get(key).is_some() || !key.kind.is_namespace();
                 if is_there {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::Subject;
-use nsconfig_object::{Name, Problem, Time};
+use nsconfig_object::{Name, Problem, Reason, Time};
 
 use super::faults::MemberFault;
 
@@ -25,7 +25,7 @@ pub enum Membership {
     Selected,
     /// It stays in until pruning lets it go.
     Unselected,
-    /// The config's account may not see it, so it is out at once.
+    /// The config's account may not see it. If it was written, it stays as the account last saw it.
     Hidden,
     /// Under these it stays in or out as it was.
     Undecided,
@@ -78,6 +78,8 @@ pub struct Aggregate {
     /// Undecided since before this process began, so they may be in what is written.
     /// Each with since when its match fails, unless it only waits for an answer.
     doubted: BTreeMap<Name, Option<Time>>,
+    /// Those that were written, and that the account may no longer see.
+    out_of_sight: BTreeMap<Name, Problem>,
     /// Every subject has been matched at least once.
     is_swept: bool,
     has_rendered: bool,
@@ -113,6 +115,7 @@ impl Aggregate {
         self.faults
             .iter()
             .map(|(name, (fault, _))| (name, &fault.problem))
+            .chain(&self.out_of_sight)
     }
 
     pub(super) fn has_rendered(&self) -> bool {
@@ -148,6 +151,25 @@ impl Aggregate {
             past
         } else {
             MembersPast::NotWritten
+        };
+        let was_written = past == MembersPast::Written
+            || self
+                .members
+                .get(name)
+                .is_some_and(AggregateMember::may_be_written);
+        // A revoked right takes nothing away.
+        let membership = match membership {
+            Membership::Hidden if was_written => {
+                let why = "the config's account may no longer read it or write in it";
+                self.out_of_sight
+                    .insert(name.clone(), Problem::new(Reason::Forbidden, why));
+                Membership::Undecided
+            }
+            Membership::Awaited => membership,
+            other => {
+                self.out_of_sight.remove(name);
+                other
+            }
         };
         match membership {
             Membership::Awaited if is_first => {
@@ -196,7 +218,8 @@ impl Aggregate {
 
     /// The render would be the same with it, so none falls due.
     pub(super) fn note_unread_status(&mut self, name: &Name, subject: &Subject) {
-        let Some(member) = self.members.get_mut(name) else {
+        let member = self.members.get_mut(name);
+        let Some(member) = member.filter(|_| !self.out_of_sight.contains_key(name)) else {
             return;
         };
         let mut updated = subject.clone();

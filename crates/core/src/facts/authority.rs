@@ -240,12 +240,13 @@ pub fn may_have_say(view: View, id: &ConfigId, key: &ObjectKey) -> bool {
 }
 
 /// The pairs with a mark on the object whose account may no longer write it.
-pub fn powerless(view: View, key: &ObjectKey) -> Vec<Pair> {
+pub fn powerless(view: View, key: &ObjectKey, applicant: &Applicant) -> Vec<Pair> {
     let marks = || view.observed.marks(key).map(|mark| &mark.pair);
     let is_powerless = |pair: &&Pair| {
-        marks().any(|other| other.config != pair.config)
+        view.configs.account(&pair.config).is_some()
+            && view.pairs_of(key).any(|other| other.config != pair.config)
             && view.configs.mode(&pair.config).keeps_claims()
-            && !may_have_say(view, &pair.config, key)
+            && has_say(view, &pair.config, key, applicant.clone()) == Some(false)
     };
     marks().filter(is_powerless).cloned().collect()
 }

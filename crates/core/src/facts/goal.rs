@@ -218,11 +218,7 @@ pub fn goal(
         heirs.any(|heir| heir != id && heir.is_namesake_of(id))
     };
     Goal {
-        powerless: if leavers.is_empty() {
-            Vec::new()
-        } else {
-            powerless(view, key)
-        },
+        powerless: powerless(view, key, &Applicant::Object(key.clone())),
         leavers,
         yielding: pairs_where(&|mark| {
             matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)

@@ -166,8 +166,13 @@ pub fn render(
             .trouble(&pair.config, subject)
             .filter(|trouble| !trouble.is_waiting)
         {
-            Some(_) => Evaluation::undecided_on(subject),
-            None => Evaluation::awaited(),
+            None if !view
+                .desired
+                .is_hidden(&Pair::new(pair.config.clone(), subject.clone())) =>
+            {
+                Evaluation::awaited()
+            }
+            _ => Evaluation::undecided_on(subject),
         };
     }
     evaluate_aggregate(config, pair, aggregate, view.settings, environment)

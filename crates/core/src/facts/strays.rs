@@ -20,6 +20,7 @@ use crate::desired::Lack;
 use crate::prune::{
     Check, CheckId, Circumstances, DeletionTerms, Departures, Dropout, Release, StrayFacts,
 };
+use crate::sources::Applicant;
 
 impl StrayFacts for View<'_> {
     fn now(&self) -> Time {
@@ -158,7 +159,7 @@ impl StrayFacts for View<'_> {
 
     fn first_release(&self, key: &ObjectKey, leavers: &[Leaver]) -> Option<(Pair, Purpose)> {
         let object = ObjectFacts {
-            powerless: &powerless(*self, key),
+            powerless: &powerless(*self, key, &Applicant::Recurring),
             key,
             observed: self.observed.get(key)?,
             is_own_namespace: self.settings.is_own_namespace(key),

@@ -62,6 +62,8 @@ pub struct Prune {
     outwaiting: BTreeMap<ObjectKey, Time>,
     /// What a preview has released past each config's budget.
     foreseen: BTreeMap<ConfigId, Vec<Expense>>,
+    /// The objects of those, so that none is counted twice.
+    foreseen_keys: BTreeSet<ObjectKey>,
 }
 
 /// Reading.
@@ -314,7 +316,9 @@ impl Prune {
                 release.filter(|_| !matches!(stray.stage, StrayStage::Released { .. }))
             {
                 let terms = terms.get(&release.pair.config);
-                if terms.is_some_and(|terms| stray.counts(facts, terms, key, &release)) {
+                if terms.is_some_and(|terms| stray.counts(facts, terms, key, &release))
+                    && self.foreseen_keys.insert(key.clone())
+                {
                     let expense = Expense {
                         subject: release.pair.subject.clone(),
                         is_due: true,

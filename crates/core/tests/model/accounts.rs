@@ -123,3 +123,21 @@ fn a_broken_config_does_not_inherit_the_rights_of_its_name() {
     let account = rig.router.view().configs.account(&id("a")).cloned();
     assert_eq!(account, "n0/team".parse::<Account>().ok());
 }
+
+#[test]
+fn an_aggregate_keeps_the_subjects_that_its_account_loses_sight_of() {
+    let list = "{apiVersion: v1, kind: ConfigMap, metadata: {name: all, namespace: n0}, data: {all: '{{ range .Subjects }}{{ .Name }}{{ end }}'} }";
+    let spec = || as_team(json!({"templates": [{"scope": "Config", "objectTemplate": list}]}));
+    let mut rig = Rig::new();
+    rig.allows = |permission| writes_in_n0(permission) || permission.verb == "get";
+    rig.namespaces(0..3, &["a"]);
+    rig.config("a", &[], spec());
+    rig.run_for(5);
+    rig.allows = writes_in_n0;
+    rig.run_for(40);
+    rig.namespaces(0..4, &["a", "other"]);
+    rig.run_for(120);
+    let written = Vec::from_iter(rig.objects.values().map(|it| &it["data"]["all"]));
+    assert_eq!(written, ["n0n1n2"]);
+    assert_eq!(rig.tally("a").subjects.failed, 2);
+}

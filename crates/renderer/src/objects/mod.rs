@@ -41,7 +41,7 @@ pub(crate) struct ReadObject {
     pub name: Option<Range<usize>>,
     pub namespace: Option<Range<usize>>,
     pub inherits_instance_label: bool,
-    /// The indices of the marks in its keys, at any depth.
+    /// The indices of the marks in its keys, at any depth, and in its `apiVersion`.
     keys: Vec<usize>,
 }
 
@@ -59,6 +59,7 @@ impl ReadObject {
         let mut keys = Vec::new();
         if let Some(part) = part.filter(|_| has_marks) {
             part.collect_marks_in_keys(&mut keys);
+            keys.extend(marks(Some(part), "apiVersion").into_iter().flatten());
         }
         Self {
             object,

@@ -161,6 +161,7 @@ fn a_secrets_value_is_no_name_and_no_key() {
     ];
     for (engine, data, value) in values {
         for object in [
+            "{apiVersion: a/X, kind: Secret, metadata: {name: a}}",
             "{apiVersion: v1, kind: Secret, metadata: {name: a-X}}",
             "{apiVersion: v1, kind: Secret, metadata: {name: a, namespace: a-X}}",
             "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a-X: b}}",
