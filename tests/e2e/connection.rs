@@ -174,7 +174,8 @@ fn many_watches_share_few_connections() {
     eventually("more watches than one connection may carry", || {
         operator.metric("nsconfig_watches", &[]) >= Some(120.0)
     });
-    eventually("three connections", || relay.open_connections() <= 3);
+    // Two for the watches, and a second for the requests where more than 90 were under way at once.
+    eventually("four connections", || relay.open_connections() <= 4);
 }
 
 #[test]
