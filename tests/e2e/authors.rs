@@ -256,7 +256,11 @@ fn an_approval_or_a_retry_cannot_be_in_anothers_name() {
         .request("POST", path, "application/json", &review)
         .unwrap();
     let own = review["status"]["userInfo"]["username"].as_str().unwrap();
-    for annotation in ["nsconfig.io/approve-wave", "nsconfig.io/retry"] {
+    for annotation in [
+        "nsconfig.io/approve-wave",
+        "nsconfig.io/retry",
+        "nsconfig.io/retry-0123456789abcdef",
+    ] {
         let refusals = [own, "ann", &format!("ann by {own}")].map(|name| {
             let patch = json!({"metadata": {"annotations": {annotation: format!("all uid 1 0 by {name}")}}});
             refusal_of(&approver, "$ID-theirs", &patch).map(|text| text.contains("in the name of the user"))

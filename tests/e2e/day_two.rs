@@ -138,6 +138,39 @@ fn a_job_runs_once_for_each_content_also_across_a_restart() {
 }
 
 #[test]
+fn a_value_that_the_server_refuses_fails_its_subject_alone_in_an_aggregate() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "infra", &[]);
+    ["n0", "n1"].map(|name| tenant(&s, name, &["a"]));
+    let binding = r#"apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: viewers, namespace: $ID-infra}
+roleRef: {kind: ClusterRole, name: view}
+subjects:
+{{- range .Subjects }}
+- {kind: Group, name: {{ ternary "" .Name (hasKey .Labels "blank") | quote }} }
+{{- end }}"#;
+    let a = config("a").template(binding).policy("scope", "Config");
+    a.enforce(&s);
+    let wait_for_groups = |names: &[&str]| {
+        let names = Vec::from_iter(names.iter().map(|name| s.expand(&format!("$ID-{name}"))));
+        s.wait_until(ROLE_BINDING, "$ID-infra/viewers", |binding| {
+            let subjects = binding["subjects"].as_array().unwrap().iter();
+            subjects.map(|it| &it["name"]).eq(&names)
+        });
+    };
+    tenant(&s, "n2", &["a"]);
+    tenant(&s, "n0", &["a", "blank"]);
+    tenant(&s, "n3", &["a"]);
+    wait_for_groups(&["n0", "n1", "n2", "n3"]);
+    a.status_when(&s, |it| it["failures"][0]["subject"] == s.expand("$ID-n0"));
+    operator.restart();
+    tenant(&s, "n1", &[]);
+    wait_for_groups(&["n0", "n2", "n3"]);
+}
+
+#[test]
 fn an_aggregate_lists_every_subject_and_costs_few_writes() {
     let s = Sandbox::new();
     let mut operator = s.operator().start();

@@ -90,6 +90,29 @@ fn later_waves_keep_the_last_revision_through_a_crash_and_a_forced_sync() {
 }
 
 #[test]
+fn an_old_backup_takes_no_subject_back() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    fleet(&s);
+    let backup = s.list(SECRET, "$ID-system", "nsconfig.io/state");
+    let new = sized("new");
+    approve(&s, new.apply(&s));
+    new.ready(&s);
+    operator.stop();
+    for mut secret in backup {
+        secret["metadata"] = json!({"name": secret["metadata"]["name"], "namespace": "$ID-system", "labels": secret["metadata"]["labels"]});
+        (secret["apiVersion"], secret["kind"]) = ("v1".into(), "Secret".into());
+        s.apply(&secret.to_string());
+    }
+    let audit = s.audit();
+    operator.spawn();
+    new.status_when(&s, |it| {
+        it["rollout"]["revision"] == "1" && it["rollout"]["waitingFor"].is_null()
+    });
+    assert!(audit.writes().iter().all(|entry| entry.name != "settings"));
+}
+
+#[test]
 fn a_bad_edit_halts_at_its_canary_and_a_revert_restores_it_at_once() {
     let s = Sandbox::new();
     let _operator = s.operator().start();

@@ -24,8 +24,8 @@ pub mod store;
 pub mod watches;
 
 pub use messages::{
-    AccessRequest, Drift, Effect, Event, MAX_SINGLE_READS, Outcome, Readings, Reads, Report, Sight,
-    Task, WriteReport,
+    AccessRequest, Drift, Effect, Event, MAX_SINGLE_READS, Outcome, Probe, Readings, Reads, Report,
+    Sight, Task, WriteReport,
 };
 pub use queue::Priority;
 pub use settings::{LabelSelector, Scope, Settings};

@@ -40,7 +40,7 @@ pub use names::{
 pub use observed::{Observed, Traits};
 pub use planner::{
     Action, CREATE_ONLY, Footprint, GENERATED_PLACEHOLDER, Goal, PLANNED_UID, Planner, Predecessor,
-    Purpose, Recreation, Step, as_applied_over, patch_between,
+    Purpose, Recreation, Step, as_applied_over, patch_between, probing_apply,
 };
 pub use policy::{
     Access, Leaver, ObjectFacts, Provenance, Serial, Spent, SubjectIdentity, Tenant, Visitor,

@@ -17,4 +17,4 @@ pub use executor::{DryRuns, LiveServer, Rehearsal};
 pub use key::KeyError;
 pub use options::Options;
 pub use run::run;
-pub use tasks::{confirm, fetch_all, perform, review_access};
+pub use tasks::{confirm, fetch_all, perform, review_access, send_probe};

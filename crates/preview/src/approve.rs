@@ -3,7 +3,7 @@
 use nsconfig_api::{RolloutStatus, Status};
 use nsconfig_client::WriteOptions;
 use nsconfig_core::configs::{APPROVE_PRUNE, Record};
-use nsconfig_core::rollout::{Approved, Wish};
+use nsconfig_core::rollout::{Approved, Wish, spent_retries};
 use nsconfig_object::{ConfigId, Digest};
 use nsconfig_protocol::{Path, Resource, Write};
 use serde::{Deserialize, Serialize};
@@ -38,15 +38,8 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
     runtime()?.block_on(async {
         let snapshot = Snapshot::open_for(inspection, config).await?;
         let id = snapshot.find_config_or_record(config)?;
-        // A config that is gone may have left its name to this one.
-        let namesakes = snapshot
-            .records
-            .keys()
-            .filter(|it| it.is_namesake_of(&id) && **it != id);
-        for id in [&id].into_iter().chain(namesakes) {
-            if let Some(held) = approve_deletions(&snapshot, id).await? {
-                return Ok(Approval::Deletions(held));
-            }
+        if let Some(held) = approve_deletions(&snapshot, &id).await? {
+            return Ok(Approval::Deletions(held));
         }
         let stored = snapshot.configs.get(&id).unwrap_or(&Value::Null);
         let status = Status::deserialize(&stored["status"]).unwrap_or_default();
@@ -62,11 +55,21 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
             _ if status.objects.held > 0 && !snapshot.records.contains_key(&id) => {
                 return Err(Error::NoRecord(id));
             }
-            _ => return Err(Error::NothingWaits(id)),
+            _ => return approve_for_namesake(&snapshot, id).await,
         };
         ask(&snapshot, &id, Wish::Approve(approved)).await?;
         Ok(approval)
     })
+}
+
+/// A config that is gone may have left its name to this one, and its held deletions come last.
+async fn approve_for_namesake(snapshot: &Snapshot<'_>, id: ConfigId) -> Result<Approval, Error> {
+    for namesake in snapshot.records.keys().filter(|it| it.is_namesake_of(&id)) {
+        if let Some(held) = approve_deletions(snapshot, namesake).await? {
+            return Ok(Approval::Deletions(held));
+        }
+    }
+    Err(Error::NothingWaits(id))
 }
 
 /// All that the config's present spec waits for, also where the operator has not seen that spec yet.
@@ -141,7 +144,7 @@ async fn approve_deletions(snapshot: &Snapshot<'_>, id: &ConfigId) -> Result<Opt
         (None, Some(namespace)) => Record::address(id).path(namespace),
         _ => Resource::of_configs(id.kind()).path("", id.name()),
     };
-    annotate(snapshot, &holder, APPROVE_PRUNE, &hold.token).await?;
+    annotate(snapshot, &holder, json!({APPROVE_PRUNE: hold.token})).await?;
     Ok(Some(Held::new(id, hold)))
 }
 
@@ -151,13 +154,11 @@ async fn ask(snapshot: &Snapshot<'_>, id: &ConfigId, wish: Wish) -> Result<(), E
         &user_name(snapshot).await,
         snapshot.router.view().now,
     );
-    annotate(
-        snapshot,
-        &Resource::of_configs(id.kind()).path("", id.name()),
-        wish.annotation(),
-        &text,
-    )
-    .await
+    let spent = spent_retries(&snapshot.configs[id]).into_iter();
+    let mut annotations = Value::from_iter(spent.map(|name| (name.clone(), Value::Null)));
+    annotations[wish.annotation()] = text.into();
+    let path = Resource::of_configs(id.kind()).path("", id.name());
+    annotate(snapshot, &path, annotations).await
 }
 
 /// As the API server knows the caller. Where it does not tell, an admission policy refuses the request.
@@ -176,13 +177,8 @@ async fn user_name(snapshot: &Snapshot<'_>) -> String {
         .to_owned()
 }
 
-async fn annotate(
-    snapshot: &Snapshot<'_>,
-    path: &Path,
-    name: &str,
-    token: &str,
-) -> Result<(), Error> {
-    let patch = json!({"metadata": {"annotations": {name: token}}});
+async fn annotate(snapshot: &Snapshot<'_>, path: &Path, annotations: Value) -> Result<(), Error> {
+    let patch = json!({"metadata": {"annotations": annotations}});
     let options = WriteOptions::by(MANAGER);
     let reply = snapshot
         .cluster

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use nsconfig_core::{Outcome, Priority, Reads, Report, Sight};
 use nsconfig_object::{
-    ConfigId, Goal, Kind, Mark, Name, ObjectKey, Observed, PLANNED_UID, Pair, Planner, Problem,
-    Purpose, Reason, Role, Step, holds_secret, may_show,
+    ConfigId, DesiredObject, Goal, Kind, Mark, Name, ObjectKey, Observed, PLANNED_UID, Pair,
+    Planner, Problem, Purpose, Reason, Role, Step, holds_secret, may_show,
 };
-use nsconfig_operator::{DryRuns, LiveServer, Rehearsal, confirm};
+use nsconfig_operator::{DryRuns, LiveServer, Rehearsal, confirm, send_probe};
 use nsconfig_protocol::Resource;
 use nsconfig_renderer::Document;
 use serde::Serialize;
@@ -157,10 +157,43 @@ impl<'a> Preview<'a> {
         self.snapshot.list_kinds(&kinds).await
     }
 
+    /// Leaves out of each aggregate the subjects that the server would refuse it with, as the operator then does.
+    async fn probe_aggregates(&mut self) {
+        let view = self.snapshot.router.view();
+        let is_due = |id: &&ConfigId| {
+            let aggregate = view.desired.aggregate(id);
+            aggregate.is_some_and(|it| it.awaits_answer()) && self.follows_config(id)
+        };
+        let ids = view.configs.active().map(|config| &config.id);
+        let due = Vec::from_iter(ids.filter(is_due).cloned());
+        let Snapshot {
+            router,
+            overlay,
+            cluster,
+            ..
+        } = &mut self.snapshot;
+        if !overlay.has_cluster() {
+            return;
+        }
+        due.iter().for_each(|id| router.question_aggregate(id));
+        let resource_of =
+            |it: &DesiredObject| overlay.resource(&it.api_version, it.key.kind.name());
+        loop {
+            let probes = router.take_probes(overlay, resource_of);
+            if probes.is_empty() {
+                return self.snapshot.evaluate().await;
+            }
+            for probe in probes {
+                router.handle_probe(&probe.config, send_probe(cluster, &probe).await);
+            }
+        }
+    }
+
     pub async fn run(&mut self) -> Result<(), Error> {
         let mut has_released = false;
         for _ in 0..MAX_ROUNDS {
             self.prepare().await?;
+            self.probe_aggregates().await;
             has_released &= !self.take_turns().await;
             has_released &= !self.snapshot.review_access().await;
             let router = &self.snapshot.router;

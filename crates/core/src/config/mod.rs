@@ -178,10 +178,15 @@ impl Config {
         Self::compile_as(&self.id, &json!({"metadata": metadata, "spec": spec})).ok()
     }
 
-    /// An earlier revision must not gain this one's rights, and is matched against this one's subjects.
+    /// An earlier revision must not gain this one's rights.
     pub(crate) fn may_render(&self, earlier: &Self) -> bool {
         earlier.spec.service_account_ref == self.spec.service_account_ref
-            && earlier.subjects == self.subjects
+            && self.knows_subjects_of(earlier)
+    }
+
+    /// An earlier revision is matched against this one's subjects.
+    pub(crate) fn knows_subjects_of(&self, earlier: &Self) -> bool {
+        earlier.subjects == self.subjects
             && (self.needs_identities() || !earlier.needs_identities())
     }
 

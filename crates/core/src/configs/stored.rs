@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use nsconfig_api::Status;
+use nsconfig_api::{RolloutStatus, Status};
 use nsconfig_object::{Account, ConfigId, Name, Problem, Reason, Time};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -37,6 +37,8 @@ pub struct StoredConfig {
     pub requests: Vec<UserRequest>,
     /// The objects that its status gave up waiting for.
     pub not_ready: Vec<String>,
+    /// As its status tells it.
+    pub rollout: Option<RolloutStatus>,
     pub version: u64,
 }
 
@@ -89,6 +91,7 @@ impl StoredConfig {
             edition,
             prune_approval: annotation(object, APPROVE_PRUNE),
             requests: UserRequest::all_on(object),
+            rollout: status.rollout,
             not_ready: not_ready.map(|failure| failure.object).collect(),
             version: version.and_then(|text| text.parse().ok()).unwrap_or(0),
         }

@@ -5,15 +5,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::Subject;
-use nsconfig_object::{Name, Problem, Reason, Time};
+use nsconfig_object::{Name, ObjectKey, Problem, Reason, Time};
 
 use super::faults::MemberFault;
+use super::member::AggregateMember;
+use super::refusals::{RefusalSearch, SearchState, Suspect};
 
 /// A burst of changes is rendered once it pauses for this long, and at the latest after the longer time.
 const QUIET_TIME: Duration = Duration::from_millis(700);
 const LONGEST_DELAY: Duration = Duration::from_secs(5);
 
-const MANY_FAULTS: usize = 10;
+/// What the server refused is tried again this often, as a webhook may change its mind.
+const REFUSAL_PERIOD: Duration = Duration::from_secs(60);
+
+pub(super) const MANY_FAULTS: usize = 10;
 
 /// A failure for all subjects, or for many and most, is no tenant's doing. Nobody is left out for it.
 pub(super) fn is_configs_fault(failing: usize, working: usize) -> bool {
@@ -41,31 +46,16 @@ pub enum MembersPast {
     Unknown,
 }
 
-pub struct AggregateMember {
-    /// As it was when it was last selected.
-    latest: Arc<Subject>,
-    /// As the aggregate was last rendered from it.
-    rendered: Option<Arc<Subject>>,
-    may_be_written: bool,
-}
-
-impl AggregateMember {
-    pub fn latest(&self) -> &Subject {
-        &self.latest
-    }
-
-    pub(super) fn is_unchanged(&self) -> bool {
-        self.rendered.as_ref() == Some(&self.latest)
-    }
-
-    pub(super) fn fallback(&self) -> Option<&Subject> {
-        self.rendered.as_deref().filter(|_| !self.is_unchanged())
-    }
-
-    /// Whether leaving it out could take something out of the aggregate's objects.
-    pub(super) fn may_be_written(&self) -> bool {
-        self.may_be_written
-    }
+/// How far the aggregate's latest change has come.
+#[derive(Default)]
+enum Phase {
+    #[default]
+    Settled,
+    Due,
+    /// The server has yet to take or refuse it.
+    Rendered,
+    /// It is not rendered again meanwhile.
+    Probing(Box<RefusalSearch>),
 }
 
 #[derive(Default)]
@@ -88,6 +78,14 @@ pub struct Aggregate {
     /// A member has come or gone since it was last due.
     has_other_members: bool,
     roster: u32,
+    /// Every template gave its objects in the latest render.
+    is_whole: bool,
+    phase: Phase,
+    /// The objects that the server refused with some members.
+    refused_objects: Vec<ObjectKey>,
+    /// When the server is next asked about them, if nothing changes before.
+    next_search: Option<Time>,
+    no_search_before: Time,
 }
 
 impl Aggregate {
@@ -97,7 +95,7 @@ impl Aggregate {
 
     /// The members that its objects may hold.
     pub fn written(&self) -> impl Iterator<Item = &Name> {
-        let written = self.members().filter(|(_, member)| member.may_be_written);
+        let written = self.members().filter(|(_, member)| member.may_be_written());
         written.map(|(name, _)| name)
     }
 
@@ -134,6 +132,34 @@ impl Aggregate {
     /// Since when it has been out of date.
     pub fn stale_since(&self) -> Option<Time> {
         self.changes.map(|(first, _)| first)
+    }
+
+    /// The members that it holds in an earlier form than their present one, each in that form.
+    /// None while that is not known.
+    pub fn fallbacks(&self) -> Option<impl Iterator<Item = (&Name, &Subject)>> {
+        let stands_in = |(name, member): &(&Name, &AggregateMember)| {
+            member.is_undecided() || self.faults.contains_key(*name)
+        };
+        let all = self.members().filter(stands_in);
+        let fallbacks = all.filter_map(|(name, member)| Some((name, member.accepted()?)));
+        self.is_whole.then_some(fallbacks)
+    }
+
+    /// Whether the server's answer to its latest render is still to be [told](Self::note_answer).
+    pub fn awaits_answer(&self) -> bool {
+        matches!(self.phase, Phase::Rendered)
+    }
+
+    pub fn is_probing(&self) -> bool {
+        matches!(self.phase, Phase::Probing(_))
+    }
+
+    /// Takes in a member as an earlier process last wrote it.
+    pub(super) fn recall(&mut self, name: &Name, subject: Subject) {
+        if !self.is_swept && !self.members.contains_key(name) {
+            self.members
+                .insert(name.clone(), AggregateMember::recalled(subject));
+        }
     }
 
     /// `subject` is none where it does not exist. Returns whether it is, or was, a dropout.
@@ -175,6 +201,15 @@ impl Aggregate {
             Membership::Awaited if is_first => {
                 self.doubted.insert(name.clone(), doubt.flatten());
             }
+            Membership::Undecided if self.members.contains_key(name) => {
+                if self
+                    .members
+                    .get_mut(name)
+                    .is_some_and(AggregateMember::note_undecided)
+                {
+                    self.invalidate(now);
+                }
+            }
             Membership::Undecided if past != MembersPast::NotWritten => {
                 self.doubted
                     .insert(name.clone(), doubt.flatten().or(Some(now)));
@@ -204,32 +239,23 @@ impl Aggregate {
         was_dropout || self.dropouts.contains_key(name)
     }
 
-    fn put(&mut self, name: &Name, subject: Subject, may_be_written: bool, now: Time) {
-        let latest = Arc::new(subject);
-        let new = AggregateMember {
-            latest: latest.clone(),
-            rendered: None,
-            may_be_written,
-        };
-        self.has_other_members |= !self.members.contains_key(name);
-        self.members.entry(name.clone()).or_insert(new).latest = latest;
+    fn put(&mut self, name: &Name, subject: Subject, was_written: bool, now: Time) {
+        match self.members.get_mut(name) {
+            Some(member) => member.update(subject),
+            None => {
+                self.has_other_members = true;
+                self.members
+                    .insert(name.clone(), AggregateMember::new(subject, was_written));
+            }
+        }
         self.invalidate(now);
     }
 
     /// The render would be the same with it, so none falls due.
     pub(super) fn note_unread_status(&mut self, name: &Name, subject: &Subject) {
         let member = self.members.get_mut(name);
-        let Some(member) = member.filter(|_| !self.out_of_sight.contains_key(name)) else {
-            return;
-        };
-        let mut updated = subject.clone();
-        updated.values = member.latest.values.clone();
-        if updated.differs_only_in_status(&member.latest) {
-            let was_rendered = member.is_unchanged();
-            member.latest = Arc::new(updated);
-            if was_rendered {
-                member.rendered = Some(member.latest.clone());
-            }
+        if let Some(member) = member.filter(|_| !self.out_of_sight.contains_key(name)) {
+            member.note_unread_status(subject);
         }
     }
 
@@ -261,14 +287,92 @@ impl Aggregate {
             .map(|(name, fault)| (name.clone(), (fault, since(&name))));
         self.faults = dated.collect();
         self.has_rendered |= is_whole;
+        self.is_whole = is_whole;
+        if matches!(self.phase, Phase::Due) {
+            self.phase = Phase::Rendered;
+        }
         for (name, member) in &mut self.members {
-            if !self.faults.contains_key(name) {
+            match self.faults.get(name) {
+                None if is_whole => member.note_rendered(),
                 // One template may have been written while another fails.
-                member.may_be_written |= is_whole || self.faults.is_empty();
-                if is_whole {
-                    member.rendered = Some(member.latest.clone());
+                None if self.faults.is_empty() => member.note_partly_rendered(),
+                Some((fault, _)) if is_whole => member.note_replaced(fault.has_fallback),
+                _ => {}
+            }
+        }
+    }
+
+    /// The server has refused these objects of the latest render, and taken the others.
+    pub(super) fn note_answer(&mut self, refused: Vec<ObjectKey>, now: Time) {
+        let was_taken = refused.is_empty();
+        if !was_taken {
+            self.refused_objects = refused;
+        }
+        let needs_search = !was_taken || self.members.values().any(AggregateMember::is_refused);
+        if was_taken {
+            self.members.values_mut().for_each(AggregateMember::accept);
+        }
+        if !needs_search {
+            self.no_search_before = Time::default();
+        }
+        self.next_search = needs_search.then_some(self.no_search_before);
+        if !needs_search || now < self.no_search_before {
+            return self.phase = Phase::Settled;
+        }
+        let suspects = self.members.iter().filter_map(|(name, member)| {
+            Some(Suspect {
+                name: name.clone(),
+                subject: member.to_probe(was_taken)?,
+                suspicion: member.suspicion(),
+            })
+        });
+        let search = RefusalSearch::new(self.refused_objects.clone(), suspects.collect());
+        self.phase = Phase::Probing(Box::new(search));
+    }
+
+    /// The objects to try next, and the subjects to render them from. [`Self::note_probe`] must follow.
+    pub(super) fn take_probe(&mut self) -> Option<(Vec<ObjectKey>, Vec<Arc<Subject>>)> {
+        match &mut self.phase {
+            Phase::Probing(search) => search.take_probe(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn note_probe(&mut self, answer: Result<(), Problem>, now: Time) {
+        let Phase::Probing(search) = &mut self.phase else {
+            return;
+        };
+        let mut has_changed = false;
+        match search.note_answer(answer) {
+            SearchState::GoesOn => return,
+            SearchState::Abandoned(pause) => {
+                self.no_search_before = now + pause;
+                self.next_search = Some(now + pause);
+            }
+            SearchState::Ended(verdicts) => {
+                self.next_search = Some(now + REFUSAL_PERIOD);
+                for (suspect, refusal) in verdicts {
+                    if let Some(member) = self.members.get_mut(&suspect.name) {
+                        has_changed |= member.note_verdict(&suspect.subject, refusal);
+                    }
                 }
             }
+        }
+        self.phase = Phase::Settled;
+        if has_changed {
+            self.has_other_members = true;
+            self.invalidate(now);
+        }
+    }
+
+    /// The templates may be others now, so the server is to judge every member anew.
+    pub(super) fn forget_refusals(&mut self) {
+        self.members
+            .values_mut()
+            .for_each(AggregateMember::forget_refusal);
+        self.no_search_before = Time::default();
+        if let Phase::Probing(search) = &mut self.phase {
+            search.outdate();
         }
     }
 
@@ -287,8 +391,7 @@ impl Aggregate {
                 .get_mut(name)
                 .filter(|_| !fault.has_fallback && is_over(since))
             {
-                has_changed |= std::mem::take(&mut member.may_be_written);
-                member.rendered = None;
+                has_changed |= member.leave_out();
             }
         }
         if has_changed {
@@ -302,12 +405,19 @@ impl Aggregate {
 
     /// Since when it has been out of date, if it is to be rendered now. Every subject must have been matched.
     pub(super) fn take_due(&mut self, now: Time) -> Option<Time> {
+        if self.is_probing() {
+            return None;
+        }
+        if self.next_search.take_if(|time| *time <= now).is_some() {
+            self.invalidate(now);
+        }
         let is_first = !std::mem::replace(&mut self.is_swept, true);
         let is_due = |(first, last): &mut (Time, Time)| {
             is_first || now.since(*last) >= QUIET_TIME || now.since(*first) >= LONGEST_DELAY
         };
         let (first, _) = self.changes.take_if(is_due)?;
         self.roster += u32::from(std::mem::take(&mut self.has_other_members));
+        self.phase = Phase::Due;
         Some(first)
     }
 }

@@ -23,6 +23,43 @@ pub trait Environment: Scopes {
     fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem>;
 }
 
+/// For the render of an earlier spec, which has no lookups of its own.
+pub struct LentLookups<'a> {
+    environment: &'a dyn Environment,
+    /// With none, they are refused.
+    lender: Option<&'a Pair>,
+}
+
+impl<'a> LentLookups<'a> {
+    pub fn new(environment: &'a dyn Environment, lender: Option<&'a Pair>) -> Self {
+        Self {
+            environment,
+            lender,
+        }
+    }
+}
+
+impl Scopes for LentLookups<'_> {
+    fn is_namespaced(&self, api_version: &str, kind: &str) -> Option<bool> {
+        self.environment.is_namespaced(api_version, kind)
+    }
+}
+
+impl Environment for LentLookups<'_> {
+    fn forget(&self, _: &Pair) {}
+
+    fn lookup(&self, _: &Pair, query: &Query) -> Result<Option<Document>, LookupError> {
+        let refusal = || LookupError::Forbidden("the revision has another account".into());
+        self.environment
+            .lookup(self.lender.ok_or_else(refusal)?, query)
+    }
+
+    fn why_unserved(&self, pair: &Pair, api_version: &str, kind: &str) -> Option<Problem> {
+        self.environment
+            .why_unserved(self.lender.unwrap_or(pair), api_version, kind)
+    }
+}
+
 /// How a render may have gone without something that it looks up.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lack {

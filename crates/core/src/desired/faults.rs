@@ -6,7 +6,8 @@ use nsconfig_api::Subject;
 use nsconfig_object::{Name, Problem, Reason};
 use nsconfig_renderer::{Blame, Lookup, Renderer, Scopes};
 
-use super::aggregate::{Aggregate, AggregateMember, is_configs_fault};
+use super::aggregate::{Aggregate, is_configs_fault};
+use super::member::AggregateMember;
 use super::trouble::problem_of;
 
 /// Why the aggregate cannot be rendered with a subject as it is now.
@@ -26,7 +27,7 @@ pub enum Remedy<'a> {
     Render(Vec<&'a Subject>, BTreeMap<Name, MemberFault>),
 }
 
-/// For an aggregate that fails with all of its members.
+/// For an aggregate that fails, or that the server refuses, with all of its members.
 pub fn find_remedy<'a>(
     renderer: &Renderer,
     aggregate: &'a Aggregate,
@@ -35,12 +36,22 @@ pub fn find_remedy<'a>(
 ) -> Remedy<'a> {
     let mut members = Vec::from_iter(aggregate.members());
     // Where two collide, the one that changed is blamed.
-    members.sort_by_key(|(_, member)| !member.is_unchanged());
-    let mut chosen: Vec<Option<&Subject>> = members
-        .iter()
-        .map(|(_, member)| Some(member.latest()))
-        .collect();
+    members.sort_by_key(|(_, member)| member.suspicion());
     let mut faults = BTreeMap::<Name, MemberFault>::new();
+    let mut chosen = Vec::from_iter(members.iter().map(|(name, member)| {
+        let Some(problem) = member.refusal().cloned() else {
+            return Some(member.latest());
+        };
+        let has_fallback = member.fallback().is_some();
+        faults.insert(
+            Name::clone(name),
+            MemberFault {
+                problem,
+                has_fallback,
+            },
+        );
+        member.fallback()
+    }));
     // The second round tries the fallbacks.
     for is_first_round in [true, false] {
         let present = chosen

@@ -8,7 +8,9 @@ mod descent;
 mod environment;
 mod faults;
 mod foreseen;
+mod member;
 mod pairs;
+mod refusals;
 mod render;
 pub mod select;
 mod subjects;
@@ -25,12 +27,12 @@ use cache::RenderCache;
 use claims::Claims;
 pub use claims::{Claim, ClaimChange, ClaimState, Likeness};
 pub use conditions::condition_prefix;
-pub use environment::{Environment, Lack, LookupFor};
+pub use environment::{Environment, Lack, LentLookups, LookupFor};
 use nsconfig_api::{AdoptionPolicy, Subject};
 use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, Pair, Problem, Time};
 use pairs::PairQueue;
 pub use pairs::Trigger;
-pub use render::{Evaluation, evaluate, evaluate_aggregate};
+pub use render::{Evaluation, evaluate, evaluate_aggregate, evaluate_aggregate_of};
 pub use select::{Skip, SubjectMatch, select};
 pub use subjects::{Extent, KnownSubject, Listing, SubjectChange, Subjects};
 pub use trouble::Trouble;
@@ -91,8 +93,7 @@ impl Desired {
                 .is_some_and(|results| results.waiting > 0)
             || self
                 .aggregate(id)
-                .and_then(Aggregate::stale_since)
-                .is_some()
+                .is_some_and(|it| it.stale_since().is_some() || it.is_probing())
     }
 
     pub fn aggregate(&self, id: &ConfigId) -> Option<&Aggregate> {
@@ -258,7 +259,9 @@ impl Desired {
     pub(crate) fn expect_aggregate(&mut self, id: &ConfigId, has_aggregate: bool, now: Time) {
         let aggregate = &mut self.results.entry(id.clone()).or_default().aggregate;
         if has_aggregate {
-            aggregate.get_or_insert_default().invalidate(now);
+            let aggregate = aggregate.get_or_insert_default();
+            aggregate.forget_refusals();
+            aggregate.invalidate(now);
         } else {
             *aggregate = None;
         }
@@ -294,6 +297,31 @@ impl Desired {
         let aggregate = self.aggregate_mut(&pair.config);
         aggregate
             .is_some_and(|aggregate| aggregate.note(&pair.subject, membership, subject, past, now))
+    }
+
+    pub(crate) fn recall_member(&mut self, pair: &Pair, subject: Subject) {
+        if let Some(aggregate) = self.aggregate_mut(&pair.config) {
+            aggregate.recall(&pair.subject, subject);
+        }
+    }
+
+    pub(crate) fn note_answer(&mut self, id: &ConfigId, refused: Vec<ObjectKey>, now: Time) {
+        if let Some(aggregate) = self.aggregate_mut(id) {
+            aggregate.note_answer(refused, now);
+        }
+    }
+
+    pub(crate) fn take_probe(
+        &mut self,
+        id: &ConfigId,
+    ) -> Option<(Vec<ObjectKey>, Vec<Arc<Subject>>)> {
+        self.aggregate_mut(id)?.take_probe()
+    }
+
+    pub(crate) fn note_probe(&mut self, id: &ConfigId, answer: Result<(), Problem>, now: Time) {
+        if let Some(aggregate) = self.aggregate_mut(id) {
+            aggregate.note_probe(answer, now);
+        }
     }
 
     pub(crate) fn note_reading_of_status(&mut self, id: &ConfigId) {
@@ -411,7 +439,7 @@ impl Desired {
         }
         for key in self.no_longer_rendered(pair, &keys) {
             // A subject that left the scope has no mark of its own on an object that it shares.
-            let is_kept = evaluation.trouble.is_incomplete()
+            let is_kept = evaluation.trouble.keeps(&key, config, pair, now)
                 || (evaluation.is_out_of_scope && self.claims.on(&key).len() > 1);
             match self.claims.terms_mut(&key, pair).filter(|_| is_kept) {
                 Some(terms) => {

@@ -63,22 +63,14 @@ pub fn evaluate_aggregate(
 ) -> Evaluation {
     guarded(|| {
         let lookup = LookupFor::new(environment, pair, settings);
-        let evaluate = |subjects: &[&Subject]| {
-            let mut evaluation = Evaluation::default();
-            let render = |lookup: &LookupFor| {
-                config
-                    .renderer
-                    .render_aggregate(subjects, lookup, environment)
-            };
-            evaluation.render(render, &lookup, config, pair, environment);
-            note_self_lookups(&mut evaluation, &lookup);
-            evaluation
-        };
+        let evaluate =
+            |subjects: &[&Subject]| render_aggregate(config, pair, subjects, &lookup, environment);
         let whole = evaluate(&Vec::from_iter(
             aggregate.members().map(|(_, member)| member.latest()),
         ));
         // A problem with no object is a template's.
-        if whole.trouble.problems.iter().all(|(key, _)| key.is_some()) {
+        let renders = whole.trouble.problems.iter().all(|(key, _)| key.is_some());
+        if renders && !aggregate.members().any(|(_, member)| member.is_refused()) {
             return whole;
         }
         match find_remedy(&config.renderer, aggregate, &lookup, environment) {
@@ -90,6 +82,36 @@ pub fn evaluate_aggregate(
             },
         }
     })
+}
+
+/// What the templates with `scope: Config` would give if these were all subjects.
+pub fn evaluate_aggregate_of(
+    config: &Config,
+    subjects: &[&Subject],
+    settings: &Settings,
+    environment: &dyn Environment,
+) -> Evaluation {
+    let pair = &Pair::aggregate(&config.id);
+    let lookup = LookupFor::new(environment, pair, settings);
+    guarded(|| render_aggregate(config, pair, subjects, &lookup, environment))
+}
+
+fn render_aggregate(
+    config: &Config,
+    pair: &Pair,
+    subjects: &[&Subject],
+    lookup: &LookupFor,
+    environment: &dyn Environment,
+) -> Evaluation {
+    let mut evaluation = Evaluation::default();
+    let render = |lookup: &LookupFor| {
+        config
+            .renderer
+            .render_aggregate(subjects, lookup, environment)
+    };
+    evaluation.render(render, lookup, config, pair, environment);
+    note_self_lookups(&mut evaluation, lookup);
+    evaluation
 }
 
 /// A fault in a template engine is this pair's failure, and no other's.
@@ -322,7 +344,8 @@ impl Evaluation {
             .unserved
             .iter()
             .any(|key| key.kind.is_namespace())
-            || (self.trouble.is_incomplete() && config.outline.may_render_kind(&Kind::namespace()));
+            || (self.trouble.is_incomplete()
+                && config.outline.may_render_kind(None, &Kind::namespace()));
         let objects = self.objects.iter().map(|(desired, _)| desired);
         let namespaces = objects.filter(|desired| desired.key.kind.is_namespace());
         let namespaces =

@@ -1,10 +1,10 @@
 //! What a failed or unfinished render leaves unknown.
 
-use nsconfig_object::{ObjectKey, Pair, Problem, Reason};
+use nsconfig_object::{ObjectKey, Pair, Problem, Reason, Time};
 use nsconfig_renderer::{Diagnostic, Rendered, Source};
 
 use super::environment::Environment;
-use crate::config::{Answer, Outline};
+use crate::config::{Answer, Config, Outline, has_run_out};
 
 /// What is wrong with a pair's render.
 #[derive(Clone, Default, PartialEq)]
@@ -58,6 +58,28 @@ impl Trouble {
         let may_render =
             |source: &Option<Source>| outline.renders(*source, key, Some(subject)) != Answer::No;
         self.unserved.iter().any(is_alike) || self.unknown.iter().any(may_render)
+    }
+
+    /// Whether an object that the pair had, and that no template gave now, stays for that.
+    /// A tenant can make a template fail, and must keep neither a grant nor an exception by it.
+    pub fn keeps(&self, key: &ObjectKey, config: &Config, pair: &Pair, now: Time) -> bool {
+        let (outline, subject) = (&config.outline, pair.subject.as_str());
+        let is_revoked = || {
+            let mut exceptions = config.exceptions_of(subject);
+            key.kind.is_binding() || exceptions.any(|it| has_run_out(it, now))
+        };
+        let may_be_succeeded = || {
+            let mut failing = self.unknown.iter();
+            outline.renders(None, key, Some(subject)) == Answer::No
+                && failing.any(|source| outline.may_render_kind(*source, &key.kind))
+        };
+        self.is_incomplete()
+            && (self.is_waiting
+                || pair.is_aggregate()
+                || self.unknown.contains(&None)
+                || !is_revoked()
+                || self.may_hide(key, outline, subject)
+                || may_be_succeeded())
     }
 
     pub(super) fn note(

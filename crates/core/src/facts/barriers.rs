@@ -56,8 +56,11 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
 fn may_have_left(view: View, key: &ObjectKey, pair: &Pair) -> bool {
     let may_be_mistyped =
         |other: &ObjectKey| other.kind.name() == key.kind.name() || other.name == key.name;
-    let is_open =
-        |trouble: &Trouble| trouble.is_incomplete() || trouble.unserved.iter().any(may_be_mistyped);
+    let is_open = |trouble: &Trouble| {
+        let revision = view.revision_of(pair);
+        revision.is_none_or(|config| trouble.keeps(key, config, pair, view.now))
+            || trouble.unserved.iter().any(may_be_mistyped)
+    };
     let is_rendered = || {
         view.renderable(&pair.config).is_some()
             && !view

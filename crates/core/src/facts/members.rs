@@ -138,7 +138,7 @@ pub fn members<'a>(
     names.into_iter().map(member).collect()
 }
 
-/// Whether another config renders the object, and has written what this one has.
+/// Whether another config has written what this one has, and will go on rendering it.
 fn is_taken_over(view: View, key: &ObjectKey, id: &ConfigId) -> bool {
     let marks = || view.observed.marks(key).filter(|mark| mark.is_enforced());
     let is_heir_to = |own: &Mark| {
@@ -146,6 +146,11 @@ fn is_taken_over(view: View, key: &ObjectKey, id: &ConfigId) -> bool {
             other.pair.config != *id
                 && other.digest == own.digest
                 && view.desired.claims().get(key, &other.pair).is_some()
+                && view.renderable(&other.pair.config).is_some()
+                && view
+                    .rollouts
+                    .prospect(&other.pair)
+                    .is_none_or(|it| !it.dropped.contains(key))
         })
     };
     marks().next().is_some()

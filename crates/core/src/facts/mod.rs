@@ -4,6 +4,7 @@ mod adoption;
 mod authority;
 mod barriers;
 mod checks;
+mod earlier;
 pub mod goal;
 mod members;
 mod purge;

@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
-use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, Time, retains};
-use nsconfig_renderer::{Document, Lookup, LookupError, Query};
+use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, retains};
 
 use super::View;
 use super::authority::{is_untried, within_rights};
+use super::earlier::{confined_repair, last_written, left_to, render_confined, was_written};
 use super::goal::{Admission, goal};
 use super::readiness::{awaits_dependency, awaits_source, claims_of, is_made_once};
 use crate::config::Config;
 use crate::desired::{
-    Claim, ClaimState, Environment, Evaluation, LookupFor, Membership, SubjectMatch, evaluate,
-    evaluate_aggregate, select,
+    Claim, ClaimState, Environment, Evaluation, LentLookups, LookupFor, Membership, SubjectMatch,
+    evaluate, evaluate_aggregate, select,
 };
 use crate::rollout::{Held, Prospect};
 use crate::schedule::Waiting;
@@ -53,12 +53,11 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         });
     }
     let may_select = |earlier: &Arc<Config>| {
-        let own = LookupFor::new(environment, pair, view.settings);
-        let lookup: &dyn Lookup = if current.may_render(earlier) {
-            &own
-        } else {
-            &Refused
+        let environment = match current.may_render(earlier) {
+            true => environment,
+            false => &LentLookups::new(environment, None),
         };
+        let lookup = &LookupFor::new(environment, pair, view.settings);
         let found = (earlier.subjects == current.subjects).then(|| {
             select(
                 earlier,
@@ -101,9 +100,20 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         held => {
             let was_selected = match held {
                 Held::Unrenderable(Some(earlier)) => may_select(earlier),
-                Held::Unrenderable(None) => view.subject(pair).is_some(),
+                // Where no place tells, any subject may be one, but an account must not learn of all.
+                Held::Unrenderable(None) => {
+                    view.subject(pair).is_some()
+                        && view
+                            .rollouts
+                            .was_member(pair, view.states)
+                            .unwrap_or_else(|| view.configs.account(&pair.config).is_none())
+                }
                 _ => false,
             };
+            if let Some(own) = render_confined(view, pair, environment) {
+                compare(view, &own, &latest, &mut prospect);
+                prospect.knows_dropped = !own.trouble.is_incomplete();
+            }
             prospect.is_doubtful = was_selected || !latest.trouble.problems.is_empty();
             prospect.loses_all =
                 was_selected && !is_member && matches!(held, Held::Unrenderable(Some(_)));
@@ -123,17 +133,6 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         membership,
         prospect: (is_member || was_selected).then_some(prospect),
     })
-}
-
-/// The lookups of a revision whose account is no longer the config's.
-struct Refused;
-
-impl Lookup for Refused {
-    fn lookup(&self, _: &Query) -> Result<Option<Document>, LookupError> {
-        Err(LookupError::Forbidden(
-            "the revision has another account".into(),
-        ))
-    }
 }
 
 pub fn render(
@@ -255,7 +254,8 @@ pub fn awaits_wave(view: View, key: &ObjectKey, pair: &Pair) -> bool {
                 .marks(key)
                 .all(|mark| mark.pair.config != claim.pair.config)
     };
-    (view.rollouts.is_member(pair)
+    let may_keep = |prospect: &Prospect| !prospect.knows_dropped || prospect.dropped.contains(key);
+    (view.rollouts.prospect(pair).is_some_and(may_keep)
         && matches!(view.held(pair), Held::Nothing | Held::Unrenderable(_)))
         || view.desired.claims().on(key).iter().any(is_heir)
 }
@@ -285,11 +285,17 @@ pub fn leaves_alone(
         desired.only_mark();
         return !lacks_mark;
     }
+    let is_damaged = claim.terms.once.is_none() && view.healths.is_damaged(key);
     if claim.terms.standing == ClaimState::Foreseen {
         let waits = !was_written(view, desired, |mark| {
             mark.is_enforced() && (mark.pair == *pair || mark.pair.config != pair.config)
         });
         admission.held_back.extend(waits.then(|| pair.clone()));
+        let left = || is_damaged.then(|| left_to(view, desired, environment))?;
+        if waits && let Some(earlier) = confined_repair(view, desired, environment).or_else(left) {
+            *desired = earlier;
+            return false;
+        }
         // Only a write shows that an account may keep another's role or binding until its wave.
         let must_show_right = waits
             && key.kind.is_rbac()
@@ -307,9 +313,10 @@ pub fn leaves_alone(
     if !waits {
         return false;
     }
-    let is_damaged = claim.terms.once.is_none() && view.healths.is_damaged(key);
     if is_damaged {
-        match last_written(view, desired, environment) {
+        match last_written(view, desired, environment)
+            .or_else(|| left_to(view, desired, environment))
+        {
             Some(earlier) => *desired = earlier,
             // What it was rendered from has changed, so only the present render can repair it.
             None => return false,
@@ -320,64 +327,6 @@ pub fn leaves_alone(
         .waits_for
         .get_or_insert(source_due.map_or(Waiting::Dependency(pair.clone()), Waiting::Time));
     !is_damaged
-}
-
-/// The earlier render that the pair's mark on the object stands for: of a recent revision, or under other exceptions.
-fn last_written(
-    view: View,
-    desired: &DesiredObject,
-    environment: &dyn Environment,
-) -> Option<DesiredObject> {
-    let (key, pair) = (&desired.key, &desired.pair);
-    let current = view.renderable(&pair.config)?;
-    let revisions = view
-        .states
-        .get(&pair.config)
-        .into_iter()
-        .flat_map(|it| it.revisions());
-    let stored = revisions
-        .rev()
-        .filter_map(|it| view.states.spec(&pair.config, it.spec?));
-    let specs = view
-        .configs
-        .earlier_specs(&pair.config)
-        .chain(stored.map(Box::from));
-    let mut earlier = [current.text.clone()]
-        .into_iter()
-        .chain(specs)
-        .flat_map(|spec| {
-            let has_exceptions = spec.contains("valuesFor") || !current.spec.values_for.is_empty();
-            [
-                current.with_staged_part_of(&spec),
-                has_exceptions.then(|| current.with_spec(&spec)).flatten(),
-            ]
-        })
-        .flatten();
-    let written_by = |config: &Config, now: Time| {
-        let objects = render(View { now, ..view }, config, pair, environment).objects;
-        let (found, _) = objects.into_iter().find(|(other, _)| other.key == *key)?;
-        was_written(view, &found, |mark| mark.pair == *pair).then_some(found)
-    };
-    earlier.find_map(|config| {
-        current.may_render(&config).then_some(())?;
-        // Before any exception ran out.
-        let deadlines = config
-            .exceptions_of(&pair.subject)
-            .filter_map(|it| it.until);
-        let first_end = deadlines
-            .map(Time::from)
-            .min()
-            .filter(|end| *end <= view.now);
-        written_by(&config, view.now)
-            .or_else(|| written_by(&config, first_end.map(|_| Time::default())?))
-    })
-}
-
-/// Whether what is desired has been written under such a mark, so that only drift can call for another write.
-fn was_written(view: View, desired: &DesiredObject, counts: impl Fn(&Mark) -> bool) -> bool {
-    let digest = desired.digest_under(&view.settings.keyring);
-    let is_its = |mark: &Mark| counts(mark) && mark.digest == digest;
-    view.observed.marks(&desired.key).any(is_its)
 }
 
 /// Of the pairs that are suspended, only those count as held back that have something to write.

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use nsconfig_api::{ConfigKind, Status};
-use nsconfig_object::{Account, ConfigId, Goal, Kind, Name, ObjectKey, Time};
+use nsconfig_object::{Account, ConfigId, Goal, Kind, Name, ObjectKey, Problem, Time};
 use nsconfig_protocol::{ApiError, Path, Resource, Selection, WatchEvent, Write};
 pub use report::{Drift, Outcome, Report, Sight, WriteReport};
 use serde_json::Value;
@@ -44,6 +44,7 @@ pub enum Task {
     /// Of one kind and account.
     LookUp(Vec<Arc<LookupKey>>, Time),
     ReviewAccess(AccessRequest),
+    Probe(Probe),
     Check(CheckId, Reads),
     Inquire(Inquiry),
     /// In the operator's namespace. With a record, the UID of its CRD is read and filled in first.
@@ -80,6 +81,7 @@ pub enum Event {
     /// With when the reads were asked for.
     LookedUp(Vec<(Arc<LookupKey>, Result<Found, ApiError>)>, Time),
     AccessReviewed(Arc<AccessReview>, Clearance),
+    Probed(ConfigId, Result<(), Problem>),
     Checked(CheckId, Result<Readings, ApiError>),
     Inquired(Inquiry, Result<Whereabouts, ApiError>),
     Saved(Address, Result<Saved, ApiError>),
@@ -101,6 +103,23 @@ pub struct AccessRequest {
     pub review: Arc<AccessReview>,
     /// Where its kinds are served, as far as that is known.
     pub resources: BTreeMap<Kind, Resource>,
+}
+
+/// Dry runs of an aggregate's objects, as they would be with some of its subjects.
+#[derive(Debug)]
+pub struct Probe {
+    pub config: ConfigId,
+    pub account: Option<Account>,
+    pub applies: Vec<ProbingApply>,
+}
+
+#[derive(Debug)]
+pub struct ProbingApply {
+    pub path: Path,
+    pub manager: String,
+    pub object: Value,
+    /// The server's words about it may not be shown.
+    pub is_secret: bool,
 }
 
 #[derive(Debug)]

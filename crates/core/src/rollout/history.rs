@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
+use nsconfig_api::RolloutStatus;
 use nsconfig_object::{Digest, Name, Time};
 use serde::{Deserialize, Serialize};
 
@@ -20,6 +21,20 @@ pub struct History {
     pub(super) places: BTreeMap<Digest, Place>,
     /// The requests that were last carried out, by their annotation.
     pub(super) answered: BTreeMap<String, Digest>,
+    /// The subjects that the config's aggregate holds in an earlier form, as it fails for their present one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) fallbacks: BTreeMap<Name, Fallback>,
+    /// Its config was deleted. It serves only to repair the objects that wait for another config's wave.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_departed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Fallback {
+    /// The subject, as JSON.
+    pub object: String,
+    pub holds_secret: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -187,6 +202,26 @@ impl History {
             self.revisions.iter().any(|it| origin(it) == origin(theirs))
                 && self.latest().map(stage) > Some(stage(theirs))
         })
+    }
+
+    /// Whether the config's status tells of subjects that have moved on since, as it does after an old backup was restored.
+    pub(super) fn is_behind(&self, status: &RolloutStatus) -> bool {
+        let Some(latest) = self.latest() else {
+            return false;
+        };
+        let mut held = status
+            .revisions
+            .iter()
+            .filter_map(|it| it.revision.parse::<u32>().ok());
+        let waits_before_wave = status.waiting_for.as_deref() == Some(RolloutStatus::APPROVAL);
+        let released = status.wave.saturating_sub(waits_before_wave.into()) as usize;
+        let has_moved = |number: u32| {
+            number > latest.number
+                || (number == latest.number
+                    && latest.end.is_none()
+                    && released > latest.waves.len())
+        };
+        held.any(has_moved)
     }
 
     pub(super) fn specs(&self) -> impl Iterator<Item = Digest> {

@@ -17,6 +17,8 @@ pub struct Prospect {
     pub changes: u32,
     /// Those that it will render no more.
     pub dropped: Vec<ObjectKey>,
+    /// Of a revision that cannot be rendered in full: it gives nothing else that the latest lacks.
+    pub knows_dropped: bool,
     /// More may change than that tells.
     pub is_doubtful: bool,
     /// The render waits for an answer.

@@ -17,13 +17,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use decision::{Milestone, WaveReport};
+pub(crate) use history::Fallback;
 pub use history::{Approval, Approved, Ending, History, ReleasedWave, Revision, SHOWN_REVISIONS};
 use history::{Duty, Place};
 use members::Tracked;
 pub use members::{MemberFacts, MemberState, Prospect};
 use nsconfig_api::Subject;
 use nsconfig_object::{ConfigId, Digest, Name, Pair, Time};
-pub use request::{APPROVE_WAVE, RETRY, UserRequest, Wish};
+pub use request::{UserRequest, Wish, spent_retries};
 pub use states::States;
 pub use supervision::{Assessment, Finding, Supervision, Unhealthy};
 pub use waves::{divide, unreachable_waves, wave_count};
@@ -62,6 +63,8 @@ struct Rollout {
     released: Vec<Option<Digest>>,
     /// The subjects that a revision in use selects.
     members: BTreeMap<Name, Tracked>,
+    /// The history had its subjects' places when this began.
+    had_places: bool,
     ailing: members::Ailing,
     has_unsaved_places: bool,
     places_saved_at: Time,
@@ -187,6 +190,13 @@ impl Rollouts {
         self.under_way
             .get(&pair.config)
             .is_some_and(|rollout| rollout.members.contains_key(&pair.subject))
+    }
+
+    /// Whether a revision in use has selected the subject. None where that is not on record.
+    pub fn was_member(&self, pair: &Pair, states: &States) -> Option<bool> {
+        let places = &states.get(&pair.config)?.places;
+        let had_places = self.under_way.get(&pair.config)?.had_places;
+        had_places.then(|| places.contains_key(&Digest::of(&pair.subject)))
     }
 
     pub fn revision_of_aggregate(&self, id: &ConfigId) -> Option<&Arc<Config>> {
@@ -316,6 +326,7 @@ impl Rollouts {
             earlier,
             released,
             members: BTreeMap::new(),
+            had_places: !history.places.is_empty(),
             ailing: members::Ailing::default(),
             has_unsaved_places: false,
             places_saved_at: Time::default(),
@@ -336,6 +347,9 @@ impl Rollouts {
     /// Makes the config's spec its latest revision, and completes one that needs no waves.
     fn take_in_spec(&mut self, config: &Config, states: &mut States, now: Time) {
         let id = &config.id;
+        if states.get(id).is_some_and(|history| history.is_departed) {
+            states.discard(id);
+        }
         states.take_over_rollout(id, config.identity);
         let history = states.get(id);
         let is_revert = history
@@ -348,6 +362,8 @@ impl Rollouts {
         });
         let is_staged = has_waves || under_way.is_some();
         match under_way {
+            // A suspended spec reaches nobody, so waves that come before it is resumed still count.
+            None if config.spec.suspend && !has_waves => return,
             None if is_revert => return,
             Some(latest) if goes_on && latest.spec.is_some() => {}
             Some(_) if goes_on => {

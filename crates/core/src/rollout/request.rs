@@ -10,10 +10,12 @@ use serde_json::Value;
 
 use super::history::Approved;
 
-pub const APPROVE_WAVE: &str = "nsconfig.io/approve-wave";
-pub const RETRY: &str = "nsconfig.io/retry";
+pub(super) const APPROVE_WAVE: &str = "nsconfig.io/approve-wave";
+const RETRY: &str = "nsconfig.io/retry";
 /// The name is stored with the revision.
 const LONGEST_REQUEST: usize = 1024;
+/// A config's annotations hold 256 KiB, so only the latest retries stay on it.
+const MOST_RETRIES: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Wish {
@@ -28,13 +30,16 @@ pub struct UserRequest {
     pub by: String,
     /// Tells it from an earlier request for the same.
     pub(super) digest: Digest,
+    /// In Unix milliseconds.
+    asked_at: u64,
 }
 
 impl Wish {
-    pub fn annotation(self) -> &'static str {
+    /// Each subject's retry has its own, so that none replaces another that is still to be carried out.
+    pub fn annotation(self) -> String {
         match self {
-            Self::Approve(_) => APPROVE_WAVE,
-            Self::Retry(_) => RETRY,
+            Self::Approve(_) => APPROVE_WAVE.into(),
+            Self::Retry(_) => format!("nsconfig.io/{self}"),
         }
     }
 
@@ -80,21 +85,40 @@ fn edition(config: &Value) -> String {
 impl UserRequest {
     /// Those on the config that were made for its present spec.
     pub fn all_on(config: &Value) -> Vec<Self> {
-        let read = |annotation: &str| {
-            let text = config["metadata"]["annotations"][annotation].as_str()?;
+        let read = |(annotation, text): (&String, &Value)| {
+            let text = text.as_str()?;
             let (head, by) = text
                 .split_once(" by ")
                 .filter(|_| text.len() <= LONGEST_REQUEST)?;
             let (word, rest) = head.split_once(' ')?;
-            let wish = Wish::parse(word).filter(|wish| wish.annotation() == annotation)?;
-            (rest.rsplit_once(' ')?.0 == edition(config)).then(|| Self {
+            let wish = Wish::parse(word).filter(|wish| wish.annotation() == *annotation)?;
+            let (made_for, time) = rest.rsplit_once(' ')?;
+            (made_for == edition(config)).then(|| Self {
                 wish,
+                asked_at: time.parse().unwrap_or_default(),
                 by: by.to_owned(),
                 digest: Digest::of(&text),
             })
         };
-        [APPROVE_WAVE, RETRY].into_iter().filter_map(read).collect()
+        annotations(config).filter_map(read).collect()
     }
+}
+
+fn annotations(config: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    let all = config["metadata"]["annotations"].as_object();
+    all.into_iter().flatten()
+}
+
+/// The annotations to take off the config with another retry: those for earlier specs, and the oldest of too many.
+pub fn spent_retries(config: &Value) -> Vec<&String> {
+    let mut requests = UserRequest::all_on(config);
+    requests.sort_by_key(|request| request.asked_at);
+    let latest = requests.iter().rev().take(MOST_RETRIES - 1);
+    let kept = Vec::from_iter(latest.map(|request| request.wish.annotation()));
+    let names = annotations(config).map(|(name, _)| name);
+    names
+        .filter(|name| name.starts_with(RETRY) && !kept.contains(name))
+        .collect()
 }
 
 #[cfg(test)]
@@ -102,6 +126,22 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn retries_of_several_subjects_stand_side_by_side_up_to_a_limit() {
+        let mut config =
+            json!({"metadata": {"uid": "a", "generation": 1, "annotations": {"other": ""}}});
+        let retry = |number: i64| Wish::Retry(Some(Digest::of(&number)));
+        for number in 0..100 {
+            assert!(spent_retries(&config).is_empty());
+            let text = retry(number).written_for(&config, "ann", Time::from_unix_seconds(number));
+            config["metadata"]["annotations"][retry(number).annotation()] = text.into();
+        }
+        assert_eq!(UserRequest::all_on(&config).len(), 100);
+        assert_eq!(spent_retries(&config), [&retry(0).annotation()]);
+        config["metadata"]["generation"] = 2.into();
+        assert_eq!(spent_retries(&config).len(), 100);
+    }
 
     #[test]
     fn a_request_counts_only_on_the_spec_that_it_was_made_for() {

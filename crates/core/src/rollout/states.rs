@@ -5,12 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use nsconfig_api::RolloutStatus;
 use nsconfig_object::{ConfigId, Digest, Keyring};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::history::{History, Place};
-use super::request::UserRequest;
+use super::request::{APPROVE_WAVE, UserRequest};
 use crate::configs::Record;
 use crate::store::{Address, Shelf, Wanted, signed};
 
@@ -99,7 +100,7 @@ impl States {
     /// Whether the request has been carried out.
     pub fn has_answered(&self, id: &ConfigId, request: &UserRequest) -> bool {
         self.get(id).is_some_and(|history| {
-            history.answered.get(request.wish.annotation()) == Some(&request.digest)
+            history.answered.get(&request.wish.annotation()) == Some(&request.digest)
         })
     }
 
@@ -198,9 +199,8 @@ impl States {
             .filter(|(other, _)| other.kind() == id.kind());
         let mut saved = others.filter_map(|(other, stored)| Some((other, stored.saved.as_ref()?)));
         let found = saved.find(|(_, history)| {
-            history
-                .under_way()
-                .is_some_and(|it| it.identity == identity)
+            let latest = history.under_way().filter(|_| !history.is_departed);
+            latest.is_some_and(|it| it.identity == identity)
         });
         let Some((other, history)) = found.filter(|_| self.get(id).is_none()) else {
             return;
@@ -208,6 +208,7 @@ impl States {
         let specs = Vec::from_iter(history.specs().filter_map(|spec| self.spec(other, spec)));
         let history = History {
             answered: BTreeMap::new(),
+            fallbacks: BTreeMap::new(),
             ..history.clone()
         };
         for text in specs {
@@ -230,11 +231,21 @@ impl States {
             .insert(subject, place);
     }
 
-    pub(crate) fn note_answer(&mut self, id: &ConfigId, request: &UserRequest) {
+    /// `present` are all requests that are on the config. Other retries are forgotten.
+    pub(crate) fn note_answer(
+        &mut self,
+        id: &ConfigId,
+        request: &UserRequest,
+        present: &[UserRequest],
+    ) {
+        let present = BTreeSet::from_iter(present.iter().map(|it| it.wish.annotation()));
         self.change(id, |history| {
             history
                 .answered
-                .insert(request.wish.annotation().into(), request.digest)
+                .retain(|name, _| name == APPROVE_WAVE || present.contains(name));
+            history
+                .answered
+                .insert(request.wish.annotation(), request.digest)
         });
     }
 
@@ -313,7 +324,26 @@ impl States {
         self.owners.remove(address);
     }
 
-    /// The config is gone for good.
+    /// Forgets the revisions of a history that the status has left behind, since its subjects would be taken back to them.
+    pub(crate) fn forget_if_behind(&mut self, id: &ConfigId, status: &RolloutStatus) -> bool {
+        let is_behind = self.get(id).is_some_and(|it| it.is_behind(status));
+        if is_behind {
+            self.change(id, |history| {
+                history.revisions.clear();
+                history.places.clear();
+            });
+            self.configs.entry(id.clone()).or_default().saved = None;
+        }
+        is_behind
+    }
+
+    pub(crate) fn note_departure(&mut self, id: &ConfigId) {
+        if self.get(id).is_some() {
+            self.change(id, |history| history.is_departed = true);
+        }
+    }
+
+    /// The config is gone, and nothing is left of it.
     pub fn discard(&mut self, id: &ConfigId) {
         if self.configs.contains_key(id) {
             self.touched.extend(Vec::from_iter(self.addresses(id)));

@@ -1,6 +1,6 @@
 //! When each config is looked over as a whole, and for how long its objects have been unhealthy.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use nsconfig_object::{ConfigId, Health, Name, ObjectKey, Problem, Reason, Time};
@@ -40,6 +40,8 @@ pub struct Unhealthy {
 pub struct Assessment {
     pub unhealthy: BTreeMap<ObjectKey, Unhealthy>,
     pub waves: Option<WaveReport>,
+    /// The objects whose timeout this process keeps, so that an old failure in status does not count for a new render.
+    timed: BTreeSet<ObjectKey>,
     /// Something has happened to the config since.
     is_stale: bool,
     next: Time,
@@ -103,11 +105,16 @@ impl Supervision {
             return;
         };
         let mut earlier = std::mem::take(&mut assessment.unhealthy);
+        let timed = std::mem::take(&mut assessment.timed);
         for finding in findings {
+            let was_timed = timed.contains(&finding.key);
+            if was_timed || finding.health.is_some() {
+                assessment.timed.insert(finding.key.clone());
+            }
             let known = earlier
                 .remove(&finding.key)
                 .filter(|known| known.render == finding.render);
-            let first = if finding.was_given_up {
+            let first = if finding.was_given_up && !was_timed {
                 Time::default()
             } else {
                 now

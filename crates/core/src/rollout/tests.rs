@@ -1,13 +1,15 @@
 //! The decisions about waves, as tables.
 
+use std::time::Duration;
+
 use nsconfig_api::ConfigKind;
-use nsconfig_object::{Digest, Name, Problem, Reason, Time};
+use nsconfig_object::{ConfigId, Digest, Health, Name, ObjectKey, Problem, Reason, Time};
 use serde_json::{Value, json};
 
 use super::decision::decide;
 use super::history::{Duty, Ending, History, Place, ReleasedWave, Revision};
 use super::members::{Member, MemberFacts, MemberState, Prospect, Tracked};
-use super::unreachable_waves;
+use super::{Finding, Supervision, unreachable_waves};
 use crate::config::Config;
 
 fn config(waves: Value) -> Config {
@@ -151,4 +153,26 @@ fn neither_the_last_revisions_failure_nor_a_later_repair_counts_against_a_member
             expected
         );
     }
+}
+
+#[test]
+fn a_failure_in_status_ends_the_timeout_only_of_what_was_there_at_the_start() {
+    let id = ConfigId::new(ConfigKind::Namespace, "a");
+    let key = ObjectKey::of_namespace("shop");
+    let mut supervision = Supervision::default();
+    supervision.follow(&id, true);
+    let have_timed_out = [(1, true), (2, false), (2, true)].map(|(render, is_written)| {
+        let finding = Finding {
+            key: key.clone(),
+            subject: "shop".into(),
+            render: [render; 8],
+            health: is_written.then(|| Health::InProgress(String::new())),
+            was_given_up: true,
+        };
+        let now = Time::from_unix_seconds(1000);
+        supervision.note_health(&id, vec![finding], Duration::from_secs(300), now);
+        let unhealthy = &supervision.get(&id).unwrap().unhealthy;
+        unhealthy.values().any(|it| it.problem.is_some())
+    });
+    assert_eq!(have_timed_out, [true, false, false]);
 }

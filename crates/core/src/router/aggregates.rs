@@ -1,15 +1,26 @@
 //! Keeping an aggregate's members in step with its config's subjects, and on record.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use nsconfig_object::{ConfigId, Digest, Pair};
+use nsconfig_api::Subject;
+use nsconfig_object::{
+    ConfigId, DesiredObject, Digest, Name, ObjectKey, Pair, Problem, Reason, may_show,
+    probing_apply,
+};
+use nsconfig_protocol::Resource;
 
 use super::Router;
-use crate::desired::{MembersPast, Membership};
+use crate::desired::{Environment, MembersPast, Membership, evaluate_aggregate_of};
+use crate::messages::{Probe, ProbingApply};
+use crate::rollout::Fallback;
 
 /// A record is a ConfigMap, which holds 1 MiB.
 const MAX_RECORDED_MEMBERS: usize = 20_000;
+/// The stored subjects of one config share a Secret with its history.
+const MAX_FALLBACK_BYTES: usize = 512 << 10;
+/// Each probe tries this many of an aggregate's objects at most.
+const MAX_PROBED_OBJECTS: usize = 8;
 
 impl Router {
     /// The pair has been evaluated.
@@ -38,18 +49,142 @@ impl Router {
             _ => MembersPast::NotWritten,
         };
         // Its values are for the aggregate's templates, which may be of another revision than its own.
-        let subject = view
-            .subject(pair)
-            .zip(view.revision_of(&Pair::aggregate(&pair.config)))
-            .map(|(subject, config)| {
-                let subject = config.with_values(&pair.subject, Cow::Borrowed(subject), self.now);
-                subject.into_owned()
+        let with_values = |subject: &Subject| {
+            let config = view.revision_of(&Pair::aggregate(&pair.config))?;
+            let subject = config.with_values(&pair.subject, Cow::Borrowed(subject), self.now);
+            Some(subject.into_owned())
+        };
+        let subject = view.subject(pair).and_then(with_values);
+        let history = view.states.get(&pair.config);
+        let fallback = history.and_then(|history| history.fallbacks.get(&pair.subject));
+        let recalled = fallback
+            .filter(|_| past == MembersPast::Written)
+            .and_then(|it| {
+                let mut subject =
+                    Subject::new(pair.config.kind(), &serde_json::from_str(&it.object).ok()?);
+                subject.holds_secret = it.holds_secret;
+                with_values(&subject)
             });
+        if let Some(recalled) = recalled {
+            self.desired.recall_member(pair, recalled);
+        }
         if self
             .desired
             .note_membership(pair, membership, subject, past, self.now)
         {
             self.prune.note_record();
+        }
+    }
+
+    /// Tells the aggregate what the server made of its latest render, once every object has had its turn.
+    pub(super) fn conclude_aggregate(&mut self, id: &ConfigId) {
+        if !self
+            .desired
+            .aggregate(id)
+            .is_some_and(|it| it.awaits_answer())
+        {
+            return;
+        }
+        let pair = Pair::aggregate(id);
+        let fails_as = |key: &ObjectKey, reason: Reason| {
+            let mut problems = self.schedule.problems(key).iter();
+            problems.any(|(failed, problem)| *failed == pair && problem.reason == reason)
+        };
+        let is_untried = |key: &ObjectKey| {
+            self.schedule.is_pending(key)
+                || fails_as(key, Reason::Unavailable)
+                || fails_as(key, Reason::WriteLoop)
+        };
+        let keys = self.desired.claimed_by(&pair).unwrap_or_default().iter();
+        if keys.clone().any(is_untried) {
+            return;
+        }
+        let refused = keys.filter(|key| fails_as(key, Reason::Rejected));
+        let refused = Vec::from_iter(refused.take(MAX_PROBED_OBJECTS).cloned());
+        let was_taken = refused.is_empty();
+        self.desired.note_answer(id, refused, self.now);
+        if was_taken {
+            self.store_fallbacks(id);
+        }
+    }
+
+    /// For a preview, which has written nothing: the server is asked whether it would take the config's aggregate.
+    pub fn question_aggregate(&mut self, id: &ConfigId) {
+        let keys = self.desired.claimed_by(&Pair::aggregate(id));
+        let keys = keys.into_iter().flatten().take(MAX_PROBED_OBJECTS);
+        self.desired
+            .note_answer(id, keys.cloned().collect(), self.now);
+    }
+
+    /// Each must be answered through [`Self::handle_probe`].
+    pub fn take_probes(
+        &mut self,
+        environment: &dyn Environment,
+        resource_of: impl Fn(&DesiredObject) -> Option<Resource>,
+    ) -> Vec<Probe> {
+        let ids = Vec::from_iter(self.desired.aggregating().cloned());
+        let probe = |id: ConfigId| {
+            let config = self.view().revision_of(&Pair::aggregate(&id))?.clone();
+            let (keys, subjects) = self.desired.take_probe(&id)?;
+            let subjects = Vec::from_iter(subjects.iter().map(AsRef::as_ref));
+            let rendered = evaluate_aggregate_of(&config, &subjects, &self.settings, environment);
+            let apply = |(desired, _): &(DesiredObject, _)| {
+                let key = Some(&desired.key).filter(|key| keys.contains(key))?;
+                let (manager, object) =
+                    probing_apply(desired, self.observed.get(key), &self.settings.keyring);
+                let marks = Vec::from_iter(self.observed.marks(key).cloned());
+                let showable = may_show(key, std::slice::from_ref(desired), &marks);
+                Some(ProbingApply {
+                    path: resource_of(desired)?.path(&key.namespace, &key.name),
+                    manager,
+                    object,
+                    is_secret: !(showable.new && showable.old),
+                })
+            };
+            Some(Probe {
+                applies: rendered.objects.iter().filter_map(apply).collect(),
+                account: self.configs.account(&id).cloned(),
+                config: id,
+            })
+        };
+        ids.into_iter().filter_map(probe).collect()
+    }
+
+    pub fn handle_probe(&mut self, id: &ConfigId, answer: Result<(), Problem>) {
+        self.desired.note_probe(id, answer, self.now);
+        self.timers.is_tick_awaited = true;
+    }
+
+    /// A restart would otherwise drop the subjects that the aggregate fails for.
+    fn store_fallbacks(&mut self, id: &ConfigId) {
+        let Some(subjects) = self.desired.aggregate(id).and_then(|it| it.fallbacks()) else {
+            return;
+        };
+        let mut all = Vec::from_iter(subjects.map(|(name, subject)| {
+            let (object, holds_secret) = (subject.json().to_string(), subject.holds_secret);
+            (
+                name.clone(),
+                Fallback {
+                    object,
+                    holds_secret,
+                },
+            )
+        }));
+        // A large subject takes no other's room.
+        all.sort_by_key(|(_, fallback)| fallback.object.len());
+        let mut bytes = 0;
+        let fallbacks =
+            BTreeMap::<Name, _>::from_iter(all.into_iter().take_while(|(_, fallback)| {
+                bytes += fallback.object.len();
+                bytes <= MAX_FALLBACK_BYTES
+            }));
+        if self
+            .states
+            .get(id)
+            .is_some_and(|it| it.fallbacks != fallbacks)
+        {
+            self.states
+                .change(id, |history| history.fallbacks = fallbacks);
         }
     }
 

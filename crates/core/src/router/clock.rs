@@ -213,6 +213,14 @@ impl Router {
         self.timers.last_tick = now;
         self.timers.is_tick_awaited = false;
         self.end_waits();
+        let sources = self.sources.clone();
+        let probes = self.take_probes(&*sources, |desired| {
+            let discovery = sources.discovery.borrow();
+            discovery
+                .resource(&desired.api_version, desired.key.kind.name())
+                .cloned()
+        });
+        self.tasks.extend(probes.into_iter().map(Task::Probe));
         self.conditions.tick(now);
         if now.since(self.timers.last_tidying) >= IDLE_TICK {
             self.tidy(now);
@@ -267,6 +275,7 @@ impl Router {
         let aggregating = self.desired.aggregating();
         let active = aggregating.filter(|id| self.configs.mode(id).active().is_some());
         for id in &Vec::from_iter(active.cloned()) {
+            self.conclude_aggregate(id);
             self.desired
                 .enqueue_aggregate_if_due(id, self.configs.grace(id), self.now);
         }

@@ -108,10 +108,11 @@ impl Router {
         {
             self.relists.push(id.clone());
         }
-        if matches!(mode, Mode::Gone(_)) || self.configs.slot(id).is_none() {
+        if self.configs.slot(id).is_none() {
             self.states.discard(id);
         }
         if matches!(mode, Mode::Gone(_)) {
+            self.states.note_departure(id);
             self.inventory.forget_restored(id);
             let keyring = self.settings.keyring.clone();
             self.forget_predecessors(|key, object| {

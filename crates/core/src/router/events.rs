@@ -53,6 +53,7 @@ impl Router {
                 self.reconsider_all(users);
             }
             Event::AccessReviewed(review, clearance) => self.handle_clearance(&review, clearance),
+            Event::Probed(id, answer) => self.handle_probe(&id, answer),
             Event::Checked(id, result) => self.handle_readings(&id, result),
             Event::Inquired(inquiry, finding) => self.handle_finding(&inquiry, finding),
             Event::Saved(address, result) => {

@@ -70,11 +70,10 @@ impl Router {
 
     /// Someone else has made the object so, or deleted it.
     pub(super) fn note_damage(&mut self, key: &ObjectKey, new: Option<&Observed>) {
-        let Some(old) = self
-            .observed
-            .get(key)
-            .filter(|_| self.inventory.order(key).depth > 0)
-        else {
+        let mut claims = self.desired.claims().on(key).iter();
+        let may_wait = self.inventory.order(key).depth > 0
+            || claims.any(|claim| claim.terms.standing == ClaimState::Foreseen);
+        let Some(old) = self.observed.get(key).filter(|_| may_wait) else {
             return;
         };
         let is_damaged = new.map_or(!old.holdings.is_empty(), |new| old.is_damaged_in(new));

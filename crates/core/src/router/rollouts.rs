@@ -110,7 +110,8 @@ impl Router {
                 self.follow_rollout(id);
             }
         }
-        self.states.note_answer(id, request);
+        let present = self.configs.stored(id).map_or(&[][..], |it| &it.requests);
+        self.states.note_answer(id, request, present);
     }
 
     fn look_over(&mut self, id: &ConfigId) {
@@ -123,7 +124,7 @@ impl Router {
                 .supervision
                 .get(id)
                 .is_some_and(|it| it.waves.is_none());
-        let is_unlisted = !self.view().listing(id).0 && self.view().listing(id).1.is_none();
+        let is_unlisted = matches!(self.view().listing(id), (false, None));
         // Nobody is ready before the lists have come, and status would say so after each restart.
         if self.desired.queue().is_sweeping(id)
             || (is_first && is_unlisted && !self.rollouts.is_under_way(id))
@@ -216,6 +217,10 @@ impl Router {
     pub fn honour_states(&mut self) {
         self.states.honour();
         for id in Vec::from_iter(self.configs.active().map(|config| config.id.clone())) {
+            let status = self.configs.stored(&id).and_then(|it| it.rollout.as_ref());
+            if status.is_some_and(|status| self.states.forget_if_behind(&id, status)) {
+                tracing::warn!(config = %id, "its stored history is older than its status, and begins anew");
+            }
             self.follow_mode(&id, None);
         }
     }

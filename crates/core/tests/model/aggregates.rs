@@ -185,3 +185,98 @@ fn a_subject_that_left_or_failed_unseen_has_its_grace_period_and_no_more() {
         assert_eq!(listed(&rig), ["n1"]);
     }
 }
+
+/// Lists each subject's labels. The server refuses `bad`, and `unique` more than once.
+fn with_picky_server(count: usize) -> (Rig, Value) {
+    let list = LIST
+        .replace(
+            r#"{{- if hasKey .Labels "bad" }}{{ fail "bad" }}{{ end }}"#,
+            "",
+        )
+        .replace(": x", r#": {{ keys .Labels | sortAlpha | join "," }}"#);
+    let mut rig = with_members(count, false);
+    rig.is_invalid = |object| {
+        let text = object["data"].to_string();
+        text.contains("bad") || text.matches("unique").count() > 1
+    };
+    rig.config("a", &[], spec(&list, false));
+    rig.run_for(2);
+    (rig, spec(&list, false))
+}
+
+fn entry<'a>(rig: &'a Rig, name: &str) -> &'a Value {
+    &rig.objects.values().next().unwrap()["data"][name]
+}
+
+#[test]
+fn a_value_that_the_server_refuses_holds_up_nobody_else() {
+    let (mut rig, _) = with_picky_server(40);
+    rig.namespace("n0", &["a", "bad"]);
+    rig.namespace("new-bad", &["a", "bad"]);
+    rig.namespace("new-good", &["a"]);
+    rig.namespace("n1", &[]);
+    rig.run_for(4);
+    assert_eq!((entry(&rig, "n0"), listed(&rig).len()), (&json!("a"), 41));
+    assert_eq!(failing(&rig), ["n0", "new-bad"]);
+    assert!(rig.probes < 16, "{}", rig.probes);
+    // A tenant that keeps changing its bad value delays no revocation.
+    for round in 0..36 {
+        rig.namespace("n0", &["a", "bad", &format!("round-{round}")]);
+        rig.run_for(1);
+    }
+    assert!(!listed(&rig).contains(&"n1"));
+    rig.namespace("n0", &["a", "good"]);
+    rig.run_for(4);
+    assert_eq!(entry(&rig, "n0"), "a,good");
+    assert_eq!(failing(&rig), ["new-bad"]);
+    rig.is_invalid = |_| false;
+    rig.run_for(65);
+    assert!(listed(&rig).contains(&"new-bad") && failing(&rig).is_empty());
+}
+
+#[test]
+fn of_two_values_that_the_server_refuses_together_the_later_is_left_out() {
+    let (mut rig, _) = with_picky_server(3);
+    rig.namespace("n2", &["a", "unique"]);
+    rig.run_for(2);
+    rig.namespace("n0", &["a", "unique"]);
+    rig.run_for(4);
+    assert_eq!([entry(&rig, "n0"), entry(&rig, "n2")], ["a", "a,unique"]);
+    assert_eq!(failing(&rig), ["n0"]);
+}
+
+#[test]
+fn a_refusal_for_most_subjects_drops_nobody_and_costs_few_dry_runs() {
+    let (mut rig, _) = with_picky_server(40);
+    rig.config("a", &[], spec(&LIST.replace(": x", ": bad"), false));
+    rig.run_for(200);
+    assert_eq!(
+        (listed(&rig).len(), failing(&rig)),
+        (40, vec!["*".to_owned()])
+    );
+    assert!(rig.probes < 32, "{}", rig.probes);
+}
+
+#[test]
+fn a_subject_that_is_known_to_fail_keeps_its_entry_through_restarts() {
+    let mut undecided = spec(LIST, false);
+    undecided["labelMatchTemplate"] =
+        json!({"a": r#"{{ if hasKey .Labels "bad" }}{{ div 1 0 }}{{ end }}on"#});
+    for spec in [Some(spec(LIST, false)), Some(undecided), None] {
+        let (mut rig, refused) = with_picky_server(2);
+        let spec = spec.unwrap_or(refused);
+        // The rig saves a record only at a restart.
+        restart(&mut rig, spec.clone(), &[&["a"], &["a"]]);
+        rig.run_for(2);
+        rig.namespace("n0", &["a", "bad"]);
+        for _ in 0..2 {
+            rig.run_for(5);
+            rig.saves.clear();
+            restart(&mut rig, spec.clone(), &[&["a", "bad"], &["a"], &["a"]]);
+            rig.run_for(100);
+            assert_eq!(listed(&rig), ["n0", "n1", "n2"], "{spec}");
+            assert_eq!(failing(&rig), ["n0"]);
+            assert!(!rig.saves.iter().any(|name| name.starts_with("state-")));
+        }
+    }
+}

@@ -6,6 +6,7 @@ mod copies;
 mod history;
 mod once;
 mod pruning;
+mod renames;
 mod resources;
 mod rig;
 mod scheduling;

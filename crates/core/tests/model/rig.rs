@@ -18,6 +18,7 @@ use nsconfig_core::{Outcome, Priority, Settings, Sight};
 use nsconfig_object::{
     ConfigId, Goal, Keyring, Kind, Metadata, ObjectKey, Pair, Past, Planner, Problem, Reason, Time,
 };
+use nsconfig_protocol::Resource;
 use nsconfig_renderer::{Document, LookupError, OfflineScopes, Query, Scopes};
 use serde_json::{Value, json};
 
@@ -61,6 +62,9 @@ pub struct Rig {
     pub objects: BTreeMap<ObjectKey, Value>,
     /// The server refuses objects in these namespaces, or of these names.
     pub refused: BTreeSet<String>,
+    /// The server finds these objects invalid.
+    pub is_invalid: fn(&Value) -> bool,
+    pub probes: usize,
     /// What the direct reads before a deletion find. None where they fail.
     pub readings: Option<VolumeClaimOwners>,
     /// The namespaces that each of those reads asked for.
@@ -116,6 +120,8 @@ impl Rig {
             environment: Offline::default(),
             objects: BTreeMap::new(),
             refused: BTreeSet::new(),
+            is_invalid: |_| false,
+            probes: 0,
             readings: Some(VolumeClaimOwners::default()),
             namespaces_read: Vec::new(),
             lookups_read: Vec::new(),
@@ -249,6 +255,7 @@ impl Rig {
             self.now = self.now + Duration::from_millis(250);
             self.router.advance(self.now);
             self.router.end_waits();
+            while self.probe() {}
             self.router.expire_made();
             self.router.tidy_clearances();
             if !(self.is_restless && has_checked) {
@@ -274,6 +281,20 @@ impl Rig {
         while self.review_access() {
             self.take_turns();
         }
+    }
+
+    fn probe(&mut self) -> bool {
+        let resource = |_: &_| Some(Resource::new("v1", "configmaps", true));
+        let probes = self.router.take_probes(&self.environment, resource);
+        for probe in &probes {
+            let answer = match probe.applies.iter().any(|it| (self.is_invalid)(&it.object)) {
+                true => Err(Problem::new(Reason::Rejected, "invalid")),
+                false => Ok(()),
+            };
+            self.router.handle_probe(&probe.config, answer);
+        }
+        self.probes += probes.len();
+        !probes.is_empty()
     }
 
     fn review_access(&mut self) -> bool {
@@ -314,6 +335,13 @@ impl Rig {
         {
             return Outcome::failure(&goal, &Problem::new(Reason::Forbidden, "no"));
         }
+        if goal
+            .desired_objects
+            .iter()
+            .any(|it| (self.is_invalid)(&it.body))
+        {
+            return Outcome::failure(&goal, &Problem::new(Reason::Rejected, "invalid"));
+        }
         let mut planner = Planner::new(goal);
         let mut object = self.objects.remove(&key);
         while let Some(step) = planner.next(object.as_ref()) {
@@ -344,6 +372,14 @@ impl Rig {
         self.router
             .observe(&key, Sighting::of(&object, Time::default()));
         self.objects.insert(key, object);
+    }
+
+    /// Someone deletes this ConfigMap.
+    pub fn delete(&mut self, namespace: &str, name: &str) {
+        let key = ObjectKey::new(Kind::new("", "ConfigMap"), namespace, name);
+        self.objects.remove(&key).unwrap();
+        let version = self.next_serial();
+        self.router.observe(&key, Sighting::Lost { version });
     }
 
     /// Someone makes this object now, marks and all.

@@ -234,3 +234,48 @@ fn a_volume_claim_keeps_no_account() {
     rig.run_for(33);
     assert_eq!(rig.names(), ["n0/own"]);
 }
+
+#[test]
+fn a_template_that_fails_keeps_no_revoked_binding_and_no_exception_that_has_run_out() {
+    let failing = |kind: &str| {
+        format!(
+            "{{{{ if hasKey .Labels \"bad\" }}}}{{{{ fail \"bad\" }}}}{{{{ end }}}}\n{}",
+            object(kind, "other")
+        )
+    };
+    fn object(kind: &str, name: &str) -> String {
+        match kind {
+            "ConfigMap" => config_map(name),
+            _ => format!(
+                "apiVersion: rbac.authorization.k8s.io/v1\nkind: {kind}\nmetadata:\n  name: {name}\nroleRef: {{kind: Role, name: a}}\n"
+            ),
+        }
+    }
+    let run_out = json!([{"name": "n0", "values": {}, "until": "2020-01-01T00:00:00Z"}]);
+    // The object's kind, the failing template's, whether the object's template is removed, the exceptions, and whether it stays.
+    for (kind, failing_kind, is_removed, exceptions, stays) in [
+        ("RoleBinding", "ConfigMap", true, json!([]), false),
+        ("RoleBinding", "RoleBinding", false, json!([]), false),
+        ("RoleBinding", "RoleBinding", true, json!([]), true),
+        ("ConfigMap", "ConfigMap", false, run_out, false),
+        ("ConfigMap", "ConfigMap", false, json!([]), true),
+    ] {
+        let given = format!(
+            "{{{{ if .Values.on }}}}\n{}{{{{ end }}}}",
+            object(kind, "given")
+        );
+        let templates = [&*failing(failing_kind), &given];
+        let mut rig = Rig::new();
+        rig.namespace("n0", &["a"]);
+        rig.config("a", &templates, json!({"values": {"on": true}}));
+        rig.run_for(2);
+        rig.namespace("n0", &["a", "bad"]);
+        let spec = json!({"values": {"on": false}, "valuesFor": exceptions});
+        rig.config("a", &templates[..2 - usize::from(is_removed)], spec);
+        rig.run_for(40);
+        let expected = &["n0/given", "n0/other"][usize::from(!stays)..];
+        let mut names = rig.names();
+        names.sort();
+        assert_eq!(names, expected, "{kind} {failing_kind} {is_removed}");
+    }
+}

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::rig::{Rig, config_map, id};
 
-fn sized(size: &str) -> String {
+pub fn sized(size: &str) -> String {
     format!("{}data:\n  size: {size}\n", config_map("own"))
 }
 
@@ -15,7 +15,7 @@ fn waves(waves: Value) -> Value {
 }
 
 /// Ten subjects have the size `old`, and `n0` is labelled as a canary.
-fn fleet() -> Rig {
+pub fn fleet() -> Rig {
     let mut rig = Rig::new();
     rig.namespaces(1..10, &["a"]);
     rig.namespace("n0", &["a", "canary"]);
@@ -24,11 +24,11 @@ fn fleet() -> Rig {
     rig
 }
 
-fn canary(soak: &str) -> Value {
+pub fn canary(soak: &str) -> Value {
     waves(json!([{"selector": {"matchLabels": {"canary": "on"}}, "soak": soak}]))
 }
 
-fn having(rig: &Rig, size: &str) -> usize {
+pub fn having(rig: &Rig, size: &str) -> usize {
     rig.objects
         .values()
         .filter(|object| object["data"]["size"] == size)
@@ -140,13 +140,51 @@ fn a_suspended_canary_proves_nothing() {
 #[test]
 fn an_earlier_revision_never_runs_with_a_later_ones_rights() {
     let mut rig = fleet();
-    rig.objects.retain(|key, _| key.namespace != "n5");
+    rig.refused.insert("grab".into());
+    rig.config("a", &[&sized("old"), &config_map("grab")], json!({}));
+    rig.run_for(5);
+    rig.refused.clear();
     let mut spec = canary("1h");
     spec["serviceAccountRef"] = json!({"namespace": "a", "name": "b"});
-    rig.config("a", &[&sized("new")], spec);
-    rig.router.resync();
+    rig.config(
+        "a",
+        &[&sized("new"), &sized("new").replace("own", "grab")],
+        spec,
+    );
+    rig.run_for(5);
+    rig.delete("n5", "own");
     rig.run_for(60);
-    assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 8));
+    // What was written is repaired, and nothing else is made before its wave.
+    assert_eq!((having(&rig, "new"), having(&rig, "old")), (2, 9));
+    assert_eq!(rig.names().len(), 11);
+}
+
+#[test]
+fn an_exception_ends_while_an_edit_of_the_account_waits_for_its_wave() {
+    let favour = format!(
+        "{{{{ if .Values.on }}}}\n{}{{{{ end }}}}",
+        config_map("favour")
+    );
+    let templates = [&*favour, &sized("'{{ .Values.size }}'")];
+    let exception = json!({"name": "n5", "values": {"on": true, "size": "big"}, "until": "2030-01-01T00:01:00Z"});
+    let mut spec = json!({"values": {"on": false, "size": "old"}, "valuesFor": [exception]});
+    let mut rig = fleet();
+    rig.config(
+        "a",
+        &[templates[0], templates[1], &config_map("dropped")],
+        spec.clone(),
+    );
+    rig.run_for(5);
+    spec["rollout"] = canary("1h")["rollout"].clone();
+    spec["serviceAccountRef"] = json!({"namespace": "a", "name": "b"});
+    rig.config("a", &templates, spec);
+    rig.run_for(50);
+    assert_eq!((rig.names().len(), having(&rig, "big")), (20, 1));
+    rig.run_for(10);
+    rig.namespace("n5", &["a", "touched"]);
+    rig.run_for(40);
+    assert_eq!((rig.names().len(), having(&rig, "big")), (19, 0));
+    assert!(!rig.names().contains(&"n5/favour".into()));
 }
 
 /// Applies the spec, and once it has come to rest for a while, asks this of it.
@@ -476,4 +514,46 @@ fn an_exception_brings_no_later_values_into_an_aggregate() {
         rig.run_for(10);
         assert_eq!(having(&rig, "aa"), 1, "{:?}", rig.objects);
     }
+}
+
+#[test]
+fn an_edit_under_suspension_is_no_completed_revision() {
+    for last in ["draft", "new"] {
+        let mut rig = fleet();
+        rig.config("a", &[&sized("draft")], json!({"suspend": true}));
+        rig.run_for(5);
+        rig.config("a", &[&sized(last)], canary("1h"));
+        rig.run_for(60);
+        assert_eq!((having(&rig, last), having(&rig, "old")), (1, 9));
+    }
+}
+
+#[test]
+fn a_shared_object_that_is_deleted_comes_back_as_it_was() {
+    let shared = |size: &str| sized(size).replace("name: own", "name: own\n  namespace: n9");
+    let mut rig = fleet();
+    rig.config("a", &[&shared("old")], json!({}));
+    rig.run_for(60);
+    rig.config("a", &[&shared("new")], canary("1h"));
+    rig.run_for(5);
+    rig.delete("n9", "own");
+    rig.run_for(5);
+    assert_eq!((having(&rig, "new"), having(&rig, "old")), (0, 1));
+}
+
+#[test]
+fn a_lost_revision_makes_no_member_of_a_subject_that_it_did_not_select() {
+    let mut rig = fleet();
+    rig.config("a", &[&sized("new")], canary("1h"));
+    rig.run_for(5);
+    rig.stored
+        .retain(|address, _| !address.name.starts_with("revision-"));
+    rig.restart();
+    rig.namespace("n0", &["a", "canary"]);
+    rig.namespaces(1..10, &["a"]);
+    rig.namespaces(10..20, &[]);
+    rig.config("a", &[&sized("new")], canary("1h"));
+    rig.list("ConfigMap");
+    rig.run_for(60);
+    assert_eq!(rig.router.view().rollouts.members(&id("a")).count(), 10);
 }

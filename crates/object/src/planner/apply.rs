@@ -13,7 +13,7 @@ use super::step::{Action, CREATE_ONLY, Purpose, Step};
 use super::{named_lists, originals};
 use crate::desired_object::DesiredObject;
 use crate::fields::{FieldSet, concede, excluded, field, has_name, map_at, owner_references};
-use crate::marks::{Mark, Metadata, RESET_MANAGER, Role, Seal};
+use crate::marks::{Keyring, Mark, Metadata, RESET_MANAGER, Role, Seal};
 use crate::observed::{Holding, Observed, applied_fields, project};
 use crate::policy::holds_secret;
 use crate::values::canonical;
@@ -44,6 +44,20 @@ fn apply(
         forgets: vec![desired.pair.clone()],
         ..Step::new(&desired.pair, &manager, Action::Apply(object), purpose)
     }
+}
+
+/// The field manager and the object of an apply that only asks, as a dry run, whether the server takes the values.
+pub fn probing_apply(
+    desired: &DesiredObject,
+    observed: Option<&Observed>,
+    keyring: &Keyring,
+) -> (String, Value) {
+    let mark = observed.and_then(|observed| observed.mark(&desired.pair));
+    let role = mark.map_or(Role::Owner, |mark| mark.role);
+    (
+        Seal::new(&desired.key, &desired.pair).manager(keyring, role),
+        desired.with_identity(first_body(desired, None, &Generated::new())),
+    )
 }
 
 /// The body of a new object. What was left to others comes from the one that it replaces.

@@ -1,11 +1,13 @@
 //! Which desired objects may be written, where several pairs render one object.
 
 use super::generated;
+use super::goal::Goal;
 use super::live::{Contribution, Live};
 use crate::desired_object::DesiredObject;
 use crate::fields::{FieldSet, describe, dispute, value_at};
 use crate::marks::Role;
 use crate::names::{Name, Pair};
+use crate::observed::Observed;
 use crate::policy::{may_overwrite_secret, may_write};
 use crate::problem::{Problem, Reason};
 
@@ -16,7 +18,7 @@ pub fn winners<'a>(
     stopped: &[Pair],
 ) -> (Vec<Contribution<'a>>, Vec<(Pair, Problem)>) {
     let mut desired_objects = Vec::from_iter(&live.goal.desired_objects);
-    desired_objects.retain(|desired| !awaits_sharer(live, desired));
+    desired_objects.retain(|desired| !awaits_sharer(live.goal, desired));
     desired_objects.sort_by_key(|desired| {
         let mark = live
             .observed
@@ -47,13 +49,13 @@ pub fn winners<'a>(
 }
 
 /// Subjects that share an object may hold different revisions. It keeps the one that it has until they agree again.
-fn awaits_sharer(live: &Live, desired: &DesiredObject) -> bool {
+pub fn awaits_sharer(goal: &Goal, desired: &DesiredObject) -> bool {
     let rank = |it: &DesiredObject| {
-        let mut marks = live.observed.marks();
+        let mut marks = goal.remembered.iter().flat_map(Observed::marks);
         let is_written = marks.any(|mark| mark.is_enforced() && mark.digest == it.keyed_digest);
         (!is_written, it.revision)
     };
-    live.goal.desired_objects.iter().any(|other| {
+    goal.desired_objects.iter().any(|other| {
         other.pair.config == desired.pair.config
             && other.revision != desired.revision
             && rank(other) < rank(desired)

@@ -37,8 +37,8 @@ impl Step {
     /// Whether `after`, from a dry run, differs from `live` in what this step sets, drops or comes to hold. Admission
     /// may change anything else with every write, as a webhook does that notes the time.
     pub fn changes(&self, live: &Value, after: &Value) -> bool {
-        if !matches!(self.action, Action::Apply(_)) {
-            return spec_of(live) != spec_of(after);
+        if let Action::Patch(patch) = &self.action {
+            return differ_within(&spec_of(patch), live, after);
         }
         let held =
             |object: &Value| Metadata::of(object).fields_of(|entry| entry.manager == self.manager);
@@ -52,6 +52,16 @@ impl Step {
         let spelled = |object: &Value| canonical(kind, content(object.clone()));
         let after = self.foresee(Some(live.clone())).unwrap_or_default();
         contains(&spelled(live), &spelled(&after))
+    }
+}
+
+/// Whether two objects differ in a field that a merge patch names.
+fn differ_within(patch: &Value, a: &Value, b: &Value) -> bool {
+    match patch {
+        Value::Object(fields) => fields
+            .iter()
+            .any(|(name, patch)| differ_within(patch, &a[name], &b[name])),
+        _ => a != b,
     }
 }
 

@@ -29,6 +29,7 @@ mod unread;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use apply::probing_apply;
 pub use foresee::{GENERATED_PLACEHOLDER, PLANNED_UID, as_applied_over, patch_between};
 pub use goal::Goal;
 use live::{Contribution, Live, StoredOriginals};
@@ -38,6 +39,7 @@ pub use recreate::{Footprint, Predecessor, Recreation};
 use serde_json::Value;
 pub use step::{Action, CREATE_ONLY, Purpose, Step};
 
+use crate::desired_object::DesiredObject;
 use crate::desired_object::TemplateId;
 use crate::digest::Digest;
 use crate::fields::encoded;
@@ -211,10 +213,11 @@ impl Planner {
 
     fn creation(&mut self) -> Option<Step> {
         let own_namespace = self.goal.own_namespace.as_ref();
-        let desired_objects = self.goal.desired_objects.iter();
-        for desired in
-            desired_objects.filter(|desired| !self.progress.stopped.contains(&desired.pair))
-        {
+        let is_due = |desired: &&DesiredObject| {
+            !self.progress.stopped.contains(&desired.pair)
+                && !disputes::awaits_sharer(&self.goal, desired)
+        };
+        for desired in self.goal.desired_objects.iter().filter(is_due) {
             // What was enforced there until it was deleted is made again.
             let remembered = self
                 .goal

@@ -3,6 +3,7 @@
 mod access;
 mod check;
 mod lookups;
+mod probe;
 mod records;
 mod search;
 
@@ -15,6 +16,7 @@ use nsconfig_core::sources::Clearance;
 use nsconfig_core::{Event, Task};
 use nsconfig_object::ConfigId;
 use nsconfig_protocol::{ApiError, Resource, Write, parse};
+pub use probe::send_probe;
 use serde_json::{Value, json};
 
 use crate::executor::LiveServer;
@@ -54,6 +56,10 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
                 Err(error) => Clearance::Refused(error.problem()),
             };
             Event::AccessReviewed(request.review, clearance)
+        }
+        Task::Probe(probe) => {
+            let answer = Box::pin(send_probe(&cluster, &probe)).await;
+            Event::Probed(probe.config, answer)
         }
         Task::Check(id, reads) => Event::Checked(id, Box::pin(confirm(reads, &cluster)).await),
         Task::Inquire(inquiry) => {

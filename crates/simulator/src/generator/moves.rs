@@ -165,6 +165,7 @@ pub static TENANT_MOVES: &[Move] = &[
     step("change an annotation", 7, |it| {
         let choices = [
             json!({"group": null}),
+            json!({"group": ""}),
             json!({"group": "a\", \"b\": \"c"}),
             json!({"group": format!("{}-ops", it.tenant)}),
             json!({"plan": "free"}),

@@ -245,6 +245,15 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
         .filter(|(_, it)| it["size"].is_null())
     {
         let takes = |moment: &Moment, member: &Name| wave_of(config, moment, member) == index;
+        // Until its wave, a member holds the revision before.
+        let failed_before_its_wave = |member: &Name| {
+            let mut statuses = statuses.iter().map(|it| Status::of(it.after()));
+            statuses.any(|it| {
+                let wave = it.json()["rollout"]["wave"].as_u64().unwrap_or(u64::MAX);
+                let released = wave.saturating_sub((it.waiting_for() == Some("Approval")).into());
+                released <= index as u64 && it.fails_for(member)
+            })
+        };
         let is_empty = |moment: &Moment| {
             // A member with nothing to change is proven.
             let selected = moment.config(name).map(|it| it.subjects(&moment.objects));
@@ -273,9 +282,14 @@ fn too_early(record: &Record, arrival: &Arrival) -> Option<(Rule, String)> {
                 && window.iter().all(|it| {
                     takes(it, member)
                         && !it.is_stopped(name, member)
+                        && it
+                            .objects
+                            .get(&config.kind.address(member))
+                            .is_none_or(|it| !it.is_terminating())
                         && it.latest_statements().any(|it| it.claim() == claim)
                 })
-                && !is_excused(member);
+                && !is_excused(member)
+                && !failed_before_its_wave(member);
             let needs_health = needs_health && statement.template().blueprint.is_workload();
             if is_judged
                 && proven_at(record, claim, version, needs_health).is_none_or(|it| it + soak > now)

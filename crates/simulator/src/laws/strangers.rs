@@ -1,5 +1,6 @@
 //! Strangers: a tenant or a team changes nothing that it may not write, and learns nothing that it may not read.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
@@ -107,10 +108,11 @@ fn aggregates(tenant: &str, plain: &Record, whole: &Record) -> Option<Failure> {
                 .iter()
                 .any(|other| *other != tenant && name.starts_with(other))
         };
-        Vec::from_iter(
+        // The tenant's own entry may repeat another's.
+        BTreeSet::from_iter(
             items(&run.end().objects.value(address)["subjects"])
                 .filter(is_anothers)
-                .cloned(),
+                .map(Value::to_string),
         )
     };
     let differs = others(plain) != others(whole) && !is_early(tenant, config, plain, whole);

@@ -134,6 +134,10 @@ pub fn validate(
     if texts.any(|text| text.ends_with(REFUSED)) {
         return Err(("metadata.annotations".into(), "must name a sound version"));
     }
+    let mut subjects = new["subjects"].as_array().into_iter().flatten();
+    if let Some(index) = subjects.position(|subject| subject["name"] == "") {
+        return Err((format!("subjects[{index}].name"), "Required value"));
+    }
     let strategy = &new["spec"]["strategy"];
     if strategy["type"] == "Recreate" && !strategy["rollingUpdate"].is_null() {
         let problem = "may not be specified when strategy `type` is 'Recreate'";

@@ -1,0 +1,62 @@
+//! Configs that are renamed or split while a change waits.
+
+use serde_json::{Value, json};
+
+use crate::rig::{config_map, id};
+use crate::waves::{canary, fleet, having, sized};
+
+fn selecting_as_a(mut spec: Value) -> Value {
+    spec["labelSelector"] = json!({"matchLabels": {"a": "on"}});
+    spec
+}
+
+#[test]
+fn a_rename_releases_no_wave_of_a_revision_that_only_removes() {
+    for is_deleted_first in [false, true] {
+        let mut rig = fleet();
+        rig.config("a", &[&sized("old"), &config_map("dropped")], json!({}));
+        rig.run_for(5);
+        let mut gated = selecting_as_a(canary("1s"));
+        let waves = gated["rollout"]["waves"].as_array_mut().unwrap();
+        waves.push(json!({"approval": true}));
+        rig.config("a", &[&sized("old")], gated.clone());
+        rig.run_for(60);
+        if is_deleted_first {
+            rig.router.observe_config_deletion(&id("a"), &json!({}));
+        }
+        rig.config("b", &[&sized("old")], gated);
+        rig.run_for(10);
+        rig.router.assume_deleted(&id("a"));
+        rig.run_for(100);
+        assert_eq!(rig.objects.len(), 19, "{is_deleted_first}");
+    }
+}
+
+#[test]
+fn what_waits_for_the_wave_of_another_config_is_repaired_to_what_it_had() {
+    let mut rig = fleet();
+    rig.config("b", &[&sized("new")], selecting_as_a(canary("1h")));
+    rig.router.assume_deleted(&id("a"));
+    rig.run_for(60);
+    for _ in 0..2 {
+        rig.delete("n5", "own");
+        let mut edited = rig.objects.values().last().unwrap().clone();
+        edited["data"]["size"] = "edited".into();
+        rig.overwrite(edited);
+        rig.run_for(60);
+        assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 9));
+    }
+    rig.run_for(3600);
+    assert_eq!(having(&rig, "new"), 10);
+}
+
+#[test]
+fn a_config_that_takes_a_deleted_ones_name_begins_its_own_history() {
+    let mut rig = fleet();
+    rig.config("a", &[&sized("new")], json!({}));
+    rig.router.assume_deleted(&id("a"));
+    rig.run_for(1);
+    rig.config("a", &[&sized("next")], json!({}));
+    let history = rig.router.view().states.get(&id("a")).unwrap();
+    assert_eq!(history.revisions().len(), 1);
+}
