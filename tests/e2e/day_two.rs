@@ -142,7 +142,8 @@ fn a_value_that_the_server_refuses_fails_its_subject_alone_in_an_aggregate() {
     let s = Sandbox::new();
     let mut operator = s.operator().start();
     tenant(&s, "infra", &[]);
-    ["n0", "n1"].map(|name| tenant(&s, name, &["a"]));
+    tenant(&s, "n0", &["a"]);
+    tenant(&s, "n1", &["a"]);
     let binding = r#"apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata: {name: viewers, namespace: $ID-infra}

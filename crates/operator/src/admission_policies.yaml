@@ -488,8 +488,8 @@ spec:
       - resourceconfigs
   validations:
   - expression: |-
-      request.operation != 'UPDATE' || ['nsconfig.io/approve-wave', 'nsconfig.io/retry'].all(key,
-        !(key in variables.changedAnnotations) || !(key in variables.objectAnnotations) ||
+      request.operation != 'UPDATE' || variables.changedAnnotations.all(key,
+        !(key == 'nsconfig.io/approve-wave' || key.startsWith('nsconfig.io/retry')) || !(key in variables.objectAnnotations) ||
         string(variables.objectAnnotations[key]).indexOf(' by ') < 0 ||
         string(variables.objectAnnotations[key]).split(' by ', 2)[1] == request.userInfo.username)
     messageExpression: "'an approval or a retry must be in the name of the user who writes it, ' + request.userInfo.username"

@@ -3,6 +3,7 @@
 mod exceptions;
 mod order;
 mod outline;
+mod part;
 mod subject_type;
 
 pub use exceptions::has_run_out;
@@ -13,6 +14,7 @@ use nsconfig_renderer::{Diagnostic, Renderer};
 pub use order::Order;
 pub use outline::{Answer, Candidates, Outline};
 pub(crate) use outline::{Binding, Pattern};
+pub(crate) use part::Split;
 use serde_json::{Value, json};
 pub use subject_type::SubjectType;
 

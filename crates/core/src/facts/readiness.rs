@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nsconfig_object::{Digest, Health, Kind, ObjectKey, Pair, Time};
+use nsconfig_object::{Digest, Health, Kind, ObjectKey, Observed, Pair, Time};
 
 use super::View;
 use crate::config::Config;
@@ -326,8 +326,13 @@ pub fn findings(view: View, config: &Config) -> Vec<Finding> {
         .configs
         .stored(&config.id)
         .map_or(&[][..], |stored| &stored.not_ready);
+    // It was made again since, as on a retry.
+    let is_young = |key: &ObjectKey| {
+        let created = view.observed.get(key).map(Observed::created_at);
+        created.is_some_and(|time| view.now.since(time) < config.spec.health_timeout())
+    };
     let finding = |Awaited { key, claim, health }| Finding {
-        was_given_up: !given_up.is_empty() && given_up.contains(&key.to_string()),
+        was_given_up: !given_up.is_empty() && given_up.contains(&key.to_string()) && !is_young(key),
         key: key.clone(),
         subject: claim.pair.subject.clone(),
         render: claim.terms.likeness,

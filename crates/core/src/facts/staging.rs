@@ -16,6 +16,7 @@ use crate::desired::{
     Claim, ClaimState, Environment, Evaluation, LentLookups, LookupFor, Membership, SubjectMatch,
     evaluate, evaluate_aggregate, select,
 };
+use crate::observed::Damage;
 use crate::rollout::{Held, Prospect};
 use crate::schedule::Waiting;
 
@@ -285,7 +286,11 @@ pub fn leaves_alone(
         desired.only_mark();
         return !lacks_mark;
     }
-    let is_damaged = claim.terms.once.is_none() && view.healths.is_damaged(key);
+    let damage = view
+        .healths
+        .damage(key)
+        .filter(|_| claim.terms.once.is_none());
+    let is_damaged = damage.is_some();
     if claim.terms.standing == ClaimState::Foreseen {
         let waits = !was_written(view, desired, |mark| {
             mark.is_enforced() && (mark.pair == *pair || mark.pair.config != pair.config)
@@ -311,6 +316,14 @@ pub fn leaves_alone(
         && !was_written(view, desired, |mark| mark.pair == *pair)
         && (source_due.is_some() || awaits_dependency(view, key, claim));
     if !waits {
+        let mut problems = view.schedule.problems(key).iter();
+        if damage == Some(Damage::Refused)
+            && let Some(refusal) = problems.find(|(failed, _)| failed == pair)
+            && let Some(earlier) = last_written(view, desired, environment)
+        {
+            *desired = earlier;
+            admission.refused.push(refusal.clone());
+        }
         return false;
     }
     if is_damaged {

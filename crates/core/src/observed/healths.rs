@@ -24,11 +24,18 @@ struct Seen {
     changed_at: Time,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Damage {
+    Fresh,
+    /// The server has refused the present render since, so only an earlier one can repair it.
+    Refused,
+}
+
 #[derive(Default)]
 pub struct Healths {
     seen: HashMap<ObjectKey, Seen>,
-    /// Objects that come after others, and that someone has deleted or changed since their last write.
-    damaged: HashSet<ObjectKey>,
+    /// Objects that someone has deleted or changed since their last write.
+    damaged: HashMap<ObjectKey, Damage>,
     /// Objects that hold an earlier render until their deletion is allowed.
     outdated: HashSet<ObjectKey>,
 }
@@ -68,16 +75,19 @@ impl Healths {
         })
     }
 
-    pub fn is_damaged(&self, key: &ObjectKey) -> bool {
-        self.damaged.contains(key)
+    pub fn damage(&self, key: &ObjectKey) -> Option<Damage> {
+        self.damaged.get(key).copied()
     }
 
     pub fn is_outdated(&self, key: &ObjectKey) -> bool {
         self.outdated.contains(key)
     }
 
-    pub(crate) fn set_damaged(&mut self, key: &ObjectKey, is_damaged: bool) {
-        set(&mut self.damaged, key, is_damaged);
+    pub(crate) fn set_damage(&mut self, key: &ObjectKey, damage: Option<Damage>) {
+        match damage {
+            Some(damage) => self.damaged.insert(key.clone(), damage),
+            None => self.damaged.remove(key),
+        };
     }
 
     pub(crate) fn set_outdated(&mut self, key: &ObjectKey, is_outdated: bool) {

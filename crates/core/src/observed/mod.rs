@@ -5,7 +5,7 @@ mod healths;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-pub use healths::{Healths, by_template};
+pub use healths::{Damage, Healths, by_template};
 use nsconfig_object::{
     ConfigId, DesiredObject, FieldSet, Kind, Mark, Name, ObjectKey, Observed, Pair, PairName, Pool,
     Role, TemplateId, Time, Traits, of_kind,

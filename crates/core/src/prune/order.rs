@@ -18,6 +18,7 @@ impl Prune {
         &mut self,
         released: Vec<ObjectKey>,
         order_of: impl Fn(&ObjectKey) -> Order,
+        is_shared: impl Fn(&ObjectKey) -> bool,
         now: Time,
     ) -> Vec<ObjectKey> {
         let (awaited, mut free): (Vec<_>, Vec<_>) = released
@@ -28,12 +29,16 @@ impl Prune {
         if self.outwaiting.is_empty() {
             return free;
         }
-        // An aggregate's objects go after those of all subjects.
+        // An aggregate's objects go after those of all subjects. A shared object's mark may stand for any subject.
         let mut deepest = BTreeMap::<Pair, u16>::new();
         for (key, stray) in &self.strays {
             let depth = order_of(key).depth;
             let pairs = stray.pairs.iter().filter(|_| depth > 0);
-            for pair in pairs.flat_map(|pair| [pair.clone(), Pair::aggregate(&pair.config)]) {
+            let for_whom = |pair: &Pair| match is_shared(key) {
+                true => Pair::whole(&pair.config),
+                false => pair.clone(),
+            };
+            for pair in pairs.flat_map(|pair| [for_whom(pair), Pair::aggregate(&pair.config)]) {
                 let known = deepest.entry(pair).or_default();
                 *known = depth.max(*known);
             }
@@ -47,9 +52,10 @@ impl Prune {
                 return false;
             };
             let has_dependents = |pair: &Pair| {
-                deepest
+                let depth = deepest
                     .get(pair)
-                    .is_some_and(|depth| *depth > order_of(key).depth)
+                    .max(deepest.get(&Pair::whole(&pair.config)));
+                depth.is_some_and(|depth| *depth > order_of(key).depth)
             };
             let waits = now.since(*since) < LONGEST_WAIT && stray.pairs.iter().any(has_dependents);
             free.extend((!waits).then(|| key.clone()));

@@ -350,7 +350,7 @@ impl Rollouts {
         if states.get(id).is_some_and(|history| history.is_departed) {
             states.discard(id);
         }
-        states.take_over_rollout(id, config.identity);
+        states.take_over_rollout(config);
         let history = states.get(id);
         let is_revert = history
             .and_then(History::last_completed)

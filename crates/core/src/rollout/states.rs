@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use super::history::{History, Place};
 use super::request::{APPROVE_WAVE, UserRequest};
+use crate::config::{Config, Split};
 use crate::configs::Record;
 use crate::store::{Address, Shelf, Wanted, signed};
 
@@ -190,30 +191,53 @@ impl States {
         self.configs.entry(id.clone()).or_default().saved = Some(history);
     }
 
-    /// Gives a config that has no history the roll-out of one with the same spec, as under its earlier name.
+    /// Gives a config that has no history the roll-out of one that it was renamed from or split off.
     /// Its subjects then go on holding, and being repaired to, what they have.
-    pub(super) fn take_over_rollout(&mut self, id: &ConfigId, identity: Digest) {
-        let others = self
-            .configs
-            .iter()
-            .filter(|(other, _)| other.kind() == id.kind());
-        let mut saved = others.filter_map(|(other, stored)| Some((other, stored.saved.as_ref()?)));
-        let found = saved.find(|(_, history)| {
-            let latest = history.under_way().filter(|_| !history.is_departed);
-            latest.is_some_and(|it| it.identity == identity)
-        });
-        let Some((other, history)) = found.filter(|_| self.get(id).is_none()) else {
+    pub(super) fn take_over_rollout(&mut self, config: &Config) {
+        let id = &config.id;
+        if self.get(id).is_some() || config.spec.waves().is_empty() {
+            return;
+        }
+        let as_origin = |(other, stored): (&ConfigId, &StoredRollouts)| {
+            let history = stored.saved.as_ref()?;
+            let latest = history.under_way();
+            let latest = latest.filter(|_| other.kind() == id.kind() && !history.is_departed)?;
+            let split = match latest.identity == config.identity {
+                true => None,
+                false => Some(Split::between(config, &self.spec(other, latest.spec?)?)?),
+            };
+            Some((
+                other.clone(),
+                history.revisions.clone(),
+                history.places.clone(),
+                split,
+            ))
+        };
+        let origins = self.configs.iter().filter_map(as_origin);
+        let Some((other, mut revisions, places, split)) = origins.min_by_key(|it| it.3.is_some())
+        else {
             return;
         };
-        let specs = Vec::from_iter(history.specs().filter_map(|spec| self.spec(other, spec)));
-        let history = History {
-            answered: BTreeMap::new(),
-            fallbacks: BTreeMap::new(),
-            ..history.clone()
-        };
-        for text in specs {
-            self.add_spec(id, &text);
+        for revision in &mut revisions {
+            let mut text = revision.spec.and_then(|spec| self.spec(&other, spec));
+            if let Some(split) = &split {
+                let narrowed = text.and_then(|text| split.narrow(&text));
+                revision.content = narrowed
+                    .as_ref()
+                    .map_or(revision.content, Config::content_of);
+                text = narrowed.map(|spec| spec.to_string());
+            }
+            if revision.end.is_none() {
+                (revision.content, revision.identity) = (config.content, config.identity);
+                text = Some(config.text.to_string());
+            }
+            revision.spec = text.map(|text| self.add_spec(id, &text));
         }
+        let history = History {
+            revisions,
+            places,
+            ..History::default()
+        };
         self.take_stored(id, history);
     }
 

@@ -108,7 +108,12 @@ impl Router {
         {
             self.relists.push(id.clone());
         }
-        if self.configs.slot(id).is_none() {
+        let may_have_heir = || {
+            self.configs
+                .active()
+                .any(|it| !it.spec.waves().is_empty() || it.has_dependencies())
+        };
+        if self.configs.slot(id).is_none() || (matches!(mode, Mode::Gone(_)) && !may_have_heir()) {
             self.states.discard(id);
         }
         if matches!(mode, Mode::Gone(_)) {

@@ -1,6 +1,8 @@
 //! Keeping the inventory in step with what is observed, and with what is to be made once.
 
-use nsconfig_object::{ConfigId, Digest, Health, Kind, Name, ObjectKey, Observed, Pair, protects};
+use nsconfig_object::{
+    ConfigId, Digest, Health, Kind, Name, ObjectKey, Observed, Pair, Reason, protects,
+};
 use serde_json::Value;
 
 use super::Router;
@@ -10,6 +12,7 @@ use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState};
 use crate::facts::{making, observed_health, was_made_formerly};
 use crate::inventory::{Fate, Made};
+use crate::observed::Damage;
 use crate::queue::Priority;
 use crate::store::Address;
 
@@ -70,15 +73,28 @@ impl Router {
 
     /// Someone else has made the object so, or deleted it.
     pub(super) fn note_damage(&mut self, key: &ObjectKey, new: Option<&Observed>) {
-        let mut claims = self.desired.claims().on(key).iter();
-        let may_wait = self.inventory.order(key).depth > 0
-            || claims.any(|claim| claim.terms.standing == ClaimState::Foreseen);
-        let Some(old) = self.observed.get(key).filter(|_| may_wait) else {
-            return;
-        };
-        let is_damaged = new.map_or(!old.holdings.is_empty(), |new| old.is_damaged_in(new));
-        if is_damaged {
-            self.healths.set_damaged(key, true);
+        let is_damaged =
+            |old: &Observed| new.map_or(!old.holdings.is_empty(), |new| old.is_damaged_in(new));
+        if self.observed.get(key).is_some_and(is_damaged)
+            && !self.desired.claims().on(key).is_empty()
+        {
+            self.healths.set_damage(key, Some(Damage::Fresh));
+        }
+    }
+
+    /// A turn has ended. A repair that the server refused is tried once more, with what was last written.
+    pub(super) fn follow_damage(&mut self, key: &ObjectKey, priority: Priority) {
+        let problems = self.schedule.problems(key);
+        let is_refused = problems.iter().any(|(_, it)| it.reason == Reason::Rejected);
+        match self.healths.damage(key) {
+            // After that, the present render gets its turns again.
+            Some(damage) if is_refused => {
+                let next = (damage == Damage::Fresh).then_some(Damage::Refused);
+                self.healths.set_damage(key, next);
+                self.enqueue(key, priority);
+            }
+            Some(_) if problems.is_empty() => self.healths.set_damage(key, None),
+            _ => {}
         }
     }
 
@@ -114,9 +130,6 @@ impl Router {
             }
         };
         let all_made = Vec::from_iter(claims.iter().filter_map(made_for));
-        if view.schedule.problems(key).is_empty() {
-            self.healths.set_damaged(key, false);
-        }
         all_made
             .into_iter()
             .for_each(|made| self.inventory.note_made(key, made));

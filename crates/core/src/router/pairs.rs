@@ -196,7 +196,7 @@ impl Router {
         self.prune.note_withdrawal(&view!(self), key, by_edit);
         self.inventory.reconsider_made(key);
         self.schedule.supersede(key);
-        self.healths.set_damaged(key, false);
+        self.healths.set_damage(key, None);
         let is_claimed = !self.desired.claims().on(key).is_empty();
         if self.schedule.forget_pair(key, pair) || is_claimed || self.observed.is_unsure(key) {
             self.enqueue(key, priority);

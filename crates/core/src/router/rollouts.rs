@@ -158,9 +158,9 @@ impl Router {
 
     /// Gives released objects their turns, those that came last first.
     pub(super) fn release_in_order(&mut self, released: Vec<ObjectKey>) {
-        let due = self
-            .prune
-            .in_order(released, |key| self.inventory.order(key), self.now);
+        let order_of = |key: &ObjectKey| self.inventory.order(key);
+        let is_shared = |key: &ObjectKey| self.observed.marks(key).any(|mark| mark.shared);
+        let due = self.prune.in_order(released, order_of, is_shared, self.now);
         self.enqueue_all(due, Priority::Rollout);
     }
 

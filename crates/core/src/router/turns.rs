@@ -211,6 +211,7 @@ impl Router {
             self.healths.set_outdated(key, is_asking);
             if !is_asking && !is_undecided {
                 self.note_written(key);
+                self.follow_damage(key, priority);
             }
             if is_as_rendered && lost_its_protection(self.view(), key) {
                 self.inventory.release(key);

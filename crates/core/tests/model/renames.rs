@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{config_map, id};
+use crate::rig::{Rig, config_map, id};
 use crate::waves::{canary, fleet, having, sized};
 
 fn selecting_as_a(mut spec: Value) -> Value {
@@ -54,9 +54,37 @@ fn what_waits_for_the_wave_of_another_config_is_repaired_to_what_it_had() {
 fn a_config_that_takes_a_deleted_ones_name_begins_its_own_history() {
     let mut rig = fleet();
     rig.config("a", &[&sized("new")], json!({}));
+    rig.config("other", &[], canary("1h"));
     rig.router.assume_deleted(&id("a"));
     rig.run_for(1);
     rig.config("a", &[&sized("next")], json!({}));
     let history = rig.router.view().states.get(&id("a")).unwrap();
     assert_eq!(history.revisions().len(), 1);
+}
+
+#[test]
+fn each_part_of_a_split_carries_the_roll_out_on() {
+    let [first, second] =
+        ["first", "second"].map(|name| move |size| sized(size).replace("own", name));
+    let mut rig = fleet();
+    rig.config(
+        "a",
+        &[&first("old"), &second("old"), &config_map("dropped")],
+        json!({}),
+    );
+    rig.run_for(60);
+    let spec = selecting_as_a(canary("1h"));
+    rig.config("a", &[&first("new"), &second("new")], spec.clone());
+    rig.run_for(60);
+    rig.config("b", &[&first("new")], spec.clone());
+    rig.config("c", &[&second("new")], spec);
+    rig.run_for(5);
+    rig.router.assume_deleted(&id("a"));
+    rig.run_for(60);
+    rig.delete("n5", "second");
+    rig.run_for(60);
+    let counts = |rig: &Rig| (having(rig, "new"), having(rig, "old"), rig.objects.len());
+    assert_eq!(counts(&rig), (2, 18, 29));
+    rig.run_for(3600);
+    assert_eq!(counts(&rig), (20, 0, 20));
 }

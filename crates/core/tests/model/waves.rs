@@ -557,3 +557,23 @@ fn a_lost_revision_makes_no_member_of_a_subject_that_it_did_not_select() {
     rig.run_for(60);
     assert_eq!(rig.router.view().rollouts.members(&id("a")).count(), 10);
 }
+
+#[test]
+fn an_object_whose_change_is_refused_is_repaired_to_what_it_had() {
+    let mut rig = fleet();
+    rig.is_invalid = |object| object["data"]["size"] == "bad";
+    rig.config("a", &[&sized("bad")], json!({}));
+    rig.run_for(60);
+    rig.delete("n5", "own");
+    let mut edited = rig.objects.values().last().unwrap().clone();
+    edited["data"]["size"] = "edited".into();
+    rig.overwrite(edited);
+    rig.run_for(2);
+    assert_eq!(
+        (having(&rig, "old"), rig.tally("a").subjects.failed),
+        (10, 10)
+    );
+    rig.is_invalid = |_| false;
+    rig.run_for(400);
+    assert_eq!(having(&rig, "bad"), 10);
+}

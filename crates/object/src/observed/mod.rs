@@ -23,6 +23,7 @@ use crate::marks::{
 };
 use crate::names::{Kind, ObjectKey, Pair};
 use crate::pool::Pool;
+use crate::time::Time;
 use crate::values::{canonical, remove_stale_defaults};
 
 /// Values that a new object would not have, as far as can be told without the server.
@@ -234,6 +235,10 @@ impl Observed {
             && *self.holdings == *other.holdings
             && self.traits.foreign == other.traits.foreign
             && self.traits.leftovers == other.traits.leftovers
+    }
+
+    pub fn created_at(&self) -> Time {
+        Time::from_unix_seconds(self.created.into())
     }
 
     /// Whether someone has since changed what these marks stand for.

@@ -3,20 +3,8 @@
 use super::Expected;
 use crate::laws::same_meaning;
 
-pub static KNOWN: &[Expected] = &[
-    Expected {
-        what: "reordering the templates of a config that has come back starts its roll-out again",
-        rules: &[same_meaning::NOTHING_CHANGES],
-        is_it: |it| {
-            it.says("rolebinding/members") && it.did("reorder") && it.did("delete a config")
-        },
-    },
-    Expected {
-        what: "an aggregate keeps a subject that it fails for only until a restart",
-        rules: &[same_meaning::NOTHING_CHANGES, same_meaning::SAME_RESULT],
-        is_it: |it| {
-            it.says_any(&["rolebinding/members", "configmap/report"])
-                && (it.reported("MatchFailed") || it.reported("RenderFailed"))
-        },
-    },
-];
+pub static KNOWN: &[Expected] = &[Expected {
+    what: "reordering the templates of a config that has come back starts its roll-out again",
+    rules: &[same_meaning::NOTHING_CHANGES],
+    is_it: |it| it.says("rolebinding/members") && it.did("reorder") && it.did("delete a config"),
+}];

@@ -1,5 +1,7 @@
 //! Ready, the other way round: a config that is not Ready has a true reason.
 
+use serde_json::Value;
+
 use super::content::unheld;
 use crate::controllers::workloads::{Phase, phase};
 use crate::failure::{Failure, Law, Rule};
@@ -10,7 +12,7 @@ use crate::history::world::{self, HUB};
 use crate::play::record::{Calm, Moment, Record, said_of, sole_claim};
 use crate::play::status::Status;
 use crate::store::Address;
-use crate::store::admission::REFUSED;
+use crate::store::admission::{REFUSED, validate};
 
 pub const ENDS: Rule = Rule(
     Law::Ready,
@@ -101,7 +103,9 @@ fn wrongly_rejected(record: &Record, moment: &Moment, statement: &Statement) -> 
         };
         let may_recreate =
             it.template().may_recreate() && address.plural != "persistentvolumeclaims";
+        let is_valid = |object: &Value| validate(address.served(), None, object).is_ok();
         !it.config.version.ends_with(REFUSED)
+            && it.object.as_ref().is_none_or(is_valid)
             && (may_recreate || address.served().immutable.is_none_or(fits))
     };
     let is_enforced = !moment.is_stopped(name, &statement.subject);

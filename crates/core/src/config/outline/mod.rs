@@ -8,7 +8,7 @@ mod read;
 mod shape;
 
 use nsconfig_api::DeletionPolicy;
-use nsconfig_object::{Kind, Name, ObjectKey, RetainKinds, retains};
+use nsconfig_object::{Digest, Kind, Name, ObjectKey, RetainKinds, retains};
 use nsconfig_renderer::Source;
 pub(crate) use pattern::{Binding, Pattern};
 use serde::{Deserialize, Serialize};
@@ -118,6 +118,17 @@ impl Outline {
             answer = Answer::Unknown;
         }
         answer
+    }
+
+    /// Of the kinds and names that the template may render.
+    pub(super) fn digest_of_template(&self, index: usize) -> Digest {
+        let own = shapes(
+            self.templates().unwrap_or_default(),
+            Some(Source::Template(index)),
+        );
+        Digest::of(&Vec::from_iter(
+            own.map(|it| [&it.group, &it.kind, &it.name]),
+        ))
     }
 
     /// Whether a template names this very object, whoever the subject is.
