@@ -135,7 +135,9 @@ pub fn alternatives(refused: &Step, live: Option<&Live>, invalid_fields: &[&str]
             ..refused.clone()
         });
     }
-    if let Some(live) = live
+    // The steps below leave out the metadata, so they would write half of a render that stays refused.
+    let blames_metadata = invalid_fields.iter().any(|it| it.starts_with("metadata"));
+    if let Some(live) = live.filter(|_| !blames_metadata)
         && let Some(desired) = live.goal.desired(&refused.pair)
         && may_write(desired, live.observed, live.goal.own_namespace.as_ref())
             == Ok(Some(Role::Owner))

@@ -6,6 +6,7 @@ use super::content::{PASSWORD, comparable, describe_difference, is_outcome};
 use super::{outcome, repair};
 use crate::failure::{Failure, Law, Rule};
 use crate::play::record::{Record, sole_claim};
+use crate::store::admission::REFUSED;
 use crate::store::{Address, Change};
 
 pub const NOTHING_GOES: Rule = Rule(Law::SameMeaning, "no object is deleted");
@@ -61,7 +62,13 @@ pub fn check(plain: &Record, whole: &Record) -> Vec<Failure> {
     failures.extend(needless_approval(plain, whole));
     // Any of those makes the result differ too.
     if failures.is_empty() {
-        failures = outcome::differences(SAME_RESULT, plain, whole, |_| true);
+        // A renamed config has no earlier revision that it could repair a refused object to.
+        let is_renamed = whole.moments.iter().any(|it| matches!(it.step, Some("rename" | "split or merge")));
+        let is_refused = |address: &Address| {
+            let mut stated = plain.end().stated(address).iter();
+            stated.any(|it| it.config.version.ends_with(REFUSED))
+        };
+        failures = outcome::differences(SAME_RESULT, plain, whole, |it| !(is_renamed && is_refused(it)));
     }
     failures
 }
