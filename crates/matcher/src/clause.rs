@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use nsconfig_api::{Identity, MatchRegex, Operator, Selection, Selector, Subject};
+use nsconfig_api::{
+    Identity, KEY_RULE, LABEL_VALUE_RULE, MatchRegex, Operator, Selection, Selector, Subject,
+    is_key, is_label_value,
+};
 use nsconfig_renderer::{Diagnostic, Prelude, Template};
 
 use crate::pattern::{Allowance, Pattern};
-use crate::syntax::{KEY_RULE, LABEL_VALUE_RULE, is_key, is_label_value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Place {
@@ -104,9 +106,9 @@ impl Clause {
             && let Some(value) = values.iter().find(|value| !is_label_value(value))
         {
             let hint = if value.contains("{{") {
-                "a selector is no template: use spec.labelMatchTemplate"
+                "a selector is no template: use spec.labelMatchTemplate".into()
             } else {
-                LABEL_VALUE_RULE
+                format!("{LABEL_VALUE_RULE}; for patterns use spec.matchRegex")
             };
             let message = format!("{value:?} is not a valid label value");
             return Err(Diagnostic::new(path, message).with_hint(hint));

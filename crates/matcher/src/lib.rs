@@ -3,7 +3,6 @@
 mod clause;
 mod mismatch;
 mod pattern;
-mod syntax;
 
 use std::sync::Arc;
 
@@ -13,7 +12,6 @@ use nsconfig_renderer::{Diagnostic, Lookup, Prelude, StatusWatch, TimeLimit};
 use clause::{Clause, Clauses, Place, TemplateClause};
 pub use mismatch::Mismatch;
 use mismatch::{Reason, shortened};
-pub use syntax::check_metadata;
 
 #[derive(Clone, Debug)]
 pub enum Verdict {

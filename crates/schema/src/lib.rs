@@ -3,6 +3,7 @@
 //! Kubernetes' own kinds have their schemas from k8s-openapi, and custom kinds from their CRDs.
 
 mod built_in;
+mod names;
 mod schema;
 mod validate;
 mod violation;
@@ -92,6 +93,19 @@ impl Schemas {
 
     /// An object of a kind that it [lacks](Self::lacks) is judged by its metadata alone.
     pub fn validate(&self, object: &Value, extent: Extent) -> Vec<Violation> {
+        let (api_version, kind) = type_of(object);
+        let group = group_of(api_version);
+        let rule = names::rule_of(group, kind, self.versions(group, kind).is_some());
+        let mut violations = self.validate_fields(object, extent);
+        for violation in names::violations(&object["metadata"], rule) {
+            if violations.iter().all(|known| known.path != violation.path) {
+                violations.push(violation);
+            }
+        }
+        violations
+    }
+
+    fn validate_fields(&self, object: &Value, extent: Extent) -> Vec<Violation> {
         let (api_version, kind) = type_of(object);
         let group = group_of(api_version);
         if let Some(versions) = self.versions(group, kind) {

@@ -206,3 +206,37 @@ fn defaults_fill_what_is_absent_or_null_at_any_depth() {
         json!({"stages": ["dev"], "note": null, "quota": {"pods": 2}, "owners": {"ann": {"role": "view"}}})
     );
 }
+
+#[test]
+fn names_and_labels_follow_the_rules_of_their_kind() {
+    for (head, metadata, bad_field) in [
+        ("v1 ConfigMap", "{name: a.b, namespace: shop}", ""),
+        ("v1 ConfigMap", "{name: Not_A_Name}", ".metadata.name"),
+        (
+            "v1 ConfigMap",
+            "{name: a, namespace: a.b}",
+            ".metadata.namespace",
+        ),
+        ("v1 Namespace", "{name: a.b}", ".metadata.name"),
+        ("example.com/v1 Team", "{name: 'a:b'}", ".metadata.name"),
+        ("rbac.authorization.k8s.io/v1 Role", "{name: 'A:b'}", ""),
+        ("user.openshift.io/v1 User", "{name: a@b}", ""),
+        ("user.openshift.io/v1 User", "{name: a/b}", ".metadata.name"),
+        (
+            "v1 Secret",
+            "{labels: {owner: a@b}}",
+            ".metadata.labels.owner",
+        ),
+        (
+            "v1 Secret",
+            "{annotations: {a_: x, Example.com/b: x}}",
+            ".metadata.annotations.a_",
+        ),
+    ] {
+        let (api_version, kind) = head.split_once(' ').unwrap();
+        let object = json!({"apiVersion": api_version, "kind": kind, "metadata": yaml(metadata)});
+        let found = schemas().validate(&object, Extent::Part);
+        let text = String::from_iter(found.iter().map(ToString::to_string));
+        assert_eq!(text.split(' ').next(), Some(bad_field), "{head} {metadata}");
+    }
+}

@@ -7,8 +7,8 @@ mod part;
 mod subject_type;
 
 pub use exceptions::has_run_out;
-use nsconfig_api::{ConfigKind, FieldPath, Spec, TemplateScope, parse_spec};
-use nsconfig_matcher::{LabelSelector, Matcher, check_metadata};
+use nsconfig_api::{ConfigKind, FieldPath, NameRule, Spec, TemplateScope, bad_entries, parse_spec};
+use nsconfig_matcher::{LabelSelector, Matcher};
 use nsconfig_object::{ConfigId, Digest, Kind, ObjectKey, Pair, Problem, Reason};
 use nsconfig_renderer::{Diagnostic, Renderer};
 pub use order::Order;
@@ -237,4 +237,16 @@ impl Config {
         key.kind == self.subjects.kind()
             && self.subjects.name_of(&key.namespace, &key.name) == pair.subject
     }
+}
+
+/// A config that the server refuses is lost in a forced sync, which has deleted it by then.
+fn check_metadata(metadata: &Value) -> Result<(), Diagnostic> {
+    let name = metadata["name"].as_str().unwrap_or_default();
+    if let Some(rule) = NameRule::DnsName.broken_by(name) {
+        return Err(Diagnostic::new("metadata.name", rule));
+    }
+    bad_entries(metadata).first().map_or(Ok(()), |entry| {
+        let field = format!("metadata.{}['{}']", entry.map, entry.key);
+        Err(Diagnostic::new(&field, entry.rule))
+    })
 }

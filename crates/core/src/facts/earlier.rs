@@ -40,20 +40,21 @@ pub fn confined_repair(
     latest: &DesiredObject,
     environment: &dyn Environment,
 ) -> Option<DesiredObject> {
-    let objects = render_confined(view, &latest.pair, environment)?.objects;
-    let (own, _) = objects.into_iter().find(|(own, _)| own.key == latest.key)?;
-    let is_own = |mark: &Mark| mark.pair == own.pair && mark.is_enforced();
-    let is_made_once = view
-        .inventory
-        .made(&own.key)
-        .iter()
-        .any(|it| it.pair == own.pair);
-    let is_agreed = own.terms() == latest.terms()
-        && view.observed.marks(&own.key).any(is_own)
-        && !view
-            .revisions(&own.pair.config)
-            .any(|it| it.has_dependencies());
-    (!is_made_once && (is_agreed || was_written(view, &own, is_own))).then_some(own)
+    let (key, pair) = (&latest.key, &latest.pair);
+    let Held::Unrenderable(Some(earlier)) = view.held(pair) else {
+        return None;
+    };
+    let is_own = |mark: &Mark| mark.pair == *pair && mark.is_enforced();
+    let is_made_once = view.inventory.made(key).iter().any(|it| it.pair == *pair);
+    if is_made_once || !view.observed.marks(key).any(is_own) {
+        return None;
+    }
+    let render = |now| render_confined(View { now, ..view }, pair, environment).unwrap_or_default();
+    let mut present = render(view.now).objects.into_iter().map(|(own, _)| own);
+    let is_ordered = view.revisions(&pair.config).any(|it| it.has_dependencies());
+    let agreed =
+        present.find(|own| own.key == *key && own.terms() == latest.terms() && !is_ordered);
+    agreed.or_else(|| written_by(view, latest, earlier, pair, render))
 }
 
 /// The earlier render that a mark on the object stands for: of a recent revision, or under other exceptions.

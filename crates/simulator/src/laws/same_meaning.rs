@@ -63,12 +63,17 @@ pub fn check(plain: &Record, whole: &Record) -> Vec<Failure> {
     // Any of those makes the result differ too.
     if failures.is_empty() {
         // A renamed config has no earlier revision that it could repair a refused object to.
-        let is_renamed = whole.moments.iter().any(|it| matches!(it.step, Some("rename" | "split or merge")));
+        let is_renamed = whole
+            .moments
+            .iter()
+            .any(|it| matches!(it.step, Some("rename" | "split or merge")));
         let is_refused = |address: &Address| {
             let mut stated = plain.end().stated(address).iter();
             stated.any(|it| it.config.version.ends_with(REFUSED))
         };
-        failures = outcome::differences(SAME_RESULT, plain, whole, |it| !(is_renamed && is_refused(it)));
+        failures = outcome::differences(SAME_RESULT, plain, whole, |it| {
+            !(is_renamed && is_refused(it))
+        });
     }
     failures
 }
