@@ -210,6 +210,7 @@ fn each_change_takes_a_patcher_an_approver_or_an_author() {
         metadata("ownerReferences", json!([owner])),
         metadata("finalizers", json!(["orphan"])),
         metadata("managedFields", json!([{}])),
+        metadata("annotations", json!({"note": "é".repeat(120_000)})),
         metadata(
             "annotations",
             json!({"kubectl.kubernetes.io/last-applied-configuration": "{}"}),

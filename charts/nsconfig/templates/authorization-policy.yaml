@@ -81,6 +81,11 @@ spec:
         [[variables.objectManagers, variables.oldObjectManagers], [variables.oldObjectManagers, variables.objectManagers]]
         .exists(sides, sides[0].exists(entry, entry[2].exists(key, !(key in ['.', 'f:suspend', 'f:suspendFor'])
         && !sides[1].exists(other, other[0] == entry[0] && other[1] == entry[1] && key in other[2] && other[2][key] == entry[2][key]))))
+    # Annotations hold 256 KiB in all, and an approval needs some of that.
+    - name: crowdsAnnotations
+      expression: >-
+        variables.changedAnnotations.exists(key, !key.startsWith('nsconfig.io/') && key in variables.objectAnnotations)
+        && variables.objectAnnotations.map(key, size(string(key)) + size(bytes(string(variables.objectAnnotations[key])))).sum() > 229376
     # An owner that is gone deletes the config, a finalizer keeps it or its objects, and a label moves it to another operator.
     - name: isAuthoring
       expression: >-
@@ -91,7 +96,8 @@ spec:
         .exists(fields, 'spec' in fields && fields['spec'] != null && type(fields['spec']) != map))
         || variables.changedMetadata.exists(key, key in ['ownerReferences', 'finalizers'])
         || variables.changedLabels.exists(key, key.startsWith('nsconfig.io/') || key in {{ toJson $selectorKeys }})
-        || variables.changesManagers || 'kubectl.kubernetes.io/last-applied-configuration' in variables.changedAnnotations
+        || variables.crowdsAnnotations || variables.changesManagers
+        || 'kubectl.kubernetes.io/last-applied-configuration' in variables.changedAnnotations
     - name: needsAuthor
       expression: >-
         variables.isAuthoring || (variables.isApproval

@@ -32,7 +32,7 @@ mod time_limit;
 mod widening;
 
 pub use analysis::{Analysis, Analyzer, SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
-pub use blame::Blame;
+pub use blame::{Blame, PartialRender, blame};
 pub use diagnostic::Diagnostic;
 pub use document::Document;
 pub use given::GivenObjects;

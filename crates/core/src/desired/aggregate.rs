@@ -1,7 +1,6 @@
 //! `scope: Config`: the subjects that a config's aggregate is rendered from, and when it is rendered again.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::Subject;
@@ -9,7 +8,8 @@ use nsconfig_object::{Name, ObjectKey, Problem, Reason, Time};
 
 use super::faults::MemberFault;
 use super::member::AggregateMember;
-use super::refusals::{RefusalSearch, SearchState, Suspect};
+use super::refusals::{RefusalSearch, SearchState};
+use super::suspects::in_order;
 
 /// A burst of changes is rendered once it pauses for this long, and at the latest after the longer time.
 const QUIET_TIME: Duration = Duration::from_millis(700);
@@ -319,19 +319,15 @@ impl Aggregate {
         if !needs_search || now < self.no_search_before {
             return self.phase = Phase::Settled;
         }
-        let suspects = self.members.iter().filter_map(|(name, member)| {
-            Some(Suspect {
-                name: name.clone(),
-                subject: member.to_probe(was_taken)?,
-                suspicion: member.suspicion(),
-            })
-        });
-        let search = RefusalSearch::new(self.refused_objects.clone(), suspects.collect());
+        let forms = self
+            .members()
+            .flat_map(|(name, member)| member.forms_to_probe(name));
+        let search = RefusalSearch::new(self.refused_objects.clone(), in_order(forms));
         self.phase = Phase::Probing(Box::new(search));
     }
 
     /// The objects to try next, and the subjects to render them from. [`Self::note_probe`] must follow.
-    pub(super) fn take_probe(&mut self) -> Option<(Vec<ObjectKey>, Vec<Arc<Subject>>)> {
+    pub(super) fn take_probe(&mut self) -> Option<(Vec<ObjectKey>, Vec<Subject>)> {
         match &mut self.phase {
             Phase::Probing(search) => search.take_probe(),
             _ => None,

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use nsconfig_api::Subject;
-use nsconfig_object::{Name, Problem, Reason};
-use nsconfig_renderer::{Blame, Lookup, Renderer, Scopes};
+use nsconfig_object::{Name, Problem};
+use nsconfig_renderer::{Blame, PartialRender, blame};
 
 use super::aggregate::{Aggregate, is_configs_fault};
-use super::member::AggregateMember;
-use super::trouble::problem_of;
+use super::suspects::{Suspect, in_order, subjects_of};
 
 /// Why the aggregate cannot be rendered with a subject as it is now.
 #[derive(Clone)]
@@ -29,67 +28,51 @@ pub enum Remedy<'a> {
 
 /// For an aggregate that fails, or that the server refuses, with all of its members.
 pub fn find_remedy<'a>(
-    renderer: &Renderer,
     aggregate: &'a Aggregate,
-    lookup: &dyn Lookup,
-    scopes: &dyn Scopes,
+    render: impl Fn(&[&Subject]) -> PartialRender<Problem>,
 ) -> Remedy<'a> {
-    let mut members = Vec::from_iter(aggregate.members());
-    // Where two collide, the one that changed is blamed.
-    members.sort_by_key(|(_, member)| member.suspicion());
-    let mut faults = BTreeMap::<Name, MemberFault>::new();
-    let mut chosen = Vec::from_iter(members.iter().map(|(name, member)| {
-        let Some(problem) = member.refusal().cloned() else {
-            return Some(member.latest());
+    let forms = aggregate.members();
+    let suspects = in_order(forms.flat_map(|(name, member)| member.forms_to_render(name)));
+    let render = |indices: &[usize]| render(&subjects_of(&suspects, indices.iter().copied()));
+    let blamed = match blame(suspects.len(), render) {
+        Blame::Subjects(blamed) => blamed,
+        Blame::Pending => return Remedy::Pending,
+        Blame::Unknown => return Remedy::Wait(BTreeMap::new()),
+    };
+    let blamed = blamed.iter().map(|(index, problem)| {
+        let Suspect { name, subject, .. } = &suspects[*index];
+        (name, (&**subject, problem))
+    });
+    let mut failures = BTreeMap::<_, Vec<_>>::new();
+    blamed.for_each(|(name, failure)| failures.entry(name).or_default().push(failure));
+
+    let (mut chosen, mut faults, mut lost) = (Vec::new(), BTreeMap::new(), 0);
+    for (name, member) in aggregate.members() {
+        let failure_of = |form: &Subject| {
+            let found = failures.get(name)?.iter().find(|(it, _)| *it == form);
+            found.map(|(_, problem)| *problem)
         };
-        let has_fallback = member.fallback().is_some();
+        let Some(problem) = member.refusal().or(failure_of(member.latest())).cloned() else {
+            chosen.push(member.latest());
+            continue;
+        };
+        let fallback = member.accepted().filter(|it| failure_of(it).is_none());
+        chosen.extend(fallback);
+        lost += usize::from(fallback.is_none() && member.may_be_written());
+        let has_fallback = fallback.is_some();
         faults.insert(
-            Name::clone(name),
+            name.clone(),
             MemberFault {
                 problem,
                 has_fallback,
             },
         );
-        member.fallback()
-    }));
-    // The second round tries the fallbacks.
-    for is_first_round in [true, false] {
-        let present = chosen
-            .iter()
-            .enumerate()
-            .filter_map(|(index, subject)| Some((index, (*subject)?)));
-        let (indices, subjects): (Vec<usize>, Vec<&Subject>) = present.unzip();
-        let blamed = match renderer.blame(&subjects, lookup, scopes) {
-            Blame::Subjects(blamed) => blamed,
-            Blame::Pending => return Remedy::Pending,
-            Blame::Unknown => return Remedy::Wait(BTreeMap::new()),
-        };
-        for (position, error) in blamed {
-            let index = indices[position];
-            let (name, member) = members[index];
-            chosen[index] = member.fallback().filter(|_| is_first_round);
-            let problem = problem_of(&error, Reason::RenderFailed);
-            let fault = faults.entry(name.clone()).or_insert(MemberFault {
-                problem,
-                has_fallback: false,
-            });
-            fault.has_fallback = chosen[index].is_some();
-        }
-        if faults.values().all(|fault| !fault.has_fallback) {
-            break;
-        }
     }
-
-    let is_lost = |((_, member), subject): &(&(&Name, &AggregateMember), &Option<&Subject>)| {
-        subject.is_none() && member.may_be_written()
-    };
-    let lost = members.iter().zip(&chosen).filter(is_lost).count();
-    let kept = chosen.iter().flatten().count();
     let is_templates_fault =
-        is_configs_fault(lost, kept) || (kept == 0 && !aggregate.has_rendered());
+        is_configs_fault(lost, chosen.len()) || (chosen.is_empty() && !aggregate.has_rendered());
     match lost {
         _ if is_templates_fault => Remedy::Wait(BTreeMap::new()),
-        0 => Remedy::Render(chosen.into_iter().flatten().collect(), faults),
+        0 => Remedy::Render(chosen, faults),
         // What is written for them stays for the grace period, in which the fault may pass.
         _ => Remedy::Wait(faults),
     }

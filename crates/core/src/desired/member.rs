@@ -3,17 +3,9 @@
 use std::sync::Arc;
 
 use nsconfig_api::Subject;
-use nsconfig_object::Problem;
+use nsconfig_object::{Name, Problem};
 
-/// Where subjects fail only together, the most suspect is blamed.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Suspicion {
-    Unchanged,
-    /// It was written before this process began, in a form that is not known.
-    Inherited,
-    Changed,
-    Refused,
-}
+use super::suspects::{Suspect, Suspicion};
 
 pub struct AggregateMember {
     /// As it was when it was last selected.
@@ -40,12 +32,6 @@ impl AggregateMember {
         self.accepted.as_deref()
     }
 
-    /// The form to render it in where its latest fails.
-    pub(super) fn fallback(&self) -> Option<&Subject> {
-        self.accepted()
-            .filter(|accepted| self.is_refused() || **accepted != *self.latest)
-    }
-
     /// Whether leaving it out could take something out of the aggregate's objects.
     pub(super) fn may_be_written(&self) -> bool {
         self.may_be_written
@@ -63,21 +49,40 @@ impl AggregateMember {
         self.refusal.is_some()
     }
 
-    pub(super) fn suspicion(&self) -> Suspicion {
-        match &self.accepted {
-            _ if self.is_refused() => Suspicion::Refused,
-            Some(accepted) if *accepted == self.latest => Suspicion::Unchanged,
-            None if self.is_inherited => Suspicion::Inherited,
-            _ => Suspicion::Changed,
-        }
+    /// What the server has taken, and its latest form unless that is known to be refused.
+    pub(super) fn forms_to_render(&self, name: &Name) -> impl Iterator<Item = Suspect> + use<> {
+        self.forms(name, Some(&self.latest).filter(|_| !self.is_refused()))
     }
 
-    /// The form to ask the server about. Once it takes the aggregate, a refused member may try again.
-    pub(super) fn to_probe(&self, was_taken: bool) -> Option<Arc<Subject>> {
-        match was_taken && self.is_refused() {
-            true => Some(self.latest.clone()),
-            false => self.rendered.clone(),
-        }
+    /// What the server has taken, and the form that it has refused or was last sent.
+    pub(super) fn forms_to_probe(&self, name: &Name) -> impl Iterator<Item = Suspect> + use<> {
+        let refused = self.is_refused().then_some(&self.latest);
+        self.forms(name, refused.or(self.rendered.as_ref()))
+    }
+
+    fn forms(
+        &self,
+        name: &Name,
+        newer: Option<&Arc<Subject>>,
+    ) -> impl Iterator<Item = Suspect> + use<> {
+        let suspicion = match self.accepted {
+            _ if self.is_refused() => Suspicion::Refused,
+            None if self.is_inherited => Suspicion::Inherited,
+            _ => Suspicion::Changed,
+        };
+        let newer = newer.filter(|it| self.accepted.as_ref() != Some(it));
+        let forms = [
+            (self.accepted.as_ref(), Suspicion::Accepted),
+            (newer, suspicion),
+        ];
+        let suspects = forms.map(|(subject, suspicion)| {
+            Some(Suspect {
+                name: name.clone(),
+                subject: subject?.clone(),
+                suspicion,
+            })
+        });
+        suspects.into_iter().flatten()
     }
 }
 
@@ -107,6 +112,15 @@ impl AggregateMember {
     }
 
     pub(super) fn update(&mut self, subject: Subject) {
+        // An exception ends for its earlier form too, or a tenant could keep one by failing.
+        for form in [&mut self.rendered, &mut self.accepted]
+            .into_iter()
+            .flatten()
+        {
+            if form.values != subject.values {
+                Arc::make_mut(form).values.clone_from(&subject.values);
+            }
+        }
         self.latest = Arc::new(subject);
         self.is_undecided = false;
     }

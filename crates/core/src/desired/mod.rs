@@ -14,6 +14,7 @@ mod refusals;
 mod render;
 pub mod select;
 mod subjects;
+mod suspects;
 mod trouble;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -311,10 +312,7 @@ impl Desired {
         }
     }
 
-    pub(crate) fn take_probe(
-        &mut self,
-        id: &ConfigId,
-    ) -> Option<(Vec<ObjectKey>, Vec<Arc<Subject>>)> {
+    pub(crate) fn take_probe(&mut self, id: &ConfigId) -> Option<(Vec<ObjectKey>, Vec<Subject>)> {
         self.aggregate_mut(id)?.take_probe()
     }
 

@@ -1,26 +1,18 @@
 //! Finding with dry runs the subjects that make the server refuse an aggregate, so that one tenant cannot freeze it for all.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::Subject;
-use nsconfig_object::{Name, ObjectKey, Problem, Reason};
+use nsconfig_object::{ObjectKey, Problem, Reason};
 use nsconfig_renderer::Sieve;
 
 use super::aggregate::{MANY_FAULTS, is_configs_fault};
-use super::member::Suspicion;
+use super::suspects::{Suspect, Suspicion, subjects_of};
 
 const MAX_PROBES: usize = 512;
 /// Before the next search, where the server was away, and where no subject is to blame.
 const SHORT_PAUSE: Duration = Duration::from_secs(5);
 const LONG_PAUSE: Duration = Duration::from_secs(300);
-
-#[derive(Clone)]
-pub(super) struct Suspect {
-    pub name: Name,
-    pub subject: Arc<Subject>,
-    pub suspicion: Suspicion,
-}
 
 pub(super) enum SearchState {
     GoesOn,
@@ -32,7 +24,6 @@ pub(super) enum SearchState {
 
 pub(super) struct RefusalSearch {
     objects: Vec<ObjectKey>,
-    /// The least suspect first, since the later of two that collide is blamed.
     suspects: Vec<Suspect>,
     sieve: Sieve<Problem>,
     probes: usize,
@@ -41,8 +32,7 @@ pub(super) struct RefusalSearch {
 }
 
 impl RefusalSearch {
-    pub fn new(objects: Vec<ObjectKey>, mut suspects: Vec<Suspect>) -> Self {
-        suspects.sort_by_key(|suspect| suspect.suspicion);
+    pub fn new(objects: Vec<ObjectKey>, suspects: Vec<Suspect>) -> Self {
         let indices = Vec::from_iter(0..suspects.len());
         let groups = indices.chunk_by(|a, b| suspects[*a].suspicion == suspects[*b].suspicion);
         Self {
@@ -55,16 +45,17 @@ impl RefusalSearch {
         }
     }
 
-    /// The objects, and the subjects in the order of their names. None while an answer is awaited.
-    pub fn take_probe(&mut self) -> Option<(Vec<ObjectKey>, Vec<Arc<Subject>>)> {
+    /// The objects, and the subjects to render them from. None while an answer is awaited.
+    pub fn take_probe(&mut self) -> Option<(Vec<ObjectKey>, Vec<Subject>)> {
         std::mem::take(&mut self.is_answered).then_some(())?;
         self.probes += 1;
         let indices = self.sieve.cleared().iter();
         let indices = indices.chain(self.sieve.suspects().unwrap_or_default());
-        let mut chosen = Vec::from_iter(indices.map(|index| &self.suspects[*index]));
-        chosen.sort_by_key(|suspect| &suspect.name);
-        let subjects = chosen.into_iter().map(|it| it.subject.clone());
-        Some((self.objects.clone(), subjects.collect()))
+        let subjects = subjects_of(&self.suspects, indices.copied());
+        Some((
+            self.objects.clone(),
+            subjects.into_iter().cloned().collect(),
+        ))
     }
 
     /// Its answers are about templates that may have changed.
@@ -80,23 +71,33 @@ impl RefusalSearch {
             Err(Reason::Unavailable) => return SearchState::Abandoned(SHORT_PAUSE),
             Err(_) => return SearchState::Abandoned(LONG_PAUSE),
         }
-        let (blamed, cleared) = (self.sieve.blamed().len(), self.sieve.cleared().len());
-        if self.sieve.suspects().is_some() {
-            let is_hopeless = self.probes >= MAX_PROBES || (cleared == 0 && blamed > MANY_FAULTS);
-            return match is_hopeless {
-                true => SearchState::Abandoned(LONG_PAUSE),
-                false => SearchState::GoesOn,
-            };
-        }
-        if is_configs_fault(blamed, cleared) {
+        let is_written = |index: usize| self.suspects[index].suspicion <= Suspicion::Inherited;
+        let (blamed, cleared) = (self.sieve.blamed(), self.sieve.cleared().len());
+        // A form that was never written is its tenant's doing, however many there are.
+        let lost = blamed
+            .iter()
+            .filter(|(index, _)| is_written(*index))
+            .count();
+        let is_hopeless = match self.sieve.suspects() {
+            Some(_) if cleared == 0 && blamed.len() > MANY_FAULTS => true,
+            Some(_) if self.probes < MAX_PROBES => return SearchState::GoesOn,
+            Some(untried) => is_written(untried[0]),
+            None => cleared == 0,
+        };
+        if (is_hopeless && !self.suspects.is_empty()) || is_configs_fault(lost, cleared) {
             return SearchState::Abandoned(LONG_PAUSE);
         }
-        let cleared = self.sieve.cleared().iter().map(|index| (*index, None));
-        let blamed = self.sieve.blamed().iter().map(|(index, problem)| {
+        let untried = format!("{MAX_PROBES} dry runs did not come to its turn");
+        while self.sieve.suspects().is_some() {
+            self.sieve
+                .judge(Some(Problem::new(Reason::Rejected, &untried)));
+        }
+        let mut refusals = vec![None; self.suspects.len()];
+        for (index, problem) in self.sieve.blamed() {
             let why = format!("the objects with scope: Config are refused with it: {problem}");
-            (*index, Some(Problem::new(Reason::Rejected, why)))
-        });
-        let verdict = |(index, refusal): (usize, _)| (self.suspects[index].clone(), refusal);
-        SearchState::Ended(cleared.chain(blamed).map(verdict).collect())
+            refusals[*index] = Some(Problem::new(Reason::Rejected, why));
+        }
+        let suspects = std::mem::take(&mut self.suspects);
+        SearchState::Ended(suspects.into_iter().zip(refusals).collect())
     }
 }

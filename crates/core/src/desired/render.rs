@@ -1,6 +1,6 @@
 //! Matching and rendering one pair.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -9,7 +9,7 @@ use nsconfig_object::{
     DesiredObject, Kind, Name, ObjectKey, Pair, Problem, Reason, SubjectIdentity, Time,
     owner_references,
 };
-use nsconfig_renderer::{Rendering, Source};
+use nsconfig_renderer::{PartialRender, Rendering, Source};
 
 use super::aggregate::{Aggregate, Membership};
 use super::claims::{ClaimState, Likeness, Terms};
@@ -68,14 +68,24 @@ pub fn evaluate_aggregate(
         let whole = evaluate(&Vec::from_iter(
             aggregate.members().map(|(_, member)| member.latest()),
         ));
-        // A problem with no object is a template's.
-        let renders = whole.trouble.problems.iter().all(|(key, _)| key.is_some());
-        if renders && !aggregate.members().any(|(_, member)| member.is_refused()) {
+        let is_refused = aggregate.members().any(|(_, member)| member.is_refused());
+        if whole.fault_of_subjects().is_none() && !is_refused {
             return whole;
         }
-        match find_remedy(&config.renderer, aggregate, &lookup, environment) {
+        let render = |subjects: &[&Subject]| {
+            let part = evaluate(subjects);
+            match part.fault_of_subjects() {
+                _ if part.trouble.is_waiting => PartialRender::Pending,
+                Some(problem) => PartialRender::Fails(problem.clone()),
+                None => PartialRender::Passes,
+            }
+        };
+        match find_remedy(aggregate, render) {
             Remedy::Pending => Evaluation::awaited(),
-            Remedy::Wait(faults) => Evaluation { faults, ..whole },
+            Remedy::Wait(faults) => Evaluation {
+                faults,
+                ..whole.without_disputed()
+            },
             Remedy::Render(subjects, faults) => Evaluation {
                 faults,
                 ..evaluate(&subjects)
@@ -207,6 +217,27 @@ impl Evaluation {
             trouble: Trouble::total(Some(Problem::new(Reason::MatchFailed, message))),
             ..Self::default()
         }
+    }
+
+    /// Of an aggregate: a template's failure, or an object that is rendered in two ways. A subject may cause either.
+    fn fault_of_subjects(&self) -> Option<&Problem> {
+        let mut problems = self.trouble.problems.iter();
+        let found = problems.find(|(key, it)| key.is_none() || it.reason == Reason::Conflict);
+        found.map(|(_, problem)| problem)
+    }
+
+    /// An object that is rendered in two ways stays as it is, since either may be a stranger's.
+    fn without_disputed(mut self) -> Self {
+        let problems = self.trouble.problems.iter();
+        let disputed = problems.filter(|(_, it)| it.reason == Reason::Conflict);
+        let disputed = BTreeSet::from_iter(disputed.filter_map(|(key, _)| key.clone()));
+        for (_, source) in self
+            .objects
+            .extract_if(.., |(it, _)| disputed.contains(&it.key))
+        {
+            self.trouble.leave_open(source);
+        }
+        self
     }
 
     pub fn membership(&self) -> Membership {

@@ -1,6 +1,6 @@
 //! What a failed or unfinished render leaves unknown.
 
-use nsconfig_object::{ObjectKey, Pair, Problem, Reason, Time};
+use nsconfig_object::{Kind, ObjectKey, Pair, Problem, Reason, Time};
 use nsconfig_renderer::{Diagnostic, Rendered, Source};
 
 use super::environment::Environment;
@@ -68,18 +68,18 @@ impl Trouble {
             let mut exceptions = config.exceptions_of(subject);
             key.kind.is_binding() || exceptions.any(|it| has_run_out(it, now))
         };
-        let may_be_succeeded = || {
-            let mut failing = self.unknown.iter();
-            outline.renders(None, key, Some(subject)) == Answer::No
-                && failing.any(|source| outline.may_render_kind(*source, &key.kind))
-        };
         self.is_incomplete()
             && (self.is_waiting
                 || pair.is_aggregate()
                 || self.unknown.contains(&None)
                 || !is_revoked()
-                || self.may_hide(key, outline, subject)
-                || may_be_succeeded())
+                || self.may_hide(key, outline, subject))
+    }
+
+    /// Whether a template that gave no result may render this kind.
+    pub fn may_hide_kind(&self, kind: &Kind, outline: &Outline) -> bool {
+        let mut failing = self.unknown.iter();
+        failing.any(|source| outline.may_render_kind(*source, kind))
     }
 
     pub(super) fn note(
@@ -98,6 +98,10 @@ impl Trouble {
             self.failed_templates.push((index, self.problems.len()));
         }
         self.problems.push((None, problem));
+    }
+
+    pub(super) fn leave_open(&mut self, source: Source) {
+        self.unknown.push(Some(source));
     }
 
     pub(super) fn note_unplaced(

@@ -1,6 +1,6 @@
 //! Unknown is not unwanted: which marks are certain to be no longer backed by a render.
 
-use nsconfig_object::{ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Time};
+use nsconfig_object::{ALL_SUBJECTS, ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Time};
 use nsconfig_renderer::Source;
 
 use super::View;
@@ -30,6 +30,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
         let barrier = barriers
             .chain(view.suspension(&pair).map(|_| Barrier::Paused))
             .chain(of_successor(view, key, &pair, facts.withdrawn_at))
+            .chain(of_failing_successor(view, key, &pair))
             .chain(super::staging::awaits_wave(view, key, &pair).then_some(Barrier::Paused))
             .chain(of_namespace(view, key, mark))
             .chain(of_restore(view, key, &pair))
@@ -310,6 +311,23 @@ fn of_successor(
         }
     };
     claimed.iter().filter(is_new).filter_map(barrier).max()
+}
+
+/// The object's template has gone, and one of its kind fails for every subject, which is no tenant's doing.
+fn of_failing_successor(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
+    let outline = &view.revision_of(pair)?.outline;
+    let fails_for = |subject: &Name| {
+        let trouble = view.desired.trouble(&pair.config, subject);
+        trouble.is_some_and(|trouble| trouble.may_hide_kind(&key.kind, outline))
+    };
+    let selected = view.desired.selected(&pair.config).map(|(name, _)| name);
+    let mut subjects = selected
+        .filter(|name| **name != ALL_SUBJECTS)
+        .take(MAX_TROUBLES_READ);
+    let is_doubted = fails_for(&pair.subject)
+        && outline.renders(None, key, Some(&pair.subject)) == Answer::No
+        && subjects.all(fails_for);
+    is_doubted.then(|| Barrier::Doubt("the template of its likely successor fails".into()))
 }
 
 /// Deleting a namespace would take along what is still rendered for this pair in it.

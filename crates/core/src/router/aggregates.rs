@@ -126,7 +126,7 @@ impl Router {
         let probe = |id: ConfigId| {
             let config = self.view().revision_of(&Pair::aggregate(&id))?.clone();
             let (keys, subjects) = self.desired.take_probe(&id)?;
-            let subjects = Vec::from_iter(subjects.iter().map(AsRef::as_ref));
+            let subjects = Vec::from_iter(&subjects);
             let rendered = evaluate_aggregate_of(&config, &subjects, &self.settings, environment);
             let apply = |(desired, _): &(DesiredObject, _)| {
                 let key = Some(&desired.key).filter(|key| keys.contains(key))?;

@@ -280,3 +280,64 @@ fn a_subject_that_is_known_to_fail_keeps_its_entry_through_restarts() {
         }
     }
 }
+
+#[test]
+fn no_subject_takes_a_key_or_an_object_that_another_has() {
+    const WISH: &str = r#"{{ if hasKey .Labels "grab" }}n2{{ else }}{{ .Name }}{{ end }}"#;
+    let by_key = LIST.replace("{{ .Name }}: x", &format!("{WISH}: {{{{ .Name }}}}"));
+    let by_object = format!(
+        "{{{{ range .Subjects }}}}\n---\napiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {WISH}\n  namespace: hub\ndata:\n  n2: {{{{ .Name }}}}\n{{{{ end }}}}"
+    );
+    for (list, name) in [(by_key, "list"), (by_object, "n2")] {
+        let holder = |rig: &Rig| {
+            let found = rig.objects.iter().find(|(key, _)| key.name == name);
+            found.unwrap().1["data"]["n2"].clone()
+        };
+        let mut rig = with_members(3, false);
+        rig.config("a", &[], spec(&list, false));
+        rig.run_for(60);
+        rig.namespace("n0", &["a", "grab"]);
+        rig.namespace("a-newcomer", &["a", "grab"]);
+        rig.namespace("n2", &["a", "unrelated"]);
+        rig.run_for(60);
+        assert_eq!(
+            (holder(&rig), failing(&rig)),
+            ("n2".into(), vec!["a-newcomer".into(), "n0".into()])
+        );
+        restart(&mut rig, spec(&list, false), &[&["a"], &["a"], &["a"]]);
+        rig.namespace("n1", &["a", "grab"]);
+        rig.run_for(60);
+        assert_eq!(
+            (holder(&rig), failing(&rig)),
+            ("n2".into(), vec!["n1".into()])
+        );
+    }
+}
+
+#[test]
+fn many_refused_values_of_one_tenant_delay_no_revocation() {
+    for count in [11, 400] {
+        let (mut rig, _) = with_picky_server(3);
+        rig.namespaces(3..3 + count, &["a", "bad"]);
+        rig.namespace("n1", &[]);
+        rig.run_for(40);
+        assert_eq!(listed(&rig), ["n0", "n2"]);
+    }
+}
+
+#[test]
+fn a_subject_keeps_no_exception_by_failing() {
+    let mut spec = spec(&LIST.replace(": x", ": {{ .Values.role }}"), false);
+    spec["values"] = json!({"role": "view"});
+    spec["valuesFor"] = json!([{"name": "n0", "values": {"role": "admin"}}]);
+    let mut rig = with_members(2, false);
+    rig.config("a", &[], spec.clone());
+    rig.run_for(5);
+    rig.namespace("n0", &["a", "bad"]);
+    rig.run_for(5);
+    assert_eq!(entry(&rig, "n0"), "admin");
+    spec["valuesFor"] = json!([]);
+    rig.config("a", &[], spec);
+    rig.run_for(5);
+    assert_eq!(entry(&rig, "n0"), "view");
+}

@@ -252,13 +252,14 @@ fn a_template_that_fails_keeps_no_revoked_binding_and_no_exception_that_has_run_
         }
     }
     let run_out = json!([{"name": "n0", "values": {}, "until": "2020-01-01T00:00:00Z"}]);
-    // The object's kind, the failing template's, whether the object's template is removed, the exceptions, and whether it stays.
-    for (kind, failing_kind, is_removed, exceptions, stays) in [
-        ("RoleBinding", "ConfigMap", true, json!([]), false),
-        ("RoleBinding", "RoleBinding", false, json!([]), false),
-        ("RoleBinding", "RoleBinding", true, json!([]), true),
-        ("ConfigMap", "ConfigMap", false, run_out, false),
-        ("ConfigMap", "ConfigMap", false, json!([]), true),
+    // The object's kind, the failing template's, whether the object's template is removed, whether the subject is the only one, the exceptions, and whether it stays.
+    for (kind, failing_kind, is_removed, is_alone, exceptions, stays) in [
+        ("RoleBinding", "ConfigMap", true, true, json!([]), false),
+        ("RoleBinding", "RoleBinding", false, true, json!([]), false),
+        ("RoleBinding", "RoleBinding", true, false, json!([]), false),
+        ("RoleBinding", "RoleBinding", true, true, json!([]), true),
+        ("ConfigMap", "ConfigMap", false, true, run_out, false),
+        ("ConfigMap", "ConfigMap", false, true, json!([]), true),
     ] {
         let given = format!(
             "{{{{ if .Values.on }}}}\n{}{{{{ end }}}}",
@@ -267,6 +268,7 @@ fn a_template_that_fails_keeps_no_revoked_binding_and_no_exception_that_has_run_
         let templates = [&*failing(failing_kind), &given];
         let mut rig = Rig::new();
         rig.namespace("n0", &["a"]);
+        rig.namespaces(1..usize::from(!is_alone) + 1, &["a"]);
         rig.config("a", &templates, json!({"values": {"on": true}}));
         rig.run_for(2);
         rig.namespace("n0", &["a", "bad"]);
@@ -275,6 +277,7 @@ fn a_template_that_fails_keeps_no_revoked_binding_and_no_exception_that_has_run_
         rig.run_for(40);
         let expected = &["n0/given", "n0/other"][usize::from(!stays)..];
         let mut names = rig.names();
+        names.retain(|name| name.starts_with("n0/"));
         names.sort();
         assert_eq!(names, expected, "{kind} {failing_kind} {is_removed}");
     }
