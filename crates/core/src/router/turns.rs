@@ -160,7 +160,13 @@ impl Router {
         }
         match outcome.sight {
             Sight::Nothing => {}
-            Sight::Certain(observed) => self.record(key, observed, priority),
+            Sight::Certain(observed) => {
+                // A turn that fails may have read a change before the watch shows it.
+                if !outcome.problems.is_empty() && self.healths.damage(key).is_none() {
+                    self.note_damage(key, observed.as_ref());
+                }
+                self.record(key, observed, priority)
+            }
             Sight::Stale(observed) => {
                 self.remember(key, observed, priority);
                 self.observed.doubt(key);
