@@ -443,6 +443,33 @@ fn an_object_that_is_rendered_only_while_it_is_absent_stays_and_is_left_to_other
 }
 
 #[test]
+fn a_null_clears_a_pods_account_under_both_of_its_names() {
+    const DEPLOYMENT: Kind = ("apps/v1", "Deployment");
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let template = "
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: agent}
+spec:
+  selector: {matchLabels: {app: agent} }
+  template:
+    metadata: {labels: {app: agent} }
+    spec: {serviceAccountName: null, containers: [{name: agent, image: agent}]}";
+    config("a").template(template).enforce(&s);
+    let pod = json!({"serviceAccountName": "power"});
+    s.merge_patch(
+        DEPLOYMENT,
+        "$ID-shop/agent",
+        json!({"spec": {"template": {"spec": pod}}}),
+    );
+    s.wait_until(DEPLOYMENT, "$ID-shop/agent", |it| {
+        it["spec"]["template"]["spec"]["serviceAccountName"].is_null()
+    });
+}
+
+#[test]
 fn a_null_leaves_the_class_that_a_claim_was_given() {
     let s = Sandbox::new();
     let _operator = s.operator().start();

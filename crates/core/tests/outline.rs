@@ -236,7 +236,7 @@ fn a_spec_that_is_not_understood_may_render_anything_and_no_value_is_kept() {
         moved.renders(None, &key("Secret b a"), Some("shop")),
         Answer::Unknown
     );
-    assert!(!moved.may_render_kind(None, &Kind::new("", "Pod")));
+    assert!(!moved.may_render_kind(&Kind::new("", "Pod")));
     assert!(!json!(moved).to_string().contains("hunter2"));
 }
 

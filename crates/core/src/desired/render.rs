@@ -375,8 +375,7 @@ impl Evaluation {
             .unserved
             .iter()
             .any(|key| key.kind.is_namespace())
-            || (self.trouble.is_incomplete()
-                && config.outline.may_render_kind(None, &Kind::namespace()));
+            || (self.trouble.is_incomplete() && config.outline.may_render_kind(&Kind::namespace()));
         let objects = self.objects.iter().map(|(desired, _)| desired);
         let namespaces = objects.filter(|desired| desired.key.kind.is_namespace());
         let namespaces =

@@ -1,6 +1,6 @@
 //! What a failed or unfinished render leaves unknown.
 
-use nsconfig_object::{Kind, ObjectKey, Pair, Problem, Reason, Time};
+use nsconfig_object::{ObjectKey, Pair, Problem, Reason, Time};
 use nsconfig_renderer::{Diagnostic, Rendered, Source};
 
 use super::environment::Environment;
@@ -74,12 +74,6 @@ impl Trouble {
                 || self.unknown.contains(&None)
                 || !is_revoked()
                 || self.may_hide(key, outline, subject))
-    }
-
-    /// Whether a template that gave no result may render this kind.
-    pub fn may_hide_kind(&self, kind: &Kind, outline: &Outline) -> bool {
-        let mut failing = self.unknown.iter();
-        failing.any(|source| outline.may_render_kind(*source, kind))
     }
 
     pub(super) fn note(

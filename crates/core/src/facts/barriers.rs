@@ -6,7 +6,7 @@ use nsconfig_renderer::Source;
 use super::View;
 use super::authority::{has_say, may_have_say};
 use super::retention::{Guarding, guarding, is_retained, lost_its_protection};
-use crate::config::{Answer, Candidates, Config, SubjectType};
+use crate::config::{Answer, Candidates, Config, SubjectType, has_run_out};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Listing, Trouble};
 use crate::prune::{Barrier, Circumstances, Departures};
@@ -30,7 +30,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
         let barrier = barriers
             .chain(view.suspension(&pair).map(|_| Barrier::Paused))
             .chain(of_successor(view, key, &pair, facts.withdrawn_at))
-            .chain(of_failing_successor(view, key, &pair))
+            .chain(of_failing_config(view, &pair))
             .chain(super::staging::awaits_wave(view, key, &pair).then_some(Barrier::Paused))
             .chain(of_namespace(view, key, mark))
             .chain(of_restore(view, key, &pair))
@@ -313,21 +313,21 @@ fn of_successor(
     claimed.iter().filter(is_new).filter_map(barrier).max()
 }
 
-/// The object's template has gone, and one of its kind fails for every subject, which is no tenant's doing.
-fn of_failing_successor(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
-    let outline = &view.revision_of(pair)?.outline;
+/// A config that fails for every subject is no tenant's doing, so it revokes only what an exception gave.
+fn of_failing_config(view: View, pair: &Pair) -> Option<Barrier> {
     let fails_for = |subject: &Name| {
         let trouble = view.desired.trouble(&pair.config, subject);
-        trouble.is_some_and(|trouble| trouble.may_hide_kind(&key.kind, outline))
+        trouble.is_some_and(Trouble::is_incomplete)
     };
+    let mut exceptions = view.revision_of(pair)?.exceptions_of(&pair.subject);
     let selected = view.desired.selected(&pair.config).map(|(name, _)| name);
     let mut subjects = selected
         .filter(|name| **name != ALL_SUBJECTS)
         .take(MAX_TROUBLES_READ);
     let is_doubted = fails_for(&pair.subject)
-        && outline.renders(None, key, Some(&pair.subject)) == Answer::No
+        && !exceptions.any(|it| has_run_out(it, view.now))
         && subjects.all(fails_for);
-    is_doubted.then(|| Barrier::Doubt("the template of its likely successor fails".into()))
+    is_doubted.then(|| Barrier::Doubt("the config fails for every subject".into()))
 }
 
 /// Deleting a namespace would take along what is still rendered for this pair in it.

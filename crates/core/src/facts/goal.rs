@@ -217,13 +217,15 @@ pub fn goal(
         let mut heirs = desired_objects.iter().map(|desired| &desired.pair.config);
         heirs.any(|heir| heir != id && heir.is_namesake_of(id))
     };
+    let is_orphaned = |mark: &Mark| {
+        matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)
+            || view.configs.has_left_behind(mark)
+    };
     Goal {
         powerless: powerless(view, key, &Applicant::Object(key.clone())),
         leavers,
-        yielding: pairs_where(&|mark| {
-            matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)
-                || has_lost_its_name(&mark.pair.config)
-        }),
+        yielding: pairs_where(&|mark| is_orphaned(mark) || has_lost_its_name(&mark.pair.config)),
+        orphaned: pairs_where(&is_orphaned),
         unmanaged: pairs_where(&|mark| !view.is_managed(mark)),
         predecessor: view.observed.predecessor(key),
         provenance: view.provenance(key),

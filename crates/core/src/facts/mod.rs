@@ -306,7 +306,7 @@ impl<'a> View<'a> {
         let is_claimed =
             |key| config.is_none_or(|id| claims.configs_on(key).any(|other| other == id));
         let is_open = |mark: &Mark| match config {
-            _ if mark.is_retained() || self.configs.has_left_behind(mark) => false,
+            _ if mark.is_retained() => false,
             Some(config) => mark.pair.config == *config,
             None => {
                 !matches!(self.configs.mode(&mark.pair.config), Mode::Foreign)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU16;
 use std::sync::Arc;
 
+use nsconfig_api::AdoptionPolicy;
 use nsconfig_object::{DesiredObject, Mark, ObjectKey, Pair, retains};
 
 use super::View;
@@ -279,9 +280,13 @@ pub fn leaves_alone(
             .observed
             .get(key)
             .filter(|it| view.is_enforced_by_us(it) && !it.terminating);
+        let adopts = desired.entitlement.adoption == Some(AdoptionPolicy::Adopt);
         // One that has left its watch may have lost its marks.
         let lacks_mark = ours.is_some_and(|it| {
-            view.observed.is_unsure(key) || it.holding(pair).is_none_or(|own| !own.intact)
+            view.observed.is_unsure(key)
+                || it
+                    .holding(pair)
+                    .is_none_or(|own| !own.intact || (adopts && !own.mark.is_owners()))
         });
         desired.only_mark();
         return !lacks_mark;

@@ -347,10 +347,6 @@ impl Rollouts {
     /// Makes the config's spec its latest revision, and completes one that needs no waves.
     fn take_in_spec(&mut self, config: &Config, states: &mut States, now: Time) {
         let id = &config.id;
-        if states.get(id).is_some_and(|history| history.is_departed) {
-            states.discard(id);
-        }
-        states.take_over_rollout(config);
         let history = states.get(id);
         let is_revert = history
             .and_then(History::last_completed)

@@ -191,34 +191,37 @@ impl States {
         self.configs.entry(id.clone()).or_default().saved = Some(history);
     }
 
-    /// Gives a config that has no history the roll-out of one that it was renamed from or split off.
-    /// Its subjects then go on holding, and being repaired to, what they have.
-    pub(super) fn take_over_rollout(&mut self, config: &Config) {
+    /// Gives a config that has no history that of one that it was renamed from, or split off in mid roll-out.
+    /// Its subjects then go on holding, and being repaired to, what they have. Returns that config.
+    pub(crate) fn take_over_history(&mut self, config: &Config) -> Option<ConfigId> {
         let id = &config.id;
-        if self.get(id).is_some() || config.spec.waves().is_empty() {
-            return;
+        if self.get(id).is_some_and(|history| history.is_departed) {
+            self.discard(id);
+        }
+        if self.get(id).is_some() || !self.are_honoured {
+            return None;
         }
         let as_origin = |(other, stored): (&ConfigId, &StoredRollouts)| {
             let history = stored.saved.as_ref()?;
-            let latest = history.under_way();
+            let latest = history.latest();
             let latest = latest.filter(|_| other.kind() == id.kind() && !history.is_departed)?;
-            let split = match latest.identity == config.identity {
-                true => None,
-                false => Some(Split::between(config, &self.spec(other, latest.spec?)?)?),
+            let split = match latest.end {
+                Some(_) => {
+                    return (latest.content == config.content).then(|| (other.clone(), None));
+                }
+                None if latest.identity == config.identity => None,
+                None if config.spec.waves().is_empty() => return None,
+                None => Some(Split::between(config, &self.spec(other, latest.spec?)?)?),
             };
-            Some((
-                other.clone(),
-                history.revisions.clone(),
-                history.places.clone(),
-                split,
-            ))
+            Some((other.clone(), split))
         };
         let origins = self.configs.iter().filter_map(as_origin);
-        let Some((other, mut revisions, places, split)) = origins.min_by_key(|it| it.3.is_some())
-        else {
-            return;
+        let (other, split) = origins.min_by_key(|(_, split)| split.is_some())?;
+        let mut history = History {
+            answered: BTreeMap::new(),
+            ..self.saved(&other)?.clone()
         };
-        for revision in &mut revisions {
+        for revision in &mut history.revisions {
             let mut text = revision.spec.and_then(|spec| self.spec(&other, spec));
             if let Some(split) = &split {
                 let narrowed = text.and_then(|text| split.narrow(&text));
@@ -233,12 +236,8 @@ impl States {
             }
             revision.spec = text.map(|text| self.add_spec(id, &text));
         }
-        let history = History {
-            revisions,
-            places,
-            ..History::default()
-        };
         self.take_stored(id, history);
+        Some(other)
     }
 
     pub(super) fn save(&mut self, id: &ConfigId) {

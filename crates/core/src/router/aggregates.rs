@@ -188,6 +188,22 @@ impl Router {
         }
     }
 
+    /// The aggregate of a renamed config still holds the subjects that are suspended, failing or on their way out.
+    pub(super) fn inherit_members(&mut self, id: &ConfigId, origin: &ConfigId) {
+        let members = |id: &ConfigId| Some(&self.configs.slot(id)?.record().members);
+        let has_aggregate = self
+            .configs
+            .mode(id)
+            .active()
+            .is_some_and(|it| it.renderer.has_aggregates());
+        if let Some(inherited) = members(origin).cloned()
+            && has_aggregate
+            && members(id).is_some_and(BTreeSet::is_empty)
+        {
+            self.record_members(id, inherited);
+        }
+    }
+
     fn record_members(&mut self, id: &ConfigId, members: BTreeSet<Digest>) {
         if self
             .configs

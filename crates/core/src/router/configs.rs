@@ -95,6 +95,12 @@ impl Router {
             .borrow_mut()
             .reset_config(id, account.is_some(), self.now);
         self.desired.note_account(id, account);
+        if let Some(origin) = mode
+            .active()
+            .and_then(|it| self.states.take_over_history(it))
+        {
+            self.inherit_members(id, &origin);
+        }
         // An edit reaches the objects that it changes through their claims.
         let has_new_revisions = self
             .rollouts

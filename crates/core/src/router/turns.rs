@@ -72,8 +72,12 @@ impl Router {
         }
 
         let mut desired_objects = self.renders_of(turn, &admission.leaders, environment);
-        desired_objects
-            .retain_mut(|desired| !leaves_alone(self.view(), desired, &mut admission, environment));
+        desired_objects.retain_mut(|desired| {
+            if adopts(&desired.pair, desired.entitlement.adoption) {
+                desired.adopt();
+            }
+            !leaves_alone(self.view(), desired, &mut admission, environment)
+        });
         for desired in &mut desired_objects {
             desired.shared = admission
                 .followers
@@ -81,9 +85,6 @@ impl Router {
                 .any(|(_, leader)| *leader == desired.pair);
             if let Some(uid) = retried_object(self.view(), key, &desired.pair) {
                 desired.replace(uid);
-            }
-            if adopts(&desired.pair, desired.entitlement.adoption) {
-                desired.adopt();
             }
         }
         let is_left_out =

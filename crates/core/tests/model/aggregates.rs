@@ -341,3 +341,22 @@ fn a_subject_keeps_no_exception_by_failing() {
     rig.run_for(5);
     assert_eq!(entry(&rig, "n0"), "view");
 }
+
+#[test]
+fn a_rename_drops_nobody_who_is_suspended_or_held() {
+    for (count, leaving, suspended) in [(3, 0..1, json!([{"name": "n0"}])), (12, 0..12, json!([]))]
+    {
+        let mut spec = spec(LIST, false);
+        spec["suspendFor"] = suspended;
+        spec["labelSelector"] = json!({"matchLabels": {"a": "on"}});
+        let mut rig = with_members(count, false);
+        restart(&mut rig, spec.clone(), &vec![&["a"][..]; count]);
+        rig.run_for(5);
+        rig.namespaces(leaving, &[]);
+        rig.run_for(60);
+        rig.config("b", &[], spec);
+        rig.router.assume_deleted(&id("a"));
+        rig.run_for(700);
+        assert_eq!(listed(&rig).len(), count);
+    }
+}

@@ -55,3 +55,19 @@ fn an_undecided_subject_stays_in_an_aggregate_or_out_of_it_as_it_was() {
     rig.run_for(33);
     assert_eq!(listed(&rig), "n1 n2 ");
 }
+
+#[test]
+fn what_was_merged_into_once_can_be_adopted() {
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    let metadata = json!({"name": "own", "namespace": "n0"});
+    rig.put_back(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}));
+    for policy in ["Merge", "Adopt"] {
+        let template = json!({"enforcement": "Once", "adoptionPolicy": policy, "objectTemplate": config_map("own")});
+        rig.config("a", &[], json!({"templates": [template]}));
+        rig.run_for(5);
+    }
+    rig.namespace("n0", &[]);
+    rig.run_for(60);
+    assert!(rig.objects.is_empty());
+}

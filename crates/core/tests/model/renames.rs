@@ -88,3 +88,37 @@ fn each_part_of_a_split_carries_the_roll_out_on() {
     rig.run_for(3600);
     assert_eq!(counts(&rig), (20, 0, 20));
 }
+
+#[test]
+fn what_a_suspension_left_behind_passes_to_the_renamed_config() {
+    for suspension in [
+        json!({"suspend": true}),
+        json!({"suspendFor": [{"name": "n5"}]}),
+    ] {
+        let mut rig = fleet();
+        rig.config("a", &[&sized("old")], suspension.clone());
+        rig.config("b", &[&sized("old")], selecting_as_a(suspension));
+        rig.run_for(5);
+        rig.router.assume_deleted(&id("a"));
+        rig.run_for(60);
+        rig.config("b", &[&sized("new")], selecting_as_a(json!({})));
+        rig.run_for(5);
+        assert_eq!(having(&rig, "new"), 10);
+        rig.namespace("n5", &[]);
+        rig.run_for(60);
+        assert_eq!(rig.objects.len(), 9);
+    }
+}
+
+#[test]
+fn a_config_that_only_adds_to_an_orphan_does_not_get_to_delete_it() {
+    let mut rig = fleet();
+    rig.config("a", &[&sized("old")], json!({"suspend": true}));
+    rig.router.assume_deleted(&id("a"));
+    let addition = sized("x").replace("size", "other");
+    rig.config("b", &[&addition], selecting_as_a(json!({})));
+    rig.run_for(60);
+    rig.namespace("n5", &[]);
+    rig.run_for(60);
+    assert_eq!(having(&rig, "old"), 10);
+}

@@ -254,12 +254,11 @@ fn a_template_that_fails_keeps_no_revoked_binding_and_no_exception_that_has_run_
     let run_out = json!([{"name": "n0", "values": {}, "until": "2020-01-01T00:00:00Z"}]);
     // The object's kind, the failing template's, whether the object's template is removed, whether the subject is the only one, the exceptions, and whether it stays.
     for (kind, failing_kind, is_removed, is_alone, exceptions, stays) in [
-        ("RoleBinding", "ConfigMap", true, true, json!([]), false),
-        ("RoleBinding", "RoleBinding", false, true, json!([]), false),
+        ("RoleBinding", "ConfigMap", true, true, json!([]), true),
+        ("RoleBinding", "RoleBinding", false, false, json!([]), false),
         ("RoleBinding", "RoleBinding", true, false, json!([]), false),
-        ("RoleBinding", "RoleBinding", true, true, json!([]), true),
         ("ConfigMap", "ConfigMap", false, true, run_out, false),
-        ("ConfigMap", "ConfigMap", false, true, json!([]), true),
+        ("ConfigMap", "ConfigMap", false, false, json!([]), true),
     ] {
         let given = format!(
             "{{{{ if .Values.on }}}}\n{}{{{{ end }}}}",

@@ -28,6 +28,8 @@ pub struct Goal {
     pub yielding: Vec<Pair>,
     /// Those of them whose account may no longer write the object, so that their priority counts for nothing.
     pub powerless: Vec<Pair>,
+    /// Those of them whose config has gone and left the object behind.
+    pub orphaned: Vec<Pair>,
     /// Marks of configs that are not ours. Their own operator may remove them.
     pub unmanaged: Vec<Pair>,
     pub remembered: Option<Observed>,
@@ -72,6 +74,7 @@ impl Goal {
             leavers: Vec::new(),
             yielding: Vec::new(),
             powerless: Vec::new(),
+            orphaned: Vec::new(),
             unmanaged: Vec::new(),
             remembered,
             predecessor: None,

@@ -10,15 +10,34 @@ use super::originals;
 use super::step::{Purpose, Step};
 use crate::desired_object::DesiredObject;
 use crate::digest::Digest;
-use crate::marks::{ManagedFields, Mark, RELEASED_MANAGER, RETAINED_LABEL, Role, Seal};
-use crate::observed::Holding;
+use crate::marks::{ManagedFields, RELEASED_MANAGER, RETAINED_LABEL, Role, Seal};
+use crate::observed::{Holding, Observed};
 
-/// Whether the mark retains what `desired` retains too, for the same subject. It would keep every field that it has.
-pub fn is_superseded(goal: &Goal, desired: &DesiredObject, mark: &Mark) -> bool {
-    let retains = desired
-        .deletion_policy
-        .map_or(goal.is_data, |it| it == DeletionPolicy::Retain);
-    retains && mark.is_retained() && mark.pair != desired.pair && desired.tenant().has_name_of(mark)
+/// Whether another's mark has nothing left to say beside `desired`, and would only keep its fields or the object.
+/// It retains what that retains too, for the same subject, or it is an orphan's whose every field that has written.
+pub fn is_superseded(
+    goal: &Goal,
+    desired: &DesiredObject,
+    holding: &Holding,
+    observed: &Observed,
+) -> bool {
+    let retains = |policy: Option<DeletionPolicy>| {
+        policy.map_or(goal.is_data, |it| it == DeletionPolicy::Retain)
+    };
+    let mark = &holding.mark;
+    if mark.is_retained() {
+        return retains(desired.deletion_policy)
+            && mark.pair != desired.pair
+            && desired.tenant().has_name_of(mark);
+    }
+    let covers_it = |own: &Holding| {
+        own.mark.digest == desired.keyed_digest && holding.fields.minus(&own.fields).is_empty()
+    };
+    goal.orphaned.contains(&mark.pair)
+        && mark.is_owners()
+        && mark.pair.subject == desired.pair.subject
+        && retains(mark.deletion_policy) <= retains(desired.deletion_policy)
+        && observed.holding(&desired.pair).is_some_and(covers_it)
 }
 
 /// Moves the marks and fields of those who are leaving to the contribution. It also renames the
@@ -33,7 +52,7 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
         // A render that the server refuses must not come to own the object.
         let has_left =
             mark.is_retained() || (goal.leaver(&mark.pair).is_some() && !desired.is_untried);
-        ((is_new && has_left) || is_superseded(goal, desired, mark))
+        ((is_new && has_left) || is_superseded(goal, desired, holding, live.observed))
             && mark.pair != desired.pair
             && mark.is_makers() == (role == Role::Owner)
     };

@@ -6,7 +6,7 @@ use super::edit::Edit;
 use super::goal::Goal;
 use super::live::{Contribution, Live};
 use super::step::{Purpose, Step};
-use crate::fields::{FieldSet, excluded, is_spec, spec_of};
+use crate::fields::{FieldSet, excluded, field, is_spec, spec_of};
 use crate::marks::{RESET_MANAGER, Role, Seal};
 use crate::observed::Observed;
 use crate::problem::{Problem, Reason};
@@ -44,6 +44,10 @@ pub fn unwanted_fields(
     let mut rest = foreign.clone();
     for path in &desired.cleared {
         rest.remove(path);
+        // The server fills a Pod's account in again from this older name of the field.
+        if let Some(pod) = path.strip_suffix(&[field("serviceAccountName")]) {
+            rest.remove(&[pod, &[field("serviceAccount")]].concat());
+        }
     }
     Some(foreign.minus(&rest)).filter(|cleared| !cleared.is_empty())
 }

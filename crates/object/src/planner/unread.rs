@@ -38,8 +38,9 @@ fn is_in_place(goal: &Goal, desired: &DesiredObject, observed: &Observed) -> boo
         && holding.complete
         && !(*role == Role::Owner
             && observed
-                .marks()
-                .any(|mark| super::handover::is_superseded(goal, desired, mark)))
+                .holdings
+                .iter()
+                .any(|other| super::handover::is_superseded(goal, desired, other, observed)))
         && holding.mark == mark_for(goal, contribution, Some(observed), None)
         && apply::is_in_place(desired, observed)
         && tidy::unwanted_fields(goal, contribution, observed).is_none()

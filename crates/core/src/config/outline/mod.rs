@@ -86,10 +86,10 @@ impl Outline {
         }
     }
 
-    /// False only where the template rules the kind out. `None` stands for any template.
-    pub fn may_render_kind(&self, source: Option<Source>, kind: &Kind) -> bool {
+    /// False only where the templates rule the kind out.
+    pub fn may_render_kind(&self, kind: &Kind) -> bool {
         self.templates()
-            .is_none_or(|templates| shapes(templates, source).any(|shape| shape.may_be(kind)))
+            .is_none_or(|templates| shapes(templates, None).any(|shape| shape.may_be(kind)))
     }
 
     /// False only where all that it renders is [passive](Kind::is_passive).
