@@ -115,7 +115,7 @@ pub struct DesiredObject {
     /// Keys that an earlier template generated.
     pub(crate) kept: BTreeSet<String>,
     /// It would be rendered if it were absent.
-    pub(crate) is_default: bool,
+    pub is_default: bool,
     pub(crate) recreate: bool,
     pub(crate) priority: i64,
     pub entitlement: Entitlement,

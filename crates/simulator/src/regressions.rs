@@ -22,6 +22,39 @@ use crate::{expected, laws};
 type Regression = (&'static str, fn() -> History);
 
 static REGRESSIONS: &[Regression] = &[
+    ("a rename deletes a default that was made once", || {
+        let excluded = [".data.mode", ".metadata.labels.app"];
+        History::after([
+            add("default where absent"),
+            set_in("default where absent", "enforcement", "Once"),
+            set_in("default where absent", "excludedPaths", excluded),
+        ])
+        .step("rename", Action::Noise(Noise::Rename("alpha")))
+    }),
+    (
+        "a roll-out hangs where it selects a resource that was ruled out before",
+        || {
+            let others = Edit::Set("matchRegex", json!({"name": "[^c].*"}));
+            History::after_config_for(REQUESTS, [add("settings"), gated(), others])
+                .then([apply([Edit::Set("matchRegex", json!(null))])])
+        },
+    ),
+    (
+        "a renamed config asks for approval where a subject fails already",
+        || generate(5627),
+    ),
+    (
+        "a renamed config's aggregate drops a subject that cannot be read",
+        || generate(5735),
+    ),
+    (
+        "a restart writes where a new webhook would rewrite an object",
+        || generate(3405),
+    ),
+    (
+        "an edit of the account leaves later waves unrepaired",
+        || generate(4078),
+    ),
     (
         "diff leaves out a deletion that a config with an account might have a say in",
         || generate(3281),

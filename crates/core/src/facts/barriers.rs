@@ -327,7 +327,7 @@ fn of_failing_config(view: View, pair: &Pair) -> Option<Barrier> {
     let is_doubted = fails_for(&pair.subject)
         && !exceptions.any(|it| has_run_out(it, view.now))
         && subjects.all(fails_for);
-    is_doubted.then(|| Barrier::Doubt("the config fails for every subject".into()))
+    is_doubted.then(|| Barrier::Firm("the config fails for every subject".into()))
 }
 
 /// Deleting a namespace would take along what is still rendered for this pair in it.

@@ -281,12 +281,14 @@ pub fn leaves_alone(
             .get(key)
             .filter(|it| view.is_enforced_by_us(it) && !it.terminating);
         let adopts = desired.entitlement.adoption == Some(AdoptionPolicy::Adopt);
+        let is_outdated = |mark: &Mark| {
+            (adopts && !mark.is_owners()) || (desired.is_default && !mark.details().is_default)
+        };
         // One that has left its watch may have lost its marks.
         let lacks_mark = ours.is_some_and(|it| {
+            let own = it.holding(pair);
             view.observed.is_unsure(key)
-                || it
-                    .holding(pair)
-                    .is_none_or(|own| !own.intact || (adopts && !own.mark.is_owners()))
+                || own.is_none_or(|own| !own.intact || is_outdated(&own.mark))
         });
         desired.only_mark();
         return !lacks_mark;

@@ -129,11 +129,16 @@ impl Router {
             .active()
             .filter(|config| config.id.kind() == ConfigKind::Resource);
         let lacks_one = |config: &&Arc<Config>| {
-            let mut waiting = self
-                .desired
-                .troubles(&config.id)
-                .filter(|(_, it)| it.is_waiting);
-            waiting.any(|(name, _)| {
+            let troubles = self.desired.troubles(&config.id);
+            let waiting = troubles
+                .filter(|(_, it)| it.is_waiting)
+                .map(|(name, _)| name);
+            // Only a revision whose wave is still to come may select it.
+            let members = self.rollouts.members(&config.id);
+            let foreseen = members
+                .filter(|(_, it)| it.is_waiting)
+                .map(|(name, _)| name);
+            waiting.chain(foreseen).any(|name| {
                 self.subjects
                     .get(&config.subjects, name)
                     .is_some_and(|it| it.extent == Extent::Abridged)
