@@ -451,6 +451,16 @@ fn what_is_only_in_the_base_counts_as_deleted() {
     .unwrap();
     let report = report(&s, &[&a], &["--base", base.path().to_str().unwrap()], 1);
     assert_eq!(report["summary"]["deleted"], 4, "{report:#}");
+
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $ID-infra}}";
+    std::fs::write(&base, s.expand(namespace)).unwrap();
+    let report = self::report(&s, &[&a], &["--base", base.path().to_str().unwrap()], 1);
+    assert!(
+        report["changes"]
+            .to_string()
+            .contains(&s.expand("$ID-shop")),
+        "{report:#}"
+    );
 }
 
 #[test]

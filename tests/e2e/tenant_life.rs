@@ -78,6 +78,8 @@ fn the_page_on_day_two_works_as_written() {
             .any(|it| it["reason"] == "ValueRegenerated")
     });
     assert!(operator.logs().contains("shop-prod/database"));
+    let events = s.list(EVENT, "shop-prod", "");
+    assert!(events.iter().all(|it| it["reason"] != "DriftRepaired"));
 
     let binding = s.wait_for(ROLE_BINDING, "shop-prod/team");
     follow("Rename");

@@ -11,6 +11,9 @@ pub const LABEL_VALUE_RULE: &str =
 pub enum NameRule {
     DnsLabel,
     DnsName,
+    /// The name goes into a label, and for a CronJob with a suffix.
+    OfJob,
+    OfCronJob,
     PathSegment,
 }
 
@@ -25,6 +28,14 @@ impl NameRule {
             Self::DnsName => (
                 is_dns_name(name),
                 "a name is up to 253 lower-case letters, digits and inner `-` and `.`",
+            ),
+            Self::OfJob => (
+                is_dns_name(name) && name.len() <= 63,
+                "a Job's name is up to 63 lower-case letters, digits and inner `-` and `.`",
+            ),
+            Self::OfCronJob => (
+                is_dns_name(name) && name.len() <= 52,
+                "a CronJob's name is up to 52 lower-case letters, digits and inner `-` and `.`",
             ),
             Self::PathSegment => (
                 !name.contains(['/', '%']) && !matches!(name, "." | ".."),

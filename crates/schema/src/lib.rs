@@ -70,7 +70,10 @@ impl Schemas {
     /// Whether the kind needs a CRD that has not been given.
     pub fn lacks(&self, api_version: &str, kind: &str) -> bool {
         let group = group_of(api_version);
-        self.versions(group, kind).is_none() && built_in::kinds_of(group).next().is_none()
+        // The group of a CRD has a dot in it.
+        group.contains('.')
+            && self.versions(group, kind).is_none()
+            && built_in::kinds_of(group).next().is_none()
     }
 
     /// Fills in the defaults of the object's CRD.

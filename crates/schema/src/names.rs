@@ -8,9 +8,11 @@ use crate::Violation;
 /// The laxest, where a kind's own is not known.
 pub(crate) fn rule_of(group: &str, kind: &str, has_crd: bool) -> NameRule {
     match (group, kind) {
-        ("", "Namespace" | "Service") => NameRule::DnsLabel,
+        ("", "Namespace" | "Service") | ("apps", "StatefulSet") => NameRule::DnsLabel,
+        ("batch", "Job") => NameRule::OfJob,
+        ("batch", "CronJob") => NameRule::OfCronJob,
         (_, "Event" | "IPAddress") if !has_crd => NameRule::PathSegment,
-        ("" | "apps" | "autoscaling" | "batch" | "networking.k8s.io", _) => NameRule::DnsName,
+        ("" | "apps" | "autoscaling" | "networking.k8s.io", _) => NameRule::DnsName,
         _ if has_crd => NameRule::DnsName,
         _ => NameRule::PathSegment,
     }

@@ -218,6 +218,12 @@ fn names_and_labels_follow_the_rules_of_their_kind() {
             ".metadata.namespace",
         ),
         ("v1 Namespace", "{name: a.b}", ".metadata.name"),
+        (
+            "batch/v1 CronJob",
+            &format!("{{name: {}}}", "a".repeat(53)),
+            ".metadata.name",
+        ),
+        ("rbac/v1 Role", "{name: a}", ".kind"),
         ("example.com/v1 Team", "{name: 'a:b'}", ".metadata.name"),
         ("rbac.authorization.k8s.io/v1 Role", "{name: 'A:b'}", ""),
         ("user.openshift.io/v1 User", "{name: a@b}", ""),

@@ -213,9 +213,24 @@ pub fn goal(
         .any(|desired| view.observed.likely_exists(desired));
     let remembered = view.observed.get(key).cloned();
     // A config that has lost its name cannot come back, so its fields need not wait for it.
-    let has_lost_its_name = |id: &ConfigId| {
-        let mut heirs = desired_objects.iter().map(|desired| &desired.pair.config);
-        heirs.any(|heir| heir != id && heir.is_namesake_of(id))
+    // Nor need they for a config that has shared the object in peace, as after a rename.
+    let has_heir = |id: &ConfigId| {
+        let is_missing = matches!(view.configs.mode(id), Mode::Missing(_));
+        let is_in_conflict = |pair: &Pair| {
+            let mut problems = view.schedule.problems(key).iter();
+            problems.any(|(failed, it)| failed == pair && it.reason == Reason::Conflict)
+        };
+        let shares_it = |pair: &Pair| {
+            view.observed
+                .marks(key)
+                .any(|it| it.pair == *pair && it.is_enforced())
+                && !is_in_conflict(pair)
+        };
+        let mut heirs = desired_objects.iter().map(|desired| &desired.pair);
+        heirs.any(|heir| {
+            heir.config != *id
+                && (heir.config.is_namesake_of(id) || (is_missing && shares_it(heir)))
+        })
     };
     let is_orphaned = |mark: &Mark| {
         matches!(view.configs.mode(&mark.pair.config), Mode::Orphaned)
@@ -224,7 +239,7 @@ pub fn goal(
     Goal {
         powerless: powerless(view, key, &Applicant::Object(key.clone())),
         leavers,
-        yielding: pairs_where(&|mark| is_orphaned(mark) || has_lost_its_name(&mark.pair.config)),
+        yielding: pairs_where(&|mark| is_orphaned(mark) || has_heir(&mark.pair.config)),
         orphaned: pairs_where(&is_orphaned),
         unmanaged: pairs_where(&|mark| !view.is_managed(mark)),
         predecessor: view.observed.predecessor(key),

@@ -277,9 +277,11 @@ pub fn is_too_early(view: View, pair: &Pair, template: usize) -> bool {
         && dependencies_of_failure(view, pair, template).is_none_or(|all| all.iter().any(is_coming))
 }
 
-/// The objects that are not known to be healthy: under `wait` any, and otherwise those that another waits for.
+/// The objects that are not known to be healthy: under `wait` any, and otherwise those that another waits for or, in a roll-out, comes after.
 pub fn findings(view: View, config: &Config) -> Vec<Finding> {
     let mut awaited = Vec::new();
+    // A repair may bring a change along, and that must not end a wave.
+    let is_under_way = view.rollouts.is_under_way(&config.id);
     let is_unwell = |awaited: &Awaited| {
         awaited.health != Some(Health::Current)
             && awaited.claim.terms.standing != ClaimState::Foreseen
@@ -311,7 +313,7 @@ pub fn findings(view: View, config: &Config) -> Vec<Finding> {
             } else if let Some(template) = claim
                 .terms
                 .template
-                .filter(|_| view.schedule.is_held_back(key, &pair))
+                .filter(|_| is_under_way || view.schedule.is_held_back(key, &pair))
             {
                 awaited.extend(
                     dependencies(view, &pair, template.into())

@@ -297,13 +297,12 @@ pub fn leaves_alone(
         .healths
         .damage(key)
         .filter(|_| claim.terms.once.is_none());
-    let is_damaged = damage.is_some();
     if claim.terms.standing == ClaimState::Foreseen {
         let waits = !was_written(view, desired, |mark| {
             mark.is_enforced() && (mark.pair == *pair || mark.pair.config != pair.config)
         });
         admission.held_back.extend(waits.then(|| pair.clone()));
-        let left = || is_damaged.then(|| left_to(view, desired, environment))?;
+        let left = || damage.and_then(|_| left_to(view, desired, environment));
         if waits && let Some(earlier) = confined_repair(view, desired, environment).or_else(left) {
             *desired = earlier;
             return false;
@@ -333,20 +332,21 @@ pub fn leaves_alone(
         }
         return false;
     }
-    if is_damaged {
-        match last_written(view, desired, environment)
-            .or_else(|| left_to(view, desired, environment))
-        {
-            Some(earlier) => *desired = earlier,
-            // What it was rendered from has changed, so only the present render can repair it.
-            None => return false,
-        }
+    let earlier = damage.and_then(|_| {
+        last_written(view, desired, environment).or_else(|| left_to(view, desired, environment))
+    });
+    let is_repaired = earlier.is_some();
+    match earlier {
+        Some(earlier) => *desired = earlier,
+        // What it was rendered from has changed, so only the present render can repair it.
+        None if damage.is_some_and(|it| it != Damage::Possible) => return false,
+        None => {}
     }
     admission.held_back.push(pair.clone());
     admission
         .waits_for
         .get_or_insert(source_due.map_or(Waiting::Dependency(pair.clone()), Waiting::Time));
-    !is_damaged
+    !is_repaired
 }
 
 /// Of the pairs that are suspended, only those count as held back that have something to write.

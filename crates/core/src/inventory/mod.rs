@@ -11,7 +11,7 @@ use std::sync::Arc;
 use entry::Entry;
 pub use entry::{Fate, Made};
 use nsconfig_object::{
-    ConfigId, Digest, Few, Kind, Mark, Name, ObjectKey, Observed, Provenance, Serial, Spent, Time,
+    ConfigId, Digest, Few, Kind, Name, ObjectKey, Observed, Provenance, Serial, Spent, Time,
     of_kind, within,
 };
 use pages::Pages;
@@ -146,7 +146,15 @@ impl Inventory {
     /// Takes what is certain of an object, whose marks have been judged. `is_protected` tells that it is to stay.
     pub fn note(&mut self, key: &ObjectKey, observed: Option<&Observed>, is_protected: bool) {
         let marks = observed.into_iter().flat_map(Observed::marks);
-        let marks = Few::from_iter(marks.filter(|mark| !mark.is_copy).map(Mark::reminder));
+        let is_ordered = self.order(key).depth > 0;
+        let marks = Few::from_iter(marks.filter(|mark| !mark.is_copy).map(|mark| {
+            let mut reminder = mark.reminder();
+            // Its next change may wait, and if it is deleted meanwhile, only this tells what it had.
+            if is_ordered {
+                reminder.digest = mark.digest;
+            }
+            reminder
+        }));
         let uid = observed
             .map(|observed| observed.uid)
             .filter(|_| !marks.is_empty());

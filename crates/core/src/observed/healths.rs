@@ -26,6 +26,8 @@ struct Seen {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Damage {
+    /// This process has not seen it before, so it may have been changed while none ran.
+    Possible,
     Fresh,
     /// The server has refused the present render since, so only an earlier one can repair it.
     Refused,

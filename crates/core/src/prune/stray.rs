@@ -67,7 +67,9 @@ impl Stray {
         };
         let is_unwanted = !leavers.is_empty() || barred.iter().any(has_left);
         // What lifts a doubt may be a slip, which gets a whole grace period to be undone in.
-        let is_doubted = barred.iter().any(|(_, it)| matches!(it, Barrier::Doubt(_)));
+        let is_doubted = barred
+            .iter()
+            .any(|(_, it)| matches!(it, Barrier::Doubt(_) | Barrier::Firm(_)));
         let was_doubted = std::mem::replace(&mut self.was_doubted, is_doubted);
         if was_doubted && !is_doubted && !self.circumstances.is_approved {
             self.unwanted_since = None;

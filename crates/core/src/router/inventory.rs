@@ -1,7 +1,7 @@
 //! Keeping the inventory in step with what is observed, and with what is to be made once.
 
 use nsconfig_object::{
-    ConfigId, Digest, Health, Kind, Name, ObjectKey, Observed, Pair, Reason, protects,
+    ConfigId, Digest, Health, Kind, Mark, Name, ObjectKey, Observed, Pair, Reason, protects,
 };
 use serde_json::Value;
 
@@ -73,13 +73,21 @@ impl Router {
 
     /// Someone else has made the object so, or deleted it.
     pub(super) fn note_damage(&mut self, key: &ObjectKey, new: Option<&Observed>) {
-        let is_damaged =
-            |old: &Observed| new.map_or(!old.holdings.is_empty(), |new| old.is_damaged_in(new));
-        if self.observed.get(key).is_some_and(is_damaged)
-            && !self.desired.claims().on(key).is_empty()
-        {
-            self.healths.set_damage(key, Some(Damage::Fresh));
-        }
+        let view = self.view();
+        let may_wait = |mark: &Mark| {
+            let id = &mark.pair.config;
+            view.configs.mode(id).active().is_none()
+                || view.revisions(id).any(|it| it.has_dependencies())
+        };
+        let damage = match (self.observed.get(key), new) {
+            (Some(old), Some(new)) if old.is_damaged_in(new) => Damage::Fresh,
+            (Some(old), None) if !old.holdings.is_empty() => Damage::Fresh,
+            (None, Some(new)) if new.marks().any(|it| it.is_enforced() && may_wait(it)) => {
+                Damage::Possible
+            }
+            _ => return,
+        };
+        self.healths.set_damage(key, Some(damage));
     }
 
     /// A turn has ended. A repair that the server refused is tried once more, with what was last written.
@@ -89,7 +97,7 @@ impl Router {
         match self.healths.damage(key) {
             // After that, the present render gets its turns again.
             Some(damage) if is_refused => {
-                let next = (damage == Damage::Fresh).then_some(Damage::Refused);
+                let next = (damage != Damage::Refused).then_some(Damage::Refused);
                 self.healths.set_damage(key, next);
                 self.enqueue(key, priority);
             }
@@ -161,8 +169,9 @@ impl Router {
     }
 
     fn note_order_of(&mut self, key: &ObjectKey, order: Order) {
-        if self.observed.marks(key).next().is_some() {
+        if self.observed.marks(key).next().is_some() && self.inventory.order(key) != order {
             self.inventory.note_order(key, order);
+            self.note_in_inventory(key);
         }
     }
 

@@ -122,3 +122,16 @@ fn a_config_that_only_adds_to_an_orphan_does_not_get_to_delete_it() {
     rig.run_for(60);
     assert_eq!(having(&rig, "old"), 10);
 }
+
+#[test]
+fn an_edit_after_a_rename_does_not_wait_for_the_old_configs_grace_period() {
+    let mut rig = fleet();
+    rig.config("b", &[&sized("old")], selecting_as_a(json!({})));
+    rig.run_for(5);
+    rig.router.observe_config_deletion(&id("a"), &json!({}));
+    for size in ["new", "next"] {
+        rig.config("b", &[&sized(size)], selecting_as_a(json!({})));
+        rig.run_for(5);
+        assert_eq!(having(&rig, size), 10);
+    }
+}

@@ -156,6 +156,14 @@ impl Rig {
         );
     }
 
+    /// The rig saves no record by itself, and a config with none and no waves stores no revisions.
+    pub fn save_record(&mut self, config: &str) {
+        let slot = self.router.view().configs.slot(&id(config)).unwrap();
+        let (address, record) = (slot.address.clone(), slot.record().config_map());
+        self.router
+            .observe_stored(&address, &Shown::present(record), Time::default());
+    }
+
     pub fn list(&mut self, kind: &str) {
         let kind = Kind::new("", kind);
         let began = self.router.advance(self.now);

@@ -577,3 +577,43 @@ fn an_object_whose_change_is_refused_is_repaired_to_what_it_had() {
     rig.run_for(400);
     assert_eq!(having(&rig, "bad"), 10);
 }
+
+#[test]
+fn drift_during_a_restart_brings_no_waiting_change_along() {
+    let spec = |size: &str| {
+        let first = json!({"name": "first", "readyWhen": "{{ eq .data.size \"old\" }}", "objectTemplate": sized(size).replace("own", "first")});
+        json!({"templates": [first, {"after": ["first"], "objectTemplate": sized(size)}]})
+    };
+    for is_deleted in [false, true] {
+        let mut rig = Rig::new();
+        let start = |rig: &mut Rig, size: &str| {
+            rig.config("a", &[], spec(size));
+            for _ in 0..2 {
+                rig.list("ConfigMap");
+                rig.run_for(5);
+            }
+        };
+        rig.namespace("n0", &["a"]);
+        start(&mut rig, "old");
+        rig.save_record("a");
+        start(&mut rig, "new");
+        assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 1));
+        rig.restart();
+        rig.objects
+            .retain(|key, _| !(is_deleted && key.name == "own"));
+        for object in rig
+            .objects
+            .values_mut()
+            .filter(|it| it["data"]["size"] == "old")
+        {
+            object["data"]["size"] = "edited".into();
+        }
+        rig.namespace("n0", &["a"]);
+        start(&mut rig, "new");
+        assert_eq!(
+            (having(&rig, "new"), having(&rig, "old")),
+            (1, 1),
+            "{is_deleted}"
+        );
+    }
+}

@@ -300,16 +300,19 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
     fn note(&mut self, step: &Step, before: Option<&Value>) {
         let mut drift = None;
         if let Some(after) = &self.report.object {
+            self.report.generated_anew = self.planner.generated_anew(after);
             if step.purpose == Purpose::Repair {
                 if before == Some(after) {
                     return;
                 }
-                drift = Some(before.map_or(Drift::Deleted, |before| undone(before, after)));
+                let rotated = &self.report.generated_anew;
+                drift = before.map_or(Some(Drift::Deleted), |before| {
+                    undone(before, after, rotated)
+                });
             }
             let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
             self.report.identity =
                 Some((text(&after["apiVersion"]), text(&after["metadata"]["uid"])));
-            self.report.generated_anew = self.planner.generated_anew(after);
         }
         self.report.writes.push(WriteReport {
             pair: step.pair.clone(),
@@ -350,12 +353,17 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
     }
 }
 
-fn undone(before: &Value, after: &Value) -> Drift {
-    let changes = FieldChange::between(&content(before.clone()), &content(after.clone()));
-    Drift::Changed {
+/// None where only generated values were `rotated`, which is done by removing them.
+fn undone(before: &Value, after: &Value, rotated: &[String]) -> Option<Drift> {
+    let mut drifted = before.clone();
+    for name in rotated {
+        drifted["data"][name] = after["data"][name].clone();
+    }
+    let changes = FieldChange::between(&content(drifted), &content(after.clone()));
+    (rotated.is_empty() || !changes.is_empty()).then(|| Drift::Changed {
         editor: Metadata::of(before).last_editor().map(str::to_owned),
         paths: changes.into_iter().map(|change| change.path).collect(),
-    }
+    })
 }
 
 fn is_invalid(error: &ApiError) -> bool {

@@ -247,6 +247,16 @@ impl Snapshot<'_> {
                 }
             }
         }
+        if key.kind.is_namespace() && object.is_none() {
+            let subjects = self.router.view().subjects;
+            let within = self
+                .subject_types
+                .iter()
+                .flat_map(|of| subjects.all(of).map(|(name, _)| of.key_of(name)));
+            for inside in Vec::from_iter(within.filter(|it| it.namespace == key.name)) {
+                stirred.extend(self.put(&inside, None).1);
+            }
+        }
         if let Some(identity) =
             object.filter(|_| key.kind == Kind::new("user.openshift.io", "Identity"))
         {

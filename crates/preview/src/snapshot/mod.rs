@@ -1,5 +1,6 @@
 //! The operator's model, filled from lists where the operator has watches.
 
+mod applied;
 mod inputs;
 mod objects;
 mod operators;
@@ -26,6 +27,7 @@ use stored::Installed;
 pub use stored::Intent;
 use tokio::task::JoinHandle;
 
+use self::applied::applied_spec;
 use crate::{Error, Inspection, Progress, Reach};
 
 pub struct Snapshot<'a> {
@@ -186,6 +188,9 @@ impl<'a> Snapshot<'a> {
             .flatten()
         {
             metadata["labels"][key] = value.clone();
+        }
+        if let Some(stored) = self.configs.get(id) {
+            given["spec"] = applied_spec(stored, given["spec"].take());
         }
         // They tell of the stored spec, and not of this one.
         metadata["managedFields"].take();

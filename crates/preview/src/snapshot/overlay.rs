@@ -42,6 +42,8 @@ pub struct Overlay {
     has_cluster: bool,
     /// `None` for an object that is deleted.
     objects: HashMap<Kind, BTreeMap<ObjectKey, Option<Document>>>,
+    /// All that is in them goes too.
+    deleted_namespaces: HashSet<Name>,
     scopes: OfflineScopes,
     /// The kinds of the CRDs among the objects.
     defined: HashSet<Kind>,
@@ -58,6 +60,7 @@ impl Overlay {
             schemas: Schemas::default(),
             has_cluster,
             objects: HashMap::new(),
+            deleted_namespaces: HashSet::new(),
             scopes: OfflineScopes::default(),
             defined: HashSet::new(),
             answers: RefCell::default(),
@@ -103,12 +106,27 @@ impl Overlay {
 
     /// Returns the pairs that have looked the object up.
     pub fn put(&mut self, key: &ObjectKey, object: Option<Document>) -> Vec<Pair> {
+        let is_deleted = object.is_none();
         self.objects
             .entry(key.kind.clone())
             .or_default()
             .insert(key.clone(), object);
+        let mut extents = Vec::from(Extent::around(key));
+        if key.kind.is_namespace() && is_deleted != self.deleted_namespaces.contains(&key.name) {
+            match is_deleted {
+                true => self.deleted_namespaces.insert(key.name.clone()),
+                false => self.deleted_namespaces.remove(&key.name),
+            };
+            let read = self.readers.get_mut().keys();
+            let may_be_within = |it: &&Extent| {
+                it.namespace
+                    .as_ref()
+                    .map_or(it.name.is_none(), |it| *it == key.name)
+            };
+            extents.extend(read.filter(may_be_within).cloned());
+        }
         let mut readers = Vec::new();
-        for extent in Extent::around(key) {
+        for extent in extents {
             self.answers.get_mut().remove(&extent);
             readers.extend(self.readers.get_mut().remove(&extent).into_iter().flatten());
         }
@@ -202,7 +220,8 @@ impl Overlay {
                 extent.namespace.as_deref().unwrap_or_default(),
                 name,
             );
-            return self.get(&key).map_or(stored, |object| object.map(visible));
+            let found = self.get(&key).map_or(stored, |object| object.map(visible));
+            return found.filter(|_| !self.deleted_namespaces.contains(&key.namespace));
         }
         let is_within = |key: &ObjectKey| {
             extent
@@ -214,7 +233,7 @@ impl Overlay {
             .of_kind(&extent.kind)
             .filter(|(key, _)| is_within(key))
             .peekable();
-        if stored.is_some() && laid.peek().is_none() {
+        if stored.is_some() && laid.peek().is_none() && self.deleted_namespaces.is_empty() {
             return stored;
         }
         let mut items = BTreeMap::new();
@@ -229,6 +248,7 @@ impl Overlay {
                 None => items.remove(key),
             };
         }
+        items.retain(|key, _| !self.deleted_namespaces.contains(&key.namespace));
         Some(list_of(
             &query.api_version,
             &query.kind,
@@ -268,7 +288,9 @@ impl Environment for Overlay {
         };
         let extent = self.extent(query)?;
         self.note_reader(&extent, pair);
-        if !self.objects.contains_key(&extent.kind) && stored.is_some() {
+        let is_untouched =
+            !self.objects.contains_key(&extent.kind) && self.deleted_namespaces.is_empty();
+        if is_untouched && stored.is_some() {
             return Ok(stored);
         }
         let mut answers = self.answers.borrow_mut();
