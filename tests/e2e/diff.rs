@@ -456,9 +456,7 @@ fn what_is_only_in_the_base_counts_as_deleted() {
     std::fs::write(&base, s.expand(namespace)).unwrap();
     let report = self::report(&s, &[&a], &["--base", base.path().to_str().unwrap()], 1);
     assert!(
-        report["changes"]
-            .to_string()
-            .contains(&s.expand("$ID-shop")),
+        report["changes"].to_string().contains("$ID-shop"),
         "{report:#}"
     );
 }

@@ -40,6 +40,7 @@ impl Router {
             if membership == Membership::Selected {
                 let members = aggregate.written().take(MAX_RECORDED_MEMBERS);
                 self.record_members(&pair.config, members.map(Digest::of).collect());
+                self.store_fallbacks(&pair.config, false);
             }
             return;
         }
@@ -104,7 +105,7 @@ impl Router {
         let was_taken = refused.is_empty();
         self.desired.note_answer(id, refused, self.now);
         if was_taken {
-            self.store_fallbacks(id);
+            self.store_fallbacks(id, true);
         }
     }
 
@@ -156,7 +157,8 @@ impl Router {
     }
 
     /// A restart would otherwise drop the subjects that the aggregate fails for.
-    fn store_fallbacks(&mut self, id: &ConfigId) {
+    /// Until the server has taken the render, those that are stored may turn out to be needed too.
+    fn store_fallbacks(&mut self, id: &ConfigId, was_taken: bool) {
         let Some(subjects) = self.desired.aggregate(id).and_then(|it| it.fallbacks()) else {
             return;
         };
@@ -170,6 +172,12 @@ impl Router {
                 },
             )
         }));
+        let stored = self.states.get(id).into_iter().flat_map(|it| &it.fallbacks);
+        let unsure =
+            stored.filter(|(name, _)| !was_taken && all.iter().all(|(other, _)| other != *name));
+        all.extend(Vec::from_iter(
+            unsure.map(|(name, it)| (name.clone(), it.clone())),
+        ));
         // A large subject takes no other's room.
         all.sort_by_key(|(_, fallback)| fallback.object.len());
         let mut bytes = 0;
