@@ -202,11 +202,8 @@ impl Aggregate {
                 self.doubted.insert(name.clone(), doubt.flatten());
             }
             Membership::Undecided if self.members.contains_key(name) => {
-                if self
-                    .members
-                    .get_mut(name)
-                    .is_some_and(AggregateMember::note_undecided)
-                {
+                let member = self.members.get_mut(name);
+                if member.is_some_and(AggregateMember::note_undecided) {
                     self.invalidate(now);
                 }
             }

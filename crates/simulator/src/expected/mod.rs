@@ -6,7 +6,6 @@ use self::known::KNOWN;
 use crate::failure::{Failure, Rule};
 use crate::history::Feature;
 use crate::play::record::Record;
-use crate::play::status::Status;
 
 pub struct Expected {
     pub what: &'static str,
@@ -42,19 +41,7 @@ impl Case<'_> {
         self.failure.detail.contains(text)
     }
 
-    fn says_any(&self, texts: &[&str]) -> bool {
-        texts.iter().any(|text| self.says(text))
-    }
-
     fn did(&self, step: Feature) -> bool {
         self.run.moments.iter().any(|it| it.step == Some(step))
-    }
-
-    /// Whether any status has named a failure of this reason.
-    fn reported(&self, reason: &str) -> bool {
-        let statuses = self.run.operator_changes().map(|it| Status::of(it.after()));
-        statuses
-            .flat_map(Status::failures)
-            .any(|it| it["reason"] == reason)
     }
 }
