@@ -138,7 +138,7 @@ impl Aggregate {
     /// None while that is not known.
     pub fn fallbacks(&self) -> Option<impl Iterator<Item = (&Name, &Subject)>> {
         let stands_in = |(name, member): &(&Name, &AggregateMember)| {
-            member.is_undecided() || self.faults.contains_key(*name)
+            member.is_undecided() || member.is_refused() || self.faults.contains_key(*name)
         };
         let all = self.members().filter(stands_in);
         let fallbacks = all.filter_map(|(name, member)| Some((name, member.accepted()?)));

@@ -154,6 +154,13 @@ impl Router {
     pub fn handle_probe(&mut self, id: &ConfigId, answer: Result<(), Problem>) {
         self.desired.note_probe(id, answer, self.now);
         self.timers.is_tick_awaited = true;
+        if self
+            .desired
+            .aggregate(id)
+            .is_some_and(|it| !it.is_probing())
+        {
+            self.store_fallbacks(id, false);
+        }
     }
 
     /// A restart would otherwise drop the subjects that the aggregate fails for.
