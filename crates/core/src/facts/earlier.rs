@@ -70,8 +70,10 @@ pub fn last_written(
     let specs = specs.chain(stored_specs(view, pair));
     let earlier = specs.flat_map(|spec| variants(current, &spec));
     earlier
-        .filter(|config| current.may_render(config))
+        .filter(|config| current.knows_subjects_of(config))
         .find_map(|config| {
+            let lender = current.may_render(&config).then_some(pair);
+            let environment = &LentLookups::new(environment, lender);
             let render = |now| render(View { now, ..view }, &config, pair, environment);
             written_by(view, desired, &config, pair, render)
         })
