@@ -154,3 +154,34 @@ fn a_failed_lookup_is_an_error_that_deletes_nothing_and_heals() {
     s.create("{apiVersion: v1, kind: Secret, metadata: {name: switch, namespace: $ID-shop}}");
     s.wait_for(CONFIG_MAP, "$ID-shop/settings");
 }
+
+#[test]
+fn a_default_outlives_a_failure_of_its_body_and_the_loss_of_its_marks() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let seed = |value: &str| {
+        let object = config_map("name: seed", &format!("k: {value}"));
+        let guard = r#"{{ if not (lookup "v1" "ConfigMap" .Name "seed") }}"#;
+        config("a").template(&format!("{guard}{object}{{{{ end }}}}"))
+    };
+    seed("v").enforce(&s);
+    let made = s.wait_until(CONFIG_MAP, "$ID-shop/seed", |it| {
+        it["metadata"]["annotations"]
+            .to_string()
+            .contains("isDefault")
+    });
+    seed("'{{ .Values.misspelt }}'")
+        .apply(&s)
+        .stalled(&s, "RenderFailed");
+    wait_for_a_prune(&s);
+    seed("v").enforce(&s);
+    operator.stop();
+    let stripped = json!({"metadata": {"labels": null, "annotations": null}});
+    s.merge_patch(CONFIG_MAP, "$ID-shop/seed", stripped);
+    operator.spawn();
+    wait_for_a_prune(&s);
+    assert_eq!(uid(&s.get(CONFIG_MAP, "$ID-shop/seed")), uid(&made));
+    tenant(&s, "shop", &[]);
+    eventually("it to go", || !s.exists(CONFIG_MAP, "$ID-shop/seed"));
+}

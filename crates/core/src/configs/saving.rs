@@ -113,9 +113,9 @@ impl Configs {
         let is_needed = match known.slot.saved() {
             Some(saved) => is_present || self.settings.config_selector.matches(&saved.label_map()),
             None => {
-                (is_present && has_traces)
-                    || (known.slot.record().origin != RecordOrigin::default()
-                        && known.has_objects_to_release())
+                let was_saved = known.slot.record().origin != RecordOrigin::default();
+                (is_present && (has_traces || was_saved))
+                    || (was_saved && known.has_objects_to_release())
             }
         };
         match is_needed.then(|| known.slot.begin_save(origin)).flatten() {

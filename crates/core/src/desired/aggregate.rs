@@ -78,6 +78,7 @@ pub struct Aggregate {
     /// A member has come or gone since it was last due.
     has_other_members: bool,
     roster: u32,
+    has_new_dropouts: bool,
     /// Every template gave its objects in the latest render.
     is_whole: bool,
     phase: Phase,
@@ -138,7 +139,10 @@ impl Aggregate {
     /// None while that is not known.
     pub fn fallbacks(&self) -> Option<impl Iterator<Item = (&Name, &Subject)>> {
         let stands_in = |(name, member): &(&Name, &AggregateMember)| {
-            member.is_undecided() || member.is_refused() || self.faults.contains_key(*name)
+            member.is_undecided()
+                || member.is_refused()
+                || self.dropouts.contains_key(*name)
+                || self.faults.contains_key(*name)
         };
         let all = self.members().filter(stands_in);
         let fallbacks = all.filter_map(|(name, member)| Some((name, member.accepted()?)));
@@ -228,6 +232,7 @@ impl Aggregate {
                 self.dropouts.insert(name.clone(), now);
             }
             (Membership::Unselected, _) if may_be_written == Some(true) => {
+                self.has_new_dropouts |= !was_dropout;
                 self.dropouts.entry(name.clone()).or_insert(now);
             }
             (Membership::Unselected | Membership::Hidden, _) => self.remove(name, now),
@@ -390,6 +395,10 @@ impl Aggregate {
         if has_changed {
             self.invalidate(now);
         }
+    }
+
+    pub(super) fn take_new_dropouts(&mut self) -> bool {
+        std::mem::take(&mut self.has_new_dropouts)
     }
 
     pub(super) fn invalidate(&mut self, now: Time) {

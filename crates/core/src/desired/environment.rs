@@ -104,13 +104,15 @@ impl<'a> LookupFor<'a> {
     /// To delete one would only have it made again.
     pub fn render(&self, render: impl Fn(&LookupFor) -> Rendering) -> (Rendering, Vec<ObjectKey>) {
         let mut rendering = render(self);
-        let mut dropped = self.own_objects();
-        dropped.retain(|key| {
+        let mut own = self.own_objects();
+        own.retain(|(key, _)| {
             rendering
                 .objects
                 .iter()
                 .all(|it| ObjectKey::of(&it.object) != *key)
         });
+        let has_default = own.iter().any(|(_, is_default)| *is_default);
+        let dropped = Vec::from_iter(own.into_iter().map(|(key, _)| key));
         if !dropped.is_empty() {
             let Rendering {
                 mut objects,
@@ -122,7 +124,11 @@ impl<'a> LookupFor<'a> {
                 ..LookupFor::new(self.environment, self.pair, self.settings)
             });
             objects.retain(|it| dropped.contains(&ObjectKey::of(&it.object)));
-            errors.retain(|(_, diagnostic)| diagnostic.is_pending());
+            // A failure leaves open whether a default is still wanted.
+            errors.retain(|(source, diagnostic)| {
+                let is_news = rendering.errors.iter().all(|(known, _)| known != source);
+                diagnostic.is_pending() || (has_default && is_news)
+            });
             rendering.objects.extend(objects);
             rendering.errors.extend(errors);
         }
@@ -130,7 +136,8 @@ impl<'a> LookupFor<'a> {
     }
 
     /// Those of the objects found that have the pair's own mark, or one of a config that it may be the successor of.
-    fn own_objects(&self) -> Vec<ObjectKey> {
+    /// Each with whether it is known to be a default.
+    fn own_objects(&self) -> Vec<(ObjectKey, bool)> {
         let mut own = Vec::new();
         for (asked, found) in self.answers.borrow().iter() {
             let Some(found) = found.as_ref().filter(|it| !it.marks().is_empty()) else {
@@ -146,16 +153,17 @@ impl<'a> LookupFor<'a> {
             let defaults = Vec::from_iter(marks.filter(|(_, mark)| {
                 mark.details().is_default && mark.pair.subject == self.pair.subject
             }));
-            own.extend(keys.into_iter().filter(|key| {
+            own.extend(keys.into_iter().filter_map(|key| {
                 let is_on_it =
-                    |name: &String, pair: &Pair| *name == Seal::new(key, pair).annotation;
-                found
+                    |name: &String, pair: &Pair| *name == Seal::new(&key, pair).annotation;
+                let is_default = defaults
+                    .iter()
+                    .any(|(name, mark)| is_on_it(name, &mark.pair));
+                let is_own = found
                     .marks()
                     .iter()
-                    .any(|(name, _)| is_on_it(name, self.pair))
-                    || defaults
-                        .iter()
-                        .any(|(name, mark)| is_on_it(name, &mark.pair))
+                    .any(|(name, _)| is_on_it(name, self.pair));
+                (is_own || is_default).then_some((key, is_default))
             }));
         }
         own

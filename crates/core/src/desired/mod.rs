@@ -306,6 +306,12 @@ impl Desired {
         }
     }
 
+    /// Whether a member has begun to leave the aggregate since this was last asked.
+    pub(crate) fn take_new_dropouts(&mut self, id: &ConfigId) -> bool {
+        self.aggregate_mut(id)
+            .is_some_and(Aggregate::take_new_dropouts)
+    }
+
     pub(crate) fn note_answer(&mut self, id: &ConfigId, refused: Vec<ObjectKey>, now: Time) {
         if let Some(aggregate) = self.aggregate_mut(id) {
             aggregate.note_answer(refused, now);

@@ -1,5 +1,7 @@
 //! Unknown is not unwanted: which marks are certain to be no longer backed by a render.
 
+use std::sync::Arc;
+
 use nsconfig_object::{ALL_SUBJECTS, ConfigId, Leaver, Mark, Name, ObjectKey, Pair, Time};
 use nsconfig_renderer::Source;
 
@@ -77,8 +79,18 @@ fn may_have_left(view: View, key: &ObjectKey, pair: &Pair) -> bool {
                 .subject(pair)
                 .is_some_and(|subject| subject.terminating)
     };
+    // Its template knows a default by its mark, and renders nothing beside one whose marks were stripped.
+    let is_stripped_default = || {
+        let holding = view.observed.get(key).and_then(|it| it.holding(pair));
+        let may_render =
+            |it: &Arc<Config>| it.outline.renders(None, key, Some(&pair.subject)) != Answer::No;
+        holding.is_some_and(|it| !it.intact && it.mark.details().is_default)
+            && view.desired.claimed_by(pair).is_some()
+            && view.revision_of(pair).is_some_and(may_render)
+    };
     view.is_in_scope(pair)
         && !is_terminating_subject()
+        && !is_stripped_default()
         && (matches!(view.configs.mode(&pair.config), Mode::Gone(_)) || is_rendered())
 }
 

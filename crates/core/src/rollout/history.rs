@@ -21,7 +21,7 @@ pub struct History {
     pub(super) places: BTreeMap<Digest, Place>,
     /// The requests that were last carried out, by their annotation.
     pub(super) answered: BTreeMap<String, Digest>,
-    /// The subjects that the config's aggregate holds in an earlier form, as it fails for their present one.
+    /// The subjects that the config's aggregate holds in an earlier form, as it fails for their present one or they are leaving.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) fallbacks: BTreeMap<Name, Fallback>,
     /// Its config was deleted. It serves only to repair the objects that wait for another config's wave.

@@ -79,6 +79,9 @@ impl Router {
 
     /// Tells the aggregate what the server made of its latest render, once every object has had its turn.
     pub(super) fn conclude_aggregate(&mut self, id: &ConfigId) {
+        if self.desired.take_new_dropouts(id) {
+            self.store_fallbacks(id, false);
+        }
         if !self
             .desired
             .aggregate(id)
@@ -163,7 +166,7 @@ impl Router {
         }
     }
 
-    /// A restart would otherwise drop the subjects that the aggregate fails for.
+    /// A restart would otherwise drop the subjects that the aggregate fails for, or that were deleted just now.
     /// Until the server has taken the render, those that are stored may turn out to be needed too.
     fn store_fallbacks(&mut self, id: &ConfigId, was_taken: bool) {
         let Some(subjects) = self.desired.aggregate(id).and_then(|it| it.fallbacks()) else {

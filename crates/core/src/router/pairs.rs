@@ -65,6 +65,17 @@ impl Router {
                 .revisions(id)
                 .any(|config| config.renderer.has_aggregates());
             self.desired.expect_aggregate(id, has_aggregate, self.now);
+            // A member that was deleted is in no list of subjects.
+            let stored = self
+                .states
+                .get(id)
+                .into_iter()
+                .flat_map(|it| it.fallbacks.keys());
+            for name in stored {
+                let pair = Pair::new(id.clone(), name.clone());
+                self.desired
+                    .enqueue(pair, Trigger::Subject, priority, self.now);
+            }
         }
         self.prune.request_review(Some(id));
         self.supervision.touch(id);

@@ -360,3 +360,17 @@ fn a_rename_drops_nobody_who_is_suspended_or_held() {
         assert_eq!(listed(&rig).len(), count);
     }
 }
+
+#[test]
+fn a_subject_that_was_deleted_has_its_grace_period_through_a_restart() {
+    let mut rig = with_members(3, false);
+    rig.save_record("a");
+    rig.router
+        .observe_subject_deletion(SubjectType::namespaces(), &"n2".into(), 0);
+    rig.run_for(5);
+    restart(&mut rig, spec(LIST, false), &[&["a"], &["a"]]);
+    rig.run_for(28);
+    assert_eq!(listed(&rig), ["n0", "n1", "n2"]);
+    rig.run_for(5);
+    assert_eq!(listed(&rig), ["n0", "n1"]);
+}
