@@ -191,7 +191,7 @@ impl Desired {
     }
 
     /// Whether the config may select the subject, or an earlier evaluation of it has left anything.
-    pub(crate) fn concerns(&self, config: &Config, name: &Name, subject: Option<&Subject>) -> bool {
+    pub fn concerns(&self, config: &Config, name: &Name, subject: Option<&Subject>) -> bool {
         concerns(config, self.results.get(&config.id), name, subject)
     }
 

@@ -12,6 +12,7 @@ use crate::config::{Answer, Candidates, Config, SubjectType, has_run_out};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Listing, Trouble};
 use crate::prune::{Barrier, Circumstances, Departures};
+use crate::rollout::Held;
 use crate::sources::Applicant;
 
 /// Past this many failing subjects, one of them is taken to render whatever their config may.
@@ -295,8 +296,11 @@ fn of_successor(
                     .map(|index| Source::Template(index.into())),
             )
     };
+    // What a later wave will bring does not replace what the subject's own revision has dropped.
+    let is_behind = matches!(view.held(pair), Held::Earlier(_));
+    let is_due = |claim: &&Claim| !is_behind || claim.terms.standing != ClaimState::Foreseen;
     let is_new = |other: &&ObjectKey| {
-        let claim = view.desired.claims().get(other, pair);
+        let claim = view.desired.claims().get(other, pair).filter(is_due);
         other.kind == key.kind
             && *other != key
             && claim.is_some_and(|claim| {

@@ -141,22 +141,18 @@ pub fn members<'a>(
 /// Whether another config has written what this one has, and will go on rendering it.
 fn is_taken_over(view: View, key: &ObjectKey, id: &ConfigId) -> bool {
     let marks = || view.observed.marks(key).filter(|mark| mark.is_enforced());
-    let is_heir_to = |own: &Mark| {
-        marks().any(|other| {
-            other.pair.config != *id
-                && other.digest == own.digest
-                && view.desired.claims().get(key, &other.pair).is_some()
-                && view.renderable(&other.pair.config).is_some()
-                && view
-                    .rollouts
-                    .prospect(&other.pair)
-                    .is_none_or(|it| !it.dropped.contains(key))
-        })
+    let is_heirs = |mark: &&Mark| {
+        let prospect = view.rollouts.prospect(&mark.pair);
+        mark.pair.config != *id
+            && view.desired.claims().get(key, &mark.pair).is_some()
+            && view.renderable(&mark.pair.config).is_some()
+            && prospect.is_none_or(|it| !it.dropped.contains(key))
     };
-    marks().next().is_some()
+    let heirs = || marks().filter(is_heirs);
+    heirs().next().is_some()
         && marks()
-            .filter(|mark| mark.pair.config == *id)
-            .all(is_heir_to)
+            .filter(|own| own.pair.config == *id)
+            .all(|own| heirs().any(|heir| heir.digest == own.digest))
 }
 
 /// Where a roll-out has reached any of `losers`: a subject for each expense that its later waves will have.

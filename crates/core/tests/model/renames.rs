@@ -12,9 +12,14 @@ fn selecting_as_a(mut spec: Value) -> Value {
 
 #[test]
 fn a_rename_releases_no_wave_of_a_revision_that_only_removes() {
-    for is_deleted_first in [false, true] {
+    let cases = [false, true].map(|it| [(it, json!([])), (it, json!(["own"]))]);
+    for (is_deleted_first, after) in cases.concat() {
         let mut rig = fleet();
-        rig.config("a", &[&sized("old"), &config_map("dropped")], json!({}));
+        let own = json!({"name": "own", "objectTemplate": sized("old")});
+        let dropped = json!({"after": after, "objectTemplate": config_map("dropped")});
+        rig.config("a", &[], json!({"templates": [own, dropped]}));
+        rig.run_for(2);
+        rig.list("ConfigMap");
         rig.run_for(5);
         let mut gated = selecting_as_a(canary("1s"));
         let waves = gated["rollout"]["waves"].as_array_mut().unwrap();
@@ -28,7 +33,7 @@ fn a_rename_releases_no_wave_of_a_revision_that_only_removes() {
         rig.run_for(10);
         rig.router.assume_deleted(&id("a"));
         rig.run_for(100);
-        assert_eq!(rig.objects.len(), 19, "{is_deleted_first}");
+        assert_eq!(rig.objects.len(), 19, "{is_deleted_first} {after}");
     }
 }
 

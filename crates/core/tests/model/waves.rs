@@ -617,3 +617,31 @@ fn drift_during_a_restart_brings_no_waiting_change_along() {
         );
     }
 }
+
+#[test]
+fn what_a_later_wave_adds_does_not_keep_what_a_subject_lost_during_a_restart() {
+    let favour = format!(
+        "{{{{ if .Labels.favoured }}}}\n{}{{{{ end }}}}",
+        config_map("favour")
+    );
+    let edit = |rig: &mut Rig| {
+        let templates = [&*sized("old"), &favour, &config_map("added")];
+        rig.config("a", &templates, canary("1h"));
+    };
+    let mut rig = fleet();
+    rig.namespace("n1", &["a", "favoured"]);
+    rig.config("a", &[&sized("old"), &favour], json!({}));
+    rig.run_for(5);
+    edit(&mut rig);
+    rig.run_for(5);
+    assert!(rig.names().contains(&"n1/favour".into()));
+
+    rig.restart();
+    rig.namespace("n0", &["a", "canary"]);
+    rig.namespaces(1..10, &["a"]);
+    edit(&mut rig);
+    rig.list("ConfigMap");
+    rig.run_for(60);
+    assert!(!rig.names().contains(&"n1/favour".into()));
+    assert_eq!(rig.objects.len(), 11);
+}

@@ -234,14 +234,14 @@ impl Snapshot<'_> {
                 }
                 None => self.router.observe_subject_deletion(of, &subject, 0),
             }
-            if before != known(&self.router) {
-                for config in self
-                    .router
-                    .view()
-                    .configs
-                    .active()
-                    .filter(|config| config.subjects == *of)
-                {
+            let (after, view) = (known(&self.router), self.router.view());
+            let is_concerned = |config: &Config| {
+                let concerns =
+                    |it: &Option<_>| view.desired.concerns(config, &subject, it.as_ref());
+                config.subjects == *of && (concerns(&before) || concerns(&after))
+            };
+            if before != after {
+                for config in view.configs.active().filter(|it| is_concerned(it)) {
                     stirred.push(Pair::new(config.id.clone(), subject.clone()));
                     stirred.push(Pair::aggregate(&config.id));
                 }
