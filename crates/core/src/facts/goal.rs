@@ -1,6 +1,7 @@
 //! From all claims on an object to its goal: whose renders are written, and whose are refused or must wait.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use nsconfig_object::{
     Access, ConfigId, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason,
@@ -18,6 +19,8 @@ use crate::sources::{Applicant, Clearance};
 
 /// Each has an annotation and a field manager on the object, whose size the server limits.
 const MAX_CONTRIBUTORS: usize = 64;
+/// How often a shared object asks whether its subjects have all been rendered.
+const SHARERS_PAUSE: Duration = Duration::from_millis(250);
 
 /// An object's claims, sorted by what becomes of them.
 #[derive(Default)]
@@ -61,6 +64,11 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         if let Some(suspension) = view.suspension(&pair) {
             admission.keeps_alive |= keeps(&pair);
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
+            continue;
+        }
+        if awaits_sharers(view, key, &pair) {
+            admission.keeps_alive |= keeps(&pair);
+            admission.hold_back(pair, Some(Waiting::Time(view.now + SHARERS_PAUSE)));
             continue;
         }
         if has_lapsed(view, key, claim) {
@@ -115,6 +123,15 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
     }
     admission.choose_leaders(view, key, admitted);
     admission
+}
+
+/// After a restart, a subject that shares the object, and whose wave has not come, may be still to be rendered.
+fn awaits_sharers(view: View, key: &ObjectKey, pair: &Pair) -> bool {
+    let id = &pair.config;
+    let is_shared = |mark: &Mark| mark.pair.config == *id && mark.shared;
+    view.rollouts.is_under_way(id)
+        && view.desired.is_evaluating(id)
+        && view.observed.marks(key).any(is_shared)
 }
 
 fn is_home_due(view: View, key: &ObjectKey) -> bool {

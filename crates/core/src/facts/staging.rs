@@ -123,6 +123,9 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         }
     };
     evaluation.foresee(latest, current, pair);
+    let inherits = matches!(view.held(pair), Held::Nothing)
+        && foresee_inheritance(view, current, pair, environment, &mut evaluation);
+    prospect.changes += u32::from(inherits);
     let older = view.rollouts.earlier(&pair.config);
     for older in older.skip_while(|it| !Arc::ptr_eq(it, config)).skip(1) {
         if current.may_render(older) {
@@ -133,8 +136,31 @@ pub fn stage(view: View, pair: &Pair, environment: &dyn Environment) -> Option<S
         config: config.clone(),
         evaluation,
         membership,
-        prospect: (is_member || was_selected).then_some(prospect),
+        prospect: (is_member || was_selected || inherits).then_some(prospect),
     })
+}
+
+/// What an earlier revision was to take over from another config stays until the subject's wave, also where
+/// the latest drops it. Returns whether there is any such object.
+fn foresee_inheritance(
+    view: View,
+    current: &Config,
+    pair: &Pair,
+    environment: &dyn Environment,
+    evaluation: &mut Evaluation,
+) -> bool {
+    let may_be_anothers = |key: &ObjectKey| match view.observed.get(key) {
+        Some(object) => object.marks().any(|mark| mark.pair.config != pair.config),
+        None => view.inventory.interned(key).is_some(),
+    };
+    let count = evaluation.objects.len();
+    let earlier = view.rollouts.earlier(&pair.config);
+    for earlier in earlier.filter(|it| current.may_render(it)) {
+        let mut rendered = render(view, earlier, pair, environment);
+        rendered.objects.retain(|(it, _)| may_be_anothers(&it.key));
+        evaluation.foresee(rendered, earlier, pair);
+    }
+    evaluation.objects.len() > count
 }
 
 pub fn render(

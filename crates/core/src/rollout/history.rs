@@ -238,7 +238,9 @@ impl History {
         let (mut in_use, mut most_waves) = (Vec::new(), 0);
         for revision in earlier.iter().rev() {
             let reaches_further = revision.waves.len() > most_waves;
-            if revision.is_completed() || reaches_further || held.contains(&revision.number) {
+            // The first tells what the config has set out to take over from another.
+            let is_kept = revision.is_completed() || revision.number == 1;
+            if is_kept || reaches_further || held.contains(&revision.number) {
                 in_use.push(revision);
             }
             if revision.is_completed() {

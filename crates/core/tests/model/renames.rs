@@ -140,3 +140,29 @@ fn an_edit_after_a_rename_does_not_wait_for_the_old_configs_grace_period() {
         assert_eq!(having(&rig, size), 10);
     }
 }
+
+#[test]
+fn further_edits_after_an_edited_rename_take_nothing_before_its_wave() {
+    let gated = || selecting_as_a(canary("1h"));
+    let mut narrowed = gated();
+    narrowed["labelSelector"]["matchLabels"]["canary"] = "on".into();
+    let mistyped = |size| sized(size).replace("own", "onw");
+    let edits = [
+        vec![(sized("new"), narrowed)],
+        vec![(mistyped("new"), gated())],
+        Vec::from_iter(["x", "y", "z"].map(|size| (mistyped(size), gated()))),
+    ];
+    for (index, edits) in edits.into_iter().enumerate() {
+        let mut rig = fleet();
+        rig.config("b", &[&sized("new")], gated());
+        rig.router.assume_deleted(&id("a"));
+        rig.run_for(60);
+        for (template, spec) in edits {
+            rig.config("b", &[&template], spec);
+            rig.run_for(60);
+            assert_eq!(having(&rig, "old"), 9, "{index}");
+        }
+        rig.run_for(3700);
+        assert_eq!(having(&rig, "old"), 0, "{index}");
+    }
+}

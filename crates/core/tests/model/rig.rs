@@ -77,6 +77,8 @@ pub struct Rig {
     pub access_reviews: usize,
     /// A namespace of the config `busy` keeps changing, and is still to be rendered after each check.
     pub is_restless: bool,
+    /// Turns begin after each render, as on a busy operator, and not after the last.
+    pub is_hasty: bool,
     /// What the operator has stored.
     pub stored: BTreeMap<Address, Value>,
     /// The names of those that it has written or deleted.
@@ -129,6 +131,7 @@ impl Rig {
             allows: |_| true,
             access_reviews: 0,
             is_restless: false,
+            is_hasty: false,
             now: "2030-01-01T00:00:00Z"
                 .parse::<jiff::Timestamp>()
                 .unwrap()
@@ -321,7 +324,14 @@ impl Rig {
     fn take_turns(&mut self) {
         while self.router.evaluate_next(&self.environment).is_some() {
             self.router.advance(self.now);
+            if self.is_hasty {
+                self.take_due_turns();
+            }
         }
+        self.take_due_turns();
+    }
+
+    fn take_due_turns(&mut self) {
         while let Some(turn) = self.router.next_turn(Priority::Resync) {
             let Some(goal) = self.router.begin(&turn, None, &self.environment) else {
                 continue;

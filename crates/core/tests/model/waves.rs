@@ -645,3 +645,29 @@ fn what_a_later_wave_adds_does_not_keep_what_a_subject_lost_during_a_restart() {
     assert!(!rig.names().contains(&"n1/favour".into()));
     assert_eq!(rig.objects.len(), 11);
 }
+
+#[test]
+fn a_shared_object_waits_for_its_last_subject_through_a_restart() {
+    let shared = |size: &str| sized(size).replace("name: own", "name: shared\n  namespace: hub");
+    let mut rig = fleet();
+    rig.namespace("hub", &[]);
+    rig.config("a", &[&shared("old")], json!({}));
+    rig.run_for(60);
+    // So that the subjects that wait have no mark of their own yet.
+    rig.refused.insert("hub".into());
+    rig.config("a", &[&shared("new")], canary("1h"));
+    rig.run_for(5);
+
+    rig.restart();
+    rig.refused.clear();
+    rig.is_hasty = true;
+    rig.namespace("hub", &[]);
+    rig.namespace("n0", &["a", "canary"]);
+    rig.namespaces(1..10, &["a"]);
+    rig.config("a", &[&shared("new")], canary("1h"));
+    rig.list("ConfigMap");
+    rig.run_for(60);
+    assert_eq!((having(&rig, "new"), having(&rig, "old")), (0, 1));
+    rig.run_for(3700);
+    assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 0));
+}
