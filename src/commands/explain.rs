@@ -76,6 +76,7 @@ fn text(explanation: &Explanation) -> Page {
             let paths = some_of(exception.paths.iter());
             let note = match (&exception.until, exception.expired) {
                 (Some(end), true) => format!("valuesFor set {paths}, and expired at {end}"),
+                _ if exception.waiting => format!("valuesFor will set {paths} with its wave"),
                 (Some(end), false) => format!("valuesFor sets {paths} until {end}"),
                 (None, _) => format!("valuesFor sets {paths}, with no end"),
             };

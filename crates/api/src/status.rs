@@ -44,7 +44,7 @@ pub struct ExceptionStatus {
     /// When it ends, or ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub until: Option<String>,
-    /// InForce, Expired, or NotSelected where the config selects no such subject.
+    /// InForce, Expired, NotSelected where the config selects no such subject, or Waiting where the subject has no revision to apply it to until its wave.
     pub state: ExceptionState,
 }
 
@@ -54,6 +54,7 @@ pub enum ExceptionState {
     InForce,
     Expired,
     NotSelected,
+    Waiting,
 }
 
 /// How far the latest revision has come.

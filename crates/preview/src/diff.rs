@@ -16,7 +16,7 @@ use crate::changes::{
 use crate::dry_run::{Coverage, Tried, Validated};
 use crate::focus::Focus;
 use crate::preview::Preview;
-use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent};
+use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent, needs_replacing};
 use crate::stages::{Staging, Waves};
 use crate::unseen::set_aside;
 use crate::waves::{WaveDiff, count_changes, divide_changes};
@@ -148,7 +148,15 @@ async fn make_changes<'a>(
         }
     }
     let mut warnings = Vec::new();
-    for (id, edit) in edits {
+    // A deleted config has a grace period, in which its heir comes.
+    let (applied, deleted): (Vec<_>, Vec<_>) = edits.iter().partition(|(_, edit)| edit.is_some());
+    for (id, edit) in applied.into_iter().chain(deleted) {
+        let stored = snapshot.configs.get(id).zip(edit.as_ref());
+        if stored.is_some_and(|(stored, edit)| needs_replacing(stored, &edit["spec"])) {
+            warnings.push(format!(
+                "{id}: this is what replacing it would do; it was never applied, so an apply would keep the fields that its file lacks"
+            ));
+        }
         let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
         warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
     }

@@ -4,6 +4,7 @@ mod exceptions;
 mod order;
 mod outline;
 mod part;
+mod shapes;
 mod subject_type;
 
 pub use exceptions::has_run_out;
@@ -16,6 +17,7 @@ pub use outline::{Answer, Candidates, Outline};
 pub(crate) use outline::{Binding, Pattern};
 pub(crate) use part::Split;
 use serde_json::{Value, json};
+pub(crate) use shapes::{Shapes, with_templates};
 pub use subject_type::SubjectType;
 
 const UNSTAGED_FIELDS: [&str; 9] = [

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use nsconfig_object::{
-    Access, ConfigId, DesiredObject, Goal, Leaver, Mark, ObjectKey, Pair, Problem, Reason,
+    Access, ConfigId, DesiredObject, Goal, Leaver, Mark, Name, ObjectKey, Pair, Problem, Reason,
     SubjectIdentity, Tenant, Visitor, retains,
 };
 
@@ -13,7 +13,7 @@ use super::authority::{has_say, is_untried, may_have_say, may_write, powerless};
 use super::retention::{Guarding, guarding, is_undeletable};
 use super::staging::{has_lapsed, revision_rendered};
 use crate::configs::Mode;
-use crate::desired::{Claim, ClaimState, Likeness};
+use crate::desired::{Claim, ClaimState, Likeness, Trouble};
 use crate::schedule::Waiting;
 use crate::sources::{Applicant, Clearance};
 
@@ -129,9 +129,16 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
 fn awaits_sharers(view: View, key: &ObjectKey, pair: &Pair) -> bool {
     let id = &pair.config;
     let is_shared = |mark: &Mark| mark.pair.config == *id && mark.shared;
+    let awaits_first_render = |(subject, trouble): (&Name, &Trouble)| {
+        let claimed = view
+            .desired
+            .claimed_by(&Pair::new(id.clone(), subject.clone()));
+        trouble.is_waiting && claimed.is_none_or(<[_]>::is_empty)
+    };
     view.rollouts.is_under_way(id)
-        && view.desired.is_evaluating(id)
         && view.observed.marks(key).any(is_shared)
+        && (view.desired.queue().is_sweeping(id)
+            || view.desired.troubles(id).any(awaits_first_render))
 }
 
 fn is_home_due(view: View, key: &ObjectKey) -> bool {
@@ -230,7 +237,7 @@ pub fn goal(
         .any(|desired| view.observed.likely_exists(desired));
     let remembered = view.observed.get(key).cloned();
     // A config that has lost its name cannot come back, so its fields need not wait for it.
-    // Nor need they for a config that has shared the object in peace, as after a rename.
+    // Nor need they for its heir, or a config that has shared the object in peace, as after a rename.
     let has_heir = |id: &ConfigId| {
         let is_missing = matches!(view.configs.mode(id), Mode::Missing(_));
         let is_in_conflict = |pair: &Pair| {
@@ -246,7 +253,8 @@ pub fn goal(
         let mut heirs = desired_objects.iter().map(|desired| &desired.pair);
         heirs.any(|heir| {
             heir.config != *id
-                && (heir.config.is_namesake_of(id) || (is_missing && shares_it(heir)))
+                && (heir.config.is_namesake_of(id)
+                    || (is_missing && (shares_it(heir) || view.states.is_heir(&heir.config, id))))
         })
     };
     let is_orphaned = |mark: &Mark| {

@@ -105,6 +105,11 @@ impl<'a> View<'a> {
         self.rollouts.held(pair, self.states, || self.subject(pair))
     }
 
+    /// Whether the subject's wave has not come, and it holds no revision that can be rendered.
+    pub fn awaits_revision(self, pair: &Pair) -> bool {
+        matches!(self.held(pair), Held::Nothing | Held::Unrenderable(_))
+    }
+
     /// The revision of its config that the pair is rendered from.
     pub fn revision_of(self, pair: &Pair) -> Option<&'a Arc<Config>> {
         match self.held(pair) {

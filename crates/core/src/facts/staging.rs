@@ -283,8 +283,7 @@ pub fn awaits_wave(view: View, key: &ObjectKey, pair: &Pair) -> bool {
                 .all(|mark| mark.pair.config != claim.pair.config)
     };
     let may_keep = |prospect: &Prospect| !prospect.knows_dropped || prospect.dropped.contains(key);
-    (view.rollouts.prospect(pair).is_some_and(may_keep)
-        && matches!(view.held(pair), Held::Nothing | Held::Unrenderable(_)))
+    (view.rollouts.prospect(pair).is_some_and(may_keep) && view.awaits_revision(pair))
         || view.desired.claims().on(key).iter().any(is_heir)
 }
 

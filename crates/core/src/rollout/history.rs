@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use nsconfig_api::RolloutStatus;
-use nsconfig_object::{Digest, Name, Time};
+use nsconfig_object::{ConfigId, Digest, Name, Time};
 use serde::{Deserialize, Serialize};
 
 /// This many revisions are kept to be shown, whether or not they are in use.
@@ -27,6 +27,9 @@ pub struct History {
     /// Its config was deleted. It serves only to repair the objects that wait for another config's wave.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) is_departed: bool,
+    /// The config that its earlier revisions came from, until it completes one of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<ConfigId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +63,9 @@ pub struct Revision {
     pub end: Option<(Ending, i64)>,
     /// Release 0.2 released its waves, and did not store their members.
     pub lacks_members: bool,
+    /// The shapes of the objects that another config has taken over. It renders them no more.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub ceded: BTreeSet<Digest>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -265,6 +271,36 @@ impl History {
     /// Numbers the revision and makes it the latest. The one under way ends, and the members of its
     /// first `released` waves go on holding it.
     pub(super) fn begin(&mut self, mut revision: Revision, released: usize, now: Time) {
+        self.supersede(released, now);
+        revision.number = self.latest().map_or(1, |latest| latest.number + 1);
+        revision.began_at = now.unix_seconds();
+        self.revisions.push(revision);
+        self.trim();
+    }
+
+    /// Adds the revisions of `own`, which has completed none. Those who held nothing of it keep what they hold of these.
+    pub(super) fn go_on_with(&mut self, own: Self, now: Time) {
+        let number = |revision: Option<&Revision>| revision.map_or(0, |it| it.number);
+        let (offset, completed) = (number(self.latest()), number(self.last_completed()));
+        if own.revisions.is_empty() {
+            return;
+        }
+        self.supersede(usize::MAX, now);
+        for (subject, place) in own.places {
+            let holds = match place.holds {
+                0 => self.places.get(&subject).map_or(completed, |it| it.holds),
+                holds => holds + offset,
+            };
+            self.places.insert(subject, Place { holds, ..place });
+        }
+        for mut revision in own.revisions {
+            revision.number += offset;
+            self.revisions.push(revision);
+            self.trim();
+        }
+    }
+
+    fn supersede(&mut self, released: usize, now: Time) {
         if let Some(old) = self.revisions.last_mut().filter(|old| old.end.is_none()) {
             old.waves.truncate(released);
             old.end = Some((Ending::Superseded, now.unix_seconds()));
@@ -274,10 +310,6 @@ impl History {
                 }
             }
         }
-        revision.number = self.latest().map_or(1, |latest| latest.number + 1);
-        revision.began_at = now.unix_seconds();
-        self.revisions.push(revision);
-        self.trim();
     }
 
     /// From now on every subject holds the latest revision.
@@ -285,6 +317,7 @@ impl History {
         if let Some(latest) = self.revisions.last_mut().filter(|it| it.end.is_none()) {
             latest.end = Some((ending, now.unix_seconds()));
             self.places.clear();
+            self.origin = None;
             self.trim();
         }
     }

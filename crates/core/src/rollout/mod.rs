@@ -4,6 +4,7 @@
 
 mod decision;
 mod history;
+mod inheritance;
 mod members;
 mod request;
 mod states;
@@ -304,7 +305,7 @@ impl Rollouts {
             let known = known.find_map(|known| known.config.clone());
             known.or_else(|| {
                 config
-                    .with_staged_part_of(&states.spec(id, revision.spec?)?)
+                    .with_staged_part_of(&states.spec_in_use(id, revision)?)
                     .map(Arc::new)
             })
         };

@@ -12,7 +12,6 @@ use serde_json::Value;
 
 use super::history::{History, Place};
 use super::request::{APPROVE_WAVE, UserRequest};
-use crate::config::{Config, Split};
 use crate::configs::Record;
 use crate::store::{Address, Shelf, Wanted, signed};
 
@@ -71,6 +70,10 @@ impl States {
 
     pub fn get(&self, id: &ConfigId) -> Option<&History> {
         self.configs.get(id).map(|stored| &stored.state)
+    }
+
+    pub fn histories(&self) -> impl Iterator<Item = (&ConfigId, &History)> {
+        self.configs.iter().map(|(id, stored)| (id, &stored.state))
     }
 
     pub fn saved(&self, id: &ConfigId) -> Option<&History> {
@@ -189,55 +192,6 @@ impl States {
     pub(crate) fn take_stored(&mut self, id: &ConfigId, history: History) {
         self.change(id, |state| *state = history.clone());
         self.configs.entry(id.clone()).or_default().saved = Some(history);
-    }
-
-    /// Gives a config that has no history that of one that it was renamed from, or split off in mid roll-out.
-    /// Its subjects then go on holding, and being repaired to, what they have. Returns that config.
-    pub(crate) fn take_over_history(&mut self, config: &Config) -> Option<ConfigId> {
-        let id = &config.id;
-        if self.get(id).is_some_and(|history| history.is_departed) {
-            self.discard(id);
-        }
-        if self.get(id).is_some() || !self.are_honoured {
-            return None;
-        }
-        let as_origin = |(other, stored): (&ConfigId, &StoredRollouts)| {
-            let history = stored.saved.as_ref()?;
-            let latest = history.latest();
-            let latest = latest.filter(|_| other.kind() == id.kind() && !history.is_departed)?;
-            let split = match latest.end {
-                Some(_) => {
-                    return (latest.content == config.content).then(|| (other.clone(), None));
-                }
-                None if latest.identity == config.identity => None,
-                None if config.spec.waves().is_empty() => return None,
-                None => Some(Split::between(config, &self.spec(other, latest.spec?)?)?),
-            };
-            Some((other.clone(), split))
-        };
-        let origins = self.configs.iter().filter_map(as_origin);
-        let (other, split) = origins.min_by_key(|(_, split)| split.is_some())?;
-        let mut history = History {
-            answered: BTreeMap::new(),
-            ..self.saved(&other)?.clone()
-        };
-        for revision in &mut history.revisions {
-            let mut text = revision.spec.and_then(|spec| self.spec(&other, spec));
-            if let Some(split) = &split {
-                let narrowed = text.and_then(|text| split.narrow(&text));
-                revision.content = narrowed
-                    .as_ref()
-                    .map_or(revision.content, Config::content_of);
-                text = narrowed.map(|spec| spec.to_string());
-            }
-            if revision.end.is_none() {
-                (revision.content, revision.identity) = (config.content, config.identity);
-                text = Some(config.text.to_string());
-            }
-            revision.spec = text.map(|text| self.add_spec(id, &text));
-        }
-        self.take_stored(id, history);
-        Some(other)
     }
 
     pub(super) fn save(&mut self, id: &ConfigId) {

@@ -95,12 +95,7 @@ impl Router {
             .borrow_mut()
             .reset_config(id, account.is_some(), self.now);
         self.desired.note_account(id, account);
-        if let Some(origin) = mode
-            .active()
-            .and_then(|it| self.states.take_over_history(it))
-        {
-            self.inherit_members(id, &origin);
-        }
+        let kin = self.pass_on_histories(id);
         // An edit reaches the objects that it changes through their claims.
         let has_new_revisions = self
             .rollouts
@@ -160,6 +155,9 @@ impl Router {
             .revisions(id)
             .any(|config| config.needs_health() || !config.spec.waves().is_empty());
         self.supervision.follow(id, is_supervised);
+        for other in kin.iter().filter(|other| *other != id) {
+            self.follow_mode(other, None);
+        }
     }
 
     /// Only the records tell which config each is, so they are listed first, unless that is refused.

@@ -34,6 +34,7 @@ mod clock;
 mod conditions;
 mod configs;
 mod events;
+mod inheritance;
 mod inventory;
 mod notices;
 mod objects;

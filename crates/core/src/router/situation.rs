@@ -116,6 +116,7 @@ fn exceptions(view: View, config: &Config) -> Vec<ExceptionStatus> {
             state: match () {
                 _ if has_run_out(exception, view.now) => ExceptionState::Expired,
                 _ if is_unselected => ExceptionState::NotSelected,
+                _ if view.awaits_revision(&pair) => ExceptionState::Waiting,
                 _ => ExceptionState::InForce,
             },
         }
@@ -132,7 +133,10 @@ fn of_exceptions(exceptions: &[ExceptionStatus]) -> impl Iterator<Item = String>
         .map(|names| format!("valuesFor names {names}, but no such subject is selected"));
     let expired = named(ExceptionState::Expired)
         .map(|names| format!("valuesFor has expired for {names}, and can be removed there"));
-    unselected.into_iter().chain(expired)
+    let waiting = named(ExceptionState::Waiting).map(|names| {
+        format!("valuesFor waits for the wave of {names}, who can be rendered from no revision before it")
+    });
+    [unselected, expired, waiting].into_iter().flatten()
 }
 
 /// The first few, unless there are none.

@@ -84,7 +84,7 @@ pub fn tally(router: &Router, id: &ConfigId) -> Tally {
     let awaiting_waves: u32 = view
         .rollouts
         .members(id)
-        .map(|(_, prospect)| prospect.changes)
+        .map(|(_, prospect)| prospect.changes + prospect.lost.len() as u32)
         .sum();
     let desired = view.desired.claims().count(id);
     Tally {

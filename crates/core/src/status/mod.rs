@@ -97,10 +97,12 @@ impl ConfigReporter {
             return true;
         };
         let is_new_generation = self.known().observed_generation != situation.generation;
-        let has_news = self.untold_writes > 0 || is_new_generation;
-        let is_urgent = situation.obstacle.is_some()
-            || !situation.tally.failures.is_empty()
-            || self.has_moved_on(situation);
+        let has_failures = !situation.tally.failures.is_empty();
+        let has_news = self.untold_writes > 0
+            || is_new_generation
+            || (has_failures && self.known().is_true("Ready"));
+        let is_urgent =
+            situation.obstacle.is_some() || has_failures || self.has_moved_on(situation);
         let is_untold = is_new_generation || !self.known().is_true("Reconciling");
         let is_due = is_urgent
             || self.untold_writes >= WRITES_PER_PROGRESS
@@ -248,4 +250,24 @@ fn verdict(status: &Status) -> Option<&Condition> {
         .into_iter()
         .find(|name| status.is_true(name))?;
     status.condition(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_api::Failure;
+
+    use super::*;
+
+    #[test]
+    fn a_ready_config_that_fails_says_so_while_its_work_goes_on_and_writes_nothing() {
+        let reporter = ConfigReporter {
+            stored: Situation::default().status(&Status::default(), "then"),
+            busy_since: Some(Time::default()),
+            ..ConfigReporter::default()
+        };
+        let (mut situation, now) = (Situation::default(), Time::default() + SHORT_WORK);
+        assert!(!reporter.is_worth_telling(&situation, true, now));
+        situation.tally.failures.push(Failure::default());
+        assert!(reporter.is_worth_telling(&situation, true, now));
+    }
 }

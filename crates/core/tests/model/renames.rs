@@ -166,3 +166,71 @@ fn further_edits_after_an_edited_rename_take_nothing_before_its_wave() {
         assert_eq!(having(&rig, "old"), 0, "{index}");
     }
 }
+
+#[test]
+fn a_config_that_is_renamed_with_an_edit_serves_later_waves_from_the_old_revision() {
+    let by_values = sized("{{ .Values.size }}");
+    let spec = |size: &str| {
+        let mut spec = selecting_as_a(canary("1h"));
+        spec["values"] = json!({"size": size});
+        spec
+    };
+    for seconds_between in [None, Some(0), Some(20)] {
+        let mut rig = fleet();
+        rig.config("a", &[&by_values], json!({"values": {"size": "old"}}));
+        rig.run_for(5);
+        if seconds_between.is_none() {
+            rig.router.observe_config_deletion(&id("a"), &json!({}));
+        }
+        rig.config("b", &[&by_values], spec("new"));
+        rig.run_for(seconds_between.unwrap_or(0));
+        rig.router.assume_deleted(&id("a"));
+        rig.run_for(60);
+        rig.namespace("n10", &["a"]);
+        let mut excepted = spec("new");
+        excepted["valuesFor"] = json!([{"name": "n5", "values": {"size": "own"}}]);
+        rig.config("b", &[&by_values], excepted);
+        rig.run_for(5);
+        let counts = |rig: &Rig| ["new", "old", "own"].map(|size| having(rig, size));
+        assert_eq!(counts(&rig), [1, 9, 1], "{seconds_between:?}");
+        rig.run_for(3700);
+        assert_eq!(counts(&rig), [10, 0, 1]);
+    }
+}
+
+#[test]
+fn a_config_for_other_subjects_keeps_nothing_of_a_deleted_one() {
+    let mut rig = fleet();
+    rig.namespace("other", &["b"]);
+    rig.config("b", &[&sized("new")], canary("1h"));
+    rig.router.assume_deleted(&id("a"));
+    rig.run_for(60);
+    assert_eq!(having(&rig, "old"), 0);
+}
+
+#[test]
+fn what_is_split_off_in_mid_roll_out_follows_the_new_configs_waves_alone() {
+    let [first, second] =
+        ["first", "second"].map(|name| move |size| sized(size).replace("own", name));
+    for (is_dropped_first, size) in [(true, "new"), (false, "new"), (false, "next")] {
+        let mut rig = fleet();
+        rig.config("a", &[&first("old"), &second("old")], json!({}));
+        rig.run_for(60);
+        rig.config("a", &[&first("new"), &second("new")], canary("9h"));
+        rig.run_for(60);
+        let mut edits = [("b", second(size)), ("a", first("new"))];
+        edits.rotate_left(is_dropped_first.into());
+        for (name, template) in edits {
+            rig.config(name, &[&template], selecting_as_a(canary("9h")));
+            rig.run_for(2);
+        }
+        rig.run_for(60);
+        assert_eq!(having(&rig, "old"), 18);
+        rig.config("b", &[&second("fixed")], selecting_as_a(json!({})));
+        rig.run_for(60);
+        assert_eq!((having(&rig, "fixed"), having(&rig, "old")), (10, 9));
+        rig.config("b", &[&config_map("other")], selecting_as_a(json!({})));
+        rig.run_for(60);
+        assert_eq!((having(&rig, "fixed"), rig.objects.len()), (0, 20));
+    }
+}

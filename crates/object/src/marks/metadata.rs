@@ -42,12 +42,12 @@ impl Metadata {
         Some(time.as_second())
     }
 
-    /// All that the chosen managers hold.
     /// What anyone holds by a server-side apply.
     pub fn applied_fields(&self) -> FieldSet {
         self.fields_of(|entry| entry.is_apply() && !entry.is_status())
     }
 
+    /// All that the chosen managers hold.
     pub(crate) fn fields_of(&self, is_chosen: impl Fn(&ManagedFields) -> bool) -> FieldSet {
         let entries = self.managed_fields.iter().filter(|entry| is_chosen(entry));
         FieldSet::union(entries.map(|entry| &entry.fields))

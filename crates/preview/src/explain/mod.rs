@@ -62,6 +62,8 @@ pub struct ExceptionNote {
     pub paths: Vec<String>,
     pub until: Option<String>,
     pub expired: bool,
+    /// The subject has no revision to apply it to until its wave.
+    pub waiting: bool,
 }
 
 /// `subject` is a namespace's name, `KIND/NAME` or `KIND/NAMESPACE/NAME`.
@@ -276,6 +278,8 @@ fn decide(snapshot: &Snapshot, pair: Pair, is_about_namespace: bool) -> Decision
         ),
         until: exception.until.map(|end| Time::from(end).to_string()),
         expired: has_run_out(exception, view.now),
+        // Without the key, the revisions cannot be read.
+        waiting: view.awaits_revision(&pair) && !view.settings.keyring.is_credulous(),
     };
     let exceptions = snapshot
         .runnable(id)

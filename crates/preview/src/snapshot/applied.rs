@@ -12,6 +12,13 @@ pub fn applied_spec(stored: &Value, mut given: Value) -> Value {
     given
 }
 
+/// Whether the file drops something of a config that was never applied. Only replacing that does so.
+pub fn needs_replacing(stored: &Value, given: &Value) -> bool {
+    let mut applied = given.clone();
+    keep_additions(&mut applied, &stored["spec"], &Value::Null);
+    earlier_file(stored).is_none() && applied != *given
+}
+
 /// None for a config that was never applied, whose file is taken to replace it.
 fn earlier_file(stored: &Value) -> Option<Value> {
     let applied = Metadata::of(stored).applied_fields();
@@ -63,6 +70,7 @@ mod tests {
             (json!({}), &given),
         ] {
             let stored = json!({"metadata": metadata, "spec": spec});
+            assert_eq!(needs_replacing(&stored, &given), *expected == given);
             assert_eq!(applied_spec(&stored, given.clone()), *expected, "{stored}");
         }
     }

@@ -28,6 +28,7 @@ pub use stored::Intent;
 use tokio::task::JoinHandle;
 
 use self::applied::applied_spec;
+pub use self::applied::needs_replacing;
 use crate::{Error, Inspection, Progress, Reach};
 
 pub struct Snapshot<'a> {

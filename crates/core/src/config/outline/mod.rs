@@ -7,6 +7,8 @@ mod pattern;
 mod read;
 mod shape;
 
+use std::collections::BTreeSet;
+
 use nsconfig_api::DeletionPolicy;
 use nsconfig_object::{Digest, Kind, Name, ObjectKey, RetainKinds, retains};
 use nsconfig_renderer::Source;
@@ -129,6 +131,17 @@ impl Outline {
         Digest::of(&Vec::from_iter(
             own.map(|it| [&it.group, &it.kind, &it.name]),
         ))
+    }
+
+    /// A digest for each object that a template names. None where it may render just any.
+    pub(super) fn shapes_of_template(&self, index: usize) -> Option<BTreeSet<Digest>> {
+        let own = shapes(self.templates()?, Some(Source::Template(index)));
+        let digest = |it: &ObjectShape| {
+            let kind = it.exact_kind().filter(|_| !it.name.is_anything())?;
+            Some(Digest::of(&(kind, &it.namespace, &it.name)))
+        };
+        let all: BTreeSet<Digest> = own.map(digest).collect::<Option<_>>()?;
+        (!all.is_empty()).then_some(all)
     }
 
     /// Whether a template names this very object, whoever the subject is.
