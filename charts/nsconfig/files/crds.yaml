@@ -420,7 +420,7 @@ spec:
                       description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
                       x-kubernetes-preserve-unknown-fields: true
                     values:
-                      description: Merged over the config's values, map by map. A list replaces a list.
+                      description: Merged over the config's values, map by map. A list replaces a list, and a null sets nothing.
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
@@ -467,11 +467,12 @@ spec:
                       description: The subject's name.
                       type: string
                     state:
-                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      description: InForce, Expired, NotSelected where the config selects no such subject, or Waiting where the subject has no revision to apply it to until its wave.
                       enum:
                       - InForce
                       - Expired
                       - NotSelected
+                      - Waiting
                       type: string
                     until:
                       description: When it ends, or ended.
@@ -1039,7 +1040,7 @@ spec:
                       description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
                       x-kubernetes-preserve-unknown-fields: true
                     values:
-                      description: Merged over the config's values, map by map. A list replaces a list.
+                      description: Merged over the config's values, map by map. A list replaces a list, and a null sets nothing.
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
@@ -1086,11 +1087,12 @@ spec:
                       description: The subject's name.
                       type: string
                     state:
-                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      description: InForce, Expired, NotSelected where the config selects no such subject, or Waiting where the subject has no revision to apply it to until its wave.
                       enum:
                       - InForce
                       - Expired
                       - NotSelected
+                      - Waiting
                       type: string
                     until:
                       description: When it ends, or ended.
@@ -1720,7 +1722,7 @@ spec:
                       description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
                       x-kubernetes-preserve-unknown-fields: true
                     values:
-                      description: Merged over the config's values, map by map. A list replaces a list.
+                      description: Merged over the config's values, map by map. A list replaces a list, and a null sets nothing.
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
@@ -1767,11 +1769,12 @@ spec:
                       description: The subject's name.
                       type: string
                     state:
-                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      description: InForce, Expired, NotSelected where the config selects no such subject, or Waiting where the subject has no revision to apply it to until its wave.
                       enum:
                       - InForce
                       - Expired
                       - NotSelected
+                      - Waiting
                       type: string
                     until:
                       description: When it ends, or ended.
@@ -2352,7 +2355,7 @@ spec:
                       description: (string) When the exception ends by itself, as 2030-01-01T00:00:00Z.
                       x-kubernetes-preserve-unknown-fields: true
                     values:
-                      description: Merged over the config's values, map by map. A list replaces a list.
+                      description: Merged over the config's values, map by map. A list replaces a list, and a null sets nothing.
                       x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-preserve-unknown-fields: true
@@ -2399,11 +2402,12 @@ spec:
                       description: The subject's name.
                       type: string
                     state:
-                      description: InForce, Expired, or NotSelected where the config selects no such subject.
+                      description: InForce, Expired, NotSelected where the config selects no such subject, or Waiting where the subject has no revision to apply it to until its wave.
                       enum:
                       - InForce
                       - Expired
                       - NotSelected
+                      - Waiting
                       type: string
                     until:
                       description: When it ends, or ended.
