@@ -25,7 +25,7 @@ Exits with 1 where nothing waits for approval.";
 pub struct Args {
     /// The config, as NAME or KIND/NAME
     config: String,
-    /// Release all that the present revision still waits for: waves, soaks, halts, held deletions and grace periods
+    /// Release all that the present revision still waits for: waves, soaks, halts, held deletions, and the grace period of what the edit deletes
     #[arg(long)]
     all: bool,
 

@@ -529,6 +529,24 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
     let arguments = ["diff", "--config-selector=test=$ID", "-n$ID-system", "-f-"];
     let output = previewer.nsconfig_with_input(&arguments, source);
     assert_eq!(output.code, Some(2), "{output:?}");
+
+    // Only the stored revisions could tell a revert, which waits for no wave.
+    let gated =
+        |pods| with(pods, "old", "k").with("rollout", json!({"waves": [{"approval": true}]}));
+    gated(2)
+        .apply(&s)
+        .status_when(&s, |it| it["rollout"]["waitingFor"] == "Approval");
+    let output = run(gated(3));
+    assert!(
+        output.stdout.contains("change ResourceQuota") && !output.stdout.contains("wave"),
+        "{output:?}"
+    );
+    assert!(
+        output
+            .stderr
+            .contains("which wave brings what is not compared"),
+        "{output:?}"
+    );
 }
 
 #[test]

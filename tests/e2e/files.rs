@@ -141,4 +141,9 @@ fn a_file_that_leaves_a_field_to_its_default_differs_in_nothing() {
             .contains(&s.expand("create Namespace $ID-new-dev")),
         "{newcomer:?}"
     );
+    let invalid = diff(&team(&s, "{group: A}"));
+    assert!(
+        invalid.code == Some(2) && invalid.stderr.contains("spec.group"),
+        "{invalid:?}"
+    );
 }

@@ -168,6 +168,21 @@ fn on_a_team_it_follows_the_generation_and_goes_with_the_field() {
         condition(&when(&s, TEAM, "$ID-shop", "True"), TYPE)["observedGeneration"],
         3
     );
+    let nested = format!("{}1{}", r#"{"a":"#.repeat(150), "}".repeat(150));
+    for (deep, status) in [(nested.as_str(), "False"), ("null", "True")] {
+        let patch = format!(r#"--patch={{"status":{{"deep":{deep}}}}}"#);
+        let team = "teams.$ID.example.com/$ID-shop";
+        s.kubectl(&[
+            "patch",
+            team,
+            "--subresource=status",
+            "--type=merge",
+            &patch,
+        ])
+        .ok();
+        s.kubectl(&["wait", team, &format!("--for=condition={TYPE}={status}")])
+            .ok();
+    }
     plain.enforce(&s);
     when(&s, TEAM, "$ID-shop", Value::Null);
 }

@@ -127,6 +127,8 @@ pub struct DesiredObject {
     pub may_create: bool,
     pub subject: SubjectIdentity,
     pub lineage: BTreeSet<ConfigId>,
+    /// The whole object as it will be once its subject's exceptions have run out, where that differs.
+    pub after_exceptions: Option<Box<str>>,
     /// This and the rest are filled in once all of an object's claims are known.
     pub shared: bool,
     pub owner_uid: Option<String>,
@@ -214,6 +216,7 @@ impl DesiredObject {
             may_create: !is_subject || spec.bundle_namespace().is_some(),
             subject: SubjectIdentity::default(),
             lineage: BTreeSet::new(),
+            after_exceptions: None,
             shared: false,
             owner_uid: None,
             is_untried: false,
@@ -390,6 +393,18 @@ impl DesiredObject {
     /// Takes the object over whatever the template says, as `nsconfig adopt` does.
     pub fn adopt(&mut self) {
         self.entitlement.adoption = Some(AdoptionPolicy::Adopt);
+    }
+
+    /// As a template would give it.
+    pub fn whole(&self) -> Value {
+        let mut object = self.initial.as_ref().unwrap_or(&self.body).clone();
+        object["apiVersion"] = self.api_version.as_str().into();
+        object["kind"] = self.key.kind.name().into();
+        object["metadata"]["name"] = self.key.name.as_str().into();
+        if !self.key.namespace.is_empty() {
+            object["metadata"]["namespace"] = self.key.namespace.as_str().into();
+        }
+        object
     }
 
     /// As its mark holds it.

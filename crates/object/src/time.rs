@@ -9,6 +9,8 @@ use std::time::Duration;
 pub struct Time(u64);
 
 impl Time {
+    pub const END: Self = Self(u64::MAX);
+
     pub fn from_unix_seconds(seconds: i64) -> Self {
         Self::default() + Duration::from_secs(seconds.max(0) as u64)
     }

@@ -165,6 +165,7 @@ async fn make_changes<'a>(
     let kinds = BTreeSet::from_iter(in_files.map(|object| ObjectKey::of(object).kind.clone()));
     snapshot.require_subjects(|of| kinds.contains(&of.kind()))?;
     let mut stirred = snapshot.lay_over(request.given.objects.clone()).await;
+    snapshot.try_files().await;
     stirred.extend(snapshot.take_away(request.base.objects.clone()).await);
     let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
     preview.follow(stirred);

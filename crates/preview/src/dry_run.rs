@@ -6,7 +6,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::mem::discriminant;
 
-use nsconfig_object::{Digest, FieldChange, Problem, Purpose, Reason, content, without_name};
+use nsconfig_object::{
+    ConfigId, Digest, FieldChange, Goal, Problem, Purpose, Reason, content, without_name,
+};
 use nsconfig_operator::{DryRuns, LiveServer, Rehearsal};
 use nsconfig_renderer::Document;
 use serde::Serialize;
@@ -41,7 +43,8 @@ enum Verdict {
     /// The server spells the result as it spells what is there.
     NoChange,
     Recreated,
-    Refused(Problem),
+    /// With the config that is refused, which need not be the one that changes the object.
+    Refused(ConfigId, Problem),
     /// With why, unless it only needs something that is still to be made.
     Untried(Option<String>),
 }
@@ -139,7 +142,7 @@ impl Preview<'_> {
         let mut more = match results.values().next() {
             _ if verdicts.len() > 1 => (0..sort.len()).collect(),
             // Only a result of the same values may take a change off the list.
-            Some((Verdict::NoChange | Verdict::Refused(_), _)) => distinct,
+            Some((Verdict::NoChange | Verdict::Refused(..), _)) => distinct,
             _ => Vec::new(),
         };
         more.retain(|index| !results.contains_key(index));
@@ -189,15 +192,18 @@ impl Preview<'_> {
                 .or(results.values().next())
                 .map(|(verdict, _)| verdict)
             {
-                Some(Verdict::Refused(problem)) => {
+                Some(Verdict::Refused(config, problem)) => {
                     let message = match (own, model) {
                         (None, Some((_, subject))) => {
                             with_name(&problem.message, subject, &change.pair.subject)
                         }
                         _ => problem.message.clone(),
                     };
+                    let mut pairs = planned.goals.iter().flat_map(Goal::pairs);
+                    let other =
+                        pairs.find(|it| it.config == *config && *config != change.pair.config);
                     tried.refused.push(PairFailure {
-                        pair: change.pair,
+                        pair: other.cloned().unwrap_or(change.pair),
                         key: Some(change.key),
                         problem: Problem::new(problem.reason, message),
                     });
@@ -260,8 +266,8 @@ async fn dry_run(planned: &Planned, server: LiveServer) -> DryRunResult {
     for goal in &planned.goals {
         let report = rehearsal.take_turn(goal.clone()).await;
         let mut problems = report.outcome.problems.into_iter();
-        if let Some((_, problem)) = problems.find(|(pair, _)| !planned.failing.contains(pair)) {
-            return (Verdict::Refused(problem), None);
+        if let Some((pair, problem)) = problems.find(|(pair, _)| !planned.failing.contains(pair)) {
+            return (Verdict::Refused(pair.config.clone(), problem), None);
         }
     }
     if let Some(error) = rehearsal.obstacle() {

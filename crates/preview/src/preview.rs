@@ -1,7 +1,9 @@
 //! The operator's turns, taken on copies of the objects until nothing is left to do.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
+use nsconfig_core::config::Config;
 use nsconfig_core::{Outcome, Priority, Reads, Report, Sight};
 use nsconfig_object::{
     ConfigId, DesiredObject, Goal, Kind, Mark, Name, ObjectKey, Observed, PLANNED_UID, Pair,
@@ -17,7 +19,7 @@ use crate::Error;
 use crate::focus::Focus;
 use crate::read::{Batch, each};
 use crate::snapshot::{Snapshot, with_name_label};
-use crate::stages::{Stage, Stuck, Wave};
+use crate::stages::{Stage, Stuck, Wave, has_failures};
 
 /// Each round follows what the last one made: a companion, what selects that, and so on.
 const MAX_ROUNDS: usize = 64;
@@ -189,10 +191,46 @@ impl<'a> Preview<'a> {
         }
     }
 
+    /// A subject that fails under an edit is left out of the aggregate in the end. One that fails by its
+    /// own change keeps its last form, and only who can read the operator's Secrets knows an earlier one.
+    async fn leave_out_faulty(&mut self) {
+        let view = self.snapshot.router.view();
+        let is_due = |config: &&Arc<Config>| {
+            let mut faulty = view
+                .desired
+                .aggregate(&config.id)
+                .into_iter()
+                .flat_map(|it| it.faulty())
+                .peekable();
+            let is_in_files = |name: &Name| {
+                self.snapshot
+                    .overlay
+                    .get(&config.subjects.key_of(name))
+                    .is_some()
+            };
+            let has_unknown_forms = view.settings.keyring.is_credulous()
+                && self
+                    .snapshot
+                    .configs
+                    .get(&config.id)
+                    .is_some_and(has_failures);
+            faulty.peek().is_some()
+                && self.focus.has_config(&config.id)
+                && !has_unknown_forms
+                && !faulty.any(is_in_files)
+        };
+        let due = view.configs.active().filter(is_due);
+        for id in Vec::from_iter(due.map(|config| config.id.clone())) {
+            self.snapshot.router.assume_left_out(&id);
+            self.snapshot.evaluate().await;
+        }
+    }
+
     pub async fn run(&mut self) -> Result<(), Error> {
         let mut has_released = false;
         for _ in 0..MAX_ROUNDS {
             self.prepare().await?;
+            self.leave_out_faulty().await;
             self.probe_aggregates().await;
             has_released &= !self.take_turns().await;
             has_released &= !self.snapshot.review_access().await;

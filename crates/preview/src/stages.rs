@@ -61,7 +61,7 @@ fn renders(view: View, key: &ObjectKey) -> Vec<Likeness> {
     held.map(|terms| terms.likeness).collect()
 }
 
-fn has_failures(stored: &Value) -> bool {
+pub fn has_failures(stored: &Value) -> bool {
     stored["status"]["failures"][0].is_object()
 }
 
@@ -137,7 +137,7 @@ impl Staging {
             .configs
             .active()
             .filter(|it| view.rollouts.is_under_way(&it.id));
-        let waves = Waves::from_iter(under_way.map(|config| {
+        let mut waves = Waves::from_iter(under_way.map(|config| {
             (
                 config.id.clone(),
                 outline_waves(view, config, self.histories.get(&config.id)),
@@ -179,6 +179,7 @@ impl Staging {
             .router
             .wake_where(|waiting| matches!(waiting, Waiting::Record(_)));
         preview.run().await?;
+        let mut unknown = Vec::new();
         for (id, stored) in &preview.snapshot.configs {
             let view = preview.snapshot.router.view();
             let shares = |key: &ObjectKey| view.pairs_of(key).any(|pair| pair.config == *id);
@@ -186,10 +187,15 @@ impl Staging {
                 && !self.histories.contains_key(id)
                 && (preview.follows_config(id) || preview.planned.keys().any(shares))
             {
+                unknown.push(id.clone());
                 warnings.push(format!(
-                    "{id}: the revisions that its subjects hold cannot be read, so what they give before a wave is not compared"
+                    "{id}: the revisions that its subjects hold cannot be read, so this is where all waves lead, and which wave brings what is not compared"
                 ));
             }
+        }
+        waves.retain(|id, _| !unknown.contains(id));
+        for stage in preview.planned.values_mut().flat_map(|it| &mut it.stages) {
+            stage.wave.take_if(|wave| unknown.contains(&wave.config));
         }
         // The last of a config's failures to end tells for how long it stalls.
         let passing = passing

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use nsconfig_object::Name;
 use serde::Deserialize;
-use serde_json::Value;
 use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 use crate::error::ApiError;
 
@@ -67,6 +67,12 @@ impl Item {
             .collect()
     }
 
+    /// That, and its conditions.
+    pub fn outline(&self) -> Value {
+        let status = status_conditions(self.json.get().as_bytes()).unwrap_or_default();
+        json!({"metadata": self.metadata(), "status": status})
+    }
+
     pub fn value(&self) -> Result<Value, ApiError> {
         parse(self.json.get().as_bytes())
     }
@@ -92,6 +98,20 @@ pub enum WatchEvent {
     ListEnded(u64),
     /// What was shown so far may be out of date. A new list follows once that is possible.
     Failed(ApiError),
+}
+
+/// An object's status with nothing but its conditions, which can be read however deep the rest is nested.
+pub fn status_conditions(json: &[u8]) -> Result<Value, ApiError> {
+    #[derive(Deserialize)]
+    struct Object {
+        status: Option<Status>,
+    }
+    #[derive(Deserialize)]
+    struct Status {
+        conditions: Option<Value>,
+    }
+    let status = parse::<Object>(json)?.status;
+    Ok(status.map_or(Value::Null, |it| json!({"conditions": it.conditions})))
 }
 
 /// serde's messages quote values, so only the place of a fault is told.

@@ -24,6 +24,7 @@ pub(crate) struct ObjectTemplate {
     pub restrictions: Option<Restrictions>,
     /// It has keys under `generate`.
     pub generates: bool,
+    pub is_made_once: bool,
 }
 
 impl ObjectTemplate {
@@ -180,6 +181,10 @@ impl<'a> Pass<'a> {
         entry.check(&objects)?;
         let naming = objects.iter().flat_map(ReadObject::naming_marks);
         secret_names::refuse(&entry.template, &self.context, lookups, output, naming)?;
+        // A change of what is made once would have it made again.
+        let noted = objects.iter_mut().map(|read| &mut read.object);
+        let noted = noted.filter(|object| !entry.is_made_once && object["kind"] != "Job");
+        secret_names::note_secret_metadata(&self.context, lookups, output, noted.collect());
 
         // Most names hold nothing that is marked, or the subject's own name, and need no tracing.
         let own_name = subject

@@ -247,6 +247,7 @@ impl Entry {
                 reader: ObjectReader::one_of(spec.templates.len()),
                 restrictions,
                 generates,
+                is_made_once: template.enforcement == Some(nsconfig_api::Enforcement::Once),
             },
             scope: template.scope,
             ready_when: ready_when.transpose()?,

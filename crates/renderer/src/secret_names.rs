@@ -9,6 +9,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use nsconfig_api::Subject;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 use crate::context::{Context, Input};
 use crate::lookup::{Answers, Lookups};
@@ -17,6 +18,8 @@ use crate::{Diagnostic, Document, Lookup, LookupError, Query, Template};
 
 /// It repeats a Secret's values among its metadata.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Begins the name of an annotation that gives the key of a label or annotation with a Secret's text.
+const SECRET_KEY: &str = "nsconfig.io/secret-";
 
 /// `naming` has the indices of the marks in `output` that lie in a name or a key.
 pub(crate) fn refuse(
@@ -58,6 +61,44 @@ pub(crate) fn refuse(
         .with_hint("spell the name or key out, or take it from a label or an annotation")
         .at_output(&output.text, output.marks[mark].clone())
         .concealed_if(true))
+}
+
+/// Notes on each object which of its labels and annotations hold a Secret's text, for the templates that read it.
+pub(crate) fn note_secret_metadata(
+    context: &Context<'_>,
+    lookups: &Lookups<'_>,
+    output: &Output,
+    objects: Vec<&mut Value>,
+) {
+    let has_entries = |object: &&mut Value| entries(&object["metadata"]).next().is_some();
+    if !lookups.read_a_secret() || !objects.iter().any(has_entries) {
+        return;
+    }
+    let Some(answers) = lookups.answers_if_secret() else {
+        return;
+    };
+    let printed = (0..output.marks.len()).flat_map(|mark| words_of(output.marked(mark)));
+    let words =
+        &(&secret_words(context, &answers) - &public_words(context, &answers)) & &printed.collect();
+    for object in objects {
+        let is_secret = |(key, text): &(&String, &Value)| {
+            !key.starts_with(SECRET_KEY)
+                && words_of(text.as_str().unwrap_or_default()).any(|word| words.contains(&word))
+        };
+        let keys = entries(&object["metadata"]).filter(is_secret);
+        for key in Vec::from_iter(keys.map(|(key, _)| key.clone())) {
+            // Configs that share an object must agree, so the name follows from the key alone.
+            let [a, b, c, d, ..] = <[u8; 32]>::from(Sha256::digest(&key));
+            let name = format!("{SECRET_KEY}{:08x}", u32::from_be_bytes([a, b, c, d]));
+            object["metadata"]["annotations"][name] = key.into();
+        }
+    }
+}
+
+/// The labels and annotations.
+fn entries(metadata: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    let maps = ["labels", "annotations"].map(|name| metadata[name].as_object());
+    maps.into_iter().flatten().flatten()
 }
 
 fn run_disguised(template: &Template, context: &Context<'_>, answers: &Answers) -> Option<Output> {
@@ -124,7 +165,7 @@ fn disguise(mut object: Value) -> Value {
     object
 }
 
-/// For an object or a list of them: all text but what identifies and labels an object.
+/// For an object or a list of them: all text but what identifies an object, and labels it with no Secret's text.
 fn visit_secret_values(object: &mut Value, each: &mut dyn FnMut(&mut String)) {
     let is_list = crate::is_list(object);
     for (key, field) in object.as_object_mut().into_iter().flatten() {
@@ -136,9 +177,16 @@ fn visit_secret_values(object: &mut Value, each: &mut dyn FnMut(&mut String)) {
                     .for_each(|item| visit_secret_values(item, each));
             }
             ("metadata", metadata) => {
-                let annotations = metadata.get_mut("annotations");
-                if let Some(copy) = annotations.and_then(|all| all.get_mut(LAST_APPLIED)) {
-                    visit_text(copy, each);
+                let noted = entries(metadata).filter(|(name, _)| name.starts_with(SECRET_KEY));
+                let keys = noted
+                    .filter_map(|(_, key)| key.as_str())
+                    .chain([LAST_APPLIED]);
+                for key in Vec::from_iter(keys.map(str::to_owned)) {
+                    for map in ["labels", "annotations"] {
+                        if let Some(text) = metadata.get_mut(map).and_then(|it| it.get_mut(&key)) {
+                            visit_text(text, each);
+                        }
+                    }
                 }
             }
             (_, field) => visit_text(field, each),

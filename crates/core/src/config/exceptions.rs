@@ -23,6 +23,12 @@ impl Config {
             .filter(move |it| it.name == name)
     }
 
+    /// Whether an exception that is in force for the subject will run out.
+    pub fn has_deadline_for(&self, subject: &str, now: Time) -> bool {
+        self.exceptions_of(subject)
+            .any(|it| it.until.is_some() && !has_run_out(it, now))
+    }
+
     /// All values of a pair's subject. None where they are the config's own.
     pub fn values_of(&self, subject: &str, now: Time) -> Option<Arc<Value>> {
         let in_force = self

@@ -106,6 +106,10 @@ impl Aggregate {
         dropouts.map(|(name, since)| (name, self.members[name].latest(), *since))
     }
 
+    pub fn faulty(&self) -> impl Iterator<Item = &Name> {
+        self.faults.keys()
+    }
+
     pub fn fails_for(&self, subject: &Name) -> bool {
         self.faults.contains_key(subject)
     }

@@ -33,7 +33,7 @@ use nsconfig_api::{AdoptionPolicy, Subject};
 use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, Pair, Problem, Time};
 use pairs::PairQueue;
 pub use pairs::Trigger;
-pub use render::{Evaluation, evaluate, evaluate_aggregate, evaluate_aggregate_of};
+pub use render::{Evaluation, as_desired, evaluate, evaluate_aggregate, evaluate_aggregate_of};
 pub use select::{Skip, SubjectMatch, select};
 pub use subjects::{Extent, KnownSubject, Listing, SubjectChange, Subjects};
 pub use trouble::Trouble;
@@ -342,6 +342,13 @@ impl Desired {
     pub(crate) fn drop_member(&mut self, pair: &Pair, now: Time) {
         if let Some(aggregate) = self.aggregate_mut(&pair.config) {
             aggregate.remove(&pair.subject, now);
+        }
+    }
+
+    /// As if the grace period of the subjects that the aggregate fails for were over.
+    pub(crate) fn leave_out_faulty(&mut self, id: &ConfigId, now: Time) {
+        if let Some(aggregate) = self.aggregate_mut(id) {
+            aggregate.leave_out_faulty(Duration::ZERO, now);
         }
     }
 

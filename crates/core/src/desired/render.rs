@@ -9,7 +9,7 @@ use nsconfig_object::{
     DesiredObject, Kind, Name, ObjectKey, Pair, Problem, Reason, SubjectIdentity, Time,
     owner_references,
 };
-use nsconfig_renderer::{PartialRender, Rendering, Source};
+use nsconfig_renderer::{PartialRender, Rendered, Rendering, Source};
 
 use super::aggregate::{Aggregate, Membership};
 use super::claims::{ClaimState, Likeness, Terms};
@@ -50,7 +50,38 @@ pub fn evaluate(
     environment: &dyn Environment,
     now: Time,
 ) -> Evaluation {
-    guarded(|| match_and_render(config, pair, subjects, settings, environment, now))
+    let at = |now| guarded(|| match_and_render(config, pair, subjects, settings, environment, now));
+    let mut evaluation = at(now);
+    if config.has_deadline_for(&pair.subject, now) {
+        let later = at(Time::END).objects.into_iter();
+        let later = BTreeMap::from_iter(later.map(|(it, _)| (it.key.clone(), it)));
+        for (desired, _) in &mut evaluation.objects {
+            let other = later
+                .get(&desired.key)
+                .filter(|it| it.digest != desired.digest);
+            desired.after_exceptions = other.map(|it| it.whole().to_string().into());
+        }
+    }
+    evaluation
+}
+
+/// As if the pair's template had given this object.
+pub fn as_desired(
+    rendered: Rendered,
+    config: &Config,
+    pair: &Pair,
+    subjects: &Subjects,
+    environment: &dyn Environment,
+) -> Option<DesiredObject> {
+    let mut evaluation = Evaluation::default();
+    let rendering = Rendering {
+        objects: vec![rendered],
+        ..Rendering::default()
+    };
+    evaluation.take_in(rendering, config, pair, environment);
+    let identity = subjects.identity(&config.subjects, &pair.subject);
+    evaluation.note_descent(config, pair, &identity, subjects);
+    evaluation.objects.pop().map(|(desired, _)| desired)
 }
 
 /// Renders the templates with `scope: Config`.
@@ -428,7 +459,7 @@ fn is_selectable(kind: &Kind) -> bool {
 fn likeness(config: &Config, desired: &DesiredObject) -> Likeness {
     let owner = config.spec.owner_references.then_some(&config.uid);
     BuildHasherDefault::<DefaultHasher>::default()
-        .hash_one((desired.terms(), owner))
+        .hash_one((desired.terms(), owner, &desired.after_exceptions))
         .to_ne_bytes()
 }
 

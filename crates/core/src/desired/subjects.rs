@@ -29,7 +29,7 @@ pub enum Listing {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Extent {
     Whole,
-    /// Only its metadata, as the rest is nested too deep to be read.
+    /// Only its metadata and conditions, as the rest is nested too deep to be read.
     Unreadable,
     /// Only what selectors read, as those ruled it out when it was seen.
     Abridged,

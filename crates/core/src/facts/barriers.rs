@@ -200,7 +200,7 @@ pub(super) fn of_config(
             let trouble = view.desired.trouble(id, subject);
             let is_behind = queue.is_behind_for(id, subject, horizon);
             let barrier =
-                trouble.and_then(|trouble| of_trouble(view, config, subject, trouble, key));
+                trouble.and_then(|trouble| of_trouble(view, config, subject, trouble, key, mark));
             barrier.or(is_behind.then_some(Barrier::Evaluating))
         };
         return subjects.iter().filter_map(of_subject).max();
@@ -215,7 +215,7 @@ pub(super) fn of_config(
     let mut troubles = view.desired.troubles(id);
     let first = troubles.by_ref().take(MAX_TROUBLES_READ);
     let barrier = first
-        .filter_map(|(subject, trouble)| of_trouble(view, config, subject, trouble, key))
+        .filter_map(|(subject, trouble)| of_trouble(view, config, subject, trouble, key, mark))
         .max();
     barrier
         .or_else(|| {
@@ -232,6 +232,7 @@ fn of_trouble(
     subject: &str,
     trouble: &Trouble,
     key: &ObjectKey,
+    mark: &Mark,
 ) -> Option<Barrier> {
     let pair = Pair::new(config.id.clone(), subject.into());
     let config = view.revision_of(&pair).map_or(config, |revision| revision);
@@ -239,14 +240,14 @@ fn of_trouble(
     let is_decided = claim.is_some_and(|claim| claim.terms.standing == ClaimState::Rendered);
     let may_hide = !is_decided
         && trouble.may_hide(key, &config.outline, subject)
-        && !is_out_of_reach(view, config, &pair, key);
+        && !is_out_of_reach(view, config, &pair, key, mark);
     may_hide.then(|| undecided(config, subject, trouble))
 }
 
 /// A tenant can make its own render fail, and must not hold back the revocations of all others by that.
 /// It cannot steer an object into another's namespace, and one that the template puts there by itself
-/// would show in the renders of the config's other subjects.
-fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey) -> bool {
+/// would show in its text, or in the renders of the config's other subjects.
+fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey, mark: &Mark) -> bool {
     if pair.namespace().is_none() || key.namespace.is_empty() {
         return false;
     }
@@ -261,7 +262,8 @@ fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey) ->
             .iter()
             .all(|template| template.adoption_policy.is_none())
         && config.outline.renders(None, key, Some(&pair.subject)) == Answer::Unknown
-        && others.any(|(subject, _)| view.desired.trouble(&config.id, subject).is_none())
+        && (others.any(|(subject, _)| view.desired.trouble(&config.id, subject).is_none())
+            || (is_at_home(view, key, &mark.pair) && !config.text.contains(key.namespace.as_str())))
 }
 
 fn undecided(config: &Config, subject: &str, trouble: &Trouble) -> Barrier {

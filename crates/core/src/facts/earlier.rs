@@ -74,7 +74,18 @@ pub fn last_written(
         .find_map(|config| {
             let lender = current.may_render(&config).then_some(pair);
             let environment = &LentLookups::new(environment, lender);
-            let render = |now| render(View { now, ..view }, &config, pair, environment);
+            // The present render has shown that the account may see the subject, and a repair cannot wait to ask again.
+            let render = |now| match pair.is_aggregate() {
+                true => render(View { now, ..view }, &config, pair, environment),
+                false => evaluate(
+                    &config,
+                    pair,
+                    view.subjects,
+                    view.settings,
+                    environment,
+                    now,
+                ),
+            };
             written_by(view, desired, &config, pair, render)
         })
 }

@@ -14,6 +14,7 @@ use super::retention::{Guarding, guarding, is_undeletable};
 use super::staging::{has_lapsed, revision_rendered};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Likeness, Trouble};
+use crate::inventory::Reversion;
 use crate::schedule::Waiting;
 use crate::sources::{Applicant, Clearance};
 
@@ -38,6 +39,10 @@ pub struct Admission {
     pub waits_for: Option<Waiting>,
     /// Someone who cannot write now still renders the object.
     pub keeps_alive: bool,
+    /// Of the renders that are written under an exception.
+    pub reversions: Vec<Reversion>,
+    /// What is written is a reversion, and not the present render.
+    pub reverts: bool,
 }
 
 pub fn admit(view: View, key: &ObjectKey) -> Admission {

@@ -128,6 +128,7 @@ pub fn members<'a>(
             hands_over: !dropped.is_empty()
                 && dropped.iter().all(|key| is_taken_over(view, key, id)),
             name: name.clone(),
+            is_left_behind: state == MemberState::Suspended && is_held_back,
             state,
             is_settled,
             has_waiting_objects: has_waiting_objects

@@ -10,6 +10,7 @@ mod members;
 mod purge;
 mod readiness;
 mod retention;
+mod reversions;
 mod staging;
 mod strays;
 mod subject_conditions;
@@ -34,6 +35,7 @@ pub use readiness::{
     was_made_formerly,
 };
 pub use retention::{is_undeletable, lost_its_protection};
+pub use reversions::{due_reversion, reversion_of};
 pub use staging::{Staged, drop_if_in_place, leaves_alone, render, stage};
 pub use strays::permit;
 pub use subject_conditions::{is_spent, read_condition};

@@ -25,7 +25,9 @@ pub fn why_not_purged(
         return Some("nsconfig never deletes it".into());
     }
     if is_unknown {
-        return Some(format!("{id} fails, so it may still be rendered"));
+        return Some(format!(
+            "{id} fails or its subjects cannot be read, so it may still be rendered"
+        ));
     }
     if view.rollouts.is_member(pair) && matches!(view.held(pair), Held::Unrenderable(_)) {
         return Some("the revision that its subject holds cannot be rendered".into());

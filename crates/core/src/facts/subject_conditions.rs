@@ -29,7 +29,7 @@ pub fn read_condition<'a>(
     let mut copies = writers
         .iter()
         .filter_map(|(_, it)| view.subjects.get(&it.subjects, &name_in(&it.subjects)));
-    let known = copies.find(|known| known.extent == Extent::Whole)?;
+    let known = copies.find(|known| known.extent != Extent::Abridged)?;
     let mut reading = Reading::new(known.object(), condition_prefix(view.settings));
     let judge = |(id, written): &(&ConfigId, &'a WrittenCondition)| {
         let pair = Pair::new(ConfigId::clone(id), name_in(&written.subjects));
@@ -174,7 +174,13 @@ fn of_pair(view: View, pair: &Pair) -> Verdict {
     let is_held = |(_, claim): &(&ObjectKey, &Claim)| claim.terms.standing != ClaimState::Foreseen;
     let holds_any = claims_of(view, pair).any(|it| is_held(&it));
     let claims = claims_of(view, pair).filter(|it| is_held(it) || !holds_any);
-    let verdicts = claims.map(|(key, claim)| of_object(view, key, claim));
+    // What waits for another object tells less than that one does.
+    let (waiting, others): (Vec<_>, Vec<_>) =
+        claims.partition(|(key, _)| view.schedule.is_held_back(key, pair));
+    let verdicts = others
+        .into_iter()
+        .chain(waiting)
+        .map(|(key, claim)| of_object(view, key, claim));
     verdicts.fold(Verdict::Well, Verdict::or_worse)
 }
 

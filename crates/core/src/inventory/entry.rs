@@ -44,6 +44,16 @@ impl Made {
     }
 }
 
+/// What an object that was written under an exception goes back to, should its subject fail by then.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Reversion {
+    /// The digest in the mark that the exception wrote.
+    pub from: Digest,
+    /// The whole object, as JSON.
+    pub to: Box<str>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Entry {
@@ -59,6 +69,9 @@ pub struct Entry {
     /// Of the template that last wrote it. No render tells this once the object is to go.
     #[serde(skip_serializing_if = "Order::is_unordered")]
     pub order: Order,
+    /// Boxed, since few entries have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reversion: Option<Box<Reversion>>,
 }
 
 impl Entry {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use entry::Entry;
-pub use entry::{Fate, Made};
+pub use entry::{Fate, Made, Reversion};
 use nsconfig_object::{
     ConfigId, Digest, Few, Kind, Name, ObjectKey, Observed, Provenance, Serial, Spent, Time,
     of_kind, within,
@@ -29,6 +29,8 @@ pub struct Inventory {
     spent_originals: Vec<Digest>,
     /// Objects that were made once and may no longer be wanted, each with since when that is known.
     idle: BTreeMap<ObjectKey, Option<Time>>,
+    /// The objects whose entry has a reversion.
+    revertible: BTreeSet<ObjectKey>,
     pages: Pages,
 }
 
@@ -42,6 +44,7 @@ impl Inventory {
             originals: BTreeSet::new(),
             spent_originals: Vec::new(),
             idle: BTreeMap::new(),
+            revertible: BTreeSet::new(),
             pages: Pages::new(settings),
         }
     }
@@ -88,6 +91,14 @@ impl Inventory {
         self.entries.get(key).map_or(&[], |entry| &entry.made)
     }
 
+    pub fn reversion(&self, key: &ObjectKey) -> Option<&Reversion> {
+        self.entries.get(key)?.reversion.as_deref()
+    }
+
+    pub fn revertible(&self) -> impl Iterator<Item = &ObjectKey> {
+        self.revertible.iter()
+    }
+
     pub fn names_originals(&self, name: Digest) -> bool {
         self.originals.contains(&name)
     }
@@ -131,6 +142,10 @@ impl Inventory {
             .iter()
             .map(|mark| mark.serial)
             .fold(self.highest, Serial::max);
+        match entry.reversion.is_some() && !entry.is_empty() {
+            true => self.revertible.insert(key.clone()),
+            false => self.revertible.remove(key),
+        };
         // Removing first has the map take this copy of the key.
         self.entries.remove(key);
         if !entry.is_empty() {
@@ -166,6 +181,12 @@ impl Inventory {
                 (entry.uid, entry.marks) = (uid, marks);
             }
         });
+    }
+
+    pub fn note_reversion(&mut self, key: &ObjectKey, reversion: Option<Reversion>) {
+        if self.reversion(key) != reversion.as_ref() {
+            self.update(key, |entry| entry.reversion = reversion.map(Box::new));
+        }
     }
 
     /// A template has said that the object may be deleted after all.

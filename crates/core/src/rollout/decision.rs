@@ -114,17 +114,21 @@ pub fn completed(
     members: &[MemberFacts],
 ) -> WaveReport {
     let (cutoffs, waves) = divide(config, &[], subjects);
-    let rows = members
-        .iter()
-        .zip(waves)
-        .map(|(member, wave)| (&member.name, wave, number, &member.state));
+    let rows = members.iter().zip(waves).map(|(it, wave)| {
+        (
+            &it.name,
+            wave,
+            if it.is_left_behind { 0 } else { number },
+            &it.state,
+        )
+    });
     WaveReport {
         status: status(number, cutoffs.len(), cutoffs.len(), rows),
         ..WaveReport::default()
     }
 }
 
-/// Each row has a member's name, wave, revision and state.
+/// Each row has a member's name, wave, revision and state. Revision 0 is none.
 fn status<'a>(
     latest: u32,
     wave: usize,
@@ -439,10 +443,14 @@ impl<'a> Decision<'a> {
                 ),
             ),
         };
-        let rows = self
-            .seats
-            .iter()
-            .map(|Seat { member, wave, .. }| (member.name, *wave, member.holds, &member.state));
+        let rows = self.seats.iter().map(|Seat { member, wave, .. }| {
+            let holds = if member.is_left_behind {
+                0
+            } else {
+                member.holds
+            };
+            (member.name, *wave, holds, &member.state)
+        });
         let failures = Vec::from_iter(self.failures(number));
         let is_settled = self.judged(number).all(|(seat, _)| seat.member.is_settled);
         WaveReport {

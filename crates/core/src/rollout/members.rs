@@ -51,6 +51,8 @@ pub struct MemberFacts {
     pub has_waiting_objects: bool,
     /// It is to drop objects, and other configs have written each of them just so.
     pub hands_over: bool,
+    /// It is suspended, and lacks something of its revision.
+    pub is_left_behind: bool,
     /// It fails as release 0.2 knew it to before its wave.
     pub was_excused_formerly: bool,
 }
@@ -138,6 +140,7 @@ impl Ailing {
             is_settled: true,
             has_changes: true,
             hands_over: false,
+            is_left_behind: false,
             was_excused_formerly: false,
         }));
     }
@@ -154,6 +157,7 @@ pub(super) struct Member<'a> {
     /// The latest revision has something to change for it, or may have.
     pub has_changes: bool,
     pub hands_over: bool,
+    pub is_left_behind: bool,
     pub was_excused_formerly: bool,
 }
 
@@ -173,6 +177,7 @@ impl<'a> Member<'a> {
             is_settled: false,
             has_changes: true,
             hands_over: facts.hands_over,
+            is_left_behind: facts.is_left_behind,
             was_excused_formerly: facts.was_excused_formerly,
         };
         let Some(tracked) = tracked else {

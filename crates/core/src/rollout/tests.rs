@@ -54,6 +54,7 @@ fn after_first_wave(members: &[(Option<Duty>, MemberState)]) -> String {
         history.places.insert(Digest::of(name), place);
         all.push(Member {
             hands_over: false,
+            is_left_behind: false,
             name,
             subject: None,
             holds,
@@ -142,6 +143,7 @@ fn neither_the_last_revisions_failure_nor_a_later_repair_counts_against_a_member
     ] {
         let facts = MemberFacts {
             hands_over: false,
+            is_left_behind: false,
             name: "a".into(),
             state,
             is_settled,

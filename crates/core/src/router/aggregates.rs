@@ -120,6 +120,11 @@ impl Router {
             .note_answer(id, keys.cloned().collect(), self.now);
     }
 
+    /// For a preview: the subjects that the config's aggregate fails for have had their grace period.
+    pub fn assume_left_out(&mut self, id: &ConfigId) {
+        self.desired.leave_out_faulty(id, self.now);
+    }
+
     /// Each must be answered through [`Self::handle_probe`].
     pub fn take_probes(
         &mut self,

@@ -11,7 +11,7 @@ use crate::config::Order;
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState};
 use crate::facts::{making, observed_health, was_made_formerly};
-use crate::inventory::{Fate, Made};
+use crate::inventory::{Fate, Made, Reversion};
 use crate::observed::Damage;
 use crate::queue::Priority;
 use crate::store::Address;
@@ -68,6 +68,23 @@ impl Router {
             } else {
                 self.note_in_inventory(&key);
             }
+        }
+    }
+
+    /// Keeps the reversion, old or `new`, of what the object now holds.
+    pub(super) fn keep_reversion(&mut self, key: &ObjectKey, new: &[Reversion], drops_old: bool) {
+        let old = self.inventory.reversion(key).filter(|_| !drops_old);
+        let is_held = |it: &&Reversion| self.observed.marks(key).any(|mark| mark.digest == it.from);
+        let kept = new.iter().chain(old).find(is_held).cloned();
+        self.inventory.note_reversion(key, kept);
+    }
+
+    /// Gives those objects of a failing pair a turn that may have to go back to what they were.
+    pub(super) fn consider_reversions(&mut self, pair: &Pair, priority: Priority) {
+        if self.desired.trouble(&pair.config, &pair.subject).is_some() {
+            let is_its = |key: &&ObjectKey| self.view().pairs_of(key).any(|it| it == pair);
+            let keys = self.inventory.revertible().filter(is_its).cloned();
+            self.enqueue_all(keys.collect(), priority);
         }
     }
 

@@ -117,7 +117,8 @@ impl Router {
             });
             self.note_damage(&key, Some(&observed));
             self.record(&key, Some(observed), priority);
-            if has_changed && (is_claimed || lingers) {
+            let may_revert = self.inventory.reversion(&key).is_some();
+            if has_changed && (is_claimed || lingers || may_revert) {
                 self.enqueue(&key, priority);
             }
         }

@@ -37,7 +37,7 @@ impl Router {
     }
 
     /// Queues the pairs whose exception has run out since then.
-    pub(super) fn end_exceptions(&mut self, since: Time) {
+    pub fn end_exceptions(&mut self, since: Time) {
         let ending = self.configs.active().flat_map(|config| {
             let subjects = config.exceptions_ending(since, self.now);
             subjects.map(|subject| Pair::new(config.id.clone(), subject))
@@ -159,6 +159,7 @@ impl Router {
             self.desired.note_reading_of_status(&pair.config);
         }
         self.note_size(&pair.config);
+        self.consider_reversions(pair, priority);
         self.note_order(&config, pair);
         self.conditions.touch_pair(pair);
         self.prune.request_review(Some(&pair.config));

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use nsconfig_api::{ConfigKind, Subject};
 use nsconfig_object::{ConfigId, Kind, Name, ObjectKey, Pair, Time, mark_annotations};
 use nsconfig_protocol::{Detail, Item, Resource, Selection, WatchEvent};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::Router;
 use crate::config::{Config, SubjectType};
@@ -32,7 +32,7 @@ impl Router {
     pub fn observe_listed_subject(&mut self, of: &SubjectType, item: &Item, list_began: Time) {
         let whole = item.value();
         let is_readable = whole.is_ok();
-        let mut object = whole.unwrap_or_else(|_| json!({"metadata": item.metadata()}));
+        let mut object = whole.unwrap_or_else(|_| item.outline());
         // Items of a list leave these out, and a subject must not differ by how it came.
         object["apiVersion"] = of.api_version.as_str().into();
         object["kind"] = of.kind.as_str().into();

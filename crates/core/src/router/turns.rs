@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use nsconfig_api::AdoptionPolicy;
-use nsconfig_object::{ConfigId, Goal, Mark, ObjectKey, Observed, Pair};
+use nsconfig_object::{ConfigId, Goal, Mark, ObjectKey, Observed, Pair, Problem, Reason};
 
 use super::Router;
 use crate::desired::Environment;
 use crate::facts::{
-    admit, drop_if_in_place, goal, is_made_once, leaves_alone, lost_its_protection, may_have_say,
-    permit, retried_object,
+    admit, drop_if_in_place, due_reversion, goal, is_made_once, leaves_alone, lost_its_protection,
+    may_have_say, permit, retried_object, reversion_of,
 };
 use crate::messages::{Outcome, Sight};
 use crate::queue::Priority;
@@ -78,6 +78,14 @@ impl Router {
             }
             !leaves_alone(self.view(), desired, &mut admission, environment)
         });
+        if let Some((desired, refusal)) = due_reversion(self.view(), key, environment) {
+            desired_objects.retain(|other| other.pair != desired.pair);
+            desired_objects.push(desired);
+            admission.refused.extend(refusal);
+            admission.reverts = true;
+        }
+        let reversion = |desired| reversion_of(self.view(), desired);
+        admission.reversions = desired_objects.iter().filter_map(reversion).collect();
         for desired in &mut desired_objects {
             desired.shared = admission
                 .followers
@@ -178,6 +186,10 @@ impl Router {
                 }
             }
         }
+        // The present render gets its turns again where the server refuses the reversion too.
+        let is_refused = |(_, it): &(Pair, Problem)| it.reason == Reason::Rejected;
+        let is_hopeless = admission.reverts && outcome.problems.iter().any(is_refused);
+        self.keep_reversion(key, &admission.reversions, is_hopeless);
         let asks_deletion = outcome.asks_deletion.and_then(|id| {
             let view = self.view();
             let mut marks = view.stray_marks(key).chain(view.observed.marks(key));

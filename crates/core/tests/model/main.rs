@@ -3,6 +3,7 @@
 mod accounts;
 mod aggregates;
 mod copies;
+mod exceptions;
 mod history;
 mod once;
 mod pruning;

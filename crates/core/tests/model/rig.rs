@@ -263,8 +263,10 @@ impl Rig {
     pub fn run_for(&mut self, seconds: u64) {
         let mut has_checked = false;
         for round in 0..seconds * 4 {
+            let before = self.now;
             self.now = self.now + Duration::from_millis(250);
             self.router.advance(self.now);
+            self.router.end_exceptions(before);
             self.router.end_waits();
             while self.probe() {}
             self.router.expire_made();

@@ -105,8 +105,8 @@ pub async fn perform(task: Task, cluster: Cluster) -> Event {
             let reply = cluster
                 .write(Write::JsonPatch, &path, &options, &patch)
                 .await;
-            let subject = reply.and_then(|reply| parse::<Value>(&reply));
-            Event::ConditionWritten(key, subject.map(|it| it["status"]["conditions"].clone()))
+            let status = reply.and_then(|reply| nsconfig_protocol::status_conditions(&reply));
+            Event::ConditionWritten(key, status.map(|it| it["conditions"].clone()))
         }
         Task::Post(write, path, body) => {
             let reply = cluster

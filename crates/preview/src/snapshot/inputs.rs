@@ -4,15 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
+use nsconfig_client::{Validation, WriteOptions};
 use nsconfig_core::Priority;
 use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::desired::Listing;
 use nsconfig_core::router::Router;
 use nsconfig_core::sources::Clearance;
 use nsconfig_core::watches::{failed_listing, subject_selection};
-use nsconfig_object::{Kind, Name, ObjectKey, Pair, Time, as_applied_over};
+use nsconfig_object::{Kind, Name, ObjectKey, Pair, Time, as_applied_over, content};
 use nsconfig_operator::{fetch_all, review_access};
-use nsconfig_protocol::{Detail, Resource, Selection};
+use nsconfig_protocol::{Detail, Resource, Selection, Write};
 use nsconfig_renderer::{Document, Scopes};
 use serde_json::Value;
 
@@ -121,7 +122,7 @@ impl Snapshot<'_> {
                 .iter_mut()
                 .for_each(|object| settle_namespace(object, is_namespaced));
             let mut stored = Batch::default();
-            if let Some(resource) = served {
+            if let Some(resource) = served.clone() {
                 self.read_schema(&resource, &kind).await;
                 let keys = HashSet::from_iter(objects.iter().map(ObjectKey::of));
                 let kind = Kind::of(&api_version, &kind);
@@ -135,7 +136,9 @@ impl Snapshot<'_> {
                 if self.overlay.has_cluster() {
                     self.overlay.schemas.prune(&mut object);
                 }
-                let object = match stored.take(&key) {
+                let (file, live) = (object.clone(), stored.take(&key));
+                let before = live.as_ref().ok().cloned().flatten().map(content);
+                let object = match live {
                     Ok(Some(live)) => as_applied_over(live, object),
                     Ok(None) if self.overlay.has_cluster() => as_created(&key, object),
                     // Only a field's manager tells it from a default, which `Exact` leaves.
@@ -146,10 +149,42 @@ impl Snapshot<'_> {
                     _ => object,
                 };
                 let object = as_stored(&key, object, &self.overlay.schemas);
+                let is_changed = before != Some(content(object.clone()))
+                    && !self.overlay.stands_in_for(&api_version, &kind);
+                if let Some(resource) = served.as_ref().filter(|_| is_changed) {
+                    self.changed_files
+                        .push((resource.path(&key.namespace, &key.name), file));
+                }
                 stirred.extend(self.put(&key, Some(&object)).1);
             }
         }
         stirred
+    }
+
+    /// Notes the files' objects that the server finds invalid. Any other refusal may be the caller's alone.
+    pub async fn try_files(&mut self) {
+        let files = std::mem::take(&mut self.changed_files);
+        let tries = files.into_iter().map(|(path, object)| {
+            let (cluster, key) = (self.cluster.clone(), ObjectKey::of(&object));
+            let options = WriteOptions::by("nsconfig")
+                .validation(Validation::Ignore)
+                .dry_run();
+            async move {
+                let error = cluster
+                    .write(Write::Apply, &path, &options, &object)
+                    .await
+                    .err()?;
+                error
+                    .invalid_fields()
+                    .filter(|_| !error.is_immutable_field())?;
+                Some(match key.kind.is_secret() {
+                    true => format!("{key}: {}", error.concealed_problem()),
+                    false => format!("{key}: {}", error.problem()),
+                })
+            }
+        });
+        let refusals = each(tries, || {}).await;
+        self.gaps.extend(refusals.into_iter().flatten());
     }
 
     /// Takes those of these objects for deleted that are not laid over the cluster. Returns the pairs that this bears on.

@@ -19,7 +19,7 @@ use nsconfig_core::router::Router;
 use nsconfig_core::store::{Shelf, Shown};
 use nsconfig_object::{ConfigId, Kind, Name, PLANNED_UID, Pair, Time};
 use nsconfig_operator::Clock;
-use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
+use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection};
 use objects::Marked;
 use overlay::Overlay;
 use serde_json::{Value, json};
@@ -49,6 +49,8 @@ pub struct Snapshot<'a> {
     pub notes: Vec<String>,
     /// The kinds whose marked objects the model has been shown.
     pub resources: HashMap<Kind, Option<Resource>>,
+    /// The files' objects that differ from what is stored, until they have been tried.
+    changed_files: Vec<(Path, Value)>,
     clock: Clock,
     lists_under_way: HashMap<Kind, JoinHandle<Marked>>,
     /// Those that have been listed.
@@ -131,6 +133,7 @@ impl<'a> Snapshot<'a> {
             foreign: foreign.into_keys().collect(),
             records,
             gaps: BTreeSet::new(),
+            changed_files: Vec::new(),
             hidden: BTreeMap::new(),
             notes: stored.notes,
             resources: HashMap::new(),

@@ -31,7 +31,7 @@ pub struct Holding {
     #[serde(flatten)]
     pub object: Member,
     pub role: Role,
-    /// The one that the subject holds, where that can be read.
+    /// The one that the subject holds, where that can be read. A suspended subject's objects may be of any.
     pub revision: Option<u32>,
 }
 
@@ -147,7 +147,9 @@ pub(super) async fn holdings(
             config: config.clone(),
             object: Member::new(view, &pair, Some(key)),
             role,
-            revision: revision.filter(|_| !marks[index].1.is_retained()),
+            revision: revision.filter(|_| {
+                !marks[index].1.is_retained() && view.stated_suspension(&pair).is_none()
+            }),
         }
     };
     Ok(rows.into_iter().map(holding).collect())

@@ -204,6 +204,26 @@ fn a_secret_as_the_subject_lends_its_name_and_keys_but_no_value() {
 }
 
 #[test]
+fn a_secrets_value_stays_secret_in_a_label_or_an_annotation() {
+    for (map, field) in [("labels", ".Labels"), ("annotations", ".Annotations")] {
+        let writer = format!(
+            "{GO_DATA}{{apiVersion: v1, kind: Namespace, metadata: {{name: shop, {map}: {{x: {{{{ $s.plain }}}}, team: blue}} }} }}"
+        );
+        let written = objects(GO, &writer, &shop()).unwrap().remove(0);
+        let mut subject = nsconfig_api::Subject::new(nsconfig_api::ConfigKind::Namespace, &written);
+        subject.holds_secret = true;
+        let named_by = |key: &str| {
+            let template = format!(
+                "{{apiVersion: v1, kind: ConfigMap, metadata: {{name: a-{{{{ {field}.{key} }}}} }} }}"
+            );
+            objects(GO, &template, &subject)
+        };
+        assert_says(named_by("x").unwrap_err(), "is used as a name or a key");
+        assert_eq!(named_by("team").unwrap()[0]["metadata"]["name"], "a-blue");
+    }
+}
+
+#[test]
 fn a_secrets_own_keys_and_the_subjects_text_may_name_things() {
     let copy = "{apiVersion: v1, kind: Secret, metadata: {name: {{ .Labels.team | sha256sum | trunc 8 }}-{{ .Labels.team }} }, data: {{ toJson $s }} }";
     for template in [

@@ -121,8 +121,14 @@ fn kept_early(so_far: &[Moment], statement: &Statement) -> Option<Failure> {
 fn false_halt(change: &Change) -> Option<Failure> {
     let status = Status::of(change.after());
     let mut reasons = status.failures().map(|it| &it["reason"]).peekable();
-    let is_false =
-        status.is_halted() && reasons.peek().is_some() && reasons.all(|it| it == "Unavailable");
+    // A member that has just left still halts it for what it last failed of.
+    let has_left = change.after()["status"]
+        .to_string()
+        .contains("when it was last selected");
+    let is_false = status.is_halted()
+        && !has_left
+        && reasons.peek().is_some()
+        && reasons.all(|it| it == "Unavailable");
     is_false.then(|| {
         NO_FALSE_HALT.broken_at(
             &change.address,

@@ -228,8 +228,12 @@ impl Comparison<'_> {
             !(awaits_status
                 && statements.any(|it| it.template().blueprint.feature == "database client"))
         };
+        // `diff` says that it fails or is kept, and not what an earlier revision or an approval then does.
+        let failing = items(&self.diff["failures"]).flat_map(|it| items(&it["objects"]));
+        let failing = Vec::from_iter(failing.filter_map(address_of));
         self.done
             .iter()
+            .filter(|(address, _)| !failing.contains(address))
             .filter(is_foreseeable)
             .filter_map(surprise)
             .collect()

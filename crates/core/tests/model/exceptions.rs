@@ -1,0 +1,42 @@
+//! Exceptions that run out.
+
+use serde_json::json;
+
+use crate::rig::Rig;
+use crate::waves::{having, sized};
+
+#[test]
+fn an_exception_ends_although_its_subject_has_come_to_fail() {
+    let template =
+        sized("{{ .Values.size }}") + "  a: {{ .Labels.need }}\n  b: x{{ len .Labels }}\n";
+    let exception =
+        json!({"name": "shop", "values": {"size": "big"}, "until": "2030-01-01T00:01:00Z"});
+    let spec = json!({"values": {"size": "small"}, "valuesFor": [exception]});
+    for (labels, restarts) in [
+        (&["a"][..], false),
+        (&["a"], true),
+        (&["a", "need", "c"], false),
+    ] {
+        let mut rig = Rig::new();
+        rig.is_invalid = |object| object["data"]["b"] == "x3";
+        rig.namespace("shop", &["a", "need"]);
+        rig.config("a", &[&template], spec.clone());
+        rig.run_for(5);
+        rig.namespace("shop", labels);
+        rig.run_for(5);
+        if restarts {
+            rig.restart();
+            rig.namespace("shop", labels);
+            rig.config("a", &[&template], spec.clone());
+            rig.list("ConfigMap");
+        }
+        rig.run_for(45);
+        assert_eq!(having(&rig, "big"), 1);
+        rig.run_for(20);
+        assert_eq!(having(&rig, "small"), 1, "{labels:?} {restarts}");
+        assert_eq!(rig.tally("a").subjects.failed, 1);
+        rig.namespace("shop", &["a", "need"]);
+        rig.run_for(5);
+        assert_eq!(rig.tally("a").subjects.failed, 0);
+    }
+}
