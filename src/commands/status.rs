@@ -329,6 +329,14 @@ fn waves(name: &str, rollout: &RolloutStatus, page: &mut Page) {
             ),
         );
     }
+    let held: u32 = rollout.revisions.iter().map(|share| share.subjects).sum();
+    if held < *total {
+        let rest = total - held;
+        page.line(
+            Tone::Plain,
+            format!("    {rest} of {total} have none yet, or are suspended and behind"),
+        );
+    }
     let until = rollout
         .soak_ends
         .as_ref()

@@ -483,7 +483,8 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
     with(1, "old", "k").enforce(&s);
     let unrelated = json!({"subject": {"apiVersion": "v1", "kind": "Service"}, "labelSelector": {"matchLabels": {"test": "$ID"}}});
     let metadata = json!({"name": "$ID-services", "labels": {"test": "$ID"}});
-    s.create(&json!({"apiVersion": "nsconfig.io/v1alpha1", "kind": "ResourceConfig", "metadata": metadata, "spec": unrelated}).to_string());
+    let unrelated = json!({"apiVersion": "nsconfig.io/v1alpha1", "kind": "ResourceConfig", "metadata": metadata, "spec": unrelated});
+    s.create(&unrelated.to_string());
     let roles = s.nsconfig_with_input(
         &["rbac", "-f-", "-n$ID-system", "--previewer=$ID-system/ci"],
         &with(1, "old", "k").text(),
@@ -493,7 +494,7 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
     let previewer = s.as_service_account("$ID-system", "ci");
     let run = |edit: Config| {
         let arguments = ["diff", "--config-selector=test=$ID", "-n$ID-system", "-f-"];
-        previewer.nsconfig_with_input(&arguments, &edit.text())
+        previewer.nsconfig_with_input(&arguments, &format!("{}\n---\n{unrelated}", edit.text()))
     };
     eventually("the role to count", || {
         run(with(1, "old", "k")).code == Some(0)

@@ -81,6 +81,8 @@ fn an_invalid_config_holds_back_only_the_subjects_that_it_may_select() {
     tenant(&s, "shop", &["a"]);
     when(&s, NAMESPACE, "$ID-shop", "True");
     assert!(condition(&s.get(NAMESPACE, "$ID-bank"), TYPE).is_null());
+    tenant(&s, "shop", &[]);
+    when(&s, NAMESPACE, "$ID-shop", Value::Null);
 }
 
 #[test]

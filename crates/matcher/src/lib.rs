@@ -9,7 +9,7 @@ use std::sync::Arc;
 use nsconfig_api::{Identity, Selector, Spec, Subject, TextMap, is_system_namespace};
 use nsconfig_renderer::{Diagnostic, Lookup, Prelude, StatusWatch, TimeLimit};
 
-use clause::{Clause, Clauses, Place, TemplateClause};
+use clause::{Clause, Clauses, Place, TemplateClause, Test};
 pub use mismatch::Mismatch;
 use mismatch::{Reason, shortened};
 
@@ -88,6 +88,19 @@ impl Matcher {
         ineligible(subject, allow_system_namespaces || self.names_namespace).is_some()
             || fails(&self.required)
             || (!self.alternatives.is_empty() && self.alternatives.iter().all(fails))
+    }
+
+    /// A label that every selected subject has, as its key and value.
+    pub fn required_label(&self) -> Option<(&str, &str)> {
+        self.required
+            .on_subject
+            .iter()
+            .find_map(|clause| match &clause.test {
+                Test::OneOf(values) if clause.place == Place::Label && values.len() == 1 => {
+                    Some((&*clause.key, &*values[0]))
+                }
+                _ => None,
+            })
     }
 
     /// Whether any match so far may have depended on a subject's status or `resourceVersion`.

@@ -127,7 +127,7 @@ pub struct DesiredObject {
     pub may_create: bool,
     pub subject: SubjectIdentity,
     pub lineage: BTreeSet<ConfigId>,
-    /// The whole object as it will be once its subject's exceptions have run out, where that differs.
+    /// The whole object as it will be once its subject's exceptions have run out, where that differs. `null` where it will go.
     pub after_exceptions: Option<Box<str>>,
     /// This and the rest are filled in once all of an object's claims are known.
     pub shared: bool,
@@ -387,6 +387,11 @@ impl DesiredObject {
     /// For an object that was made once, by this pair or by one that it follows: only its mark is written.
     pub fn only_mark(&mut self) {
         self.leave_to_others();
+        self.forbid_creation();
+    }
+
+    /// Nor is it then deleted to be made again.
+    pub fn forbid_creation(&mut self) {
         (self.may_create, self.recreate) = (false, false);
     }
 

@@ -1,6 +1,6 @@
 //! What applying some files, and deleting configs, would do.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use nsconfig_core::config::Config;
@@ -160,8 +160,10 @@ async fn make_changes<'a>(
         let why = make_edit(&mut snapshot, id, edit.as_ref()).await?;
         warnings.extend(why.map(|why| format!("{id}: no object changes{why}")));
     }
-    snapshot.require_subjects_of(|id| edits.contains_key(id))?;
-    let in_files = request.given.objects.iter().chain(&request.base.objects);
+    snapshot.require_subjects_of(|id| is_changed(&snapshot, edits, id))?;
+    let [given, base] =
+        [&request.given, &request.base].map(|it| HashSet::<_>::from_iter(&it.objects));
+    let in_files = given.symmetric_difference(&base);
     let kinds = BTreeSet::from_iter(in_files.map(|object| ObjectKey::of(object).kind.clone()));
     snapshot.require_subjects(|of| kinds.contains(&of.kind()))?;
     let mut stirred = snapshot.lay_over(request.given.objects.clone()).await;
@@ -171,6 +173,13 @@ async fn make_changes<'a>(
     preview.follow(stirred);
     preview.follow_deferred_deletions();
     Ok((preview, warnings))
+}
+
+fn is_changed(snapshot: &Snapshot, edits: &Edits, id: &ConfigId) -> bool {
+    let stored = snapshot.configs.get(id).map(|it| &it["spec"]);
+    edits
+        .get(id)
+        .is_some_and(|edit| edit.as_ref().map(|it| &it["spec"]) != stored)
 }
 
 /// Finds whom each config selects as things are.
@@ -265,6 +274,10 @@ fn conclude(
     let mut configs = Vec::new();
     for id in &ids {
         let edit = edits.get(id);
+        let config = snapshot.router.view().configs.mode(id).active();
+        if config.is_some_and(|it| snapshot.is_refused(&it.subjects)) {
+            continue;
+        }
         let unlisted = tally(&snapshot.router, id)
             .unlisted
             .filter(|_| edit.is_some());

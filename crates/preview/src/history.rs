@@ -85,8 +85,9 @@ fn log(revision: &Revision) -> RevisionLog {
             format!("wave {number} released; subjects: {}", wave.subjects),
         ));
         steps.extend(
-            wave.halted_at
-                .map(|time| (time, format!("halted at wave {number}"))),
+            wave.halts
+                .iter()
+                .map(|time| (*time, format!("halted at wave {number}"))),
         );
     }
     let others = revision

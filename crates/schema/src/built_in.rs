@@ -134,9 +134,12 @@ pub(crate) fn metadata() -> &'static KindSchema {
 }
 
 /// The apiVersions and kinds of one of Kubernetes' API groups.
+pub(crate) fn kinds() -> impl Iterator<Item = (&'static str, &'static str)> {
+    KINDS.keys().copied()
+}
+
 pub(crate) fn kinds_of(group: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let kinds = KINDS.keys().copied();
-    kinds.filter(move |(api_version, _)| crate::group_of(api_version) == group)
+    kinds().filter(move |(api_version, _)| crate::group_of(api_version) == group)
 }
 
 #[cfg(test)]

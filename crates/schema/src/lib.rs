@@ -145,7 +145,8 @@ impl Schemas {
 
 /// For one of Kubernetes' groups that lacks the kind, or has it in other versions.
 fn unknown_type(group: &str, kind: &str) -> Violation {
-    let (field, suggestion) = match built_in::kinds_of(group).find(|(_, known)| *known == kind) {
+    let mut kinds = built_in::kinds_of(group).chain(built_in::kinds());
+    let (field, suggestion) = match kinds.find(|(_, known)| *known == kind) {
         Some((api_version, _)) => ("apiVersion", Some(api_version.to_owned())),
         None => (
             "kind",

@@ -208,6 +208,12 @@ fn wrong_format(schema: &Schema, value: &Value) -> Option<String> {
                     .is_some_and(|text| QUANTITY_TEXT.is_match(text.trim())),
             "a quantity, such as 500m or 8Gi",
         ),
+        ("int32", Value::Number(number)) => (
+            number
+                .as_f64()
+                .is_some_and(|it| (i32::MIN.into()..=i32::MAX.into()).contains(&it)),
+            "a whole number of 32 bits",
+        ),
         // Go's decoder skips line breaks.
         ("byte", Value::String(text)) => (
             BASE64_STANDARD

@@ -106,6 +106,16 @@ fn built_in_kinds_are_held_to_kubernetes_schemas() {
                 ".kind is not known in Kubernetes 1.37; did you mean `ConfigMap`?",
             ),
             (
+                "app/v1 Deployment",
+                "spec: {}",
+                ".apiVersion is not known in Kubernetes 1.37; did you mean `apps/v1`?",
+            ),
+            (
+                "v1 Service",
+                "spec: {ports: [{port: 99999999999}]}",
+                ".spec.ports[0].port must be a whole number of 32 bits",
+            ),
+            (
                 "batch/v1beta1 CronJob",
                 "spec: {}",
                 ".apiVersion is not known in Kubernetes 1.37; did you mean `batch/v1`?",
@@ -223,7 +233,7 @@ fn names_and_labels_follow_the_rules_of_their_kind() {
             &format!("{{name: {}}}", "a".repeat(53)),
             ".metadata.name",
         ),
-        ("rbac/v1 Role", "{name: a}", ".kind"),
+        ("rbac/v1 Role", "{name: a}", ".apiVersion"),
         ("example.com/v1 Team", "{name: 'a:b'}", ".metadata.name"),
         ("rbac.authorization.k8s.io/v1 Role", "{name: 'A:b'}", ""),
         ("user.openshift.io/v1 User", "{name: a@b}", ""),

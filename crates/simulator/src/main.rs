@@ -6,6 +6,8 @@ mod coverage;
 mod expected;
 mod failure;
 mod fault_run;
+#[cfg(feature = "fleet")]
+mod fleet;
 mod generator;
 mod history;
 mod installation;
@@ -34,6 +36,7 @@ use clap::Parser;
 use crate::report::Report;
 use crate::trial::{Explanation, Trial};
 
+#[cfg(not(feature = "fleet"))]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
@@ -67,6 +70,10 @@ struct Args {
     /// List every failing seed, and the pairs of features that never met
     #[arg(long)]
     verbose: bool,
+    /// Play no histories, and measure the operator in a roll-out to each of these numbers of namespaces
+    #[cfg(feature = "fleet")]
+    #[arg(long, value_delimiter = ',')]
+    fleet: Vec<usize>,
     /// How many run at once [default: one for each core]
     #[arg(long)]
     threads: Option<NonZero<usize>>,
@@ -74,6 +81,11 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
+    #[cfg(feature = "fleet")]
+    if !args.fleet.is_empty() {
+        args.fleet.iter().copied().for_each(fleet::measure);
+        return ExitCode::SUCCESS;
+    }
     let explanation = Explanation {
         about: args.about.as_deref(),
         shrinks: !args.no_shrink,

@@ -1,7 +1,7 @@
 //! The virtual clock, and everything that happens by it, in an order that the seed decides.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use futures::channel::oneshot;
@@ -53,6 +53,10 @@ pub struct Simulation {
     pub troubles: Troubles,
     /// How many objects at rest the engine is charged for, beyond those in the store.
     pub crowd: u32,
+    /// Of each process that starts. With none, the seed decides.
+    pub concurrency: Option<usize>,
+    /// The real time that the operator's own code has taken.
+    pub operator_time: Duration,
     is_traced: bool,
     rng: Rng,
     processes: BTreeMap<usize, Process>,
@@ -76,6 +80,8 @@ impl Simulation {
             counts: Counts::default(),
             troubles: Troubles::default(),
             crowd: 0,
+            concurrency: None,
+            operator_time: Duration::ZERO,
             is_traced,
             rng,
             processes: BTreeMap::new(),
@@ -240,7 +246,7 @@ impl Simulation {
         }
         self.counts.starts += 1;
         self.trace(format_args!("#{} starts", self.counts.starts));
-        let concurrency = [1, 4, 32][self.rng.usize(..3)];
+        let concurrency = self.concurrency.unwrap_or([1, 4, 32][self.rng.usize(..3)]);
         installation::provide_key(&mut self.store);
         let engine = directly(&mut self.store, |it| Engine::start(it, concurrency));
         let process = Process::new(engine, self.now());
@@ -271,8 +277,9 @@ impl Simulation {
         let steps = [1, 3, 50][self.rng.usize(..3)];
         if let Some(process) = self.processes.get_mut(&number) {
             let objects = self.store.objects().iter().len() as u32 + self.crowd;
-            process.run(steps, objects, &mut self.store.now, || {
-                self.rng.u8(..4) == 0
+            let reconnects = || self.rng.u8(..4) == 0;
+            timed(&mut self.operator_time, || {
+                process.run(steps, objects, &mut self.store.now, reconnects)
             });
         }
         self.poll(number);
@@ -290,16 +297,18 @@ impl Simulation {
         let line = self
             .is_traced
             .then(|| format!("#{number} hears of {}: {event:?}", watch.resource()));
-        process.handle(Event::Watch(id, event), self.store.now);
+        timed(&mut self.operator_time, || {
+            process.handle(Event::Watch(id, event), self.store.now)
+        });
         self.trace(format_args!("{}", line.unwrap_or_default()));
     }
 
     fn poll(&mut self, number: usize) {
         let process = self.processes.get_mut(&number);
-        for call in process
-            .map(|process| process.poll(self.store.now))
-            .unwrap_or_default()
-        {
+        let calls = timed(&mut self.operator_time, || {
+            process.map(|it| it.poll(self.store.now))
+        });
+        for call in calls.unwrap_or_default() {
             self.counts.requests += 1;
             self.counts.writes += u64::from(call.operation.is_write());
             let fault = self
@@ -368,6 +377,13 @@ impl Simulation {
         }
         self.published = self.store.version();
     }
+}
+
+fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = work();
+    *total += start.elapsed();
+    result
 }
 
 fn watches(processes: &mut BTreeMap<usize, Process>) -> impl Iterator<Item = &mut Watch> {

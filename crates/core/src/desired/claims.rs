@@ -15,7 +15,7 @@ pub struct Claim {
     /// When the pair began to render the object.
     pub since: Time,
     /// It keeps nothing: the object is in a namespace that was made for an earlier subject of this
-    /// name, or the claim is foreseen and the subject's own revision has let the object go.
+    /// name, or the claim is foreseen or kept and the subject's own revision has let the object go.
     pub is_forfeited: bool,
 }
 

@@ -8,6 +8,7 @@ mod descent;
 mod environment;
 mod faults;
 mod foreseen;
+mod label_index;
 mod member;
 mod pairs;
 mod refusals;
@@ -374,10 +375,14 @@ impl Desired {
         self.queue.pop(|id, done| {
             let config = renderable(id)?;
             let (takes_all, results) = (tracks_unselected(config), self.results.get(id));
-            let mut rest = subjects.after(&config.subjects, done);
-            let next = rest.find(|(name, subject)| {
+            let is_due = |(name, subject): &(&Name, &Subject)| {
                 takes_all || concerns(config, results, name, Some(subject))
-            });
+            };
+            let needs_all = takes_all || results.is_some_and(|it| it.has_any_after(done));
+            let next = match subjects.labelled_after(config, done).filter(|_| !needs_all) {
+                Some(mut labelled) => labelled.find(is_due),
+                None => subjects.after(&config.subjects, done).find(is_due),
+            };
             next.map(|(name, _)| name.clone())
         })
     }
@@ -577,6 +582,17 @@ impl Results {
             || self.lacks.contains_key(subject)
             || self.skips.contains_key(subject)
             || self.hidden.contains(subject)
+    }
+
+    fn has_any_after(&self, done: Option<&Name>) -> bool {
+        let lasts = [
+            self.claimed.keys().next_back(),
+            self.troubles.keys().next_back(),
+            self.lacks.keys().next_back(),
+            self.skips.keys().next_back(),
+            self.hidden.last(),
+        ];
+        lasts.into_iter().any(|last| last > done)
     }
 
     /// Before the rest of the evaluation is taken in.

@@ -10,6 +10,7 @@ use nsconfig_object::{
     owner_references,
 };
 use nsconfig_renderer::{PartialRender, Rendered, Rendering, Source};
+use serde_json::Value;
 
 use super::aggregate::{Aggregate, Membership};
 use super::claims::{ClaimState, Likeness, Terms};
@@ -53,13 +54,15 @@ pub fn evaluate(
     let at = |now| guarded(|| match_and_render(config, pair, subjects, settings, environment, now));
     let mut evaluation = at(now);
     if config.has_deadline_for(&pair.subject, now) {
-        let later = at(Time::END).objects.into_iter();
-        let later = BTreeMap::from_iter(later.map(|(it, _)| (it.key.clone(), it)));
+        let later = at(Time::END);
+        let is_whole = !later.trouble.is_incomplete();
+        let later = BTreeMap::from_iter(later.objects.iter().map(|(it, _)| (&it.key, it)));
         for (desired, _) in &mut evaluation.objects {
-            let other = later
-                .get(&desired.key)
-                .filter(|it| it.digest != desired.digest);
-            desired.after_exceptions = other.map(|it| it.whole().to_string().into());
+            let object = match later.get(&desired.key) {
+                Some(other) => (other.digest != desired.digest).then(|| other.whole()),
+                None => is_whole.then_some(Value::Null),
+            };
+            desired.after_exceptions = object.map(|it| it.to_string().into());
         }
     }
     evaluation
@@ -364,8 +367,11 @@ impl Evaluation {
         });
         for (desired, _) in &mut self.objects {
             // What goes with the subject is not made again, or its deletion would never end.
-            desired.may_create &= config.is_policy_for_subjects(&desired.key.kind)
-                && owner_references(&desired.body).next().is_none();
+            let kind = &desired.key.kind;
+            let is_needed = config.is_policy_for_subjects(kind) || kind.is_binding();
+            if !is_needed || owner_references(&desired.body).next().is_some() {
+                desired.forbid_creation();
+            }
         }
         // What its templates look up there is being deleted too.
         if subject.home().is_some_and(|name| !is_open(name)) {

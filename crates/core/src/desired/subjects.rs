@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 use super::conditions;
 use super::descent::lineage_in;
+use super::label_index::LabelIndex;
 use crate::config::{Config, SubjectType};
 use crate::settings::Scope;
 
@@ -78,6 +79,7 @@ pub enum SubjectChange {
 #[derive(Default)]
 struct List {
     known: BTreeMap<Name, Box<KnownSubject>>,
+    by_label: LabelIndex,
     listing: Listing,
     /// Where the kind was not served for a while, the subjects that have been deleted since it is
     /// again. Others that are missing went with their CRD.
@@ -157,6 +159,30 @@ impl Subjects {
         rest.into_iter()
             .flatten()
             .map(|(name, known)| (name, &known.subject))
+    }
+
+    /// The same, but only those with the label that the config requires. None unless that is [indexed](Self::index_for).
+    pub(super) fn labelled_after<'a>(
+        &'a self,
+        config: &'a Config,
+        name: Option<&Name>,
+    ) -> Option<impl Iterator<Item = (&'a Name, &'a Subject)> + use<'a>> {
+        let list = self.lists.get(&config.subjects)?;
+        let names = list
+            .by_label
+            .after(config.matcher.required_label()?, name)?;
+        Some(names.map(|name| (name, &list.known[name].subject)))
+    }
+
+    pub(crate) fn index_for(&mut self, config: &Config) {
+        if let Some((list, (key, _))) = self
+            .lists
+            .get_mut(&config.subjects)
+            .zip(config.matcher.required_label())
+        {
+            list.by_label
+                .add_key(key, list.known.iter().map(|(name, it)| (name, &it.subject)));
+        }
     }
 
     pub fn listing_of(&self, of: &SubjectType) -> &Listing {
@@ -243,7 +269,10 @@ impl Subjects {
             .map(jiff::Timestamp::as_second);
         let content = (extent != Extent::Unreadable && !of.kind().is_namespace())
             .then(|| keyring.digest(&as_authored(object)));
-        let known = &mut self.lists.entry(of.clone()).or_default().known;
+        let List {
+            known, by_label, ..
+        } = self.lists.entry(of.clone()).or_default();
+        by_label.replace(name, known.get(name).map(|it| &it.subject), Some(&subject));
         let change = match known.get(name) {
             None => SubjectChange::Life,
             Some(old) if old.subject.uid != subject.uid => SubjectChange::Replacement,
@@ -283,7 +312,9 @@ impl Subjects {
 
     pub(crate) fn remove(&mut self, of: &SubjectType, name: &Name) {
         if let Some(list) = self.lists.get_mut(of) {
-            list.known.remove(name);
+            let old = list.known.remove(name);
+            list.by_label
+                .replace(name, old.as_ref().map(|it| &it.subject), None);
             if let (Some(deleted), Listing::Complete) =
                 (&mut list.deleted_since_outage, &list.listing)
             {

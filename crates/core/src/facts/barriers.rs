@@ -8,6 +8,7 @@ use nsconfig_renderer::Source;
 use super::View;
 use super::authority::{has_say, may_have_say};
 use super::retention::{Guarding, guarding, is_retained, lost_its_protection};
+use super::reversions::lost_with_exception;
 use crate::config::{Answer, Candidates, Config, SubjectType, has_run_out};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Listing, Trouble};
@@ -21,18 +22,28 @@ const MAX_TROUBLES_READ: usize = 64;
 /// The only source of [`Leaver`]s.
 pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departures {
     let mut departures = Departures::default();
-    for mark in view
-        .stray_marks(key)
-        .filter(|mark| may_have_left(view, key, &mark.pair) && !view.configs.has_left_behind(mark))
-    {
+    for mark in view.stray_marks(key) {
         let pair = mark.pair.clone();
-        let barriers = view
-            .configs
-            .modes()
-            .filter_map(|(id, _)| of_config(view, id, key, mark, facts.horizon));
+        // Where an exception's end takes the object, no failure for this subject leaves any doubt.
+        let loser = lost_with_exception(view, key, mark);
+        let has_left =
+            (loser.is_some() && view.is_in_scope(&pair)) || may_have_left(view, key, &pair);
+        if !has_left || view.configs.has_left_behind(mark) {
+            continue;
+        }
+        let is_moot = |id: &ConfigId, barrier: &Barrier| {
+            matches!(barrier, Barrier::Doubt(_))
+                && loser.as_ref().is_some_and(|it| it.config == *id)
+        };
+        let barriers = view.configs.modes().filter_map(|(id, _)| {
+            of_config(view, id, key, mark, facts.horizon).filter(|it| !is_moot(id, it))
+        });
         let barrier = barriers
             .chain(view.suspension(&pair).map(|_| Barrier::Paused))
-            .chain(of_successor(view, key, &pair, facts.withdrawn_at))
+            .chain(
+                of_successor(view, key, &pair, facts.withdrawn_at)
+                    .filter(|it| !is_moot(&pair.config, it)),
+            )
             .chain(of_failing_config(view, &pair))
             .chain(super::staging::awaits_wave(view, key, &pair).then_some(Barrier::Paused))
             .chain(of_namespace(view, key, mark))

@@ -11,6 +11,7 @@ use nsconfig_object::{
 use super::View;
 use super::authority::{has_say, is_untried, may_have_say, may_write, powerless};
 use super::retention::{Guarding, guarding, is_undeletable};
+use super::reversions::lost_with_exception;
 use super::staging::{has_lapsed, revision_rendered};
 use crate::configs::Mode;
 use crate::desired::{Claim, ClaimState, Likeness, Trouble};
@@ -62,6 +63,12 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
                 ClaimState::Doubtful => view.observed.marks(key).any(is_enforced),
                 ClaimState::Kept => false,
             };
+        let is_lost =
+            |mark: &Mark| mark.pair == pair && lost_with_exception(view, key, mark).is_some();
+        if !is_known && view.observed.marks(key).any(is_lost) {
+            admission.forfeited.push(pair);
+            continue;
+        }
         if !is_known {
             admission.keeps_alive |= keeps(&pair);
             continue;

@@ -114,8 +114,13 @@ pub fn is_spent(view: View, id: &ConfigId, written: &WrittenCondition) -> bool {
 /// `is_current` tells that the config's list shows the subject as it is.
 fn verdict(view: View, pair: &Pair, written: &WrittenCondition, is_current: bool) -> Verdict {
     let id = &pair.config;
+    let has_no_claim = view.desired.claimed_by(pair).is_none();
     match view.configs.mode(id) {
         Mode::Active(_) if !is_named(view, id, written) => Verdict::Unselected,
+        Mode::Missing(_) if has_no_claim && view.desired.selected_count(id) > 0 => {
+            Verdict::Unselected
+        }
+        Mode::Broken(_) if has_no_claim && is_ruled_out(view, pair, written) => Verdict::Unselected,
         Mode::Active(_) if is_current => of_pair(view, pair),
         Mode::Missing(_) => match view.configs.missing_since(id) {
             Some(since) if view.now.since(since) < FORCED_SYNC_TIME => Verdict::Unknown,
@@ -168,7 +173,12 @@ fn of_pair(view: View, pair: &Pair) -> Verdict {
         return waiting("Terminating", "the subject is being deleted");
     }
     if trouble.is_some_and(|trouble| trouble.is_incomplete()) {
-        return waiting("Progressing", "a template waits for what it comes after");
+        // It may be failing, and only seem to wait while what it comes after is written again.
+        return Verdict::Late(Cause::new(
+            id,
+            "Progressing",
+            "a template waits for what it comes after",
+        ));
     }
     // What only a later revision adds is not missing from the one that the subject holds.
     let is_held = |(_, claim): &(&ObjectKey, &Claim)| claim.terms.standing != ClaimState::Foreseen;

@@ -50,8 +50,14 @@ impl Made {
 pub struct Reversion {
     /// The digest in the mark that the exception wrote.
     pub from: Digest,
-    /// The whole object, as JSON.
+    /// The whole object, as JSON. `null` where only the exception gave it.
     pub to: Box<str>,
+}
+
+impl Reversion {
+    pub fn is_removal(&self) -> bool {
+        &*self.to == "null"
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,6 +12,7 @@ use super::waves::divide;
 use crate::config::Config;
 
 const SAMPLE_SIZE: usize = 5;
+const MOST_HALTS: usize = 10;
 /// The places of subjects that have left are kept for their return, until there are this many.
 const MOST_VACANT_PLACES: usize = 5_000;
 
@@ -315,11 +316,16 @@ impl<'a> Decision<'a> {
         let any_is = |wanted: MemberState| self.judged(number).any(|(_, state)| *state == wanted);
         if self.failures(number).next().is_some() {
             latest.proven_since = None;
-            latest.waves[index]
-                .halted_at
-                .get_or_insert(self.now.unix_seconds());
+            let wave = &mut latest.waves[index];
+            if !std::mem::replace(&mut wave.is_halted, true) {
+                wave.halts.push(self.now.unix_seconds());
+                wave.halts
+                    .drain(..wave.halts.len().saturating_sub(MOST_HALTS));
+            }
             return Err(Wait::Recovery);
         }
+        // After a restart, one that is under way may turn out to fail as it did.
+        latest.waves[index].is_halted &= any_is(MemberState::UnderWay);
         if any_is(MemberState::Unhealthy) {
             latest.proven_since = None;
             return Err(Wait::Health);
@@ -344,12 +350,13 @@ impl<'a> Decision<'a> {
         }
         let wave = self.config.spec.waves().get(index);
         if let Some(since) = latest.proven_since {
-            let end = wave
-                .and_then(|wave| wave.soak)
-                .map(|soak| Time::from_unix_seconds(since) + soak);
-            return end
-                .filter(|end| self.now < *end)
-                .map_or(Ok(None), |end| Err(Wait::Soak(end)));
+            let soak = wave.and_then(|wave| wave.soak);
+            match soak.map(|soak| Time::from_unix_seconds(since) + soak) {
+                Some(end) if self.now < end => return Err(Wait::Soak(end)),
+                // Nobody has stayed through the soak.
+                Some(_) if witnesses().next().is_none() => {}
+                _ => return Ok(None),
+            }
         }
         Ok(match wave.filter(|wave| !wave.optional) {
             Some(_) if latest.waves[index].subjects > 0 => {
@@ -386,7 +393,7 @@ impl<'a> Decision<'a> {
                 cutoff,
                 released_at,
                 subjects,
-                halted_at: None,
+                ..ReleasedWave::default()
             });
             latest.proven_since = None;
             revision = latest.number;

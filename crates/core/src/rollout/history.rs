@@ -75,8 +75,12 @@ pub struct ReleasedWave {
     pub cutoff: Option<Digest>,
     pub released_at: i64,
     pub subjects: u32,
-    /// When the roll-out first halted with this as its last wave.
-    pub halted_at: Option<i64>,
+    /// The last few times that the roll-out halted with this as its last wave.
+    #[serde(default)]
+    pub halts: Vec<i64>,
+    /// The last of those has not ended.
+    #[serde(default)]
+    pub is_halted: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

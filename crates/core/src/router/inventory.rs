@@ -79,10 +79,14 @@ impl Router {
         self.inventory.note_reversion(key, kept);
     }
 
-    /// Gives those objects of a failing pair a turn that may have to go back to what they were.
+    /// Gives those objects of a failing subject a turn that may have to go back to what they were.
     pub(super) fn consider_reversions(&mut self, pair: &Pair, priority: Priority) {
         if self.desired.trouble(&pair.config, &pair.subject).is_some() {
-            let is_its = |key: &&ObjectKey| self.view().pairs_of(key).any(|it| it == pair);
+            let is_its = |key: &&ObjectKey| {
+                self.view()
+                    .pairs_of(key)
+                    .any(|it| it.subject == pair.subject)
+            };
             let keys = self.inventory.revertible().filter(is_its).cloned();
             self.enqueue_all(keys.collect(), priority);
         }

@@ -14,6 +14,8 @@ use crate::schedule::{Turn, Waiting};
 
 /// When more pairs than this must be rendered again at once, that is a roll-out.
 pub(super) const MAX_LIVE_BATCH: usize = 100;
+/// Past this many configs, an index of subjects is worth its memory.
+const MANY_CONFIGS: usize = 16;
 
 impl Router {
     /// Queues the pairs that depend on an answer that has come or changed.
@@ -54,6 +56,9 @@ impl Router {
 
     pub(super) fn sweep(&mut self, id: &ConfigId, priority: Priority) {
         if let Some(config) = renderable(&self.configs, &self.subjects, id) {
+            if self.configs.modes().nth(MANY_CONFIGS).is_some() {
+                self.subjects.index_for(config);
+            }
             self.desired
                 .sweep(config, &self.subjects, priority, self.now);
             if self.configs.account(id).is_some() {

@@ -252,8 +252,12 @@ impl Router {
         for pair in BTreeSet::from_iter(writes.map(|written| &written.pair)) {
             let aggregate = self.desired.aggregate(&pair.config);
             let roster = aggregate
-                .filter(|_| pair.is_aggregate() && !is_repair)
+                .filter(|_| pair.is_aggregate())
                 .map_or(0, |it| it.roster());
+            // An author's edits are no loop, and nor are subjects that join an aggregate.
+            let latest = self.states.get(&pair.config).and_then(|it| it.latest());
+            let cause = roster.wrapping_add(latest.map_or(0, |it| it.number));
+            let roster = if is_repair { 0 } else { cause };
             self.schedule.note_write(key, pair, roster, self.now);
         }
         if let Some(last) = report

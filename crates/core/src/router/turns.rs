@@ -78,10 +78,12 @@ impl Router {
             }
             !leaves_alone(self.view(), desired, &mut admission, environment)
         });
-        if let Some((desired, refusal)) = due_reversion(self.view(), key, environment) {
-            desired_objects.retain(|other| other.pair != desired.pair);
-            desired_objects.push(desired);
-            admission.refused.extend(refusal);
+        let mut former_holder = None;
+        if let Some(due) = due_reversion(self.view(), key, environment) {
+            desired_objects.retain(|other| other.pair != due.desired.pair);
+            desired_objects.push(due.desired);
+            admission.refused.extend(due.refusal);
+            former_holder = due.leaver;
             admission.reverts = true;
         }
         let reversion = |desired| reversion_of(self.view(), desired);
@@ -102,6 +104,7 @@ impl Router {
             || left_out.any(|pair| may_have_say(self.view(), &pair.config, key));
         let permit = permit(self.view(), key, self.prune.stray(key), &desired_objects);
         let mut goal = goal(self.view(), key, desired_objects, permit.leavers);
+        goal.leavers.extend(former_holder);
         goal.yielding.extend(permit.yielding);
         goal.yielding.extend(admission.powerless.iter().cloned());
         goal.powerless.extend(admission.powerless.iter().cloned());

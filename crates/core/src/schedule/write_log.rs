@@ -9,7 +9,7 @@ const MAX_WRITES: u32 = 10;
 const WINDOW: Duration = Duration::from_secs(60);
 const SLOWED_PERIOD: Duration = Duration::from_secs(30);
 
-/// Writes count for each pair by itself, and for each roster of an aggregate: many subjects that fill one object are no loop.
+/// Writes count for each pair by itself, and for each revision and each roster of an aggregate: many subjects that fill one object are no loop.
 #[derive(Default)]
 pub struct WriteLog {
     /// Hashes of an object and a pair, which are a fraction of their size.

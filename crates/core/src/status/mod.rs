@@ -15,7 +15,7 @@ pub use failure_events::{Audience, FailureEvents, Notice};
 pub use fights::Fights;
 pub use metrics::Metrics;
 use nsconfig_api::{Condition, RolloutStatus, Status};
-use nsconfig_object::{ConfigId, Time, backoff};
+use nsconfig_object::{ConfigId, Reason, Time, backoff};
 use nsconfig_protocol::ApiError;
 use serde::Deserialize;
 use serde_json::Value;
@@ -216,6 +216,16 @@ impl StatusWriter {
         if reporter.stored != Status::deserialize(&reply["status"]).unwrap_or_default() {
             reporter.sent = None;
             return None;
+        }
+        // Each halt of a roll-out is news.
+        let waits_for = status
+            .rollout
+            .as_ref()
+            .and_then(|it| it.waiting_for.as_deref());
+        if waits_for.is_some_and(|it| it != RolloutStatus::RECOVERY) {
+            reporter
+                .announced
+                .take_if(|(_, reason)| *reason == Reason::RolloutHalted.to_string());
         }
         let verdict = verdict(reporter.sent.insert(status))?.clone();
         let Condition {

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::rig::Rig;
+use crate::rig::{Rig, id};
 use crate::waves::{having, sized};
 
 #[test]
@@ -38,5 +38,40 @@ fn an_exception_ends_although_its_subject_has_come_to_fail() {
         rig.namespace("shop", &["a", "need"]);
         rig.run_for(5);
         assert_eq!(rig.tally("a").subjects.failed, 0);
+    }
+}
+
+#[test]
+fn what_only_an_exception_gave_goes_with_it_although_its_subject_fails_and_its_config_is_renamed() {
+    let need = "  need: '{{ .Labels.need }}'\n";
+    let extra = sized("extra").replace("own", "extra");
+    let template = format!(
+        "{}{need}{{{{ if eq .Values.size \"big\" }}}}---\n{extra}{{{{ end }}}}",
+        sized("{{ .Values.size }}")
+    );
+    let exception =
+        json!({"name": "shop", "values": {"size": "big"}, "until": "2030-01-01T00:01:00Z"});
+    let selector = json!({"matchLabels": {"a": "on"}});
+    let spec =
+        json!({"labelSelector": selector, "values": {"size": "small"}, "valuesFor": [exception]});
+    for is_renamed in [false, true] {
+        let mut rig = Rig::new();
+        rig.namespace("shop", &["a", "need"]);
+        rig.config("a", &[&template], spec.clone());
+        rig.run_for(5);
+        rig.namespace("shop", &["a"]);
+        rig.run_for(5);
+        if is_renamed {
+            rig.config("b", &[&template], spec.clone());
+            rig.router.assume_deleted(&id("a"));
+        }
+        rig.run_for(45);
+        assert_eq!((having(&rig, "big"), having(&rig, "extra")), (1, 1));
+        rig.run_for(60);
+        assert_eq!(
+            (having(&rig, "small"), rig.objects.len()),
+            (1, 1),
+            "{is_renamed}"
+        );
     }
 }

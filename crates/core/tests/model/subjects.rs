@@ -281,3 +281,22 @@ fn a_template_that_fails_keeps_no_revoked_binding_and_no_exception_that_has_run_
         assert_eq!(names, expected, "{kind} {failing_kind} {is_removed}");
     }
 }
+
+#[test]
+fn each_of_many_configs_finds_its_subjects_as_labels_and_selectors_change() {
+    let mut rig = Rig::new();
+    let selecting = |label: &str| json!({"labelSelector": {"matchLabels": {label: "on"}}});
+    rig.namespaces(0..3, &["red"]);
+    for index in 0..20 {
+        rig.config(&format!("idle-{index}"), &[], selecting("red"));
+    }
+    rig.run_for(1);
+    rig.namespace("n1", &["blue"]);
+    rig.namespace("n3", &["red"]);
+    rig.config("a", &[&config_map("own")], selecting("red"));
+    rig.run_for(1);
+    assert_eq!(rig.names(), ["n0/own", "n2/own", "n3/own"]);
+    rig.config("a", &[&config_map("own")], selecting("blue"));
+    rig.run_for(60);
+    assert_eq!(rig.names(), ["n1/own"]);
+}

@@ -671,3 +671,35 @@ fn a_shared_object_waits_for_its_last_subject_through_a_restart() {
     rig.run_for(3700);
     assert_eq!((having(&rig, "new"), having(&rig, "old")), (1, 0));
 }
+
+#[test]
+fn a_canary_that_leaves_during_its_soak_proves_nothing() {
+    let mut rig = fleet();
+    rig.config("a", &[&sized("new")], canary("60s"));
+    rig.run_for(5);
+    let namespaces = nsconfig_core::config::SubjectType::namespaces();
+    rig.router
+        .observe_subject_deletion(namespaces, &"n0".into(), 0);
+    rig.run_for(120);
+    assert_eq!(
+        (having(&rig, "old"), waits_for(&rig).as_deref()),
+        (9, Some("Approval"))
+    );
+}
+
+#[test]
+fn each_halt_of_a_wave_is_on_record() {
+    let mut rig = fleet();
+    let template = sized("new") + "  need: '{{ .Labels.need }}'\n";
+    rig.config("a", &[&template], canary("1h"));
+    for labels in [
+        &["a", "canary"][..],
+        &["a", "canary", "need"],
+        &["a", "canary"],
+    ] {
+        rig.namespace("n0", labels);
+        rig.run_for(10);
+    }
+    let history = rig.router.view().states.get(&id("a")).unwrap();
+    assert_eq!(history.latest().unwrap().waves[0].halts.len(), 2);
+}

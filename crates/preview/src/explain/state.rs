@@ -118,6 +118,11 @@ pub(super) fn state_of(
         .iter()
         .find(|c| c.key == *key && c.pair.config == *id);
     let stored = snapshot.configs.get(id);
+    let is_terminating = snapshot
+        .router
+        .view()
+        .subject(pair)
+        .is_some_and(|it| it.terminating);
     let say = |state: State, detail: &str| (state, detail.to_owned());
     let status = stored
         .and_then(|config| Status::deserialize(&config["status"]).ok())
@@ -179,6 +184,10 @@ pub(super) fn state_of(
         (.., None) if part.is_made_once => {
             say(State::Done, "it was made once, and is not made again")
         }
+        (.., None) if !key.kind.is_namespace() && is_terminating => say(
+            State::Missing,
+            "it is not made, as its subject is being deleted",
+        ),
         (.., None) => say(State::Present, "not made by nsconfig"),
     };
     if let Some(change) = change.filter(|_| failure.is_none()) {
