@@ -1,5 +1,7 @@
 //! Paged lists.
 
+use std::time::{Duration, Instant};
+
 use nsconfig_object::Name;
 use nsconfig_protocol::{ApiError, Detail, Item, Selection, parse};
 use serde::Deserialize;
@@ -15,6 +17,10 @@ const MIN_PAGE_SIZE: usize = 8;
 const PAGE_BYTES: usize = 4 << 20;
 /// For objects that we wrote. At a start, a page of each of their kinds is held at once.
 const MARKED_PAGE_BYTES: usize = 256 << 10;
+/// A server that takes this long for a first page is far away, so round trips cost more than memory does.
+const DISTANT: Duration = Duration::from_millis(80);
+const DISTANT_PAGE_BYTES: usize = 1 << 20;
+const DISTANT_PAGE_SIZE: usize = 2000;
 
 /// A list that is being read.
 pub struct Pages<'a> {
@@ -23,6 +29,7 @@ pub struct Pages<'a> {
     token: Option<String>,
     limit: usize,
     page_bytes: usize,
+    most_items: usize,
     has_ended: bool,
     pub resource_version: Name,
 }
@@ -40,6 +47,7 @@ impl<'c> Pages<'c> {
             token: None,
             limit,
             page_bytes,
+            most_items: PAGE_SIZE,
             has_ended: false,
             resource_version: Name::default(),
         }
@@ -67,10 +75,16 @@ impl<'c> Pages<'c> {
             limit: if wants_items { self.limit } else { 1 },
             token: self.token.as_deref(),
         };
+        let start = Instant::now();
         let reply = self.cluster.send(request).await?;
+        if self.token.is_none() && start.elapsed() >= DISTANT {
+            (self.page_bytes, self.most_items) =
+                (self.page_bytes.max(DISTANT_PAGE_BYTES), DISTANT_PAGE_SIZE);
+        }
         let page: Page = parse(&reply)?;
         let count = page.items.as_ref().map_or(0, Vec::len);
-        self.limit = (count * self.page_bytes / reply.len().max(1)).clamp(MIN_PAGE_SIZE, PAGE_SIZE);
+        self.limit =
+            (count * self.page_bytes / reply.len().max(1)).clamp(MIN_PAGE_SIZE, self.most_items);
         self.resource_version = page.metadata.resource_version;
         self.token = page.metadata.r#continue.filter(|token| !token.is_empty());
         self.has_ended = self.token.is_none() || !wants_items;

@@ -77,6 +77,13 @@ pub fn approve_all(inspection: &Inspection, config: &str) -> Result<Approval, Er
     runtime()?.block_on(async {
         let snapshot = Snapshot::open_for(inspection, config).await?;
         let id = snapshot.find_config_or_record(config)?;
+        if snapshot
+            .configs
+            .get(&id)
+            .is_some_and(|it| it["spec"]["suspend"] == true)
+        {
+            return Err(Error::Suspended(id));
+        }
         let held = approve_deletions(&snapshot, &id).await?;
         let Some(stored) = snapshot.configs.get(&id) else {
             return held.map(Approval::Deletions).ok_or(Error::NothingWaits(id));

@@ -166,9 +166,12 @@ async fn make_changes<'a>(
     let in_files = given.symmetric_difference(&base);
     let kinds = BTreeSet::from_iter(in_files.map(|object| ObjectKey::of(object).kind.clone()));
     snapshot.require_subjects(|of| kinds.contains(&of.kind()))?;
-    let mut stirred = snapshot.lay_over(request.given.objects.clone()).await;
+    let mut stirred = snapshot
+        .lay_over(request.given.objects.clone(), &base)
+        .await;
     snapshot.try_files().await;
-    stirred.extend(snapshot.take_away(request.base.objects.clone()).await);
+    let dropped = request.base.objects.iter().filter(|it| !given.contains(it));
+    stirred.extend(snapshot.take_away(dropped.cloned().collect()).await);
     let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
     preview.follow(stirred);
     preview.follow_deferred_deletions();
@@ -191,8 +194,13 @@ async fn select_as_stored(snapshot: &mut Snapshot<'_>, edits: &Edits) -> Result<
         let Some(mut stored) = snapshot.configs.get(id).cloned() else {
             continue;
         };
-        // Its templates are needed only where no record tells their kinds.
-        if snapshot.records.contains_key(id) && stored["spec"].is_object() {
+        // Its templates are needed only where no record tells their kinds, and to keep an aggregate's members on record.
+        if snapshot
+            .records
+            .get(id)
+            .is_some_and(|it| it.members.is_empty())
+            && stored["spec"].is_object()
+        {
             stored["spec"]["templates"] = json!([]);
         }
         snapshot.activate(id, stored).await?;
@@ -305,7 +313,7 @@ fn conclude(
             |change: &&Change| change.pair.config == *id && change.deed == Deed::Recreate;
         let recreations = tried.changes.iter().filter(is_recreation).count();
         let view = snapshot.router.view();
-        if let Some(slot) = view.configs.slot(id)
+        if let Some(slot) = view.configs.slot(id).filter(|_| preview.follows_config(id))
             && let Some((count, cause)) =
                 snapshot
                     .router

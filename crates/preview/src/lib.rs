@@ -89,6 +89,8 @@ pub enum Error {
     Write(String, String),
     #[error("{0} has no deletions and no wave that wait for approval")]
     NothingWaits(ConfigId),
+    #[error("{0} is suspended; resume it first, and then approve")]
+    Suspended(ConfigId),
     #[error(
         "{0} holds deletions, but its record was not found; give --namespace, and the right to list ConfigMaps there"
     )]

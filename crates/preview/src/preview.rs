@@ -202,11 +202,9 @@ impl<'a> Preview<'a> {
                 .into_iter()
                 .flat_map(|it| it.faulty())
                 .peekable();
-            let is_in_files = |name: &Name| {
-                self.snapshot
-                    .overlay
-                    .get(&config.subjects.key_of(name))
-                    .is_some()
+            let has_changed = |name: &Name| {
+                self.stirred
+                    .contains(&Pair::new(config.id.clone(), name.clone()))
             };
             let has_unknown_forms = view.settings.keyring.is_credulous()
                 && self
@@ -217,7 +215,7 @@ impl<'a> Preview<'a> {
             faulty.peek().is_some()
                 && self.focus.has_config(&config.id)
                 && !has_unknown_forms
-                && !faulty.any(is_in_files)
+                && !faulty.any(has_changed)
         };
         let due = view.configs.active().filter(is_due);
         for id in Vec::from_iter(due.map(|config| config.id.clone())) {

@@ -162,7 +162,7 @@ impl Files {
             objects.push(object.clone());
         }
         snapshot.require_subjects_of(is_given)?;
-        snapshot.lay_over(objects).await;
+        snapshot.lay_over(objects, &Default::default()).await;
         Ok(snapshot)
     }
 

@@ -16,12 +16,38 @@ use crate::history::config::Edit;
 use crate::history::world::{NAMESPACES, object};
 use crate::history::{Action, Churn, History, Noise, Tampering};
 use crate::product::{KEY_SECRET, OWN_NAMESPACE};
+use crate::simulation::moment_after;
 use crate::store::Address;
 use crate::{expected, laws};
 
 type Regression = (&'static str, fn() -> History);
 
 static REGRESSIONS: &[Regression] = &[
+    (
+        "a tenant keeps an exception by making a template fail",
+        || {
+            let until = moment_after(Duration::from_secs(200)).to_string();
+            let entry = json!({"name": "apple", "values": {"size": "large"}, "until": until});
+            History::after([add("binding"), Edit::Set("valuesFor", json!([entry]))])
+                .then([annotate(json!({"group": null}))])
+        },
+    ),
+    (
+        "diff leaves out a subject that an edit drops from an aggregate",
+        || generate(4221),
+    ),
+    (
+        "a repair brings a change along while an account's right is asked again",
+        || generate(8310),
+    ),
+    (
+        "diff drops a failing subject that an aggregate keeps",
+        || {
+            History::after([add("aggregate")])
+                .then([annotate(json!({"group": null})), wait(10)])
+                .previewing(apply([version("v1")]))
+        },
+    ),
     ("a rename deletes a default that was made once", || {
         let excluded = [".data.mode", ".metadata.labels.app"];
         History::after([

@@ -131,7 +131,7 @@ impl Workload {
             })
             .map(|(config, (kind, plural, text))| Apply {
                 path: format!(
-                    "{}/{}?fieldManager=bare&force=true",
+                    "{}/{}?fieldManager=bare&force=true&fieldValidation=Ignore",
                     collection(kind, plural, Some(NAME)),
                     Self::name(config)
                 ),

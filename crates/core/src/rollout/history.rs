@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 pub const SHOWN_REVISIONS: usize = 10;
 /// Past this many, the oldest goes even if it is in use. Its subjects keep what they have.
 const MOST_REVISIONS: usize = 32;
+/// Past this many approvals of one sort, a new one takes the place of the last.
+const MOST_APPROVALS_ALIKE: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -204,6 +206,13 @@ impl History {
         (held > 0).then_some(held)
     }
 
+    /// Whether this wave of the latest revision, from 1, needs no approval any more.
+    pub fn has_passed(&self, wave: usize) -> bool {
+        self.latest().is_some_and(|it| {
+            it.waves.len() >= wave || it.approval_of(Approved::Wave(wave)).is_some()
+        })
+    }
+
     /// Whether it has gone on from `other`, to another wave or revision.
     pub(super) fn is_past(&self, other: &Self) -> bool {
         let origin = |it: &Revision| (it.number, it.identity, it.began_at);
@@ -328,7 +337,10 @@ impl History {
 
     pub(super) fn note_approval(&mut self, of: Approved, by: &str, now: Time) {
         if let Some(latest) = self.revisions.last_mut() {
-            latest.approvals.retain(|earlier| earlier.of != of);
+            let mut alike = (0..latest.approvals.len()).filter(|it| latest.approvals[*it].of == of);
+            if let Some(last) = alike.nth(MOST_APPROVALS_ALIKE - 1) {
+                latest.approvals.remove(last);
+            }
             latest.approvals.push(Approval {
                 of,
                 by: by.to_owned(),

@@ -76,6 +76,15 @@ impl Router {
             && view.listing(id).0;
         match request.wish {
             Wish::Retry(_) if !is_known => return,
+            // It would complete a revision that nobody has, and subjects would get that after later edits.
+            Wish::Approve(Approved::All)
+                if view
+                    .configs
+                    .mode(id)
+                    .active()
+                    .is_some_and(|it| it.spec.suspend) => {}
+            Wish::Approve(Approved::Wave(number))
+                if view.states.get(id).is_some_and(|it| it.has_passed(number)) => {}
             Wish::Retry(subject) => {
                 let count = self.retry(id, subject);
                 self.announce(

@@ -233,7 +233,10 @@ impl Router {
             self.healths.set_outdated(key, is_asking);
             if !is_asking && !is_undecided {
                 self.note_written(key);
-                self.follow_damage(key, priority);
+                // A render that was not to be had has repaired nothing.
+                if !admission.keeps_alive {
+                    self.follow_damage(key, priority);
+                }
             }
             if is_as_rendered && lost_its_protection(self.view(), key) {
                 self.inventory.release(key);

@@ -703,3 +703,34 @@ fn each_halt_of_a_wave_is_on_record() {
     let history = rig.router.view().states.get(&id("a")).unwrap();
     assert_eq!(history.latest().unwrap().waves[0].halts.len(), 2);
 }
+
+#[test]
+fn no_approval_completes_a_suspended_revision_or_takes_the_place_of_another() {
+    let mut rig = fleet();
+    let mut spec = waves(json!([{"size": 1, "approval": true, "soak": "1h"}]));
+    for _ in 0..2 {
+        ask(
+            &mut rig,
+            &[&sized("new")],
+            spec.clone(),
+            Wish::Approve(Approved::Wave(1)),
+        );
+        rig.run_for(5);
+    }
+    spec["suspend"] = true.into();
+    ask(
+        &mut rig,
+        &[&sized("new")],
+        spec,
+        Wish::Approve(Approved::All),
+    );
+    let latest = rig
+        .router
+        .view()
+        .states
+        .get(&id("a"))
+        .unwrap()
+        .latest()
+        .unwrap();
+    assert_eq!((latest.approvals.len(), latest.end), (1, None));
+}

@@ -4,6 +4,7 @@
 
 use serde_json::{Value, json};
 
+use super::keyed_lists;
 use super::step::{Action, Step};
 use crate::fields::{
     FieldSet, content, difference, field, fold_string_data, spec_of, value_at, value_at_mut,
@@ -158,7 +159,8 @@ fn apply(mut object: Value, mut applied: Value, manager: &str) -> Value {
 
     let mut managers = Metadata::of(&object).managed_fields;
     let all = |managers: &[ManagedFields]| FieldSet::union(managers.iter().map(|m| &m.fields));
-    let schema = all(&managers);
+    let mut schema = all(&managers);
+    keyed_lists::add_to(&mut schema, &ObjectKey::of(&object).kind, &object, &applied);
     let (mut ours, mut changed) = (FieldSet::default(), FieldSet::default());
     for (path, wanted) in schema.leaves(&applied) {
         ours.insert(&path);
@@ -216,6 +218,21 @@ fn put(holder: &mut Value, path: &[Name], value: &Value) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_apply_merges_the_known_lists_of_an_object_that_has_no_managers() {
+        let pod = |container: Value| json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}, "spec": {"containers": [container]}});
+        let live = pod(
+            json!({"name": "c", "image": "i", "args": ["x"], "env": [{"name": "A"}], "ports": [{"containerPort": 81}]}),
+        );
+        let applied = pod(
+            json!({"name": "c", "args": ["y"], "env": [{"name": "B"}], "ports": [{"containerPort": 80}]}),
+        );
+        let merged = pod(
+            json!({"name": "c", "image": "i", "args": ["y"], "env": [{"name": "A"}, {"name": "B"}], "ports": [{"containerPort": 81}, {"containerPort": 80}]}),
+        );
+        assert_eq!(apply(live, applied, "us")["spec"], merged["spec"]);
+    }
 
     #[test]
     fn an_apply_removes_only_what_its_manager_alone_held() {

@@ -10,6 +10,7 @@ mod foresee;
 mod generated;
 mod goal;
 mod handover;
+mod keyed_lists;
 mod live;
 mod marks;
 mod named_lists;

@@ -98,14 +98,16 @@ impl Snapshot<'_> {
     }
 
     /// Lays the files' objects over the cluster as a GitOps tool would apply them. Returns the pairs that this bears on.
-    pub async fn lay_over(&mut self, objects: Vec<Value>) -> Vec<Pair> {
-        let mut by_type = BTreeMap::<(String, String), Vec<Value>>::new();
+    /// One that is in `base` too, and that the caller may not read, is left to the cluster.
+    pub async fn lay_over(&mut self, objects: Vec<Value>, base: &HashSet<&Value>) -> Vec<Pair> {
+        let mut by_type = BTreeMap::<(String, String), Vec<(Value, bool)>>::new();
         for object in objects {
+            let is_in_base = base.contains(&object);
             let text = |name: &str| object[name].as_str().unwrap_or_default().to_owned();
             by_type
                 .entry((text("apiVersion"), text("kind")))
                 .or_default()
-                .push(object);
+                .push((object, is_in_base));
         }
         let mut stirred = Vec::new();
         for ((api_version, kind), mut objects) in by_type {
@@ -117,20 +119,20 @@ impl Snapshot<'_> {
                 .remove(&kind);
             let is_namespaced = served.as_ref().map(|resource| resource.namespaced);
             let is_namespaced = is_namespaced.or(self.overlay.is_namespaced(&api_version, &kind));
-            objects.retain(|object| object["metadata"]["name"].is_string());
+            objects.retain(|(object, _)| object["metadata"]["name"].is_string());
             objects
                 .iter_mut()
-                .for_each(|object| settle_namespace(object, is_namespaced));
+                .for_each(|(object, _)| settle_namespace(object, is_namespaced));
             let mut stored = Batch::default();
             if let Some(resource) = served.clone() {
                 self.read_schema(&resource, &kind).await;
-                let keys = HashSet::from_iter(objects.iter().map(ObjectKey::of));
+                let keys = HashSet::from_iter(objects.iter().map(|(it, _)| ObjectKey::of(it)));
                 let kind = Kind::of(&api_version, &kind);
                 stored =
                     Batch::read(self.cluster.clone(), resource, kind, keys, self.may_span()).await;
             }
             let is_exact = |key: &ObjectKey| key.kind.is_guard() || key.kind.is_rbac();
-            for mut object in objects {
+            for (mut object, is_in_base) in objects {
                 let key = ObjectKey::of(&object);
                 // With no cluster, `check` reports such a field.
                 if self.overlay.has_cluster() {
@@ -145,6 +147,7 @@ impl Snapshot<'_> {
                     Ok(None) if is_exact(&key) && object["metadata"]["managedFields"].is_null() => {
                         as_created(&key, object)
                     }
+                    Err(_) if is_in_base => continue,
                     // One who may not read it can still be shown what the file says.
                     _ => object,
                 };
@@ -207,6 +210,12 @@ impl Snapshot<'_> {
             settle_namespace(&mut object, Some(resource.namespaced));
             let key = ObjectKey::of(&object);
             if self.overlay.get(&key).is_none() {
+                let contents = match () {
+                    _ if key.kind.is_namespace() => Some("all that is in it"),
+                    _ if key.kind.is_crd() => Some("all objects of its kind"),
+                    _ => None,
+                };
+                self.notes.extend(contents.map(|it| format!("{key} is no longer in the files; deleting it also deletes {it}, generated and retained data too")));
                 stirred.extend(self.put(&key, None).1);
             }
         }

@@ -67,6 +67,7 @@ impl Snapshot<'_> {
             let is_refused = |reply: &Result<Vec<Item>, ApiError>| {
                 reply.as_ref().is_err_and(ApiError::is_forbidden)
             };
+            let refusal = items.as_ref().and_then(|it| it.as_ref().err()).cloned();
             let replies = match items {
                 Some(items) if !(resource.namespaced && is_refused(&items)) => {
                     vec![items]
@@ -83,6 +84,13 @@ impl Snapshot<'_> {
                 }
             };
             let failure = replies.iter().find_map(|reply| reply.as_ref().err());
+            // The first namespace that refuses need have nothing to do with what is asked.
+            let failure = failure.map(|first| {
+                refusal
+                    .as_ref()
+                    .filter(|_| replies.iter().all(is_refused))
+                    .unwrap_or(first)
+            });
             let gap = failure.map(|error| format!("cannot list {kind}: {error}"));
             if replies.iter().all(is_refused) {
                 self.hidden

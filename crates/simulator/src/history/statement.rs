@@ -32,7 +32,7 @@ pub struct Statement {
     pub address: Address,
     /// None where the render fails, or the laws do not follow it.
     pub object: Option<Value>,
-    /// Its subject is terminating and it is no policy, so it is not made where it is absent.
+    /// Its subject is terminating and it is no policy or binding, so it is not made where it is absent.
     pub is_winding_down: bool,
 }
 
@@ -72,7 +72,7 @@ impl Config {
     }
 
     /// The subject's value `size`. None around the end of its exception, when it may have either.
-    fn size_of(&self, subject: &str, now: Time) -> Option<&str> {
+    pub fn size_of(&self, subject: &str, now: Time) -> Option<&str> {
         let mut entries = items(&self.fields["valuesFor"]);
         let Some(entry) = entries.find(|it| it["name"] == self.shown_name(subject)) else {
             return Some(USUAL_SIZE);
@@ -193,7 +193,8 @@ impl Config {
                         super::world::object(&address, object)
                     });
                 let is_winding_down = subject["metadata"]["deletionTimestamp"].is_string()
-                    && !POLICIES.contains(&address.plural);
+                    && !POLICIES.contains(&address.plural)
+                    && !address.plural.ends_with("rolebindings");
                 statements.push(Statement {
                     is_winding_down,
                     config: self.clone(),

@@ -5,6 +5,7 @@ pub mod conditions;
 mod content;
 pub mod custody;
 pub mod deletions;
+pub mod exceptions;
 pub mod forward;
 pub mod order;
 mod outcome;
@@ -67,6 +68,7 @@ fn check_alone(record: &Record) -> Vec<Failure> {
         custody::check,
         ready::check,
         conditions::check,
+        exceptions::check,
         stalls::check,
         forward::check,
         order::check,
