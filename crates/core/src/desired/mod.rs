@@ -371,8 +371,9 @@ impl Desired {
         subjects: &Subjects,
         renderable: impl Fn(&ConfigId) -> Option<&'a Arc<Config>>,
         tracks_unselected: impl Fn(&Config) -> bool,
+        now: Time,
     ) -> Option<(Pair, Priority)> {
-        self.queue.pop(|id, done| {
+        let next_subject = |id: &ConfigId, done: Option<&Name>| {
             let config = renderable(id)?;
             let (takes_all, results) = (tracks_unselected(config), self.results.get(id));
             let is_due = |(name, subject): &(&Name, &Subject)| {
@@ -384,11 +385,12 @@ impl Desired {
                 None => subjects.after(&config.subjects, done).find(is_due),
             };
             next.map(|(name, _)| name.clone())
-        })
+        };
+        self.queue.pop(next_subject, now)
     }
 
-    pub(crate) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration) {
-        self.queue.charge(id, priority, cost);
+    pub(crate) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration, now: Time) {
+        self.queue.charge(id, priority, cost, now);
     }
 
     pub(crate) fn cached_render(&mut self, pair: &Pair) -> Option<Render> {

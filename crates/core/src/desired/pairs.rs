@@ -1,11 +1,15 @@
 //! The pairs that wait to be matched and rendered.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use nsconfig_object::{ConfigId, Name, Pair, Time};
 
 use crate::queue::{FairQueue, Priority};
+
+/// Nothing else runs during an evaluation. So a pause follows one that takes this long, in which other configs' requests can go back and forth.
+const SLOW: Duration = Duration::from_millis(200);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum PairTask {
@@ -35,6 +39,9 @@ struct Backlog {
 pub struct PairQueue {
     tasks: FairQueue<ConfigId, PairTask>,
     backlogs: BTreeMap<ConfigId, Backlog>,
+    /// The configs whose last evaluation was slow.
+    slow: BTreeSet<ConfigId>,
+    no_slow_before: Time,
 }
 
 impl PairQueue {
@@ -102,9 +109,11 @@ impl PairQueue {
     pub(super) fn pop(
         &mut self,
         next_subject: impl Fn(&ConfigId, Option<&Name>) -> Option<Name>,
+        now: Time,
     ) -> Option<(Pair, Priority)> {
         loop {
-            let next = self.tasks.pop(|_| true, |_, _| true)?;
+            let may_go = |id: &ConfigId, _| now >= self.no_slow_before || !self.slow.contains(id);
+            let next = self.tasks.pop(|_| true, may_go)?;
             let config = next.group;
             let backlog = self.backlogs.entry(config.clone()).or_default();
             let subject = match next.key {
@@ -132,7 +141,13 @@ impl PairQueue {
         }
     }
 
-    pub(super) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration) {
+    pub(super) fn charge(&mut self, id: &ConfigId, priority: Priority, cost: Duration, now: Time) {
+        if cost >= SLOW {
+            self.slow.insert(id.clone());
+            self.no_slow_before = now + cost.min(LONGEST_PAUSE);
+        } else {
+            self.slow.remove(id);
+        }
         self.tasks.charge(id, priority, cost);
     }
 }

@@ -94,7 +94,9 @@ impl Router {
     pub fn evaluate_next(&mut self, environment: &dyn Environment) -> Option<(Pair, Priority)> {
         let renderable = |id: &ConfigId| renderable(&self.configs, &self.subjects, id);
         let tracks = |config: &Config| tracks_unselected(&self.configs, &self.rollouts, config);
-        let (pair, priority) = self.desired.next_pair(&self.subjects, renderable, tracks)?;
+        let (pair, priority) =
+            self.desired
+                .next_pair(&self.subjects, renderable, tracks, self.now)?;
         if let Some(membership) = self.evaluate(&pair, priority, environment) {
             self.note_membership(&pair, membership);
             self.wake_dependents(&pair);
@@ -103,7 +105,7 @@ impl Router {
     }
 
     pub fn charge_evaluation(&mut self, id: &ConfigId, priority: Priority, time: Duration) {
-        self.desired.charge(id, priority, time);
+        self.desired.charge(id, priority, time, self.now + time);
     }
 
     /// Brings the pair's claims up to date.

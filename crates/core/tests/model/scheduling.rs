@@ -6,7 +6,7 @@ use nsconfig_core::observed::Sighting;
 use nsconfig_core::{Outcome, Priority, Sight};
 use serde_json::json;
 
-use crate::rig::{Rig, config_map};
+use crate::rig::{Rig, config_map, id};
 
 #[test]
 fn failures_with_one_cause_share_a_back_off_and_all_follow_the_first_success() {
@@ -109,4 +109,19 @@ fn an_object_that_nothing_renders_any_more_does_not_stay_in_doubt() {
     assert!(rig.router.view().observed.is_unsure(&key));
     rig.run_for(20);
     assert!(!rig.router.view().observed.is_unsure(&key));
+}
+
+#[test]
+fn a_slow_render_is_followed_by_a_pause_for_the_other_configs() {
+    let mut rig = Rig::new();
+    rig.namespaces(0..3, &["slow", "quick"]);
+    rig.config("slow", &[&config_map("slow")], json!({}));
+    let (_, priority) = rig.router.evaluate_next(&rig.environment).unwrap();
+    rig.router
+        .charge_evaluation(&id("slow"), priority, std::time::Duration::from_secs(2));
+    rig.config("quick", &[&config_map("quick")], json!({}));
+    rig.run_for(2);
+    assert_eq!(rig.objects.len(), 4);
+    rig.run_for(1);
+    assert_eq!(rig.objects.len(), 6);
 }

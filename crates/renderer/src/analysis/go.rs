@@ -116,9 +116,13 @@ impl Walker<'_, '_> {
                 for slot in &over.targets {
                     self.assign(variables, *slot, &item);
                 }
+                let before = self.evaluator.foreign_choices();
                 let body = self.nodes(body, &item, variables)?.repeated();
                 let otherwise = self.nodes(otherwise, dot, variables)?;
-                Some(self.evaluator.choice(&items, vec![body, otherwise]))
+                Some(
+                    self.evaluator
+                        .repetition(before, items.into(), vec![body, otherwise]),
+                )
             }
             Node::Template { name, data, .. } => {
                 let data = match data {

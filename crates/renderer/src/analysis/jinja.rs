@@ -76,11 +76,12 @@ impl<'a> Walker<'a, '_> {
                 let mut conditions = vec![self.expr(&turns.iter)?];
                 self.assign(&turns.target, self.evaluator.derived(&conditions));
                 conditions.extend(self.all(&turns.filter_expr)?);
+                let before = self.evaluator.foreign_choices();
                 let branches = vec![
                     self.statements(&turns.body)?.repeated(),
                     self.statements(&turns.else_body)?,
                 ];
-                return Some(self.evaluator.choice(&conditions, branches));
+                return Some(self.evaluator.repetition(before, conditions, branches));
             }
             Stmt::WithBlock(block) => {
                 for (target, value) in &block.assignments {

@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use nsconfig_gotemplate::{Budget, ErrorKind, Limits, NoHost, Value};
 use serde_json::Value as Json;
 
-use super::shape::{FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal};
+use super::shape::{
+    CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal,
+};
 use crate::lookup::Query;
 use crate::widening;
 
@@ -108,6 +110,8 @@ pub(super) struct Evaluator<'a> {
     values: Known,
     lookups: Vec<Query>,
     has_all_lookups: bool,
+    /// How many choices so far rest on the subject or a lookup.
+    foreign_choices: usize,
     call_depth: usize,
     left: &'a mut Allowance,
 }
@@ -119,6 +123,7 @@ impl<'a> Evaluator<'a> {
             values,
             lookups: Vec::new(),
             has_all_lookups: true,
+            foreign_choices: 0,
             call_depth: 0,
             left,
         }
@@ -164,21 +169,48 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    pub(super) fn foreign_choices(&self) -> usize {
+        self.foreign_choices
+    }
+
+    /// For a loop, which has made the choices since there were `before`. If the subject can pass over each turn, the loop is its choice too.
+    pub(super) fn repetition(
+        &mut self,
+        before: usize,
+        mut conditions: Vec<Known>,
+        branches: Vec<Shape>,
+    ) -> Shape {
+        conditions.extend((self.foreign_choices > before).then_some(Known::Unknown));
+        self.choice(&conditions, branches)
+    }
+
     /// For an `if` or a loop, whose course `conditions` decide.
-    pub(super) fn choice(&self, conditions: &[Known], mut branches: Vec<Shape>) -> Shape {
+    pub(super) fn choice(&mut self, conditions: &[Known], mut branches: Vec<Shape>) -> Shape {
         // An author who puts a whole restriction under a condition has chosen to go without it otherwise.
         let is_whole_restriction = |branch: &Shape| {
             branch.fixed_text().is_some_and(|text| {
-                !text.trim_start().starts_with('-') && widening::are_mentioned_in(text)
+                let is_item = text
+                    .trim_start()
+                    .trim_start_matches([',', ' '])
+                    .starts_with(['-', '{']);
+                !is_item && widening::are_mentioned_in(text)
             })
         };
-        let is_filled = self.ways == Ways::Filled
-            && !conditions.iter().all(Known::is_own)
+        let is_foreign = self.ways == Ways::Filled && !conditions.iter().all(Known::is_own);
+        self.foreign_choices += usize::from(is_foreign);
+        let is_filled = is_foreign
             && !branches
                 .iter()
                 .all(|branch| branch.is_void() || is_whole_restriction(branch));
         if is_filled {
             branches.retain(|branch| !branch.is_void());
+            // In a whole rule, a restriction that the values leave empty is still the author's choice.
+            for items in branches
+                .iter_mut()
+                .filter(|it| !it.has_text(&widening::are_mentioned_in))
+            {
+                *items = items.replaced(FROM_VALUES, CHOSEN_FROM_VALUES);
+            }
         }
         Shape::one_of(branches)
     }

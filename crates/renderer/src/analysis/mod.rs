@@ -20,7 +20,7 @@ use crate::lookup::Query;
 use crate::objects::is_list;
 use known::{Allowance, Evaluator, Known, Ways};
 use shape::Shape;
-pub(crate) use shape::{FROM_VALUES, PLACEHOLDERS};
+pub(crate) use shape::{CHOSEN_FROM_VALUES, FROM_VALUES, PLACEHOLDERS};
 pub use shape::{SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
 
 /// Texts in it may hold [`SUBJECT_NAME`], [`SUBJECT_NAMESPACE`] and [`UNKNOWN`].

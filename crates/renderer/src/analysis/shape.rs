@@ -7,7 +7,10 @@ pub const UNKNOWN: &str = "\u{e003}";
 
 /// Unknown text that the config's own values give. Only [`super::Analyzer::filled_objects`] tells it apart.
 pub(crate) const FROM_VALUES: &str = "\u{e004}";
-pub(crate) const PLACEHOLDERS: [char; 4] = ['\u{e001}', '\u{e002}', '\u{e003}', '\u{e004}'];
+/// The same, where the subject or a lookup decides whether it is printed.
+pub(crate) const CHOSEN_FROM_VALUES: &str = "\u{e005}";
+pub(crate) const PLACEHOLDERS: [char; 5] =
+    ['\u{e001}', '\u{e002}', '\u{e003}', '\u{e004}', '\u{e005}'];
 
 pub fn is_literal(text: &str) -> bool {
     !text.contains(PLACEHOLDERS)
@@ -84,9 +87,13 @@ impl Shape {
     }
 
     pub(super) fn holds(&self, characters: &[char]) -> bool {
+        self.has_text(&|text| text.contains(characters))
+    }
+
+    pub(super) fn has_text(&self, test: &dyn Fn(&str) -> bool) -> bool {
         self.0.iter().any(|part| match part {
-            Part::Text(text) => text.contains(characters),
-            Part::OneOf(branches) => branches.iter().any(|branch| branch.holds(characters)),
+            Part::Text(text) => test(text),
+            Part::OneOf(branches) => branches.iter().any(|branch| branch.has_text(test)),
         })
     }
 
@@ -105,11 +112,15 @@ impl Shape {
 
     /// With `margin` after each line break.
     pub(super) fn indented(&self, margin: &str) -> Self {
+        self.replaced("\n", &format!("\n{margin}"))
+    }
+
+    pub(super) fn replaced(&self, from: &str, to: &str) -> Self {
         let parts = self.0.iter().map(|part| match part {
-            Part::Text(text) => Part::Text(text.replace('\n', &format!("\n{margin}"))),
-            Part::OneOf(branches) => {
-                Part::OneOf(Vec::from_iter(branches.iter().map(|b| b.indented(margin))))
-            }
+            Part::Text(text) => Part::Text(text.replace(from, to)),
+            Part::OneOf(branches) => Part::OneOf(Vec::from_iter(
+                branches.iter().map(|it| it.replaced(from, to)),
+            )),
         });
         Self(parts.collect())
     }

@@ -1,6 +1,6 @@
 //! The texts that a shape can give.
 
-use super::shape::{FROM_VALUES, Part, Shape, UNKNOWN};
+use super::shape::{CHOSEN_FROM_VALUES, FROM_VALUES, Part, Shape, UNKNOWN};
 
 /// Up to this many, every combination of branches is tried.
 const MAX_COMBINATIONS: usize = 16;
@@ -115,7 +115,8 @@ impl<'a> Line<'a> {
 
     fn is_unknown(&self) -> bool {
         let rest = self.content.split(UNKNOWN);
-        let mut rest = rest.flat_map(|piece| piece.split(FROM_VALUES));
+        let rest = rest.flat_map(|piece| piece.split(FROM_VALUES));
+        let mut rest = rest.flat_map(|piece| piece.split(CHOSEN_FROM_VALUES));
         !self.content.trim().is_empty() && rest.all(|piece| piece.trim().is_empty())
     }
 
@@ -139,10 +140,10 @@ impl<'a> Line<'a> {
             (Some(before), _) => before.content.trim_end().ends_with(':'),
             (None, after) => after.is_some_and(Self::is_item),
         };
-        let text = match self.content.contains(UNKNOWN) {
-            true => UNKNOWN,
-            false => FROM_VALUES,
-        };
+        let mut placeholders = [UNKNOWN, CHOSEN_FROM_VALUES].into_iter();
+        let text = placeholders
+            .find(|it| self.content.contains(it))
+            .unwrap_or(FROM_VALUES);
         match is_item {
             true => format!("- {text}"),
             false => format!("{text}: {text}"),

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::analysis::{FROM_VALUES, UNKNOWN};
+use crate::analysis::{CHOSEN_FROM_VALUES, FROM_VALUES, UNKNOWN};
 
 const OF_POLICIES: [&str; 4] = ["from", "to", "ports", "port"];
 
@@ -55,13 +55,13 @@ pub(super) fn may_be_absent(kind: &str, key: &str) -> bool {
 pub(super) fn is_open(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::String(text) => text.is_empty() || is_from_values(text),
+        Value::String(text) => text.is_empty() || is_authors_choice(text),
         // One item that stands for all opens the whole list.
         Value::Array(items) => items.iter().all(is_open) || items.iter().any(is_empty),
         Value::Object(fields) => fields.iter().all(|(key, value)| match key.as_str() {
             "matchLabels" | "matchExpressions" => is_open(value),
             // The server drops a null.
-            key => is_from_values(key) || value.is_null(),
+            key => is_authors_choice(key) || value.is_null(),
         }),
         Value::Bool(_) | Value::Number(_) => false,
     }
@@ -77,7 +77,11 @@ pub(super) fn is_whole_from_values(pattern: &Value) -> bool {
 }
 
 fn is_from_values(text: &str) -> bool {
-    text.contains(FROM_VALUES) && !text.contains(UNKNOWN)
+    (text.contains(FROM_VALUES) || text.contains(CHOSEN_FROM_VALUES)) && !text.contains(UNKNOWN)
+}
+
+fn is_authors_choice(text: &str) -> bool {
+    is_from_values(text) && !text.contains(CHOSEN_FROM_VALUES)
 }
 
 fn is_empty(item: &Value) -> bool {

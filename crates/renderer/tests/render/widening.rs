@@ -91,7 +91,7 @@ fn rendered(engine: &str, template: &str, spec: Value) -> Result<Vec<Value>, Dia
     } else {
         JINJA_HELPERS
     };
-    let values = json!({"none": [], "rules": [{"resources": ["pods"]}, {"resources": ["jobs"], "names": ["a"]}], "peers": [{"podSelector": {}}]});
+    let values = json!({"none": [], "allowed": ["db", "api"], "rules": [{"resources": ["pods"]}, {"resources": ["jobs"], "names": ["a"]}], "peers": [{"podSelector": {}}]});
     let renderer = compile(
         json!({"templateEngine": engine, "helpers": helpers, "values": values, "templates": [{"objectTemplate": template}]}),
     )?;
@@ -169,6 +169,31 @@ fn a_list_fails_when_its_helper_or_its_conditions_leave_nothing() {
             &[json!({"x": []})],
             "resourceNames",
         );
+    }
+}
+
+#[test]
+fn a_list_fails_when_the_subject_chooses_none_of_the_values() {
+    let each = "{{- range .Values.allowed }}";
+    let is_chosen = "has . $.Object.spec.x";
+    for (engine, items) in [
+        (GO, format!("\n  {each}{{{{ if {is_chosen} }}}}\n  - ITEM\n  {{{{- end }}}}{{{{ end }}}}")),
+        (GO, format!("\n  {each}{{{{ if not ({is_chosen}) }}}}{{{{ continue }}}}{{{{ end }}}}\n  - ITEM\n  {{{{- end }}}}")),
+        (GO, format!(" [{each}{{{{ if {is_chosen} }}}}ITEM,{{{{ end }}}}{{{{ end }}}}]")),
+        (GO, format!("\n  {{{{- if has \"db\" .Object.spec.x }}}}{each}\n  - ITEM\n  {{{{- end }}}}{{{{ end }}}}")),
+        (JINJA, "\n  {%- for it in values.allowed if it in object.spec.x %}\n  - ITEM\n  {%- endfor %}".into()),
+        (JINJA, "\n  {%- for it in values.allowed %}{% if it in object.spec.x %}\n  - ITEM\n  {%- endif %}{% endfor %}".into()),
+    ] {
+        let name = if engine == GO { "{{ . }}" } else { "{{ it }}" };
+        let peer = format!("{{podSelector: {{matchLabels: {{app: {name} }} }} }}");
+        for (head, item, path) in [
+            (format!("{ROLE}{RULE}  resourceNames:"), name, ".rules[0].resourceNames"),
+            (format!("{POLICY}  ingress:\n  - ports: [{{port: 80}}]\n    from:"), &peer, ".spec.ingress[0].from"),
+        ] {
+            let margin = if item == name { "\n" } else { "\n  " };
+            let template = head + &items.replace("ITEM", item).replace('\n', margin) + "\n";
+            assert_guards(engine, &template, json!(["db"]), &[json!({"x": ["other"]})], path);
+        }
     }
 }
 
