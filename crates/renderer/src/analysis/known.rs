@@ -187,15 +187,8 @@ impl<'a> Evaluator<'a> {
     /// For an `if` or a loop, whose course `conditions` decide.
     pub(super) fn choice(&mut self, conditions: &[Known], mut branches: Vec<Shape>) -> Shape {
         // An author who puts a whole restriction under a condition has chosen to go without it otherwise.
-        let is_whole_restriction = |branch: &Shape| {
-            branch.fixed_text().is_some_and(|text| {
-                let is_item = text
-                    .trim_start()
-                    .trim_start_matches([',', ' '])
-                    .starts_with(['-', '{']);
-                !is_item && widening::are_mentioned_in(text)
-            })
-        };
+        let is_whole_restriction =
+            |branch: &Shape| branch.fixed_text().is_some_and(is_field_with_restriction);
         let is_foreign = self.ways == Ways::Filled && !conditions.iter().all(Known::is_own);
         self.foreign_choices += usize::from(is_foreign);
         let is_filled = is_foreign
@@ -204,6 +197,9 @@ impl<'a> Evaluator<'a> {
                 .all(|branch| branch.is_void() || is_whole_restriction(branch));
         if is_filled {
             branches.retain(|branch| !branch.is_void());
+            for branch in &mut branches {
+                branch.fill(&is_field_with_restriction);
+            }
             // In a whole rule, a restriction that the values leave empty is still the author's choice.
             for items in branches
                 .iter_mut()
@@ -341,6 +337,12 @@ impl<'a> Evaluator<'a> {
         self.lookups.push(query);
         Known::Unknown
     }
+}
+
+/// Whether the text begins with a field and not with a list's item, and holds a restriction.
+fn is_field_with_restriction(text: &str) -> bool {
+    let start = text.trim_start().trim_start_matches([',', ' ']);
+    !start.starts_with(['-', '{']) && widening::are_mentioned_in(text)
 }
 
 /// The pieces of `printf`'s result, where it has only plain verbs.

@@ -64,6 +64,24 @@ impl Shape {
         text.is_some_and(|text| ["", ",", "[]", "{}", "null", "~"].contains(&text))
     }
 
+    /// Takes away the ways on which all of it gives nothing, but where one of its texts `is_optional`.
+    pub(super) fn fill(&mut self, is_optional: &dyn Fn(&str) -> bool) {
+        let is_blank = |part: &Part| !matches!(part, Part::Text(text) if !text.trim().is_empty());
+        if !self.0.iter().all(is_blank) || self.has_text(is_optional) {
+            return;
+        }
+        for part in &mut self.0 {
+            if let Part::OneOf(branches) = part
+                && !branches.iter().all(Self::is_void)
+            {
+                branches.retain(|branch| !branch.is_void());
+                branches
+                    .iter_mut()
+                    .for_each(|branch| branch.fill(is_optional));
+            }
+        }
+    }
+
     pub(super) fn parts(&self) -> &[Part] {
         &self.0
     }
