@@ -141,6 +141,23 @@ fn a_file_that_leaves_a_field_to_its_default_differs_in_nothing() {
             .contains(&s.expand("create Namespace $ID-new-dev")),
         "{newcomer:?}"
     );
+    let with_tier = TEAMS.replace(
+        "              note:",
+        "              tier: {type: string, default: big}\n              note:",
+    );
+    let by_tier = "{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Name }}-{{ dig \"tier\" \"dev\" .Object.spec }}'}}";
+    s.merge_patch(
+        RESOURCE_CONFIG,
+        "$ID",
+        json!({"spec": {"templates": [{"objectTemplate": by_tier}]}}),
+    );
+    let defaulted = diff(&s.expand(&with_tier));
+    assert!(
+        defaulted
+            .stdout
+            .contains(&s.expand("create Namespace $ID-big")),
+        "{defaulted:?}"
+    );
     let invalid = diff(&team(&s, "{group: A}"));
     assert!(
         invalid.code == Some(2) && invalid.stderr.contains("spec.group"),

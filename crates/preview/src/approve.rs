@@ -39,6 +39,9 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
         let snapshot = Snapshot::open_for(inspection, config).await?;
         let id = snapshot.find_config_or_record(config)?;
         if let Some(held) = approve_deletions(&snapshot, &id).await? {
+            if snapshot.configs.contains_key(&id) {
+                ask(&snapshot, &id, Wish::Approve(Approved::Deletions)).await?;
+            }
             return Ok(Approval::Deletions(held));
         }
         let stored = snapshot.configs.get(&id).unwrap_or(&Value::Null);

@@ -169,6 +169,7 @@ async fn make_changes<'a>(
     let mut stirred = snapshot
         .lay_over(request.given.objects.clone(), &base)
         .await;
+    stirred.extend(snapshot.fill_new_defaults());
     snapshot.try_files().await;
     let dropped = request.base.objects.iter().filter(|it| !given.contains(it));
     stirred.extend(snapshot.take_away(dropped.cloned().collect()).await);
@@ -321,8 +322,13 @@ fn conclude(
                     .foreseen_hold(&view, slot.record(), recreations)
         {
             warnings.push(format!(
-                "{id}: {count} deletions would be held {cause}, until `nsconfig approve {}`",
-                id.name()
+                "{id}: {count} deletions would be held {cause}, until `nsconfig approve {}`{}",
+                id.name(),
+                if view.rollouts.is_under_way(id) {
+                    ", which each wave may ask for"
+                } else {
+                    ""
+                }
             ));
         }
     }

@@ -77,8 +77,19 @@ fn log(revision: &Revision) -> RevisionLog {
             format!("{} approved {}", approval.by, approval.of),
         )
     };
+    let is_of_release =
+        |it: &&Approval| matches!(it.of, Approved::Wave(wave) if wave <= revision.waves.len());
+    let mut others = revision
+        .approvals
+        .iter()
+        .filter(|it| !is_of_release(it))
+        .peekable();
     let mut steps = Vec::new();
     for (number, wave) in (1..).zip(&revision.waves) {
+        // Within one second, an approval comes before the release that it led to.
+        let led_to_it =
+            |it: &&Approval| number > 1 && it.of != Approved::All && it.at <= wave.released_at;
+        steps.extend(std::iter::from_fn(|| others.next_if(led_to_it)).map(approved));
         steps.extend(revision.approval_of(Approved::Wave(number)).map(approved));
         steps.push((
             wave.released_at,
@@ -90,10 +101,6 @@ fn log(revision: &Revision) -> RevisionLog {
                 .map(|time| (*time, format!("halted at wave {number}"))),
         );
     }
-    let others = revision
-        .approvals
-        .iter()
-        .filter(|it| !matches!(it.of, Approved::Wave(wave) if wave <= revision.waves.len()));
     steps.extend(others.map(approved));
     steps.extend(
         revision

@@ -198,8 +198,14 @@ impl Staging {
             stage.wave.take_if(|wave| unknown.contains(&wave.config));
         }
         // The last of a config's failures to end tells for how long it stalls.
+        let hidden = &preview.snapshot.hidden;
         let passing = passing
             .iter()
+            .filter(|(it, _)| {
+                it.key
+                    .as_ref()
+                    .is_none_or(|key| !hidden.contains_key(&key.kind))
+            })
             .map(|(failure, wave)| (&failure.pair.config, (failure, wave)));
         for (id, (failure, wave)) in BTreeMap::from_iter(passing) {
             let PairFailure { pair, key, problem } = failure;

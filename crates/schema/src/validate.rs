@@ -58,7 +58,14 @@ impl<'a> Validator<'a> {
         match value {
             Value::Array(items) if let Some(schema) = &schema.items => {
                 for (index, item) in items.iter().enumerate() {
-                    self.below(Segment::Index(index), |this| this.value(schema, item));
+                    let is_refused = self.origin == Origin::Crd
+                        && item.is_null()
+                        && schema.r#type.is_some()
+                        && !schema.nullable;
+                    self.below(Segment::Index(index), |this| match is_refused {
+                        true => this.report("must not be null".into()),
+                        false => this.value(schema, item),
+                    });
                 }
             }
             Value::Object(fields) => self.fields(schema, fields),

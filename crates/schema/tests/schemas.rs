@@ -163,6 +163,10 @@ fn custom_kinds_are_held_to_their_crd() {
             ),
             (
                 team,
+                "spec: {group: a, stages: [null]}",
+                ".spec.stages[0] must not be null",
+            ),
+            (
                 "spec: {group: a, stages: []}",
                 ".spec.stages must have at least 1 items",
             ),

@@ -99,6 +99,8 @@ pub enum Approved {
     /// Going on past the subjects that have failed.
     Halt,
     All,
+    /// Only puts a name on record. The deletions are released by their own token.
+    Deletions,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -159,6 +161,7 @@ impl fmt::Display for Approved {
         match self {
             Self::Wave(wave) => write!(f, "wave {wave}"),
             Self::Halt => f.write_str("going on past the halt"),
+            Self::Deletions => f.write_str("held deletions"),
             Self::All => f.write_str("all that was left"),
         }
     }

@@ -443,7 +443,7 @@ impl Rollouts {
         states.change(id, |history| {
             history.note_approval(approved, by, now);
             match approved {
-                Approved::Wave(_) => {}
+                Approved::Wave(_) | Approved::Deletions => {}
                 Approved::Halt => {
                     for name in failed {
                         history

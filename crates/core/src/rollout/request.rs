@@ -53,6 +53,7 @@ impl Wish {
         Some(match word.split_once('-').unwrap_or((word, "")) {
             ("wave", number) => Self::Approve(Approved::Wave(number.parse::<u8>().ok()?.into())),
             ("halt", "") => Self::Approve(Approved::Halt),
+            ("deletions", "") => Self::Approve(Approved::Deletions),
             ("all", "") => Self::Approve(Approved::All),
             ("retry", "") => Self::Retry(None),
             ("retry", subject) => Self::Retry(Some(subject.to_owned().try_into().ok()?)),
@@ -67,6 +68,7 @@ impl fmt::Display for Wish {
             Self::Approve(Approved::Wave(number)) => write!(f, "wave-{number}"),
             Self::Approve(Approved::Halt) => f.write_str("halt"),
             Self::Approve(Approved::All) => f.write_str("all"),
+            Self::Approve(Approved::Deletions) => f.write_str("deletions"),
             Self::Retry(None) => f.write_str("retry"),
             Self::Retry(Some(subject)) => write!(f, "retry-{subject}"),
         }

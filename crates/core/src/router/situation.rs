@@ -226,8 +226,12 @@ pub fn hold(id: &ConfigId, view: View) -> Option<Problem> {
     };
     let shortened = |object: &String| String::from_iter(object.chars().take(100));
     let sample = Vec::from_iter(hold.sample.iter().take(SAMPLE_SIZE).map(shortened)).join(", ");
+    let waves = match view.rollouts.is_under_way(id) {
+        true => " (counting those of later waves, which may ask again)",
+        false => "",
+    };
     let message = format!(
-        "{} deletions are held {why}, such as {sample}; to approve exactly these, use `nsconfig approve`, or run: kubectl annotate --overwrite {holder} {APPROVE_PRUNE}={}",
+        "{} deletions are held {why}{waves}, such as {sample}; to approve exactly these, use `nsconfig approve`, or run: kubectl annotate --overwrite {holder} {APPROVE_PRUNE}={}",
         hold.count, hold.token
     );
     Some(Problem::new(Reason::PruneLimitExceeded, message))

@@ -86,7 +86,10 @@ fn contains(whole: &Value, part: &Value) -> bool {
 /// one lacks goes. The applier is whoever holds one of the given fields, or else anyone but a controller.
 pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
     const APPLIER: &str = "applier";
-    if ObjectKey::of(&live).kind.is_secret() {
+    const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+    let is_secret = ObjectKey::of(&live).kind.is_secret();
+    let mut defaults = Vec::new();
+    if is_secret {
         fold_string_data(&mut given);
     }
     let mut managers = Metadata::of(&live).managed_fields;
@@ -107,13 +110,29 @@ pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
     let is_known = managers
         .iter()
         .any(|entry| !is_controller(entry) && holds_one(entry));
+    let earlier = live["metadata"]["annotations"][LAST_APPLIED].as_str();
+    let earlier = earlier.and_then(|text| serde_json::from_str::<Value>(text).ok());
     for entry in &mut managers {
         if !is_controller(entry) && (!is_known || holds_one(entry)) {
+            // A client-side apply holds the defaults too, and removes only what its last file stated.
+            if let Some(earlier) = earlier.as_ref().filter(|_| !entry.is_apply() && !is_secret) {
+                let mut stated = FieldSet::default();
+                entry
+                    .fields
+                    .leaves(earlier)
+                    .iter()
+                    .for_each(|(path, _)| stated.insert(path));
+                defaults.push(ManagedFields {
+                    fields: entry.fields.minus(&stated),
+                    ..entry.clone()
+                });
+            }
             entry.manager = APPLIER.into();
             entry.operation = "Apply".into();
             entry.fields.remove(&[field("status")]);
         }
     }
+    managers.extend(defaults);
     live["metadata"]["managedFields"] = json!(managers);
     apply(live, given, APPLIER)
 }
@@ -232,6 +251,20 @@ mod tests {
             json!({"name": "c", "image": "i", "args": ["y"], "env": [{"name": "A"}, {"name": "B"}], "ports": [{"containerPort": 81}, {"containerPort": 80}]}),
         );
         assert_eq!(apply(live, applied, "us")["spec"], merged["spec"]);
+    }
+
+    #[test]
+    fn a_client_side_apply_keeps_the_defaults_that_its_creation_got() {
+        let last = json!({"spec": {"kept": 1, "dropped": 1}}).to_string();
+        let fields = json!({"f:spec": {".": {}, "f:kept": {}, "f:dropped": {}, "f:tier": {}}});
+        let metadata = json!({
+            "annotations": {"kubectl.kubernetes.io/last-applied-configuration": last},
+            "managedFields": [{"manager": "kubectl", "operation": "Update", "fieldsV1": fields}],
+        });
+        let live =
+            json!({"metadata": metadata, "spec": {"kept": 1, "dropped": 1, "tier": "small"}});
+        let applied = as_applied_over(live, json!({"spec": {"kept": 2}}));
+        assert_eq!(applied["spec"], json!({"kept": 2, "tier": "small"}));
     }
 
     #[test]

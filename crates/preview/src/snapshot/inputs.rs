@@ -164,6 +164,28 @@ impl Snapshot<'_> {
         stirred
     }
 
+    /// Gives stored subjects the defaults that a CRD in the files adds. Returns the pairs that this bears on.
+    pub fn fill_new_defaults(&mut self) -> Vec<Pair> {
+        let subjects = self.router.view().subjects;
+        let types = self.subject_types.iter();
+        let all = types.filter(|of| self.overlay.stands_in_for(&of.api_version, &of.kind));
+        let all = all.flat_map(|of| {
+            subjects
+                .all(of)
+                .map(|(name, it)| (of.key_of(name), it.object()))
+        });
+        let fill = |(key, stored): (ObjectKey, Value)| {
+            let mut filled = stored.clone();
+            self.overlay.schemas.fill_defaults(&mut filled);
+            (filled != stored).then_some((key, filled))
+        };
+        let changed = Vec::from_iter(all.filter_map(fill));
+        changed
+            .iter()
+            .flat_map(|(key, object)| self.put(key, Some(object)).1)
+            .collect()
+    }
+
     /// Notes the files' objects that the server finds invalid. Any other refusal may be the caller's alone.
     pub async fn try_files(&mut self) {
         let files = std::mem::take(&mut self.changed_files);

@@ -75,10 +75,17 @@ impl Snapshot<'_> {
                 _ => {
                     let list_in =
                         |place: Name| list(self.cluster.clone(), marked(&resource, Some(&place)));
-                    let mut places = self.places_of(&kind).into_iter().map(list_in);
+                    let (known, others) = self.places_of(&kind);
+                    let count = known.len();
+                    let mut places = known.into_iter().chain(others).map(list_in);
                     let mut replies = each(places.by_ref().take(FIRST_PLACES), || ()).await;
                     if !replies.iter().all(is_refused) {
                         replies.extend(each(places, || ()).await);
+                        let mut others = replies.split_off(count);
+                        if others.extract_if(.., |it| is_refused(it)).count() > 0 {
+                            self.notes.push(format!("not compared, for want of the right to read: {kind} objects in namespaces where none is rendered"));
+                        }
+                        replies.extend(others);
                     }
                     replies
                 }
@@ -116,16 +123,19 @@ impl Snapshot<'_> {
             .observe(&key, Sighting::of_item(item, Time::default()));
     }
 
-    /// The namespaces that may hold our objects of a kind that cannot be listed in all at once.
-    fn places_of(&self, kind: &Kind) -> BTreeSet<Name> {
+    /// For a kind that cannot be listed in all namespaces at once: those that are known to need our objects, and the others.
+    fn places_of(&self, kind: &Kind) -> (BTreeSet<Name>, Vec<Name>) {
+        let view = self.router.view();
         let written = self.records.values().filter_map(|r| r.kinds.get(kind));
-        let all = self.router.view().subjects.all(SubjectType::namespaces());
-        let mut places: BTreeSet<Name> = (all.map(|(name, _)| name.clone()))
-            .filter(|name| self.router.view().is_namespace_in_scope(name))
-            .collect();
-        places.extend(written.flat_map(|written| written.namespaces.keys().cloned()));
-        places.extend(self.router.view().namespaces_with(kind));
-        places.retain(|name| self.router.view().subjects.namespace(name).is_some());
-        places
+        let mut known = view.namespaces_with(kind);
+        known.extend(written.flat_map(|written| written.namespaces.keys().cloned()));
+        known.retain(|name| view.subjects.namespace(name).is_some());
+        let all = view
+            .subjects
+            .all(SubjectType::namespaces())
+            .map(|(name, _)| name);
+        let others = all.filter(|name| view.is_namespace_in_scope(name) && !known.contains(*name));
+        let others = others.cloned().collect();
+        (known, others)
     }
 }
