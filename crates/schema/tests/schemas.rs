@@ -167,6 +167,7 @@ fn custom_kinds_are_held_to_their_crd() {
                 ".spec.stages[0] must not be null",
             ),
             (
+                team,
                 "spec: {group: a, stages: []}",
                 ".spec.stages must have at least 1 items",
             ),

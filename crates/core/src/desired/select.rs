@@ -46,9 +46,11 @@ impl Skip {
     ) -> Option<Self> {
         let skip = match result {
             SubjectMatch::Descendant => Self::Descendant,
-            // Nobody expects the system's own Namespaces to be served.
+            // Nobody expects the system's own Namespaces to be served, unless a label asks for it.
             SubjectMatch::Mismatch(why)
-                if why.is_system() && !config.subjects.kind().is_namespace() =>
+                if why.is_system()
+                    && (!config.subjects.kind().is_namespace()
+                        || config.matcher.required_label().is_some()) =>
             {
                 Self::SystemNamespace
             }

@@ -207,17 +207,24 @@ impl Admission {
         };
         admitted.sort_by_cached_key(|(pair, _)| (!has_mark(pair), age(pair)));
         let mut first_alike = HashMap::<_, Pair>::new();
+        let mut first_of_all = HashMap::<_, Pair>::new();
         for (pair, likeness) in admitted {
             let group = (pair.config.clone(), likeness);
             match first_alike.get(&group) {
                 Some(leader) if !has_mark(&pair) => self.followers.push((pair, leader.clone())),
-                _ if self.leaders.len() >= MAX_CONTRIBUTORS => {
-                    let message =
-                        format!("the object is already rendered in {MAX_CONTRIBUTORS} other ways");
-                    self.refused
-                        .push((pair, Problem::new(Reason::Conflict, message)));
-                }
+                // Past the limit, a config does without a mark of its own where another says the same.
+                _ if self.leaders.len() >= MAX_CONTRIBUTORS => match first_of_all.get(&likeness) {
+                    Some(leader) => self.followers.push((pair, leader.clone())),
+                    None => {
+                        let message = format!(
+                            "the object already has {MAX_CONTRIBUTORS} other configs or renders"
+                        );
+                        self.refused
+                            .push((pair, Problem::new(Reason::Conflict, message)));
+                    }
+                },
                 _ => {
+                    first_of_all.entry(likeness).or_insert_with(|| pair.clone());
                     first_alike.entry(group).or_insert_with(|| pair.clone());
                     self.leaders.push(pair);
                 }

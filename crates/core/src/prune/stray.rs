@@ -75,8 +75,9 @@ impl Stray {
             self.unwanted_since = None;
         }
         self.unwanted_since = is_unwanted.then(|| self.unwanted_since.unwrap_or(facts.now()));
+        // A doubt keeps the leaver's fields, also on an object that stays, so it is told and can be approved.
         if facts.is_wanted(key) {
-            barred.retain(|(_, barrier)| barrier.is_temporary());
+            barred.retain(|(_, it)| it.is_temporary() || matches!(it, Barrier::Doubt(_)));
         }
         let graces = leavers
             .iter()

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_object::{
-    Account, ConfigId, Name, Pair, Time, hide_marks, holds_secret, mark_annotations,
+    Account, ConfigId, KEY_SECRET, Name, Pair, Time, hide_marks, holds_secret, mark_annotations,
 };
 use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 use nsconfig_renderer::{Document, LookupError, Query};
 use serde_json::Value;
 
 use crate::prune::Names;
+use crate::store::Shelf;
 
 const MAX_LIST_BYTES: usize = 16 << 20;
 /// For all answers together, as JSON.
@@ -316,11 +317,21 @@ pub fn as_looked_up(mut object: Value) -> Document {
 pub fn list_of(api_version: &str, kind: &str, items: &[Document]) -> Document {
     // Each render that reads the list looks through them for its own.
     const MOST_WITH_MARKS: usize = 64;
+    let items = Vec::from_iter(items.iter().filter(|item| !is_own_secret(kind, item)));
     let marked = items.iter().filter(|_| items.len() <= MOST_WITH_MARKS);
 
-    Document::list(api_version, kind, items.iter().map(Document::json))
-        .with_marks(marked.flat_map(Document::marks).cloned().collect())
-        .secret_if(items.iter().any(Document::is_secret))
+    Document::list(api_version, kind, items.iter().map(|item| item.json()))
+        .with_marks(marked.flat_map(|item| item.marks()).cloned().collect())
+        .secret_if(items.iter().any(|item| item.is_secret()))
+}
+
+/// A tenant's text can choose among the items of a list, so none is the signing key or the stored state.
+fn is_own_secret(kind: &str, item: &Document) -> bool {
+    kind == "Secret" && item.json().contains("nsconfig") && {
+        let metadata = &item.to_value()["metadata"];
+        let is_on = |shelf: Shelf| metadata["labels"].get(shelf.label()).is_some();
+        metadata["name"] == KEY_SECRET || is_on(Shelf::Keys) || is_on(Shelf::States)
+    }
 }
 
 #[cfg(test)]
@@ -328,6 +339,18 @@ mod tests {
     use nsconfig_api::ConfigKind;
 
     use super::*;
+
+    #[test]
+    fn a_list_of_secrets_has_neither_the_key_nor_the_state() {
+        let secrets = [
+            serde_json::json!({"metadata": {"name": KEY_SECRET}}),
+            Shelf::Keys.address("copy").holding("data", Value::Null),
+            Shelf::States.address("state").holding("data", Value::Null),
+            serde_json::json!({"metadata": {"name": "nsconfig-pull"}}),
+        ];
+        let list = list_of("v1", "Secret", &secrets.clone().map(as_looked_up));
+        assert_eq!(list.to_value()["items"], Value::from(&secrets[3..]));
+    }
 
     #[test]
     fn whoever_holds_the_most_makes_room() {

@@ -31,7 +31,7 @@ impl Shelf {
         }
     }
 
-    fn label(self) -> &'static str {
+    pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Records => "nsconfig.io/record",
             Self::Originals => "nsconfig.io/originals",

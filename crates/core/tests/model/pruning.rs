@@ -123,6 +123,43 @@ fn an_object_stays_while_its_successor_is_refused_unless_that_is_approved() {
 }
 
 #[test]
+fn a_doubt_that_keeps_a_leavers_fields_on_a_shared_object_is_told_and_can_be_approved() {
+    let mut rig = with_objects(1);
+    rig.namespace("n0", &["a", "b"]);
+    rig.config("b", &[&config_map("own")], json!({"priority": 5}));
+    let broken = format!("{{{{ if {}", config_map("own"));
+    rig.config("broken", &[&broken], json!({}));
+    rig.run_for(5);
+    rig.namespace("n0", &["a"]);
+    rig.run_for(60);
+    let failures = rig.tally("b").failures;
+    assert!(failures[0].message.contains("may render it too"));
+    let approval = rig.approval("b");
+    rig.annotated_config("b", &[&config_map("own")], json!({"priority": 5}), approval);
+    rig.run_for(40);
+    assert!(rig.tally("b").failures.is_empty());
+    assert_eq!(rig.names(), ["n0/own"]);
+}
+
+#[test]
+fn more_configs_than_an_object_has_marks_for_may_render_it_alike() {
+    let names = Vec::from_iter((0..70).map(|number| format!("c{number}")));
+    let mut rig = Rig::new();
+    rig.namespace("n0", &["a"]);
+    let selector = json!({"labelSelector": {"matchLabels": {"a": "on"}}});
+    for name in &names {
+        rig.config(name, &[&config_map("own")], selector.clone());
+    }
+    rig.run_for(5);
+    assert!(names.iter().all(|name| rig.tally(name).failures.is_empty()));
+    for name in &names[1..] {
+        rig.config(name, &[], selector.clone());
+    }
+    rig.run_for(100);
+    assert_eq!(rig.names(), ["n0/own"]);
+}
+
+#[test]
 fn an_object_that_was_refused_all_along_is_no_successor() {
     let mut rig = with_objects(1);
     rig.refused.insert("other".into());
