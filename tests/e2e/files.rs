@@ -134,6 +134,8 @@ fn a_file_that_leaves_a_field_to_its_default_differs_in_nothing() {
         run(&mut s.command(&nsconfig_binary(), &arguments), file)
     };
     diff(&file).ok();
+    let companion = s.expand("{apiVersion: v1, kind: Namespace, metadata: {name: $ID-dev}}");
+    diff(&format!("{companion}\n---\n{companion}")).ok();
     let newcomer = diff(&file.replace(&s.expand("name: $ID"), &s.expand("name: $ID-new")));
     assert!(
         newcomer

@@ -82,6 +82,22 @@ spec:
 }
 
 #[test]
+fn a_policy_that_a_finalizer_holds_is_still_repaired() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    config("a").template(DENY_ALL).enforce(&s);
+    let edit = |change: Value| s.merge_patch(NETWORK_POLICY, "$ID-shop/deny-all", change);
+    edit(json!({"metadata": {"finalizers": ["example.com/keep"]}}));
+    s.delete(NETWORK_POLICY, "$ID-shop/deny-all");
+    edit(json!({"spec": {"ingress": [{}]}}));
+    s.wait_until(NETWORK_POLICY, "$ID-shop/deny-all", |policy| {
+        policy["spec"]["ingress"].is_null()
+    });
+    edit(json!({"metadata": {"finalizers": null}}));
+}
+
+#[test]
 fn a_binding_that_will_not_go_grants_nothing_and_is_reported() {
     let s = Sandbox::new();
     let mut operator = s.operator().start();

@@ -46,8 +46,10 @@ pub fn approve(inspection: &Inspection, config: &str) -> Result<Approval, Error>
         }
         let stored = snapshot.configs.get(&id).unwrap_or(&Value::Null);
         let status = Status::deserialize(&stored["status"]).unwrap_or_default();
-        let is_current = stored["metadata"]["generation"] == status.observed_generation;
-        let rollout = status.rollout.filter(|_| is_current).unwrap_or_default();
+        if !stored.is_null() && stored["metadata"]["generation"] != status.observed_generation {
+            return Err(Error::NotSeen(id));
+        }
+        let rollout = status.rollout.unwrap_or_default();
         let config = id.clone();
         let (approved, approval) = match rollout.waiting_for.as_deref() {
             Some(RolloutStatus::APPROVAL) => (

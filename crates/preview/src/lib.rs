@@ -89,6 +89,8 @@ pub enum Error {
     Write(String, String),
     #[error("{0} has no deletions and no wave that wait for approval")]
     NothingWaits(ConfigId),
+    #[error("the operator has not yet reported on the latest edit of {0}; try again in a moment")]
+    NotSeen(ConfigId),
     #[error("{0} is suspended; resume it first, and then approve")]
     Suspended(ConfigId),
     #[error(

@@ -5,7 +5,7 @@ use super::edit::Edit;
 use super::live::{Contribution, Live};
 use super::step::{Purpose, Step};
 use super::{apply, disputes, handover, named_lists, originals, release, reset, tidy, ties};
-use crate::marks::RELEASED_MANAGER;
+use crate::marks::{Mark, RELEASED_MANAGER};
 use crate::names::Pair;
 use crate::problem::Problem;
 
@@ -109,7 +109,7 @@ fn follow_up(progress: &TurnSoFar) -> Purpose {
     }
 }
 
-/// A finalizer can hold an object for ever, so grants and credentials are taken out of it all the same.
+/// A finalizer can hold an object for ever, so grants and credentials are taken out of it, and it is repaired.
 fn while_terminating(live: &Live, progress: &TurnSoFar) -> (Option<Step>, Vec<(Pair, Problem)>) {
     let goal = live.goal;
     let mut problems = Vec::new();
@@ -120,6 +120,20 @@ fn while_terminating(live: &Live, progress: &TurnSoFar) -> (Option<Step>, Vec<(P
             release::terminating(live.object, true),
         ));
         steps.extend(release::empty_subjects(live, &desired.pair));
+    }
+    let kind = &goal.key.kind;
+    for winner in disputes::winners(live, &progress.stopped).0 {
+        // An edit waits for the next object, which may be why this one goes. A policy cannot wait.
+        let is_due = |mark: &Mark| {
+            mark.is_enforced() && (kind.is_policy() || mark.digest == winner.desired.keyed_digest)
+        };
+        if !kind.is_binding()
+            && !kind.is_namespace()
+            && live.observed.mark(&winner.desired.pair).is_some_and(is_due)
+        {
+            let repair = contribute(live, winner, progress);
+            steps.extend(repair.or_else(|| tidy(live, winner, progress)));
+        }
     }
     for leaver in &goal.leavers {
         match goal.release_of(leaver, live.observed, false) {

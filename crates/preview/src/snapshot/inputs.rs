@@ -123,13 +123,17 @@ impl Snapshot<'_> {
             objects
                 .iter_mut()
                 .for_each(|(object, _)| settle_namespace(object, is_namespaced));
+            // Of two statements of one object, an apply leaves the later.
+            let mut seen = HashSet::new();
+            objects.reverse();
+            objects.retain(|(object, _)| seen.insert(ObjectKey::of(object)));
+            objects.reverse();
             let mut stored = Batch::default();
             if let Some(resource) = served.clone() {
                 self.read_schema(&resource, &kind).await;
-                let keys = HashSet::from_iter(objects.iter().map(|(it, _)| ObjectKey::of(it)));
                 let kind = Kind::of(&api_version, &kind);
                 stored =
-                    Batch::read(self.cluster.clone(), resource, kind, keys, self.may_span()).await;
+                    Batch::read(self.cluster.clone(), resource, kind, seen, self.may_span()).await;
             }
             let is_exact = |key: &ObjectKey| key.kind.is_guard() || key.kind.is_rbac();
             for (mut object, is_in_base) in objects {
