@@ -202,10 +202,11 @@ fn selections(diff: &Diff, page: &mut Page) {
                 let holds = Vec::from_iter(wave.holds.iter().map(u32::to_string)).join(" or ");
                 names += &format!(" (now on revision {holds})");
             }
+            let colon = if names.is_empty() { "" } else { ": " };
             page.line(
                 Tone::Plain,
                 format!(
-                    "    wave {}{approval}: {changes} ({deletions}) for {subjects}: {names}",
+                    "    wave {}{approval}: {changes} ({deletions}) for {subjects}{colon}{names}",
                     wave.wave
                 ),
             );

@@ -467,13 +467,15 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
     let _operator = s.operator().start();
     tenant(&s, "shop", &["a"]);
     s.create("{apiVersion: v1, kind: Secret, metadata: {name: source, namespace: $ID-shop}, stringData: {k: v}}");
-    let with = |pods: u32, secret: &str, key: &str| {
-        let copy = format!(
+    let copy = |key: &str| {
+        format!(
             r#"{{apiVersion: v1, kind: Secret, metadata: {{name: copy}}, data: {{ {key}: '{{{{ (lookup "v1" "Secret" .Name "source").data.k }}}}' }} }}"#
-        );
+        )
+    };
+    let with = |pods: u32, secret: &str, key: &str| {
         let config = config("a")
             .template(&quota(pods))
-            .template(&copy)
+            .template(&copy(key))
             .labelled("test", "$ID");
         match secret {
             "" => config,
@@ -526,6 +528,10 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
         let output = run(touching);
         assert_eq!(output.code, Some(2), "{output:?}");
     }
+    let without_quota = config("a").template(&copy("k")).labelled("test", "$ID");
+    let own = "{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {k: old} }";
+    let output = run(without_quota.template(own));
+    assert_ne!(output.code, Some(0), "{output:?}");
     let source = "{apiVersion: v1, kind: Secret, metadata: {name: source, namespace: $ID-shop}, stringData: {k: new}}";
     let arguments = ["diff", "--config-selector=test=$ID", "-n$ID-system", "-f-"];
     let output = previewer.nsconfig_with_input(&arguments, source);

@@ -18,7 +18,7 @@ use crate::focus::Focus;
 use crate::preview::Preview;
 use crate::snapshot::{Intent, Snapshot, is_held_by_incumbent, needs_replacing};
 use crate::stages::{Staging, Waves};
-use crate::unseen::set_aside;
+use crate::unseen::{around_lookups, set_aside};
 use crate::waves::{WaveDiff, count_changes, divide_changes};
 use crate::{Error, Given, Inspection, runtime};
 
@@ -166,6 +166,11 @@ async fn make_changes<'a>(
     let in_files = given.symmetric_difference(&base);
     let kinds = BTreeSet::from_iter(in_files.map(|object| ObjectKey::of(object).kind.clone()));
     snapshot.require_subjects(|of| kinds.contains(&of.kind()))?;
+    snapshot.require_subjects_of(|id| {
+        let stored = snapshot.configs.get(id).unwrap_or(&Value::Null);
+        let text = around_lookups(&stored["spec"]).to_string();
+        kinds.iter().any(|kind| text.contains(kind.name()))
+    })?;
     let mut stirred = snapshot
         .lay_over(request.given.objects.clone(), &base)
         .await;

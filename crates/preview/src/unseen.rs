@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use nsconfig_core::config::{Answer, Config};
+use nsconfig_core::desired::{ClaimState, Trouble};
 use nsconfig_core::facts::View;
 use nsconfig_object::{ConfigId, ObjectKey, Pair, Problem, Reason};
 use serde_json::{Value, json};
@@ -33,6 +35,12 @@ pub async fn set_aside<'a>(
         .planned
         .iter()
         .any(|(key, planned)| may_be_done(key, planned));
+    for failure in failures.iter_mut() {
+        if is_deferred_for_the_caller_alone(&preview.snapshot, failure) {
+            let why = "it is rendered no more, and goes unless it is rendered by a config whose subjects or lookups you may not read";
+            failure.problem = Problem::new(Reason::Forbidden, why);
+        }
+    }
     if hidden.is_empty() && !has_unknown_runs && !failures.iter().any(is_refusal) {
         return Ok(None);
     }
@@ -65,6 +73,7 @@ pub async fn set_aside<'a>(
                 None => {
                     same_lookups.contains(&pair.config)
                         && fails_alike(before, after, pair)
+                        && !drops_an_object(before, after, pair)
                         && !preview.snapshot.overlay.is_blinded(pair)
                 }
             };
@@ -106,15 +115,50 @@ fn likeness(view: View, key: &ObjectKey, pair: &Pair) -> Option<[u8; 8]> {
     Some(view.desired.claims().get(key, pair)?.terms.likeness)
 }
 
+/// The operator may well render what the caller cannot, and would then defer nothing.
+fn is_deferred_for_the_caller_alone(snapshot: &Snapshot, failure: &PairFailure) -> bool {
+    let view = snapshot.router.view();
+    let is_unreadable = |config: &Config| {
+        let mut troubles = view.desired.troubles(&config.id);
+        snapshot.is_refused(&config.subjects) || troubles.any(|(_, it)| is_forbidden(it))
+    };
+    let mut configs = view.configs.active();
+    failure.problem.reason == Reason::DeletionDeferred
+        && failure.key.as_ref().is_some_and(|key| {
+            configs.any(|config| {
+                let may_render = config.outline.renders(None, key, None) != Answer::No;
+                (may_render || config.id == failure.pair.config) && is_unreadable(config)
+            })
+        })
+}
+
+/// A template that fails keeps what it may have rendered, so the preview shows no deletion.
+fn drops_an_object(before: View, after: View, pair: &Pair) -> bool {
+    let is_rendered = |view: View, key: &ObjectKey| {
+        let claim = view.desired.claims().get(key, pair);
+        claim.is_some_and(|it| {
+            matches!(
+                it.terms.standing,
+                ClaimState::Rendered | ClaimState::Foreseen
+            )
+        })
+    };
+    let mut keys = before.desired.claimed_by(pair).into_iter().flatten();
+    keys.any(|key| is_rendered(before, key) && !is_rendered(after, key))
+}
+
+fn is_forbidden(trouble: &Trouble) -> bool {
+    let mut problems = trouble.problems.iter();
+    problems.any(|(_, problem)| problem.reason == Reason::Forbidden)
+}
+
 fn fails_alike(before: View, after: View, pair: &Pair) -> bool {
     let trouble = before.desired.trouble(&pair.config, &pair.subject);
-    let mut problems = trouble.into_iter().flat_map(|trouble| &trouble.problems);
-    problems.any(|(_, problem)| problem.reason == Reason::Forbidden)
-        && before.subject(pair) == after.subject(pair)
+    trouble.is_some_and(is_forbidden) && before.subject(pair) == after.subject(pair)
 }
 
 /// All of a spec that may bear on the templates that look something up.
-fn around_lookups(spec: &Value) -> Value {
+pub fn around_lookups(spec: &Value) -> Value {
     let mentions = |value: &Value, word: &str| value.to_string().to_lowercase().contains(word);
     let templates = spec["templates"].as_array().into_iter().flatten();
     let looks_up =

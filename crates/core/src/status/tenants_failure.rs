@@ -32,7 +32,7 @@ impl fmt::Display for TenantsFailure<'_> {
             Reason::MatchFailed => "whether this subject is selected cannot be told",
             Reason::RenderFailed => "a template fails for this subject",
             Reason::LookupFailed => "something that a template looks up cannot be read",
-            Reason::Forbidden => "the operator lacks a right",
+            Reason::Forbidden => "a right is missing",
             Reason::Rejected => "the API server refuses it",
             Reason::NotReady => "it is not healthy",
             _ => "it cannot be written now",

@@ -339,10 +339,12 @@ impl<'a> Evaluator<'a> {
     }
 }
 
-/// Whether the text begins with a field and not with a list's item, and holds a restriction.
+/// Whether the text holds a restriction, and is fields or a whole object and not a list's item.
 fn is_field_with_restriction(text: &str) -> bool {
     let start = text.trim_start().trim_start_matches([',', ' ']);
-    !start.starts_with(['-', '{']) && widening::are_mentioned_in(text)
+    let is_item =
+        start.starts_with('-') || (start.starts_with('{') && !text.contains("apiVersion"));
+    !is_item && widening::are_mentioned_in(text)
 }
 
 /// The pieces of `printf`'s result, where it has only plain verbs.

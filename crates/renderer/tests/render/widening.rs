@@ -198,6 +198,18 @@ fn a_list_fails_when_the_subject_chooses_none_of_the_values() {
 }
 
 #[test]
+fn one_of_several_whole_objects_may_state_an_empty_selector() {
+    let branch = |x: &str, selector: &str| {
+        format!(
+            "{{{{ if eq .Object.spec.x \"{x}\" }}}}\n{{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {{name: a}}, spec: {{podSelector: {selector} }} }}\n{{{{ end }}}}\n"
+        )
+    };
+    let template = branch("all", "{}") + &branch("some", "{matchLabels: {a: b} }");
+    let objects = rendered(GO, &template, json!({"x": "all"})).unwrap();
+    assert_eq!(objects[0]["spec"]["podSelector"], json!({}));
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(
