@@ -14,7 +14,10 @@ use crate::analysis::Analyzer;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 pub(crate) use fields::are_mentioned_in;
-use fields::{filled_in, is_open, is_whole_from_values, may_be_absent, narrows};
+use fields::{
+    filled_in, has_own_keys, is_open, is_whole_from_values, may_be_absent, narrows, of_rules,
+    quoted_in, shows,
+};
 use likeness::closest;
 
 /// The restrictions of one template.
@@ -22,6 +25,8 @@ pub(crate) struct Restrictions {
     patterns: Vec<Value>,
     /// The keys that the template fills somewhere. They decide where no pattern shows the structure.
     filled_keys: BTreeSet<String>,
+    /// The keys that only functions put in, so that no pattern shows them.
+    built_keys: BTreeSet<String>,
 }
 
 /// The path of a field that came out open.
@@ -32,9 +37,16 @@ impl Restrictions {
     pub(crate) fn of(source: &str, helpers: &str, analyzer: &mut Analyzer) -> Option<Self> {
         let keys = filled_in(source).chain(filled_in(helpers));
         let filled_keys = BTreeSet::from_iter(keys.map(str::to_owned));
-        (!filled_keys.is_empty()).then(|| Self {
-            patterns: analyzer.filled_objects(source),
+        if filled_keys.is_empty() {
+            return None;
+        }
+        let patterns = analyzer.filled_objects(source);
+        let mut built_keys = BTreeSet::from_iter(quoted_in(source).map(str::to_owned));
+        built_keys.retain(|key| !patterns.iter().any(|pattern| shows(pattern, key)));
+        Some(Self {
+            patterns,
             filled_keys,
+            built_keys,
         })
     }
 
@@ -47,6 +59,7 @@ impl Restrictions {
         let patterns = Vec::from_iter(&self.patterns);
         let mut walk = Walk {
             filled_keys: &self.filled_keys,
+            built_keys: &self.built_keys,
             kind: "",
             steps_left: MAX_COMPARISONS,
         };
@@ -84,6 +97,7 @@ impl Opened {
 
 struct Walk<'a> {
     filled_keys: &'a BTreeSet<String>,
+    built_keys: &'a BTreeSet<String>,
     kind: &'a str,
     steps_left: usize,
 }
@@ -135,7 +149,24 @@ impl Walk<'_> {
                 continue;
             }
             self.value(field, &known, is_traced)
+                .and_then(|()| self.built_rules(key, field, &known))
                 .map_err(|opened| opened.below(&format!(".{key}")))?;
+        }
+        Ok(())
+    }
+
+    /// Where a function puts a restriction into rules, each rule that is not written out must have it.
+    fn built_rules(&mut self, key: &str, list: &Value, patterns: &[&Value]) -> Result<(), Opened> {
+        let restrictions = of_rules(self.kind, key).iter();
+        for restriction in restrictions.filter(|it| self.built_keys.contains(**it)) {
+            let known = Vec::from_iter(patterns.iter().filter_map(|it| it.as_array()).flatten());
+            let rules = list.as_array().into_iter().flatten().enumerate();
+            for (index, rule) in rules.filter(|(_, rule)| is_open(&rule[restriction])) {
+                let sources = closest(rule, &known, &mut self.steps_left);
+                if !sources.into_iter().any(has_own_keys) {
+                    return Err(Opened(format!("[{index}].{restriction}")));
+                }
+            }
         }
         Ok(())
     }

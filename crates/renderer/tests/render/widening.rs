@@ -210,6 +210,30 @@ fn one_of_several_whole_objects_may_state_an_empty_selector() {
 }
 
 #[test]
+fn a_rule_fails_when_a_function_would_have_put_its_restriction_in() {
+    let rule = r#"{{ $r := dict "resources" (list "secrets") "verbs" (list "get") }}"#;
+    let with = "{{ with .Object.spec.x }}";
+    for rules in [
+        format!(
+            "{RULE}  {with}{{{{ dict \"resourceNames\" . | toYaml | nindent 2 }}}}{{{{ end }}}}"
+        ),
+        format!(
+            "{rule}{with}{{{{ $_ := set $r \"resourceNames\" . }}}}{{{{ end }}}}\n- {{{{ toJson $r }}}}"
+        ),
+    ] {
+        let template = format!("{ROLE}{rules}\n- {{resources: [pods], verbs: [get]}}\n");
+        let empty = [json!({"x": []})];
+        assert_guards(
+            GO,
+            &template,
+            json!(["db"]),
+            &empty,
+            ".rules[0].resourceNames",
+        );
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(
