@@ -22,7 +22,11 @@ pub(super) fn filled_in(text: &str) -> impl Iterator<Item = &str> {
 
 /// The keys of such fields that `text` may give to a function, as to `set`.
 pub(super) fn quoted_in(text: &str) -> impl Iterator<Item = &str> {
-    let is_quoted = |after: &str| after.starts_with(['"', '\'']) || after.starts_with(": %");
+    // In JSON, a key that is written out has quotes too, and then a colon.
+    let is_quoted = |after: &str| match after.strip_prefix(['"', '\'']) {
+        Some(rest) => !rest.trim_start().starts_with(':'),
+        None => after.starts_with(": %"),
+    };
     let quoted =
         words(text).filter(move |(word, after)| narrows_some_kind(word) && is_quoted(after));
     quoted.map(|(word, _)| word)
