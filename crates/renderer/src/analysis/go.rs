@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use nsconfig_gotemplate::syntax::{Expr, ExprKind, Node, Pipeline, Tree};
 use nsconfig_gotemplate::{Error, Template};
 
-use super::known::{Evaluator, Known};
+use super::known::{Evaluator, Known, changes_a_map};
 use super::shape::Shape;
 use crate::limits::engine_limits;
 
@@ -45,12 +45,24 @@ struct Variables {
     slots: HashMap<usize, Known>,
 }
 
+impl Variables {
+    /// What the expression names, if it is the dot or a variable.
+    fn bound<'a>(&'a self, expr: &Expr, dot: &'a Known) -> Option<&'a Known> {
+        match &expr.kind {
+            ExprKind::Dot => Some(dot),
+            ExprKind::Variable(slot) => self.slots.get(slot),
+            _ => None,
+        }
+    }
+}
+
 impl Walker<'_, '_> {
     fn tree(&mut self, tree: &Tree, dot: Known) -> Option<Shape> {
         let mut variables = Variables {
             tree,
             slots: HashMap::new(),
         };
+        let dot = self.evaluator.bind(dot);
         self.assign(&mut variables, 0, &dot);
         self.nodes(&tree.body, &dot, &mut variables)
     }
@@ -61,10 +73,10 @@ impl Walker<'_, '_> {
             self.reassigned.insert(variable);
         }
         let value = match self.reassigned.contains(&variable) {
-            true => Known::Unknown,
+            true => self.evaluator.reassigned(variables.slots.get(&slot), value),
             false => value.clone(),
         };
-        variables.slots.insert(slot, value);
+        variables.slots.insert(slot, self.evaluator.bind(value));
     }
 
     fn nodes(&mut self, nodes: &[Node], dot: &Known, variables: &mut Variables) -> Option<Shape> {
@@ -96,11 +108,18 @@ impl Walker<'_, '_> {
                 let (mut conditions, mut shapes) = (Vec::new(), Vec::new());
                 for (condition, body) in branches {
                     let value = self.pipeline(condition, dot, variables)?;
-                    shapes.push(self.nodes(
-                        body,
-                        if *sets_dot { &value } else { dot },
-                        variables,
-                    )?);
+                    let truth = self.evaluator.truth(&value);
+                    if truth == Some(false) {
+                        continue;
+                    }
+                    let dot = match sets_dot {
+                        true => &self.evaluator.bind(value.clone()),
+                        false => dot,
+                    };
+                    shapes.push(self.nodes(body, dot, variables)?);
+                    if truth == Some(true) {
+                        return Some(self.evaluator.choice(&conditions, shapes));
+                    }
                     conditions.push(value);
                 }
                 shapes.push(self.nodes(otherwise, dot, variables)?);
@@ -112,7 +131,8 @@ impl Walker<'_, '_> {
                 otherwise,
             } => {
                 let items = [self.commands(over, dot, variables)?];
-                let item = self.evaluator.derived(&items);
+                let item = self.evaluator.item(&items[0]);
+                let item = self.evaluator.bind(item);
                 for slot in &over.targets {
                     self.assign(variables, *slot, &item);
                 }
@@ -183,9 +203,9 @@ impl Walker<'_, '_> {
         self.evaluator.spend(0)?;
         match &expr.kind {
             ExprKind::Constant(value) => Some(Known::Constant(value.clone())),
-            ExprKind::Dot => Some(dot.clone()),
-            ExprKind::Variable(slot) => {
-                Some(variables.slots.get(slot).cloned().unwrap_or(Known::Unknown))
+            ExprKind::Dot | ExprKind::Variable(_) => {
+                let bound = variables.bound(expr, dot);
+                Some(bound.map_or(Known::Unknown, |it| self.evaluator.read(it)))
             }
             ExprKind::Fields {
                 receiver,
@@ -198,7 +218,11 @@ impl Walker<'_, '_> {
                 Some(names.iter().map(|field| &*field.name).fold(receiver, field))
             }
             ExprKind::Call { function, args } => {
+                let holder = args.first().filter(|_| changes_a_map(function.name));
                 let mut args = self.arguments(args, dot, variables)?;
+                if let Some(bound) = holder.and_then(|it| variables.bound(it, dot)) {
+                    args[0] = bound.clone();
+                }
                 args.extend(piped);
                 match (function.name, &args[..]) {
                     ("include", [name, data]) => {

@@ -66,6 +66,11 @@ impl<'a> Walker<'a, '_> {
             }
             Stmt::IfCond(choice) => {
                 let condition = self.expr(&choice.expr)?;
+                match self.evaluator.truth(&condition) {
+                    Some(true) => return self.statements(&choice.true_body),
+                    Some(false) => return self.statements(&choice.false_body),
+                    None => {}
+                }
                 let branches = vec![
                     self.statements(&choice.true_body)?,
                     self.statements(&choice.false_body)?,
@@ -74,7 +79,8 @@ impl<'a> Walker<'a, '_> {
             }
             Stmt::ForLoop(turns) => {
                 let mut conditions = vec![self.expr(&turns.iter)?];
-                self.assign(&turns.target, self.evaluator.derived(&conditions));
+                let item = self.evaluator.item(&conditions[0]);
+                self.assign(&turns.target, item);
                 conditions.extend(self.all(&turns.filter_expr)?);
                 let before = self.evaluator.foreign_choices();
                 let branches = vec![
@@ -121,12 +127,16 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn assign(&mut self, target: &'a Expr<'a>, value: Known) {
-        let value = if matches!(target, Expr::Var(_)) {
-            value
-        } else if matches!(target, Expr::GetAttr(_)) {
-            Known::Unknown
-        } else {
-            self.evaluator.derived(&[value])
+        let value = match target {
+            Expr::Var(_) => value,
+            // A field of a namespace, which keeps what it had.
+            Expr::GetAttr(attribute) => match self.expr(&attribute.expr) {
+                Some(Known::Built(id)) => {
+                    return self.evaluator.assign_field(id, attribute.name, &value);
+                }
+                _ => Known::Unknown,
+            },
+            _ => self.evaluator.derived(&[value]),
         };
         for name in targets(target) {
             let is_given = !matches!(self.evaluator.field(&Known::Subject, name), Known::Unknown);
@@ -134,7 +144,11 @@ impl<'a> Walker<'a, '_> {
             if is_given || !std::ptr::eq(place, target) {
                 self.reassigned.insert(name);
             }
-            self.variables.insert(name, value.clone());
+            let value = match self.reassigned.contains(name) {
+                true => self.evaluator.reassigned(self.variables.get(name), &value),
+                false => value.clone(),
+            };
+            self.variables.insert(name, value);
         }
     }
 
@@ -143,7 +157,9 @@ impl<'a> Walker<'a, '_> {
             return self.evaluator.lose_track();
         }
         match self.variables.get(name) {
-            _ if self.reassigned.contains(name) => Known::Unknown,
+            value if self.reassigned.contains(name) => {
+                self.evaluator.reassigned(value, &Known::Unknown)
+            }
             Some(value) => value.clone(),
             None => self.evaluator.field(&Known::Subject, name),
         }
@@ -174,6 +190,18 @@ impl<'a> Walker<'a, '_> {
             (Expr::BinOp(operation), _) if matches!(operation.op, BinOpKind::Concat) => {
                 self.evaluator.concatenate(&values)
             }
+            (Expr::IfExpr(_), _) => Some(self.evaluator.any_of(&values)),
+            (Expr::BinOp(operation), _)
+                if matches!(operation.op, BinOpKind::Add | BinOpKind::ScOr) =>
+            {
+                Some(self.evaluator.any_of(&values))
+            }
+            (Expr::List(_) | Expr::Tuple(_), _) => self.evaluator.call("list", &values),
+            (Expr::Map(map), _) => {
+                let (keys, values) = values.split_at(map.keys.len());
+                let pairs = keys.iter().zip(values).flat_map(<[_; 2]>::from);
+                self.evaluator.call("dict", &Vec::from_iter(pairs.cloned()))
+            }
             (Expr::Filter(filter), [value, args @ ..]) if filter.expr.is_some() => {
                 self.filter(filter, value, args)
             }
@@ -200,7 +228,29 @@ impl<'a> Walker<'a, '_> {
             (name, _) if SHARED_FILTERS.contains(&name) => self.evaluator.call(name, &inputs()),
             // It takes a filter by name, which may be `lookup`.
             ("map", _) => Some(Known::Unknown),
-            _ => Some(self.evaluator.derived(&inputs())),
+            ("list", []) if matches!(value, Known::Built(_)) => Some(value.clone()),
+            ("list", []) => Some(self.evaluator.derived(&inputs())),
+            (name, _) => {
+                let built = self.evaluator.structure(name, &inputs());
+                Some(built.unwrap_or_else(|| self.evaluator.derived(&inputs())))
+            }
+        }
+    }
+
+    /// For `dict(other, key=value)`.
+    fn map(&mut self, args: &[CallArg], values: Vec<Known>) -> Known {
+        let (mut maps, mut fields) = (Vec::new(), Vec::new());
+        for (arg, value) in args.iter().zip(values) {
+            match arg {
+                CallArg::Kwarg(key, _) => fields.extend([Known::Constant((*key).into()), value]),
+                _ => maps.push(value),
+            }
+        }
+        let map = self.evaluator.structure("dict", &fields);
+        let map = map.unwrap_or(Known::Unknown);
+        match maps.is_empty() {
+            true => map,
+            false => self.evaluator.any_of(&[maps, vec![map]].concat()),
         }
     }
 
@@ -210,6 +260,13 @@ impl<'a> Walker<'a, '_> {
             args.push(self.expr(&call.expr)?);
             return Some(self.evaluator.derived(&args));
         };
+        if ["dict", "namespace"].contains(&function.id) {
+            // A namespace is there to be changed, by a later turn of a loop too.
+            for value in args.iter_mut().filter(|_| function.id == "namespace") {
+                *value = self.evaluator.reassigned(None, value);
+            }
+            return Some(self.map(&call.args, args));
+        }
         let is_positional = call.args.iter().all(|arg| matches!(arg, CallArg::Pos(_)));
         let args = match is_positional {
             true => args,

@@ -64,10 +64,27 @@ impl Shape {
         text.is_some_and(|text| ["", ",", "[]", "{}", "null", "~"].contains(&text))
     }
 
+    /// Whether it has no text beside its choices.
+    pub(super) fn is_only_choices(&self) -> bool {
+        let has_text = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
+        !self.0.iter().any(has_text)
+    }
+
+    /// Without white space at its start. At its end, that does not change what YAML reads.
+    pub(super) fn trimmed(&self) -> Self {
+        let is_blank = |part: &&Part| matches!(part, Part::Text(text) if text.trim().is_empty());
+        let mut parts = Vec::from_iter(self.0.iter().skip_while(is_blank).cloned());
+        match parts.first_mut() {
+            Some(Part::Text(text)) => *text = text.trim_start().to_owned(),
+            Some(Part::OneOf(branches)) => *branches = branches.iter().map(Self::trimmed).collect(),
+            None => {}
+        }
+        Self(parts)
+    }
+
     /// Takes away the ways on which all of it gives nothing, but where one of its texts `is_optional`.
     pub(super) fn fill(&mut self, is_optional: &dyn Fn(&str) -> bool) {
-        let is_blank = |part: &Part| !matches!(part, Part::Text(text) if !text.trim().is_empty());
-        if !self.0.iter().all(is_blank) || self.has_text(is_optional) {
+        if !self.is_only_choices() || self.has_text(is_optional) {
             return;
         }
         for part in &mut self.0 {

@@ -20,45 +20,6 @@ pub(super) fn filled_in(text: &str) -> impl Iterator<Item = &str> {
     filled.map(|(word, _)| word)
 }
 
-/// The keys of such fields that `text` may give to a function, as to `set`.
-pub(super) fn quoted_in(text: &str) -> impl Iterator<Item = &str> {
-    // In JSON, a key that is written out has quotes too, and then a colon.
-    let is_quoted = |after: &str| match after.strip_prefix(['"', '\'']) {
-        Some(rest) => !rest.trim_start().starts_with(':'),
-        None => after.starts_with(": %"),
-    };
-    let quoted =
-        words(text).filter(move |(word, after)| narrows_some_kind(word) && is_quoted(after));
-    quoted.map(|(word, _)| word)
-}
-
-/// The fields without which a rule in the list `key` is for all.
-pub(super) fn of_rules(kind: &str, key: &str) -> &'static [&'static str] {
-    match (kind, key) {
-        ("Role" | "ClusterRole", "rules") => &["resourceNames"],
-        ("NetworkPolicy", "ingress") => &["from", "ports"],
-        ("NetworkPolicy", "egress") => &["to", "ports"],
-        _ => &[],
-    }
-}
-
-/// Whether a pattern has this key at any depth.
-pub(super) fn shows(pattern: &Value, key: &str) -> bool {
-    match pattern {
-        Value::Array(items) => items.iter().any(|item| shows(item, key)),
-        Value::Object(fields) => {
-            fields.contains_key(key) || fields.values().any(|field| shows(field, key))
-        }
-        _ => false,
-    }
-}
-
-/// Whether the subject or a lookup has no say in which fields a pattern has.
-pub(super) fn has_own_keys(pattern: &Value) -> bool {
-    let is_own = |key: &String| !key.contains(UNKNOWN);
-    is_whole_from_values(pattern) || pattern.as_object().is_some_and(|it| it.keys().all(is_own))
-}
-
 /// Each word and the text after it. `.spec.ports` reads a field, and so counts as one word.
 fn words(text: &str) -> impl Iterator<Item = (&str, &str)> {
     let words = text.split(|character: char| !character.is_alphanumeric() && character != '.');
@@ -123,7 +84,7 @@ fn is_authors_choice(text: &str) -> bool {
     is_from_values(text) && !text.contains(CHOSEN_FROM_VALUES)
 }
 
-fn is_empty(item: &Value) -> bool {
+pub(super) fn is_empty(item: &Value) -> bool {
     let is_selector = |key: &String| ["matchLabels", "matchExpressions"].contains(&key.as_str());
     match item {
         Value::Object(fields) => fields.iter().all(|(key, value)| {

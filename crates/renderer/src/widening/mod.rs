@@ -1,6 +1,6 @@
 //! Refuses an object in which empty data has turned a restriction into "all".
 //!
-//! There are many ways to build a list, so none is followed. A template's *patterns* are the objects
+//! There are many ways for a list to come out empty, so none is followed. A template's *patterns* are the objects
 //! that it gives when all of its data is there. A field that is filled in those must not be open in an object.
 
 mod fields;
@@ -14,10 +14,7 @@ use crate::analysis::Analyzer;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 pub(crate) use fields::are_mentioned_in;
-use fields::{
-    filled_in, has_own_keys, is_open, is_whole_from_values, may_be_absent, narrows, of_rules,
-    quoted_in, shows,
-};
+use fields::{filled_in, is_empty, is_open, is_whole_from_values, may_be_absent, narrows};
 use likeness::closest;
 
 /// The restrictions of one template.
@@ -25,8 +22,6 @@ pub(crate) struct Restrictions {
     patterns: Vec<Value>,
     /// The keys that the template fills somewhere. They decide where no pattern shows the structure.
     filled_keys: BTreeSet<String>,
-    /// The keys that only functions put in, so that no pattern shows them.
-    built_keys: BTreeSet<String>,
 }
 
 /// The path of a field that came out open.
@@ -37,16 +32,13 @@ impl Restrictions {
     pub(crate) fn of(source: &str, helpers: &str, analyzer: &mut Analyzer) -> Option<Self> {
         let keys = filled_in(source).chain(filled_in(helpers));
         let filled_keys = BTreeSet::from_iter(keys.map(str::to_owned));
-        if filled_keys.is_empty() {
+        if filled_keys.is_empty() && !source.contains("NetworkPolicy") {
             return None;
         }
         let patterns = analyzer.filled_objects(source);
-        let mut built_keys = BTreeSet::from_iter(quoted_in(source).map(str::to_owned));
-        built_keys.retain(|key| !patterns.iter().any(|pattern| shows(pattern, key)));
         Some(Self {
             patterns,
             filled_keys,
-            built_keys,
         })
     }
 
@@ -59,7 +51,6 @@ impl Restrictions {
         let patterns = Vec::from_iter(&self.patterns);
         let mut walk = Walk {
             filled_keys: &self.filled_keys,
-            built_keys: &self.built_keys,
             kind: "",
             steps_left: MAX_COMPARISONS,
         };
@@ -87,7 +78,7 @@ impl Opened {
         const MEANING: &str = "comes out empty, which Kubernetes takes for \"all\"";
         let key = self.0.rsplit('.').next().unwrap_or_default();
         let key = Some(key).filter(|key| key.bytes().all(|byte| byte.is_ascii_alphabetic()));
-        Diagnostic::new(field, format!("{} {MEANING}", key.unwrap_or("a selector")))
+        Diagnostic::new(field, format!("{} {MEANING}", key.unwrap_or("a rule or selector")))
             .with_detail(format!("{} of the {kind} {MEANING}", self.0))
             .with_hint(
                 "leave the whole rule or object out with `if`; to mean all, write that rule out in an `else`",
@@ -97,7 +88,6 @@ impl Opened {
 
 struct Walk<'a> {
     filled_keys: &'a BTreeSet<String>,
-    built_keys: &'a BTreeSet<String>,
     kind: &'a str,
     steps_left: usize,
 }
@@ -141,7 +131,7 @@ impl Walk<'_> {
         let fields = value.as_object().into_iter().flatten();
         for (key, field) in fields.filter(|(_, field)| field.is_object() || field.is_array()) {
             // Keys in these are names that people choose, and no fields of Kubernetes.
-            if ["metadata", "matchLabels"].contains(&key.as_str()) {
+            if ["metadata", "matchLabels", "data", "stringData"].contains(&key.as_str()) {
                 continue;
             }
             let known = Vec::from_iter(patterns.iter().filter_map(|pattern| pattern.get(key)));
@@ -149,26 +139,25 @@ impl Walk<'_> {
                 continue;
             }
             self.value(field, &known, is_traced)
-                .and_then(|()| self.built_rules(key, field, &known))
+                .and_then(|()| self.empty_rule(key, field, &known))
                 .map_err(|opened| opened.below(&format!(".{key}")))?;
         }
         Ok(())
     }
 
-    /// Where a function puts a restriction into rules, each rule that is not written out must have it.
-    fn built_rules(&mut self, key: &str, list: &Value, patterns: &[&Value]) -> Result<(), Opened> {
-        let restrictions = of_rules(self.kind, key).iter();
-        for restriction in restrictions.filter(|it| self.built_keys.contains(**it)) {
-            let known = Vec::from_iter(patterns.iter().filter_map(|it| it.as_array()).flatten());
-            let rules = list.as_array().into_iter().flatten().enumerate();
-            for (index, rule) in rules.filter(|(_, rule)| is_open(&rule[restriction])) {
-                let sources = closest(rule, &known, &mut self.steps_left);
-                if !sources.into_iter().any(has_own_keys) {
-                    return Err(Opened(format!("[{index}].{restriction}")));
-                }
-            }
+    /// A NetworkPolicy's rule that is empty admits all, so the subject's data may not be that rule.
+    fn empty_rule(&self, key: &str, list: &Value, patterns: &[&Value]) -> Result<(), Opened> {
+        if self.kind != "NetworkPolicy" || !["ingress", "egress"].contains(&key) {
+            return Ok(());
         }
-        Ok(())
+        let known = Vec::from_iter(patterns.iter().filter_map(|it| it.as_array()).flatten());
+        let is_stated = |rule: &&Value| is_empty(rule) || is_whole_from_values(rule);
+        match list.as_array().and_then(|it| it.iter().position(is_empty)) {
+            Some(index) if !known.is_empty() && !known.iter().any(is_stated) => {
+                Err(Opened(format!("[{index}]")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The patterns that leave open all that `map` has open.

@@ -233,6 +233,144 @@ fn a_rule_fails_when_a_function_would_have_put_its_restriction_in() {
     }
 }
 
+/// Ways to build a map that has `BASE`, and `KEY` only where the subject's `spec.x` is filled. Each prints it on one line.
+const BUILT_MAPS: [(&str, &str); 16] = [
+    (
+        GO,
+        r#"{{ $m := dict BASE }}{{ with .Object.spec.x }}{{ $_ := set $m "KEY" . }}{{ end }}{{ toJson $m }}"#,
+    ),
+    (
+        GO,
+        r#"{{ $m := dict BASE }}{{ with .Object.spec.x }}{{ $m = merge $m (dict "KEY" .) }}{{ end }}{{ toJson $m }}"#,
+    ),
+    (
+        GO,
+        r#"{{ $m := dict BASE "KEY" .Object.spec.x }}{{ if not .Object.spec.x }}{{ $m = omit $m "KEY" }}{{ end }}{{ toJson $m }}"#,
+    ),
+    (
+        GO,
+        r#"{{ ternary (dict BASE "KEY" .Object.spec.x) (dict BASE) (not (empty .Object.spec.x)) | toJson }}"#,
+    ),
+    (
+        GO,
+        r#"{{ $m := dict BASE }}{{ $all := dict "m" $m }}{{ with .Object.spec.x }}{{ $_ := set $all.m "KEY" . }}{{ end }}{{ mustToJson $m }}"#,
+    ),
+    (
+        GO,
+        r#"{{ define "add" }}{{ if .x }}{{ $_ := set .to "KEY" .x }}{{ end }}{{ end }}{{ $m := dict BASE }}{{ include "add" (dict "to" $m "x" .Object.spec.x) }}{{ toJson $m }}"#,
+    ),
+    (
+        GO,
+        r#"{{ $m := fromJson (toJson (dict BASE)) }}{{ with .Object.spec.x }}{{ $_ := set $m "KEY" . }}{{ end }}{{ toJson $m }}"#,
+    ),
+    (
+        GO,
+        r#"{{ $m := dict BASE }}{{ if .Values.allowed }}{{ with .Object.spec.x }}{{ $_ := set $m "KEY" . }}{{ end }}{{ end }}{{ toJson $m }}"#,
+    ),
+    (
+        GO,
+        r#"{{ $m := dict BASE }}{{ with .Object.spec.x }}{{ $_ := set $m "KEY" . }}{{ end }}{{ range append list $m }}{{ toJson . }}{{ end }}"#,
+    ),
+    (
+        GO,
+        r#"{{ $t := "" }}{{ with .Object.spec.x }}{{ $t = printf ", KEY: %s" (toJson .) }}{{ end }}{ TEXT{{ $t }} }"#,
+    ),
+    (
+        GO,
+        r#"{ TEXT{{ if .Values.allowed }}{{ with .Object.spec.x }}, KEY: {{ toJson . }}{{ end }}{{ end }} }"#,
+    ),
+    (
+        GO,
+        r#"{ TEXT{{ range slice .Values.allowed 1 }}{{ with $.Object.spec.x }}, KEY: {{ toJson . }}{{ end }}{{ end }} }"#,
+    ),
+    (
+        JINJA,
+        "{{ { TEXT, 'KEY': object.spec.x} if object.spec.x else { TEXT } }}",
+    ),
+    (
+        JINJA,
+        "{% set m = { TEXT } %}{% if object.spec.x %}{% set m = dict(m, KEY=object.spec.x) %}{% endif %}{{ m | tojson }}",
+    ),
+    (
+        JINJA,
+        "{% set ns = namespace(m={ TEXT }) %}{% for _ in [1] if object.spec.x %}{% set ns.m = dict(ns.m, KEY=object.spec.x) %}{% endfor %}{{ ns.m }}",
+    ),
+    (
+        JINJA,
+        "{% macro m(x) %}{{ merge({ TEXT }, {'KEY': x} if x else {}) | tojson }}{% endmacro %}{{ m(object.spec.x) }}",
+    ),
+];
+
+#[test]
+fn a_restriction_is_expected_wherever_a_function_would_have_put_it() {
+    let webhooks = "apiVersion: admissionregistration.k8s.io/v1\nkind: ValidatingWebhookConfiguration\nmetadata: {name: a}\nwebhooks:\n";
+    let istio = "apiVersion: security.istio.io/v1\nkind: AuthorizationPolicy\nmetadata: {name: a}\nspec:\n rules:\n";
+    let peers = format!("{POLICY} ingress:\n - from:\n");
+    let selector = json!({"matchLabels": {"a": "b"}});
+    for (head, margin, key, filled) in [
+        (ROLE, "", "resourceNames", json!(["db"])),
+        (webhooks, "", "objectSelector", selector.clone()),
+        (
+            istio,
+            " ",
+            "from",
+            json!([{"source": {"namespaces": ["a"]}}]),
+        ),
+        (&peers, "   ", "podSelector", selector),
+    ] {
+        for (engine, map) in BUILT_MAPS {
+            let map = map.replace("BASE", r#""name" "a""#).replace("KEY", key);
+            let map = map.replace("TEXT", r#""name": "a""#);
+            // The second item is open by the author's choice.
+            let template = format!("{head}{margin}- {map}\n{margin}- {{name: b}}\n");
+            let error = rendered(engine, &template, json!({"x": []})).expect_err(&template);
+            assert_says(&error, &format!("[0].{key} of the"));
+            assert_guards(engine, &template, filled.clone(), &[], key);
+        }
+    }
+}
+
+#[test]
+fn what_functions_leave_open_by_the_authors_choice_stays_open() {
+    let pods = r#"(dict "resources" (list "pods"))"#;
+    let secrets = r#"(dict "resources" (list "secrets") "resourceNames" (list .Name))"#;
+    for template in [
+        format!("{ROLE}{{{{ toYaml (list {pods} {secrets}) }}}}"),
+        format!("{ROLE}{{{{ range list {pods} {secrets} }}}}\n- {{{{ toJson . }}}}{{{{ end }}}}"),
+        format!("{ROLE}{{{{ concat .Values.rules (list {secrets}) | toYaml }}}}"),
+        format!(
+            r#"{ROLE}{{{{ $r := {pods} }}}}{{{{ if .Values.strict }}}}{{{{ $_ := set $r "resourceNames" .Object.spec.x }}}}{{{{ end }}}}- {{{{ toJson $r }}}}"#
+        ),
+        format!(
+            r#"{ROLE}{{{{ $r := {pods} }}}}{{{{ if .Object.spec.x }}}}{{{{ $_ := set $r "resourceNames" (list "a") }}}}{{{{ end }}}}- {{{{ toJson $r }}}}"#
+        ),
+        format!(r#"{POLICY}  {{{{ dict "podSelector" dict "ingress" (list dict) | toJson }}}}"#),
+        format!("{HEAD}data: {{selector: '{{{{ join \",\" .Object.spec.x }}}}'}}"),
+    ] {
+        if let Err(error) = rendered(GO, &template, json!({"x": []})) {
+            panic!("{template}\n{error}");
+        }
+    }
+}
+
+#[test]
+fn a_map_that_holds_itself_does_not_hang_the_analysis() {
+    let doubled = r#"{{ $_ := set $m "a" $m }}{{ $_ := set $m "b" $m }}"#;
+    let template = format!(
+        "{ROLE}{RULE}  resourceNames: {{{{ toJson .Object.spec.x }}}}\n{{{{ if .Object.spec.y }}}}{{{{ $m := dict }}}}{doubled}- {{{{ toJson $m }}}}{{{{ end }}}}"
+    );
+    let empty = [json!({"x": []})];
+    assert_guards(GO, &template, json!(["a"]), &empty, "resourceNames");
+}
+
+#[test]
+fn a_policys_rule_fails_when_it_is_empty_as_a_whole() {
+    let template = format!("{POLICY}  ingress:\n  - {{{{ toJson .Object.spec.x }}}}\n");
+    let rule = json!({"ports": [{"port": 80}]});
+    let empty = [json!({"x": {}}), json!({})];
+    assert_guards(GO, &template, rule, &empty, ".spec.ingress[0]");
+}
+
 #[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");

@@ -1,15 +1,19 @@
 //! What is known of a value without a subject, and what the functions of both engines make of that.
 
+mod structure;
+
 use std::collections::BTreeMap;
 
 use nsconfig_gotemplate::{Budget, ErrorKind, Limits, NoHost, Value};
 use serde_json::Value as Json;
 
+use super::built::{Built, BuiltId};
 use super::shape::{
-    CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal,
+    CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, UNKNOWN, is_literal,
 };
 use crate::lookup::Query;
 use crate::widening;
+pub(super) use structure::changes_a_map;
 
 /// The text that all variants of one config's templates may add up to.
 const MAX_BYTES: usize = 16 << 20;
@@ -29,6 +33,7 @@ pub(super) enum Known {
     Varied(std::rc::Rc<BTreeMap<String, Known>>),
     /// Made of constants alone.
     FromValues,
+    Built(BuiltId),
     Unknown,
 }
 
@@ -108,6 +113,7 @@ impl Default for Allowance {
 pub(super) struct Evaluator<'a> {
     ways: Ways,
     values: Known,
+    built: Built,
     lookups: Vec<Query>,
     has_all_lookups: bool,
     /// How many choices so far rest on the subject or a lookup.
@@ -121,6 +127,7 @@ impl<'a> Evaluator<'a> {
         Self {
             ways,
             values,
+            built: Built::default(),
             lookups: Vec::new(),
             has_all_lookups: true,
             foreign_choices: 0,
@@ -189,7 +196,14 @@ impl<'a> Evaluator<'a> {
         // An author who puts a whole restriction under a condition has chosen to go without it otherwise.
         let is_whole_restriction =
             |branch: &Shape| branch.fixed_text().is_some_and(is_field_with_restriction);
-        let is_foreign = self.ways == Ways::Filled && !conditions.iter().all(Known::is_own);
+        // The values may let the subject decide, and that way must not pass for the one on which they do not.
+        let hands_on = |branch: &Shape| {
+            let is_computed =
+                |text: &str| text.contains(UNKNOWN) && is_field_with_restriction(text);
+            branch.is_only_choices() && branch.has_text(&is_computed)
+        };
+        let is_foreign = self.ways == Ways::Filled
+            && (!conditions.iter().all(Known::is_own) || branches.iter().any(hands_on));
         self.foreign_choices += usize::from(is_foreign);
         let is_filled = is_foreign
             && !branches
@@ -212,7 +226,13 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn print(&mut self, value: &Known) -> Option<Shape> {
-        let shape = value.shape();
+        let shape = match value {
+            Known::Built(id) => self.built.print(*id, false, &mut self.left.bytes)?,
+            Known::Constant(Value::List(_) | Value::Map(_)) if self.ways == Ways::Filled => {
+                self.fold("toJson", std::slice::from_ref(value))?.shape()
+            }
+            _ => value.shape(),
+        };
         self.spend(shape.size()).map(|()| shape)
     }
 
@@ -225,9 +245,12 @@ impl<'a> Evaluator<'a> {
             }
             (Known::Subject, "ObjectMeta" | "Object" | "object" | "metadata") => Known::Subject,
             (Known::Subject, "Values" | "values") => self.values.clone(),
-            (Known::Constant(Value::Map(map)), _) => map
-                .get(name.as_bytes())
-                .map_or_else(|| self.derived(&[]), Known::Constant),
+            (Known::Constant(Value::Map(map)), _) => match map.get(name.as_bytes()) {
+                None if self.ways == Ways::All => Known::Unknown,
+                value => Known::Constant(value.unwrap_or(Value::Nil)),
+            },
+            (Known::Constant(Value::Nil), _) if self.ways == Ways::Filled => holder.clone(),
+            (Known::Built(id), _) => self.built.field(*id, name),
             (Known::Varied(fields), _) => match fields.get(name) {
                 None | Some(Known::FromValues) => self.derived(&[]),
                 Some(known) => known.clone(),
@@ -262,7 +285,7 @@ impl<'a> Evaluator<'a> {
 
     /// One of Go's functions, with the arguments in Go's order.
     pub(super) fn call(&mut self, name: &str, args: &[Known]) -> Option<Known> {
-        if let Some(result) = self.fold(name, args) {
+        if let Some(result) = self.structure(name, args).or_else(|| self.fold(name, args)) {
             return Some(result);
         }
         let text = |text: &str| Known::text(Shape::text(text));
@@ -353,8 +376,14 @@ fn formatted(format: &str, args: &[Known]) -> Option<Vec<Known>> {
     let mut pieces = vec![Known::text(Shape::text(texts.next()?))];
     let mut args = args.iter();
     for text in texts {
-        let rest = text.strip_prefix(['s', 'v', 'd'])?;
-        pieces.extend([args.next()?.clone(), Known::text(Shape::text(rest))]);
+        let rest = text.strip_prefix(['s', 'v', 'd', 'q'])?;
+        let quote = if text.starts_with('q') { "\"" } else { "" };
+        let [before, after] = [quote, &format!("{quote}{rest}")].map(Shape::text);
+        pieces.extend([
+            Known::text(before),
+            args.next()?.clone(),
+            Known::text(after),
+        ]);
     }
     args.next().is_none().then_some(pieces)
 }

@@ -1,0 +1,174 @@
+//! Follows restrictions through the functions and variables that build structure. Only [`Ways::Filled`] does.
+
+use nsconfig_gotemplate::{List, Value};
+
+use super::{Evaluator, Known, Ways};
+use crate::analysis::built::{BuiltId, Content};
+use crate::analysis::shape::Shape;
+use crate::widening;
+
+/// Functions and filters whose result holds nothing but what their arguments hold.
+const PASS_ON: [&str; 14] = [
+    "coalesce", "compact", "concat", "deepcopy", "default", "d", "or", "reverse", "select",
+    "ternary", "uniq", "unique", "reject", "chain",
+];
+/// The same, for their first argument.
+const TAKE_AWAY: [&str; 6] = ["omit", "pick", "unset", "without", "rest", "initial"];
+
+/// Whether the function changes its first argument.
+pub(in crate::analysis) fn changes_a_map(name: &str) -> bool {
+    ["set", "merge", "mergeoverwrite"].contains(&plain(name).as_str())
+}
+
+/// `mustAppend` builds what `append` does.
+fn plain(name: &str) -> String {
+    name.strip_prefix("must").unwrap_or(name).to_lowercase()
+}
+
+impl Evaluator<'_> {
+    /// What a condition gives, where the config's values alone settle it.
+    pub(in crate::analysis) fn truth(&self, condition: &Known) -> Option<bool> {
+        match condition {
+            Known::Constant(value) if self.ways == Ways::Filled => Some(value.is_true()),
+            _ => None,
+        }
+    }
+
+    /// For a variable or the dot, which [`Self::read`] then reads.
+    pub(in crate::analysis) fn bind(&mut self, value: Known) -> Known {
+        match self.ways {
+            Ways::Filled => self.built.bind(value),
+            Ways::All => value,
+        }
+    }
+
+    pub(in crate::analysis) fn read(&self, bound: &Known) -> Known {
+        self.built.read(bound)
+    }
+
+    /// The item of one turn of a loop.
+    pub(in crate::analysis) fn item(&mut self, list: &Known) -> Known {
+        match list {
+            Known::Built(id) => self.built.create([Content::OneOf(*id)]),
+            _ => self.derived(std::slice::from_ref(list)),
+        }
+    }
+
+    /// For a variable that has several values, of which the subject may choose.
+    pub(in crate::analysis) fn reassigned(
+        &mut self,
+        earlier: Option<&Known>,
+        now: &Known,
+    ) -> Known {
+        let values = earlier.into_iter().chain([now, &Known::Unknown]);
+        let values = Vec::from_iter(values.map(|value| self.read(value)));
+        self.any_of(&values)
+    }
+
+    /// For a field of one of Jinja's namespaces.
+    pub(in crate::analysis) fn assign_field(&mut self, holder: BuiltId, name: &str, value: &Known) {
+        let value = self.reassigned(Some(&self.built.field(holder, name)), value);
+        self.built.push(holder, Content::Field(name.into(), value));
+    }
+
+    /// A value that is one of these, or is put together from them.
+    pub(in crate::analysis) fn any_of(&mut self, values: &[Known]) -> Known {
+        if values.iter().any(|value| matches!(value, Known::Built(_))) {
+            return self.built.union(values);
+        }
+        let restriction = values.iter().rev().find(|value| {
+            matches!(value, Known::Text(shape) if shape.has_text(&widening::are_mentioned_in))
+        });
+        match restriction.filter(|_| self.ways == Ways::Filled) {
+            Some(text) => text.clone(),
+            None => self.derived(values),
+        }
+    }
+
+    /// `None` for a function that builds no structure, and where the analysis has run out.
+    pub(in crate::analysis) fn structure(&mut self, name: &str, args: &[Known]) -> Option<Known> {
+        if self.ways == Ways::All {
+            return None;
+        }
+        Some(match (plain(name).as_str(), args) {
+            ("dict", _) => self.map(args),
+            ("list" | "tuple", _) => self.list(args),
+            ("set", [holder, key, value]) => {
+                // A fixed restriction under a condition is the author's choice, as it is when written out.
+                let is_restriction = key.as_str().is_some_and(widening::are_mentioned_in);
+                let value = match (value.is_own(), is_restriction) {
+                    (true, true) => Known::FromValues,
+                    (true, false) if !matches!(value, Known::Constant(_)) => Known::Unknown,
+                    _ => value.clone(),
+                };
+                let key = key.as_str().map_or(Known::Unknown, |_| key.clone());
+                let field = self.map(&[key, value]);
+                self.change(holder, &[field])
+            }
+            ("merge" | "mergeoverwrite", [holder, others @ ..]) => self.change(holder, others),
+            ("append" | "push" | "prepend", [list, item]) => {
+                let item = self.list(std::slice::from_ref(item));
+                self.any_of(&[list.clone(), item])
+            }
+            ("get" | "index", [holder @ Known::Built(_), key]) => self.field(holder, key.as_str()?),
+            ("toyaml", [Known::Built(id)]) => {
+                Known::text(self.built.print(*id, true, &mut self.left.bytes)?)
+            }
+            ("tojson" | "torawjson" | "toprettyjson", [value @ Known::Built(_)]) => {
+                Known::text(self.print(value)?)
+            }
+            ("fromyaml" | "fromjson" | "fromyamlarray" | "fromjsonarray", [Known::Text(text)]) => {
+                self.parsed(text)?
+            }
+            ("trim", [Known::Text(text)]) => {
+                self.spend(text.size())?;
+                Known::text(text.trimmed())
+            }
+            (name, [first @ Known::Built(_), ..]) if TAKE_AWAY.contains(&name) => first.clone(),
+            (name, _) if PASS_ON.contains(&name) && !args.iter().all(Known::is_own) => {
+                self.any_of(args)
+            }
+            _ => return None,
+        })
+    }
+
+    fn map(&mut self, args: &[Known]) -> Known {
+        let field =
+            |[key, value]: &[Known; 2]| Content::Field(key.shape().pattern(), value.clone());
+        self.built.create(args.as_chunks().0.iter().map(field))
+    }
+
+    fn list(&mut self, items: &[Known]) -> Known {
+        let constants = items.iter().map(|item| match item {
+            Known::Constant(value) => Some(value.clone()),
+            _ => None,
+        });
+        match Option::<Vec<Value>>::from_iter(constants) {
+            Some(values) => Known::Constant(Value::List(List::new(values))),
+            None if items.iter().all(Known::is_own) => Known::FromValues,
+            None => self.built.create(items.iter().cloned().map(Content::Item)),
+        }
+    }
+
+    fn change(&mut self, holder: &Known, others: &[Known]) -> Known {
+        // It may be a part of the values, which then are no longer the author's alone.
+        if holder.is_own() {
+            self.values = Known::Unknown;
+        }
+        self.built.extend(holder, others)
+    }
+
+    /// For the text of a helper that is read as structure again.
+    fn parsed(&mut self, text: &Shape) -> Option<Known> {
+        let variants = crate::analysis::variants::of(text, &mut self.left.bytes)?;
+        let mut values = vec![Known::Unknown, Known::Unknown];
+        for text in variants.texts {
+            let yaml = crate::analysis::variants::as_yaml(&text);
+            for document in nsconfig_yaml::parse_documents(&yaml).ok()? {
+                self.spend(crate::limits::weight(&document))?;
+                values.push(Known::constant(&document));
+            }
+        }
+        Some(self.built.union(&values))
+    }
+}
