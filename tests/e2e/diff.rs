@@ -455,10 +455,25 @@ fn what_is_only_in_the_base_counts_as_deleted() {
     let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: $ID-infra}}";
     std::fs::write(&base, s.expand(namespace)).unwrap();
     let report = self::report(&s, &[&a], &["--base", base.path().to_str().unwrap()], 1);
-    assert!(
-        report["changes"].to_string().contains("$ID-shop"),
-        "{report:#}"
-    );
+    // The two in it, and the copy of its source in the other.
+    assert_eq!(report["summary"]["deleted"], 3, "{report:#}");
+}
+
+#[test]
+fn a_crd_that_is_only_in_the_base_takes_its_objects_and_stalls_their_config() {
+    let s = Sandbox::new();
+    let crd = open_crd("Widget", &["v1"]);
+    s.apply(&crd);
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let a = config("a")
+        .template("{apiVersion: $ID.example.com/v1, kind: Widget, metadata: {name: w} }");
+    a.enforce(&s);
+    let base = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&base, s.expand(&crd)).unwrap();
+    let report = report(&s, &[&a], &["--base", base.path().to_str().unwrap()], 2);
+    assert_eq!(report["summary"]["deleted"], 1, "{report:#}");
+    assert!(report["errors"].to_string().contains("would stall"));
 }
 
 #[test]
@@ -531,9 +546,13 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
     let without_quota = config("a").template(&copy("k")).labelled("test", "$ID");
     let own = "{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {k: old} }";
     let output = run(without_quota.template(own));
-    assert_ne!(output.code, Some(0), "{output:?}");
-    let source = "{apiVersion: v1, kind: Secret, metadata: {name: source, namespace: $ID-shop}, stringData: {k: new}}";
+    assert_eq!(output.code, Some(1), "{output:?}");
+    assert!(output.stdout.contains("DELETE ResourceQuota"), "{output:?}");
+    let labelled = "{apiVersion: v1, kind: Namespace, metadata: {name: $ID-shop, labels: {test: $ID, a: 'on', note: new} } }";
     let arguments = ["diff", "--config-selector=test=$ID", "-n$ID-system", "-f-"];
+    let output = previewer.nsconfig_with_input(&arguments, labelled);
+    assert_ne!(output.code, Some(2), "{output:?}");
+    let source = "{apiVersion: v1, kind: Secret, metadata: {name: source, namespace: $ID-shop}, stringData: {k: new}}";
     let output = previewer.nsconfig_with_input(&arguments, source);
     assert_eq!(output.code, Some(2), "{output:?}");
 

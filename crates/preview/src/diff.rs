@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use crate::changes::{
     Change, ChangeGroup, Deed, FailureGroup, PairFailure, group_changes, group_failures,
 };
+use crate::contents::Containers;
 use crate::dry_run::{Coverage, Tried, Validated};
 use crate::focus::Focus;
 use crate::preview::Preview;
@@ -113,6 +114,8 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         let earlier = BTreeMap::from_iter(snapshot.configs.keys().map(selected));
 
         let (mut preview, mut warnings) = make_changes(snapshot, &request, &edits).await?;
+        let containers = Containers::among(&request.base.objects, &preview.snapshot);
+        let swept = containers.deletions(&mut preview.snapshot).await?;
         let mut waves = Waves::new();
         if let Some(staging) = staging {
             let more;
@@ -127,9 +130,16 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         warnings.extend(set_aside(inspection, &mut preview, edited, &mut failures).await?);
         warnings.extend(preview.unforeseeable());
         warnings.extend(new_rights(&preview, &request.given.objects));
-        let tried = preview.try_changes(request.coverage).await;
+        let mut tried = preview.try_changes(request.coverage).await;
+        divide_changes(&preview, &mut tried);
+        let swept_keys = HashSet::<&ObjectKey>::from_iter(swept.iter().map(|it| &it.key));
+        tried
+            .changes
+            .retain(|it| it.deed == Deed::Create || !swept_keys.contains(&it.key));
+        tried.changes.extend(swept);
         let mut diff = conclude(&preview, &edits, &earlier, failures, tried, waves);
         diff.warnings.splice(..0, warnings);
+        diff.errors.extend(containers.stalls(&preview.snapshot));
         Ok(diff)
     })
 }
@@ -276,10 +286,9 @@ fn conclude(
     edits: &Edits,
     earlier: &BTreeMap<ConfigId, BTreeSet<Name>>,
     failures: Vec<PairFailure>,
-    mut tried: Tried,
+    tried: Tried,
     mut waves: Waves,
 ) -> Diff {
-    divide_changes(preview, &mut tried);
     let snapshot = &preview.snapshot;
     let ids = BTreeSet::from_iter(snapshot.configs.keys().chain(edits.keys()).cloned());
     let mut errors = Vec::from_iter(snapshot.gaps.iter().cloned());

@@ -5,6 +5,7 @@ mod adopt;
 mod approve;
 mod as_stored;
 mod changes;
+mod contents;
 mod diff;
 mod dry_run;
 mod explain;

@@ -1,7 +1,8 @@
 //! What the caller may not read is left out of a diff, unless the change itself touches it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
+use nsconfig_api::Subject;
 use nsconfig_core::config::{Answer, Config};
 use nsconfig_core::desired::{ClaimState, Trouble};
 use nsconfig_core::facts::View;
@@ -50,7 +51,9 @@ pub async fn set_aside<'a>(
     let same_lookups = stored.configs.iter().filter(|(id, config)| {
         edited(id).is_none_or(|new| around_lookups(&new["spec"]) == around_lookups(&config["spec"]))
     });
-    let same_lookups = HashSet::<&ConfigId>::from_iter(same_lookups.map(|(id, _)| id));
+    let texts = |spec: &Value| around_lookups(spec).to_string().to_lowercase();
+    let same_lookups = same_lookups.map(|(id, config)| (id, texts(&config["spec"])));
+    let same_lookups = HashMap::<&ConfigId, String>::from_iter(same_lookups);
 
     let mut unseen = BTreeSet::from_iter(hidden.keys().map(|kind| format!("{kind} objects")));
     preview.planned.retain(|key, planned| {
@@ -71,9 +74,10 @@ pub async fn set_aside<'a>(
                         && likeness(before, key, pair) == likeness(after, key, pair)
                 }
                 None => {
-                    same_lookups.contains(&pair.config)
-                        && fails_alike(before, after, pair)
-                        && !drops_an_object(before, after, pair)
+                    same_lookups
+                        .get(&pair.config)
+                        .is_some_and(|texts| fails_alike(before, after, pair, texts))
+                        && !hides_a_deletion(before, after, pair)
                         && !preview.snapshot.overlay.is_blinded(pair)
                 }
             };
@@ -120,7 +124,11 @@ fn is_deferred_for_the_caller_alone(snapshot: &Snapshot, failure: &PairFailure) 
     let view = snapshot.router.view();
     let is_unreadable = |config: &Config| {
         let mut troubles = view.desired.troubles(&config.id);
-        snapshot.is_refused(&config.subjects) || troubles.any(|(_, it)| is_forbidden(it))
+        // An administrator is refused only what the config's own account is.
+        let may_be_callers =
+            view.settings.keyring.is_credulous() || view.configs.account(&config.id).is_none();
+        may_be_callers
+            && (snapshot.is_refused(&config.subjects) || troubles.any(|(_, it)| it.is_forbidden()))
     };
     let mut configs = view.configs.active();
     failure.problem.reason == Reason::DeletionDeferred
@@ -133,28 +141,51 @@ fn is_deferred_for_the_caller_alone(snapshot: &Snapshot, failure: &PairFailure) 
 }
 
 /// A template that fails keeps what it may have rendered, so the preview shows no deletion.
-fn drops_an_object(before: View, after: View, pair: &Pair) -> bool {
-    let is_rendered = |view: View, key: &ObjectKey| {
-        let claim = view.desired.claims().get(key, pair);
-        claim.is_some_and(|it| {
-            matches!(
-                it.terms.standing,
-                ClaimState::Rendered | ClaimState::Foreseen
-            )
-        })
-    };
+fn hides_a_deletion(before: View, after: View, pair: &Pair) -> bool {
+    let standing =
+        |view: View, key: &ObjectKey| Some(view.desired.claims().get(key, pair)?.terms.standing);
     let mut keys = before.desired.claimed_by(pair).into_iter().flatten();
-    keys.any(|key| is_rendered(before, key) && !is_rendered(after, key))
+    keys.any(|key| {
+        standing(before, key) != Some(ClaimState::Kept)
+            && after
+                .desired
+                .trouble(&pair.config, &pair.subject)
+                .zip(after.revision_of(pair))
+                .is_some_and(|(trouble, config)| trouble.keeps(key, config, pair, after.now))
+            && standing(after, key).is_none_or(|it| it == ClaimState::Kept)
+    })
 }
 
-fn is_forbidden(trouble: &Trouble) -> bool {
-    let mut problems = trouble.problems.iter();
-    problems.any(|(_, problem)| problem.reason == Reason::Forbidden)
-}
-
-fn fails_alike(before: View, after: View, pair: &Pair) -> bool {
+/// `texts` are those of the templates that look something up.
+fn fails_alike(before: View, after: View, pair: &Pair, texts: &str) -> bool {
     let trouble = before.desired.trouble(&pair.config, &pair.subject);
-    trouble.is_some_and(is_forbidden) && before.subject(pair) == after.subject(pair)
+    let [old, new] = [before, after].map(|view| view.subject(pair).map(Subject::object));
+    trouble.is_some_and(Trouble::is_forbidden)
+        && old
+            .zip(new)
+            .is_none_or(|(old, new)| !reads_a_change(texts, "object", &old, &new))
+}
+
+/// Whether the texts name a field that differs, or take whole a map that holds one. They are in lower case.
+fn reads_a_change(texts: &str, name: &str, old: &Value, new: &Value) -> bool {
+    if old == new {
+        return false;
+    }
+    let name = name.to_lowercase();
+    let mut mentions = texts
+        .match_indices(&name)
+        .map(|(at, _)| &texts[at + name.len()..]);
+    if !old.is_object() && !new.is_object() {
+        return mentions.next().is_some();
+    }
+    let goes_on = |next: char| next == '.' || next.is_alphanumeric();
+    let mut fields = [old, new]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flatten();
+    // In a manifest, a colon follows the template's own `labels` and `spec`.
+    mentions.any(|rest| !rest.starts_with(goes_on) && !rest.starts_with(':'))
+        || fields.any(|(key, _)| reads_a_change(texts, key, &old[key], &new[key]))
 }
 
 /// All of a spec that may bear on the templates that look something up.
@@ -172,4 +203,29 @@ pub fn around_lookups(spec: &Value) -> Value {
         spec["targetNamespace"],
         spec["serviceAccountRef"]
     ])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_of_a_subject_touches_only_the_templates_that_may_read_it() {
+        let old = json!({"metadata": {"labels": {"env": "a"}}, "spec": {"pods": 1}});
+        let new = json!({"metadata": {"labels": {"env": "a", "tier": "b"}}, "spec": {"pods": 2}});
+        for (texts, is_touched) in [
+            ("metadata: {labels: {env: {{ .labels.env }} }}", false),
+            ("spec: {{ .object.spec.registry }}", false),
+            ("{{ .labels.tier }}", true),
+            ("{{ toyaml .labels }}", true),
+            ("{{ object.spec['po' ~ 'ds'] }}", true),
+            ("{{ tojson .object }}", true),
+        ] {
+            assert_eq!(
+                reads_a_change(texts, "object", &old, &new),
+                is_touched,
+                "{texts}"
+            );
+        }
+    }
 }
