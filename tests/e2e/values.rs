@@ -459,6 +459,41 @@ fn an_object_that_is_rendered_only_while_it_is_absent_stays_and_is_left_to_other
 }
 
 #[test]
+fn a_config_that_undoes_itself_stalls_and_still_revokes_for_others_changes() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["label", "pair"]);
+    let label =
+        "{apiVersion: v1, kind: Namespace, metadata: {name: '{{ .Name }}', labels: {done: 'y'} } }";
+    let by_label = config("label").template(&format!(
+        "{{{{ if not .Labels.done }}}}{label}\n---\n{SETTINGS}{{{{ end }}}}"
+    ));
+    let only_if = |test: &str, other: &str, name: &str| {
+        let object = config_map(&format!("name: {name}"), "");
+        format!(
+            r#"{{{{ if {test} (lookup "v1" "ConfigMap" .Name "{other}") }}}}{object}{{{{ end }}}}"#
+        )
+    };
+    let by_lookups = config("pair")
+        .template(&only_if("not", "second", "first"))
+        .template(&only_if("", "first", "second"));
+    for config in [by_label.apply(&s), by_lookups.apply(&s)] {
+        assert!(
+            config
+                .stalled(&s, "DeletionDeferred")
+                .contains("reads what it writes")
+        );
+    }
+    let audit = s.audit();
+    wait_for_a_prune(&s);
+    assert!(deletions(&s, &audit).iter().all(|it| !it.contains("shop")));
+    tenant(&s, "shop", &[]);
+    for name in ["settings", "first", "second"] {
+        s.wait_gone(CONFIG_MAP, &format!("$ID-shop/{name}"));
+    }
+}
+
+#[test]
 fn a_null_clears_a_pods_account_under_both_of_its_names() {
     const DEPLOYMENT: Kind = ("apps/v1", "Deployment");
     let s = Sandbox::new();

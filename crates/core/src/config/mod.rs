@@ -207,7 +207,7 @@ impl Config {
     }
 
     /// Those that its templates spell out.
-    pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> {
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
         self.renderer
             .types()
             .map(|(api_version, kind)| Kind::of(api_version, kind))

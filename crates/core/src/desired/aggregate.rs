@@ -110,6 +110,17 @@ impl Aggregate {
         self.faults.keys()
     }
 
+    /// Whether it stays as it is for the sake of a member that it fails for.
+    pub fn waits_for_faulty(&self) -> bool {
+        self.faults.iter().any(|(name, (fault, _))| {
+            !fault.has_fallback
+                && self
+                    .members
+                    .get(name)
+                    .is_some_and(AggregateMember::may_be_written)
+        })
+    }
+
     pub fn fails_for(&self, subject: &Name) -> bool {
         self.faults.contains_key(subject)
     }

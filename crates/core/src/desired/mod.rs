@@ -9,6 +9,7 @@ mod environment;
 mod faults;
 mod foreseen;
 mod label_index;
+mod loops;
 mod member;
 mod pairs;
 mod refusals;
@@ -30,6 +31,7 @@ use claims::Claims;
 pub use claims::{Claim, ClaimChange, ClaimState, Likeness};
 pub use conditions::condition_prefix;
 pub use environment::{Environment, Lack, LentLookups, LookupFor};
+use loops::Loops;
 use nsconfig_api::{AdoptionPolicy, Subject};
 use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, Pair, Problem, Time};
 use pairs::PairQueue;
@@ -72,6 +74,7 @@ pub struct Desired {
     claims: Claims,
     queue: PairQueue,
     cache: RenderCache,
+    loops: Loops,
     /// The `apiVersion` in which each kind was last rendered.
     versions: HashMap<Kind, Name>,
 }
@@ -80,6 +83,10 @@ pub struct Desired {
 impl Desired {
     pub fn claims(&self) -> &Claims {
         &self.claims
+    }
+
+    pub fn loops(&self) -> &Loops {
+        &self.loops
     }
 
     pub fn queue(&self) -> &PairQueue {
@@ -229,6 +236,10 @@ impl Desired {
     pub(crate) fn enqueue(&mut self, pair: Pair, trigger: Trigger, priority: Priority, now: Time) {
         self.cache.remove(&pair);
         self.queue.push(pair, trigger, priority, now);
+    }
+
+    pub(crate) fn loops_mut(&mut self) -> &mut Loops {
+        &mut self.loops
     }
 
     /// Queues all of a config's pairs.
@@ -403,6 +414,7 @@ impl Desired {
 
     /// The config's failures were those of its earlier edition.
     pub(crate) fn forget_troubles(&mut self, id: &ConfigId) {
+        self.loops.forget_config(id);
         self.cache.clear();
         if let Some(results) = self.results.get_mut(id) {
             results.troubles.clear();
@@ -412,6 +424,8 @@ impl Desired {
 
     /// Withdraws all of a config's claims, and returns them.
     pub(crate) fn drop_config(&mut self, id: &ConfigId) -> Vec<(ObjectKey, Pair)> {
+        self.loops.forget_config(id);
+        self.queue.forget_pace(id);
         let mut withdrawn = Vec::new();
         for (subject, keys) in self.results.remove(id).unwrap_or_default().claimed {
             let pair = Pair::new(id.clone(), subject);

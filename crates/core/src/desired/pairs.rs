@@ -53,6 +53,10 @@ impl PairQueue {
         self.tasks.is_empty()
     }
 
+    pub(super) fn forget_pace(&mut self, id: &ConfigId) {
+        self.slow.remove(id);
+    }
+
     pub fn has_work_for(&self, id: &ConfigId) -> bool {
         self.backlogs.contains_key(id)
     }

@@ -22,6 +22,9 @@ use super::trouble::Trouble;
 use crate::config::Config;
 use crate::settings::Settings;
 
+/// A page of the inventory must have room for a reversion beside its other entries.
+const MAX_REVERSION_BYTES: usize = 384 << 10;
+
 #[derive(Default)]
 pub struct Evaluation {
     pub is_selected: bool,
@@ -64,6 +67,7 @@ pub fn evaluate(
             };
             desired.after_exceptions = object.map(|it| it.to_string().into());
         }
+        evaluation.refuse_irreversible();
     }
     evaluation
 }
@@ -210,6 +214,15 @@ fn match_and_render(
         evaluation.wind_down(config, &known.subject, subjects);
     }
     evaluation.lack = lookup.lack();
+    let Trouble {
+        problems,
+        is_callers,
+        ..
+    } = &mut evaluation.trouble;
+    let are_refusals = problems
+        .iter()
+        .all(|(_, it)| it.reason == Reason::Forbidden);
+    *is_callers = settings.keyring.is_credulous() && !problems.is_empty() && are_refusals;
     evaluation
 }
 
@@ -272,6 +285,25 @@ impl Evaluation {
             self.trouble.leave_open(source);
         }
         self
+    }
+
+    /// An exception is not given where its end could not be stored, as a failing subject would then keep it.
+    fn refuse_irreversible(&mut self) {
+        let is_too_large = |(desired, _): &mut (DesiredObject, Source)| {
+            desired
+                .after_exceptions
+                .as_ref()
+                .is_some_and(|it| it.len() > MAX_REVERSION_BYTES)
+        };
+        for (desired, source) in self.objects.extract_if(.., is_too_large) {
+            let limit = MAX_REVERSION_BYTES >> 10;
+            let message = format!(
+                "an entry of valuesFor with `until` may only change objects of up to {limit} KiB"
+            );
+            let problem = Problem::new(Reason::RenderFailed, message);
+            self.trouble.problems.push((Some(desired.key), problem));
+            self.trouble.leave_open(source);
+        }
     }
 
     pub fn membership(&self) -> Membership {

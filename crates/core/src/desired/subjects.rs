@@ -105,6 +105,10 @@ impl Subjects {
         known.map(|(name, known)| (name, &known.subject))
     }
 
+    pub fn has_kind(&self, kind: &Kind) -> bool {
+        self.lists.keys().any(|of| of.kind == kind.name())
+    }
+
     pub fn identity(&self, of: &SubjectType, name: &str) -> SubjectIdentity {
         let known = self.get(of, name);
         SubjectIdentity {

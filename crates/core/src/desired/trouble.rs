@@ -14,6 +14,8 @@ pub struct Trouble {
     unknown: Vec<Option<Source>>,
     /// An answer is still to come.
     pub is_waiting: bool,
+    /// Whoever previews without the key is refused lookups that the operator is not.
+    pub is_callers: bool,
     /// Any of these may be an object of ours with a mistyped `apiVersion` or `kind`.
     pub unserved: Vec<ObjectKey>,
     unserved_templates: Vec<Source>,
@@ -22,6 +24,11 @@ pub struct Trouble {
 }
 
 impl Trouble {
+    pub fn is_forbidden(&self) -> bool {
+        let mut problems = self.problems.iter();
+        problems.any(|(_, problem)| problem.reason == Reason::Forbidden)
+    }
+
     /// Whether the pair may render more than it claims.
     pub fn is_incomplete(&self) -> bool {
         !self.unknown.is_empty()
@@ -72,7 +79,7 @@ impl Trouble {
             && (self.is_waiting
                 || pair.is_aggregate()
                 || self.unknown.contains(&None)
-                || !is_revoked()
+                || !(self.is_callers || is_revoked())
                 || self.may_hide(key, outline, subject))
     }
 

@@ -45,6 +45,7 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
                     .filter(|it| !is_moot(&pair.config, it)),
             )
             .chain(of_failing_config(view, &pair))
+            .chain(of_loop(view, key, &pair))
             .chain(super::staging::awaits_wave(view, key, &pair).then_some(Barrier::Paused))
             .chain(of_namespace(view, key, mark))
             .chain(of_restore(view, key, &pair))
@@ -346,7 +347,7 @@ fn of_successor(
 fn of_failing_config(view: View, pair: &Pair) -> Option<Barrier> {
     let fails_for = |subject: &Name| {
         let trouble = view.desired.trouble(&pair.config, subject);
-        trouble.is_some_and(Trouble::is_incomplete)
+        trouble.is_some_and(|it| it.is_incomplete() && !it.is_callers)
     };
     let mut exceptions = view.revision_of(pair)?.exceptions_of(&pair.subject);
     let selected = view.desired.selected(&pair.config).map(|(name, _)| name);
@@ -357,6 +358,12 @@ fn of_failing_config(view: View, pair: &Pair) -> Option<Barrier> {
         && !exceptions.any(|it| has_run_out(it, view.now))
         && subjects.all(fails_for);
     is_doubted.then(|| Barrier::Firm("the config fails for every subject".into()))
+}
+
+fn of_loop(view: View, key: &ObjectKey, pair: &Pair) -> Option<Barrier> {
+    let why = "the config reads what it writes, and would render it again once it has gone";
+    let would_return = view.desired.loops().would_return(pair, key);
+    would_return.then(|| Barrier::Firm(why.into()))
 }
 
 /// Deleting a namespace would take along what is still rendered for this pair in it.

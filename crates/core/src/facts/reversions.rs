@@ -9,13 +9,10 @@ use crate::configs::Mode;
 use crate::desired::{ClaimState, Environment, as_desired};
 use crate::inventory::Reversion;
 
-/// A page of the inventory must have room for one beside its other entries.
-const MAX_BYTES: usize = 384 << 10;
-
 /// What is to be remembered once this has been written.
 pub fn reversion_of(view: View, desired: &DesiredObject) -> Option<Reversion> {
     let to = desired.after_exceptions.clone()?;
-    (to.len() <= MAX_BYTES).then(|| Reversion {
+    Some(Reversion {
         from: desired.digest_under(&view.settings.keyring),
         to,
     })

@@ -2,10 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use nsconfig_api::Subject;
 use nsconfig_object::{
-    ConfigId, DesiredObject, Digest, Name, ObjectKey, Pair, Problem, Reason, may_show,
+    ConfigId, DesiredObject, Digest, Mark, Name, ObjectKey, Pair, Problem, Reason, may_show,
     probing_apply,
 };
 use nsconfig_protocol::Resource;
@@ -74,6 +75,25 @@ impl Router {
             .note_membership(pair, membership, subject, past, self.now)
         {
             self.prune.note_record();
+        }
+    }
+
+    /// The grace period keeps what is written for them, so an aggregate that has no object needs none.
+    pub(super) fn grace_of_faulty_members(&self, id: &ConfigId) -> Duration {
+        let view = self.view();
+        let is_aggregates = |mark: &Mark| mark.pair.config == *id && mark.pair.is_aggregate();
+        let is_unwritten = view
+            .desired
+            .aggregate(id)
+            .is_some_and(|it| it.waits_for_faulty())
+            && view.listing(id) == (true, None)
+            && !view
+                .observed
+                .objects()
+                .any(|(_, it)| it.marks().any(is_aggregates));
+        match is_unwritten {
+            true => Duration::ZERO,
+            false => self.configs.grace(id),
         }
     }
 

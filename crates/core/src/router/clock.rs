@@ -243,6 +243,7 @@ impl Router {
         self.end_exceptions(since);
         self.tidy_conditions();
         self.fights.expire(now);
+        self.desired.loops_mut().expire(now);
         self.follow_subjects();
         self.complete_subjects();
         self.tidy_records();
@@ -276,8 +277,8 @@ impl Router {
         let active = aggregating.filter(|id| self.configs.mode(id).active().is_some());
         for id in &Vec::from_iter(active.cloned()) {
             self.conclude_aggregate(id);
-            self.desired
-                .enqueue_aggregate_if_due(id, self.configs.grace(id), self.now);
+            let grace = self.grace_of_faulty_members(id);
+            self.desired.enqueue_aggregate_if_due(id, grace, self.now);
         }
     }
 }

@@ -8,7 +8,7 @@ use nsconfig_object::{ConfigId, DesiredObject, ObjectKey, Pair, Time};
 use super::Router;
 use crate::config::Config;
 use crate::desired::{ClaimChange, Environment, Membership, Render, Trigger};
-use crate::facts::{Staged, renderable, stage, tracks_unselected};
+use crate::facts::{Staged, renderable, stage, tracks_unselected, wrote_source, wrote_subject};
 use crate::queue::Priority;
 use crate::schedule::{Turn, Waiting};
 
@@ -33,6 +33,13 @@ impl Router {
     }
 
     pub(super) fn reconsider(&mut self, pair: Pair, trigger: Trigger, priority: Priority) {
+        let is_echo = |view| match trigger {
+            Trigger::Subject => wrote_subject(view, &pair),
+            Trigger::Source => wrote_subject(view, &pair) || wrote_source(view, &pair),
+        };
+        if self.desired.loops().is_suspected(&pair) && !is_echo(self.view()) {
+            self.desired.loops_mut().forget(&pair);
+        }
         if self.view().renderable(&pair.config).is_some() {
             self.desired.enqueue(pair, trigger, priority, self.now);
         }
@@ -212,6 +219,9 @@ impl Router {
 
     pub(super) fn follow_withdrawal(&mut self, key: &ObjectKey, pair: &Pair, priority: Priority) {
         let by_edit = self.desired.queue().is_sweeping(&pair.config);
+        if !by_edit && (wrote_subject(self.view(), pair) || wrote_source(self.view(), pair)) {
+            self.desired.loops_mut().note_withdrawal(pair, key);
+        }
         self.prune.note_withdrawal(&view!(self), key, by_edit);
         self.inventory.reconsider_made(key);
         self.schedule.supersede(key);

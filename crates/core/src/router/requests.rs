@@ -9,7 +9,8 @@ use nsconfig_protocol::Resource;
 
 use super::clock::Chargeable;
 use super::{Router, notices};
-use crate::messages::{Outcome, Report, Task};
+use crate::facts::may_be_read;
+use crate::messages::{Outcome, Report, Sight, Task};
 use crate::queue::Priority;
 use crate::schedule::{Turn, Waiting};
 use crate::watches::{SyncState, Watched};
@@ -242,6 +243,13 @@ impl Router {
     /// Ends a turn that sent requests, and returns the problems that are news.
     fn conclude_turn(&mut self, key: &ObjectKey, report: Report) -> Vec<(Pair, Problem)> {
         let mut outcome = report.outcome;
+        if !report.writes.is_empty() && may_be_read(self.view(), key) {
+            let version = match &outcome.sight {
+                Sight::Certain(Some(observed)) => observed.version,
+                _ => 0,
+            };
+            self.desired.loops_mut().note_write(key, version, self.now);
+        }
         // A first creation is no part of a loop: making an object again counts as a repair, or follows a deletion.
         let writes = report
             .writes
@@ -257,8 +265,8 @@ impl Router {
             // An author's edits are no loop, and nor are subjects that join an aggregate.
             let latest = self.states.get(&pair.config).and_then(|it| it.latest());
             let cause = roster.wrapping_add(latest.map_or(0, |it| it.number));
-            let roster = if is_repair { 0 } else { cause };
-            self.schedule.note_write(key, pair, roster, self.now);
+            let cause = if is_repair { 0 } else { cause };
+            self.schedule.note_write(key, pair, cause, self.now);
         }
         if let Some(last) = report
             .writes

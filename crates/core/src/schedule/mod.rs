@@ -364,8 +364,8 @@ impl Schedule {
         );
     }
 
-    pub(crate) fn note_write(&mut self, key: &ObjectKey, pair: &Pair, roster: u32, now: Time) {
-        self.writes.note(key, pair, roster, now);
+    pub(crate) fn note_write(&mut self, key: &ObjectKey, pair: &Pair, cause: u32, now: Time) {
+        self.writes.note(key, pair, cause, now);
     }
 
     /// Ends a turn, and returns whether its problems are news.

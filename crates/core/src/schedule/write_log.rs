@@ -9,7 +9,7 @@ const MAX_WRITES: u32 = 10;
 const WINDOW: Duration = Duration::from_secs(60);
 const SLOWED_PERIOD: Duration = Duration::from_secs(30);
 
-/// Writes count for each pair by itself, and for each revision and each roster of an aggregate: many subjects that fill one object are no loop.
+/// Writes count for each pair by itself, and for each cause, such as a revision or the members of an aggregate: many subjects that fill one object are no loop.
 #[derive(Default)]
 pub struct WriteLog {
     /// Hashes of an object and a pair, which are a fraction of their size.
@@ -20,9 +20,9 @@ pub struct WriteLog {
 }
 
 impl WriteLog {
-    pub fn note(&mut self, key: &ObjectKey, pair: &Pair, roster: u32, now: Time) {
+    pub fn note(&mut self, key: &ObjectKey, pair: &Pair, cause: u32, now: Time) {
         use std::hash::BuildHasher;
-        let writer = self.counts.hasher().hash_one((key, pair, roster));
+        let writer = self.counts.hasher().hash_one((key, pair, cause));
         self.writes.push_back((now, writer));
         let count = self.counts.entry(writer).or_default();
         *count += 1;

@@ -103,11 +103,20 @@ impl Lookups {
 
     /// Whether the pair has looked up nothing outside this namespace.
     pub fn are_within(&self, pair: &Pair, namespace: &str) -> bool {
+        self.of(pair)
+            .all(|key| key.namespace.as_deref() == Some(namespace))
+    }
+
+    pub fn of(&self, pair: &Pair) -> impl Iterator<Item = &LookupKey> + use<'_> {
         self.asked_by
             .get(pair)
             .into_iter()
             .flatten()
-            .all(|key| key.namespace.as_deref() == Some(namespace))
+            .map(Arc::as_ref)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.answers.is_empty()
     }
 
     pub fn is_used_by(&self, config: &ConfigId) -> bool {

@@ -42,6 +42,24 @@ fn an_exception_ends_although_its_subject_has_come_to_fail() {
 }
 
 #[test]
+fn an_exception_is_not_given_where_its_end_could_not_be_stored() {
+    let template = sized("{{ .Values.size }}") + "  a: {{ repeat 400000 \"x\" }}\n";
+    let exception =
+        json!({"name": "shop", "values": {"size": "big"}, "until": "2030-01-01T00:01:00Z"});
+    let mut rig = Rig::new();
+    rig.namespace("shop", &["a"]);
+    let spec = json!({"values": {"size": "small"}, "valuesFor": [exception]});
+    rig.config("a", &[&template], spec);
+    rig.run_for(5);
+    assert_eq!(
+        (having(&rig, "big"), rig.tally("a").subjects.failed),
+        (0, 1)
+    );
+    rig.run_for(60);
+    assert_eq!(having(&rig, "small"), 1);
+}
+
+#[test]
 fn what_only_an_exception_gave_goes_with_it_although_its_subject_fails_and_its_config_is_renamed() {
     let need = "  need: '{{ .Labels.need }}'\n";
     let extra = sized("extra").replace("own", "extra");
