@@ -3,7 +3,6 @@
 
 mod controllers;
 mod coverage;
-mod expected;
 mod failure;
 mod fault_run;
 #[cfg(feature = "fleet")]
@@ -40,7 +39,7 @@ use crate::trial::{Explanation, Trial};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// A run of at least this many from seed 0 must meet every expected failure, and enough features.
+/// A run of at least this many from seed 0 must meet enough features, and plays the regressions too.
 const FULL_RUN: u64 = 1000;
 /// This many histories are played twice, to see that a seed decides everything.
 const REPEATED: u64 = 20;
@@ -58,7 +57,7 @@ struct Args {
     /// Run only this one, and shrink it if it fails
     #[arg(long, conflicts_with_all = ["histories", "first_seed"])]
     seed: Option<u64>,
-    /// Shrink for the failure that has this text, which may be an expected one
+    /// Shrink for the failure that has this text
     #[arg(long, requires = "seed", value_name = "TEXT")]
     about: Option<String>,
     /// Print every request and event of the shrunk history

@@ -15,10 +15,10 @@ use crate::history::builder::{
 use crate::history::config::Edit;
 use crate::history::world::{NAMESPACES, object};
 use crate::history::{Action, Churn, History, Noise, Tampering};
+use crate::laws;
 use crate::product::{KEY_SECRET, OWN_NAMESPACE};
 use crate::simulation::moment_after;
 use crate::store::Address;
-use crate::{expected, laws};
 
 type Regression = (&'static str, fn() -> History);
 
@@ -31,6 +31,18 @@ static REGRESSIONS: &[Regression] = &[
             History::after([add("binding"), Edit::Set("valuesFor", json!([entry]))])
                 .then([annotate(json!({"group": null}))])
         },
+    ),
+    (
+        "subjects that share a default account lose it to `Refuse`",
+        || generate(6611),
+    ),
+    (
+        "an aggregate with no object waits for a faulty subject",
+        || generate(935),
+    ),
+    (
+        "a restart writes for a config whose better is still to be rendered",
+        || generate(7474),
     ),
     (
         "diff leaves out a subject that an edit drops from an aggregate",
@@ -549,8 +561,7 @@ pub fn play(coverage: &mut Coverage) -> Vec<String> {
         let verdict = laws::judge(&history(), false);
         coverage.add(Coverage::of(verdict.whole_run()));
         let failures = verdict.failures.iter();
-        let unexpected = failures.filter(|it| expected::find(it, verdict.whole_run()).is_none());
-        broken.extend(unexpected.map(|it| format!("{fault}: {}", it.detail)));
+        broken.extend(failures.map(|it| format!("{fault}: {}", it.detail)));
     }
     broken
 }

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use crate::coverage::Coverage;
-use crate::expected;
 use crate::failure::{Failure, Rule};
 use crate::simulation::Counts;
 use crate::trial::Trial;
@@ -20,9 +19,7 @@ pub struct Report {
     cut_short: usize,
     counts: Vec<Counts>,
     coverage: Coverage,
-    with_expected: usize,
-    expected: BTreeMap<&'static str, Seeds>,
-    unexpected: BTreeMap<Rule, Seeds>,
+    failures: BTreeMap<Rule, Seeds>,
 }
 
 fn percent(part: usize, whole: usize) -> f64 {
@@ -33,12 +30,8 @@ impl Report {
     pub fn add(&mut self, seed: u64, trial: Trial) {
         self.histories += 1;
         self.cut_short += usize::from(trial.is_cut_short);
-        self.with_expected += usize::from(trial.failures.iter().any(|(_, what)| what.is_some()));
-        for (failure, expected) in trial.failures {
-            let seeds = match expected {
-                Some(what) => self.expected.entry(what).or_default(),
-                None => self.unexpected.entry(failure.rule).or_default(),
-            };
+        for failure in trial.failures {
+            let seeds = self.failures.entry(failure.rule).or_default();
             seeds.entry(seed).or_insert(failure);
         }
         self.counts.extend(trial.counts);
@@ -46,7 +39,7 @@ impl Report {
     }
 
     pub fn first_failing_seed(&self) -> Option<u64> {
-        self.unexpected
+        self.failures
             .values()
             .flat_map(BTreeMap::keys)
             .min()
@@ -63,9 +56,8 @@ impl Report {
             sum(|it| it.starts as u64),
         );
         println!(
-            "{:.1}% were checked to their end, and {:.1}% had an expected failure",
+            "{:.1}% were checked to their end",
             percent(self.histories - self.cut_short, self.histories),
-            percent(self.with_expected, self.histories),
         );
         let (unmet, possible) = self.coverage.unmet_pairs();
         let met = possible - unmet.len();
@@ -76,39 +68,19 @@ impl Report {
         for (one, other) in unmet.iter().filter(|_| is_verbose) {
             println!("  never met: {one} and {other}");
         }
-        let list = |seeds: &Seeds, usual_count| {
-            for (seed, failure) in
-                seeds
-                    .iter()
-                    .take(if is_verbose { usize::MAX } else { usual_count })
-            {
-                println!(
-                    "  seed {seed}: {:.240}",
-                    failure.to_string().replace('\n', "; ")
-                );
-            }
-        };
-        for (what, seeds) in &self.expected {
-            let first = seeds.keys().next().expect("it has happened");
-            println!(
-                "expected, in {} (first in seed {first}): {what}",
-                seeds.len()
-            );
-            list(seeds, 0);
-        }
-        for (rule, seeds) in &self.unexpected {
+        let shown = if is_verbose { usize::MAX } else { SEEDS_SHOWN };
+        for (rule, seeds) in &self.failures {
             println!("FAILED, in {}: {rule}", seeds.len());
-            list(seeds, SEEDS_SHOWN);
+            for (seed, failure) in seeds.iter().take(shown) {
+                let failure = failure.to_string().replace('\n', "; ");
+                println!("  seed {seed}: {failure:.240}");
+            }
         }
     }
 
     /// What only a full run can be asked for.
     pub fn shortcomings(&mut self) -> Vec<String> {
-        let mended = expected::mended(|what| self.expected.contains_key(what)).into_iter();
-        let mut found = Vec::from_iter(
-            mended.map(|what| format!("no longer fails, so delete it in src/expected: {what}")),
-        );
-        found.extend(crate::regressions::play(&mut self.coverage));
+        let mut found = crate::regressions::play(&mut self.coverage);
         let (unmet, possible) = self.coverage.unmet_pairs();
         if unmet.len() as f64 > (1.0 - LEAST_PAIRS_MET) * possible as f64 {
             found.push("too few pairs of features met; --verbose lists the others".into());

@@ -7,7 +7,7 @@ use crate::failure::{Failure, Law, Rule};
 use crate::history::History;
 use crate::shrink::{shrink, thin_out};
 use crate::simulation::Counts;
-use crate::{expected, fault_run, generator, laws};
+use crate::{fault_run, generator, laws};
 
 const NO_PANIC: Rule = Rule(Law::Guarantee, "nothing panics");
 const REPEATS: Rule = Rule(Law::Guarantee, "a seed decides everything");
@@ -16,8 +16,7 @@ const SEEDS_PER_FAULT_RUN: u64 = 10;
 
 #[derive(Default)]
 pub struct Trial {
-    /// Each with the expected failure that it is, if any.
-    pub failures: Vec<(Failure, Option<&'static str>)>,
+    pub failures: Vec<Failure>,
     pub counts: Vec<Counts>,
     pub coverage: Coverage,
     /// The operator never came to rest, so the steps after that were not played.
@@ -30,7 +29,7 @@ fn is_fault_run(seed: u64) -> bool {
 
 fn catching_panics(trial: impl FnOnce() -> Trial) -> Trial {
     catch_unwind(AssertUnwindSafe(trial)).unwrap_or_else(|_| Trial {
-        failures: vec![(NO_PANIC.broken("see above"), None)],
+        failures: vec![NO_PANIC.broken("see above")],
         is_cut_short: true,
         ..Trial::default()
     })
@@ -44,9 +43,7 @@ impl Trial {
         };
         let mut trial = play();
         if is_repeated && play().counts != trial.counts {
-            trial
-                .failures
-                .push((REPEATS.broken("two runs differ"), None));
+            trial.failures.push(REPEATS.broken("two runs differ"));
         }
         trial
     }
@@ -55,33 +52,25 @@ impl Trial {
         catching_panics(|| {
             let verdict = laws::judge(history, is_traced);
             let whole = verdict.whole_run();
-            let sort = |failure| {
-                let expected = expected::find(&failure, whole);
-                (failure, expected.map(|it| it.what))
-            };
             Self {
                 counts: verdict.runs.iter().map(|it| it.counts).collect(),
                 coverage: Coverage::of(whole),
                 is_cut_short: verdict.runs.iter().any(|it| it.restless.is_some()),
-                failures: verdict.failures.iter().cloned().map(sort).collect(),
+                failures: verdict.failures.clone(),
             }
         })
     }
 
     fn of_script(script: &[Option<nsconfig_histories::Step>], seed: u64, is_traced: bool) -> Self {
         catching_panics(|| Self {
-            failures: Vec::from_iter(
-                fault_run::judge(script, seed, is_traced)
-                    .into_iter()
-                    .map(|it| (it, None)),
-            ),
+            failures: fault_run::judge(script, seed, is_traced),
             ..Self::default()
         })
     }
 }
 
 pub struct Explanation<'a> {
-    /// Part of a failure, its rule or its entry among the expected. Without it, the first unexpected failure is meant.
+    /// Part of a failure or of its rule. Without it, the first failure is meant.
     pub about: Option<&'a str>,
     pub shrinks: bool,
     pub is_traced: bool,
@@ -90,20 +79,15 @@ pub struct Explanation<'a> {
 impl Explanation<'_> {
     /// Prints a failure with its shrunk history, and returns whether there was one.
     pub fn print(&self, seed: u64) -> bool {
-        let is_meant = |(failure, expected): &(Failure, Option<&str>)| match self.about {
-            Some(text) => format!(
-                "{}: {}: {failure}",
-                expected.unwrap_or_default(),
-                failure.rule
-            )
-            .contains(text),
-            None => expected.is_none(),
+        let is_meant = |failure: &Failure| {
+            let text = format!("{}: {failure}", failure.rule);
+            text.contains(self.about.unwrap_or_default())
         };
         let first = Trial::of(seed, false).failures.into_iter().find(is_meant);
         let same = |trial: Trial| {
-            let (first, kind) = first.as_ref()?;
+            let first = first.as_ref()?;
             let mut failures = trial.failures.into_iter();
-            failures.find(|it| it.0.rule == first.rule && it.1 == *kind && is_meant(it))
+            failures.find(|it| it.rule == first.rule && is_meant(it))
         };
         let shrinks = self.shrinks && first.is_some();
         let (trial, words) = if is_fault_run(seed) {
@@ -126,7 +110,7 @@ impl Explanation<'_> {
             )
         };
         match same(trial).or(first) {
-            Some((failure, _)) => {
+            Some(failure) => {
                 println!(
                     "\nSeed {seed} breaks \"{}\"\n  {failure}\n\nIts history is:\n{words}",
                     failure.rule

@@ -78,7 +78,7 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
             continue;
         }
-        if awaits_sharers(view, key, &pair) {
+        if awaits_sharers(view, key, &pair) || awaits_higher_priority(view, key, claim) {
             admission.keeps_alive |= keeps(&pair);
             admission.hold_back(pair, Some(Waiting::Time(view.now + SHARERS_PAUSE)));
             continue;
@@ -151,6 +151,26 @@ fn awaits_sharers(view: View, key: &ObjectKey, pair: &Pair) -> bool {
         && view.observed.marks(key).any(is_shared)
         && (view.desired.queue().is_sweeping(id)
             || view.desired.troubles(id).any(awaits_first_render))
+}
+
+/// After a restart, a pair that overrides this one may be still to be rendered, or to have its rights reviewed.
+fn awaits_higher_priority(view: View, key: &ObjectKey, claim: &Claim) -> bool {
+    let priority_of = |mark: &Mark| mark.details().priority.unwrap_or(0);
+    let marks = || view.observed.marks(key).filter(|mark| mark.is_enforced());
+    let is_awaited = |Mark { pair, .. }: &Mark| match view.desired.claims().get(key, pair) {
+        Some(claim) => matches!(may_write(view, key, claim), Clearance::Pending),
+        None => {
+            let trouble = view.desired.trouble(&pair.config, &pair.subject);
+            view.desired.claimed_by(pair).is_none_or(<[_]>::is_empty)
+                && (trouble.is_some_and(|it| it.is_waiting)
+                    || view
+                        .desired
+                        .queue()
+                        .is_behind_for(&pair.config, &pair.subject, view.now))
+        }
+    };
+    let own = marks().find(|mark| mark.pair == claim.pair);
+    own.is_some_and(|own| marks().any(|it| priority_of(it) > priority_of(own) && is_awaited(it)))
 }
 
 fn is_home_due(view: View, key: &ObjectKey) -> bool {

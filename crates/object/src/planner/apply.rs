@@ -289,7 +289,7 @@ pub fn enforce(live: &Live, contribution: Contribution, generated: &Generated) -
     }
     let mut stores = None;
     if role == Role::Merged {
-        stores = originals::record(live.goal, &mut mark, originals::of_merge(live, desired));
+        stores = originals::record_merge(live, desired, &mut mark);
     }
 
     let mut ours = applied_fields(&live.goal.key, live.metadata, &desired.pair);

@@ -81,6 +81,29 @@ pub fn record(goal: &Goal, mark: &mut Mark, originals: Vec<Original>) -> Option<
     Some((name?, json))
 }
 
+/// The same for a merge. Stored originals that are missing may yet be restored, so the mark goes on
+/// naming them, unless the merge overwrites more.
+pub fn record_merge(
+    live: &Live,
+    desired: &DesiredObject,
+    mark: &mut Mark,
+) -> Option<(Digest, Vec<u8>)> {
+    let originals = of_merge(live, desired);
+    let missing = live.observed.holding(&desired.pair).and_then(|holding| {
+        let name = holding.mark.details().stored_originals?;
+        let is_new = |it: &Original| {
+            matches!(it.was, Before::Value(_)) && holding.fields.at(&it.path).is_none()
+        };
+        let is_missing = !matches!(live.stored.get(&name), Some(Some(_)));
+        (is_missing && !originals.iter().any(is_new)).then_some(name)
+    });
+    if missing.is_none() || live.goal.key.kind.is_rbac() {
+        return record(live.goal, mark, originals);
+    }
+    mark.edit_details(|details| details.stored_originals = missing);
+    None
+}
+
 fn name(goal: &Goal, pair: &Pair, originals: &[Original]) -> Digest {
     goal.keyring.digest(&(
         "originals",

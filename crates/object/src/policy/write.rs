@@ -53,7 +53,9 @@ pub fn may_write(
     } else {
         Role::Merged
     };
-    let has_made_it = key.is_default_service_account() && is_marked;
+    // Subjects of one namespace share its default account, under the mark of any of them.
+    let is_configs = |mark: &Mark| mark.pair.config == pair.config;
+    let has_made_it = key.is_default_service_account() && observed.marks().any(is_configs);
     if role == Role::Merged && entitlement.adoption == Some(AdoptionPolicy::Refuse) && !has_made_it
     {
         return Err(Problem::new(

@@ -124,3 +124,28 @@ fn erasing_or_renaming_the_field_managers_keeps_no_grant() {
         }
     }
 }
+
+#[test]
+fn a_large_original_that_is_restored_late_is_still_put_back() {
+    let desired = desired(SETTINGS);
+    let large = "x".repeat(5000);
+    let mut object = theirs(&desired, json!({"data": {"size": large}}));
+    let (mut planner, mut stored) = (Planner::new(wanting(&[&desired])), None);
+    while let Some(step) = planner.next(object.as_ref()) {
+        planner.succeeded(&step, object.as_ref());
+        stored = stored.or(step.stores.clone());
+        object = step.foresee(object);
+    }
+    let (name, json) = stored.unwrap();
+
+    let edited = super::desired(&SETTINGS.replace("small", "medium"));
+    let mut planner = Planner::new(wanting(&[&edited]));
+    planner.take_originals(name, None);
+    let without = Played::carry_on(planner, object);
+    assert_eq!(without.object()["data"]["size"], "medium");
+
+    let mut planner = Planner::new(leaving(&[&edited]));
+    planner.take_originals(name, Some(&json));
+    let withdrawn = Played::carry_on(planner, without.object);
+    assert_eq!(withdrawn.object()["data"]["size"], large);
+}
