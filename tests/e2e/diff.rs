@@ -460,6 +460,28 @@ fn what_is_only_in_the_base_counts_as_deleted() {
 }
 
 #[test]
+fn a_file_gets_the_servers_defaults_and_loses_what_a_config_enforces() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let protocol = r#"{{ range (lookup "v1" "Service" .Name "").items }}{{ (index .spec.ports 0).protocol }}{{ end }}"#;
+    let a = config("a")
+        .template(SETTINGS)
+        .template(&config_map("name: ports", &format!("all: '{protocol}'")));
+    a.enforce(&s);
+    let service = "{apiVersion: v1, kind: Service, metadata: {name: web, namespace: $ID-shop}, spec: {ports: [{port: 80}]} }";
+    let settings = config_map("name: settings, namespace: $ID-shop", "size: theirs");
+    let arguments = ["diff", "--config-selector=test=$ID", "-n$ID-system", "-f-"];
+    let files = [a.labelled("test", "$ID").text(), service.into(), settings].join("\n---\n");
+    let output = s.nsconfig_with_input(&arguments, &files);
+    assert_eq!(output.code, Some(1), "{output:?}");
+    assert!(
+        output.stdout.contains("TCP") && output.stdout.contains("theirs"),
+        "{output:?}"
+    );
+}
+
+#[test]
 fn a_crd_that_is_only_in_the_base_takes_its_objects_and_stalls_their_config() {
     let s = Sandbox::new();
     let crd = open_crd("Widget", &["v1"]);

@@ -421,7 +421,7 @@ fn an_object_that_is_rendered_only_while_it_is_absent_stays_and_is_left_to_other
     let a = config("a")
         .template(&unless(
             r#"(lookup "v1" "ConfigMap" .Name "settings")"#,
-            SETTINGS,
+            &format!("{SETTINGS}\n---\n{VIEWERS}"),
         ))
         .template(&unless(
             r#"(lookup "v1" "ResourceQuota" .Name "").items"#,
@@ -491,6 +491,33 @@ fn a_config_that_undoes_itself_stalls_and_still_revokes_for_others_changes() {
     for name in ["settings", "first", "second"] {
         s.wait_gone(CONFIG_MAP, &format!("$ID-shop/{name}"));
     }
+}
+
+#[test]
+fn a_source_that_is_replaced_within_the_grace_period_empties_no_copy() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    let source = |value: &str| {
+        s.create(&config_map(
+            "name: source, namespace: $ID-system",
+            &format!("k: {value}"),
+        ))
+    };
+    source("old");
+    let copy = r#"{apiVersion: v1, kind: ConfigMap, metadata: {name: copy}, data: {{ (lookup "v1" "ConfigMap" "$ID-system" "source").data | toJson }} }"#;
+    let a = config("a").template(copy).with("deletionGrace", "1h");
+    a.enforce(&s);
+    let before = s.get(CONFIG_MAP, "$ID-shop/copy");
+    s.delete(CONFIG_MAP, "$ID-system/source");
+    a.status_when(&s, |it| {
+        it["warnings"]
+            .to_string()
+            .contains("ConfigMap source that templates look up has gone")
+    });
+    assert_eq!(s.get(CONFIG_MAP, "$ID-shop/copy"), before);
+    source("new");
+    s.wait_until(CONFIG_MAP, "$ID-shop/copy", |it| it["data"]["k"] == "new");
 }
 
 #[test]

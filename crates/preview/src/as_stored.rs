@@ -1,7 +1,9 @@
 //! An object from a file, as an API server would store it.
 
 use nsconfig_api::stand_in_uid;
+use nsconfig_client::{Cluster, Validation, WriteOptions};
 use nsconfig_object::{Digest, ObjectKey, fold_string_data};
+use nsconfig_protocol::{Resource, Write, parse};
 use nsconfig_schema::Schemas;
 use serde_json::Value;
 
@@ -17,8 +19,62 @@ pub fn as_stored(key: &ObjectKey, mut object: Value, schemas: &Schemas) -> Value
     if key.kind.is_secret() {
         fold_string_data(&mut object);
     }
+    let is_custom = !key.kind.is_built_in() && !key.kind.group().ends_with(".openshift.io");
+    if is_custom && object["metadata"]["generation"].is_null() {
+        object["metadata"]["generation"] = 1.into();
+    }
     schemas.fill_defaults(&mut object);
     with_name_label(key, object)
+}
+
+/// With the server's defaults and spellings, where the caller may dry-run it as a `resource`.
+/// Also why it is invalid. Any other refusal may be the caller's alone.
+pub async fn as_admitted(
+    cluster: Cluster,
+    resource: Option<Resource>,
+    exists: bool,
+    mut object: Value,
+) -> (Value, Option<String>) {
+    let Some(resource) = resource else {
+        return (object, None);
+    };
+    let key = ObjectKey::of(&object);
+    let mut body = object.clone();
+    if let Some(metadata) = body["metadata"].as_object_mut() {
+        let unsent = ["managedFields", "uid", "creationTimestamp", "generation"];
+        metadata.retain(|name, _| !unsent.contains(&name.as_str()));
+    }
+    let write = if exists {
+        Write::Replace
+    } else {
+        Write::Create
+    };
+    let options = WriteOptions::by("nsconfig")
+        .validation(Validation::Ignore)
+        .dry_run();
+    let path = resource.path(&key.namespace, &key.name);
+    match cluster
+        .write(write, &path, &options, &body)
+        .await
+        .and_then(|it| parse::<Value>(&it))
+    {
+        Ok(mut reply) => {
+            let mut metadata = object["metadata"].take();
+            if let Some(generation) = reply["metadata"].get("generation") {
+                metadata["generation"] = generation.clone();
+            }
+            reply["metadata"] = metadata;
+            (reply, None)
+        }
+        Err(error) if error.invalid_fields().is_none() || error.is_immutable_field() => {
+            (object, None)
+        }
+        Err(error) if key.kind.is_secret() => (
+            object,
+            Some(format!("{key}: {}", error.concealed_problem())),
+        ),
+        Err(error) => (object, Some(format!("{key}: {}", error.problem()))),
+    }
 }
 
 /// For what only a server can choose. Each is the same in every run.

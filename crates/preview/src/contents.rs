@@ -39,6 +39,7 @@ impl Containers {
 
     /// The deletions of the marked objects in them, whichever config those are of.
     pub async fn deletions(&self, snapshot: &mut Snapshot<'_>) -> Result<Vec<Change>, Error> {
+        snapshot.stop_serving(&self.kinds);
         let mut kinds = snapshot.recorded_kinds(|_| true);
         kinds.retain(|kind| !self.namespaces.is_empty() || self.kinds.contains(kind));
         snapshot.list_kinds(&kinds).await?;

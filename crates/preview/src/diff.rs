@@ -96,6 +96,7 @@ pub fn diff(inspection: &Inspection, request: DiffRequest) -> Result<Diff, Error
         {
             edits.entry(id.clone()).or_insert(None);
         }
+        snapshot.concerned = Some(edits.keys().cloned().collect());
         let mut kinds = snapshot.recorded_kinds(|id| edits.contains_key(id));
         snapshot.start_lists(&kinds);
         let mut staging = None;
@@ -185,7 +186,7 @@ async fn make_changes<'a>(
         .lay_over(request.given.objects.clone(), &base)
         .await;
     stirred.extend(snapshot.fill_new_defaults());
-    snapshot.try_files().await;
+    stirred.extend(snapshot.notice_overwritten().await?);
     let dropped = request.base.objects.iter().filter(|it| !given.contains(it));
     stirred.extend(snapshot.take_away(dropped.cloned().collect()).await);
     let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));

@@ -25,24 +25,31 @@ pub async fn set_aside<'a>(
     let is_refusal = |failure: &PairFailure| failure.problem.reason == Reason::Forbidden;
     let hidden = &preview.snapshot.hidden;
     let after = preview.snapshot.router.view();
-    // Only the inventory tells that it has been made, and that is a Secret.
-    let may_be_done = |key: &ObjectKey, planned: &Planned| {
+    let unreviewed = &preview.snapshot.unreviewed;
+    let why_absent = |key: &ObjectKey, planned: &Planned| {
         let claim = after.desired.claims().get(key, &planned.pair);
-        after.settings.keyring.is_credulous()
-            && planned.before.is_none()
-            && claim.is_some_and(|it| it.terms.once.is_some())
+        let is_once = claim.is_some_and(|it| it.terms.once.is_some());
+        match after.configs.account(&planned.pair.config) {
+            _ if planned.before.is_some() => None,
+            // Only the inventory tells that it has been made, and that is a Secret.
+            _ if is_once && after.settings.keyring.is_credulous() => {
+                Some("what is made only once, and has gone")
+            }
+            Some(account) if unreviewed.contains(account) => {
+                Some("what is absent, and a config's account may have no right to make")
+            }
+            _ => None,
+        }
     };
-    let has_unknown_runs = preview
-        .planned
-        .iter()
-        .any(|(key, planned)| may_be_done(key, planned));
+    let mut planned = preview.planned.iter();
+    let has_unknown_absences = planned.any(|(key, planned)| why_absent(key, planned).is_some());
     for failure in failures.iter_mut() {
         if is_deferred_for_the_caller_alone(&preview.snapshot, failure) {
             let why = "it is rendered no more, and goes unless it is rendered by a config whose subjects or lookups you may not read";
             failure.problem = Problem::new(Reason::Forbidden, why);
         }
     }
-    if hidden.is_empty() && !has_unknown_runs && !failures.iter().any(is_refusal) {
+    if hidden.is_empty() && !has_unknown_absences && !failures.iter().any(is_refusal) {
         return Ok(None);
     }
     let mut stored = Snapshot::open(inspection, Intent::Foresee).await?;
@@ -58,12 +65,10 @@ pub async fn set_aside<'a>(
     let mut unseen = BTreeSet::from_iter(hidden.keys().map(|kind| format!("{kind} objects")));
     preview.planned.retain(|key, planned| {
         let pair = &planned.pair;
-        let is_untouched =
-            may_be_done(key, planned) && likeness(before, key, pair) == likeness(after, key, pair);
-        if is_untouched {
-            unseen.insert("what is made only once, and has gone".into());
-        }
-        !is_untouched
+        let is_untouched = |_: &&str| likeness(before, key, pair) == likeness(after, key, pair);
+        let why = why_absent(key, planned).filter(is_untouched);
+        unseen.extend(why.map(String::from));
+        why.is_none()
     });
     failures.retain(|failure| {
         let PairFailure { pair, key, .. } = failure;

@@ -1,12 +1,12 @@
 //! What a render reads from the cluster.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use nsconfig_object::{
     Kind, Mark, ObjectKey, Observed, Pair, Problem, Seal, SelfLookup, SubjectIdentity, Tenant,
 };
-use nsconfig_renderer::{Document, Lookup, LookupError, Query, Rendering, Scopes};
+use nsconfig_renderer::{Document, Lookup, LookupError, Query, Rendered, Rendering, Scopes};
 use serde_json::Value;
 
 use crate::settings::Settings;
@@ -88,6 +88,13 @@ impl<'a> LookupFor<'a> {
         self.lack.get()
     }
 
+    /// The objects that were asked for by name, and are not there.
+    pub(super) fn absent(&self) -> Vec<ObjectKey> {
+        let answers = self.answers.borrow();
+        let absent = answers.iter().filter(|(_, found)| found.is_none());
+        absent.map(|(key, _)| key.clone()).collect()
+    }
+
     pub fn new(environment: &'a dyn Environment, pair: &'a Pair, settings: &'a Settings) -> Self {
         Self {
             environment,
@@ -112,7 +119,7 @@ impl<'a> LookupFor<'a> {
                 .all(|it| ObjectKey::of(&it.object) != *key)
         });
         let has_default = own.iter().any(|(_, is_default)| *is_default);
-        let dropped = Vec::from_iter(own.into_iter().map(|(key, _)| key));
+        let mut dropped = Vec::from_iter(own.into_iter().map(|(key, _)| key));
         if !dropped.is_empty() {
             let Rendering {
                 mut objects,
@@ -123,7 +130,13 @@ impl<'a> LookupFor<'a> {
                 identity: self.identity,
                 ..LookupFor::new(self.environment, self.pair, self.settings)
             });
-            objects.retain(|it| dropped.contains(&ObjectKey::of(&it.object)));
+            // One condition may stand around several objects, of which it tests only one.
+            let key_of = |it: &Rendered| ObjectKey::of(&it.object);
+            let returning = objects.iter().filter(|it| dropped.contains(&key_of(it)));
+            let sources = Vec::from_iter(returning.map(|it| it.source));
+            let rendered = HashSet::<ObjectKey>::from_iter(rendering.objects.iter().map(key_of));
+            objects.retain(|it| sources.contains(&it.source) && !rendered.contains(&key_of(it)));
+            dropped = objects.iter().map(key_of).collect();
             // A failure leaves open whether a default is still wanted.
             errors.retain(|(source, diagnostic)| {
                 let is_news = rendering.errors.iter().all(|(known, _)| known != source);

@@ -44,6 +44,14 @@ pub use trouble::Trouble;
 use crate::config::Config;
 use crate::queue::Priority;
 
+/// What a pair's lookups did not find.
+struct Lacking {
+    lack: Lack,
+    absent: Vec<ObjectKey>,
+    /// The last of those that had been found before, and when it went.
+    lost: Option<(ObjectKey, Time)>,
+}
+
 /// What the latest evaluations of a config's pairs gave.
 #[derive(Default)]
 struct Results {
@@ -52,8 +60,7 @@ struct Results {
     troubles: BTreeMap<Name, Trouble>,
     /// How many of those wait for a lookup or for discovery.
     waiting: usize,
-    /// Each with when an object went that the render had found before.
-    lacks: BTreeMap<Name, (Lack, Option<Time>)>,
+    lacks: BTreeMap<Name, Lacking>,
     warnings: BTreeMap<Name, Vec<String>>,
     skips: BTreeMap<Name, Skip>,
     /// Where the config has templates with `scope: Config`.
@@ -217,12 +224,32 @@ impl Desired {
     }
 
     pub fn lack(&self, pair: &Pair) -> Option<Lack> {
-        Some(self.results.get(&pair.config)?.lacks.get(&pair.subject)?.0)
+        Some(
+            self.results
+                .get(&pair.config)?
+                .lacks
+                .get(&pair.subject)?
+                .lack,
+        )
     }
 
     /// When an object went that the pair still looks up.
     pub fn source_lost_at(&self, pair: &Pair) -> Option<Time> {
-        self.results.get(&pair.config)?.lacks.get(&pair.subject)?.1
+        let lacking = self.results.get(&pair.config)?.lacks.get(&pair.subject)?;
+        Some(lacking.lost.as_ref()?.1)
+    }
+
+    /// The same for all of a config's pairs, with the object.
+    pub fn lost_sources(
+        &self,
+        id: &ConfigId,
+    ) -> impl Iterator<Item = &(ObjectKey, Time)> + use<'_> {
+        let all = self
+            .results
+            .get(id)
+            .into_iter()
+            .flat_map(|it| it.lacks.values());
+        all.filter_map(|it| it.lost.as_ref())
     }
 
     pub fn api_version_of(&self, kind: &Kind) -> Option<&str> {
@@ -494,9 +521,11 @@ impl Desired {
             render.sort_by(|a, b| a.key.cmp(&b.key));
             self.cache.insert(pair, render.into());
         }
+        // An edit may look up what was never there.
+        let lost_at = (!self.queue.is_sweeping(&pair.config)).then_some(now);
         let results = self.results.entry(pair.config.clone()).or_default();
         let subject = &pair.subject;
-        results.set_lack(subject, evaluation.lack, now);
+        results.set_lack(subject, evaluation.lack, evaluation.absent, lost_at);
         if evaluation.is_selected || !keys.is_empty() {
             results.claimed.insert(subject.clone(), keys.into());
         } else {
@@ -612,17 +641,28 @@ impl Results {
     }
 
     /// Before the rest of the evaluation is taken in.
-    fn set_lack(&mut self, subject: &Name, lack: Option<Lack>, now: Time) {
+    fn set_lack(
+        &mut self,
+        subject: &Name,
+        lack: Option<Lack>,
+        absent: Vec<ObjectKey>,
+        now: Option<Time>,
+    ) {
         let old = self.lacks.remove(subject);
+        let Some(lack) = lack else { return };
+        let (was_absent, lost) = old.map(|it| (it.absent, it.lost)).unwrap_or_default();
         let was_rendered = self.claimed.contains_key(subject)
             && self.troubles.get(subject).is_none_or(|it| !it.is_waiting);
-        let lost_at = match old {
-            _ if lack != Some(Lack::Object) => None,
-            Some((Lack::Object, lost_at)) => lost_at,
-            _ => was_rendered.then_some(now),
-        };
+        // Both lists are sorted.
+        let new = absent
+            .iter()
+            .find(|key| was_rendered && was_absent.binary_search(key).is_err());
+        let lost = new
+            .cloned()
+            .zip(now)
+            .or(lost.filter(|(key, _)| absent.contains(key)));
         self.lacks
-            .extend(lack.map(|lack| (subject.clone(), (lack, lost_at))));
+            .insert(subject.clone(), Lacking { lack, absent, lost });
     }
 
     fn set_trouble(&mut self, subject: &Name, trouble: Trouble) {

@@ -40,8 +40,9 @@ pub struct Evaluation {
     pub trouble: Trouble,
     pub warnings: Vec<String>,
     pub skip: Option<Skip>,
-
     pub lack: Option<Lack>,
+    /// What it looked up by name, and did not find.
+    pub(super) absent: Vec<ObjectKey>,
     /// The terms of those objects that a later revision renders.
     pub(super) foreseen: BTreeMap<ObjectKey, Terms>,
 }
@@ -159,6 +160,7 @@ fn render_aggregate(
     };
     evaluation.render(render, lookup, config, pair, environment);
     note_self_lookups(&mut evaluation, lookup);
+    (evaluation.lack, evaluation.absent) = (lookup.lack(), lookup.absent());
     evaluation
 }
 
@@ -213,7 +215,7 @@ fn match_and_render(
     {
         evaluation.wind_down(config, &known.subject, subjects);
     }
-    evaluation.lack = lookup.lack();
+    (evaluation.lack, evaluation.absent) = (lookup.lack(), lookup.absent());
     let Trouble {
         problems,
         is_callers,

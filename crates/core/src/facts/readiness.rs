@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use nsconfig_object::{Digest, Health, Kind, ObjectKey, Observed, Pair, Time};
+use nsconfig_object::{Digest, Health, Kind, Mark, ObjectKey, Observed, Pair, Time};
 
 use super::View;
 use crate::config::Config;
@@ -236,16 +236,24 @@ pub fn awaits_dependency(view: View, key: &ObjectKey, claim: &Claim) -> bool {
     })
 }
 
-/// The end of a grace period in which what the claim's template comes after renders nothing, as its source has gone.
-pub fn awaits_source(view: View, claim: &Claim) -> Option<Time> {
-    let (pair, template) = (&claim.pair, claim.terms.template?.into());
+/// The end of the grace period of a source that has gone. Meanwhile no object is changed for want of it,
+/// and none is made if what it comes after renders nothing.
+pub fn awaits_source(view: View, key: &ObjectKey, claim: &Claim) -> Option<Time> {
+    let pair = &claim.pair;
     let end = view.desired.source_lost_at(pair)? + view.configs.grace(&pair.config);
-    let comes_after = !view
-        .revision_of(pair)?
-        .dependencies
-        .get::<usize>(template)?
-        .is_empty();
-    (view.now < end && comes_after && dependencies(view, pair, template)?.is_empty()).then_some(end)
+    let is_written = |mark: &Mark| mark.pair == *pair && mark.is_enforced();
+    let follows_nothing = || {
+        let template = claim.terms.template?.into();
+        let after = view
+            .revision_of(pair)?
+            .dependencies
+            .get::<usize>(template)?;
+        Some(!after.is_empty() && dependencies(view, pair, template)?.is_empty())
+    };
+    // A preview has no watches, and looks past grace periods.
+    let would_change =
+        view.observed.marks(key).any(is_written) && view.watches.all().next().is_some();
+    (view.now < end && (would_change || follows_nothing()?)).then_some(end)
 }
 
 /// The same objects for a template that fails to render, which may only lack their status.

@@ -342,7 +342,7 @@ pub fn leaves_alone(
         }
         return waits && !must_show_right;
     }
-    let source_due = awaits_source(view, claim);
+    let source_due = awaits_source(view, key, claim);
     let waits = !view.settings.ignores_order
         && !was_written(view, desired, |mark| mark.pair == *pair)
         && (source_due.is_some() || awaits_dependency(view, key, claim));

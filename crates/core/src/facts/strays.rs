@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use nsconfig_api::Subject;
 use nsconfig_object::{
-    ConfigId, DesiredObject, Digest, Leaver, Mark, Name, ObjectFacts, ObjectKey, Pair, Purpose,
-    Reason, Time, release_of,
+    ALL_SUBJECTS, ConfigId, DesiredObject, Digest, Leaver, Mark, Name, ObjectFacts, ObjectKey,
+    Pair, Purpose, Reason, Time, release_of,
 };
 
 use super::View;
@@ -58,7 +58,8 @@ impl StrayFacts for View<'_> {
     }
 
     fn subjects_served_beside(&self, id: &ConfigId, others: &BTreeSet<&Name>) -> usize {
-        let has_aggregate = self.desired.aggregate(id).is_some();
+        let has_aggregate = self.desired.aggregate(id).is_some()
+            && !others.iter().any(|it| it.starts_with(ALL_SUBJECTS));
         let selected = self.desired.selected(id);
         let has_objects =
             |subject: &Name| is_served(*self, &Pair::new(id.clone(), subject.clone()));
@@ -193,8 +194,14 @@ impl StrayFacts for View<'_> {
         else {
             return false;
         };
-        if pair.is_aggregate() || !matches!(release.purpose, Purpose::Delete | Purpose::Withdraw) {
+        if !matches!(release.purpose, Purpose::Delete | Purpose::Withdraw) {
             return false;
+        }
+        // Members that leave an aggregate have been counted before its objects follow.
+        if pair.is_aggregate() {
+            let aggregate = self.desired.aggregate(&pair.config);
+            return aggregate.is_some_and(|it| it.written().next().is_some())
+                && (!is_served(*self, pair) || self.desired.lack(pair) == Some(Lack::Object));
         }
         let subject_kind = mark.details().subject_kind.as_ref();
         if subject_kind.is_none_or(|kind| *kind == config.subjects.kind())

@@ -320,7 +320,7 @@ impl Prune {
                     && self.foreseen_keys.insert(key.clone())
                 {
                     let expense = Expense {
-                        subject: release.pair.subject.clone(),
+                        subject: release.loser(key),
                         is_due: true,
                     };
                     self.foreseen

@@ -106,7 +106,7 @@ impl ConfigReview {
             .partition(|(key, release)| strays[key].counts(facts, terms, key, release));
 
         let expense = |(key, release): &(ObjectKey, Release)| Expense {
-            subject: release.pair.subject.clone(),
+            subject: release.loser(key),
             is_due: is_ready(&strays[key], release),
         };
         let mut expenses = Vec::from_iter(counted.iter().map(expense));

@@ -1,6 +1,6 @@
 //! One object on its way out, and how it stands at a review.
 
-use nsconfig_object::{ConfigId, Digest, ObjectKey, Pair, Purpose, Time};
+use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Pair, Purpose, Time};
 
 use super::check::CheckId;
 use super::facts::{Barrier, Circumstances, DeletionTerms, Departures, StrayFacts};
@@ -45,6 +45,16 @@ pub struct Release {
     pub purpose: Purpose,
     /// The end of its grace period.
     pub due_at: Time,
+}
+
+impl Release {
+    /// Whom it harms. Each object of an aggregate stands for a subject of its own.
+    pub fn loser(&self, key: &ObjectKey) -> Name {
+        match self.pair.is_aggregate() {
+            true => format!("{}{key}", self.pair.subject).into(),
+            false => self.pair.subject.clone(),
+        }
+    }
 }
 
 impl Stray {

@@ -123,6 +123,14 @@ fn a_wave_after_one_that_takes_all_is_unreachable() {
     for (waves, expected) in [
         (json!([{"size": 1}, {"approval": true}]), None),
         (json!([{"soak": "1m"}, {"size": 1}]), Some(2)),
+        (
+            json!([{"selector": {"matchLabels": {"a": "1"}}}, {"selector": {"matchLabels": {"a": "1", "b": "2"}}}]),
+            Some(2),
+        ),
+        (
+            json!([{"selector": {"matchLabels": {"a": "1", "b": "2"}}}, {"selector": {"matchLabels": {"a": "1"}}}]),
+            None,
+        ),
         (json!([{"size": 1}, {"size": "100%"}, {}]), Some(3)),
     ] {
         assert_eq!(unreachable_waves(&config(waves)), expected);

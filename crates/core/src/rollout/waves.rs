@@ -50,13 +50,25 @@ pub fn wave_count(config: &Config) -> usize {
     waves.iter().position(takes_all).unwrap_or(waves.len()) + 1
 }
 
-/// The first wave, from 1, that follows one that takes every subject.
+/// The first wave, from 1, that follows one that takes all of its subjects.
 pub fn unreachable_waves(config: &Config) -> Option<usize> {
     let waves = config.spec.waves();
-    let takes_all = |wave: &Wave| {
-        wave.selector.is_none() && wave.size.is_none_or(|size| size == WaveSize::Percent(100))
+    let covers = |earlier: &Wave, later: &Wave| {
+        let [wide, narrow] = [earlier, later].map(|it| it.selector.clone().unwrap_or_default());
+        earlier
+            .size
+            .is_none_or(|size| size == WaveSize::Percent(100))
+            && wide
+                .match_labels
+                .iter()
+                .all(|(key, it)| narrow.match_labels.get(key) == Some(it))
+            && wide
+                .match_expressions
+                .iter()
+                .all(|it| narrow.match_expressions.contains(it))
     };
-    Some(waves.iter().position(takes_all)? + 2).filter(|first| *first <= waves.len())
+    let is_covered = |index: &usize| waves[..*index].iter().any(|it| covers(it, &waves[*index]));
+    Some((0..waves.len()).find(is_covered)? + 1)
 }
 
 /// Divides subjects into waves, of which the first have these cutoffs. Returns the cutoffs of all,

@@ -152,19 +152,39 @@ fn warnings(
 ) -> Vec<String> {
     let of_renders = BTreeSet::from_iter(view.desired.warnings(id).take(MAX_WARNINGS).cloned());
     let config = view.configs.mode(id).active();
-    let of_waves = config.and_then(|config| unreachable_waves(config)).map(|wave| {
-    format!("wave {wave} can never take a subject, as the wave before it takes all that are left")
-});
-    let all = of_waves.into_iter().chain(
-        config
-            .into_iter()
-            .flat_map(|config| of_suspensions(view, config).chain(of_skips(view, config))),
-    );
+    let of_waves = config
+        .and_then(|config| unreachable_waves(config))
+        .map(|wave| {
+            format!(
+                "wave {wave} can never take a subject, as an earlier wave takes all that it would"
+            )
+        });
+    let all = of_waves
+        .into_iter()
+        .chain(config.into_iter().flat_map(|config| {
+            of_suspensions(view, config)
+                .chain(of_skips(view, config))
+                .chain(of_lost_sources(view, config))
+        }));
     all.chain(of_exceptions(exceptions))
         .chain(fights.warnings(id))
         .chain(of_renders)
         .take(MAX_LISTED_WARNINGS)
         .collect()
+}
+
+fn of_lost_sources(view: View, config: &Config) -> Option<String> {
+    let grace = view.configs.grace(&config.id);
+    let mut lost = view.desired.lost_sources(&config.id);
+    let (key, _) = lost.find(|(_, since)| view.now < *since + grace)?;
+    // A name that the config does not spell out may come from a Secret.
+    let source = match config.text.contains(key.name.as_str()) {
+        true => format!("the {} {}", key.kind, key.name),
+        false => format!("a {}", key.kind),
+    };
+    Some(format!(
+        "{source} that templates look up has gone, so their changes wait for the grace period"
+    ))
 }
 
 fn of_skips(view: View, config: &Config) -> impl Iterator<Item = String> {

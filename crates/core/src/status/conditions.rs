@@ -45,7 +45,9 @@ impl Situation {
             };
             (
                 failure.reason.clone(),
-                format!("{}:{object} {}{others}", failure.subject, failure.message),
+                format!("{}:{object} {}{others}", failure.subject, failure.message)
+                    .trim_start_matches([':', ' '])
+                    .to_owned(),
             )
         });
         let trouble = self

@@ -374,3 +374,26 @@ fn a_subject_that_was_deleted_has_its_grace_period_through_a_restart() {
     rig.run_for(5);
     assert_eq!(listed(&rig), ["n0", "n1"]);
 }
+
+#[test]
+fn the_loss_of_an_aggregates_many_objects_waits_for_approval() {
+    let each = |label: &str| {
+        let object =
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Name }}', namespace: hub} }";
+        format!(
+            "{{{{ range .Subjects }}}}{{{{ if .Labels.{label} }}}}\n---\n{object}{{{{ end }}}}{{{{ end }}}}"
+        )
+    };
+    let mut rig = Rig::new();
+    rig.namespace("hub", &[]);
+    rig.namespaces(0..12, &["a", "gold"]);
+    rig.config("a", &[], spec(&each("gold"), false));
+    rig.run_for(2);
+    rig.config("a", &[], spec(&each("glod"), false));
+    rig.run_for(60);
+    assert_eq!((rig.names().len(), rig.tally("a").objects.held), (12, 12));
+    let approval = rig.approval("a");
+    rig.annotated_config("a", &[], spec(&each("glod"), false), approval);
+    rig.run_for(60);
+    assert_eq!(rig.names().len(), 0);
+}

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::marks::remove_marks;
 use crate::names::Kind;
-use crate::values::canonical;
+use crate::values::{canonical, keep_spelling};
 
 const HIDDEN: &str = "***";
 
@@ -29,9 +29,11 @@ impl FieldChange {
 
     /// The same for an update that no server has tried: a default that it would set again does not go.
     pub fn foreseen(kind: &Kind, before: &Value, after: &Value) -> Vec<Self> {
+        let after = &mut after.clone();
+        keep_spelling(kind, before, after);
         let mut changes = Self::between(before, after);
         if changes.iter().any(|change| change.after.is_none()) {
-            let [before, after] = [before, after].map(|object| canonical(kind, object.clone()));
+            let [before, after] = [before, &*after].map(|object| canonical(kind, object.clone()));
             let real = Self::between(&before, &after);
             let is_within = |inner: &str, outer: &str| {
                 inner

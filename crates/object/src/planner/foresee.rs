@@ -12,7 +12,7 @@ use crate::fields::{
 use crate::marks::{ManagedFields, Metadata};
 use crate::names::{Name, ObjectKey};
 use crate::observed::project;
-use crate::values::canonical;
+use crate::values::{canonical, keep_spelling};
 
 /// The UID of an object that is not in the cluster yet.
 pub const PLANNED_UID: &str = "planned";
@@ -115,15 +115,17 @@ pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
     for entry in &mut managers {
         if !is_controller(entry) && (!is_known || holds_one(entry)) {
             // A client-side apply holds the defaults too, and removes only what its last file stated.
-            if let Some(earlier) = earlier.as_ref().filter(|_| !entry.is_apply() && !is_secret) {
-                let mut stated = FieldSet::default();
-                entry
-                    .fields
-                    .leaves(earlier)
-                    .iter()
-                    .for_each(|(path, _)| stated.insert(path));
+            if let Some(earlier) = earlier.as_ref().filter(|_| !entry.is_apply()) {
+                let [stated, still_stated] = [earlier, &fields].map(|file| {
+                    let mut stated = FieldSet::default();
+                    let leaves = entry.fields.leaves(file);
+                    leaves.iter().for_each(|(path, _)| stated.insert(path));
+                    stated
+                });
+                // An item that the file drops takes its defaults along.
+                let dropped = stated.minus_items(&still_stated);
                 defaults.push(ManagedFields {
-                    fields: entry.fields.minus(&stated),
+                    fields: entry.fields.minus_items(&dropped).minus(&stated),
                     ..entry.clone()
                 });
             }
@@ -134,7 +136,15 @@ pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
     }
     managers.extend(defaults);
     live["metadata"]["managedFields"] = json!(managers);
-    apply(live, given, APPLIER)
+    let kind = ObjectKey::of(&live).kind.clone();
+    let mut applied = apply(live.clone(), given, APPLIER);
+    keep_spelling(&kind, &live, &mut applied);
+    if let Some(generation) = live["metadata"]["generation"].as_u64()
+        && spec_of(&content(live)) != spec_of(&content(applied.clone()))
+    {
+        applied["metadata"]["generation"] = (generation + 1).into();
+    }
+    applied
 }
 
 /// The JSON merge patch that turns `old` into `new`.
@@ -265,6 +275,44 @@ mod tests {
             json!({"metadata": metadata, "spec": {"kept": 1, "dropped": 1, "tier": "small"}});
         let applied = as_applied_over(live, json!({"spec": {"kept": 2}}));
         assert_eq!(applied["spec"], json!({"kept": 2, "tier": "small"}));
+    }
+
+    #[test]
+    fn a_client_side_apply_drops_an_item_with_its_defaults_and_keeps_what_string_data_gave() {
+        let applied_by_client = |kind: &str,
+                                 last: Value,
+                                 fields: Value,
+                                 mut live: Value,
+                                 given: Value| {
+            live["apiVersion"] = "v1".into();
+            live["kind"] = kind.into();
+            live["metadata"] = json!({
+                "annotations": {"kubectl.kubernetes.io/last-applied-configuration": last.to_string()},
+                "managedFields": [{"manager": "kubectl", "operation": "Update", "fieldsV1": fields}],
+            });
+            as_applied_over(live, given)
+        };
+        let item = json!({".": {}, "f:port": {}, "f:protocol": {}});
+        let fields = json!({"f:spec": {"f:ports": {
+            r#"k:{"port":80,"protocol":"TCP"}"#: item, r#"k:{"port":81,"protocol":"TCP"}"#: item,
+        }}});
+        let stored = |port: u16| json!({"port": port, "protocol": "TCP"});
+        let service = applied_by_client(
+            "Service",
+            json!({"spec": {"ports": [{"port": 80}, {"port": 81}]}}),
+            fields,
+            json!({"spec": {"ports": [stored(80), stored(81)]}}),
+            json!({"spec": {"ports": [{"port": 80}]}}),
+        );
+        assert_eq!(service["spec"]["ports"], json!([stored(80)]));
+        let secret = applied_by_client(
+            "Secret",
+            json!({"stringData": {"a": "x", "b": "x"}}),
+            json!({"f:data": {".": {}, "f:a": {}, "f:b": {}}}),
+            json!({"data": {"a": "eA==", "b": "eA=="}}),
+            json!({"stringData": {"a": "y"}}),
+        );
+        assert_eq!(secret["data"], json!({"a": "eQ==", "b": "eA=="}));
     }
 
     #[test]

@@ -39,6 +39,32 @@ fn respell(kind: &str, parent: &str, value: &mut Value) {
     }
 }
 
+/// Gives each quantity in `new` the spelling that it has in `old`, where the amount is the same.
+pub fn keep_spelling(kind: &Kind, old: &Value, new: &mut Value) {
+    fn within(parent: &str, old: &Value, new: &mut Value) {
+        match new {
+            Value::Array(items) => {
+                for (index, item) in items.iter_mut().enumerate() {
+                    within(parent, &old[index], item);
+                }
+            }
+            Value::Object(fields) => {
+                for (name, value) in fields {
+                    let amount = amount_of(value).filter(|_| is_quantity(parent, name));
+                    match amount.is_some() && amount == amount_of(&old[name]) {
+                        true => *value = old[name].clone(),
+                        false => within(name, &old[name], value),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+    if kind.is_built_in() {
+        within("", old, new);
+    }
+}
+
 fn is_quantity(parent: &str, name: &str) -> bool {
     matches!(
         (parent, name),
@@ -53,13 +79,16 @@ fn is_quantity(parent: &str, name: &str) -> bool {
     )
 }
 
-fn respell_quantity(value: &mut Value) {
-    let amount = match &*value {
+fn amount_of(value: &Value) -> Option<i128> {
+    match value {
         Value::String(text) => parse_quantity(text),
         Value::Number(number) => parse_quantity(&number.to_string()),
         _ => None,
-    };
-    if let Some(amount) = amount {
+    }
+}
+
+fn respell_quantity(value: &mut Value) {
+    if let Some(amount) = amount_of(value) {
         *value = if amount == 0 {
             "0".into()
         } else {

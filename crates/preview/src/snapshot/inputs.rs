@@ -4,22 +4,24 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use nsconfig_api::ConfigKind;
-use nsconfig_client::{Validation, WriteOptions};
 use nsconfig_core::Priority;
 use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::desired::Listing;
+use nsconfig_core::observed::Sighting;
 use nsconfig_core::router::Router;
 use nsconfig_core::sources::Clearance;
 use nsconfig_core::watches::{failed_listing, subject_selection};
-use nsconfig_object::{Kind, Name, ObjectKey, Pair, Time, as_applied_over, content};
+use nsconfig_object::{
+    Kind, Name, ObjectKey, Pair, Problem, Reason, Time, as_applied_over, content, mark_annotations,
+};
 use nsconfig_operator::{fetch_all, review_access};
-use nsconfig_protocol::{Detail, Resource, Selection, Write};
+use nsconfig_protocol::{Detail, Resource, Selection};
 use nsconfig_renderer::{Document, Scopes};
 use serde_json::Value;
 
 use super::Snapshot;
 use crate::Error;
-use crate::as_stored::as_stored;
+use crate::as_stored::{as_admitted, as_stored};
 use crate::read::{Batch, each, list};
 
 /// A server gives every namespace this label.
@@ -136,14 +138,15 @@ impl Snapshot<'_> {
                     Batch::read(self.cluster.clone(), resource, kind, seen, self.may_span()).await;
             }
             let is_exact = |key: &ObjectKey| key.kind.is_guard() || key.kind.is_rbac();
+            let mut files = Vec::new();
             for (mut object, is_in_base) in objects {
                 let key = ObjectKey::of(&object);
                 // With no cluster, `check` reports such a field.
                 if self.overlay.has_cluster() {
                     self.overlay.schemas.prune(&mut object);
                 }
-                let (file, live) = (object.clone(), stored.take(&key));
-                let before = live.as_ref().ok().cloned().flatten().map(content);
+                let live = stored.take(&key);
+                let before = live.as_ref().ok().cloned().flatten();
                 let object = match live {
                     Ok(Some(live)) => as_applied_over(live, object),
                     Ok(None) if self.overlay.has_cluster() => as_created(&key, object),
@@ -156,16 +159,54 @@ impl Snapshot<'_> {
                     _ => object,
                 };
                 let object = as_stored(&key, object, &self.overlay.schemas);
-                let is_changed = before != Some(content(object.clone()))
-                    && !self.overlay.stands_in_for(&api_version, &kind);
-                if let Some(resource) = served.as_ref().filter(|_| is_changed) {
-                    self.changed_files
-                        .push((resource.path(&key.namespace, &key.name), file));
+                let is_changed = before.clone().map(content) != Some(content(object.clone()));
+                if is_changed && mark_annotations(&object).next().is_some() {
+                    self.overwritten.push(key.clone());
                 }
-                stirred.extend(self.put(&key, Some(&object)).1);
+                let is_tried = is_changed && !self.overlay.stands_in_for(&api_version, &kind);
+                let resource = served.clone().filter(|_| is_tried);
+                files.push(as_admitted(
+                    self.cluster.clone(),
+                    resource,
+                    before.is_some(),
+                    object,
+                ));
+            }
+            for (object, refusal) in each(files, || {}).await {
+                self.gaps.extend(refusal);
+                stirred.extend(self.put(&ObjectKey::of(&object), Some(&object)).1);
             }
         }
         stirred
+    }
+
+    /// Has the operator look at the objects of its own that files change. Returns their pairs.
+    pub async fn notice_overwritten(&mut self) -> Result<Vec<Pair>, Error> {
+        let keys = std::mem::take(&mut self.overwritten);
+        self.list_kinds(&keys.iter().map(|key| key.kind.clone()).collect())
+            .await?;
+        let mut pairs = Vec::new();
+        for key in &keys {
+            let marks = self.router.view().observed.marks(key);
+            pairs.extend(marks.map(|mark| mark.pair.clone()));
+            self.router.observe(key, Sighting::Lost { version: 0 });
+        }
+        Ok(pairs)
+    }
+
+    /// Subjects of these kinds go with their CRD, which deletes nothing that they were given.
+    pub fn stop_serving(&mut self, kinds: &HashSet<Kind>) {
+        for of in self
+            .subject_types
+            .iter()
+            .filter(|of| kinds.contains(&of.kind()))
+        {
+            let why = format!("the CRD of {} is no longer in the files", of.kind);
+            self.router.set_listing(
+                of,
+                Listing::Failed(Problem::new(Reason::KindNotServed, why)),
+            );
+        }
     }
 
     /// Gives stored subjects the defaults that a CRD in the files adds. Returns the pairs that this bears on.
@@ -188,32 +229,6 @@ impl Snapshot<'_> {
             .iter()
             .flat_map(|(key, object)| self.put(key, Some(object)).1)
             .collect()
-    }
-
-    /// Notes the files' objects that the server finds invalid. Any other refusal may be the caller's alone.
-    pub async fn try_files(&mut self) {
-        let files = std::mem::take(&mut self.changed_files);
-        let tries = files.into_iter().map(|(path, object)| {
-            let (cluster, key) = (self.cluster.clone(), ObjectKey::of(&object));
-            let options = WriteOptions::by("nsconfig")
-                .validation(Validation::Ignore)
-                .dry_run();
-            async move {
-                let error = cluster
-                    .write(Write::Apply, &path, &options, &object)
-                    .await
-                    .err()?;
-                error
-                    .invalid_fields()
-                    .filter(|_| !error.is_immutable_field())?;
-                Some(match key.kind.is_secret() {
-                    true => format!("{key}: {}", error.concealed_problem()),
-                    false => format!("{key}: {}", error.problem()),
-                })
-            }
-        });
-        let refusals = each(tries, || {}).await;
-        self.gaps.extend(refusals.into_iter().flatten());
     }
 
     /// Takes those of these objects for deleted that are not laid over the cluster. Returns the pairs that this bears on.
@@ -409,7 +424,7 @@ impl Snapshot<'_> {
                 let note = format!(
                     "{account} is taken to have the rights that it needs, as they cannot be reviewed"
                 );
-                if reply.is_err() && !self.notes.contains(&note) {
+                if reply.is_err() && self.unreviewed.insert(account.clone()) {
                     self.notes.push(note);
                 }
                 self.router

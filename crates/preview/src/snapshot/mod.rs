@@ -17,9 +17,9 @@ use nsconfig_core::config::{Config, SubjectType};
 use nsconfig_core::configs::{Edition, Record, StoredConfig};
 use nsconfig_core::router::Router;
 use nsconfig_core::store::{Shelf, Shown};
-use nsconfig_object::{ConfigId, Kind, Name, PLANNED_UID, Pair, Time};
+use nsconfig_object::{Account, ConfigId, Kind, Name, ObjectKey, PLANNED_UID, Pair, Time};
 use nsconfig_operator::Clock;
-use nsconfig_protocol::{ApiError, Detail, Path, Resource, Selection};
+use nsconfig_protocol::{ApiError, Detail, Resource, Selection};
 use objects::Marked;
 use overlay::Overlay;
 use serde_json::{Value, json};
@@ -49,8 +49,12 @@ pub struct Snapshot<'a> {
     pub notes: Vec<String>,
     /// The kinds whose marked objects the model has been shown.
     pub resources: HashMap<Kind, Option<Resource>>,
-    /// The files' objects that differ from what is stored, until they have been tried.
-    changed_files: Vec<(Path, Value)>,
+    /// The accounts whose rights the caller may not ask for.
+    pub unreviewed: BTreeSet<Account>,
+    /// Where there are some, a namespace that cannot be read matters only if these configs write in it.
+    pub concerned: Option<BTreeSet<ConfigId>>,
+    /// Marked objects that the files change.
+    overwritten: Vec<ObjectKey>,
     clock: Clock,
     lists_under_way: HashMap<Kind, JoinHandle<Marked>>,
     /// Those that have been listed.
@@ -133,7 +137,9 @@ impl<'a> Snapshot<'a> {
             foreign: foreign.into_keys().collect(),
             records,
             gaps: BTreeSet::new(),
-            changed_files: Vec::new(),
+            unreviewed: BTreeSet::new(),
+            concerned: None,
+            overwritten: Vec::new(),
             hidden: BTreeMap::new(),
             notes: stored.notes,
             resources: HashMap::new(),

@@ -83,7 +83,7 @@ impl Snapshot<'_> {
                         replies.extend(each(places, || ()).await);
                         let mut others = replies.split_off(count);
                         if others.extract_if(.., |it| is_refused(it)).count() > 0 {
-                            self.notes.push(format!("not compared, for want of the right to read: {kind} objects in namespaces where none is rendered"));
+                            self.notes.push(format!("not compared, for want of the right to read: {kind} objects in namespaces where these configs render none"));
                         }
                         replies.extend(others);
                     }
@@ -126,8 +126,14 @@ impl Snapshot<'_> {
     /// For a kind that cannot be listed in all namespaces at once: those that are known to need our objects, and the others.
     fn places_of(&self, kind: &Kind) -> (BTreeSet<Name>, Vec<Name>) {
         let view = self.router.view();
-        let written = self.records.values().filter_map(|r| r.kinds.get(kind));
-        let mut known = view.namespaces_with(kind);
+        let is_concerned =
+            |id: &ConfigId| self.concerned.as_ref().is_none_or(|all| all.contains(id));
+        let records = self.records.iter().filter(|(id, _)| is_concerned(id));
+        let written = records.filter_map(|(_, record)| record.kinds.get(kind));
+        let keys = view.objects().into_iter().filter(|key| {
+            key.kind == *kind && view.pairs_of(key).any(|pair| is_concerned(&pair.config))
+        });
+        let mut known = BTreeSet::from_iter(keys.map(|key| key.namespace.clone()));
         known.extend(written.flat_map(|written| written.namespaces.keys().cloned()));
         known.retain(|name| view.subjects.namespace(name).is_some());
         let all = view

@@ -37,6 +37,8 @@ fn narrows_some_kind(key: &str) -> bool {
 pub(super) fn narrows(kind: &str, key: &str) -> bool {
     match key {
         "resourceNames" => true,
+        // With no rule in it, a policy that states no `policyTypes` leaves egress alone.
+        "egress" => kind == "NetworkPolicy",
         _ if OF_POLICIES.contains(&key) => kind.ends_with("Policy"),
         // A Service with no selector has no endpoints.
         "selector" => kind != "Service",
@@ -44,6 +46,22 @@ pub(super) fn narrows(kind: &str, key: &str) -> bool {
         "nodeSelector" => false,
         _ => key.ends_with("Selector") || key.ends_with("Selectors"),
     }
+}
+
+/// Whether a policy of another project has its peers or operations under this key, as Istio's and Cilium's do.
+pub(super) fn holds_peers(kind: &str, key: &str) -> bool {
+    let is_direction = |start: &str| {
+        let rest = key.strip_prefix(start);
+        rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+    };
+    kind != "NetworkPolicy"
+        && kind.ends_with("Policy")
+        && (is_direction("from") || is_direction("to"))
+}
+
+/// The same as [`narrows`], within such a peer. `notNamespaces` and its like only take some out.
+pub(super) fn narrows_peer(key: &str) -> bool {
+    crate::analysis::is_literal(key) && !key.starts_with("not") && key != "matchExpressions"
 }
 
 /// Whether leaving it out is narrower than leaving it empty: a NetworkPolicy's peer then stays in its own namespace.

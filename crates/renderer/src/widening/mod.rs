@@ -14,7 +14,10 @@ use crate::analysis::Analyzer;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 pub(crate) use fields::are_mentioned_in;
-use fields::{filled_in, is_empty, is_open, is_whole_from_values, may_be_absent, narrows};
+use fields::{
+    filled_in, holds_peers, is_empty, is_open, is_whole_from_values, may_be_absent, narrows,
+    narrows_peer,
+};
 use likeness::closest;
 
 /// The restrictions of one template.
@@ -32,7 +35,7 @@ impl Restrictions {
     pub(crate) fn of(source: &str, helpers: &str, analyzer: &mut Analyzer) -> Option<Self> {
         let keys = filled_in(source).chain(filled_in(helpers));
         let filled_keys = BTreeSet::from_iter(keys.map(str::to_owned));
-        if filled_keys.is_empty() && !source.contains("NetworkPolicy") {
+        if filled_keys.is_empty() && !source.contains("Policy") {
             return None;
         }
         let patterns = analyzer.filled_objects(source);
@@ -52,6 +55,7 @@ impl Restrictions {
         let mut walk = Walk {
             filled_keys: &self.filled_keys,
             kind: "",
+            is_in_peer: false,
             steps_left: MAX_COMPARISONS,
         };
         for object in objects {
@@ -89,6 +93,7 @@ impl Opened {
 struct Walk<'a> {
     filled_keys: &'a BTreeSet<String>,
     kind: &'a str,
+    is_in_peer: bool,
     steps_left: usize,
 }
 
@@ -138,7 +143,11 @@ impl Walk<'_> {
             if known.iter().any(|pattern| is_whole_from_values(pattern)) {
                 continue;
             }
-            self.value(field, &known, is_traced)
+            let was_in_peer = self.is_in_peer;
+            self.is_in_peer |= holds_peers(self.kind, key);
+            let result = self.value(field, &known, is_traced);
+            self.is_in_peer = was_in_peer;
+            result
                 .and_then(|()| self.empty_rule(key, field, &known))
                 .map_err(|opened| opened.below(&format!(".{key}")))?;
         }
@@ -191,7 +200,8 @@ impl Walk<'_> {
     /// A restriction that `pattern` fills, and that `map` leaves empty or out.
     fn opened<'p>(&self, map: &Value, pattern: &'p Value) -> Option<&'p str> {
         let is_opened = |key: &str, filled: &Value| {
-            narrows(self.kind, key) && !is_open(filled) && self.is_open_in(map, key)
+            let narrows = narrows(self.kind, key) || (self.is_in_peer && narrows_peer(key));
+            narrows && !is_open(filled) && self.is_open_in(map, key)
         };
         let mut fields = pattern.as_object()?.iter();
         let (key, _) = fields.find(|(key, filled)| is_opened(key, filled))?;
@@ -215,6 +225,10 @@ impl Walk<'_> {
     }
 
     fn is_open_in(&self, map: &Value, key: &str) -> bool {
+        if key == "egress" {
+            let has_none = |key: &str| map[key].as_array().is_none_or(Vec::is_empty);
+            return has_none(key) && has_none("policyTypes");
+        }
         is_open(&map[key]) && !(map[key].is_null() && may_be_absent(self.kind, key))
     }
 }

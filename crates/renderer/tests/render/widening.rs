@@ -372,6 +372,47 @@ fn a_policys_rule_fails_when_it_is_empty_as_a_whole() {
 }
 
 #[test]
+fn a_policy_fails_when_it_would_leave_egress_alone() {
+    let rules = "  egress:\n  {{- range .Object.spec.x }}\n  - to: [{ipBlock: {cidr: {{ . }} } }]\n  {{- end }}\n";
+    let empty = json!({"x": []});
+    let template = format!("{POLICY}{rules}");
+    assert_guards(
+        GO,
+        &template,
+        json!(["10.0.0.0/8"]),
+        std::slice::from_ref(&empty),
+        ".spec.egress",
+    );
+    rendered(GO, &format!("{template}  policyTypes: [Egress]\n"), empty).unwrap();
+}
+
+#[test]
+fn a_peer_of_another_projects_policy_fails_when_a_field_comes_out_empty() {
+    let x = "{{ toJson .Object.spec.x }}";
+    for (kind, spec, filled, empty, key) in [
+        (
+            "AuthorizationPolicy",
+            format!(
+                "rules: [{{from: [{{source: {{namespaces: {x}, notPrincipals: {{{{ toJson .Object.spec.y }}}} }} }}] }}]"
+            ),
+            json!(["a"]),
+            json!([]),
+            "namespaces",
+        ),
+        (
+            "CiliumNetworkPolicy",
+            format!("ingress: [{{fromEndpoints: [{{matchLabels: {x} }}] }}]"),
+            json!({"a": "b"}),
+            json!({}),
+            "matchLabels",
+        ),
+    ] {
+        let template = format!("{}  {spec}\n", POLICY.replace("NetworkPolicy", kind));
+        assert_guards(GO, &template, filled, &[json!({"x": empty})], key);
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(
