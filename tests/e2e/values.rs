@@ -442,7 +442,8 @@ fn an_object_that_is_rendered_only_while_it_is_absent_stays_and_is_left_to_other
         s.get(CONFIG_MAP, "$ID-shop/settings")["data"]["size"],
         "theirs"
     );
-    assert!(deletions(&s, &audit).iter().all(|it| !it.contains("shop")));
+    let deleted = deletions(&s, &audit);
+    assert!(deleted.iter().all(|it| !it.contains("shop")), "{deleted:?}");
     let mut renamed = a.clone();
     renamed.name = "$ID-renamed".into();
     renamed.enforce(&s);

@@ -124,6 +124,7 @@ impl<'a> LookupFor<'a> {
             let Rendering {
                 mut objects,
                 mut errors,
+                mut unplaced,
                 ..
             } = render(&LookupFor {
                 hidden: &dropped,
@@ -136,6 +137,11 @@ impl<'a> LookupFor<'a> {
             let sources = Vec::from_iter(returning.map(|it| it.source));
             let rendered = HashSet::<ObjectKey>::from_iter(rendering.objects.iter().map(key_of));
             objects.retain(|it| sources.contains(&it.source) && !rendered.contains(&key_of(it)));
+            unplaced.retain(|it| {
+                sources.contains(&it.source)
+                    && rendering.unplaced.iter().all(|own| own.object != it.object)
+            });
+            rendering.unplaced.extend(unplaced);
             dropped = objects.iter().map(key_of).collect();
             // A failure leaves open whether a default is still wanted.
             errors.retain(|(source, diagnostic)| {
