@@ -38,6 +38,8 @@ pub struct Admission {
     /// Pairs that may not write for now.
     pub held_back: Vec<Pair>,
     pub waits_for: Option<Waiting>,
+    /// Whether a pair has anything to write cannot be told before another is rendered.
+    pub awaits_render: bool,
     /// Someone who cannot write now still renders the object.
     pub keeps_alive: bool,
     /// Of the renders that are written under an exception.
@@ -78,7 +80,13 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
             continue;
         }
-        if awaits_sharers(view, key, &pair) || awaits_higher_priority(view, key, claim) {
+        if awaits_higher_priority(view, key, claim) {
+            admission.keeps_alive |= keeps(&pair);
+            admission.awaits_render = true;
+            admission.wait_for(Some(Waiting::Time(view.now + SHARERS_PAUSE)));
+            continue;
+        }
+        if awaits_sharers(view, key, &pair) {
             admission.keeps_alive |= keeps(&pair);
             admission.hold_back(pair, Some(Waiting::Time(view.now + SHARERS_PAUSE)));
             continue;
@@ -213,6 +221,10 @@ fn is_in_companion(view: View, desired: &DesiredObject) -> bool {
 impl Admission {
     fn hold_back(&mut self, pair: Pair, waits_for: Option<Waiting>) {
         self.held_back.push(pair);
+        self.wait_for(waits_for);
+    }
+
+    fn wait_for(&mut self, waits_for: Option<Waiting>) {
         self.waits_for = self.waits_for.take().into_iter().chain(waits_for).min();
     }
 

@@ -105,6 +105,11 @@ impl<'a> View<'a> {
         renderable(self.configs, self.subjects, id)
     }
 
+    /// A preview is fed from lists, and looks past grace periods.
+    pub fn is_preview(self) -> bool {
+        self.watches.all().next().is_none()
+    }
+
     pub fn held(self, pair: &Pair) -> Held<'a> {
         self.rollouts.held(pair, self.states, || self.subject(pair))
     }

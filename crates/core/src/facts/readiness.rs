@@ -250,9 +250,7 @@ pub fn awaits_source(view: View, key: &ObjectKey, claim: &Claim) -> Option<Time>
             .get::<usize>(template)?;
         Some(!after.is_empty() && dependencies(view, pair, template)?.is_empty())
     };
-    // A preview has no watches, and looks past grace periods.
-    let would_change =
-        view.observed.marks(key).any(is_written) && view.watches.all().next().is_some();
+    let would_change = view.observed.marks(key).any(is_written) && !view.is_preview();
     (view.now < end && (would_change || follows_nothing()?)).then_some(end)
 }
 

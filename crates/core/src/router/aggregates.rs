@@ -86,6 +86,7 @@ impl Router {
             .desired
             .aggregate(id)
             .is_some_and(|it| it.waits_for_faulty())
+            && !view.is_preview()
             && view.listing(id) == (true, None)
             && !view
                 .observed

@@ -210,10 +210,11 @@ impl Router {
             problems.extend(shared.map(|(_, problem)| (follower, problem.clone())));
         }
         problems.extend(admission.refused);
-        let is_undecided = matches!(
-            admission.waits_for,
-            Some(Waiting::Namespace(_) | Waiting::Clearance)
-        );
+        let is_undecided = admission.awaits_render
+            || matches!(
+                admission.waits_for,
+                Some(Waiting::Namespace(_) | Waiting::Clearance)
+            );
         let verdict = TurnResult {
             problems,
             held_back: admission.held_back,
