@@ -2,7 +2,7 @@
 
 use nsconfig_api::stand_in_uid;
 use nsconfig_client::{Cluster, Validation, WriteOptions};
-use nsconfig_object::{Digest, ObjectKey, fold_string_data};
+use nsconfig_object::{Digest, ObjectKey, content, fold_string_data};
 use nsconfig_protocol::{Resource, Write, parse};
 use nsconfig_schema::Schemas;
 use serde_json::Value;
@@ -19,12 +19,21 @@ pub fn as_stored(key: &ObjectKey, mut object: Value, schemas: &Schemas) -> Value
     if key.kind.is_secret() {
         fold_string_data(&mut object);
     }
-    let is_custom = !key.kind.is_built_in() && !key.kind.group().ends_with(".openshift.io");
-    if is_custom && object["metadata"]["generation"].is_null() {
-        object["metadata"]["generation"] = 1.into();
-    }
     schemas.fill_defaults(&mut object);
     with_name_label(key, object)
+}
+
+/// A server counts each change outside the metadata.
+pub fn count_generation(stored: Option<&Value>, object: &mut Value) {
+    let spec = |object: &Value| {
+        let mut spec = content(object.clone());
+        spec["metadata"] = Value::Null;
+        spec
+    };
+    let changed = stored.filter(|stored| spec(stored) != spec(object));
+    if let Some(generation) = changed.and_then(|it| it["metadata"]["generation"].as_u64()) {
+        object["metadata"]["generation"] = (generation + 1).into();
+    }
 }
 
 /// With the server's defaults and spellings, where the caller may dry-run it as a `resource`.
@@ -79,6 +88,10 @@ pub async fn as_admitted(
 
 /// For what only a server can choose. Each is the same in every run.
 fn add_stand_ins(key: &ObjectKey, metadata: &mut Value) {
+    let is_new = metadata["uid"].is_null() && metadata["generation"].is_null();
+    if is_new && !key.kind.is_built_in() {
+        metadata["generation"] = 1.into();
+    }
     let halves = [0, 1].map(|half| Digest::of(&(half, key.to_string())).to_bytes());
     let [first, second] = halves.map(|half| u128::from(u64::from_be_bytes(half)));
     for (field, stand_in) in [

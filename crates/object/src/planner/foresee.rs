@@ -139,11 +139,6 @@ pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
     let kind = ObjectKey::of(&live).kind.clone();
     let mut applied = apply(live.clone(), given, APPLIER);
     keep_spelling(&kind, &live, &mut applied);
-    if let Some(generation) = live["metadata"]["generation"].as_u64()
-        && spec_of(&content(live)) != spec_of(&content(applied.clone()))
-    {
-        applied["metadata"]["generation"] = (generation + 1).into();
-    }
     applied
 }
 

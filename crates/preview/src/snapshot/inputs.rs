@@ -21,7 +21,7 @@ use serde_json::Value;
 
 use super::Snapshot;
 use crate::Error;
-use crate::as_stored::{as_admitted, as_stored};
+use crate::as_stored::{as_admitted, as_stored, count_generation};
 use crate::read::{Batch, each, list};
 
 /// A server gives every namespace this label.
@@ -158,7 +158,8 @@ impl Snapshot<'_> {
                     // One who may not read it can still be shown what the file says.
                     _ => object,
                 };
-                let object = as_stored(&key, object, &self.overlay.schemas);
+                let mut object = as_stored(&key, object, &self.overlay.schemas);
+                count_generation(before.as_ref(), &mut object);
                 let is_changed = before.clone().map(content) != Some(content(object.clone()));
                 if is_changed && mark_annotations(&object).next().is_some() {
                     self.overwritten.push(key.clone());
