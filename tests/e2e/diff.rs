@@ -561,6 +561,12 @@ fn a_previewer_who_reads_no_secrets_fails_only_where_the_change_touches_them() {
         with(1, "new", "k"),
         with(1, "", "k"),
         with(1, "old", "other"),
+        config("a")
+            .template(&quota(1))
+            .template(
+                "{apiVersion: v1, kind: Secret, metadata: {name: own}, stringData: {k: old} }",
+            )
+            .labelled("test", "$ID"),
     ] {
         let output = run(touching);
         assert_eq!(output.code, Some(2), "{output:?}");

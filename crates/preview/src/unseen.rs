@@ -115,6 +115,32 @@ pub async fn set_aside<'a>(
             }));
         }
     }
+    // What a template with a refused lookup gave is known neither from a render nor from a list.
+    for config in before.configs.active() {
+        let Some((_, why)) = hidden
+            .iter()
+            .find(|(kind, _)| config.kinds().any(|it| it == **kind))
+        else {
+            continue;
+        };
+        let refused = before
+            .desired
+            .troubles(&config.id)
+            .filter(|(_, it)| it.is_forbidden());
+        for (subject, _) in refused.filter(|(subject, _)| !subject.is_empty()) {
+            let pair = Pair::new(config.id.clone(), subject.clone());
+            if preview.follows(&pair, None) && after.desired.trouble(&config.id, subject).is_none()
+            {
+                let why = format!("what a template with a lookup gave it may be deleted; {why}");
+                let problem = Problem::new(Reason::Forbidden, why);
+                failures.push(PairFailure {
+                    pair,
+                    key: None,
+                    problem,
+                });
+            }
+        }
+    }
     let unseen = Vec::from_iter(unseen).join("; ");
     Ok((!unseen.is_empty())
         .then(|| format!("not compared, for want of the right to read: {unseen}")))

@@ -4,8 +4,8 @@
 
 use serde_json::{Value, json};
 
-use super::keyed_lists;
 use super::step::{Action, Step};
+use super::{client_side, keyed_lists};
 use crate::fields::{
     FieldSet, content, difference, field, fold_string_data, spec_of, value_at, value_at_mut,
 };
@@ -52,7 +52,7 @@ impl Step {
         let kind = &ObjectKey::of(live).kind;
         let spelled = |object: &Value| canonical(kind, content(object.clone()));
         let after = self.foresee(Some(live.clone())).unwrap_or_default();
-        contains(&spelled(live), &spelled(&after))
+        client_side::holds(&spelled(live), &spelled(&after))
     }
 }
 
@@ -66,29 +66,12 @@ fn differ_within(patch: &Value, a: &Value, b: &Value) -> bool {
     }
 }
 
-fn contains(whole: &Value, part: &Value) -> bool {
-    match (whole, part) {
-        (Value::Object(_), Value::Object(part)) => part
-            .iter()
-            .all(|(name, value)| contains(&whole[name], value)),
-        (Value::Array(whole), Value::Array(part)) => {
-            whole.len() == part.len()
-                && whole
-                    .iter()
-                    .zip(part)
-                    .all(|(whole, part)| contains(whole, part))
-        }
-        _ => whole == part,
-    }
-}
-
 /// `live` once someone has applied `given`, as a GitOps tool does. What the earlier file had and this
 /// one lacks goes. The applier is whoever holds one of the given fields, or else anyone but a controller.
 pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
     const APPLIER: &str = "applier";
     const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
     let is_secret = ObjectKey::of(&live).kind.is_secret();
-    let mut defaults = Vec::new();
     if is_secret {
         fold_string_data(&mut given);
     }
@@ -110,34 +93,42 @@ pub fn as_applied_over(mut live: Value, mut given: Value) -> Value {
     let is_known = managers
         .iter()
         .any(|entry| !is_controller(entry) && holds_one(entry));
-    let earlier = live["metadata"]["annotations"][LAST_APPLIED].as_str();
-    let earlier = earlier.and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let is_server_side = managers
+        .iter()
+        .any(|it| it.is_apply() && !is_controller(it) && holds_one(it));
+    let last = live["metadata"]["annotations"][LAST_APPLIED]
+        .as_str()
+        .filter(|_| !is_server_side);
+    let last = last.and_then(|text| serde_json::from_str::<Value>(text).ok());
+    let kind = ObjectKey::of(&live).kind.clone();
+    let by_client = last.filter(Value::is_object).map(|last| {
+        // kubectl adds its annotation to the file, so the others' stay.
+        let mut file = given.clone();
+        let annotation = ["metadata", "annotations", LAST_APPLIED].map(field);
+        put(
+            &mut file,
+            &annotation,
+            value_at(&live, &annotation).unwrap_or_default(),
+        );
+        // A custom object's lists are always replaced.
+        let schema = kind
+            .is_built_in()
+            .then(|| FieldSet::union(managers.iter().map(|it| &it.fields)));
+        client_side::merge(&live, &last, &file, schema.as_ref())
+    });
     for entry in &mut managers {
         if !is_controller(entry) && (!is_known || holds_one(entry)) {
-            // A client-side apply holds the defaults too, and removes only what its last file stated.
-            if let Some(earlier) = earlier.as_ref().filter(|_| !entry.is_apply()) {
-                let [stated, still_stated] = [earlier, &fields].map(|file| {
-                    let mut stated = FieldSet::default();
-                    let leaves = entry.fields.leaves(file);
-                    leaves.iter().for_each(|(path, _)| stated.insert(path));
-                    stated
-                });
-                // An item that the file drops takes its defaults along.
-                let dropped = stated.minus_items(&still_stated);
-                defaults.push(ManagedFields {
-                    fields: entry.fields.minus_items(&dropped).minus(&stated),
-                    ..entry.clone()
-                });
-            }
             entry.manager = APPLIER.into();
             entry.operation = "Apply".into();
             entry.fields.remove(&[field("status")]);
         }
     }
-    managers.extend(defaults);
     live["metadata"]["managedFields"] = json!(managers);
-    let kind = ObjectKey::of(&live).kind.clone();
     let mut applied = apply(live.clone(), given, APPLIER);
+    if let Some(mut merged) = by_client {
+        merged["metadata"]["managedFields"] = applied["metadata"]["managedFields"].take();
+        applied = merged;
+    }
     keep_spelling(&kind, &live, &mut applied);
     applied
 }
@@ -273,41 +264,13 @@ mod tests {
     }
 
     #[test]
-    fn a_client_side_apply_drops_an_item_with_its_defaults_and_keeps_what_string_data_gave() {
-        let applied_by_client = |kind: &str,
-                                 last: Value,
-                                 fields: Value,
-                                 mut live: Value,
-                                 given: Value| {
-            live["apiVersion"] = "v1".into();
-            live["kind"] = kind.into();
-            live["metadata"] = json!({
-                "annotations": {"kubectl.kubernetes.io/last-applied-configuration": last.to_string()},
-                "managedFields": [{"manager": "kubectl", "operation": "Update", "fieldsV1": fields}],
-            });
-            as_applied_over(live, given)
-        };
-        let item = json!({".": {}, "f:port": {}, "f:protocol": {}});
-        let fields = json!({"f:spec": {"f:ports": {
-            r#"k:{"port":80,"protocol":"TCP"}"#: item, r#"k:{"port":81,"protocol":"TCP"}"#: item,
-        }}});
-        let stored = |port: u16| json!({"port": port, "protocol": "TCP"});
-        let service = applied_by_client(
-            "Service",
-            json!({"spec": {"ports": [{"port": 80}, {"port": 81}]}}),
-            fields,
-            json!({"spec": {"ports": [stored(80), stored(81)]}}),
-            json!({"spec": {"ports": [{"port": 80}]}}),
-        );
-        assert_eq!(service["spec"]["ports"], json!([stored(80)]));
-        let secret = applied_by_client(
-            "Secret",
-            json!({"stringData": {"a": "x", "b": "x"}}),
-            json!({"f:data": {".": {}, "f:a": {}, "f:b": {}}}),
-            json!({"data": {"a": "eA==", "b": "eA=="}}),
-            json!({"stringData": {"a": "y"}}),
-        );
-        assert_eq!(secret["data"], json!({"a": "eQ==", "b": "eA=="}));
+    fn a_client_side_apply_keeps_what_string_data_gave() {
+        let last = json!({"stringData": {"a": "x", "b": "x"}}).to_string();
+        let metadata =
+            json!({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": last}});
+        let live = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"a": "eA==", "b": "eA=="}});
+        let applied = as_applied_over(live, json!({"stringData": {"a": "y"}}));
+        assert_eq!(applied["data"], json!({"a": "eQ==", "b": "eA=="}));
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! state from which planning can start again, so a crash or a race between steps loses nothing.
 
 mod apply;
+mod client_side;
 mod disputes;
 mod edit;
 mod foresee;
