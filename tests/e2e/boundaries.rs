@@ -103,6 +103,45 @@ fn an_edited_mark_neither_has_an_object_deleted_nor_exempts_a_namespace() {
 }
 
 #[test]
+fn a_stop_right_after_the_key_is_put_back_keeps_the_inventory() {
+    let s = Sandbox::new();
+    let mut operator = s.operator().start();
+    tenant(&s, "shop", &["a"]);
+    config("a").template(VIEWERS).enforce(&s);
+    let pages = s.list(SECRET, "$ID-system", "nsconfig.io/state");
+    s.delete(SECRET, "$ID-system/nsconfig-key");
+    s.wait_until(SECRET, "$ID-system/nsconfig-key", |_| true);
+    operator.stop();
+    // As if it had had no time to save the inventory again.
+    let is_page = |it: &Value| {
+        it["metadata"]["name"]
+            .as_str()
+            .unwrap()
+            .starts_with("inventory-")
+    };
+    for page in s
+        .list(SECRET, "$ID-system", "nsconfig.io/state")
+        .into_iter()
+        .filter(is_page)
+    {
+        s.delete(
+            SECRET,
+            &format!("$ID-system/{}", page["metadata"]["name"].as_str().unwrap()),
+        );
+    }
+    for mut page in pages.into_iter().filter(is_page) {
+        (page["apiVersion"], page["kind"]) = ("v1".into(), "Secret".into());
+        page["metadata"]["resourceVersion"].take();
+        s.create(&page.to_string());
+    }
+    let stripped = json!({"metadata": {"labels": null, "annotations": null}});
+    s.merge_patch(ROLE_BINDING, "$ID-shop/viewers", stripped);
+    tenant(&s, "shop", &[]);
+    let _operator = s.operator().start();
+    s.wait_gone(ROLE_BINDING, "$ID-shop/viewers");
+}
+
+#[test]
 fn a_lost_key_deletes_nothing_and_what_is_rendered_is_owned_again() {
     for loses_records in [false, true] {
         let s = Sandbox::new();

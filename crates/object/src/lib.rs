@@ -30,8 +30,8 @@ pub use fields::{
 pub use incumbent::{ADOPTION_MANAGER, freeing_patch, has_incumbents_fields};
 pub use kstatus::{Health, health, health_by};
 pub use marks::{
-    KEY_SECRET, Keyring, MANAGED_LABEL, Mark, Metadata, Past, RESET_MANAGER, RETAINED_LABEL, Role,
-    Seal, believed_marks, hide_marks, mark_annotations, remove_marks,
+    FOLLOWS_ANNOTATION, KEY_SECRET, Keyring, MANAGED_LABEL, Mark, Metadata, Past, RESET_MANAGER,
+    RETAINED_LABEL, Role, Seal, believed_marks, hide_marks, mark_annotations, remove_marks,
 };
 pub use migrate::{ShortLived, is_left_by_upgrade, project_kind, unsigned_marks};
 pub use names::{

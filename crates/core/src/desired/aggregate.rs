@@ -78,6 +78,9 @@ pub struct Aggregate {
     /// A member has come or gone since it was last due.
     has_other_members: bool,
     roster: u32,
+    /// A member has gone since it was last due, and before that.
+    loses_members: bool,
+    has_just_lost_members: bool,
     has_new_dropouts: bool,
     /// Every template gave its objects in the latest render.
     is_whole: bool,
@@ -139,6 +142,11 @@ impl Aggregate {
     /// Goes up each time that it falls due with other members than before.
     pub fn roster(&self) -> u32 {
         self.roster
+    }
+
+    /// Whether its latest render is the first without some.
+    pub fn has_just_lost_members(&self) -> bool {
+        self.has_just_lost_members
     }
 
     pub fn first_doubted(&self) -> Option<&Name> {
@@ -280,6 +288,7 @@ impl Aggregate {
         self.dropouts.remove(name);
         self.faults.remove(name);
         if self.members.remove(name).is_some() {
+            self.loses_members = true;
             self.has_other_members = true;
             self.invalidate(now);
         }
@@ -434,6 +443,7 @@ impl Aggregate {
         };
         let (first, _) = self.changes.take_if(is_due)?;
         self.roster += u32::from(std::mem::take(&mut self.has_other_members));
+        self.has_just_lost_members = std::mem::take(&mut self.loses_members);
         self.phase = Phase::Due;
         Some(first)
     }

@@ -1,6 +1,7 @@
 //! What pruning is told, and what an object's turn may do about its stray marks.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use nsconfig_api::Subject;
@@ -28,6 +29,8 @@ impl StrayFacts for View<'_> {
     }
 
     fn terms(&self) -> BTreeMap<&ConfigId, DeletionTerms<'_>> {
+        let created =
+            |it: &Arc<Config>| Some(Time::from(it.created.parse::<jiff::Timestamp>().ok()?));
         let terms = self.configs.records().map(|record| {
             let id = &record.config;
             let mode = self.configs.mode(id);
@@ -38,6 +41,7 @@ impl StrayFacts for View<'_> {
                 is_managed: mode.outline().is_some(),
                 is_missing: matches!(mode, Mode::Missing(_)),
                 is_gone: matches!(mode, Mode::Gone(_)),
+                succeeded_at: successors(*self, id).filter_map(created).max(),
                 is_listed: mode.outline().is_some() && self.listing(id).0,
                 is_sweeping: self.desired.queue().is_sweeping(id),
                 is_evaluated: is_known && !self.desired.is_evaluating(id),
@@ -58,16 +62,17 @@ impl StrayFacts for View<'_> {
     }
 
     fn subjects_served_beside(&self, id: &ConfigId, others: &BTreeSet<&Name>) -> usize {
-        let has_aggregate = self.desired.aggregate(id).is_some()
-            && !others.iter().any(|it| it.starts_with(ALL_SUBJECTS));
-        let selected = self.desired.selected(id);
+        // Where an aggregate loses objects, its others count and not its members.
+        let loses_objects = others.iter().any(|it| it.starts_with(ALL_SUBJECTS));
+        let has_members = self.desired.aggregate(id).is_some() && !loses_objects;
         let has_objects =
             |subject: &Name| is_served(*self, &Pair::new(id.clone(), subject.clone()));
-        selected
-            .filter(|(subject, _)| {
-                !others.contains(subject) && (has_aggregate || has_objects(subject))
-            })
-            .count()
+        let served = self.desired.selected(id).map(|(subject, keys)| match () {
+            _ if loses_objects && *subject == ALL_SUBJECTS => keys.len(),
+            _ => usize::from(!others.contains(subject) && (has_members || has_objects(subject))),
+        });
+        let passed_on = successors(*self, id).map(|it| self.desired.selected_count(&it.id));
+        served.chain(passed_on.max()).sum()
     }
 
     fn losses_of_later_waves(&self, id: &ConfigId, losers: &[&Name]) -> Vec<Name> {
@@ -197,11 +202,8 @@ impl StrayFacts for View<'_> {
         if !matches!(release.purpose, Purpose::Delete | Purpose::Withdraw) {
             return false;
         }
-        // Members that leave an aggregate have been counted before its objects follow.
         if pair.is_aggregate() {
-            let aggregate = self.desired.aggregate(&pair.config);
-            return aggregate.is_some_and(|it| it.written().next().is_some())
-                && (!is_served(*self, pair) || self.desired.lack(pair) == Some(Lack::Object));
+            return true;
         }
         let subject_kind = mark.details().subject_kind.as_ref();
         if subject_kind.is_none_or(|kind| *kind == config.subjects.kind())
@@ -220,6 +222,18 @@ impl StrayFacts for View<'_> {
     fn add_to_check(&self, check: &mut Check, key: &ObjectKey, is_deletion: bool) {
         add_to_check(check, *self, key, is_deletion);
     }
+}
+
+/// The configs that a deleted one may have been renamed to.
+fn successors<'a>(view: View<'a>, id: &'a ConfigId) -> impl Iterator<Item = &'a Arc<Config>> {
+    let outline = match view.configs.mode(id) {
+        Mode::Gone(outline) => Some(outline),
+        _ => None,
+    };
+    outline.into_iter().flat_map(move |outline| {
+        let all = view.configs.active();
+        all.filter(move |it| it.id.kind() == id.kind() && it.outline == *outline)
+    })
 }
 
 /// A subject outside `subject.namespace` is not listed, which does not show that it has gone.

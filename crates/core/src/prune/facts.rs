@@ -59,6 +59,8 @@ pub struct DeletionTerms<'a> {
     /// It has gone, and may yet return.
     pub is_missing: bool,
     pub is_gone: bool,
+    /// Where it is gone: when the newest config with the same templates was made.
+    pub succeeded_at: Option<Time>,
     /// The lists of all kinds in its record have ended.
     pub is_listed: bool,
     pub is_sweeping: bool,

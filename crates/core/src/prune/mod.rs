@@ -202,12 +202,14 @@ impl Prune {
         facts: &impl StrayFacts,
         key: &ObjectKey,
         by_edit: bool,
+        with_members: bool,
     ) {
         self.take(key);
         self.reconsider(facts, key);
         if let Some(stray) = self.strays.get_mut(key) {
             stray.circumstances.withdrawn_at = Some(facts.now());
             stray.left_by_edit = by_edit;
+            stray.left_with_members = with_members;
         }
     }
 

@@ -121,6 +121,7 @@ impl ConfigReview {
         let whole = super::waves::with_later_waves(facts, id, expenses.clone());
         let mut offer = std::mem::take(&mut self.doubted);
         let mut cause = HoldCause::Deferred;
+        let members = BTreeSet::from_iter(counted_dropouts.iter().map(|it| it.key.to_string()));
         if self.is_partial {
             self.summary.releasing += expenses.len() as u32;
         } else if expenses.is_empty()
@@ -167,6 +168,10 @@ impl ConfigReview {
         let mut decision = self.proceed(facts, id, free, strays);
         decision.dropped = self.drop_members(free_dropouts, facts.now());
         decision.hold = (!offer.is_empty()).then(|| budget.offer(offer, cause));
+        let sample = decision.hold.iter_mut().flat_map(|hold| &mut hold.sample);
+        for member in sample.filter(|it| members.contains(*it)) {
+            *member = format!("the entry of {member} under scope: Config");
+        }
         decision
     }
 

@@ -1,10 +1,15 @@
 //! One object on its way out, and how it stands at a review.
 
+use std::time::Duration;
+
 use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Pair, Purpose, Time};
 
 use super::check::CheckId;
 use super::facts::{Barrier, Circumstances, DeletionTerms, Departures, StrayFacts};
 use super::review::is_deletion;
+
+/// A sync makes the new config first, and deletes the old one within this time.
+const LONGEST_RENAME: Duration = Duration::from_secs(60);
 
 /// unwanted → grace → confirmed → budget → released.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,6 +35,8 @@ pub struct Stray {
     pub circumstances: Circumstances,
     /// Its last claim went with an edit of the config.
     pub left_by_edit: bool,
+    /// It left an aggregate along with members, who have been counted.
+    pub left_with_members: bool,
     pub unwanted_since: Option<Time>,
     pub stage: StrayStage,
     /// The pair for which the planner last asked to delete the object, and was not allowed to.
@@ -126,14 +133,21 @@ impl Stray {
         key: &ObjectKey,
         release: &Release,
     ) -> bool {
+        let is_renamed = || {
+            let times = terms
+                .succeeded_at
+                .zip(self.unwanted_since.or(Some(facts.now())));
+            times.is_some_and(|(made, deleted)| deleted <= made + LONGEST_RENAME)
+        };
         match terms.record.prune_limit {
             _ if self.circumstances.is_approved => false,
             _ if terms.is_unexplained => true,
             Some(_) => is_deletion(release),
-            // A rename must not release what a slip has left waiting.
-            None if terms.is_gone && terms.record.is_held_by_default_budget() => {
+            // A rename must not release what a slip has left waiting, nor hide one.
+            None if terms.is_gone && (terms.record.is_held_by_default_budget() || is_renamed()) => {
                 release.purpose != Purpose::Retain
             }
+            None if self.left_with_members => false,
             None => facts.harms_subject(key, release, self.left_by_edit),
         }
     }

@@ -222,7 +222,11 @@ impl Router {
         if !by_edit && (wrote_subject(self.view(), pair) || wrote_source(self.view(), pair)) {
             self.desired.loops_mut().note_withdrawal(pair, key);
         }
-        self.prune.note_withdrawal(&view!(self), key, by_edit);
+        let aggregate = self.desired.aggregate(&pair.config);
+        let with_members =
+            pair.is_aggregate() && aggregate.is_some_and(|it| it.has_just_lost_members());
+        self.prune
+            .note_withdrawal(&view!(self), key, by_edit, with_members);
         self.inventory.reconsider_made(key);
         self.schedule.supersede(key);
         self.healths.set_damage(key, None);

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use nsconfig_object::{
-    ConfigId, Digest, KEY_SECRET, Metadata, ObjectKey, Predecessor, Problem, Time,
+    ConfigId, Digest, FOLLOWS_ANNOTATION, KEY_SECRET, Metadata, ObjectKey, Predecessor, Problem,
+    Time,
 };
 use nsconfig_protocol::WatchEvent;
 use serde_json::Value;
@@ -199,6 +200,10 @@ impl Router {
             Shelf::States => {
                 self.inventory.note_stored(address, false);
                 self.store.touch(address.clone());
+            }
+            Shelf::Keys if let Some(copy) = self.copies.get_mut(address) => {
+                let epoch = self.settings.keyring.epoch().to_string();
+                copy["metadata"]["annotations"][FOLLOWS_ANNOTATION] = epoch.into();
             }
             Shelf::Originals | Shelf::Keys => {}
         }

@@ -381,7 +381,7 @@ fn the_loss_of_an_aggregates_many_objects_waits_for_approval() {
         let object =
             "{apiVersion: v1, kind: ConfigMap, metadata: {name: '{{ .Name }}', namespace: hub} }";
         format!(
-            "{{{{ range .Subjects }}}}{{{{ if .Labels.{label} }}}}\n---\n{object}{{{{ end }}}}{{{{ end }}}}"
+            "{LIST}{{{{ range .Subjects }}}}{{{{ if .Labels.{label} }}}}\n---\n{object}{{{{ end }}}}{{{{ end }}}}"
         )
     };
     let mut rig = Rig::new();
@@ -391,9 +391,9 @@ fn the_loss_of_an_aggregates_many_objects_waits_for_approval() {
     rig.run_for(2);
     rig.config("a", &[], spec(&each("glod"), false));
     rig.run_for(60);
-    assert_eq!((rig.names().len(), rig.tally("a").objects.held), (12, 12));
+    assert_eq!((rig.names().len(), rig.tally("a").objects.held), (13, 12));
     let approval = rig.approval("a");
     rig.annotated_config("a", &[], spec(&each("glod"), false), approval);
     rig.run_for(60);
-    assert_eq!(rig.names().len(), 0);
+    assert_eq!(rig.names(), ["hub/list"]);
 }

@@ -234,3 +234,24 @@ fn what_is_split_off_in_mid_roll_out_follows_the_new_configs_waves_alone() {
         assert_eq!((having(&rig, "fixed"), rig.objects.len()), (0, 20));
     }
 }
+
+#[test]
+fn a_typo_in_a_rename_waits_for_approval_and_a_later_deletion_does_not() {
+    for (pause, left) in [(5, 13), (120, 0)] {
+        let mut rig = Rig::new();
+        rig.namespaces(0..13, &["a"]);
+        rig.config("a", &[&config_map("own")], json!({}));
+        rig.run_for(2);
+        rig.list("ConfigMap");
+        let metadata = json!({"name": "b", "uid": "b", "generation": 1, "creationTimestamp": "2030-01-01T00:00:02Z"});
+        let templates = json!([{"objectTemplate": config_map("own")}]);
+        let spec =
+            json!({"labelSelector": {"matchLabels": {"typo": "on"}}, "templates": templates});
+        rig.router
+            .observe_config(&id("b"), &json!({"metadata": metadata, "spec": spec}));
+        rig.run_for(pause);
+        rig.router.assume_deleted(&id("a"));
+        rig.run_for(700);
+        assert_eq!(rig.objects.len(), left);
+    }
+}

@@ -13,6 +13,9 @@ use super::metadata::Metadata;
 use crate::digest::Digest;
 use crate::names::Kind;
 
+/// On a key's Secret that the operator has put back: the epoch of the one before, which was no other cluster's.
+pub const FOLLOWS_ANNOTATION: &str = "nsconfig.io/follows";
+
 /// The Secret that holds it, in the operator's namespace.
 pub const KEY_SECRET: &str = "nsconfig-key";
 const SIGNATURE_BYTES: usize = 16;
@@ -70,6 +73,10 @@ impl Keyring {
         Self {
             stored_at,
             epoch: Digest::of(&secret.uid),
+            earlier_epoch: secret
+                .annotations
+                .get(FOLLOWS_ANNOTATION)
+                .and_then(|it| it.clone().try_into().ok()),
             ..self
         }
     }
@@ -85,7 +92,10 @@ impl Keyring {
     /// For a process that has worked with `earlier` until now, and so knows that its cluster is the same.
     pub fn following(self, earlier: Option<&Self>) -> Self {
         Self {
-            earlier_epoch: earlier.map(Self::epoch),
+            earlier_epoch: earlier
+                .map(Self::epoch)
+                .filter(|it| *it != self.epoch)
+                .or(self.earlier_epoch),
             ..self
         }
     }

@@ -5,7 +5,7 @@ mod mark;
 mod metadata;
 mod seal;
 
-pub use keyring::{KEY_SECRET, Keyring, Past};
+pub use keyring::{FOLLOWS_ANNOTATION, KEY_SECRET, Keyring, Past};
 pub use mark::{
     Before, MANAGED_LABEL, Mark, NamesByList, Original, RETAINED_LABEL, Role, Tenancy, hide_marks,
     mark_annotations, remove_marks,

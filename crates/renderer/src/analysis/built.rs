@@ -6,7 +6,7 @@ use nsconfig_gotemplate::{Budget, Limits};
 use serde_json::{Map, Value as Json};
 
 use super::known::Known;
-use super::shape::{FROM_VALUES, Shape, UNKNOWN, is_literal};
+use super::shape::{CHOSEN_FROM_VALUES, FROM_VALUES, Shape, UNKNOWN, is_literal};
 
 /// A map may hold itself.
 const MAX_DEPTH: usize = 64;
@@ -123,6 +123,7 @@ impl Built {
             Known::Constant(value) => value.to_json(&mut Budget::new(Limits::default())).ok()?,
             Known::Text(shape) => shape.pattern().into(),
             Known::FromValues | Known::Varied(_) => FROM_VALUES.into(),
+            Known::ChosenFromValues => CHOSEN_FROM_VALUES.into(),
             Known::Built(_) | Known::Subject | Known::Unknown => UNKNOWN.into(),
         };
         *left = left.checked_sub(crate::limits::weight(&json))?;

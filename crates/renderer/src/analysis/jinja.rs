@@ -190,6 +190,7 @@ impl<'a> Walker<'a, '_> {
             (Expr::BinOp(operation), _) if matches!(operation.op, BinOpKind::Concat) => {
                 self.evaluator.concatenate(&values)
             }
+            (Expr::GetItem(_), _) => self.evaluator.call("index", &values),
             (Expr::IfExpr(_), _) => Some(self.evaluator.any_of(&values)),
             (Expr::BinOp(operation), _)
                 if matches!(operation.op, BinOpKind::Add | BinOpKind::ScOr) =>

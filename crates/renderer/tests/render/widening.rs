@@ -413,6 +413,30 @@ fn a_peer_of_another_projects_policy_fails_when_a_field_comes_out_empty() {
 }
 
 #[test]
+fn values_that_the_subject_picks_are_the_authors_unless_it_picks_none() {
+    for (engine, picked) in [
+        (GO, "index .Values .Object.spec.x | toJson"),
+        (JINJA, "values[object.spec.x] | tojson"),
+    ] {
+        let pods = if engine == GO {
+            "toJson .Values.none"
+        } else {
+            "values.none"
+        };
+        let template = format!(
+            "{POLICY}  podSelector: {{matchExpressions: {{{{ {pods} }}}} }}\n  ingress:\n  - from: {{{{ {picked} }}}}\n"
+        );
+        assert_guards(
+            engine,
+            &template,
+            json!("peers"),
+            &[json!({"x": "none"})],
+            "from",
+        );
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

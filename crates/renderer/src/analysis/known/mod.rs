@@ -33,6 +33,8 @@ pub(super) enum Known {
     Varied(std::rc::Rc<BTreeMap<String, Known>>),
     /// Made of constants alone.
     FromValues,
+    /// A part of the config's values that the subject or a lookup picks.
+    ChosenFromValues,
     Built(BuiltId),
     Unknown,
 }
@@ -76,6 +78,7 @@ impl Known {
     fn shape(&self) -> Shape {
         match self {
             Self::FromValues => Shape::text(FROM_VALUES),
+            Self::ChosenFromValues => Shape::text(CHOSEN_FROM_VALUES),
             Self::Text(shape) => Shape::clone(shape),
             Self::Constant(Value::String(text)) => Shape::text(text.to_str_lossy()),
             Self::Constant(Value::Int(number) | Value::Int64(number)) => {
@@ -170,9 +173,11 @@ impl<'a> Evaluator<'a> {
 
     /// A value that is computed from these, in a way that is not followed.
     pub(super) fn derived(&self, inputs: &[Known]) -> Known {
-        match self.ways == Ways::Filled && inputs.iter().all(Known::is_own) {
-            true => Known::FromValues,
-            false => Known::Unknown,
+        let is_of_values = |it: &Known| it.is_own() || matches!(it, Known::ChosenFromValues);
+        match () {
+            _ if self.ways == Ways::All || !inputs.iter().all(is_of_values) => Known::Unknown,
+            _ if inputs.iter().all(Known::is_own) => Known::FromValues,
+            _ => Known::ChosenFromValues,
         }
     }
 
@@ -255,7 +260,7 @@ impl<'a> Evaluator<'a> {
                 None | Some(Known::FromValues) => self.derived(&[]),
                 Some(known) => known.clone(),
             },
-            (Known::FromValues, _) => Known::FromValues,
+            (Known::FromValues | Known::ChosenFromValues, _) => holder.clone(),
             _ => Known::Unknown,
         }
     }

@@ -111,6 +111,11 @@ impl Evaluator<'_> {
                 self.any_of(&[list.clone(), item])
             }
             ("get" | "index", [holder @ Known::Built(_), key]) => self.field(holder, key.as_str()?),
+            ("get" | "index", [holder, keys @ ..])
+                if holder.is_own() && !keys.iter().all(Known::is_own) =>
+            {
+                Known::ChosenFromValues
+            }
             ("toyaml", [Known::Built(id)]) => {
                 Known::text(self.built.print(*id, true, &mut self.left.bytes)?)
             }
