@@ -231,7 +231,7 @@ fn validation(
         text += &format!(": a sample of {size} of each shape");
     }
     if premature > 0 {
-        text += &format!("; for {premature}, the namespace or the kind is still to be made");
+        text += &format!("; for {premature}, a namespace, a kind or a file has to come first");
     }
     (planned > 0).then(|| text + ".")
 }

@@ -482,6 +482,26 @@ fn a_file_gets_the_servers_defaults_and_loses_what_a_config_enforces() {
 }
 
 #[test]
+fn an_object_whose_file_goes_is_made_by_the_config_that_renders_it() {
+    let s = Sandbox::new();
+    let _operator = s.operator().start();
+    tenant(&s, "shop", &["a", "b"]);
+    let binding = VIEWERS
+        .replace("{name: viewers}", "{name: viewers, namespace: $ID-shop}")
+        .replace("{{ .Name }}", "all");
+    let settings = config_map("name: settings, namespace: $ID-shop", "own: value");
+    s.create(&binding);
+    s.create(&settings);
+    config("b").template(SETTINGS).enforce(&s);
+    let base = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&base, s.expand(&[binding, settings].join("\n---\n"))).unwrap();
+    let a = config("a").template(&VIEWERS.replace("name: view}", "name: edit}"));
+    let report = report(&s, &[&a], &["--base", base.path().to_str().unwrap()], 1);
+    assert_eq!(report["summary"]["created"], 2, "{report:#}");
+    assert!(report["changes"].to_string().contains("edit"));
+}
+
+#[test]
 fn a_crd_that_is_only_in_the_base_takes_its_objects_and_stalls_their_config() {
     let s = Sandbox::new();
     let crd = open_crd("Widget", &["v1"]);

@@ -186,9 +186,9 @@ async fn make_changes<'a>(
         .lay_over(request.given.objects.clone(), &base)
         .await;
     stirred.extend(snapshot.fill_new_defaults());
-    stirred.extend(snapshot.notice_overwritten().await?);
     let dropped = request.base.objects.iter().filter(|it| !given.contains(it));
     stirred.extend(snapshot.take_away(dropped.cloned().collect()).await);
+    stirred.extend(snapshot.notice_overwritten().await?);
     let mut preview = Preview::new(snapshot, Focus::Configs(edits.keys().cloned().collect()));
     preview.follow(stirred);
     preview.follow_deferred_deletions();
@@ -298,8 +298,8 @@ fn conclude(
     let mut configs = Vec::new();
     for id in &ids {
         let edit = edits.get(id);
-        let config = snapshot.router.view().configs.mode(id).active();
-        if config.is_some_and(|it| snapshot.is_refused(&it.subjects)) {
+        let active = snapshot.router.view().configs.mode(id).active();
+        if active.is_some_and(|it| snapshot.is_refused(&it.subjects)) {
             continue;
         }
         let unlisted = tally(&snapshot.router, id)
@@ -309,9 +309,10 @@ fn conclude(
         let earlier = earlier.get(id).cloned().unwrap_or_default();
         let mut config = compare(snapshot, id, edit, &earlier);
         // A roll-out that is under way loses subjects by itself.
-        config
-            .lost
-            .retain(|name| preview.follows(&Pair::new(id.clone(), name.clone()), None));
+        config.lost.retain(|name| {
+            let name = active.map_or(name.clone(), |it| it.subjects.name_in_pairs(name));
+            preview.follows(&Pair::new(id.clone(), name), None)
+        });
         config.waves = count_changes(
             id,
             edit.is_some(),
@@ -381,6 +382,7 @@ fn compare(
     let lost = earlier
         .difference(&later)
         .filter(|name| !undecided.contains(name));
+    let shown = |name: &Name| Name::new(snapshot.router.view().shown_name(id, name));
     let object = edit.and_then(Option::as_ref).or(stored);
     let stated_kind = object.and_then(|object| object["spec"]["subject"]["kind"].as_str());
     ConfigDiff {
@@ -394,8 +396,8 @@ fn compare(
             .unwrap_or_default()
             .into(),
         selected: later.len(),
-        gained: later.difference(earlier).cloned().collect(),
-        lost: lost.cloned().collect(),
+        gained: later.difference(earlier).map(shown).collect(),
+        lost: lost.map(shown).collect(),
         waves: Vec::new(),
     }
 }

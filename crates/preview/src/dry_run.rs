@@ -30,7 +30,7 @@ pub enum Coverage {
 pub struct Validated {
     pub planned: usize,
     pub tried: usize,
-    /// In a namespace, or of a kind, that is still to be made.
+    /// In a namespace, or of a kind, that is still to be made, or of an object that a file changes first.
     pub premature: usize,
     /// The size of each sample, where one was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -71,7 +71,8 @@ impl Preview<'_> {
             .iter()
             .filter_map(|(key, planned)| Change::of(key, planned, view));
         for change in changes.filter(|change| !change.is_invisible()) {
-            let can_be_tried = self.has_a_place(&change.key);
+            let can_be_tried =
+                self.has_a_place(&change.key) && !self.snapshot.overwritten.contains(&change.key);
             tried.validated.planned += 1;
             tried.validated.premature += usize::from(!can_be_tried);
             let sort = (

@@ -275,7 +275,8 @@ fn is_out_of_reach(view: View, config: &Config, pair: &Pair, key: &ObjectKey, ma
             .all(|template| template.adoption_policy.is_none())
         && config.outline.renders(None, key, Some(&pair.subject)) == Answer::Unknown
         && (others.any(|(subject, _)| view.desired.trouble(&config.id, subject).is_none())
-            || (is_at_home(view, key, &mark.pair) && !config.text.contains(key.namespace.as_str())))
+            || (!config.text.contains(key.namespace.as_str())
+                && (is_at_home(view, key, &mark.pair) || !config.text.contains("lookup"))))
 }
 
 fn undecided(config: &Config, subject: &str, trouble: &Trouble) -> Barrier {

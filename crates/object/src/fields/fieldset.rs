@@ -165,7 +165,20 @@ impl FieldSet {
         match value {
             Value::Object(fields) if !self.is_empty() => {
                 let held = fields.iter().filter_map(|(name, value)| {
-                    Some((name.clone(), self.child(&field(name))?.project(value)))
+                    let set = self.child(&field(name))?;
+                    let mut held = set.project(value);
+                    // Whoever states no labels or annotations holds the bare map, and nothing in it.
+                    for map in ["labels", "annotations"]
+                        .into_iter()
+                        .filter(|_| name == "metadata")
+                    {
+                        if set.child(&field(map)).is_some_and(Self::is_empty)
+                            && held[map].is_object()
+                        {
+                            held[map] = Map::new().into();
+                        }
+                    }
+                    Some((name.clone(), held))
                 });
                 Value::Object(held.collect())
             }
@@ -352,6 +365,16 @@ mod tests {
             set(json!({"f:spec": {"f:selector": {}, "f:ports": {port: {".": {}, "f:port": {}}}}}));
         assert!(!whole.lacks(&wanted));
         assert!(renamed.lacks(&wanted) && FieldSet::default().lacks(&wanted));
+    }
+
+    #[test]
+    fn a_bare_map_of_annotations_holds_none_that_a_webhook_adds() {
+        let ours = set(json!({"f:template": {"f:metadata": {"f:annotations": {}}}}));
+        let live = json!({"template": {"metadata": {"annotations": {"stamp": "now"}}}});
+        assert_eq!(
+            ours.project(&live),
+            json!({"template": {"metadata": {"annotations": {}}}})
+        );
     }
 
     #[test]

@@ -57,7 +57,16 @@ impl<'a> Visitor<'a> {
         let is_subjects = pair.namespace() == Some(name);
         let is_predecessors =
             |mark: &Mark| observed.is_some_and(|observed| tenant.is_successor_in(mark, observed));
-        let tenant_chose_name = pair.has_companions() && !literal_name && !is_stated;
+        // Groups may share a namespace, and so may Users, but a User's name must not reach a Group's.
+        let is_of_other_kind = |mark: &Mark| {
+            !pair.is_aggregate()
+                && !mark.pair.has_companions()
+                && !mark.pair.is_aggregate()
+                && makers().all(|it| it.pair.config.kind() != pair.config.kind())
+        };
+        let tenant_chose_name = |mark: &Mark| {
+            (pair.has_companions() || is_of_other_kind(mark)) && !literal_name && !is_stated
+        };
 
         match maker {
             _ if observed.is_some_and(|observed| tenant.has_companion(observed)) => Access::Own,
@@ -87,7 +96,7 @@ impl<'a> Visitor<'a> {
                 "is retained for another subject ({})",
                 mark.pair
             ))),
-            Some(mark) if tenant_chose_name => {
+            Some(mark) if tenant_chose_name(mark) => {
                 Access::Conflict(conflict(format!("was made by {}", mark.pair)))
             }
             Some(_) => Access::Own,

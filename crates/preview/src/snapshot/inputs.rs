@@ -12,7 +12,7 @@ use nsconfig_core::router::Router;
 use nsconfig_core::sources::Clearance;
 use nsconfig_core::watches::{failed_listing, subject_selection};
 use nsconfig_object::{
-    Kind, Name, ObjectKey, Pair, Problem, Reason, Time, as_applied_over, content, mark_annotations,
+    Kind, Name, ObjectKey, Pair, Problem, Reason, Time, as_applied_over, content,
 };
 use nsconfig_operator::{fetch_all, review_access};
 use nsconfig_protocol::{Detail, Resource, Selection};
@@ -161,8 +161,8 @@ impl Snapshot<'_> {
                 let mut object = as_stored(&key, object, &self.overlay.schemas);
                 count_generation(before.as_ref(), &mut object);
                 let is_changed = before.clone().map(content) != Some(content(object.clone()));
-                if is_changed && mark_annotations(&object).next().is_some() {
-                    self.overwritten.push(key.clone());
+                if is_changed {
+                    self.overwritten.insert(key.clone());
                 }
                 let is_tried = is_changed && !self.overlay.stands_in_for(&api_version, &kind);
                 let resource = served.clone().filter(|_| is_tried);
@@ -181,13 +181,13 @@ impl Snapshot<'_> {
         stirred
     }
 
-    /// Has the operator look at the objects of its own that files change. Returns their pairs.
+    /// Has the operator look at the objects of its own that files change or delete. Returns their pairs.
     pub async fn notice_overwritten(&mut self) -> Result<Vec<Pair>, Error> {
-        let keys = std::mem::take(&mut self.overwritten);
-        self.list_kinds(&keys.iter().map(|key| key.kind.clone()).collect())
-            .await?;
+        let mut kinds = self.recorded_kinds(|_| true);
+        kinds.retain(|kind| self.overwritten.iter().any(|key| key.kind == *kind));
+        self.list_kinds(&kinds).await?;
         let mut pairs = Vec::new();
-        for key in &keys {
+        for key in &self.overwritten {
             let marks = self.router.view().observed.marks(key);
             pairs.extend(marks.map(|mark| mark.pair.clone()));
             self.router.observe(key, Sighting::Lost { version: 0 });
@@ -259,6 +259,7 @@ impl Snapshot<'_> {
                 };
                 self.notes.extend(contents.map(|it| format!("{key} is no longer in the files; deleting it also deletes {it}, generated and retained data too")));
                 stirred.extend(self.put(&key, None).1);
+                self.overwritten.insert(key);
             }
         }
         stirred

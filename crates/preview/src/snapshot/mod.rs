@@ -53,8 +53,8 @@ pub struct Snapshot<'a> {
     pub unreviewed: BTreeSet<Account>,
     /// Where there are some, a namespace that cannot be read matters only if these configs write in it.
     pub concerned: Option<BTreeSet<ConfigId>>,
-    /// Marked objects that the files change.
-    overwritten: Vec<ObjectKey>,
+    /// What the files make, change or delete, so that the server has it otherwise.
+    pub overwritten: BTreeSet<ObjectKey>,
     clock: Clock,
     lists_under_way: HashMap<Kind, JoinHandle<Marked>>,
     /// Those that have been listed.
@@ -139,7 +139,7 @@ impl<'a> Snapshot<'a> {
             gaps: BTreeSet::new(),
             unreviewed: BTreeSet::new(),
             concerned: None,
-            overwritten: Vec::new(),
+            overwritten: BTreeSet::new(),
             hidden: BTreeMap::new(),
             notes: stored.notes,
             resources: HashMap::new(),

@@ -213,3 +213,18 @@ fn what_is_enforced_stays_so_and_anothers_object_is_not_joined() {
         assert_eq!(made.then(wanting(&[&namesake])).summary(), "Owner Conflict");
     }
 }
+
+#[test]
+fn groups_share_a_namespace_that_no_users_name_reaches() {
+    let by = |kind: ConfigKind, config: &str| {
+        let pair = Pair::new(ConfigId::new(kind, config), "shop".into());
+        desired_by(&pair, COMPANION, json!({}))
+    };
+    let made = created(&by(ConfigKind::Group, "a"));
+    for (kind, expected) in [
+        (ConfigKind::Group, "Owner Owner"),
+        (ConfigKind::User, "Owner Conflict"),
+    ] {
+        assert_eq!(made.then(wanting(&[&by(kind, "b")])).summary(), expected);
+    }
+}
