@@ -39,7 +39,6 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
             of_config(view, id, key, mark, facts.horizon).filter(|it| !is_moot(id, it))
         });
         let barrier = barriers
-            .chain(view.suspension(&pair).map(|_| Barrier::Paused))
             .chain(
                 of_successor(view, key, &pair, facts.withdrawn_at)
                     .filter(|it| !is_moot(&pair.config, it)),
@@ -54,7 +53,8 @@ pub fn departures(view: View, key: &ObjectKey, facts: Circumstances) -> Departur
             .chain(of_hidden_subject(view, &pair))
             .filter(|barrier| !(facts.is_approved && matches!(barrier, Barrier::Doubt(_))))
             .max();
-        match barrier {
+        // Nothing goes for a suspended pair, so no doubt is worth reporting.
+        match view.suspension(&pair).map(|_| Barrier::Paused).or(barrier) {
             Some(barrier) => departures.barred.push((pair, barrier)),
             None => {
                 let retain = is_retained(view, key, mark)

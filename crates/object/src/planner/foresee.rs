@@ -44,7 +44,11 @@ impl Step {
         let held =
             |object: &Value| Metadata::of(object).fields_of(|entry| entry.manager == self.manager);
         // A value that only another manager holds would go with that manager, so taking it counts.
-        project(&held(live), live) != project(&held(after), after)
+        let (mut old, new) = (project(&held(live), live), project(&held(after), after));
+        if let Action::Apply(applied) = &self.action {
+            take_stamps(&mut old, applied, &new);
+        }
+        old != new
     }
 
     /// A guess at what a dry run of a tentative step would show: all that it lacks are the server's defaults.
@@ -53,6 +57,22 @@ impl Step {
         let spelled = |object: &Value| canonical(kind, content(object.clone()));
         let after = self.foresee(Some(live.clone())).unwrap_or_default();
         client_side::holds(&spelled(live), &spelled(&after))
+    }
+}
+
+/// Gives `old` the annotations that admission has put in place of those that were applied.
+fn take_stamps(old: &mut Value, applied: &Value, new: &Value) {
+    for (name, old) in old.as_object_mut().into_iter().flatten() {
+        let (applied, new) = (&applied[name], &new[name]);
+        if name != "annotations" {
+            take_stamps(old, applied, new);
+            continue;
+        }
+        for (key, value) in old.as_object_mut().into_iter().flatten() {
+            if applied[key].is_string() && new[key].is_string() && applied[key] != new[key] {
+                *value = new[key].clone();
+            }
+        }
     }
 }
 
@@ -271,6 +291,24 @@ mod tests {
         let live = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": {"a": "eA==", "b": "eA=="}});
         let applied = as_applied_over(live, json!({"stringData": {"a": "y"}}));
         assert_eq!(applied["data"], json!({"a": "eQ==", "b": "eA=="}));
+    }
+
+    #[test]
+    fn an_annotation_that_admission_stamps_anew_is_no_change() {
+        let with = |stamp: &str, own: &str| json!({"metadata": {"name": "a", "annotations": {"stamp": stamp, "own": own}}});
+        let pair = crate::Pair::new(
+            crate::ConfigId::new(nsconfig_api::ConfigKind::Namespace, "a"),
+            "a".into(),
+        );
+        let step = Step::new(
+            &pair,
+            "us",
+            Action::Apply(with("none", "x")),
+            crate::Purpose::Repair,
+        );
+        let stored = |stamp, own| apply(json!({"metadata": {}}), with(stamp, own), "us");
+        assert!(!step.changes(&stored("1", "x"), &stored("2", "x")));
+        assert!(step.changes(&stored("1", "forged"), &stored("2", "x")));
     }
 
     #[test]

@@ -16,6 +16,11 @@ pub fn is_literal(text: &str) -> bool {
     !text.contains(PLACEHOLDERS)
 }
 
+/// Whether the subject or a lookup has a say in the text, beyond the subject's name.
+pub(super) fn is_subjects_choice(text: &str) -> bool {
+    text.contains(UNKNOWN) || text.contains(CHOSEN_FROM_VALUES)
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Shape(Vec<Part>);
 
@@ -53,7 +58,7 @@ impl Shape {
     pub(super) fn fixed_text(&self) -> Option<&str> {
         match &self.0[..] {
             [] => Some(""),
-            [Part::Text(text)] if !text.contains(UNKNOWN) => Some(text),
+            [Part::Text(text)] if !is_subjects_choice(text) => Some(text),
             _ => None,
         }
     }

@@ -437,6 +437,36 @@ fn values_that_the_subject_picks_are_the_authors_unless_it_picks_none() {
 }
 
 #[test]
+fn a_restriction_that_the_subject_picks_from_the_values_is_no_fixed_one() {
+    for (engine, field) in [
+        (
+            GO,
+            "{{ with index .Values .Object.spec.x }}resourceNames: {{ toJson . }}{{ end }}",
+        ),
+        (
+            GO,
+            "{{ if hasKey .Values .Object.spec.x }}resourceNames: {{ get .Values .Object.spec.x | toJson }}{{ end }}",
+        ),
+        (
+            GO,
+            "{{ with index .Values .Object.spec.x }}resourceNames: [{{ range . }}{{ . }},{{ end }}]{{ end }}",
+        ),
+        (
+            JINJA,
+            "{% if object.spec.x in values %}resourceNames: {{ values[object.spec.x] }}{% endif %}",
+        ),
+        (
+            JINJA,
+            "{% set s = values[object.spec.x] %}{% if s %}resourceNames: {{ s | tojson }}{% endif %}",
+        ),
+    ] {
+        let template = format!("{ROLE}{RULE}  {field}\n");
+        let empty = [json!({"x": "none"}), json!({"x": "other"})];
+        assert_guards(engine, &template, json!("allowed"), &empty, "resourceNames");
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

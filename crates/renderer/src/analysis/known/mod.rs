@@ -9,7 +9,8 @@ use serde_json::Value as Json;
 
 use super::built::{Built, BuiltId};
 use super::shape::{
-    CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, UNKNOWN, is_literal,
+    CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal,
+    is_subjects_choice,
 };
 use crate::lookup::Query;
 use crate::widening;
@@ -204,7 +205,7 @@ impl<'a> Evaluator<'a> {
         // The values may let the subject decide, and that way must not pass for the one on which they do not.
         let hands_on = |branch: &Shape| {
             let is_computed =
-                |text: &str| text.contains(UNKNOWN) && is_field_with_restriction(text);
+                |text: &str| is_subjects_choice(text) && is_field_with_restriction(text);
             branch.is_only_choices() && branch.has_text(&is_computed)
         };
         let is_foreign = self.ways == Ways::Filled
