@@ -11,7 +11,7 @@ mod traffic;
 mod transport;
 mod watch;
 
-pub use cluster::Cluster;
+pub use cluster::{Cluster, Survey};
 pub use fence::Fence;
 pub use http::{ConnectError, Connection, Http, Protocol, Server};
 pub use lease::Lease;

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use nsconfig_api::ConfigKind;
-use nsconfig_client::Cluster;
+use nsconfig_client::{Cluster, Survey};
 use nsconfig_core::prune::VolumeClaimOwners;
 use nsconfig_core::watches::Watched;
 use nsconfig_core::{MAX_SINGLE_READS, Readings, Reads};
@@ -19,6 +19,7 @@ const MAX_SINGLE_LISTS: usize = 8;
 const MAX_DEPTH: usize = 32;
 const MAX_OWNERS_PER_OBJECT: usize = 32;
 const CONCURRENCY: usize = 32;
+const THROTTLED_ATTEMPTS: usize = 3;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -46,13 +47,7 @@ pub async fn confirm(reads: Reads, cluster: &Cluster) -> Result<Readings, ApiErr
             _ => None,
         });
     let resources = BTreeSet::from_iter(resources);
-    let read =
-        |(watched, selection)| async move { Ok((watched, cluster.survey(&selection).await?)) };
-    let reads = Vec::from_iter(reads.selections.into_iter().map(read));
-    let surveys: Result<Vec<_>, ApiError> = stream::iter(reads)
-        .buffered(CONCURRENCY)
-        .try_collect()
-        .await;
+    let surveys = survey_all(cluster, Vec::from_iter(reads.selections)).await;
     // Deleting a CRD deletes its objects first, which must not look like their owners' wish.
     let mut removed_kinds = Vec::new();
     for (of, resource) in resources {
@@ -73,6 +68,25 @@ pub async fn confirm(reads: Reads, cluster: &Cluster) -> Result<Readings, ApiErr
         configs,
         owners,
     })
+}
+
+/// A priority level with few seats refuses a part of every burst, so that part is sent again one by one.
+async fn survey_all(
+    cluster: &Cluster,
+    selections: Vec<(Watched, Selection)>,
+) -> Result<Vec<(Watched, Survey)>, ApiError> {
+    let reads = Vec::from_iter(selections.iter().map(|(_, it)| cluster.survey(it)));
+    let replies: Vec<_> = stream::iter(reads).buffered(CONCURRENCY).collect().await;
+    let mut surveys = Vec::new();
+    for ((watched, selection), mut reply) in selections.into_iter().zip(replies) {
+        for _ in 0..THROTTLED_ATTEMPTS {
+            if reply.as_ref().is_err_and(ApiError::is_throttled) {
+                reply = cluster.survey(&selection).await;
+            }
+        }
+        surveys.push((watched, reply?));
+    }
+    Ok(surveys)
 }
 
 struct VolumeClaimSearch<'a> {
