@@ -69,6 +69,14 @@ impl Shape {
         text.is_some_and(|text| ["", ",", "[]", "{}", "null", "~"].contains(&text))
     }
 
+    /// The first that is not blank, in any branch.
+    pub(super) fn first_text(&self) -> Option<&str> {
+        self.0.iter().find_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()).filter(|it| !it.trim().is_empty()),
+            Part::OneOf(branches) => branches.iter().find_map(Self::first_text),
+        })
+    }
+
     /// Whether it has no text beside its choices.
     pub(super) fn is_only_choices(&self) -> bool {
         let has_text = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
@@ -100,6 +108,18 @@ impl Shape {
                 branches
                     .iter_mut()
                     .for_each(|branch| branch.fill(is_optional));
+            }
+        }
+    }
+
+    /// Takes away every way on which any part of it gives nothing.
+    pub(super) fn fill_throughout(&mut self) {
+        for part in &mut self.0 {
+            if let Part::OneOf(branches) = part
+                && !branches.iter().all(Self::is_void)
+            {
+                branches.retain(|branch| !branch.is_void());
+                branches.iter_mut().for_each(Self::fill_throughout);
             }
         }
     }

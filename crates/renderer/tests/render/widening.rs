@@ -452,6 +452,22 @@ fn a_restriction_that_the_subject_picks_from_the_values_is_no_fixed_one() {
             "{{ with index .Values .Object.spec.x }}resourceNames: [{{ range . }}{{ . }},{{ end }}]{{ end }}",
         ),
         (
+            GO,
+            "{{ range $k, $v := .Values }}{{ if eq $k $.Object.spec.x }}resourceNames: {{ toJson $v }}{{ end }}{{ end }}",
+        ),
+        (
+            GO,
+            "{{ range $k, $v := .Values }}{{ if eq $k $.Object.spec.x }}resourceNames:{{ range $v }}\n  - {{ . }}{{ end }}{{ end }}{{ end }}",
+        ),
+        (
+            JINJA,
+            "{% for k in values if k == object.spec.x %}resourceNames: {{ values[k] }}{% endfor %}",
+        ),
+        (
+            JINJA,
+            "{% for k in values %}{% if k == object.spec.x %}resourceNames: {{ values[k] }}{% endif %}{% endfor %}",
+        ),
+        (
             JINJA,
             "{% if object.spec.x in values %}resourceNames: {{ values[object.spec.x] }}{% endif %}",
         ),

@@ -191,9 +191,21 @@ impl<'a> Evaluator<'a> {
         &mut self,
         before: usize,
         mut conditions: Vec<Known>,
-        branches: Vec<Shape>,
+        mut branches: Vec<Shape>,
     ) -> Shape {
         conditions.extend((self.foreign_choices > before).then_some(Known::Unknown));
+        // A loop that gives a field, and no rule or object, picks the turn that is to give it.
+        let picks_restriction = |body: &&mut Shape| {
+            let start = body.first_text().unwrap_or_default();
+            is_field_with_restriction(start) && !start.contains("apiVersion")
+        };
+        if self.ways == Ways::Filled
+            && !conditions.iter().all(Known::is_own)
+            && let Some(body) = branches.first_mut().filter(picks_restriction)
+        {
+            body.fill_throughout();
+            *body = body.replaced(FROM_VALUES, CHOSEN_FROM_VALUES);
+        }
         self.choice(&conditions, branches)
     }
 
