@@ -17,7 +17,8 @@ pub fn wrote_subject(view: View, pair: &Pair) -> bool {
     let key = config.subjects.key_of(&pair.subject);
     let is_present = |written: u64| {
         let subject = view.subject(pair).map(|subject| subject.object());
-        subject.is_some_and(|it| it["metadata"]["resourceVersion"] == written.to_string())
+        let written = written.to_string();
+        subject.is_some_and(|it| it["metadata"]["resourceVersion"] == written.as_str())
     };
     // The watch may show a write before its reply has come.
     view.schedule.flight(&key).is_some()

@@ -2,7 +2,7 @@
 //!
 //! Nothing is taken out again, so a restriction that one way puts in is expected on every way.
 
-use nsconfig_gotemplate::{Budget, Limits};
+use nsconfig_gotemplate::{Budget, Limits, Value};
 use serde_json::{Map, Value as Json};
 
 use super::known::Known;
@@ -85,8 +85,23 @@ impl Built {
             Content::Field(key, value) if key == name => Some(value),
             _ => None,
         });
-        let found = found.filter(|value| is_unchanged || matches!(value, Known::Built(_)));
-        found.cloned().unwrap_or(Known::Unknown)
+        let has_literal_key =
+            |it: &Content| matches!(it, Content::Field(key, _) if is_literal(key));
+        match found {
+            Some(value) if is_unchanged || matches!(value, Known::Built(_)) => value.clone(),
+            None if contents.iter().all(has_literal_key) => Known::Constant(Value::Nil),
+            _ => Known::Unknown,
+        }
+    }
+
+    /// Those of a short list that the template spells out.
+    pub(super) fn items(&self, list: BuiltId) -> Option<Vec<Known>> {
+        let contents = Some(&self.0[list.0]).filter(|it| (1..=MAX_SEARCHED).contains(&it.len()))?;
+        let items = contents.iter().map(|content| match content {
+            Content::Item(item) => Some(item.clone()),
+            _ => None,
+        });
+        items.collect()
     }
 
     /// As JSON, or as YAML's lines. `None` where that takes more than `bytes_left`.

@@ -131,13 +131,20 @@ impl Walker<'_, '_> {
                 otherwise,
             } => {
                 let items = [self.commands(over, dot, variables)?];
-                let item = self.evaluator.item(&items[0]);
-                let item = self.evaluator.bind(item);
-                for slot in &over.targets {
-                    self.assign(variables, *slot, &item);
-                }
                 let before = self.evaluator.foreign_choices();
-                let body = self.nodes(body, &item, variables)?.repeated();
+                let outer = HashSet::<usize>::from_iter(variables.slots.keys().copied());
+                let mut turns = Vec::new();
+                for item in self.evaluator.items(&items[0]) {
+                    self.evaluator.spend(outer.len())?;
+                    // Each turn declares its variables anew.
+                    variables.slots.retain(|slot, _| outer.contains(slot));
+                    let item = self.evaluator.bind(item);
+                    for slot in &over.targets {
+                        self.assign(variables, *slot, &item);
+                    }
+                    turns.push(self.nodes(body, &item, variables)?);
+                }
+                let body = Shape::repeated(turns);
                 let otherwise = self.nodes(otherwise, dot, variables)?;
                 Some(
                     self.evaluator
@@ -159,6 +166,10 @@ impl Walker<'_, '_> {
     fn include(&mut self, name: Option<&[u8]>, dot: Known) -> Option<Known> {
         let mut templates = self.definitions.iter().copied();
         let tree = templates.find_map(|template| template.program().defined.get(name?));
+        self.follow(tree, dot)
+    }
+
+    fn follow(&mut self, tree: Option<&Tree>, dot: Known) -> Option<Known> {
         let Some(tree) = tree.filter(|_| self.evaluator.enter()) else {
             return Some(self.evaluator.lose_track());
         };
@@ -227,6 +238,13 @@ impl Walker<'_, '_> {
                 match (function.name, &args[..]) {
                     ("include", [name, data]) => {
                         self.include(name.as_str().map(str::as_bytes), data.clone())
+                    }
+                    ("tpl", [text, data])
+                        if let Some(text) = self.evaluator.inner_template(text) =>
+                    {
+                        self.evaluator.spend(text.len())?;
+                        let inner = compile(text).ok();
+                        self.follow(inner.as_ref().map(|it| &it.program().main), data.clone())
                     }
                     ("tpl", _) => Some(self.evaluator.lose_track()),
                     (name, _) => self.evaluator.call(name, &args),

@@ -21,6 +21,7 @@ pub(super) fn shape(source: &str, helpers: &str, evaluator: &mut Evaluator) -> O
     let mut walker = Walker {
         evaluator,
         macros: HashMap::new(),
+        locals: HashMap::new(),
         variables: HashMap::new(),
         assigned_at: HashMap::new(),
         reassigned: HashSet::new(),
@@ -38,6 +39,8 @@ pub(super) fn shape(source: &str, helpers: &str, evaluator: &mut Evaluator) -> O
 struct Walker<'a, 'b> {
     evaluator: &'a mut Evaluator<'b>,
     macros: HashMap<&'a str, &'a Macro<'a>>,
+    /// The arguments of the macro and the items of the loops that are being read, until one is set.
+    locals: HashMap<&'a str, Known>,
     variables: HashMap<&'a str, Known>,
     assigned_at: HashMap<&'a str, *const Expr<'a>>,
     /// Names that have more than one value, in whatever scope.
@@ -79,14 +82,22 @@ impl<'a> Walker<'a, '_> {
             }
             Stmt::ForLoop(turns) => {
                 let mut conditions = vec![self.expr(&turns.iter)?];
-                let item = self.evaluator.item(&conditions[0]);
-                self.assign(&turns.target, item);
-                conditions.extend(self.all(&turns.filter_expr)?);
                 let before = self.evaluator.foreign_choices();
-                let branches = vec![
-                    self.statements(&turns.body)?.repeated(),
-                    self.statements(&turns.else_body)?,
-                ];
+                let mut bodies = Vec::new();
+                for item in self.evaluator.items(&conditions[0]) {
+                    self.evaluator.spend(self.locals.len())?;
+                    let outer = self.locals.clone();
+                    let item = match turns.target {
+                        Expr::Var(_) => item,
+                        _ => self.evaluator.derived(&[item]),
+                    };
+                    let names = targets(&turns.target).into_iter();
+                    self.locals.extend(names.map(|name| (name, item.clone())));
+                    conditions.extend(self.all(&turns.filter_expr)?);
+                    bodies.push(self.statements(&turns.body)?);
+                    self.locals = outer;
+                }
+                let branches = vec![Shape::repeated(bodies), self.statements(&turns.else_body)?];
                 return Some(self.evaluator.repetition(before, conditions, branches));
             }
             Stmt::WithBlock(block) => {
@@ -111,7 +122,9 @@ impl<'a> Walker<'a, '_> {
             }
             Stmt::Macro(definition) => {
                 let earlier = self.macros.insert(definition.name, definition);
-                if earlier.is_some_and(|earlier| !std::ptr::eq(earlier, &**definition)) {
+                let is_redefined = earlier.is_some_and(|it| !std::ptr::eq(it, &**definition));
+                // One that is defined in a loop or a macro sees their locals.
+                if is_redefined || !self.locals.is_empty() {
                     return None;
                 }
             }
@@ -141,11 +154,15 @@ impl<'a> Walker<'a, '_> {
         for name in targets(target) {
             let is_given = !matches!(self.evaluator.field(&Known::Subject, name), Known::Unknown);
             let place = *self.assigned_at.entry(name).or_insert(target);
-            if is_given || !std::ptr::eq(place, target) {
+            let local = self.locals.remove(name);
+            if is_given || local.is_some() || !std::ptr::eq(place, target) {
                 self.reassigned.insert(name);
             }
             let value = match self.reassigned.contains(name) {
-                true => self.evaluator.reassigned(self.variables.get(name), &value),
+                true => {
+                    let earlier = local.as_ref().or(self.variables.get(name));
+                    self.evaluator.reassigned(earlier, &value)
+                }
                 false => value.clone(),
             };
             self.variables.insert(name, value);
@@ -155,6 +172,9 @@ impl<'a> Walker<'a, '_> {
     fn variable(&mut self, name: &str) -> Known {
         if name == "lookup" || self.macros.contains_key(name) {
             return self.evaluator.lose_track();
+        }
+        if let Some(value) = self.locals.get(name) {
+            return value.clone();
         }
         match self.variables.get(name) {
             value if self.reassigned.contains(name) => {
@@ -269,31 +289,52 @@ impl<'a> Walker<'a, '_> {
             return Some(self.map(&call.args, args));
         }
         let is_positional = call.args.iter().all(|arg| matches!(arg, CallArg::Pos(_)));
-        let args = match is_positional {
-            true => args,
-            false => vec![Known::Unknown],
-        };
         let Some(definition) = self.macros.get(function.id).copied() else {
-            return self.evaluator.call(function.id, &args);
+            let args = if is_positional {
+                &args[..]
+            } else {
+                &[Known::Unknown]
+            };
+            return self.evaluator.call(function.id, args);
         };
         if !self.evaluator.enter() {
             return Some(self.evaluator.lose_track());
         }
-        self.all(&definition.defaults)?;
         self.evaluator.spend(self.variables.len())?;
-        let outer = self.variables.clone();
-        let mut args = args.into_iter();
-        for name in definition.args.iter().flat_map(targets) {
-            // A name that is also set elsewhere would reach the macros that this one calls.
-            if self.assigned_at.contains_key(name) {
-                self.reassigned.insert(name);
-            }
-            self.variables
-                .insert(name, args.next().unwrap_or(Known::Unknown));
-        }
+        let outer = (std::mem::take(&mut self.locals), self.variables.clone());
+        self.take_arguments(definition, &call.args, &args)?;
         let shape = self.statements(&definition.body);
-        self.variables = outer;
+        (self.locals, self.variables) = outer;
         self.evaluator.leave();
         shape.map(Known::text)
+    }
+
+    fn take_arguments(
+        &mut self,
+        definition: &'a Macro<'a>,
+        args: &[CallArg],
+        values: &[Known],
+    ) -> Option<()> {
+        let names = Vec::from_iter(definition.args.iter().flat_map(targets));
+        let is_plain = |arg: &CallArg| matches!(arg, CallArg::Pos(_) | CallArg::Kwarg(..));
+        // A default may name other arguments.
+        self.locals
+            .extend(names.iter().map(|name| (*name, Known::Unknown)));
+        let defaults = self.all(&definition.defaults)?;
+        if !args.iter().all(is_plain) {
+            return Some(());
+        }
+        self.evaluator.spend(names.len() * args.len())?;
+        for (index, name) in names.iter().enumerate() {
+            let given = args.iter().enumerate().position(|(place, arg)| match arg {
+                CallArg::Kwarg(key, _) => key == name,
+                _ => place == index,
+            });
+            let default = || defaults.get((index + defaults.len()).checked_sub(names.len())?);
+            let value = given.map(|place| &values[place]).or_else(default).cloned();
+            self.locals
+                .insert(name, value.unwrap_or(self.evaluator.omitted()));
+        }
+        Some(())
     }
 }

@@ -46,11 +46,13 @@ impl Shape {
         }
     }
 
-    /// A loop's body. More turns repeat whole lines or fields, and so give no other objects than one turn.
-    pub(super) fn repeated(self) -> Self {
-        match self.size() > 0 && self.is_within_a_value() {
+    /// A loop's body, from each form that a turn may have. More turns repeat whole lines or fields,
+    /// and so give no other objects than one turn.
+    pub(super) fn repeated(turns: Vec<Self>) -> Self {
+        let body = <[Self; 1]>::try_from(turns).map_or_else(Self::one_of, |[only]| only);
+        match body.size() > 0 && body.is_within_a_value() {
             true => Self::unknown(),
-            false => self,
+            false => body,
         }
     }
 
@@ -65,8 +67,11 @@ impl Shape {
 
     /// Whether it gives no item and no field.
     pub(super) fn is_void(&self) -> bool {
-        let text = self.fixed_text().map(str::trim);
-        text.is_some_and(|text| ["", ",", "[]", "{}", "null", "~"].contains(&text))
+        let says_nothing = |line: &str| {
+            line.starts_with('#') || ["", ",", "[]", "{}", "null", "~"].contains(&line)
+        };
+        let text = self.fixed_text();
+        text.is_some_and(|text| text.lines().map(str::trim).all(says_nothing))
     }
 
     /// The first that is not blank, in any branch.

@@ -4,7 +4,38 @@ use serde_json::Value;
 
 use crate::analysis::{CHOSEN_FROM_VALUES, FROM_VALUES, UNKNOWN};
 
-const OF_POLICIES: [&str; 4] = ["from", "to", "ports", "port"];
+/// The server stores none of these empty, so no copy has them so.
+const LISTS: [&str; 4] = ["resourceNames", "from", "to", "ports"];
+
+/// Kinds whose fields mean the same.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Family {
+    NetworkPolicy,
+    /// The network and authorization policies of other projects, such as Calico, Cilium and Istio.
+    TrafficPolicy,
+    OtherPolicy,
+    Service,
+    Other,
+}
+
+impl Family {
+    pub(super) fn of(object: &Value) -> Self {
+        match object["kind"].as_str().unwrap_or_default() {
+            "NetworkPolicy" if object["apiVersion"] == "networking.k8s.io/v1" => {
+                Self::NetworkPolicy
+            }
+            "AuthorizationPolicy" => Self::TrafficPolicy,
+            "Service" => Self::Service,
+            kind if kind.ends_with("NetworkPolicy") => Self::TrafficPolicy,
+            kind if kind.ends_with("Policy") => Self::OtherPolicy,
+            _ => Self::Other,
+        }
+    }
+
+    fn is_policy(self) -> bool {
+        !matches!(self, Self::Service | Self::Other)
+    }
+}
 
 /// Whether a template with this text can have such a field at all.
 pub(crate) fn are_mentioned_in(text: &str) -> bool {
@@ -30,43 +61,52 @@ fn words(text: &str) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn narrows_some_kind(key: &str) -> bool {
-    !key.contains('.') && narrows("NetworkPolicy", key)
+    !key.contains('.') && narrows(Family::NetworkPolicy, key)
 }
 
 /// Whether an object of this kind applies to more when it has nothing under this key.
-pub(super) fn narrows(kind: &str, key: &str) -> bool {
+pub(super) fn narrows(family: Family, key: &str) -> bool {
     match key {
         "resourceNames" => true,
-        // With no rule in it, a policy that states no `policyTypes` leaves egress alone.
-        "egress" => kind == "NetworkPolicy",
-        _ if OF_POLICIES.contains(&key) => kind.ends_with("Policy"),
+        // With no rule in it, a policy whose `policyTypes` do not name egress leaves that alone.
+        "egress" => family == Family::NetworkPolicy,
+        "from" | "to" | "ports" | "port" => family.is_policy(),
         // A Service with no selector has no endpoints.
-        "selector" => kind != "Service",
+        "selector" => family != Family::Service,
         // It places a Pod, and gives access to nothing.
         "nodeSelector" => false,
         _ => key.ends_with("Selector") || key.ends_with("Selectors"),
     }
 }
 
-/// Whether a policy of another project has its peers or operations under this key, as Istio's and Cilium's do.
-pub(super) fn holds_peers(kind: &str, key: &str) -> bool {
+/// Whether the empty list is suspect even where the template does not spell out its key.
+pub(super) fn is_never_stored_empty(key: &str) -> bool {
+    LISTS.contains(&key)
+}
+
+/// Whether a policy of another project has its rules or peers under this key.
+pub(super) fn holds_peers(family: Family, key: &str) -> bool {
     let is_direction = |start: &str| {
         let rest = key.strip_prefix(start);
         rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
     };
-    kind != "NetworkPolicy"
-        && kind.ends_with("Policy")
-        && (is_direction("from") || is_direction("to"))
+    match family {
+        Family::TrafficPolicy if ["rules", "ingress", "egress"].contains(&key) => true,
+        Family::TrafficPolicy | Family::OtherPolicy => is_direction("from") || is_direction("to"),
+        _ => false,
+    }
 }
 
-/// The same as [`narrows`], within such a peer. `notNamespaces` and its like only take some out.
+/// The same as [`narrows`], within such a rule or peer. `notNamespaces` and its like only take some out.
 pub(super) fn narrows_peer(key: &str) -> bool {
-    crate::analysis::is_literal(key) && !key.starts_with("not") && key != "matchExpressions"
+    crate::analysis::is_literal(key)
+        && !["not", "except"].iter().any(|start| key.starts_with(start))
+        && !["matchExpressions", "metadata", "description"].contains(&key)
 }
 
 /// Whether leaving it out is narrower than leaving it empty: a NetworkPolicy's peer then stays in its own namespace.
-pub(super) fn may_be_absent(kind: &str, key: &str) -> bool {
-    (kind, key) == ("NetworkPolicy", "namespaceSelector")
+pub(super) fn may_be_absent(family: Family, key: &str) -> bool {
+    (family, key) == (Family::NetworkPolicy, "namespaceSelector")
 }
 
 /// Whether the value of such a field stands for "all". In a pattern, what comes from the config's values may.
@@ -78,6 +118,8 @@ pub(super) fn is_open(value: &Value) -> bool {
         Value::Array(items) => items.iter().all(is_open) || items.iter().any(is_empty),
         Value::Object(fields) => fields.iter().all(|(key, value)| match key.as_str() {
             "matchLabels" | "matchExpressions" => is_open(value),
+            // The two halves of a ClusterResourceQuota's selector.
+            "labels" | "annotations" => is_open(value),
             // The server drops a null.
             key => is_authors_choice(key) || value.is_null(),
         }),

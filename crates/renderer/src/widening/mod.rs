@@ -15,8 +15,8 @@ use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 pub(crate) use fields::are_mentioned_in;
 use fields::{
-    filled_in, holds_peers, is_empty, is_open, is_whole_from_values, may_be_absent, narrows,
-    narrows_peer,
+    Family, filled_in, holds_peers, is_empty, is_never_stored_empty, is_open, is_whole_from_values,
+    may_be_absent, narrows, narrows_peer,
 };
 use likeness::closest;
 
@@ -35,7 +35,7 @@ impl Restrictions {
     pub(crate) fn of(source: &str, helpers: &str, analyzer: &mut Analyzer) -> Option<Self> {
         let keys = filled_in(source).chain(filled_in(helpers));
         let filled_keys = BTreeSet::from_iter(keys.map(str::to_owned));
-        if filled_keys.is_empty() && !source.contains("Policy") {
+        if filled_keys.is_empty() && !source.contains("Policy") && !source.contains("rules") {
             return None;
         }
         let patterns = analyzer.filled_objects(source);
@@ -54,12 +54,12 @@ impl Restrictions {
         let patterns = Vec::from_iter(&self.patterns);
         let mut walk = Walk {
             filled_keys: &self.filled_keys,
-            kind: "",
+            family: Family::Other,
             is_in_peer: false,
             steps_left: MAX_COMPARISONS,
         };
         for object in objects {
-            walk.kind = object["kind"].as_str().unwrap_or_default();
+            walk.family = Family::of(object);
             let result = walk.one_of(object, &patterns);
             if walk.steps_left == 0 {
                 let message = format!(
@@ -67,7 +67,8 @@ impl Restrictions {
                 );
                 return Err(Diagnostic::new(field, message));
             }
-            result.map_err(|opened| opened.diagnose(field, walk.kind))?;
+            let kind = object["kind"].as_str().unwrap_or_default();
+            result.map_err(|opened| opened.diagnose(field, kind))?;
         }
         Ok(())
     }
@@ -92,7 +93,7 @@ impl Opened {
 
 struct Walk<'a> {
     filled_keys: &'a BTreeSet<String>,
-    kind: &'a str,
+    family: Family,
     is_in_peer: bool,
     steps_left: usize,
 }
@@ -144,7 +145,7 @@ impl Walk<'_> {
                 continue;
             }
             let was_in_peer = self.is_in_peer;
-            self.is_in_peer |= holds_peers(self.kind, key);
+            self.is_in_peer |= holds_peers(self.family, key);
             let result = self.value(field, &known, is_traced);
             self.is_in_peer = was_in_peer;
             result
@@ -156,7 +157,7 @@ impl Walk<'_> {
 
     /// A NetworkPolicy's rule that is empty admits all, so the subject's data may not be that rule.
     fn empty_rule(&self, key: &str, list: &Value, patterns: &[&Value]) -> Result<(), Opened> {
-        if self.kind != "NetworkPolicy" || !["ingress", "egress"].contains(&key) {
+        if self.family != Family::NetworkPolicy || !["ingress", "egress"].contains(&key) {
             return Ok(());
         }
         let known = Vec::from_iter(patterns.iter().filter_map(|it| it.as_array()).flatten());
@@ -200,7 +201,7 @@ impl Walk<'_> {
     /// A restriction that `pattern` fills, and that `map` leaves empty or out.
     fn opened<'p>(&self, map: &Value, pattern: &'p Value) -> Option<&'p str> {
         let is_opened = |key: &str, filled: &Value| {
-            let narrows = narrows(self.kind, key) || (self.is_in_peer && narrows_peer(key));
+            let narrows = narrows(self.family, key) || (self.is_in_peer && narrows_peer(key));
             narrows && !is_open(filled) && self.is_open_in(map, key)
         };
         let mut fields = pattern.as_object()?.iter();
@@ -216,8 +217,8 @@ impl Walk<'_> {
         };
         let mut keys = map.as_object()?.keys();
         let key = keys.find(|key| {
-            self.filled_keys.contains(*key)
-                && narrows(self.kind, key)
+            (self.filled_keys.contains(*key) || is_never_stored_empty(key))
+                && narrows(self.family, key)
                 && self.is_open_in(map, key)
                 && !is_stated(key)
         })?;
@@ -226,9 +227,9 @@ impl Walk<'_> {
 
     fn is_open_in(&self, map: &Value, key: &str) -> bool {
         if key == "egress" {
-            let has_none = |key: &str| map[key].as_array().is_none_or(Vec::is_empty);
-            return has_none(key) && has_none("policyTypes");
+            let items = |key: &str| map[key].as_array().into_iter().flatten();
+            return items(key).next().is_none() && !items("policyTypes").any(|it| it == "Egress");
         }
-        is_open(&map[key]) && !(map[key].is_null() && may_be_absent(self.kind, key))
+        is_open(&map[key]) && !(map[key].is_null() && may_be_absent(self.family, key))
     }
 }

@@ -354,6 +354,86 @@ fn what_functions_leave_open_by_the_authors_choice_stays_open() {
 }
 
 #[test]
+fn a_helpers_optional_restriction_is_expected_only_of_calls_that_take_it_from_the_subject() {
+    let go = "{{ with .n }}, resourceNames: {{ toJson . }}{{ end }}";
+    let go = format!("\n- {{resources: [{{{{ .r }}}}]{go} }}");
+    let jinja = "\n- {resources: [{{ r }}]{% if n %}, resourceNames: {{ n }}{% endif %} }";
+    let (pods, secrets) = (
+        r#"(dict "r" "pods")"#,
+        r#"(dict "r" "secrets" "n" .Object.spec.x)"#,
+    );
+    let item = "{% set r = it.r %}".to_owned() + &jinja.replace(" n ", " it.n ");
+    for (engine, rules) in [
+        (
+            GO,
+            format!(
+                r#"{{{{ define "r" }}}}{go}{{{{ end }}}}{{{{ include "r" {pods} }}}}{{{{ include "r" {secrets} }}}}"#
+            ),
+        ),
+        (
+            GO,
+            format!("{{{{ range list {pods} {secrets} }}}}{go}{{{{ end }}}}"),
+        ),
+        (
+            JINJA,
+            format!(
+                "{{% macro m(r, n=[]) %}}{jinja}{{% endmacro %}}{{{{ m('pods') }}}}{{{{ m('secrets', n=object.spec.x) }}}}"
+            ),
+        ),
+        (
+            JINJA,
+            format!(
+                "{{% macro m(r, n) %}}{jinja}{{% endmacro %}}{{% for r in values.allowed[:1] %}}{{{{ m(r, values.none) }}}}{{% endfor %}}{{{{ m('secrets', object.spec.x) }}}}"
+            ),
+        ),
+        (
+            JINJA,
+            format!(
+                "{{% for it in [{{'r': 'pods'}}, {{'r': 'secrets', 'n': object.spec.x}}] %}}{item}{{% endfor %}}"
+            ),
+        ),
+    ] {
+        let template = format!("{ROLE}{rules}\n");
+        assert_guards(
+            engine,
+            &template,
+            json!(["db"]),
+            &[json!({"x": []})],
+            ".rules[1].resourceNames",
+        );
+    }
+}
+
+#[test]
+fn a_restriction_fails_in_any_fragment_that_gives_it() {
+    let none = json!({"x": {"resourceNames": []}});
+    for (fields, empty) in [
+        ("{{ toYaml .Object.spec.x | nindent 2 }}", none.clone()),
+        (
+            "{{ with pick .Object.spec.x \"resourceNames\" }}{{ toYaml . | nindent 2 }}{{ end }}",
+            json!({"x": {}}),
+        ),
+        (
+            "{{ with .Object.spec.x.resourceNames }}{{ tpl \"resourceNames: {{ toJson . }}\" . }}{{ end }}",
+            none.clone(),
+        ),
+        (
+            "{{ with .Object.spec.x.resourceNames }}resourceNames: {{ toJson . }}{{ else }}# none{{ end }}",
+            none,
+        ),
+    ] {
+        let template = format!("{ROLE}{RULE}  {fields}\n");
+        assert_guards(
+            GO,
+            &template,
+            json!({"resourceNames": ["db"]}),
+            &[empty],
+            "resourceNames",
+        );
+    }
+}
+
+#[test]
 fn a_map_that_holds_itself_does_not_hang_the_analysis() {
     let doubled = r#"{{ $_ := set $m "a" $m }}{{ $_ := set $m "b" $m }}"#;
     let template = format!(
@@ -383,6 +463,9 @@ fn a_policy_fails_when_it_would_leave_egress_alone() {
         std::slice::from_ref(&empty),
         ".spec.egress",
     );
+    let types = "  policyTypes: [Ingress{{ if .Object.spec.x }}, Egress{{ end }}]\n";
+    let unnamed = rendered(GO, &format!("{template}{types}"), empty.clone());
+    assert_says(&unnamed.unwrap_err(), ".spec.egress");
     rendered(GO, &format!("{template}  policyTypes: [Egress]\n"), empty).unwrap();
 }
 
@@ -404,10 +487,40 @@ fn a_peer_of_another_projects_policy_fails_when_a_field_comes_out_empty() {
             format!("ingress: [{{fromEndpoints: [{{matchLabels: {x} }}] }}]"),
             json!({"a": "b"}),
             json!({}),
-            "matchLabels",
+            "fromEndpoints",
+        ),
+        (
+            "CiliumNetworkPolicy",
+            format!("egress: [{{toFQDNs: {x} }}]"),
+            json!([{"matchName": "a"}]),
+            json!(null),
+            "toFQDNs",
+        ),
+        (
+            "AuthorizationPolicy",
+            format!("rules: [{{when: {x} }}]"),
+            json!([{"key": "a"}]),
+            json!([]),
+            "when",
+        ),
+        (
+            "NetworkPolicy",
+            format!("ingress: [{{source: {{nets: {x} }} }}]"),
+            json!(["10.0.0.0/8"]),
+            json!([]),
+            "nets",
+        ),
+        (
+            "ClusterResourceQuota",
+            format!("selector: {{labels: {{matchLabels: {x} }} }}"),
+            json!({"a": "b"}),
+            json!({}),
+            "selector",
         ),
     ] {
-        let template = format!("{}  {spec}\n", POLICY.replace("NetworkPolicy", kind));
+        let template = format!(
+            "apiVersion: example.org/v1\nkind: {kind}\nmetadata: {{name: a}}\nspec:\n  {spec}\n"
+        );
         assert_guards(GO, &template, filled, &[json!({"x": empty})], key);
     }
 }
@@ -645,7 +758,7 @@ fn what_the_author_leaves_open_stays_open() {
             format!("{HEAD}spec: {{nodeSelector: {{{{ toJson .Object.spec.x }}}} }}\n"),
         ),
     ] {
-        let spec = json!({"x": [], "copy": {"podSelector": {}, "ingress": [{"from": []}]}});
+        let spec = json!({"x": [], "copy": {"podSelector": {}, "ingress": [{"from": [{"podSelector": {}}]}, {}]}});
         if let Err(error) = rendered(engine, &template, spec) {
             panic!("{template}\n{error}");
         }

@@ -46,12 +46,23 @@ impl Evaluator<'_> {
         self.built.read(bound)
     }
 
-    /// The item of one turn of a loop.
-    pub(in crate::analysis) fn item(&mut self, list: &Known) -> Known {
+    /// What a turn of a loop may have for its item.
+    pub(in crate::analysis) fn items(&mut self, list: &Known) -> Vec<Known> {
         match list {
-            Known::Built(id) => self.built.create([Content::OneOf(*id)]),
-            _ => self.derived(std::slice::from_ref(list)),
+            Known::Built(id) => (self.built.items(*id))
+                .unwrap_or_else(|| vec![self.built.create([Content::OneOf(*id)])]),
+            _ => vec![self.derived(std::slice::from_ref(list))],
         }
+    }
+
+    /// The text of a template that `tpl` runs. Its lookups are not followed.
+    pub(in crate::analysis) fn inner_template<'t>(&self, text: &'t Known) -> Option<&'t str> {
+        text.as_str().filter(|_| self.ways == Ways::Filled)
+    }
+
+    /// For an argument that a call does not give.
+    pub(in crate::analysis) fn omitted(&self) -> Known {
+        self.derived(&[])
     }
 
     /// For a variable that has several values, of which the subject may choose.
@@ -128,6 +139,10 @@ impl Evaluator<'_> {
             ("trim", [Known::Text(text)]) => {
                 self.spend(text.size())?;
                 Known::text(text.trimmed())
+            }
+            ("pick", [Known::Subject | Known::Unknown, keys @ ..]) => {
+                let fields = keys.iter().flat_map(|key| [key.clone(), Known::Unknown]);
+                self.map(&Vec::from_iter(fields))
             }
             (name, [first @ Known::Built(_), ..]) if TAKE_AWAY.contains(&name) => first.clone(),
             (name, _) if PASS_ON.contains(&name) && !args.iter().all(Known::is_own) => {
