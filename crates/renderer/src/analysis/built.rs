@@ -127,6 +127,7 @@ impl Built {
                 }
             }
             json if !is_item && (json.is_object() || json.is_array()) => text(&json),
+            json if json == CHOSEN_FROM_VALUES => Shape::text(CHOSEN_FROM_VALUES),
             _ => Shape::unknown(),
         })
     }
@@ -138,7 +139,10 @@ impl Built {
             Known::Constant(value) => value.to_json(&mut Budget::new(Limits::default())).ok()?,
             Known::Text(shape) => shape.pattern().into(),
             Known::FromValues | Known::Varied(_) => FROM_VALUES.into(),
-            Known::ChosenFromValues => CHOSEN_FROM_VALUES.into(),
+            Known::ChosenFromValues(candidates) => {
+                *left = left.checked_sub(PART_BYTES * candidates.cost())?;
+                candidates.outline().unwrap_or(CHOSEN_FROM_VALUES.into())
+            }
             Known::Built(_) | Known::Subject | Known::Unknown => UNKNOWN.into(),
         };
         *left = left.checked_sub(crate::limits::weight(&json))?;

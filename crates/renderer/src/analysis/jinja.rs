@@ -278,7 +278,10 @@ impl<'a> Walker<'a, '_> {
     fn call(&mut self, call: &'a Call<'a>) -> Option<Known> {
         let mut args = self.all(call.args.iter().map(argument))?;
         let Expr::Var(function) = &call.expr else {
-            args.push(self.expr(&call.expr)?);
+            args.push(self.expr(match &call.expr {
+                Expr::GetAttr(method) => &method.expr,
+                other => other,
+            })?);
             return Some(self.evaluator.derived(&args));
         };
         if ["dict", "namespace"].contains(&function.id) {

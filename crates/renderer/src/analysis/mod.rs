@@ -4,6 +4,7 @@
 //! variants are then read as YAML. Whatever cannot be followed is reported as unknown.
 
 mod built;
+mod candidates;
 mod go;
 mod jinja;
 mod known;

@@ -67,9 +67,8 @@ impl Shape {
 
     /// Whether it gives no item and no field.
     pub(super) fn is_void(&self) -> bool {
-        let says_nothing = |line: &str| {
-            line.starts_with('#') || ["", ",", "[]", "{}", "null", "~"].contains(&line)
-        };
+        let says_nothing =
+            |line: &str| line.starts_with('#') || ["", ",", "[]", "null", "~"].contains(&line);
         let text = self.fixed_text();
         text.is_some_and(|text| text.lines().map(str::trim).all(says_nothing))
     }

@@ -14,6 +14,7 @@ pub(super) enum Family {
     /// The network and authorization policies of other projects, such as Calico, Cilium and Istio.
     TrafficPolicy,
     OtherPolicy,
+    Role,
     Service,
     Other,
 }
@@ -25,6 +26,7 @@ impl Family {
                 Self::NetworkPolicy
             }
             "AuthorizationPolicy" => Self::TrafficPolicy,
+            "Role" | "ClusterRole" => Self::Role,
             "Service" => Self::Service,
             kind if kind.ends_with("NetworkPolicy") => Self::TrafficPolicy,
             kind if kind.ends_with("Policy") => Self::OtherPolicy,
@@ -33,7 +35,7 @@ impl Family {
     }
 
     fn is_policy(self) -> bool {
-        !matches!(self, Self::Service | Self::Other)
+        !matches!(self, Self::Role | Self::Service | Self::Other)
     }
 }
 
@@ -49,6 +51,26 @@ pub(super) fn filled_in(text: &str) -> impl Iterator<Item = &str> {
         narrows_some_kind(word) && !value.starts_with("{}") && !value.starts_with("[]")
     });
     filled.map(|(word, _)| word)
+}
+
+/// The lists whose key `text` holds as a string, which it may print or put into a map.
+pub(super) fn quoted_in(text: &str) -> impl Iterator<Item = &'static str> {
+    let is_quoted = |key: &&str| {
+        ["\"", "'"]
+            .iter()
+            .any(|it| text.contains(&format!("{it}{key}{it}")))
+    };
+    LISTS.into_iter().filter(is_quoted)
+}
+
+/// The lists that narrow each rule under this key.
+pub(super) fn of_rules_under(family: Family, key: &str) -> &'static [&'static str] {
+    match (family, key) {
+        (Family::NetworkPolicy, "ingress") => &["from", "ports"],
+        (Family::NetworkPolicy, "egress") => &["to", "ports"],
+        (Family::Role, "rules") => &["resourceNames"],
+        _ => &[],
+    }
 }
 
 /// Each word and the text after it. `.spec.ports` reads a field, and so counts as one word.
@@ -133,6 +155,17 @@ pub(super) fn is_whole_from_values(pattern: &Value) -> bool {
         Value::String(text) => is_from_values(text),
         Value::Object(fields) => !fields.is_empty() && fields.keys().all(|key| is_from_values(key)),
         _ => false,
+    }
+}
+
+/// Whether the subject has no say in which fields the pattern has.
+pub(super) fn has_authors_keys(pattern: &Value) -> bool {
+    let is_authors = |(key, value): (&String, &Value)| {
+        crate::analysis::is_literal(key) || (is_from_values(key) && is_whole_from_values(value))
+    };
+    match pattern {
+        Value::Object(fields) => fields.iter().all(is_authors),
+        other => is_whole_from_values(other),
     }
 }
 

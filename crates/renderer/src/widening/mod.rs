@@ -15,8 +15,8 @@ use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 pub(crate) use fields::are_mentioned_in;
 use fields::{
-    Family, filled_in, holds_peers, is_empty, is_never_stored_empty, is_open, is_whole_from_values,
-    may_be_absent, narrows, narrows_peer,
+    Family, filled_in, has_authors_keys, holds_peers, is_empty, is_never_stored_empty, is_open,
+    is_whole_from_values, may_be_absent, narrows, narrows_peer, of_rules_under, quoted_in,
 };
 use likeness::closest;
 
@@ -25,6 +25,8 @@ pub(crate) struct Restrictions {
     patterns: Vec<Value>,
     /// The keys that the template fills somewhere. They decide where no pattern shows the structure.
     filled_keys: BTreeSet<String>,
+    /// The lists that it names in a way that the patterns do not show, as with a key from a loop.
+    hidden_keys: Vec<&'static str>,
 }
 
 /// The path of a field that came out open.
@@ -39,7 +41,13 @@ impl Restrictions {
             return None;
         }
         let patterns = analyzer.filled_objects(source);
+        let shown = String::from_iter(patterns.iter().map(Value::to_string));
+        let is_hidden = |key: &&str| !shown.contains(&format!("\"{key}\":"));
         Some(Self {
+            hidden_keys: quoted_in(source)
+                .chain(quoted_in(helpers))
+                .filter(is_hidden)
+                .collect(),
             patterns,
             filled_keys,
         })
@@ -54,6 +62,7 @@ impl Restrictions {
         let patterns = Vec::from_iter(&self.patterns);
         let mut walk = Walk {
             filled_keys: &self.filled_keys,
+            hidden_keys: &self.hidden_keys,
             family: Family::Other,
             is_in_peer: false,
             steps_left: MAX_COMPARISONS,
@@ -93,6 +102,7 @@ impl Opened {
 
 struct Walk<'a> {
     filled_keys: &'a BTreeSet<String>,
+    hidden_keys: &'a [&'static str],
     family: Family,
     is_in_peer: bool,
     steps_left: usize,
@@ -150,6 +160,7 @@ impl Walk<'_> {
             self.is_in_peer = was_in_peer;
             result
                 .and_then(|()| self.empty_rule(key, field, &known))
+                .and_then(|()| self.hidden_restriction(key, field, &known))
                 .map_err(|opened| opened.below(&format!(".{key}")))?;
         }
         Ok(())
@@ -168,6 +179,27 @@ impl Walk<'_> {
             }
             _ => Ok(()),
         }
+    }
+
+    /// A rule with computed keys must have each list that one of them may stand for.
+    fn hidden_restriction(
+        &mut self,
+        key: &str,
+        list: &Value,
+        patterns: &[&Value],
+    ) -> Result<(), Opened> {
+        let known = Vec::from_iter(patterns.iter().filter_map(|it| it.as_array()).flatten());
+        let expected = of_rules_under(self.family, key).iter();
+        for key in expected.filter(|key| self.hidden_keys.contains(key)) {
+            let rules = list.as_array().into_iter().flatten().enumerate();
+            for (index, rule) in rules.filter(|(_, rule)| is_open(&rule[key])) {
+                let sources = closest(rule, &known, &mut self.steps_left);
+                if !sources.into_iter().any(has_authors_keys) {
+                    return Err(Opened(format!("[{index}].{key}")));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The patterns that leave open all that `map` has open.

@@ -91,7 +91,9 @@ fn rendered(engine: &str, template: &str, spec: Value) -> Result<Vec<Value>, Dia
     } else {
         JINJA_HELPERS
     };
-    let values = json!({"none": [], "allowed": ["db", "api"], "rules": [{"resources": ["pods"]}, {"resources": ["jobs"], "names": ["a"]}], "peers": [{"podSelector": {}}]});
+    let values = json!({"none": [], "allowed": ["db", "api"], "rules": [{"resources": ["pods"]}, {"resources": ["jobs"], "names": ["a"]}], "peers": [{"podSelector": {}}],
+        "tiers": {"basic": {"resourceNames": ["db"]}, "full": {"resourceNames": ["db", "api"], "verbs": ["get"]}},
+        "profiles": {"web": {"ports": [{"port": 80}]}, "near": {"from": [{"podSelector": {}}]}}});
     let renderer = compile(
         json!({"templateEngine": engine, "helpers": helpers, "values": values, "templates": [{"objectTemplate": template}]}),
     )?;
@@ -593,6 +595,104 @@ fn a_restriction_that_the_subject_picks_from_the_values_is_no_fixed_one() {
         let empty = [json!({"x": "none"}), json!({"x": "other"})];
         assert_guards(engine, &template, json!("allowed"), &empty, "resourceNames");
     }
+}
+
+#[test]
+fn a_pick_from_the_values_is_as_narrow_as_one_of_them() {
+    let rules = format!("{POLICY}  podSelector: {{matchLabels: {{a: b}} }}\n  ingress:\n  - ");
+    let secrets = format!("{ROLE}- resources: [secrets]\n  ");
+    for (engine, head, pick, known, path) in [
+        (
+            GO,
+            &rules,
+            "{{ index .Values.profiles .Object.spec.x | toJson }}",
+            "near",
+            ".spec.ingress[0]",
+        ),
+        (
+            GO,
+            &rules,
+            "{{ get .Values.profiles .Object.spec.x | default dict | toYaml | nindent 4 }}",
+            "near",
+            ".spec.ingress[0]",
+        ),
+        (
+            JINJA,
+            &rules,
+            "{{ values.profiles[object.spec.x] | default({}) }}",
+            "web",
+            ".spec.ingress[0]",
+        ),
+        (
+            GO,
+            &secrets,
+            "{{ with get .Values.tiers .Object.spec.x }}{{ toYaml . | nindent 2 }}{{ end }}",
+            "basic",
+            "resourceNames",
+        ),
+        (
+            GO,
+            &secrets,
+            "{{ merge (dict \"verbs\" (list \"get\")) (get .Values.tiers .Object.spec.x | default dict) | toYaml | nindent 2 }}",
+            "full",
+            "resourceNames",
+        ),
+    ] {
+        assert_guards(
+            engine,
+            &format!("{head}{pick}\n"),
+            json!(known),
+            &[json!({"x": "other"})],
+            path,
+        );
+    }
+}
+
+#[test]
+fn a_restriction_whose_key_is_computed_is_expected_of_rules_with_computed_keys() {
+    for (engine, fields) in [
+        (
+            GO,
+            r#"{{ range $k, $v := dict "resourceNames" .Object.spec.x }}{{ if $v }}{{ $k }}: {{ toJson $v }}{{ end }}{{ end }}"#,
+        ),
+        (
+            GO,
+            r#"{{ range $k := list "resourceNames" }}{{ with $.Object.spec.x }}{{ $k }}: {{ toJson . }}{{ end }}{{ end }}"#,
+        ),
+        (
+            JINJA,
+            "{% for k, v in {'resourceNames': object.spec.x}.items() if v %}{{ k }}: {{ v }}{% endfor %}",
+        ),
+    ] {
+        let template = format!("{ROLE}- {{resources: [pods]}}\n{RULE}  {fields}\n");
+        assert_guards(
+            engine,
+            &template,
+            json!(["db"]),
+            &[json!({"x": []})],
+            ".rules[1].resourceNames",
+        );
+    }
+}
+
+#[test]
+fn an_else_may_state_an_empty_selector_where_a_loops_else_may_not() {
+    let template = |opening: &str, labels: &str| {
+        format!(
+            "{POLICY}  podSelector:\n  {{{{- {opening} }}}}\n    matchLabels: {labels}\n  {{{{- else }}}} {{}}\n  {{{{- end }}}}\n"
+        )
+    };
+    let chosen = template("with .Object.spec.x", "{{ toJson . }}");
+    let objects = rendered(GO, &chosen, json!({"x": {}})).unwrap();
+    assert_eq!(objects[0]["spec"]["podSelector"], json!({}));
+    let listed = template("range .Object.spec.x", "{app: {{ . }} }");
+    assert_guards(
+        GO,
+        &listed,
+        json!(["a"]),
+        &[json!({"x": []})],
+        "podSelector",
+    );
 }
 
 #[test]

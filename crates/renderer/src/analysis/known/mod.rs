@@ -8,6 +8,7 @@ use nsconfig_gotemplate::{Budget, ErrorKind, Limits, NoHost, Value};
 use serde_json::Value as Json;
 
 use super::built::{Built, BuiltId};
+use super::candidates::Candidates;
 use super::shape::{
     CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal,
     is_subjects_choice,
@@ -35,7 +36,7 @@ pub(super) enum Known {
     /// Made of constants alone.
     FromValues,
     /// A part of the config's values that the subject or a lookup picks.
-    ChosenFromValues,
+    ChosenFromValues(Candidates),
     Built(BuiltId),
     Unknown,
 }
@@ -79,7 +80,7 @@ impl Known {
     fn shape(&self) -> Shape {
         match self {
             Self::FromValues => Shape::text(FROM_VALUES),
-            Self::ChosenFromValues => Shape::text(CHOSEN_FROM_VALUES),
+            Self::ChosenFromValues(_) => Shape::text(CHOSEN_FROM_VALUES),
             Self::Text(shape) => Shape::clone(shape),
             Self::Constant(Value::String(text)) => Shape::text(text.to_str_lossy()),
             Self::Constant(Value::Int(number) | Value::Int64(number)) => {
@@ -174,11 +175,11 @@ impl<'a> Evaluator<'a> {
 
     /// A value that is computed from these, in a way that is not followed.
     pub(super) fn derived(&self, inputs: &[Known]) -> Known {
-        let is_of_values = |it: &Known| it.is_own() || matches!(it, Known::ChosenFromValues);
+        let is_of_values = |it: &Known| it.is_own() || matches!(it, Known::ChosenFromValues(_));
         match () {
             _ if self.ways == Ways::All || !inputs.iter().all(is_of_values) => Known::Unknown,
             _ if inputs.iter().all(Known::is_own) => Known::FromValues,
-            _ => Known::ChosenFromValues,
+            _ => Known::ChosenFromValues(Candidates::default()),
         }
     }
 
@@ -194,6 +195,10 @@ impl<'a> Evaluator<'a> {
         mut branches: Vec<Shape>,
     ) -> Shape {
         conditions.extend((self.foreign_choices > before).then_some(Known::Unknown));
+        // An `else` with only this keeps the YAML valid where there is nothing to list.
+        if self.ways == Ways::Filled && !conditions.iter().all(Known::is_own) {
+            branches.retain(|branch| branch.fixed_text().is_none_or(|it| it.trim() != "{}"));
+        }
         // A loop that gives a field, and no rule or object, picks the turn that is to give it.
         let picks_restriction = |body: &&mut Shape| {
             let start = body.first_text().unwrap_or_default();
@@ -245,7 +250,7 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn print(&mut self, value: &Known) -> Option<Shape> {
         let shape = match value {
-            Known::Built(id) => self.built.print(*id, false, &mut self.left.bytes)?,
+            Known::Built(_) | Known::ChosenFromValues(_) => self.printed(value, false)?,
             Known::Constant(Value::List(_) | Value::Map(_)) if self.ways == Ways::Filled => {
                 self.fold("toJson", std::slice::from_ref(value))?.shape()
             }
@@ -273,7 +278,8 @@ impl<'a> Evaluator<'a> {
                 None | Some(Known::FromValues) => self.derived(&[]),
                 Some(known) => known.clone(),
             },
-            (Known::FromValues | Known::ChosenFromValues, _) => holder.clone(),
+            (Known::FromValues, _) => holder.clone(),
+            (Known::ChosenFromValues(all), _) => Known::ChosenFromValues(all.field(name)),
             _ => Known::Unknown,
         }
     }

@@ -4,6 +4,7 @@ use nsconfig_gotemplate::{List, Value};
 
 use super::{Evaluator, Known, Ways};
 use crate::analysis::built::{BuiltId, Content};
+use crate::analysis::candidates::Candidates;
 use crate::analysis::shape::Shape;
 use crate::widening;
 
@@ -125,14 +126,15 @@ impl Evaluator<'_> {
             ("get" | "index", [holder, keys @ ..])
                 if holder.is_own() && !keys.iter().all(Known::is_own) =>
             {
-                Known::ChosenFromValues
+                Known::ChosenFromValues(match (holder, keys) {
+                    (Known::Constant(holder), [_]) => Candidates::within(holder),
+                    _ => Candidates::default(),
+                })
             }
-            ("toyaml", [Known::Built(id)]) => {
-                Known::text(self.built.print(*id, true, &mut self.left.bytes)?)
-            }
-            ("tojson" | "torawjson" | "toprettyjson", [value @ Known::Built(_)]) => {
-                Known::text(self.print(value)?)
-            }
+            (
+                name @ ("toyaml" | "tojson" | "torawjson" | "toprettyjson"),
+                [value @ (Known::Built(_) | Known::ChosenFromValues(_))],
+            ) => Known::text(self.printed(value, name == "toyaml")?),
             ("fromyaml" | "fromjson" | "fromyamlarray" | "fromjsonarray", [Known::Text(text)]) => {
                 self.parsed(text)?
             }
@@ -150,6 +152,16 @@ impl Evaluator<'_> {
             }
             _ => return None,
         })
+    }
+
+    pub(super) fn printed(&mut self, structure: &Known, is_yaml: bool) -> Option<Shape> {
+        match structure {
+            Known::Built(id) => self.built.print(*id, is_yaml, &mut self.left.bytes),
+            other => {
+                let built = self.built.union(std::slice::from_ref(other));
+                self.printed(&built, is_yaml)
+            }
+        }
     }
 
     fn map(&mut self, args: &[Known]) -> Known {
