@@ -127,7 +127,9 @@ impl Built {
                 }
             }
             json if !is_item && (json.is_object() || json.is_array()) => text(&json),
-            json if json == CHOSEN_FROM_VALUES => Shape::text(CHOSEN_FROM_VALUES),
+            Json::String(text) if [FROM_VALUES, CHOSEN_FROM_VALUES].contains(&&*text) => {
+                Shape::text(text)
+            }
             _ => Shape::unknown(),
         })
     }

@@ -31,12 +31,14 @@ impl Candidates {
         Self(Option::from_iter(fields).unwrap_or_default())
     }
 
-    /// The fields that a pick may have, where each candidate is a map with some. Those that all fill are expected.
+    /// The fields that a pick may have, where each candidate is a map. Those that all fill are expected.
     pub(super) fn outline(&self) -> Option<Json> {
         let mut filled = BTreeMap::<String, usize>::new();
         for candidate in self.0.iter() {
             let entries = match candidate {
-                Value::Map(map) if (1..=MOST).contains(&map.len()) => map.entries(),
+                // The author offers one that is open.
+                Value::Map(map) if map.is_empty() => return Some(FROM_VALUES.into()),
+                Value::Map(map) if map.len() <= MOST => map.entries(),
                 _ => return None,
             };
             for (key, value) in entries.iter() {

@@ -108,6 +108,7 @@ impl<'a> Analyzer<'a> {
     /// The objects that an `objectTemplate` gives when no data from the subject or a lookup is missing or empty.
     pub(crate) fn filled_objects(&mut self, source: &str) -> Vec<Value> {
         let (shape, analysis) = self.shape(source, Ways::Filled);
+        let shape = shape.with_one_form(&crate::widening::leading_in);
         let variants = self.with_variants(&shape, analysis).variants;
         let mut seen = HashSet::new();
         let objects = variants.into_iter().flatten();

@@ -30,6 +30,28 @@ pub(super) enum Part {
     OneOf(Vec<Shape>),
 }
 
+impl Part {
+    /// Blanks do not count.
+    fn is_text(&self) -> bool {
+        matches!(self, Self::Text(text) if !text.trim().is_empty())
+    }
+}
+
+/// The branches of these choices that give something.
+fn forms_in(parts: &[Part]) -> Vec<&Shape> {
+    let branches = parts.iter().flat_map(|part| match part {
+        Part::OneOf(branches) => &branches[..],
+        Part::Text(_) => &[],
+    });
+    let forms = branches.filter(|it| !it.is_void());
+    forms
+        .flat_map(|it| match it.is_only_choices() {
+            true => forms_in(&it.0),
+            false => vec![it],
+        })
+        .collect()
+}
+
 impl Shape {
     pub(super) fn text(text: impl Into<String>) -> Self {
         Self(vec![Part::Text(text.into())])
@@ -83,8 +105,7 @@ impl Shape {
 
     /// Whether it has no text beside its choices.
     pub(super) fn is_only_choices(&self) -> bool {
-        let has_text = |part: &Part| matches!(part, Part::Text(text) if !text.trim().is_empty());
-        !self.0.iter().any(has_text)
+        !self.0.iter().any(Part::is_text)
     }
 
     /// Without white space at its start. At its end, that does not change what YAML reads.
@@ -126,6 +147,25 @@ impl Shape {
                 branches.iter_mut().for_each(Self::fill_throughout);
             }
         }
+    }
+
+    /// Where choices that stand together give one field in several forms, takes away the way that gives none.
+    pub(super) fn with_one_form(&self, field_of: &dyn Fn(&str) -> Option<&str>) -> Self {
+        let inner = |branch: &Self| branch.with_one_form(field_of);
+        let mut parts = Vec::new();
+        for run in self.0.chunk_by(|a, b| !a.is_text() && !b.is_text()) {
+            let forms = forms_in(run);
+            let mut fields = forms.iter().map(|it| it.first_text().and_then(field_of));
+            let first = fields.next().flatten();
+            let is_one_field = forms.len() > 1 && first.is_some() && fields.all(|it| it == first);
+            let mut joined = is_one_field.then(|| forms.into_iter().map(inner).collect());
+            parts.extend(run.iter().filter_map(|part| match part {
+                Part::OneOf(_) if is_one_field => joined.take().map(Part::OneOf),
+                Part::OneOf(branches) => Some(Part::OneOf(branches.iter().map(inner).collect())),
+                text => Some(text.clone()),
+            }));
+        }
+        Self(parts)
     }
 
     pub(super) fn parts(&self) -> &[Part] {

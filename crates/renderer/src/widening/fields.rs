@@ -26,6 +26,7 @@ impl Family {
                 Self::NetworkPolicy
             }
             "AuthorizationPolicy" => Self::TrafficPolicy,
+            "ReferenceGrant" => Self::OtherPolicy,
             "Role" | "ClusterRole" => Self::Role,
             "Service" => Self::Service,
             kind if kind.ends_with("NetworkPolicy") => Self::TrafficPolicy,
@@ -42,6 +43,12 @@ impl Family {
 /// Whether a template with this text can have such a field at all.
 pub(crate) fn are_mentioned_in(text: &str) -> bool {
     words(text).any(|(word, _)| narrows_some_kind(word))
+}
+
+/// The key of such a field that the text begins with.
+pub(crate) fn leading_in(text: &str) -> Option<&str> {
+    let key = text.split_once(':')?.0.trim().trim_matches([',', ' ', '"']);
+    Some(key).filter(|key| key.chars().all(char::is_alphanumeric) && narrows_some_kind(key))
 }
 
 /// The keys of such fields that `text` spells out, but for those that it states to be empty.
@@ -113,7 +120,7 @@ pub(super) fn holds_peers(family: Family, key: &str) -> bool {
         rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
     };
     match family {
-        Family::TrafficPolicy if ["rules", "ingress", "egress"].contains(&key) => true,
+        Family::TrafficPolicy if ["rules", "ingress", "egress", "subject"].contains(&key) => true,
         Family::TrafficPolicy | Family::OtherPolicy => is_direction("from") || is_direction("to"),
         _ => false,
     }
@@ -123,7 +130,7 @@ pub(super) fn holds_peers(family: Family, key: &str) -> bool {
 pub(super) fn narrows_peer(key: &str) -> bool {
     crate::analysis::is_literal(key)
         && !["not", "except"].iter().any(|start| key.starts_with(start))
-        && !["matchExpressions", "metadata", "description"].contains(&key)
+        && !["matchExpressions", "metadata", "description", "group"].contains(&key)
 }
 
 /// Whether leaving it out is narrower than leaving it empty: a NetworkPolicy's peer then stays in its own namespace.

@@ -13,12 +13,15 @@ use serde_json::Value;
 use crate::analysis::Analyzer;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
-pub(crate) use fields::are_mentioned_in;
 use fields::{
     Family, filled_in, has_authors_keys, holds_peers, is_empty, is_never_stored_empty, is_open,
     is_whole_from_values, may_be_absent, narrows, narrows_peer, of_rules_under, quoted_in,
 };
+pub(crate) use fields::{are_mentioned_in, leading_in};
 use likeness::closest;
+
+/// A template with one of these may have restrictions whose keys it does not spell out.
+const SIGNS: [&str; 3] = ["Policy", "ReferenceGrant", "rules"];
 
 /// The restrictions of one template.
 pub(crate) struct Restrictions {
@@ -37,7 +40,7 @@ impl Restrictions {
     pub(crate) fn of(source: &str, helpers: &str, analyzer: &mut Analyzer) -> Option<Self> {
         let keys = filled_in(source).chain(filled_in(helpers));
         let filled_keys = BTreeSet::from_iter(keys.map(str::to_owned));
-        if filled_keys.is_empty() && !source.contains("Policy") && !source.contains("rules") {
+        if filled_keys.is_empty() && !SIGNS.iter().any(|it| source.contains(it)) {
             return None;
         }
         let patterns = analyzer.filled_objects(source);

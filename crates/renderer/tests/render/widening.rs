@@ -92,6 +92,7 @@ fn rendered(engine: &str, template: &str, spec: Value) -> Result<Vec<Value>, Dia
         JINJA_HELPERS
     };
     let values = json!({"none": [], "allowed": ["db", "api"], "rules": [{"resources": ["pods"]}, {"resources": ["jobs"], "names": ["a"]}], "peers": [{"podSelector": {}}],
+        "scopes": {"all": {}, "web": {"matchLabels": {"app": "web"}}},
         "tiers": {"basic": {"resourceNames": ["db"]}, "full": {"resourceNames": ["db", "api"], "verbs": ["get"]}},
         "profiles": {"web": {"ports": [{"port": 80}]}, "near": {"from": [{"podSelector": {}}]}}});
     let renderer = compile(
@@ -513,6 +514,20 @@ fn a_peer_of_another_projects_policy_fails_when_a_field_comes_out_empty() {
             "nets",
         ),
         (
+            "AdminNetworkPolicy",
+            format!("subject: {{namespaces: {{matchLabels: {x} }} }}"),
+            json!({"a": "b"}),
+            json!({}),
+            "namespaces",
+        ),
+        (
+            "ReferenceGrant",
+            format!("to: [{{group: '', kind: Service, name: {x} }}]"),
+            json!("tls"),
+            json!(null),
+            "name",
+        ),
+        (
             "ClusterResourceQuota",
             format!("selector: {{labels: {{matchLabels: {x} }} }}"),
             json!({"a": "b"}),
@@ -692,6 +707,64 @@ fn an_else_may_state_an_empty_selector_where_a_loops_else_may_not() {
         json!(["a"]),
         &[json!({"x": []})],
         "podSelector",
+    );
+}
+
+#[test]
+fn a_restriction_with_several_forms_fails_when_the_subject_takes_none() {
+    let (dev, prod) = ("resourceNames: [dev]", "resourceNames: [prod]");
+    for (engine, fields) in [
+        (
+            GO,
+            format!(
+                "{{{{ if eq .Object.spec.x 1 }}}}{dev}{{{{ else if eq .Object.spec.x 2 }}}}{prod}{{{{ end }}}}"
+            ),
+        ),
+        (
+            GO,
+            format!(
+                "{{{{ if eq .Object.spec.x 1 }}}}\n  {dev}\n  {{{{ end }}}}\n  {{{{ if eq .Object.spec.x 2 }}}}\n  {prod}\n  {{{{ end }}}}"
+            ),
+        ),
+        (
+            JINJA,
+            format!(
+                "{{% if object.spec.x == 1 %}}{dev}{{% elif object.spec.x == 2 %}}{prod}{{% endif %}}"
+            ),
+        ),
+    ] {
+        let template = format!("{ROLE}{RULE}  {fields}\n");
+        assert_guards(
+            engine,
+            &template,
+            json!(2),
+            &[json!({"x": 3})],
+            "resourceNames",
+        );
+    }
+}
+
+#[test]
+fn what_the_values_leave_open_in_a_pick_stays_open() {
+    let names = "{{ with .names }}, resourceNames: {{ toJson . }}{{ end }}";
+    let rules = format!(
+        "{ROLE}{{{{ range index .Values .Object.spec.x }}}}\n- {{resources: {{{{ toJson .resources }}}}{names} }}{{{{ end }}}}"
+    );
+    let objects = rendered(GO, &rules, json!({"x": "rules"})).unwrap();
+    assert_eq!(objects[0]["rules"][0], json!({"resources": ["pods"]}));
+    let selector =
+        format!("{POLICY}  podSelector: {{{{ index .Values.scopes .Object.spec.x | toJson }}}}");
+    let objects = rendered(GO, &selector, json!({"x": "all"})).unwrap();
+    assert_eq!(objects[0]["spec"]["podSelector"], json!({}));
+    let listed = format!(
+        "{ROLE}{RULE}  resourceNames:{{{{ range index .Values .Object.spec.x }}}}\n  - {{{{ . }}}}{{{{ end }}}}"
+    );
+    assert_guards(
+        GO,
+        &listed,
+        json!("allowed"),
+        &[json!({"x": "none"})],
+        "resourceNames",
     );
 }
 

@@ -52,6 +52,8 @@ impl Evaluator<'_> {
         match list {
             Known::Built(id) => (self.built.items(*id))
                 .unwrap_or_else(|| vec![self.built.create([Content::OneOf(*id)])]),
+            // The subject picks the list, and the author has written its items.
+            Known::ChosenFromValues(_) => vec![Known::FromValues],
             _ => vec![self.derived(std::slice::from_ref(list))],
         }
     }
