@@ -28,6 +28,7 @@ pub const KEY_SECRET: &str = "nsconfig-key";
 pub const KEY_LABEL: &str = "nsconfig.io/key";
 /// Begins the name of every label and annotation that nsconfig writes.
 pub const MARK_PREFIX: &str = "nsconfig.io/";
+pub const MANAGED_LABEL: &str = "nsconfig.io/managed";
 pub const RETAINED_LABEL: &str = "nsconfig.io/retained";
 
 fn installation() -> Settings {

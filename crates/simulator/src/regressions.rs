@@ -33,6 +33,30 @@ static REGRESSIONS: &[Regression] = &[
         },
     ),
     (
+        "a rival takes an object whose holder is briefly absent",
+        || generate(11954),
+    ),
+    (
+        "a rival takes an object whose holder is in a forced sync",
+        || generate(12293),
+    ),
+    (
+        "a retry makes a subject's condition name another object",
+        || generate(10921),
+    ),
+    (
+        "a restart makes a subject's condition name another config",
+        || generate(10375),
+    ),
+    (
+        "a terminating subject's condition keeps asking for a right",
+        || generate(10425),
+    ),
+    (
+        "a ResourceConfig repairs nothing while an edit of its account waits",
+        || generate(12951),
+    ),
+    (
         "subjects that share a default account lose it to `Refuse`",
         || generate(6611),
     ),

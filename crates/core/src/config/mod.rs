@@ -179,7 +179,11 @@ impl Config {
     fn with_parsed_spec(&self, spec: Value) -> Option<Self> {
         let metadata =
             json!({"name": self.id.name(), "uid": self.uid, "creationTimestamp": self.created});
-        Self::compile_as(&self.id, &json!({"metadata": metadata, "spec": spec})).ok()
+        let object = json!({"metadata": metadata, "spec": spec});
+        let mut earlier = Self::compile_as(&self.id, &object).ok()?;
+        // Only the present account's list of subjects is kept up.
+        earlier.subjects.read_with_account_of(&self.subjects);
+        Some(earlier)
     }
 
     /// An earlier revision must not gain this one's rights.

@@ -47,6 +47,10 @@ impl SubjectType {
         &TYPE
     }
 
+    pub(super) fn read_with_account_of(&mut self, other: &Self) {
+        self.stated_account.clone_from(&other.stated_account);
+    }
+
     pub fn kind(&self) -> Kind {
         Kind::of(&self.api_version, &self.kind)
     }

@@ -210,6 +210,11 @@ impl Aggregate {
                 .members
                 .get(name)
                 .is_some_and(AggregateMember::may_be_written);
+        let was_dropout = self.dropouts.contains_key(name);
+        // A subject that cannot be matched keeps its own objects, also where it had just left.
+        if membership == Membership::Undecided {
+            self.dropouts.remove(name);
+        }
         // A revoked right takes nothing away.
         let membership = match membership {
             Membership::Hidden if was_written => {
@@ -243,7 +248,6 @@ impl Aggregate {
         if doubt.is_some() {
             self.invalidate(now);
         }
-        let was_dropout = self.dropouts.contains_key(name);
         let may_be_written = self.members.get(name).map(AggregateMember::may_be_written);
         match (membership, subject) {
             (Membership::Selected, Some(subject)) => {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use nsconfig_object::{
     Access, ConfigId, DesiredObject, Goal, Leaver, Mark, Name, ObjectKey, Pair, Problem, Reason,
-    SubjectIdentity, Tenant, Visitor, retains,
+    SubjectIdentity, Tenant, Time, Visitor, retains,
 };
 
 use super::View;
@@ -48,7 +48,8 @@ pub struct Admission {
     pub reverts: bool,
 }
 
-pub fn admit(view: View, key: &ObjectKey) -> Admission {
+/// `withdrawn_at` is when a pair stopped rendering the object, unless pruning has let that go already.
+pub fn admit(view: View, key: &ObjectKey, withdrawn_at: Option<Time>) -> Admission {
     let mut admission = Admission::default();
     let mut admitted = Vec::new();
     let obstacle = view.namespace_problem(key);
@@ -80,7 +81,7 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
             admission.hold_back(pair, suspension.until.map(Waiting::Time));
             continue;
         }
-        if awaits_higher_priority(view, key, claim) {
+        if awaits_better(view, key, claim) {
             admission.keeps_alive |= keeps(&pair);
             admission.awaits_render = true;
             admission.wait_for(Some(Waiting::Time(view.now + SHARERS_PAUSE)));
@@ -89,6 +90,11 @@ pub fn admit(view: View, key: &ObjectKey) -> Admission {
         if awaits_sharers(view, key, &pair) {
             admission.keeps_alive |= keeps(&pair);
             admission.hold_back(pair, Some(Waiting::Time(view.now + SHARERS_PAUSE)));
+            continue;
+        }
+        if let Some((conflict, end)) = awaits_holder(view, key, &pair, withdrawn_at) {
+            admission.refused.push((pair, conflict.clone()));
+            admission.wait_for(Some(Waiting::Time(end)));
             continue;
         }
         if has_lapsed(view, key, claim) {
@@ -161,8 +167,8 @@ fn awaits_sharers(view: View, key: &ObjectKey, pair: &Pair) -> bool {
             || view.desired.troubles(id).any(awaits_first_render))
 }
 
-/// After a restart, a pair that overrides this one may be still to be rendered, or to have its rights reviewed.
-fn awaits_higher_priority(view: View, key: &ObjectKey, claim: &Claim) -> bool {
+/// After a restart, a pair that overrides this one or came before it may be still to be rendered, or to have its rights reviewed.
+fn awaits_better(view: View, key: &ObjectKey, claim: &Claim) -> bool {
     let priority_of = |mark: &Mark| mark.details().priority.unwrap_or(0);
     let marks = || view.observed.marks(key).filter(|mark| mark.is_enforced());
     let is_awaited = |Mark { pair, .. }: &Mark| match view.desired.claims().get(key, pair) {
@@ -177,8 +183,35 @@ fn awaits_higher_priority(view: View, key: &ObjectKey, claim: &Claim) -> bool {
                         .is_behind_for(&pair.config, &pair.subject, view.now))
         }
     };
-    let own = marks().find(|mark| mark.pair == claim.pair);
-    own.is_some_and(|own| marks().any(|it| priority_of(it) > priority_of(own) && is_awaited(it)))
+    match marks().find(|mark| mark.pair == claim.pair) {
+        Some(own) => marks().any(|it| priority_of(it) > priority_of(own) && is_awaited(it)),
+        None => marks().any(is_awaited),
+    }
+}
+
+/// A holder that has left may return within the grace period, so its rival's conflict lasts until then.
+fn awaits_holder<'a>(
+    view: View<'a>,
+    key: &ObjectKey,
+    pair: &Pair,
+    withdrawn_at: Option<Time>,
+) -> Option<(&'a Problem, Time)> {
+    let mut problems = view.schedule.problems(key).iter();
+    let (_, conflict) =
+        problems.find(|(failed, it)| failed == pair && it.reason == Reason::Conflict)?;
+    let end_of_grace = |mark: &Mark| {
+        let id = &mark.pair.config;
+        let is_heir = || pair.config.is_namesake_of(id) || view.states.is_heir(&pair.config, id);
+        let left_at = match view.configs.mode(id) {
+            Mode::Missing(_) if !is_heir() => view.configs.missing_since(id),
+            Mode::Active(_) if view.desired.claims().get(key, &mark.pair).is_none() => withdrawn_at,
+            _ => None,
+        };
+        Some(left_at.filter(|_| may_have_say(view, id, key))? + view.configs.grace(id))
+    };
+    let holders = view.observed.marks(key).filter(|mark| mark.is_enforced());
+    let end = holders.filter_map(end_of_grace).max()?;
+    (view.now < end && !view.is_preview()).then_some((conflict, end))
 }
 
 fn is_home_due(view: View, key: &ObjectKey) -> bool {

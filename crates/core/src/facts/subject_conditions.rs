@@ -165,12 +165,11 @@ fn of_pair(view: View, pair: &Pair) -> Verdict {
     if view.desired.claimed_by(pair).is_none() {
         return Verdict::Unselected;
     }
-    let waiting = |reason, text: &str| Verdict::Unwell(Cause::new(id, reason, text));
     if view
         .subject(pair)
         .is_some_and(|subject| subject.terminating)
     {
-        return waiting("Terminating", "the subject is being deleted");
+        return Verdict::Unwell(Cause::terminating(id));
     }
     if trouble.is_some_and(|trouble| trouble.is_incomplete()) {
         // It may be failing, and only seem to wait while what it comes after is written again.
@@ -191,7 +190,7 @@ fn of_pair(view: View, pair: &Pair) -> Verdict {
         .into_iter()
         .chain(waiting)
         .map(|(key, claim)| of_object(view, key, claim));
-    verdicts.fold(Verdict::Well, Verdict::or_worse)
+    Verdict::worst(&Vec::from_iter(verdicts.chain([Verdict::Well])))
 }
 
 fn failed(view: View, pair: &Pair, key: Option<&ObjectKey>, problem: &Problem) -> Verdict {

@@ -23,7 +23,9 @@ const MOST_ENTRIES: usize = 500;
 const MOST_BYTES: usize = 512 << 10;
 /// Changes gather for this long for each page that was last saved, so that saves stay a small share of all requests.
 const PAUSE_PER_PAGE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+const USUAL_LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// With a fixed pause, a roll-out's saves would grow with the square of the fleet.
+const LEAST_PAUSE_PER_PAGE: Duration = Duration::from_millis(50);
 
 /// The first key of a page. The first page has none.
 type Start = Option<ObjectKey>;
@@ -210,7 +212,9 @@ impl Inventory {
         }
         if !due.is_empty() {
             self.pages.flushed_at = now;
-            self.pages.pause = LONGEST_PAUSE.min(PAUSE_PER_PAGE * due.len() as u32);
+            let count = due.len() as u32;
+            let usual = USUAL_LONGEST_PAUSE.min(PAUSE_PER_PAGE * count);
+            self.pages.pause = usual.max(LEAST_PAUSE_PER_PAGE * count);
         }
         due
     }

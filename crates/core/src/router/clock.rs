@@ -118,7 +118,7 @@ impl Router {
         if self.has_started {
             self.save_what_is_due();
         }
-        self.schedule.places().is_empty() && !self.store.is_saving_any()
+        self.schedule.places().is_empty() && self.store.saves_under_way() == 0
     }
 
     /// What must be done for the events and steps so far.

@@ -78,6 +78,9 @@ impl Router {
     pub fn finish_save(&mut self, address: &Address, result: Result<Saved, Problem>) {
         let was_told = self.store.problem(address).is_some();
         let next = self.store.finish(address, &result, self.now);
+        if result.is_ok() {
+            self.schedule.note_served(self.now);
+        }
         match result {
             Ok(Saved::Done(shown)) if shown.is_deleted => self.follow_loss(address, &Value::Null),
             Ok(Saved::Done(shown)) => self.take_up(address, &shown.object, false),
@@ -213,7 +216,12 @@ impl Router {
     pub fn take_saves(&mut self, is_listed: impl Fn(Shelf) -> bool) -> Vec<(Save, Option<Record>)> {
         self.touch_what_changed();
         let mut saves = Vec::new();
+        let most = self.schedule.places().most_saves();
         for address in self.store.take_due(is_listed, self.now) {
+            if self.store.saves_under_way() >= most {
+                self.store.touch(address);
+                continue;
+            }
             let (wanted, record) = self.document(&address);
             let object = match wanted {
                 Wanted::Object(object) => Some(object),

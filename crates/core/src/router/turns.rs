@@ -52,7 +52,12 @@ impl Router {
         if is_unreachable && self.observed.is_unsure(key) {
             self.record(key, None, turn.priority);
         }
-        let mut admission = admit(self.view(), key);
+        let unreleased = self
+            .prune
+            .stray(key)
+            .filter(|(_, released)| released.is_none());
+        let withdrawn_at = unreleased.and_then(|(circumstances, _)| circumstances.withdrawn_at);
+        let mut admission = admit(self.view(), key, withdrawn_at);
         let is_decided = admission.waits_for != Some(Waiting::Clearance);
         if is_decided && self.desired.forfeit(key, &admission.forfeited) {
             self.prune.reconsider(&view!(self), key);

@@ -368,6 +368,14 @@ impl Schedule {
         self.writes.note(key, pair, cause, now);
     }
 
+    /// The server has taken a request, so the objects that it throttled need wait no longer.
+    pub(crate) fn note_served(&mut self, now: Time) {
+        self.places.note_served(now);
+        for end in std::mem::take(&mut self.throttled) {
+            self.wake(&Waiting::Time(end), now);
+        }
+    }
+
     /// Ends a turn, and returns whether its problems are news.
     pub(crate) fn finish(
         &mut self,
@@ -389,7 +397,8 @@ impl Schedule {
         // unless the server takes another's request sooner.
         let throttled_for = verdict.was_throttled.then_some(verdict.retry_after);
         if let Some(pause) = throttled_for {
-            let end = (!pause.is_zero()).then(|| now + pause);
+            let waits = !pause.is_zero() && !self.places.was_overtaken(key);
+            let end = waits.then(|| now + pause);
             while self
                 .throttled
                 .pop_front_if(|earlier| *earlier <= now)
@@ -456,9 +465,7 @@ impl Schedule {
                 .first(&Waiting::Place(lane, key.kind.clone()), count);
             self.requeue(next, now);
             if throttled_for.is_none() {
-                for end in std::mem::take(&mut self.throttled) {
-                    self.wake(&Waiting::Time(end), now);
-                }
+                self.note_served(now);
             }
             // One success shows that the cure has come.
             if let Some(cause) = old_cause.filter(|_| has_recovered) {

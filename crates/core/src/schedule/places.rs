@@ -28,6 +28,8 @@ pub struct Places {
     /// Moving averages.
     turn_times: BTreeMap<Lane, Duration>,
     fastest_turns: BTreeMap<Lane, Duration>,
+    /// When the server last took a request of ours.
+    last_served: Time,
 }
 
 impl Places {
@@ -39,6 +41,7 @@ impl Places {
             hanging: BTreeMap::new(),
             turn_times: BTreeMap::new(),
             fastest_turns: BTreeMap::new(),
+            last_served: Time::default(),
         }
     }
 
@@ -81,6 +84,24 @@ impl Places {
     /// However much hangs, a config keeps a few places for its other kinds.
     pub(super) fn has_room_for_lane(&self, lane: &Lane, priority: Priority) -> bool {
         !self.is_crowded(lane, priority) || self.moving_in(lane) < self.few()
+    }
+
+    /// Saves take no place, so where the server has few seats they must leave most to the turns.
+    pub fn most_saves(&self) -> usize {
+        match self.window.is_limited() {
+            true => self.few(),
+            false => usize::MAX,
+        }
+    }
+
+    /// Whether the server has taken another request of ours since the object's turn began.
+    pub(super) fn was_overtaken(&self, key: &ObjectKey) -> bool {
+        let began = self.taken.get(key).map(|(_, began)| *began);
+        began.is_some_and(|began| began < self.last_served)
+    }
+
+    pub(super) fn note_served(&mut self, now: Time) {
+        self.last_served = now;
     }
 
     fn few(&self) -> usize {

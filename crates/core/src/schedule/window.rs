@@ -41,6 +41,11 @@ impl Window {
         self.width as usize
     }
 
+    /// Whether the server has refused requests at about this width.
+    pub fn is_limited(&self) -> bool {
+        self.refused_width.is_finite()
+    }
+
     pub fn pause_end(&self) -> Option<Time> {
         self.paused_until
     }
@@ -58,7 +63,7 @@ impl Window {
         } else if in_use < self.width() / 2 && self.width >= USUAL_WIDTH {
             0.0
         } else if self.width + 1.0 < self.refused_width {
-            if self.refused_width.is_finite() {
+            if self.is_limited() {
                 1.0 / self.width
             } else {
                 1.0

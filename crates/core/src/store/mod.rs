@@ -105,6 +105,7 @@ pub struct Store {
     slots: BTreeMap<Address, Slot>,
     /// What their owners want may differ from what is stored.
     touched: BTreeSet<Address>,
+    saves_under_way: usize,
 }
 
 fn content_of(object: &Value) -> Digest {
@@ -137,8 +138,8 @@ impl Store {
         self.slots.get(address).is_some_and(|slot| slot.is_saving)
     }
 
-    pub fn is_saving_any(&self) -> bool {
-        self.slots.values().any(|slot| slot.is_saving)
+    pub fn saves_under_way(&self) -> usize {
+        self.saves_under_way
     }
 
     /// Whether what its owner wants is stored.
@@ -242,7 +243,7 @@ impl Store {
             }
             return None;
         }
-        slot.is_saving = true;
+        self.saves_under_way += usize::from(!std::mem::replace(&mut slot.is_saving, true));
         slot.sent = content;
         Some(Save {
             address: address.clone(),
@@ -261,7 +262,8 @@ impl Store {
         let slot = self.slots.entry(address.clone()).or_default();
         let mut next = Vec::from_iter(slot.postponed.take());
         let count = slot.failure.take().map_or(1, |(_, count)| count + 1);
-        (slot.is_saving, slot.written_at) = (false, now);
+        self.saves_under_way -= usize::from(std::mem::take(&mut slot.is_saving));
+        slot.written_at = now;
         match result {
             Ok(Saved::Done(shown)) => {
                 slot.stored = (!shown.is_deleted).then(|| content_of(&shown.object));

@@ -1,5 +1,7 @@
 //! When objects get their turns.
 
+use std::time::Duration;
+
 use nsconfig_core::config::SubjectType;
 use nsconfig_core::desired::Listing;
 use nsconfig_core::observed::Sighting;
@@ -7,6 +9,7 @@ use nsconfig_core::{Outcome, Priority, Sight};
 use serde_json::json;
 
 use crate::rig::{Rig, config_map, id};
+use crate::waves::{having, sized};
 
 #[test]
 fn failures_with_one_cause_share_a_back_off_and_all_follow_the_first_success() {
@@ -124,4 +127,53 @@ fn a_slow_render_is_followed_by_a_pause_for_the_other_configs() {
     assert_eq!(rig.objects.len(), 4);
     rig.run_for(1);
     assert_eq!(rig.objects.len(), 6);
+}
+
+#[test]
+fn after_a_restart_a_rival_waits_until_the_holder_is_rendered() {
+    let mut rig = Rig::new();
+    let show_namespaces = |rig: &mut Rig| {
+        rig.namespaces(0..9, &["a"]);
+        rig.namespace("n9", &["a", "b"]);
+    };
+    show_namespaces(&mut rig);
+    for (config, size) in [("a", "holder"), ("b", "rival")] {
+        rig.config(config, &[&sized(size)], json!({}));
+        rig.run_for(5);
+    }
+    rig.restart();
+    rig.is_hasty = true;
+    show_namespaces(&mut rig);
+    rig.config("b", &[&sized("rival")], json!({}));
+    rig.list("ConfigMap");
+    rig.router.evaluate_next(&rig.environment).unwrap();
+    rig.config("a", &[&sized("holder")], json!({}));
+    rig.run_for(60);
+    assert_eq!(having(&rig, "holder"), 10);
+}
+
+#[test]
+fn a_throttled_object_waits_only_where_the_server_has_taken_nothing_since_it_was_sent() {
+    for is_other_taken in [false, true] {
+        let mut rig = Rig::new();
+        rig.namespaces(0..2, &["a"]);
+        rig.config("a", &[&config_map("own")], json!({}));
+        while rig.router.evaluate_next(&rig.environment).is_some() {}
+        let [first, second] = [(); 2].map(|()| {
+            let turn = rig.router.next_turn(Priority::Resync).unwrap();
+            rig.router.begin(&turn, None, &rig.environment).unwrap();
+            rig.router.take_place(&turn);
+            turn.key
+        });
+        let throttled = |was_throttled| Outcome {
+            was_throttled,
+            retry_after: Duration::from_secs(8),
+            ..Outcome::default()
+        };
+        let later = rig.router.view().now + Duration::from_millis(1);
+        rig.router.advance(later);
+        rig.router.finish(&first, throttled(!is_other_taken));
+        rig.router.finish(&second, throttled(true));
+        assert_eq!(rig.router.view().schedule.has_queued(), is_other_taken);
+    }
 }

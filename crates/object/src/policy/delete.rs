@@ -103,6 +103,8 @@ pub fn may_recreate(
         Err("`recreate` makes again only what nsconfig owns; delete it, or change the template")
     } else if is_unproven(desired, Role::Owner, object.observed) {
         Err("its mark was written for an earlier object, so adopt it first")
+    } else if !desired.may_create {
+        Err("it is not made again while its subject is being deleted")
     } else if !desired.recreate {
         Err("set `recreate: true` on the template to have it deleted and made again")
     } else if !object.observed.marks().all(agrees) {

@@ -65,8 +65,17 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
                 for pair in Vec::from_iter(self.planner.goal().pairs().cloned()) {
                     self.planner.fail(&pair, problem.clone());
                 }
+                // A request that is throttled has not been carried out, so the next turn needs no read.
+                let is_untouched = error.is_throttled()
+                    && !self.is_current
+                    && self.report.writes.is_empty()
+                    && self.stored.is_none();
                 self.report.interruption = Some(error);
-                Sight::Stale(observed)
+                if is_untouched {
+                    Sight::Nothing
+                } else {
+                    Sight::Stale(observed)
+                }
             }
         };
         let outcome = &mut self.report.outcome;

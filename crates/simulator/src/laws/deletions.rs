@@ -10,7 +10,7 @@ use crate::history::statement::{Claim, Statement};
 use crate::play::record::{Calm, Moment, Record, claims_on, said_of, sole_claim};
 use crate::product::Name;
 use crate::simulation::seconds;
-use crate::store::Change;
+use crate::store::{Address, Change};
 
 pub const ONLY_OWN: Rule = Rule(Law::Guarantee, "it deletes only what it owns");
 pub const DATA_STAYS: Rule = Rule(Law::Guarantee, "data stays");
@@ -136,6 +136,12 @@ fn lost_orphan(record: &Record, deletion: &Change) -> Objection {
         .then(|| (ORPHANS_STAY, "though it was left behind".into()))
 }
 
+/// The end of an exception makes no moment.
+fn may_end_unseen(moments: &[Moment], address: &Address) -> bool {
+    said_of(moments, address)
+        .any(|it| it.config.has_deadline() && it.template().blueprint.guard.is_some())
+}
+
 /// Another claim than the one that made the object may be refused, and then keeps nothing.
 fn still_stated(record: &Record, deletion: &Change) -> Objection {
     let (address, so_far) = (&deletion.address, record.until(deletion));
@@ -150,10 +156,18 @@ fn still_stated(record: &Record, deletion: &Change) -> Objection {
     };
     let is_alone = sole_claim(so_far, address).is_some()
         && said_of(so_far, address).next().is_some_and(is_first);
-    // The end of an exception makes no moment.
-    if said_of(so_far, address)
-        .any(|it| it.config.has_deadline() && it.template().blueprint.guard.is_some())
-    {
+    if may_end_unseen(so_far, address) {
+        return None;
+    }
+    // Nor does the garbage collector, which deletes a subject with the owner that its tenant gave it.
+    let is_collected = |it: &Statement| {
+        let subject = it.config.kind.address(&it.subject);
+        let earlier = record
+            .changes_to(&subject)
+            .filter(|it| it.version < deletion.version);
+        earlier.last().is_some_and(|it| it.is_deletion())
+    };
+    if said_of(so_far, address).all(is_collected) {
         return None;
     }
     let wanted_for = |claim: Claim| {
@@ -197,7 +211,8 @@ fn within_grace(record: &Record, deletion: &Change) -> Objection {
     let grace = configs
         .filter_map(|it| duration(&it.fields["deletionGrace"]))
         .fold(DEFAULT_GRACE, Duration::min);
-    (absence < grace).then(|| (GRACE, format!("after an absence of {absence:.0?}")))
+    (absence < grace && !may_end_unseen(moments, address))
+        .then(|| (GRACE, format!("after an absence of {absence:.0?}")))
 }
 
 /// Judges the last of these deletions.

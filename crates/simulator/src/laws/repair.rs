@@ -6,6 +6,7 @@ use super::content::{content, differences, is_retained};
 use crate::failure::{Failure, Law, Rule};
 use crate::history::statement::Statement;
 use crate::play::record::{Calm, Moment, Record, said_of, sole_claim};
+use crate::product::MANAGED_LABEL;
 use crate::store::{Address, Change};
 
 pub const REPAIRED: Rule = Rule(
@@ -37,6 +38,8 @@ pub fn is_owed(record: &Record, address: &Address) -> bool {
     let is_excused = |it: &Value| it["reason"] != "NotReady";
     said_of(&record.moments, address).all(is_enforced)
         && record.changes_to(address).any(is_written)
+        // One that was let go is held no more.
+        && moments[0].objects.value(address)["metadata"]["labels"][MANAGED_LABEL].is_string()
         && moments.iter().all(|moment| {
             moment.upholds(claim)
                 && !moment.is_stopped(config, subject)

@@ -101,8 +101,9 @@ fn wrongly_rejected(record: &Record, moment: &Moment, statement: &Statement) -> 
             let live = live.object.pointer(pointer).unwrap_or_default();
             stated.is_some_and(|stated| unheld(stated, live, "").is_empty())
         };
-        let may_recreate =
-            it.template().may_recreate() && address.plural != "persistentvolumeclaims";
+        let may_recreate = it.template().may_recreate()
+            && address.plural != "persistentvolumeclaims"
+            && !it.is_winding_down;
         let is_valid = |object: &Value| validate(address.served(), None, object).is_ok();
         !it.config.version.ends_with(REFUSED)
             && it.object.as_ref().is_none_or(is_valid)

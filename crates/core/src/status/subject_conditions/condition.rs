@@ -5,6 +5,8 @@ use serde_json::{Value, json};
 
 use crate::config::SubjectType;
 
+const TERMINATING: &str = "Terminating";
+
 /// Why a condition is False, in words that the subject's tenant may read.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cause {
@@ -18,6 +20,10 @@ impl Cause {
             reason: reason.into(),
             message: format!("{config}: {text}"),
         }
+    }
+
+    pub fn terminating(config: &ConfigId) -> Self {
+        Self::new(config, TERMINATING, "the subject is being deleted")
     }
 }
 
@@ -38,8 +44,26 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// While some are not settled, a cause counts only if it lasts, since a worse one may come first.
+    pub fn worst(all: &[Self]) -> Self {
+        let is_unsettled =
+            |it: &Self| matches!(it, Self::Unknown | Self::Queued(_) | Self::Late(_));
+        match all.iter().cloned().fold(Self::Unselected, Self::or_worse) {
+            Self::Unwell(cause) if all.iter().any(is_unsettled) => Self::Late(cause),
+            worst => worst,
+        }
+    }
+
+    /// Whether only a change of the subject or of a config can end it.
+    pub(super) fn is_final(&self) -> bool {
+        match self {
+            Self::Unwell(cause) => cause.reason == TERMINATING,
+            other => matches!(other, Self::Well | Self::Unselected),
+        }
+    }
+
     /// Of two of one sort the first counts, so that the cause changes only when that one ends.
-    pub fn or_worse(self, other: Self) -> Self {
+    fn or_worse(self, other: Self) -> Self {
         let is_same_sort = std::mem::discriminant(&self) == std::mem::discriminant(&other);
         if is_same_sort { self } else { self.max(other) }
     }
@@ -55,6 +79,8 @@ pub struct Reading {
     pub(super) configs: Vec<ConfigId>,
     /// The pairs whose account may not write it.
     pub refused: Vec<(Pair, Problem)>,
+    verdicts: Vec<Verdict>,
+    /// The worst of them.
     verdict: Verdict,
     /// Begins the message of a condition that is ours.
     prefix: String,
@@ -68,6 +94,7 @@ impl Reading {
             writer: None,
             configs: Vec::new(),
             refused: Vec::new(),
+            verdicts: Vec::new(),
             verdict: Verdict::Unselected,
         }
     }
@@ -80,7 +107,8 @@ impl Reading {
         if verdict > Verdict::Kept {
             self.configs.push(pair.config.clone());
         }
-        self.verdict = self.verdict.clone().or_worse(verdict);
+        self.verdicts.push(verdict);
+        self.verdict = Verdict::worst(&self.verdicts);
     }
 
     pub fn has_own(&self, r#type: &str) -> bool {

@@ -252,7 +252,7 @@ impl SubjectConditions {
         });
         let is_undecided = *reading.verdict() == Verdict::Unknown && reading.has_own(r#type);
         open.is_leaving = is_undecided || wanted.as_ref().is_some_and(Value::is_null);
-        let is_at_rest = matches!(reading.verdict(), Verdict::Well | Verdict::Unselected)
+        let is_at_rest = reading.verdict().is_final()
             && wanted.is_none()
             && open.attempt.is_none()
             && reading.refused.is_empty();
