@@ -127,9 +127,7 @@ impl Built {
                 }
             }
             json if !is_item && (json.is_object() || json.is_array()) => text(&json),
-            Json::String(text) if [FROM_VALUES, CHOSEN_FROM_VALUES].contains(&&*text) => {
-                Shape::text(text)
-            }
+            json if json == CHOSEN_FROM_VALUES => Shape::text(CHOSEN_FROM_VALUES),
             _ => Shape::unknown(),
         })
     }

@@ -34,10 +34,10 @@ impl Candidates {
     /// The fields that a pick may have, where each candidate is a map. Those that all fill are expected.
     pub(super) fn outline(&self) -> Option<Json> {
         let mut filled = BTreeMap::<String, usize>::new();
-        for candidate in self.0.iter() {
+        // An empty one cannot be told from a key that is not there, so it excuses nothing.
+        let candidates = Vec::from_iter(self.0.iter().filter(|it| it.is_true()));
+        for candidate in &candidates {
             let entries = match candidate {
-                // The author offers one that is open.
-                Value::Map(map) if map.is_empty() => return Some(FROM_VALUES.into()),
                 Value::Map(map) if map.len() <= MOST => map.entries(),
                 _ => return None,
             };
@@ -48,7 +48,7 @@ impl Candidates {
         }
         let fields = filled
             .into_iter()
-            .map(|(key, count)| match count == self.0.len() {
+            .map(|(key, count)| match count == candidates.len() {
                 true => (key, CHOSEN_FROM_VALUES.into()),
                 false => (key, FROM_VALUES.into()),
             });

@@ -168,6 +168,15 @@ impl Shape {
         Self(parts)
     }
 
+    pub(super) fn map_first_branch(mut self, change: impl FnOnce(Self) -> Self) -> Self {
+        if let [Part::OneOf(branches)] = &mut self.0[..]
+            && let Some(first) = branches.first_mut()
+        {
+            *first = change(std::mem::take(first));
+        }
+        self
+    }
+
     pub(super) fn parts(&self) -> &[Part] {
         &self.0
     }

@@ -7,6 +7,17 @@ use crate::analysis::{CHOSEN_FROM_VALUES, FROM_VALUES, UNKNOWN};
 /// The server stores none of these empty, so no copy has them so.
 const LISTS: [&str; 4] = ["resourceNames", "from", "to", "ports"];
 
+/// The lists of a peer or an operation, in Istio's and Calico's policies.
+pub(super) const OF_PEERS: [&str; 7] = [
+    "hosts",
+    "ipBlocks",
+    "methods",
+    "namespaces",
+    "nets",
+    "paths",
+    "principals",
+];
+
 /// Kinds whose fields mean the same.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Family {
@@ -67,7 +78,7 @@ pub(super) fn quoted_in(text: &str) -> impl Iterator<Item = &'static str> {
             .iter()
             .any(|it| text.contains(&format!("{it}{key}{it}")))
     };
-    LISTS.into_iter().filter(is_quoted)
+    LISTS.into_iter().chain(OF_PEERS).filter(is_quoted)
 }
 
 /// The lists that narrow each rule under this key.
@@ -106,6 +117,11 @@ pub(super) fn narrows(family: Family, key: &str) -> bool {
         "nodeSelector" => false,
         _ => key.ends_with("Selector") || key.ends_with("Selectors"),
     }
+}
+
+/// Whether an object applies to more without this map of restrictions, as a policy's binding does.
+pub(super) fn is_scope(key: &str) -> bool {
+    ["match", "matchConstraints", "matchResources"].contains(&key)
 }
 
 /// Whether the empty list is suspect even where the template does not spell out its key.

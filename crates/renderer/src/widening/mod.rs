@@ -14,8 +14,9 @@ use crate::analysis::Analyzer;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 use fields::{
-    Family, filled_in, has_authors_keys, holds_peers, is_empty, is_never_stored_empty, is_open,
-    is_whole_from_values, may_be_absent, narrows, narrows_peer, of_rules_under, quoted_in,
+    Family, OF_PEERS, filled_in, has_authors_keys, holds_peers, is_empty, is_never_stored_empty,
+    is_open, is_scope, is_whole_from_values, may_be_absent, narrows, narrows_peer, of_rules_under,
+    quoted_in,
 };
 pub(crate) use fields::{are_mentioned_in, leading_in};
 use likeness::closest;
@@ -237,11 +238,23 @@ impl Walk<'_> {
     fn opened<'p>(&self, map: &Value, pattern: &'p Value) -> Option<&'p str> {
         let is_opened = |key: &str, filled: &Value| {
             let narrows = narrows(self.family, key) || (self.is_in_peer && narrows_peer(key));
-            narrows && !is_open(filled) && self.is_open_in(map, key)
+            match is_scope(key) {
+                true => map[key].is_null() && self.opened(&Value::Null, filled).is_some(),
+                false => narrows && !is_open(filled) && self.is_open_in(map, key),
+            }
         };
         let mut fields = pattern.as_object()?.iter();
-        let (key, _) = fields.find(|(key, filled)| is_opened(key, filled))?;
-        Some(key)
+        let stated = fields.find(|(key, filled)| is_opened(key, filled));
+        let may_be_computed = |key: &&str| {
+            self.is_in_peer && self.hidden_keys.contains(key) && !has_authors_keys(pattern)
+        };
+        let computed = || {
+            OF_PEERS
+                .into_iter()
+                .filter(may_be_computed)
+                .find(|key| is_open(&map[key]))
+        };
+        stated.map(|(key, _)| key.as_str()).or_else(computed)
     }
 
     /// An empty restriction that no pattern shows, since a function such as `dict` has built it.
@@ -252,8 +265,9 @@ impl Walk<'_> {
         };
         let mut keys = map.as_object()?.keys();
         let key = keys.find(|key| {
-            (self.filled_keys.contains(*key) || is_never_stored_empty(key))
-                && narrows(self.family, key)
+            let is_suspect = self.filled_keys.contains(*key) || is_never_stored_empty(key);
+            let is_of_peer = self.is_in_peer && OF_PEERS.contains(&key.as_str());
+            ((is_suspect && narrows(self.family, key)) || is_of_peer)
                 && self.is_open_in(map, key)
                 && !is_stated(key)
         })?;

@@ -745,7 +745,7 @@ fn a_restriction_with_several_forms_fails_when_the_subject_takes_none() {
 }
 
 #[test]
-fn what_the_values_leave_open_in_a_pick_stays_open() {
+fn what_the_values_leave_open_within_a_pick_stays_open_and_an_empty_pick_fails() {
     let names = "{{ with .names }}, resourceNames: {{ toJson . }}{{ end }}";
     let rules = format!(
         "{ROLE}{{{{ range index .Values .Object.spec.x }}}}\n- {{resources: {{{{ toJson .resources }}}}{names} }}{{{{ end }}}}"
@@ -754,8 +754,8 @@ fn what_the_values_leave_open_in_a_pick_stays_open() {
     assert_eq!(objects[0]["rules"][0], json!({"resources": ["pods"]}));
     let selector =
         format!("{POLICY}  podSelector: {{{{ index .Values.scopes .Object.spec.x | toJson }}}}");
-    let objects = rendered(GO, &selector, json!({"x": "all"})).unwrap();
-    assert_eq!(objects[0]["spec"]["podSelector"], json!({}));
+    let empty = [json!({"x": "all"}), json!({"x": "unknown"})];
+    assert_guards(GO, &selector, json!("web"), &empty, "podSelector");
     let listed = format!(
         "{ROLE}{RULE}  resourceNames:{{{{ range index .Values .Object.spec.x }}}}\n  - {{{{ . }}}}{{{{ end }}}}"
     );
@@ -766,6 +766,35 @@ fn what_the_values_leave_open_in_a_pick_stays_open() {
         &[json!({"x": "none"})],
         "resourceNames",
     );
+}
+
+#[test]
+fn the_items_of_one_loop_may_take_different_branches() {
+    let peers = "  ingress:\n  - from:\n    {{- range .Object.spec.x }}\n    - namespaceSelector: {matchLabels: {{ toJson .team }} }\n      {{- if .app }}\n      podSelector: {matchLabels: {app: {{ .app }} } }\n      {{- else }}\n      podSelector: {}\n      {{- end }}\n    {{- end }}\n";
+    let (some, all) = (
+        json!({"team": {"a": "b"}, "app": "web"}),
+        json!({"team": {"a": "c"}}),
+    );
+    let empty = [json!({"x": [some, {"team": {}}]})];
+    assert_guards(
+        GO,
+        &format!("{POLICY}{peers}"),
+        json!([some, all]),
+        &empty,
+        "namespaceSelector",
+    );
+}
+
+#[test]
+fn a_restriction_fails_when_it_goes_with_its_parent_or_its_computed_key() {
+    let with = "{{ with .Object.spec.x }}";
+    for (kind, spec, key) in [
+        ("ValidatingAdmissionPolicyBinding", format!("{{policyName: p, {with}matchResources: {{namespaceSelector: {{matchExpressions: {{{{ toJson . }}}} }} }}{{{{ end }}}} }}"), "matchResources"),
+        ("AuthorizationPolicy", "{rules: [{to: [{operation: {ports: ['80'], {{ range $k := list \"paths\" }}{{ with $.Object.spec.x }}{{ $k }}: {{ toJson . }}{{ end }}{{ end }} } }] }] }".into(), "paths"),
+    ] {
+        let template = format!("apiVersion: example.org/v1\nkind: {kind}\nmetadata: {{name: a}}\nspec: {spec}\n");
+        assert_guards(GO, &template, json!(["a"]), &[json!({"x": []})], key);
+    }
 }
 
 #[test]

@@ -211,7 +211,26 @@ impl<'a> Evaluator<'a> {
             body.fill_throughout();
             *body = body.replaced(FROM_VALUES, CHOSEN_FROM_VALUES);
         }
-        self.choice(&conditions, branches)
+        let shape = self.choice(&conditions, branches);
+        match self.ways {
+            Ways::Filled => shape.map_first_branch(|body| self.with_every_item(body)),
+            Ways::All => shape,
+        }
+    }
+
+    /// One list may hold each form of a loop's item, so its pattern must too.
+    fn with_every_item(&mut self, body: Shape) -> Shape {
+        let is_item = |text: &str| text.trim().is_empty() || text.trim_start().starts_with("- ");
+        if !body.first_text().is_some_and(is_item) {
+            return body;
+        }
+        let forms = body.with_one_form(&widening::leading_in);
+        match super::variants::of(&forms, &mut self.left.bytes) {
+            Some(all) if all.texts.len() > 1 && all.texts.iter().all(|it| is_item(it)) => {
+                Shape::text(all.texts.concat())
+            }
+            _ => body,
+        }
     }
 
     /// For an `if` or a loop, whose course `conditions` decide.
