@@ -7,6 +7,7 @@ use nsconfig_gotemplate::Value;
 use serde_json::{Map, Value as Json};
 
 use super::shape::{CHOSEN_FROM_VALUES, FROM_VALUES};
+use crate::widening::are_mentioned_in;
 
 /// More are not followed, as each step would take a long search.
 const MOST: usize = 256;
@@ -29,6 +30,16 @@ impl Candidates {
             _ => None,
         });
         Self(Option::from_iter(fields).unwrap_or_default())
+    }
+
+    /// The texts that a pick may be, where each candidate is one and some hold a restriction.
+    pub(super) fn snippets(&self) -> Option<Vec<String>> {
+        let texts = self.0.iter().filter(|it| it.is_true()).map(|it| match it {
+            Value::String(text) => Some(text.to_str_lossy().into_owned()),
+            _ => None,
+        });
+        let is_restriction = |text: &String| text.contains(':') && are_mentioned_in(text);
+        Option::<Vec<_>>::from_iter(texts).filter(|all| all.iter().any(is_restriction))
     }
 
     /// The fields that a pick may have, where each candidate is a map. Those that all fill are expected.

@@ -1,6 +1,6 @@
 //! The shape of a Go template.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use nsconfig_gotemplate::syntax::{Expr, ExprKind, Node, Pipeline, Tree};
 use nsconfig_gotemplate::{Error, Template};
@@ -156,17 +156,39 @@ impl Walker<'_, '_> {
                     Some(pipeline) => self.pipeline(pipeline, dot, variables)?,
                     None => Known::Unknown,
                 };
-                let printed = self.include(Some(name.as_bytes()), data)?;
+                let printed = self.include(name.as_bytes(), data)?;
                 self.evaluator.print(&printed)
             }
             Node::Break | Node::Continue => Some(Shape::default()),
         }
     }
 
-    fn include(&mut self, name: Option<&[u8]>, dot: Known) -> Option<Known> {
+    fn include(&mut self, name: &[u8], dot: Known) -> Option<Known> {
         let mut templates = self.definitions.iter().copied();
-        let tree = templates.find_map(|template| template.program().defined.get(name?));
+        let tree = templates.find_map(|template| template.program().defined.get(name));
         self.follow(tree, dot)
+    }
+
+    /// For a computed name.
+    fn include_any(&mut self, name: &Known, dot: &Known) -> Option<Known> {
+        let templates = self.definitions.iter().copied();
+        let defined = Vec::from_iter(templates.flat_map(|it| it.program().defined.keys()));
+        self.evaluator.spend(defined.len())?;
+        let may_be_meant = |it: &&Vec<u8>| name.may_be(&String::from_utf8_lossy(it));
+        let names = BTreeSet::from_iter(defined.into_iter().filter(may_be_meant));
+        if !self.evaluator.follows_pick_of(names.len()) {
+            return Some(self.evaluator.lose_track());
+        }
+        let results = names.iter().map(|name| self.include(name, dot.clone()));
+        let results = Option::<Vec<_>>::from_iter(results)?;
+        self.evaluator.picked(&results)
+    }
+
+    /// For `tpl`.
+    fn run(&mut self, text: &str, dot: &Known) -> Option<Known> {
+        self.evaluator.spend(text.len())?;
+        let inner = compile(text).ok();
+        self.follow(inner.as_ref().map(|it| &it.program().main), dot.clone())
     }
 
     fn follow(&mut self, tree: Option<&Tree>, dot: Known) -> Option<Known> {
@@ -236,15 +258,22 @@ impl Walker<'_, '_> {
                 }
                 args.extend(piped);
                 match (function.name, &args[..]) {
-                    ("include", [name, data]) => {
-                        self.include(name.as_str().map(str::as_bytes), data.clone())
-                    }
+                    ("include", [name, data]) => match name.as_str() {
+                        Some(name) => self.include(name.as_bytes(), data.clone()),
+                        None => self.include_any(name, data),
+                    },
                     ("tpl", [text, data])
                         if let Some(text) = self.evaluator.inner_template(text) =>
                     {
-                        self.evaluator.spend(text.len())?;
-                        let inner = compile(text).ok();
-                        self.follow(inner.as_ref().map(|it| &it.program().main), data.clone())
+                        self.run(text, data)
+                    }
+                    ("tpl", [Known::ChosenFromValues(all), data])
+                        if let Some(texts) = all.snippets()
+                            && self.evaluator.follows_pick_of(texts.len()) =>
+                    {
+                        let results = texts.iter().map(|text| self.run(text, data));
+                        let results = Option::<Vec<_>>::from_iter(results)?;
+                        self.evaluator.picked(&results)
                     }
                     ("tpl", _) => Some(self.evaluator.lose_track()),
                     (name, _) => self.evaluator.call(name, &args),

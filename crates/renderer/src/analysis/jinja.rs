@@ -1,6 +1,6 @@
 //! The shape of a Jinja template.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use minijinja::machinery::ast::{BinOpKind, Call, CallArg, Expr, Filter, Macro, Stmt};
 use nsconfig_gotemplate::Value;
@@ -21,6 +21,7 @@ pub(super) fn shape(source: &str, helpers: &str, evaluator: &mut Evaluator) -> O
     let mut walker = Walker {
         evaluator,
         macros: HashMap::new(),
+        passed_macros: BTreeMap::new(),
         locals: HashMap::new(),
         variables: HashMap::new(),
         assigned_at: HashMap::new(),
@@ -39,6 +40,8 @@ pub(super) fn shape(source: &str, helpers: &str, evaluator: &mut Evaluator) -> O
 struct Walker<'a, 'b> {
     evaluator: &'a mut Evaluator<'b>,
     macros: HashMap<&'a str, &'a Macro<'a>>,
+    /// Those that have been used as a value, and so may be what a computed call means.
+    passed_macros: BTreeMap<&'a str, &'a Macro<'a>>,
     /// The arguments of the macro and the items of the loops that are being read, until one is set.
     locals: HashMap<&'a str, Known>,
     variables: HashMap<&'a str, Known>,
@@ -170,7 +173,10 @@ impl<'a> Walker<'a, '_> {
     }
 
     fn variable(&mut self, name: &str) -> Known {
-        if name == "lookup" || self.macros.contains_key(name) {
+        let definition = self.macros.get(name).copied();
+        if name == "lookup" || definition.is_some() {
+            self.passed_macros
+                .extend(definition.map(|it| (it.name, it)));
             return self.evaluator.lose_track();
         }
         if let Some(value) = self.locals.get(name) {
@@ -278,10 +284,15 @@ impl<'a> Walker<'a, '_> {
     fn call(&mut self, call: &'a Call<'a>) -> Option<Known> {
         let mut args = self.all(call.args.iter().map(argument))?;
         let Expr::Var(function) = &call.expr else {
-            args.push(self.expr(match &call.expr {
-                Expr::GetAttr(method) => &method.expr,
-                other => other,
-            })?);
+            let (receiver, is_method) = match &call.expr {
+                Expr::GetAttr(method) => (&method.expr, true),
+                other => (other, false),
+            };
+            let receiver = self.expr(receiver)?;
+            if !is_method && self.evaluator.follows_pick_of(self.passed_macros.len()) {
+                return self.call_any(call, &args);
+            }
+            args.push(receiver);
             return Some(self.evaluator.derived(&args));
         };
         if ["dict", "namespace"].contains(&function.id) {
@@ -293,6 +304,11 @@ impl<'a> Walker<'a, '_> {
         }
         let is_positional = call.args.iter().all(|arg| matches!(arg, CallArg::Pos(_)));
         let Some(definition) = self.macros.get(function.id).copied() else {
+            let is_variable =
+                self.variables.contains_key(function.id) || self.locals.contains_key(function.id);
+            if is_variable && self.evaluator.follows_pick_of(self.passed_macros.len()) {
+                return self.call_any(call, &args);
+            }
             let args = if is_positional {
                 &args[..]
             } else {
@@ -300,12 +316,24 @@ impl<'a> Walker<'a, '_> {
             };
             return self.evaluator.call(function.id, args);
         };
+        self.follow(definition, call, &args)
+    }
+
+    /// For a computed call.
+    fn call_any(&mut self, call: &Call, args: &[Known]) -> Option<Known> {
+        let definitions = self.passed_macros.clone().into_values();
+        let results = definitions.map(|definition| self.follow(definition, call, args));
+        let results = Option::<Vec<_>>::from_iter(results)?;
+        self.evaluator.picked(&results)
+    }
+
+    fn follow(&mut self, definition: &'a Macro<'a>, call: &Call, args: &[Known]) -> Option<Known> {
         if !self.evaluator.enter() {
             return Some(self.evaluator.lose_track());
         }
         self.evaluator.spend(self.variables.len())?;
         let outer = (std::mem::take(&mut self.locals), self.variables.clone());
-        self.take_arguments(definition, &call.args, &args)?;
+        self.take_arguments(definition, &call.args, args)?;
         let shape = self.statements(&definition.body);
         (self.locals, self.variables) = outer;
         self.evaluator.leave();

@@ -16,6 +16,16 @@ pub fn is_literal(text: &str) -> bool {
     !text.contains(PLACEHOLDERS)
 }
 
+/// Whether the text has all that the pattern spells out before its first placeholder and after its last.
+pub(super) fn fits(text: &str, pattern: &str) -> bool {
+    let mut pieces = pattern.split(PLACEHOLDERS);
+    let start = pieces.next().unwrap_or_default();
+    match pieces.next_back() {
+        Some(end) => text.starts_with(start) && text.ends_with(end),
+        None => text == start,
+    }
+}
+
 /// Whether the subject or a lookup has a say in the text, beyond the subject's name.
 pub(super) fn is_subjects_choice(text: &str) -> bool {
     text.contains(UNKNOWN) || text.contains(CHOSEN_FROM_VALUES)

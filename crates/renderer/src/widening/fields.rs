@@ -143,10 +143,25 @@ pub(super) fn holds_peers(family: Family, key: &str) -> bool {
 }
 
 /// The same as [`narrows`], within such a rule or peer. `notNamespaces` and its like only take some out.
-pub(super) fn narrows_peer(key: &str) -> bool {
+pub(super) fn narrows_peer(peer: &Value, key: &str) -> bool {
+    // A rule's name is only for people, where that of a ReferenceGrant's peer selects.
+    let is_caption = key == "name" && !peer["action"].is_null();
     crate::analysis::is_literal(key)
         && !["not", "except"].iter().any(|start| key.starts_with(start))
-        && !["matchExpressions", "metadata", "description", "group"].contains(&key)
+        && ![
+            "matchExpressions",
+            "metadata",
+            "description",
+            "group",
+            "endPort",
+        ]
+        .contains(&key)
+        && !is_caption
+}
+
+/// The same as [`is_open`], for a field of `map`. Cilium takes port 0 for all, and `int` makes that of nothing.
+pub(super) fn is_open_at(map: &Value, key: &str) -> bool {
+    is_open(&map[key]) || (key == "port" && (map[key] == 0 || map[key] == "0"))
 }
 
 /// Whether leaving it out is narrower than leaving it empty: a NetworkPolicy's peer then stays in its own namespace.

@@ -15,8 +15,8 @@ use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 use fields::{
     Family, OF_PEERS, filled_in, has_authors_keys, holds_peers, is_empty, is_never_stored_empty,
-    is_open, is_scope, is_whole_from_values, may_be_absent, narrows, narrows_peer, of_rules_under,
-    quoted_in,
+    is_open, is_open_at, is_scope, is_whole_from_values, may_be_absent, narrows, narrows_peer,
+    of_rules_under, quoted_in,
 };
 pub(crate) use fields::{are_mentioned_in, leading_in};
 use likeness::closest;
@@ -237,10 +237,11 @@ impl Walk<'_> {
     /// A restriction that `pattern` fills, and that `map` leaves empty or out.
     fn opened<'p>(&self, map: &Value, pattern: &'p Value) -> Option<&'p str> {
         let is_opened = |key: &str, filled: &Value| {
-            let narrows = narrows(self.family, key) || (self.is_in_peer && narrows_peer(key));
+            let narrows =
+                narrows(self.family, key) || (self.is_in_peer && narrows_peer(pattern, key));
             match is_scope(key) {
                 true => map[key].is_null() && self.opened(&Value::Null, filled).is_some(),
-                false => narrows && !is_open(filled) && self.is_open_in(map, key),
+                false => narrows && !is_open_at(pattern, key) && self.is_open_in(map, key),
             }
         };
         let mut fields = pattern.as_object()?.iter();
@@ -261,7 +262,7 @@ impl Walk<'_> {
     fn opened_unseen<'m>(&self, map: &'m Value, patterns: &[&Value]) -> Option<&'m str> {
         let is_stated = |key: &str| {
             let mut patterns = patterns.iter();
-            patterns.any(|pattern| pattern.get(key).is_some_and(is_open))
+            patterns.any(|pattern| pattern.get(key).is_some() && is_open_at(pattern, key))
         };
         let mut keys = map.as_object()?.keys();
         let key = keys.find(|key| {
@@ -279,6 +280,6 @@ impl Walk<'_> {
             let items = |key: &str| map[key].as_array().into_iter().flatten();
             return items(key).next().is_none() && !items("policyTypes").any(|it| it == "Egress");
         }
-        is_open(&map[key]) && !(map[key].is_null() && may_be_absent(self.family, key))
+        is_open_at(map, key) && !(map[key].is_null() && may_be_absent(self.family, key))
     }
 }

@@ -13,7 +13,9 @@ const RULE: &str = "- apiGroups: ['']\n  resources: [secrets]\n  verbs: [get]\n"
 const POLICY: &str =
     "apiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: a}\nspec:\n";
 const GO_HELPERS: &str = r#"{{ define "items" }}{{ range . }}
-- {{ . }}{{ end }}{{ end }}"#;
+- {{ . }}{{ end }}{{ end }}
+{{- define "tier.basic" }}resourceNames: [db]{{ end }}
+{{- define "tier.full" }}resourceNames: [db, api]{{ end }}"#;
 const JINJA_HELPERS: &str =
     "{% macro items(all) %}{% for x in all %}\n- {{ x }}{% endfor %}{% endmacro %}";
 
@@ -94,6 +96,7 @@ fn rendered(engine: &str, template: &str, spec: Value) -> Result<Vec<Value>, Dia
     let values = json!({"none": [], "allowed": ["db", "api"], "rules": [{"resources": ["pods"]}, {"resources": ["jobs"], "names": ["a"]}], "peers": [{"podSelector": {}}],
         "scopes": {"all": {}, "web": {"matchLabels": {"app": "web"}}},
         "tiers": {"basic": {"resourceNames": ["db"]}, "full": {"resourceNames": ["db", "api"], "verbs": ["get"]}},
+        "snippets": {"basic": "resourceNames: [db]", "own": "resourceNames: [{{ .Name }}]"},
         "profiles": {"web": {"ports": [{"port": 80}]}, "near": {"from": [{"podSelector": {}}]}}});
     let renderer = compile(
         json!({"templateEngine": engine, "helpers": helpers, "values": values, "templates": [{"objectTemplate": template}]}),
@@ -500,6 +503,13 @@ fn a_peer_of_another_projects_policy_fails_when_a_field_comes_out_empty() {
             "toFQDNs",
         ),
         (
+            "CiliumNetworkPolicy",
+            "egress: [{toPorts: [{ports: [{port: {{ .Object.spec.x | int | quote }} }]}]}]".into(),
+            json!(80),
+            json!(null),
+            "port",
+        ),
+        (
             "AuthorizationPolicy",
             format!("rules: [{{when: {x} }}]"),
             json!([{"key": "a"}]),
@@ -660,6 +670,62 @@ fn a_pick_from_the_values_is_as_narrow_as_one_of_them() {
             &[json!({"x": "other"})],
             path,
         );
+    }
+}
+
+#[test]
+fn a_restriction_fails_when_the_subject_picks_none_of_the_snippets_or_helpers_that_give_it() {
+    let macros =
+        "{% macro basic() %}resourceNames: [db]{% endmacro %}{% set all = {'basic': basic} %}";
+    for (engine, line) in [
+        (
+            GO,
+            r#"{{ get .Values.snippets (.Object.spec.x | default "") }}"#.into(),
+        ),
+        (
+            GO,
+            r#"{{ tpl (get .Values.snippets (.Object.spec.x | default "")) . }}"#.into(),
+        ),
+        (
+            GO,
+            "{{ with .Object.spec.x }}{{ get $.Values.snippets . }}{{ end }}".into(),
+        ),
+        (
+            GO,
+            r#"{{ with .Object.spec.x }}{{ include (printf "tier.%s" .) $ }}{{ end }}"#.into(),
+        ),
+        (
+            JINJA,
+            format!("{macros}{{% if object.spec.x %}}{{{{ all[object.spec.x]() }}}}{{% endif %}}"),
+        ),
+        (
+            JINJA,
+            format!(
+                "{macros}{{% if object.spec.x %}}{{% set it = all[object.spec.x] %}}{{{{ it() }}}}{{% endif %}}"
+            ),
+        ),
+    ] {
+        let template = format!("{ROLE}{RULE}  {line}\n");
+        let empty = [json!({"x": ""})];
+        assert_guards(engine, &template, json!("basic"), &empty, "resourceNames");
+    }
+}
+
+#[test]
+fn a_rule_may_go_without_its_caption_or_the_end_of_its_range() {
+    for (kind, rule) in [
+        (
+            "AdminNetworkPolicy",
+            "action: Deny, {{ with .Object.spec.x }}name: {{ . }}{{ end }}",
+        ),
+        (
+            "CiliumNetworkPolicy",
+            "toPorts: [{ports: [{port: '80', {{ with .Object.spec.x }}endPort: {{ . }}{{ end }} }]}]",
+        ),
+    ] {
+        let head = format!("apiVersion: example.org/v1\nkind: {kind}\nmetadata: {{name: a}}\n");
+        let template = format!("{head}spec: {{egress: [{{ {rule} }}]}}\n");
+        assert_eq!(rendered(GO, &template, json!({"x": ""})).unwrap().len(), 1);
     }
 }
 

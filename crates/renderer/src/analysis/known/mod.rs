@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 use super::built::{Built, BuiltId};
 use super::candidates::Candidates;
 use super::shape::{
-    CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, is_literal,
+    CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, fits, is_literal,
     is_subjects_choice,
 };
 use crate::lookup::Query;
@@ -71,6 +71,11 @@ impl Known {
             Self::Constant(Value::String(text)) => str::from_utf8(text).ok(),
             _ => None,
         }
+    }
+
+    /// Whether it may be this text.
+    pub(super) fn may_be(&self, text: &str) -> bool {
+        fits(text, &self.shape().pattern())
     }
 
     fn is_own(&self) -> bool {
@@ -269,6 +274,9 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn print(&mut self, value: &Known) -> Option<Shape> {
         let shape = match value {
+            Known::ChosenFromValues(all) if let Some(texts) = all.snippets() => {
+                Shape::one_of(texts.into_iter().map(Shape::text).collect())
+            }
             Known::Built(_) | Known::ChosenFromValues(_) => self.printed(value, false)?,
             Known::Constant(Value::List(_) | Value::Map(_)) if self.ways == Ways::Filled => {
                 self.fold("toJson", std::slice::from_ref(value))?.shape()

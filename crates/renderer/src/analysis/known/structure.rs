@@ -15,6 +15,8 @@ const PASS_ON: [&str; 14] = [
 ];
 /// The same, for their first argument.
 const TAKE_AWAY: [&str; 6] = ["omit", "pick", "unset", "without", "rest", "initial"];
+/// More would give too many variants.
+const MOST_CALLEES: usize = 32;
 
 /// Whether the function changes its first argument.
 pub(in crate::analysis) fn changes_a_map(name: &str) -> bool {
@@ -61,6 +63,18 @@ impl Evaluator<'_> {
     /// The text of a template that `tpl` runs. Its lookups are not followed.
     pub(in crate::analysis) fn inner_template<'t>(&self, text: &'t Known) -> Option<&'t str> {
         text.as_str().filter(|_| self.ways == Ways::Filled)
+    }
+
+    /// Whether a call is followed into each of so many helpers or texts, of which the subject may pick one.
+    pub(in crate::analysis) fn follows_pick_of(&self, count: usize) -> bool {
+        self.ways == Ways::Filled && (1..=MOST_CALLEES).contains(&count)
+    }
+
+    /// What such a call gives. As among the values, an empty one excuses nothing.
+    pub(in crate::analysis) fn picked(&mut self, results: &[Known]) -> Option<Known> {
+        let mut shapes = Option::<Vec<_>>::from_iter(results.iter().map(|it| self.print(it)))?;
+        shapes.retain(|shape| !shape.is_void());
+        Some(Known::text(Shape::one_of(shapes)))
     }
 
     /// For an argument that a call does not give.
