@@ -78,9 +78,6 @@ impl Router {
     pub fn finish_save(&mut self, address: &Address, result: Result<Saved, Problem>) {
         let was_told = self.store.problem(address).is_some();
         let next = self.store.finish(address, &result, self.now);
-        if result.is_ok() {
-            self.schedule.note_served(self.now);
-        }
         match result {
             Ok(Saved::Done(shown)) if shown.is_deleted => self.follow_loss(address, &Value::Null),
             Ok(Saved::Done(shown)) => self.take_up(address, &shown.object, false),

@@ -368,8 +368,8 @@ impl Schedule {
         self.writes.note(key, pair, cause, now);
     }
 
-    /// The server has taken a request, so the objects that it throttled need wait no longer.
-    pub(crate) fn note_served(&mut self, now: Time) {
+    /// The server has taken an object's request, so those that it throttled need wait no longer.
+    fn note_served(&mut self, now: Time) {
         self.places.note_served(now);
         for end in std::mem::take(&mut self.throttled) {
             self.wake(&Waiting::Time(end), now);

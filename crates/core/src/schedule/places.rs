@@ -28,7 +28,7 @@ pub struct Places {
     /// Moving averages.
     turn_times: BTreeMap<Lane, Duration>,
     fastest_turns: BTreeMap<Lane, Duration>,
-    /// When the server last took a request of ours.
+    /// When the server last took the request of a turn.
     last_served: Time,
 }
 
@@ -94,7 +94,7 @@ impl Places {
         }
     }
 
-    /// Whether the server has taken another request of ours since the object's turn began.
+    /// Whether the server has taken another object's request since this one's turn began.
     pub(super) fn was_overtaken(&self, key: &ObjectKey) -> bool {
         let began = self.taken.get(key).map(|(_, began)| *began);
         began.is_some_and(|began| began < self.last_served)
