@@ -41,6 +41,32 @@ static REGRESSIONS: &[Regression] = &[
         || generate(12293),
     ),
     (
+        "an aggregate forgets a failing member in a split, or when its template is put back",
+        || generate(12912),
+    ),
+    (
+        "a forced sync takes a held subject out of an aggregate",
+        || generate(13377),
+    ),
+    ("a forced sync of a subject deletes what is held", || {
+        let sync = Action::Noise(Noise::Remake(REQUESTS.address("apple")));
+        History::after_config_for(REQUESTS, [add("settings")])
+            .then([apply([misspelt()]), Action::Rest])
+            .step("forced sync of a subject", sync)
+    }),
+    (
+        "what was made once keeps its fields against a higher priority",
+        || generate(10465),
+    ),
+    (
+        "the outcome of what was made once is noted only at a restart",
+        || generate(13174),
+    ),
+    (
+        "a retry makes a subject's condition name what waits for the object",
+        || generate(14070),
+    ),
+    (
         "a retry makes a subject's condition name another object",
         || generate(10921),
     ),

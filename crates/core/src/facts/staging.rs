@@ -315,8 +315,12 @@ pub fn leaves_alone(
             view.observed.is_unsure(key)
                 || own.is_none_or(|own| !own.intact || is_outdated(&own.mark))
         });
+        // A holder with no render at hand keeps its fields, but not against a higher priority.
+        let priority = |pair: &Pair| view.revision_of(pair).map(|it| it.spec.priority);
+        let mut others = admission.leaders.iter();
+        let is_outranked = ours.is_some() && others.any(|it| priority(it) > priority(pair));
         desired.only_mark();
-        return !lacks_mark;
+        return !lacks_mark && !is_outranked;
     }
     let damage = view
         .healths

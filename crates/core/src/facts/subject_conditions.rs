@@ -182,10 +182,21 @@ fn of_pair(view: View, pair: &Pair) -> Verdict {
     // What only a later revision adds is not missing from the one that the subject holds.
     let is_held = |(_, claim): &(&ObjectKey, &Claim)| claim.terms.standing != ClaimState::Foreseen;
     let holds_any = claims_of(view, pair).any(|it| is_held(&it));
-    let claims = claims_of(view, pair).filter(|it| is_held(it) || !holds_any);
+    let claims = Vec::from_iter(claims_of(view, pair).filter(|it| is_held(it) || !holds_any));
+    // A failure outlasts its retries, so it goes before all that those stir up.
+    let failure = |(key, _): &(&ObjectKey, &Claim)| {
+        let mut problems = view.schedule.problems(key).iter();
+        let (_, problem) = problems.find(|(failed, _)| failed == pair)?;
+        Some(failed(view, pair, Some(key), problem))
+    };
+    let failures = Vec::from_iter(claims.iter().filter_map(failure));
+    if !failures.is_empty() {
+        return Verdict::worst(&failures);
+    }
     // What waits for another object tells less than that one does.
-    let (waiting, others): (Vec<_>, Vec<_>) =
-        claims.partition(|(key, _)| view.schedule.is_held_back(key, pair));
+    let (waiting, others): (Vec<_>, Vec<_>) = claims
+        .into_iter()
+        .partition(|(key, _)| view.schedule.is_held_back(key, pair));
     let verdicts = others
         .into_iter()
         .chain(waiting)
@@ -210,13 +221,6 @@ fn failed(view: View, pair: &Pair, key: Option<&ObjectKey>, problem: &Problem) -
 
 fn of_object(view: View, key: &ObjectKey, claim: &Claim) -> Verdict {
     let (pair, schedule) = (&claim.pair, view.schedule);
-    if let Some((_, problem)) = schedule
-        .problems(key)
-        .iter()
-        .find(|(failed, _)| failed == pair)
-    {
-        return failed(view, pair, Some(key), problem);
-    }
     let cause = |reason, state: &str| {
         let what = match key
             .home()

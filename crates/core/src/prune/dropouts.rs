@@ -1,6 +1,7 @@
 //! Subjects on their way out of an aggregate. They stay in it for as long as objects of their own would stay.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use nsconfig_object::{Digest, Name, ObjectKey, Pair, Time};
 
@@ -32,13 +33,34 @@ impl Dropout {
     }
 }
 
-/// One config's dropouts that cost nothing more: they were approved, or counted with their own objects.
+/// One config's dropouts that cost nothing more.
 #[derive(Default)]
-pub struct Exemptions(BTreeSet<Digest>);
+pub struct Exemptions {
+    /// They were approved, or counted with their own objects.
+    paid: BTreeSet<Digest>,
+    /// They were held. Each that has been deleted since comes with the end of its new grace period.
+    held: BTreeMap<Digest, Option<Time>>,
+}
 
 impl Exemptions {
     pub fn approve(&mut self, id: Digest) {
-        self.0.insert(id);
+        self.paid.insert(id);
+    }
+
+    /// A held subject stops counting when it is deleted. That may be a forced sync, so the grace begins anew.
+    pub fn renew_grace(&mut self, dropouts: &mut [Dropout], now: Time, grace: Duration) {
+        let earlier = std::mem::take(&mut self.held);
+        for dropout in dropouts {
+            if !dropout.is_due(now) || self.paid.contains(&dropout.id) {
+                continue;
+            }
+            if dropout.is_harmed {
+                self.held.insert(dropout.id, None);
+            } else if let Some(end) = earlier.get(&dropout.id) {
+                dropout.due_at = end.or(Some(now + grace));
+                self.held.insert(dropout.id, dropout.due_at);
+            }
+        }
     }
 
     /// Those that count against the default budget, and the others. `expenses` are those of the config's objects.
@@ -49,10 +71,10 @@ impl Exemptions {
     ) -> (Vec<Dropout>, Vec<Dropout>) {
         let counted: BTreeSet<&Name> = expenses.iter().map(|expense| &expense.subject).collect();
         let is_exempt =
-            |it: &&Dropout| self.0.contains(&it.id) || counted.contains(&it.pair.subject);
-        self.0 = dropouts.iter().filter(is_exempt).map(|it| it.id).collect();
+            |it: &&Dropout| self.paid.contains(&it.id) || counted.contains(&it.pair.subject);
+        self.paid = dropouts.iter().filter(is_exempt).map(|it| it.id).collect();
         dropouts
             .into_iter()
-            .partition(|it| it.is_harmed && it.due_at.is_some() && !self.0.contains(&it.id))
+            .partition(|it| it.is_harmed && it.due_at.is_some() && !self.paid.contains(&it.id))
     }
 }

@@ -97,13 +97,19 @@ impl ConfigReview {
             terms.record.prune_limit,
             terms.is_unexplained,
         );
-        let releases = std::mem::take(&mut self.releases);
-        let ends_of_grace = releases.iter().map(|(_, release)| release.due_at);
-        let ends_of_grace = ends_of_grace.chain(self.dropouts.iter().filter_map(|it| it.due_at));
-        self.summary.next_due = ends_of_grace.filter(|end| facts.now() < *end).min();
-        let (counted, mut free): (Vec<_>, Vec<_>) = releases
+        let (counted, mut free): (Vec<_>, Vec<_>) = std::mem::take(&mut self.releases)
             .into_iter()
             .partition(|(key, release)| strays[key].counts(facts, terms, key, release));
+        for (key, release) in &mut free {
+            if let Some(stray) = strays.get_mut(key) {
+                stray.leave_hold(facts, release);
+            }
+        }
+        let exemptions = budget.exemptions();
+        exemptions.renew_grace(&mut self.dropouts, facts.now(), facts.grace(id));
+        let ends_of_grace = counted.iter().chain(&free).map(|(_, it)| it.due_at);
+        let ends_of_grace = ends_of_grace.chain(self.dropouts.iter().filter_map(|it| it.due_at));
+        self.summary.next_due = ends_of_grace.filter(|end| facts.now() < *end).min();
 
         let expense = |(key, release): &(ObjectKey, Release)| Expense {
             subject: release.loser(key),
@@ -159,11 +165,12 @@ impl ConfigReview {
             };
             self.summary.held = expenses.len() as u32;
             offer.extend(counted_dropouts.into_iter().map(|it| (it.key, it.id)));
-            offer.extend(
-                counted
-                    .into_iter()
-                    .map(|(key, _)| (key.clone(), strays[&key].uid)),
-            );
+            for (key, release) in counted {
+                if let Some(stray) = strays.get_mut(&key) {
+                    stray.was_held = release.due_at <= facts.now();
+                    offer.insert((key, stray.uid));
+                }
+            }
         }
         let mut decision = self.proceed(facts, id, free, strays);
         decision.dropped = self.drop_members(free_dropouts, facts.now());

@@ -44,6 +44,8 @@ pub struct Stray {
     pub is_announced: bool,
     /// At its last review it was kept until someone should mend something.
     pub was_doubted: bool,
+    /// At its last review the budget held it.
+    pub was_held: bool,
 }
 
 /// What a release would do, and for whom.
@@ -123,6 +125,15 @@ impl Stray {
             }),
         };
         (barred, release)
+    }
+
+    /// A held object stops counting when its subject is deleted. That may be a forced sync, so the grace begins anew.
+    pub fn leave_hold(&mut self, facts: &impl StrayFacts, release: &mut Release) {
+        if std::mem::take(&mut self.was_held) && !self.circumstances.is_approved {
+            self.unwanted_since = Some(facts.now());
+            self.stage = StrayStage::Unconfirmed;
+            release.due_at = facts.now() + facts.grace(&release.pair.config);
+        }
     }
 
     /// Whether the release counts against its config's budget.

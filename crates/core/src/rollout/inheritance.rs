@@ -12,14 +12,13 @@ use crate::config::{Config, Shapes, Split, with_templates};
 
 impl States {
     /// Gives a config that has no history that of one with the same spec, or that it was split off in mid roll-out.
-    /// Returns that config.
-    pub(crate) fn take_over_history(&mut self, config: &Config) -> Option<ConfigId> {
+    pub(crate) fn take_over_history(&mut self, config: &Config) {
         let id = &config.id;
         if self.get(id).is_some_and(|history| history.is_departed) {
             self.discard(id);
         }
         if self.get(id).is_some() || !self.are_honoured() {
-            return None;
+            return;
         }
         let as_origin = |(other, _): (&ConfigId, &History)| {
             let history = self.saved(other)?;
@@ -27,17 +26,21 @@ impl States {
             let latest = latest.filter(|_| other.kind() == id.kind() && !history.is_departed)?;
             let split = match latest.end {
                 Some(_) => {
-                    return (latest.content == config.content).then(|| (other.clone(), None));
+                    let is_same = latest.content == config.content;
+                    return is_same.then(|| (other.clone(), history, None));
                 }
                 None if latest.identity == config.identity => None,
                 None if config.spec.waves().is_empty() => return None,
                 None => Some(Split::between(config, &self.spec(other, latest.spec?)?)?),
             };
-            Some((other.clone(), split))
+            Some((other.clone(), history, split))
         };
         let origins = self.histories().filter_map(as_origin);
-        let (other, split) = origins.min_by_key(|(_, split)| split.is_some())?;
-        let mut history = self.saved(&other)?.clone();
+        let Some((other, history, split)) = origins.min_by_key(|(.., split)| split.is_some())
+        else {
+            return;
+        };
+        let mut history = history.clone();
         self.copy_specs(&mut history, &other, id, |spec| match &split {
             Some(split) => split.narrow(spec),
             None => serde_json::from_str(spec).ok(),
@@ -49,7 +52,20 @@ impl States {
         }
         history.answered = BTreeMap::new();
         self.take_stored(id, history);
-        Some(other)
+    }
+
+    /// Whether one of the origin's revisions gave the same subjects a `scope: Config` template that the heir has.
+    pub(crate) fn has_had_aggregate_of(&self, origin: &ConfigId, heir: &Config) -> bool {
+        let shapes = heir.shapes();
+        let has_it = |spec: &String| {
+            let shared = with_templates(spec, |it| it.is_none_or(|it| it.is_subset(&shapes)));
+            let templates = shared.as_ref().and_then(|it| it["templates"].as_array());
+            templates.is_some_and(|all| all.iter().any(|it| it["scope"] == "Config"))
+        };
+        let revisions = self.get(origin).map_or(&[][..], History::revisions).iter();
+        let mut specs = revisions.filter_map(|it| self.spec(origin, it.spec?));
+        origin.kind() == heir.id.kind()
+            && specs.any(|spec| heir.has_audience_of(&spec) && has_it(&spec))
     }
 
     pub fn is_heir(&self, id: &ConfigId, origin: &ConfigId) -> bool {

@@ -12,6 +12,7 @@ use nsconfig_object::{
 use nsconfig_protocol::Resource;
 
 use super::Router;
+use crate::configs::Record;
 use crate::desired::{Environment, MembersPast, Membership, evaluate_aggregate_of};
 use crate::messages::{Probe, ProbingApply};
 use crate::rollout::Fallback;
@@ -32,7 +33,7 @@ impl Router {
         };
         let recorded = &slot.record().members;
         let Some(aggregate) = view.desired.aggregate(&pair.config) else {
-            return self.record_members(&pair.config, BTreeSet::new());
+            return;
         };
         if pair.is_aggregate() {
             if aggregate.dropouts().next().is_some() {
@@ -80,21 +81,34 @@ impl Router {
 
     /// The grace period keeps what is written for them, so an aggregate that has no object needs none.
     pub(super) fn grace_of_faulty_members(&self, id: &ConfigId) -> Duration {
-        let view = self.view();
-        let is_aggregates = |mark: &Mark| mark.pair.config == *id && mark.pair.is_aggregate();
-        let is_unwritten = view
-            .desired
-            .aggregate(id)
-            .is_some_and(|it| it.waits_for_faulty())
-            && !view.is_preview()
-            && view.listing(id) == (true, None)
-            && !view
-                .observed
-                .objects()
-                .any(|(_, it)| it.marks().any(is_aggregates));
-        match is_unwritten {
+        let aggregate = self.desired.aggregate(id);
+        match aggregate.is_some_and(|it| it.waits_for_faulty()) && self.has_no_aggregate_object(id)
+        {
             true => Duration::ZERO,
             false => self.configs.grace(id),
+        }
+    }
+
+    fn has_no_aggregate_object(&self, id: &ConfigId) -> bool {
+        let view = self.view();
+        let is_aggregates = |mark: &Mark| mark.pair.config == *id && mark.pair.is_aggregate();
+        let mut objects = view.observed.objects();
+        !view.is_preview()
+            && view.listing(id) == (true, None)
+            && !objects.any(|(_, it)| it.marks().any(is_aggregates))
+    }
+
+    /// A template that is dropped may be put back, so its members stay on record until its objects have gone.
+    pub(super) fn forget_spent_members(&mut self) {
+        let view = self.view();
+        let is_spent = |id: &&ConfigId| {
+            view.configs.mode(id).active().is_some()
+                && !view.revisions(id).any(|it| it.renderer.has_aggregates())
+                && self.has_no_aggregate_object(id)
+        };
+        let records = view.configs.records().filter(|it| !it.members.is_empty());
+        for id in Vec::from_iter(records.map(|it| &it.config).filter(is_spent).cloned()) {
+            self.record_members(&id, BTreeSet::new());
         }
     }
 
@@ -232,19 +246,32 @@ impl Router {
         }
     }
 
-    /// The aggregate of a renamed config still holds the subjects that are suspended, failing or on their way out.
-    pub(super) fn inherit_members(&mut self, id: &ConfigId, origin: &ConfigId) {
-        let members = |id: &ConfigId| Some(&self.configs.slot(id)?.record().members);
-        let has_aggregate = self
-            .configs
-            .mode(id)
-            .active()
-            .is_some_and(|it| it.renderer.has_aggregates());
-        if let Some(inherited) = members(origin).cloned()
-            && has_aggregate
-            && members(id).is_some_and(BTreeSet::is_empty)
-        {
-            self.record_members(id, inherited);
+    /// After a rename or a split, an aggregate still holds the subjects that are suspended, failing or on their way out.
+    pub(super) fn inherit_members(&mut self, id: &ConfigId) {
+        let (Some(heir), Some(slot)) = (self.configs.mode(id).active(), self.configs.slot(id))
+        else {
+            return;
+        };
+        let mut records = self.configs.records();
+        let is_origin = |it: &&Record| {
+            !it.members.is_empty() && self.states.has_had_aggregate_of(&it.config, heir)
+        };
+        let origin = slot
+            .record()
+            .members
+            .is_empty()
+            .then(|| records.find(is_origin));
+        let Some(Record {
+            config, members, ..
+        }) = origin.flatten().cloned()
+        else {
+            return;
+        };
+        drop(records);
+        self.record_members(id, members);
+        if let (Some(origin), Some(_)) = (self.states.get(&config), self.states.get(id)) {
+            let fallbacks = origin.fallbacks.clone();
+            self.states.change(id, |it| it.fallbacks = fallbacks);
         }
     }
 

@@ -246,6 +246,7 @@ impl Router {
         self.desired.loops_mut().expire(now);
         self.follow_subjects();
         self.complete_subjects();
+        self.forget_spent_members();
         self.tidy_records();
         self.tidy_clearances();
         self.expire_made();

@@ -12,9 +12,8 @@ use crate::configs::Mode;
 impl Router {
     /// The config has changed, and may be an heir or an origin. Returns the configs whose revisions are others now.
     pub(super) fn pass_on_histories(&mut self, id: &ConfigId) -> BTreeSet<ConfigId> {
-        let config = self.configs.mode(id).active().cloned();
-        if let Some(origin) = config.and_then(|it| self.states.take_over_history(&it)) {
-            self.inherit_members(id, &origin);
+        if let Some(config) = self.configs.mode(id).active() {
+            self.states.take_over_history(config);
         }
         let mut changed = BTreeSet::new();
         for (heir, origin) in self.kin_of(id) {
@@ -23,7 +22,6 @@ impl Router {
             if self.states.may_inherit(&heir)
                 && self.states.inherit(&heir, &origin, &kept, self.now)
             {
-                self.inherit_members(&heir.id, &origin);
                 changed.insert(heir.id.clone());
             }
             if self.states.is_heir(&heir.id, &origin)

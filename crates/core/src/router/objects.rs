@@ -46,7 +46,10 @@ impl Router {
             return;
         };
         let pairs = self.observed.marks(key).map(|mark| &mark.pair);
-        let is_made_once = !self.inventory.made(key).is_empty();
+        // The watch may show it before its making is noted.
+        let mut claims = self.desired.claims().on(key).iter();
+        let is_made_once =
+            !self.inventory.made(key).is_empty() || claims.any(|it| it.terms.once.is_some());
         let needs_health =
             |id: &ConfigId| is_made_once || view.revisions(id).any(|config| config.needs_health());
         let mut waiting = Vec::new();

@@ -76,6 +76,9 @@ impl Router {
                 .view()
                 .revisions(id)
                 .any(|config| config.renderer.has_aggregates());
+            if has_aggregate && self.desired.aggregate(id).is_none() {
+                self.inherit_members(id);
+            }
             self.desired.expect_aggregate(id, has_aggregate, self.now);
             // A member that was deleted is in no list of subjects.
             let stored = self

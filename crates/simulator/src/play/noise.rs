@@ -113,7 +113,8 @@ impl Player {
                     .any(|kind| kind.plural == it.address.plural)
                 && self.objects().get(&it.address).is_some()
         });
-        self.last_config_deletion <= last_rest.map_or(Time::default(), |it| it.time)
+        let deleted = self.last_config_deletion;
+        (deleted == Time::default() || last_rest.is_some_and(|it| deleted < it.time))
             && !has_new_subject
     }
 

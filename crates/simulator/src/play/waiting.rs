@@ -17,6 +17,7 @@ const BUSY_QUIET_TIME: Duration = Duration::from_secs(130);
 const LONG_GRACE: Duration = Duration::from_secs(660);
 const LONGEST_UNREST: Duration = Duration::from_secs(600);
 const CATCH_UP_TIME: Duration = Duration::from_secs(7);
+const STATUS_DELAY: Duration = Duration::from_secs(2);
 const MOST_APPROVALS: usize = 8;
 
 impl Player {
@@ -62,6 +63,20 @@ impl Player {
         }
     }
 
+    /// It begins anew with each process.
+    fn end_of_long_grace(&self) -> Time {
+        let deleted = self.last_config_deletion;
+        if self.tenants <= 10 {
+            return Time::default();
+        }
+        let starts = self.simulation.troubles.starts.iter();
+        let starts = starts.filter(|_| deleted > Time::default());
+        starts.fold(deleted + LONG_GRACE, |end, start| match *start < end {
+            true => end.max(*start + LONG_GRACE),
+            false => end,
+        })
+    }
+
     fn end_outages(&mut self) {
         self.simulation.revoke(None);
         self.simulation.inject(Fault::Start);
@@ -71,17 +86,16 @@ impl Player {
     pub(super) fn rest(&mut self) -> usize {
         self.end_outages();
         let began = self.simulation.now();
-        let mut earliest = self.record.end().time;
-        if self.record.end().calm != Calm::Rest || self.quiet_since() > earliest {
-            earliest = began + QUIET_TIME;
-        }
-        if self.tenants > 10 {
-            earliest = earliest.max(self.last_config_deletion + LONG_GRACE);
-        }
+        let last = self.record.end();
+        let has_rested = last.calm == Calm::Rest && self.quiet_since() <= last.time;
+        // Under churn, a person's step does not show as a change.
+        let stirred = if has_rested { Time::default() } else { began };
+        let earliest = last.time.max(stirred + QUIET_TIME);
+        let earliest = earliest.max(self.end_of_long_grace());
         while self.record.restless.is_none() {
             let now = self.simulation.now();
             let remaining = earliest
-                .max(self.quiet_since() + self.quiet_time())
+                .max(self.quiet_since().max(stirred) + self.quiet_time())
                 .since(now);
             if remaining.is_zero() {
                 return self.note(None, Calm::Rest);
@@ -98,17 +112,26 @@ impl Player {
     pub(super) fn finish(&mut self) -> usize {
         let mut moment = self.rest();
         for _ in 0..MOST_APPROVALS {
-            let mut has_approved = false;
-            for (address, name) in self.repository.all_addresses() {
-                has_approved |= self.approve(name, &address);
-            }
-            if !has_approved {
+            if !self.approve_each() {
                 break;
+            }
+            // Held deletions go first, and churn may bring new ones before the next rest.
+            if !self.churn.is_empty() {
+                self.run_for(STATUS_DELAY);
+                self.approve_each();
             }
             self.note(None, Calm::None);
             moment = self.rest();
         }
         moment
+    }
+
+    fn approve_each(&mut self) -> bool {
+        let mut has_approved = false;
+        for (address, name) in self.repository.all_addresses() {
+            has_approved |= self.approve(name, &address);
+        }
+        has_approved
     }
 
     /// Lets the operator see all that has happened, but no grace period or soak need end.
