@@ -84,21 +84,27 @@ impl<'a> Walker<'a, '_> {
                 return Some(self.evaluator.choice(&[condition], branches));
             }
             Stmt::ForLoop(turns) => {
-                let mut conditions = vec![self.expr(&turns.iter)?];
+                let list = self.expr(&turns.iter)?;
+                let mut conditions = vec![list.clone()];
                 let before = self.evaluator.foreign_choices();
-                let mut bodies = Vec::new();
-                for item in self.evaluator.items(&conditions[0]) {
-                    self.evaluator.spend(self.locals.len())?;
-                    let outer = self.locals.clone();
+                let mut turn = |walker: &mut Self, item: Known| {
+                    walker.evaluator.spend(walker.locals.len())?;
+                    let outer = walker.locals.clone();
                     let item = match turns.target {
                         Expr::Var(_) => item,
-                        _ => self.evaluator.derived(&[item]),
+                        _ => walker.evaluator.derived(&[item]),
                     };
                     let names = targets(&turns.target).into_iter();
-                    self.locals.extend(names.map(|name| (name, item.clone())));
-                    conditions.extend(self.all(&turns.filter_expr)?);
-                    bodies.push(self.statements(&turns.body)?);
-                    self.locals = outer;
+                    walker.locals.extend(names.map(|name| (name, item.clone())));
+                    conditions.extend(walker.all(&turns.filter_expr)?);
+                    let body = walker.statements(&turns.body);
+                    walker.locals = outer;
+                    body
+                };
+                let any = self.evaluator.items(&list).into_iter();
+                let mut bodies = Option::<Vec<_>>::from_iter(any.map(|it| turn(self, it)))?;
+                if let Some(each) = self.evaluator.entries(&list, before, &bodies) {
+                    bodies = Option::from_iter(each.into_iter().map(|it| turn(self, it)))?;
                 }
                 let branches = vec![Shape::repeated(bodies), self.statements(&turns.else_body)?];
                 return Some(self.evaluator.repetition(before, conditions, branches));

@@ -22,7 +22,7 @@ use crate::lookup::Query;
 use crate::objects::is_list;
 use known::{Allowance, Evaluator, Known, Ways};
 use shape::Shape;
-pub(crate) use shape::{CHOSEN_FROM_VALUES, FROM_VALUES, PLACEHOLDERS};
+pub(crate) use shape::{CHOSEN_FROM_VALUES, FROM_VALUES, PLACEHOLDERS, leading_key};
 pub use shape::{SUBJECT_NAME, SUBJECT_NAMESPACE, UNKNOWN, is_literal};
 
 /// Texts in it may hold [`SUBJECT_NAME`], [`SUBJECT_NAMESPACE`] and [`UNKNOWN`].
@@ -108,7 +108,7 @@ impl<'a> Analyzer<'a> {
     /// The objects that an `objectTemplate` gives when no data from the subject or a lookup is missing or empty.
     pub(crate) fn filled_objects(&mut self, source: &str) -> Vec<Value> {
         let (shape, analysis) = self.shape(source, Ways::Filled);
-        let shape = shape.with_one_form(&crate::widening::leading_in);
+        let shape = shape.with_one_form();
         let variants = self.with_variants(&shape, analysis).variants;
         let mut seen = HashSet::new();
         let objects = variants.into_iter().flatten();

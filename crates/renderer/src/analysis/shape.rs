@@ -47,6 +47,15 @@ impl Part {
     }
 }
 
+/// The key that the text begins with, and the same one for every whole object.
+pub(crate) fn leading_key(text: &str) -> Option<&str> {
+    let start = text.split_once(':')?.0.trim().trim_matches([',', ' ', '"']);
+    match start.trim_start_matches(['{', '\n', ' ', '"']) {
+        "apiVersion" | "kind" => Some("kind"),
+        _ => Some(start).filter(|key| key.chars().all(char::is_alphanumeric)),
+    }
+}
+
 /// The branches of these choices that give something.
 fn forms_in(parts: &[Part]) -> Vec<&Shape> {
     let branches = parts.iter().flat_map(|part| match part {
@@ -159,13 +168,13 @@ impl Shape {
         }
     }
 
-    /// Where choices that stand together give one field in several forms, takes away the way that gives none.
-    pub(super) fn with_one_form(&self, field_of: &dyn Fn(&str) -> Option<&str>) -> Self {
-        let inner = |branch: &Self| branch.with_one_form(field_of);
+    /// Choices that stand together and give one field or object in several forms become one choice, which always gives it.
+    pub(super) fn with_one_form(&self) -> Self {
+        let inner = Self::with_one_form;
         let mut parts = Vec::new();
         for run in self.0.chunk_by(|a, b| !a.is_text() && !b.is_text()) {
             let forms = forms_in(run);
-            let mut fields = forms.iter().map(|it| it.first_text().and_then(field_of));
+            let mut fields = forms.iter().map(|it| it.first_text().and_then(leading_key));
             let first = fields.next().flatten();
             let is_one_field = forms.len() > 1 && first.is_some() && fields.all(|it| it == first);
             let mut joined = is_one_field.then(|| forms.into_iter().map(inner).collect());

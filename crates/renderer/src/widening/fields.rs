@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::analysis::{CHOSEN_FROM_VALUES, FROM_VALUES, UNKNOWN};
+use crate::analysis::{CHOSEN_FROM_VALUES, FROM_VALUES, UNKNOWN, leading_key};
 
 /// The server stores none of these empty, so no copy has them so.
 const LISTS: [&str; 4] = ["resourceNames", "from", "to", "ports"];
@@ -27,6 +27,8 @@ pub(super) enum Family {
     OtherPolicy,
     Role,
     Service,
+    /// Prometheus Operator's.
+    Monitor,
     Other,
 }
 
@@ -40,6 +42,7 @@ impl Family {
             "ReferenceGrant" => Self::OtherPolicy,
             "Role" | "ClusterRole" => Self::Role,
             "Service" => Self::Service,
+            "ServiceMonitor" | "PodMonitor" => Self::Monitor,
             kind if kind.ends_with("NetworkPolicy") => Self::TrafficPolicy,
             kind if kind.ends_with("Policy") => Self::OtherPolicy,
             _ => Self::Other,
@@ -47,7 +50,10 @@ impl Family {
     }
 
     fn is_policy(self) -> bool {
-        !matches!(self, Self::Role | Self::Service | Self::Other)
+        matches!(
+            self,
+            Self::NetworkPolicy | Self::TrafficPolicy | Self::OtherPolicy
+        )
     }
 }
 
@@ -56,10 +62,13 @@ pub(crate) fn are_mentioned_in(text: &str) -> bool {
     words(text).any(|(word, _)| narrows_some_kind(word))
 }
 
-/// The key of such a field that the text begins with.
-pub(crate) fn leading_in(text: &str) -> Option<&str> {
-    let key = text.split_once(':')?.0.trim().trim_matches([',', ' ', '"']);
-    Some(key).filter(|key| key.chars().all(char::is_alphanumeric) && narrows_some_kind(key))
+/// Whether the text is nothing but one of these values, alone or under the key of such a field.
+pub(crate) fn states_only(text: &str, values: &[&str]) -> bool {
+    let value = leading_key(text)
+        .filter(|key| narrows_some_kind(key))
+        .and(text.split_once(':'))
+        .map_or(text, |(_, value)| value);
+    values.contains(&value.trim().trim_end_matches(','))
 }
 
 /// The keys of such fields that `text` spells out, but for those that it states to be empty.
@@ -115,13 +124,26 @@ pub(super) fn narrows(family: Family, key: &str) -> bool {
         "selector" => family != Family::Service,
         // It places a Pod, and gives access to nothing.
         "nodeSelector" => false,
-        _ => key.ends_with("Selector") || key.ends_with("Selectors"),
+        // A monitor that names no namespace watches its own.
+        "namespaceSelector" => family != Family::Monitor,
+        _ => is_selector(key),
     }
 }
 
-/// Whether an object applies to more without this map of restrictions, as a policy's binding does.
+fn is_selector(key: &str) -> bool {
+    key == "selector" || key.ends_with("Selector") || key.ends_with("Selectors")
+}
+
+/// Whether an object applies to more without this holder of restrictions, as a policy's binding does.
 pub(super) fn is_scope(key: &str) -> bool {
-    ["match", "matchConstraints", "matchResources"].contains(&key)
+    [
+        "spec",
+        "conditions",
+        "match",
+        "matchConstraints",
+        "matchResources",
+    ]
+    .contains(&key)
 }
 
 /// Whether the empty list is suspect even where the template does not spell out its key.
@@ -161,7 +183,19 @@ pub(super) fn narrows_peer(peer: &Value, key: &str) -> bool {
 
 /// The same as [`is_open`], for a field of `map`. Cilium takes port 0 for all, and `int` makes that of nothing.
 pub(super) fn is_open_at(map: &Value, key: &str) -> bool {
-    is_open(&map[key]) || (key == "port" && (map[key] == 0 || map[key] == "0"))
+    is_open(&map[key])
+        || (key == "port" && (map[key] == 0 || map[key] == "0"))
+        || (is_selector(key) && is_hollow(&map[key]))
+}
+
+/// Whether it holds no value at any depth, as `{namespace: {matchNames: []}}` does not.
+pub(super) fn is_hollow(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().all(is_hollow),
+        Value::Object(fields) => fields.values().all(is_hollow),
+        Value::String(text) => is_authors_choice(text),
+        other => other.is_null(),
+    }
 }
 
 /// Whether leaving it out is narrower than leaving it empty: a NetworkPolicy's peer then stays in its own namespace.
@@ -173,7 +207,7 @@ pub(super) fn may_be_absent(family: Family, key: &str) -> bool {
 pub(super) fn is_open(value: &Value) -> bool {
     match value {
         Value::Null => true,
-        Value::String(text) => text.is_empty() || is_authors_choice(text),
+        Value::String(text) => text.trim().is_empty() || is_authors_choice(text),
         // One item that stands for all opens the whole list.
         Value::Array(items) => items.iter().all(is_open) || items.iter().any(is_empty),
         Value::Object(fields) => fields.iter().all(|(key, value)| match key.as_str() {
@@ -216,10 +250,10 @@ fn is_authors_choice(text: &str) -> bool {
 }
 
 pub(super) fn is_empty(item: &Value) -> bool {
-    let is_selector = |key: &String| ["matchLabels", "matchExpressions"].contains(&key.as_str());
+    let selects = |key: &String| ["matchLabels", "matchExpressions"].contains(&key.as_str());
     match item {
         Value::Object(fields) => fields.iter().all(|(key, value)| {
-            (is_selector(key) && is_open(value)) || key == "protocol" || value.is_null()
+            (selects(key) && is_open(value)) || key == "protocol" || value.is_null()
         }),
         item => item.is_null() || item == "",
     }

@@ -12,16 +12,29 @@ pub(super) fn closest<'a>(
     patterns: &[&'a Value],
     steps_left: &mut usize,
 ) -> Vec<&'a Value> {
-    let scores = patterns
-        .iter()
-        .map(|pattern| likeness(value, pattern, steps_left));
-    let scores: Vec<Option<usize>> = scores.collect();
+    let mut scores = Vec::from_iter(patterns.iter().map(|it| likeness(value, it, steps_left)));
+    // The patterns miss some combinations of branches, and that must not let a rule go unchecked.
+    if scores.iter().all(Option::is_none) {
+        scores = Vec::from_iter(patterns.iter().map(|it| resemblance(value, it, steps_left)));
+    }
     let best = scores.iter().flatten().max();
     let scored = patterns.iter().zip(&scores);
     scored
         .filter(|(_, score)| score.is_some() && score.as_ref() == best)
         .map(|(pattern, _)| *pattern)
         .collect()
+}
+
+/// The [`likeness`] of those fields that fit the pattern, if at least half of them do.
+fn resemblance(value: &Value, pattern: &Value, steps_left: &mut usize) -> Option<usize> {
+    let fields = value
+        .as_object()
+        .filter(|_| value["kind"] == pattern["kind"])?;
+    let scores = fields
+        .iter()
+        .filter_map(|(key, field)| likeness(field, pattern.get(key)?, steps_left));
+    let scores = Vec::from_iter(scores);
+    (scores.len() * 2 >= fields.len()).then(|| scores.iter().sum())
 }
 
 /// Whether the pattern says nothing of what stands in its place.

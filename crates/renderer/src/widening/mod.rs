@@ -14,11 +14,11 @@ use crate::analysis::Analyzer;
 use crate::diagnostic::Diagnostic;
 use crate::limits::MAX_COMPARISONS;
 use fields::{
-    Family, OF_PEERS, filled_in, has_authors_keys, holds_peers, is_empty, is_never_stored_empty,
-    is_open, is_open_at, is_scope, is_whole_from_values, may_be_absent, narrows, narrows_peer,
-    of_rules_under, quoted_in,
+    Family, OF_PEERS, filled_in, has_authors_keys, holds_peers, is_empty, is_hollow,
+    is_never_stored_empty, is_open, is_open_at, is_scope, is_whole_from_values, may_be_absent,
+    narrows, narrows_peer, of_rules_under, quoted_in,
 };
-pub(crate) use fields::{are_mentioned_in, leading_in};
+pub(crate) use fields::{are_mentioned_in, states_only};
 use likeness::closest;
 
 /// A template with one of these may have restrictions whose keys it does not spell out.
@@ -240,7 +240,12 @@ impl Walk<'_> {
             let narrows =
                 narrows(self.family, key) || (self.is_in_peer && narrows_peer(pattern, key));
             match is_scope(key) {
-                true => map[key].is_null() && self.opened(&Value::Null, filled).is_some(),
+                true => {
+                    let is_gone =
+                        map[key].is_null() || (map[key].is_array() && is_hollow(&map[key]));
+                    let mut parts = filled.as_array().into_iter().flatten().chain([filled]);
+                    is_gone && parts.any(|part| self.opened(&Value::Null, part).is_some())
+                }
                 false => narrows && !is_open_at(pattern, key) && self.is_open_in(map, key),
             }
         };

@@ -864,6 +864,107 @@ fn a_restriction_fails_when_it_goes_with_its_parent_or_its_computed_key() {
 }
 
 #[test]
+fn a_branch_with_only_an_empty_list_does_not_mean_all() {
+    let (names, none) = (
+        "resourceNames: {{ toJson $.Object.spec.x }}",
+        "resourceNames: []",
+    );
+    for opening in ["if", "with", "range"] {
+        let template = format!(
+            "{ROLE}{RULE}  {{{{ {opening} .Object.spec.x }}}}{names}{{{{ else }}}}{none}{{{{ end }}}}\n"
+        );
+        assert_guards(
+            GO,
+            &template,
+            json!(["a"]),
+            &[json!({"x": []})],
+            "resourceNames",
+        );
+    }
+}
+
+#[test]
+fn a_selector_of_any_form_fails_when_it_holds_nothing_or_goes_with_its_holder() {
+    let (x, with) = ("{{ toJson .Object.spec.x }}", "{{ with .Object.spec.x }}");
+    for (fields, filled, empty, key) in [
+        (format!("spec: {{selector: {{dnsZones: {x} }} }}"), json!(["a"]), json!([]), "selector"),
+        (format!("spec: {{selector: {{issuerRef: {{}}, namespace: {{matchNames: {x} }} }} }}"), json!(["a"]), json!(null), "selector"),
+        (format!("spec: {{selector: {x} }}"), json!("app == 'a'"), json!(" "), "selector"),
+        (format!("{with}spec: {{podSelector: {{{{ toJson . }}}} }}{{{{ end }}}}"), json!({"matchLabels": {"a": "b"}}), json!({}), "spec"),
+        ("spec:\n  conditions:{{ range .Object.spec.x }}\n  - namespaceSelector: {matchLabels: {a: {{ . }} } }{{ end }}".into(), json!(["a"]), json!([]), "conditions"),
+    ] {
+        let template = format!("apiVersion: example.org/v1\nkind: Store\nmetadata: {{name: a}}\n{fields}\n");
+        assert_guards(GO, &template, filled, &[json!({"x": empty})], key);
+    }
+}
+
+#[test]
+fn a_monitor_may_name_no_namespace() {
+    let template = "apiVersion: monitoring.coreos.com/v1\nkind: PodMonitor\nmetadata: {name: a}\nspec: {namespaceSelector: {matchNames: {{ toJson .Object.spec.x }} } }\n";
+    let objects = rendered(GO, template, json!({"x": []})).unwrap();
+    assert_eq!(
+        objects[0]["spec"]["namespaceSelector"],
+        json!({"matchNames": []})
+    );
+}
+
+#[test]
+fn the_values_say_which_rules_take_a_restriction_from_the_subject() {
+    let go = "{{ range $i, $rule := .Values.rules }}\n- resources: {{ toJson .resources }}{{ if .names }}{{ with $.Object.spec.x }}\n  resourceNames: {{ toJson . }}{{ end }}{{ end }}{{ end }}";
+    let jinja = "{% for rule in values.rules %}\n- resources: {{ rule.resources }}\n{% if rule.names %}{% if object.spec.x %}\n  resourceNames: {{ object.spec.x }}\n{% endif %}{% endif %}{% endfor %}";
+    for (engine, rules) in [(GO, go), (JINJA, jinja)] {
+        let empty = [json!({"x": []})];
+        assert_guards(
+            engine,
+            &format!("{ROLE}{rules}"),
+            json!(["a"]),
+            &empty,
+            ".rules[1].resourceNames",
+        );
+    }
+}
+
+#[test]
+fn branches_that_exclude_each_other_hide_no_restriction_and_invent_none() {
+    let (first, second, end) = (
+        "{{ if not .Object.spec.y }}",
+        "{{ if .Object.spec.y }}",
+        "{{ end }}",
+    );
+    let names = "{{ with .Object.spec.x }}\n  resourceNames: {{ toJson . }}{{ end }}\n";
+    for template in [
+        format!(
+            "{ROLE}- apiGroups: ['']{first}\n  verbs: [get, update]{end}\n  resources: [secrets]{second}\n  verbs: [get]{end}{names}"
+        ),
+        format!("{first}{ROLE}{RULE}{names}{end}\n{second}{ROLE}- nonResourceURLs: [/]\n{end}"),
+    ] {
+        assert_guards(
+            GO,
+            &template,
+            json!(["a"]),
+            &[json!({"x": []})],
+            "resourceNames",
+        );
+    }
+    let role = |rule: &str| {
+        format!(
+            r#"{{"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {{"name": "a"}}, "rules": [{{ {rule} }}] }}"#
+        )
+    };
+    let (open, narrow) = (
+        role(r#""resources": ["pods"]"#),
+        role(r#""resourceNames": ["a"]"#),
+    );
+    let objects = rendered(
+        GO,
+        &format!("{first}{open}{end}\n{second}{narrow}{end}"),
+        json!({}),
+    )
+    .unwrap();
+    assert_eq!(objects[0]["rules"], json!([{"resources": ["pods"]}]));
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

@@ -162,10 +162,10 @@ fn still_stated(record: &Record, deletion: &Change) -> Objection {
     // Nor does the garbage collector, which deletes a subject with the owner that its tenant gave it.
     let is_collected = |it: &Statement| {
         let subject = it.config.kind.address(&it.subject);
-        let earlier = record
+        let mut earlier = record
             .changes_to(&subject)
             .filter(|it| it.version < deletion.version);
-        earlier.last().is_some_and(|it| it.is_deletion())
+        earlier.next_back().is_some_and(|it| it.is_deletion())
     };
     if said_of(so_far, address).all(is_collected) {
         return None;

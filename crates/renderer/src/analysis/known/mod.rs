@@ -202,7 +202,7 @@ impl<'a> Evaluator<'a> {
         conditions.extend((self.foreign_choices > before).then_some(Known::Unknown));
         // An `else` with only this keeps the YAML valid where there is nothing to list.
         if self.ways == Ways::Filled && !conditions.iter().all(Known::is_own) {
-            branches.retain(|branch| branch.fixed_text().is_none_or(|it| it.trim() != "{}"));
+            branches.retain(|branch| !states_only(branch, &["{}"]));
         }
         // A loop that gives a field, and no rule or object, picks the turn that is to give it.
         let picks_restriction = |body: &&mut Shape| {
@@ -229,7 +229,7 @@ impl<'a> Evaluator<'a> {
         if !body.first_text().is_some_and(is_item) {
             return body;
         }
-        let forms = body.with_one_form(&widening::leading_in);
+        let forms = body.with_one_form();
         match super::variants::of(&forms, &mut self.left.bytes) {
             Some(all) if all.texts.len() > 1 && all.texts.iter().all(|it| is_item(it)) => {
                 Shape::text(all.texts.concat())
@@ -257,7 +257,8 @@ impl<'a> Evaluator<'a> {
                 .iter()
                 .all(|branch| branch.is_void() || is_whole_restriction(branch));
         if is_filled {
-            branches.retain(|branch| !branch.is_void());
+            branches
+                .retain(|branch| !branch.is_void() && !states_only(branch, &["[]", "null", "~"]));
             for branch in &mut branches {
                 branch.fill(&is_field_with_restriction);
             }
@@ -411,6 +412,10 @@ impl<'a> Evaluator<'a> {
         self.lookups.push(query);
         Known::Unknown
     }
+}
+
+fn states_only(branch: &Shape, values: &[&str]) -> bool {
+    (branch.fixed_text()).is_some_and(|text| widening::states_only(text, values))
 }
 
 /// Whether the text holds a restriction, and is fields or a whole object and not a list's item.

@@ -60,6 +60,26 @@ impl Evaluator<'_> {
         }
     }
 
+    /// The entries of a list of the values, for a loop that makes an item of each, and has made the subject's
+    /// choices since there were `before`. One turn for all would not show which entries let the subject choose.
+    pub(in crate::analysis) fn entries(
+        &self,
+        list: &Known,
+        before: usize,
+        turns: &[Shape],
+    ) -> Option<Vec<Known>> {
+        let Known::Constant(Value::List(list)) = list else {
+            return None;
+        };
+        let start = turns.first()?.first_text()?.trim_start();
+        let entries = list.to_vec();
+        (self.foreign_choices() > before
+            && start.starts_with("- ")
+            && (1..=MOST_CALLEES).contains(&entries.len())
+            && entries.iter().all(|it| matches!(it, Value::Map(_))))
+        .then(|| entries.into_iter().map(Known::Constant).collect())
+    }
+
     /// The text of a template that `tpl` runs. Its lookups are not followed.
     pub(in crate::analysis) fn inner_template<'t>(&self, text: &'t Known) -> Option<&'t str> {
         text.as_str().filter(|_| self.ways == Ways::Filled)
