@@ -24,6 +24,36 @@ fn a_failing_subject_or_config_fails_alone() {
 }
 
 #[test]
+fn an_aggregate_goes_without_a_failing_subject_and_names_it() {
+    let config = "apiVersion: redhatcop.redhat.io/v1alpha1
+kind: NamespaceConfig
+metadata: {name: all}
+spec:
+  labelSelector: {}
+  templates:
+  - scope: Config
+    objectTemplate: |
+      apiVersion: v1
+      kind: ConfigMap
+      metadata: {name: teams, namespace: platform}
+      data: { {{ range .Subjects }}{{ .Name }}: {{ .Labels.team }}, {{ end }} }
+";
+    let outcome = render(
+        [
+            config,
+            &namespace("blog", ""),
+            &namespace("shop", "team: blue"),
+        ]
+        .concat(),
+    );
+    outcome.assert(1, "for Namespace blog");
+    assert_eq!(
+        outcome.items()[0]["data"],
+        serde_json::json!({"shop": "blue"})
+    );
+}
+
+#[test]
 fn yaml_and_json_hold_the_same_objects() {
     let input = config("a", "", "{{ .Name }}") + &namespace("'007'", "") + &namespace("'no'", "");
     let yaml = run(&mut nsconfig(&["render", "-f", "-"]), &input);

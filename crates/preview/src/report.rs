@@ -8,7 +8,7 @@ use nsconfig_core::config::Config;
 use nsconfig_core::desired::{LookupFor, SubjectMatch, select};
 use nsconfig_core::router::problems;
 use nsconfig_object::{GENERATED_PLACEHOLDER, Name, ObjectKey, Pair, Problem, Reason, content};
-use nsconfig_renderer::{Diagnostic, Rendered, Rendering, Source};
+use nsconfig_renderer::{Blame, Diagnostic, PartialRender, Rendered, Rendering, Source, blame};
 use nsconfig_schema::Extent;
 use serde_json::Value;
 
@@ -81,7 +81,7 @@ impl<'a> Reporter<'a> {
                     .map(|(name, _)| name.clone()),
             ),
         };
-        let mut selected: Vec<Subject> = Vec::new();
+        let mut selected: Vec<(Pair, Subject)> = Vec::new();
         let mut unselected = None;
         let mut has_given = false;
         let mut warnings = BTreeSet::new();
@@ -102,7 +102,7 @@ impl<'a> Reporter<'a> {
                         lookup.render(|lookup| config.renderer.render(&subject, lookup, overlay));
                     warnings.extend(rendering.warnings.drain(..));
                     has_given |= self.rendering(config, &pair, rendering, &conflicts);
-                    selected.push(subject.into_owned());
+                    selected.push((pair.clone(), subject.into_owned()));
                 }
                 SubjectMatch::Undecided(diagnostic) => {
                     has_given = true;
@@ -115,11 +115,7 @@ impl<'a> Reporter<'a> {
             }
         }
         if config.renderer.has_aggregates() {
-            let pair = Pair::aggregate(&config.id);
-            let subjects = Vec::from_iter(&selected);
-            let (rendering, _) = LookupFor::new(overlay, &pair, view.settings)
-                .render(|lookup| config.renderer.render_aggregate(&subjects, lookup, overlay));
-            has_given |= self.rendering(config, &pair, rendering, &conflicts);
+            has_given |= self.aggregate(config, &selected, &conflicts);
         }
         let id = &config.id;
         let idleness = match unselected {
@@ -136,6 +132,46 @@ impl<'a> Reporter<'a> {
             .iter()
             .map(|warning| Finding::Warning(format!("{id}: {warning}")));
         self.findings.extend(warnings);
+    }
+
+    /// The operator leaves out the subjects that make it fail, unless all do. Returns whether it holds any object or error.
+    fn aggregate(
+        &mut self,
+        config: &Config,
+        members: &[(Pair, Subject)],
+        conflicts: &Conflicts,
+    ) -> bool {
+        let Snapshot {
+            router, overlay, ..
+        } = self.snapshot;
+        let pair = Pair::aggregate(&config.id);
+        let render = |indices: &[usize]| {
+            let subjects = Vec::from_iter(indices.iter().map(|index| &members[*index].1));
+            let lookup = LookupFor::new(overlay, &pair, router.view().settings);
+            lookup
+                .render(|lookup| config.renderer.render_aggregate(&subjects, lookup, overlay))
+                .0
+        };
+        let try_part = |indices: &[usize]| match render(indices).errors {
+            errors if errors.is_empty() => PartialRender::Passes,
+            errors => PartialRender::Fails(errors),
+        };
+        let mut working = BTreeSet::from_iter(0..members.len());
+        let render_all = |all: &BTreeSet<usize>| render(&Vec::from_iter(all.iter().copied()));
+        let mut rendering = render_all(&working);
+        if !rendering.errors.is_empty()
+            && let Blame::Subjects(blamed) = blame(members.len(), try_part)
+            && blamed.len() < members.len()
+        {
+            for (index, errors) in blamed {
+                working.remove(&index);
+                for (_, diagnostic) in errors {
+                    self.fault(config, &members[index].0, diagnostic);
+                }
+            }
+            rendering = render_all(&working);
+        }
+        self.rendering(config, &pair, rendering, conflicts) || working.len() < members.len()
     }
 
     /// Other subjects are still rendered, since their objects may meet this one's.
