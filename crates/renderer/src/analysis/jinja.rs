@@ -22,6 +22,7 @@ pub(super) fn shape(source: &str, helpers: &str, evaluator: &mut Evaluator) -> O
         evaluator,
         macros: HashMap::new(),
         passed_macros: BTreeMap::new(),
+        callers: Vec::new(),
         locals: HashMap::new(),
         variables: HashMap::new(),
         assigned_at: HashMap::new(),
@@ -42,6 +43,8 @@ struct Walker<'a, 'b> {
     macros: HashMap<&'a str, &'a Macro<'a>>,
     /// Those that have been used as a value, and so may be what a computed call means.
     passed_macros: BTreeMap<&'a str, &'a Macro<'a>>,
+    /// The bodies of the call blocks that are being read.
+    callers: Vec<Known>,
     /// The arguments of the macro and the items of the loops that are being read, until one is set.
     locals: HashMap<&'a str, Known>,
     variables: HashMap<&'a str, Known>,
@@ -122,12 +125,24 @@ impl<'a> Walker<'a, '_> {
                 self.assign(&set.target, value);
             }
             Stmt::SetBlock(set) => {
-                let body = Known::text(self.statements(&set.body)?);
-                let value = match &set.filter {
-                    Some(filter) => self.expr(filter)?,
-                    None => body,
-                };
+                let value = self.block(&set.body, set.filter.as_ref())?;
                 self.assign(&set.target, value);
+            }
+            Stmt::FilterBlock(block) => {
+                let value = self.block(&block.body, Some(&block.filter))?;
+                return self.evaluator.print(&value);
+            }
+            Stmt::CallBlock(block) => {
+                // The body sees the caller's variables. What the macro passes to it is not followed.
+                let outer = self.locals.clone();
+                let names = block.macro_decl.args.iter().flat_map(targets);
+                self.locals.extend(names.map(|name| (name, Known::Unknown)));
+                let body = self.block(&block.macro_decl.body, None)?;
+                self.locals = outer;
+                self.callers.push(body);
+                let value = self.call(&block.call)?;
+                self.callers.pop();
+                return self.evaluator.print(&value);
             }
             Stmt::Macro(definition) => {
                 let earlier = self.macros.insert(definition.name, definition);
@@ -139,13 +154,18 @@ impl<'a> Walker<'a, '_> {
             }
             Stmt::Do(action) => _ = self.call(&action.call)?,
             Stmt::Break(_) | Stmt::Continue(_) => {}
-            // Filter blocks and call blocks.
-            _ => {
-                self.evaluator.lose_track();
-                return Some(Shape::unknown());
-            }
         }
         Some(Shape::default())
+    }
+
+    /// The text of a block, after its filters.
+    fn block(&mut self, body: &'a [Stmt<'a>], filters: Option<&'a Expr<'a>>) -> Option<Known> {
+        let Some(Expr::Filter(filter)) = filters else {
+            return self.statements(body).map(Known::text);
+        };
+        let value = self.block(body, filter.expr.as_ref())?;
+        let args = self.all(filter.args.iter().map(argument))?;
+        self.filter(filter, &value, &args)
     }
 
     fn assign(&mut self, target: &'a Expr<'a>, value: Known) {
@@ -250,10 +270,7 @@ impl<'a> Walker<'a, '_> {
     fn filter(&mut self, filter: &Filter, value: &Known, args: &[Known]) -> Option<Known> {
         let inputs = || [args, std::slice::from_ref(value)].concat();
         match (filter.name, args) {
-            ("indent", [width]) => Some(self.evaluator.indent(value, width)?.0),
-            ("indent", [width, _, ..]) => self
-                .evaluator
-                .call("indent", &[width.clone(), Known::Unknown]),
+            ("indent", _) => self.indent(filter, value, args),
             ("tojson", []) if matches!(value, Known::Text(_)) => {
                 self.evaluator.call("quote", std::slice::from_ref(value))
             }
@@ -267,6 +284,19 @@ impl<'a> Walker<'a, '_> {
                 let built = self.evaluator.structure(name, &inputs());
                 Some(built.unwrap_or_else(|| self.evaluator.derived(&inputs())))
             }
+        }
+    }
+
+    fn indent(&mut self, filter: &Filter, value: &Known, args: &[Known]) -> Option<Known> {
+        let width = position(&filter.args, "width", 0);
+        let width = width.map_or(Known::Constant(Value::Int(4)), |place| args[place].clone());
+        let first = position(&filter.args, "first", 1).map(|place| argument(&filter.args[place]));
+        match first {
+            Some(Expr::Const(first)) if first.value.is_true() => {
+                self.evaluator.call("indent", &[width, value.clone()])
+            }
+            None | Some(Expr::Const(_)) => Some(self.evaluator.indent(value, &width)?.0),
+            Some(_) => Some(Known::Unknown),
         }
     }
 
@@ -301,6 +331,9 @@ impl<'a> Walker<'a, '_> {
             args.push(receiver);
             return Some(self.evaluator.derived(&args));
         };
+        if let ("caller", Some(body)) = (function.id, self.callers.last()) {
+            return Some(body.clone());
+        }
         if ["dict", "namespace"].contains(&function.id) {
             // A namespace is there to be changed, by a later turn of a loop too.
             for value in args.iter_mut().filter(|_| function.id == "namespace") {
@@ -363,10 +396,7 @@ impl<'a> Walker<'a, '_> {
         }
         self.evaluator.spend(names.len() * args.len())?;
         for (index, name) in names.iter().enumerate() {
-            let given = args.iter().enumerate().position(|(place, arg)| match arg {
-                CallArg::Kwarg(key, _) => key == name,
-                _ => place == index,
-            });
+            let given = position(args, name, index);
             let default = || defaults.get((index + defaults.len()).checked_sub(names.len())?);
             let value = given.map(|place| &values[place]).or_else(default).cloned();
             self.locals
@@ -374,4 +404,12 @@ impl<'a> Walker<'a, '_> {
         }
         Some(())
     }
+}
+
+/// Where a call gives the parameter that has this name and index.
+fn position(args: &[CallArg], name: &str, index: usize) -> Option<usize> {
+    args.iter().enumerate().position(|(place, arg)| match arg {
+        CallArg::Kwarg(key, _) => *key == name,
+        _ => place == index,
+    })
 }

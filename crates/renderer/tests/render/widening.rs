@@ -965,6 +965,45 @@ fn branches_that_exclude_each_other_hide_no_restriction_and_invent_none() {
 }
 
 #[test]
+fn a_restriction_is_expected_through_blocks_and_filters_that_reshape_its_text() {
+    let names = "{% if object.spec.x %}resourceNames: {{ object.spec.x }}{% endif %}";
+    let set = format!("{{% set text %}}{names}{{% endset %}}");
+    for fields in [
+        format!("{set}{{{{ text | indent(2, true) }}}}"),
+        format!("{set}{{{{ text | indent(first=true, width=2) }}}}"),
+        format!("{set}{{{{ text | string | indent(2, true) }}}}"),
+        format!("{{% set text | indent(2, true) %}}{names}{{% endset %}}{{{{ text }}}}"),
+        format!("{{% filter trim | indent(2, true) %}}{names}{{% endfilter %}}"),
+        format!(
+            "{{% macro field() %}}{{{{ caller() | indent(2, true) }}}}{{% endmacro %}}{{% call field() %}}{names}{{% endcall %}}"
+        ),
+    ] {
+        let template = format!("{ROLE}{RULE}{fields}\n");
+        assert_guards(
+            JINJA,
+            &template,
+            json!(["a"]),
+            &[json!({"x": []})],
+            "resourceNames",
+        );
+    }
+}
+
+#[test]
+fn a_rule_of_the_values_stays_open_in_a_list_that_the_subject_adds_to() {
+    let template = format!(
+        r#"{ROLE}{{{{ $rules := .Values.rules }}}}{{{{ $rules = append $rules (dict "resources" (list "pods" "secrets") "resourceNames" .Object.spec.x) }}}}{{{{ toYaml $rules }}}}"#
+    );
+    assert_guards(
+        GO,
+        &template,
+        json!(["a"]),
+        &[json!({"x": []})],
+        ".rules[2].resourceNames",
+    );
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

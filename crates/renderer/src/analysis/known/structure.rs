@@ -15,6 +15,19 @@ const PASS_ON: [&str; 14] = [
 ];
 /// The same, for their first argument.
 const TAKE_AWAY: [&str; 6] = ["omit", "pick", "unset", "without", "rest", "initial"];
+/// Those that change some words of a text, and leave its fields.
+const REWORD: [&str; 10] = [
+    "replace",
+    "regexreplaceall",
+    "regexreplaceallliteral",
+    "trimall",
+    "trimprefix",
+    "trimsuffix",
+    "string",
+    "tostring",
+    "println",
+    "format",
+];
 /// More would give too many variants.
 const MOST_CALLEES: usize = 32;
 
@@ -26,6 +39,12 @@ pub(in crate::analysis) fn changes_a_map(name: &str) -> bool {
 /// `mustAppend` builds what `append` does.
 fn plain(name: &str) -> String {
     name.strip_prefix("must").unwrap_or(name).to_lowercase()
+}
+
+fn restriction_in(values: &[Known]) -> Option<&Known> {
+    values.iter().rev().find(
+        |value| matches!(value, Known::Text(shape) if shape.has_text(&widening::are_mentioned_in)),
+    )
 }
 
 impl Evaluator<'_> {
@@ -110,7 +129,11 @@ impl Evaluator<'_> {
     ) -> Known {
         let values = earlier.into_iter().chain([now, &Known::Unknown]);
         let values = Vec::from_iter(values.map(|value| self.read(value)));
-        self.any_of(&values)
+        let has_rules = |value: &Known| matches!(value, Known::Constant(Value::List(list)) if list.to_vec().iter().any(|it| matches!(it, Value::Map(_))));
+        match self.ways == Ways::Filled && values.iter().any(has_rules) {
+            true => self.built.union(&values),
+            false => self.any_of(&values),
+        }
     }
 
     /// For a field of one of Jinja's namespaces.
@@ -124,10 +147,7 @@ impl Evaluator<'_> {
         if values.iter().any(|value| matches!(value, Known::Built(_))) {
             return self.built.union(values);
         }
-        let restriction = values.iter().rev().find(|value| {
-            matches!(value, Known::Text(shape) if shape.has_text(&widening::are_mentioned_in))
-        });
-        match restriction.filter(|_| self.ways == Ways::Filled) {
+        match restriction_in(values).filter(|_| self.ways == Ways::Filled) {
             Some(text) => text.clone(),
             None => self.derived(values),
         }
@@ -182,6 +202,7 @@ impl Evaluator<'_> {
                 let fields = keys.iter().flat_map(|key| [key.clone(), Known::Unknown]);
                 self.map(&Vec::from_iter(fields))
             }
+            (name, _) if REWORD.contains(&name) => restriction_in(args)?.clone(),
             (name, [first @ Known::Built(_), ..]) if TAKE_AWAY.contains(&name) => first.clone(),
             (name, _) if PASS_ON.contains(&name) && !args.iter().all(Known::is_own) => {
                 self.any_of(args)
