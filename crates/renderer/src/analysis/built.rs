@@ -46,6 +46,22 @@ impl Built {
         self.0[holder.0].push(content);
     }
 
+    /// Gives each map and list in a constant an identity, so that `set` can change any of them.
+    pub(super) fn copy(&mut self, value: &Json) -> Known {
+        let contents = match value {
+            Json::Object(fields) => Vec::from_iter(
+                fields
+                    .iter()
+                    .map(|(key, field)| Content::Field(key.clone(), self.copy(field))),
+            ),
+            Json::Array(items) if items.iter().any(Json::is_object) => {
+                Vec::from_iter(items.iter().map(|item| Content::Item(self.copy(item))))
+            }
+            other => return Known::constant(other),
+        };
+        self.create(contents)
+    }
+
     /// Changes `holder` in place, as `set` and `merge` do.
     pub(super) fn extend(&mut self, holder: &Known, others: &[Known]) -> Known {
         let Known::Built(id) = holder else {
@@ -117,7 +133,7 @@ impl Built {
             [Content::OneOf(list)] => (list, true),
             _ => (id, false),
         };
-        Some(match self.json(&Known::Built(id), MAX_DEPTH, left)? {
+        Some(match self.outline(&Known::Built(id), left)? {
             Json::Array(items) if is_item => {
                 let built = items.iter().filter(|item| item.is_object());
                 let shapes = Vec::from_iter(built.map(text));
@@ -130,6 +146,11 @@ impl Built {
             json if json == CHOSEN_FROM_VALUES => Shape::text(CHOSEN_FROM_VALUES),
             _ => Shape::unknown(),
         })
+    }
+
+    /// All that may ever be in it.
+    pub(super) fn outline(&self, value: &Known, left: &mut usize) -> Option<Json> {
+        self.json(value, MAX_DEPTH, left)
     }
 
     fn json(&self, value: &Known, depth: usize, left: &mut usize) -> Option<Json> {

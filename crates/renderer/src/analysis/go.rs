@@ -133,21 +133,17 @@ impl Walker<'_, '_> {
                 let items = [self.commands(over, dot, variables)?];
                 let before = self.evaluator.foreign_choices();
                 let outer = HashSet::<usize>::from_iter(variables.slots.keys().copied());
-                let mut turn = |walker: &mut Self, item: Known| {
+                let mut turn = |walker: &mut Self, (key, item): (Known, Known)| {
                     walker.evaluator.spend(outer.len())?;
                     // Each turn declares its variables anew.
                     variables.slots.retain(|slot, _| outer.contains(slot));
                     let item = walker.evaluator.bind(item);
-                    let index = match item {
-                        Known::Constant(_) => &Known::FromValues,
-                        _ => &item,
-                    };
-                    for (slot, value) in over.targets.iter().rev().zip([&item, index]) {
+                    for (slot, value) in over.targets.iter().rev().zip([&item, &key]) {
                         walker.assign(variables, *slot, value);
                     }
                     walker.nodes(body, &item, variables)
                 };
-                let any = self.evaluator.items(&items[0]).into_iter();
+                let any = self.evaluator.turns(&items[0]).into_iter();
                 let mut turns = Option::<Vec<_>>::from_iter(any.map(|it| turn(self, it)))?;
                 if let Some(each) = self.evaluator.entries(&items[0], before, &turns) {
                     turns = Option::from_iter(each.into_iter().map(|it| turn(self, it)))?;

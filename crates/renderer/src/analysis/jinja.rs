@@ -90,21 +90,25 @@ impl<'a> Walker<'a, '_> {
                 let list = self.expr(&turns.iter)?;
                 let mut conditions = vec![list.clone()];
                 let before = self.evaluator.foreign_choices();
-                let mut turn = |walker: &mut Self, item: Known| {
+                let mut turn = |walker: &mut Self, (key, item): (Known, Known)| {
                     walker.evaluator.spend(walker.locals.len())?;
                     let outer = walker.locals.clone();
+                    let mut names = targets(&turns.target).into_iter();
+                    // A loop over a map has its keys first, or alone.
+                    if key.as_str().is_some() {
+                        walker.locals.extend(names.next().map(|name| (name, key)));
+                    }
                     let item = match turns.target {
                         Expr::Var(_) => item,
                         _ => walker.evaluator.derived(&[item]),
                     };
-                    let names = targets(&turns.target).into_iter();
                     walker.locals.extend(names.map(|name| (name, item.clone())));
                     conditions.extend(walker.all(&turns.filter_expr)?);
                     let body = walker.statements(&turns.body);
                     walker.locals = outer;
                     body
                 };
-                let any = self.evaluator.items(&list).into_iter();
+                let any = self.evaluator.turns(&list).into_iter();
                 let mut bodies = Option::<Vec<_>>::from_iter(any.map(|it| turn(self, it)))?;
                 if let Some(each) = self.evaluator.entries(&list, before, &bodies) {
                     bodies = Option::from_iter(each.into_iter().map(|it| turn(self, it)))?;
@@ -276,6 +280,7 @@ impl<'a> Walker<'a, '_> {
             }
             ("required", [_]) | ("safe", []) => Some(value.clone()),
             (name, _) if SHARED_FILTERS.contains(&name) => self.evaluator.call(name, &inputs()),
+            ("items" | "dictsort", []) => Some(self.pairs(value.clone())),
             // It takes a filter by name, which may be `lookup`.
             ("map", _) => Some(Known::Unknown),
             ("list", []) if matches!(value, Known::Built(_)) => Some(value.clone()),
@@ -320,15 +325,14 @@ impl<'a> Walker<'a, '_> {
     fn call(&mut self, call: &'a Call<'a>) -> Option<Known> {
         let mut args = self.all(call.args.iter().map(argument))?;
         let Expr::Var(function) = &call.expr else {
-            let (receiver, is_method) = match &call.expr {
-                Expr::GetAttr(method) => (&method.expr, true),
-                other => (other, false),
-            };
-            let receiver = self.expr(receiver)?;
-            if !is_method && self.evaluator.follows_pick_of(self.passed_macros.len()) {
-                return self.call_any(call, &args);
+            if let Expr::GetAttr(method) = &call.expr {
+                let receiver = self.expr(&method.expr)?;
+                return self.method(method.name, receiver, &args);
             }
-            args.push(receiver);
+            args.push(self.expr(&call.expr)?);
+            if self.evaluator.follows_pick_of(self.passed_macros.len()) {
+                return self.call_any(call, &args[..call.args.len()]);
+            }
             return Some(self.evaluator.derived(&args));
         };
         if let ("caller", Some(body)) = (function.id, self.callers.last()) {
@@ -356,6 +360,28 @@ impl<'a> Walker<'a, '_> {
             return self.evaluator.call(function.id, args);
         };
         self.follow(definition, call, &args)
+    }
+
+    fn method(&mut self, name: &str, receiver: Known, args: &[Known]) -> Option<Known> {
+        Some(match (name, args) {
+            ("get", [key, default @ ..]) if key.as_str().is_none() => {
+                let picked = self.evaluator.call("index", &[receiver, key.clone()])?;
+                match (&picked, default) {
+                    (_, []) | (Known::ChosenFromValues(_), [Known::Built(_)]) => picked,
+                    _ => self.evaluator.derived(&[&[picked], default].concat()),
+                }
+            }
+            ("items", []) => self.pairs(receiver),
+            _ => self.evaluator.derived(&[args, &[receiver]].concat()),
+        })
+    }
+
+    /// A loop takes a picked map's keys from the map itself.
+    fn pairs(&self, map: Known) -> Known {
+        match map {
+            Known::Built(_) | Known::ChosenFromValues(_) => map,
+            other => self.evaluator.derived(&[other]),
+        }
     }
 
     /// For a computed call.

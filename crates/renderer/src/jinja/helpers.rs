@@ -105,6 +105,10 @@ pub(super) fn join(state: &mut State, args: Rest<ValueOrKwargs>) -> Result<Value
 
 pub(super) fn trim(state: &mut State, args: Rest<ValueOrKwargs>) -> Result<Value, Error> {
     match &args.into_values()[..] {
+        // A macro that gives nothing has printed none of the subject's text.
+        [mix] if mix.is_safe() && mix.as_str().is_some_and(|it| it.trim().is_empty()) => {
+            Ok(Value::from_safe_string(String::new()))
+        }
         [mix] if mix.is_safe() => call(state, "trim", [mix]),
         args => on_plain_text(state, &Value::from_function(minijinja::filters::trim), args),
     }

@@ -1004,6 +1004,62 @@ fn a_rule_of_the_values_stays_open_in_a_list_that_the_subject_adds_to() {
 }
 
 #[test]
+fn a_restriction_is_expected_of_any_part_of_a_copy_that_it_is_set_in() {
+    let set = |holder: &str| {
+        format!(
+            r#"{{{{ if $.Object.spec.x }}}}{{{{ $_ := set {holder} "resourceNames" $.Object.spec.x }}}}{{{{ end }}}}"#
+        )
+    };
+    for change in [
+        set("(first $rules)"),
+        set("(index $rules 0)"),
+        format!("{{{{ range $rules }}}}{}{{{{ end }}}}", set(".")),
+    ] {
+        let template = format!(
+            "{ROLE}{{{{ $rules := deepCopy .Values.rules }}}}{change}{{{{ toYaml $rules }}}}"
+        );
+        assert_guards(
+            GO,
+            &template,
+            json!(["a"]),
+            &[json!({"x": []})],
+            ".rules[0].resourceNames",
+        );
+    }
+}
+
+#[test]
+fn a_pick_is_expected_to_give_its_restriction_field_by_field_too() {
+    let pick = "values.tiers.get(object.spec.x, {})";
+    for (engine, rule) in [
+        (
+            GO,
+            format!(
+                "{RULE}{{{{ range $k, $v := omit (get .Values.tiers .Object.spec.x | default dict) \"verbs\" }}}}  {{{{ $k }}}}: {{{{ toJson $v }}}}\n{{{{ end }}}}"
+            ),
+        ),
+        (
+            JINJA,
+            format!(
+                "{RULE}{{% for k, v in {pick}.items() %}}\n  {{{{ k }}}}: {{{{ v }}}}\n{{% endfor %}}"
+            ),
+        ),
+        (
+            JINJA,
+            format!("- {{{{ dict(resources=['secrets'], **{pick}) }}}}"),
+        ),
+    ] {
+        assert_guards(
+            engine,
+            &format!("{ROLE}{rule}"),
+            json!("basic"),
+            &[json!({"x": "other"})],
+            "resourceNames",
+        );
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

@@ -5,7 +5,7 @@ use nsconfig_gotemplate::{List, Value};
 use super::{Evaluator, Known, Ways};
 use crate::analysis::built::{BuiltId, Content};
 use crate::analysis::candidates::Candidates;
-use crate::analysis::shape::Shape;
+use crate::analysis::shape::{CHOSEN_FROM_VALUES, Shape};
 use crate::widening;
 
 /// Functions and filters whose result holds nothing but what their arguments hold.
@@ -68,8 +68,33 @@ impl Evaluator<'_> {
         self.built.read(bound)
     }
 
-    /// What a turn of a loop may have for its item.
-    pub(in crate::analysis) fn items(&mut self, list: &Known) -> Vec<Known> {
+    /// What a turn of a loop may have for its key and its item.
+    pub(in crate::analysis) fn turns(&mut self, list: &Known) -> Vec<(Known, Known)> {
+        let picked = self.picked_restrictions(list).unwrap_or_default();
+        if !picked.is_empty() {
+            let turn = |key: String| (Known::Constant(key.as_str().into()), Known::Unknown);
+            return picked.into_iter().map(turn).collect();
+        }
+        let key = self.derived(std::slice::from_ref(list));
+        self.items(list)
+            .into_iter()
+            .map(|item| (key.clone(), item))
+            .collect()
+    }
+
+    /// The keys of the restrictions that a map has, whichever of the values the subject picks for it.
+    fn picked_restrictions(&mut self, map: &Known) -> Option<Vec<String>> {
+        if !matches!(map, Known::Built(_) | Known::ChosenFromValues(_)) {
+            return None;
+        }
+        let outline = self.built.outline(map, &mut self.left.bytes)?;
+        let fields = outline.as_object()?.iter();
+        let picked = fields
+            .filter(|(key, value)| *value == CHOSEN_FROM_VALUES && widening::are_mentioned_in(key));
+        Some(picked.map(|(key, _)| key.clone()).collect())
+    }
+
+    fn items(&mut self, list: &Known) -> Vec<Known> {
         match list {
             Known::Built(id) => (self.built.items(*id))
                 .unwrap_or_else(|| vec![self.built.create([Content::OneOf(*id)])]),
@@ -86,7 +111,7 @@ impl Evaluator<'_> {
         list: &Known,
         before: usize,
         turns: &[Shape],
-    ) -> Option<Vec<Known>> {
+    ) -> Option<Vec<(Known, Known)>> {
         let Known::Constant(Value::List(list)) = list else {
             return None;
         };
@@ -96,7 +121,12 @@ impl Evaluator<'_> {
             && start.starts_with("- ")
             && (1..=MOST_CALLEES).contains(&entries.len())
             && entries.iter().all(|it| matches!(it, Value::Map(_))))
-        .then(|| entries.into_iter().map(Known::Constant).collect())
+        .then(|| {
+            entries
+                .into_iter()
+                .map(|it| (Known::FromValues, Known::Constant(it)))
+                .collect()
+        })
     }
 
     /// The text of a template that `tpl` runs. Its lookups are not followed.
@@ -178,6 +208,17 @@ impl Evaluator<'_> {
                 let item = self.list(std::slice::from_ref(item));
                 self.any_of(&[list.clone(), item])
             }
+            ("deepcopy", [value @ Known::Constant(_)]) => {
+                let json = self.built.outline(value, &mut self.left.bytes)?;
+                self.built.copy(&json)
+            }
+            ("first", [Known::Built(list)]) => self.built.items(*list)?.first()?.clone(),
+            ("last", [Known::Built(list)]) => self.built.items(*list)?.pop()?,
+            ("index", [Known::Built(list), Known::Constant(Value::Int(index))]) => self
+                .built
+                .items(*list)?
+                .get(usize::try_from(*index).ok()?)?
+                .clone(),
             ("get" | "index", [holder @ Known::Built(_), key]) => self.field(holder, key.as_str()?),
             ("get" | "index", [holder, keys @ ..])
                 if holder.is_own() && !keys.iter().all(Known::is_own) =>
