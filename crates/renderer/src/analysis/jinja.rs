@@ -246,6 +246,9 @@ impl<'a> Walker<'a, '_> {
             (Expr::BinOp(operation), _) if matches!(operation.op, BinOpKind::Concat) => {
                 self.evaluator.concatenate(&values)
             }
+            (Expr::BinOp(operation), _) if let Some(name) = function_of(&operation.op) => {
+                self.evaluator.call(name, &values)
+            }
             (Expr::GetItem(_), _) => self.evaluator.call("index", &values),
             (Expr::IfExpr(_), _) => Some(self.evaluator.any_of(&values)),
             (Expr::BinOp(operation), _)
@@ -438,4 +441,14 @@ fn position(args: &[CallArg], name: &str, index: usize) -> Option<usize> {
         CallArg::Kwarg(key, _) => *key == name,
         _ => place == index,
     })
+}
+
+/// Go's function for an operator with which the values may settle a condition.
+fn function_of(operator: &BinOpKind) -> Option<&'static str> {
+    match operator {
+        BinOpKind::Eq => Some("eq"),
+        BinOpKind::Ne => Some("ne"),
+        BinOpKind::ScAnd => Some("and"),
+        _ => None,
+    }
 }

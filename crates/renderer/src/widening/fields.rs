@@ -130,6 +130,12 @@ pub(super) fn narrows(family: Family, key: &str) -> bool {
     }
 }
 
+/// Whether a field takes the place of this restriction, as one form of a peer does of another.
+pub(crate) fn stands_for(key: &str, restriction: &str) -> bool {
+    let names_peers = |key: &str| is_selector(key) || key == "ipBlock" || OF_PEERS.contains(&key);
+    key == restriction || (is_selector(restriction) && names_peers(key))
+}
+
 fn is_selector(key: &str) -> bool {
     key == "selector" || key.ends_with("Selector") || key.ends_with("Selectors")
 }

@@ -1060,6 +1060,43 @@ fn a_pick_is_expected_to_give_its_restriction_field_by_field_too() {
 }
 
 #[test]
+fn an_else_that_writes_something_else_does_not_excuse_a_restriction() {
+    let names = "{{- with .Object.spec.x }}\n  resourceNames: {{ toJson . }}\n{{- else }}\n";
+    for other in ["- resources: [pods]", "  apiGroups: [apps]"] {
+        let template = format!("{ROLE}{RULE}{names}{other}\n{{{{- end }}}}\n");
+        assert_guards(
+            GO,
+            &template,
+            json!(["a"]),
+            &[json!({"x": []})],
+            ".rules[0].resourceNames",
+        );
+    }
+    let peer = "  ingress:\n  - from:\n    - {{ with .Object.spec.x }}podSelector: {{ toJson . }}{{ else }}ipBlock: {cidr: 10.0.0.0/8}{{ end }}\n";
+    let objects = rendered(GO, &format!("{POLICY}{peer}"), json!({"x": {}})).unwrap();
+    assert_eq!(
+        objects[0]["spec"]["ingress"][0]["from"],
+        json!([{"ipBlock": {"cidr": "10.0.0.0/8"}}])
+    );
+}
+
+#[test]
+fn one_item_of_a_literal_list_may_take_a_restriction_from_the_subject() {
+    let go = "{{ range list \"pods\" \"secrets\" }}\n- resources: [{{ . }}]{{ if and (eq . \"secrets\") $.Object.spec.x }}\n  resourceNames: {{ toJson $.Object.spec.x }}{{ end }}{{ end }}";
+    let jinja = "{% for kind in ['pods', 'secrets'] %}\n- resources: [{{ kind }}]\n{% if kind == 'secrets' and object.spec.x %}\n  resourceNames: {{ object.spec.x }}\n{% endif %}{% endfor %}";
+    for (engine, rules) in [(GO, go), (JINJA, jinja)] {
+        let empty = [json!({"x": []})];
+        assert_guards(
+            engine,
+            &format!("{ROLE}{rules}"),
+            json!(["a"]),
+            &empty,
+            ".rules[1].resourceNames",
+        );
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

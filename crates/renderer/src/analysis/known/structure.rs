@@ -119,8 +119,7 @@ impl Evaluator<'_> {
         let entries = list.to_vec();
         (self.foreign_choices() > before
             && start.starts_with("- ")
-            && (1..=MOST_CALLEES).contains(&entries.len())
-            && entries.iter().all(|it| matches!(it, Value::Map(_))))
+            && (1..=MOST_CALLEES).contains(&entries.len()))
         .then(|| {
             entries
                 .into_iter()
@@ -189,6 +188,9 @@ impl Evaluator<'_> {
             return None;
         }
         Some(match (plain(name).as_str(), args) {
+            ("and", _) if args.iter().any(|it| self.truth(it) == Some(false)) => {
+                Known::Constant(false.into())
+            }
             ("dict", _) => self.map(args),
             ("list" | "tuple", _) => self.list(args),
             ("set", [holder, key, value]) => {
