@@ -120,6 +120,36 @@ impl Built {
         items.collect()
     }
 
+    /// The keys and values that the template has put into a short list or map, in any way.
+    pub(super) fn entries(&self, value: &Known) -> Option<Vec<(Known, Known)>> {
+        let (mut entries, mut parts) = (Vec::new(), vec![value]);
+        for _ in 0..MAX_SEARCHED {
+            match parts.pop() {
+                None => return Some(entries),
+                Some(Known::Constant(Value::List(list))) if list.len() <= MAX_SEARCHED => {
+                    let items = list.to_vec().into_iter();
+                    entries.extend(items.map(|it| (Known::FromValues, Known::Constant(it))));
+                }
+                Some(Known::Built(id)) if self.0[id.0].len() <= MAX_SEARCHED => {
+                    for content in &self.0[id.0] {
+                        match content {
+                            Content::Field(key, field) => {
+                                let key = Some(key.as_str()).filter(|it| is_literal(it))?;
+                                entries.push((Known::Constant(key.into()), field.clone()));
+                            }
+                            Content::Item(item) => entries.push((Known::Unknown, item.clone())),
+                            Content::AllOf(part) => parts.push(part),
+                            Content::OneOf(_) => return None,
+                        }
+                    }
+                }
+                Some(Known::Unknown) => entries.push((Known::Unknown, Known::Unknown)),
+                Some(_) => return None,
+            }
+        }
+        None
+    }
+
     /// As JSON, or as YAML's lines. `None` where that takes more than `bytes_left`.
     pub(super) fn print(&self, id: BuiltId, is_yaml: bool, left: &mut usize) -> Option<Shape> {
         let text = |json: &Json| {

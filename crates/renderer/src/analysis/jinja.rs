@@ -95,12 +95,13 @@ impl<'a> Walker<'a, '_> {
                     let outer = walker.locals.clone();
                     let mut names = targets(&turns.target).into_iter();
                     // A loop over a map has its keys first, or alone.
-                    if key.as_str().is_some() {
+                    let has_key = key.as_str().is_some();
+                    if has_key {
                         walker.locals.extend(names.next().map(|name| (name, key)));
                     }
-                    let item = match turns.target {
-                        Expr::Var(_) => item,
-                        _ => walker.evaluator.derived(&[item]),
+                    let item = match has_key || matches!(turns.target, Expr::Var(_)) {
+                        true => item,
+                        false => walker.evaluator.derived(&[item]),
                     };
                     walker.locals.extend(names.map(|name| (name, item.clone())));
                     conditions.extend(walker.all(&turns.filter_expr)?);

@@ -3,6 +3,7 @@
 //! Each engine's tree becomes a [`shape::Shape`]: text with placeholders and alternatives. Its
 //! variants are then read as YAML. Whatever cannot be followed is reported as unknown.
 
+mod branches;
 mod built;
 mod candidates;
 mod go;

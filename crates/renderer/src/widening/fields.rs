@@ -130,10 +130,15 @@ pub(super) fn narrows(family: Family, key: &str) -> bool {
     }
 }
 
+/// Whether the key is that of a restriction in some kind or peer.
+pub(crate) fn may_narrow(key: &str) -> bool {
+    narrows_some_kind(key) || OF_PEERS.contains(&key)
+}
+
 /// Whether a field takes the place of this restriction, as one form of a peer does of another.
 pub(crate) fn stands_for(key: &str, restriction: &str) -> bool {
     let names_peers = |key: &str| is_selector(key) || key == "ipBlock" || OF_PEERS.contains(&key);
-    key == restriction || (is_selector(restriction) && names_peers(key))
+    key == restriction || (names_peers(restriction) && names_peers(key))
 }
 
 fn is_selector(key: &str) -> bool {

@@ -18,7 +18,7 @@ use fields::{
     is_never_stored_empty, is_open, is_open_at, is_scope, is_whole_from_values, may_be_absent,
     narrows, narrows_peer, of_rules_under, quoted_in,
 };
-pub(crate) use fields::{are_mentioned_in, stands_for, states_only};
+pub(crate) use fields::{are_mentioned_in, may_narrow, stands_for, states_only};
 use likeness::closest;
 
 /// A template with one of these may have restrictions whose keys it does not spell out.

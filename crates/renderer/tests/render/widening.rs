@@ -1072,6 +1072,26 @@ fn an_else_that_writes_something_else_does_not_excuse_a_restriction() {
             ".rules[0].resourceNames",
         );
     }
+    let verbs = format!(
+        "{ROLE}- resources: [secrets]\n{{{{- with .Object.spec.x }}}}\n  verbs: [update]\n  resourceNames: {{{{ toJson . }}}}\n{{{{- else }}}}\n  verbs: [get]\n{{{{- end }}}}\n"
+    );
+    assert_guards(
+        GO,
+        &verbs,
+        json!(["a"]),
+        &[json!({"x": []})],
+        "resourceNames",
+    );
+    let ports = format!(
+        "{POLICY}  ingress:\n  - ports:\n    - port: 80\n{{{{- with .Object.spec.x }}}}\n    from: {{{{ toJson . }}}}\n{{{{- else }}}}\n    - port: 443\n{{{{- end }}}}\n"
+    );
+    assert_guards(
+        GO,
+        &ports,
+        json!([{"podSelector": {}}]),
+        &[json!({"x": []})],
+        "from",
+    );
     let peer = "  ingress:\n  - from:\n    - {{ with .Object.spec.x }}podSelector: {{ toJson . }}{{ else }}ipBlock: {cidr: 10.0.0.0/8}{{ end }}\n";
     let objects = rendered(GO, &format!("{POLICY}{peer}"), json!({"x": {}})).unwrap();
     assert_eq!(
@@ -1091,6 +1111,24 @@ fn one_item_of_a_literal_list_may_take_a_restriction_from_the_subject() {
             &format!("{ROLE}{rules}"),
             json!(["a"]),
             &empty,
+            ".rules[1].resourceNames",
+        );
+    }
+}
+
+#[test]
+fn a_fixed_entry_of_a_table_of_rules_stays_open_however_the_table_is_built() {
+    let names = "{{ with $names }}\n  resourceNames: {{ toJson . }}{{ end }}{{ end }}";
+    for rules in [
+        r#"{{ range $kind, $names := dict "pods" list "secrets" .Object.spec.x }}"#,
+        r#"{{ $all := list (dict "kind" "pods") }}{{ $all = append $all (dict "kind" "secrets" "names" .Object.spec.x) }}{{ range $all }}{{ $kind := .kind }}{{ $names := get . "names" }}"#,
+    ] {
+        let template = format!("{ROLE}{rules}\n- resources: [{{{{ $kind }}}}]{names}");
+        assert_guards(
+            GO,
+            &template,
+            json!(["a"]),
+            &[json!({"x": []})],
             ".rules[1].resourceNames",
         );
     }

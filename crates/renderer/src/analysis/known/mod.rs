@@ -11,7 +11,7 @@ use super::built::{Built, BuiltId};
 use super::candidates::Candidates;
 use super::shape::{
     CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, fits, is_literal,
-    is_subjects_choice, leading_key,
+    is_subjects_choice,
 };
 use crate::lookup::Query;
 use crate::widening;
@@ -262,7 +262,7 @@ impl<'a> Evaluator<'a> {
             for branch in &mut branches {
                 branch.fill(&is_field_with_restriction);
             }
-            self.expect_in_all(&mut branches);
+            super::branches::expect_in_all(&mut branches, &mut self.left.bytes);
             // In a whole rule, a restriction that the values leave empty is still the author's choice.
             for items in branches
                 .iter_mut()
@@ -272,27 +272,6 @@ impl<'a> Evaluator<'a> {
             }
         }
         Shape::one_of(branches)
-    }
-
-    /// A branch that writes something else in place of a computed restriction does not excuse its absence.
-    fn expect_in_all(&mut self, branches: &mut [Shape]) {
-        let key_of = |branch: &Shape| Some(leading_key(branch.first_text()?)?.to_owned());
-        let computed = branches.iter().find_map(|branch| {
-            let key = key_of(branch).filter(|key| widening::are_mentioned_in(key))?;
-            branch
-                .has_text(&is_subjects_choice)
-                .then(|| (key, branch.clone()))
-        });
-        let Some((key, restriction)) = computed else {
-            return;
-        };
-        for branch in branches {
-            let is_other_form = key_of(branch).is_some_and(|it| widening::stands_for(&it, &key));
-            if !is_other_form && self.spend(restriction.size()).is_some() {
-                let rest = std::mem::replace(branch, restriction.clone());
-                branch.push(rest);
-            }
-        }
     }
 
     pub(super) fn print(&mut self, value: &Known) -> Option<Shape> {

@@ -104,7 +104,7 @@ impl Evaluator<'_> {
         }
     }
 
-    /// The entries of a list of the values, for a loop that makes an item of each, and has made the subject's
+    /// The entries of a list or map that the author has written, for a loop that makes an item of each, and has made the subject's
     /// choices since there were `before`. One turn for all would not show which entries let the subject choose.
     pub(in crate::analysis) fn entries(
         &self,
@@ -112,20 +112,15 @@ impl Evaluator<'_> {
         before: usize,
         turns: &[Shape],
     ) -> Option<Vec<(Known, Known)>> {
-        let Known::Constant(Value::List(list)) = list else {
-            return None;
-        };
         let start = turns.first()?.first_text()?.trim_start();
-        let entries = list.to_vec();
-        (self.foreign_choices() > before
-            && start.starts_with("- ")
-            && (1..=MOST_CALLEES).contains(&entries.len()))
-        .then(|| {
-            entries
-                .into_iter()
-                .map(|it| (Known::FromValues, Known::Constant(it)))
-                .collect()
-        })
+        if self.foreign_choices() == before
+            || !start.starts_with("- ")
+            || matches!(list, Known::Unknown)
+        {
+            return None;
+        }
+        let entries = self.built.entries(list)?;
+        Some(entries).filter(|it| (1..=MOST_CALLEES).contains(&it.len()))
     }
 
     /// The text of a template that `tpl` runs. Its lookups are not followed.
