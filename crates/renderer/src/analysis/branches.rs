@@ -1,6 +1,6 @@
 //! A branch that writes something else in place of a computed restriction does not excuse its absence.
 
-use super::shape::{Shape, is_subjects_choice, leading_key};
+use super::shape::{Shape, is_subjects_choice, leading_key, uncommented};
 use crate::widening;
 
 /// Where one branch gives a rule a computed restriction, adds that branch to those that give it no other.
@@ -51,9 +51,8 @@ impl Start {
             false => branch.pattern(),
         };
         let margin_of = |line: &str| line.len() - line.trim_start().len();
-        let says_something =
-            |line: &&str| !matches!(line.trim_start().chars().next(), None | Some('#'));
-        let lines = Vec::from_iter(text.lines().filter(says_something));
+        let lines = text.lines().map(uncommented);
+        let lines = Vec::from_iter(lines.filter(|line| !line.trim().is_empty()));
         let margin = lines.first().map_or(0, |line| margin_of(line));
         let first = lines.first().and_then(|line| leading_key(line));
         let within = lines.iter().take_while(|line| margin_of(line) >= margin);

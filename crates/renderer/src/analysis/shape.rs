@@ -41,16 +41,38 @@ pub(super) enum Part {
 }
 
 impl Part {
-    /// Blanks do not count.
+    /// Blanks and comments do not count.
     fn is_text(&self) -> bool {
-        matches!(self, Self::Text(text) if !text.trim().is_empty())
+        matches!(self, Self::Text(text) if !is_blank(text))
     }
+}
+
+/// The line up to its comment. A quoted `#` is cut too, so this is for judging a line and not for parsing it.
+pub(super) fn uncommented(line: &str) -> &str {
+    let mut starts = line.match_indices('#').map(|(at, _)| &line[..at]);
+    starts
+        .find(|start| start.is_empty() || start.ends_with([' ', '\t']))
+        .unwrap_or(line)
+}
+
+pub(super) fn starts_with_item(text: &str) -> bool {
+    without_comments(text).trim_start().starts_with("- ")
+}
+
+fn is_blank(text: &str) -> bool {
+    text.lines().all(|line| uncommented(line).trim().is_empty())
+}
+
+pub(super) fn without_comments(text: &str) -> String {
+    Vec::from_iter(text.lines().map(uncommented)).join("\n")
 }
 
 /// The key that the text begins with, and the same one for every whole object.
 pub(crate) fn leading_key(text: &str) -> Option<&str> {
-    let start = text.split_once(':')?.0.trim().trim_matches([',', ' ', '"']);
-    match start.trim_start_matches(['{', '\n', ' ', '"']) {
+    let mut lines = text.lines().map(|line| uncommented(line).trim());
+    let line = lines.find(|line| !["", "{", ","].contains(line))?;
+    let start = line.split_once(':')?.0.trim_matches([',', ' ', '"']);
+    match start.trim_start_matches(['{', ' ', '"']) {
         "apiVersion" | "kind" => Some("kind"),
         _ => Some(start).filter(|key| key.chars().all(char::is_alphanumeric)),
     }
@@ -109,15 +131,15 @@ impl Shape {
     /// Whether it gives no item and no field.
     pub(super) fn is_void(&self) -> bool {
         let says_nothing =
-            |line: &str| line.starts_with('#') || ["", ",", "[]", "null", "~"].contains(&line);
+            |line: &str| ["", ",", "[]", "null", "~"].contains(&uncommented(line).trim());
         let text = self.fixed_text();
-        text.is_some_and(|text| text.lines().map(str::trim).all(says_nothing))
+        text.is_some_and(|text| text.lines().all(says_nothing))
     }
 
     /// The first that is not blank, in any branch.
     pub(super) fn first_text(&self) -> Option<&str> {
         self.0.iter().find_map(|part| match part {
-            Part::Text(text) => Some(text.as_str()).filter(|it| !it.trim().is_empty()),
+            Part::Text(text) => Some(text.as_str()).filter(|it| !is_blank(it)),
             Part::OneOf(branches) => branches.iter().find_map(Self::first_text),
         })
     }

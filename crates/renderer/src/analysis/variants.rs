@@ -1,6 +1,6 @@
 //! The texts that a shape can give.
 
-use super::shape::{CHOSEN_FROM_VALUES, FROM_VALUES, Part, Shape, UNKNOWN};
+use super::shape::{CHOSEN_FROM_VALUES, FROM_VALUES, Part, Shape, UNKNOWN, uncommented};
 
 /// Up to this many, every combination of branches is tried.
 const MAX_COMBINATIONS: usize = 16;
@@ -113,23 +113,28 @@ impl<'a> Line<'a> {
         Self { margin, content }
     }
 
+    fn stated(&self) -> &'a str {
+        uncommented(self.content).trim()
+    }
+
     fn is_unknown(&self) -> bool {
-        let rest = self.content.split(UNKNOWN);
+        let rest = self.stated().split(UNKNOWN);
         let rest = rest.flat_map(|piece| piece.split(FROM_VALUES));
         let mut rest = rest.flat_map(|piece| piece.split(CHOSEN_FROM_VALUES));
-        !self.content.trim().is_empty() && rest.all(|piece| piece.trim().is_empty())
+        !self.stated().is_empty() && rest.all(|piece| piece.trim().is_empty())
     }
 
     fn is_item(&self) -> bool {
-        self.content.starts_with("- ") || self.content.trim_end() == "-"
+        self.content.starts_with("- ") || self.stated() == "-"
     }
 
     /// The nearest line that says something and is not indented further.
     fn neighbour(&self, others: impl Iterator<Item = &'a Self>) -> Option<&'a Self> {
         const FURTHEST: usize = 1000;
         others.take(FURTHEST).find(|other| {
-            let is_silent = other.content.trim().is_empty() || other.content.starts_with('#');
-            !is_silent && !other.is_unknown() && other.margin.len() <= self.margin.len()
+            !other.stated().is_empty()
+                && !other.is_unknown()
+                && other.margin.len() <= self.margin.len()
         })
     }
 
@@ -137,7 +142,7 @@ impl<'a> Line<'a> {
         let is_level = |other: &&Self| other.margin == self.margin;
         let is_item = match (before.filter(is_level), after.filter(is_level)) {
             (Some(before), _) if before.is_item() => !self.margin.is_empty(),
-            (Some(before), _) => before.content.trim_end().ends_with(':'),
+            (Some(before), _) => before.stated().ends_with(':'),
             (None, after) => after.is_some_and(Self::is_item),
         };
         let mut placeholders = [UNKNOWN, CHOSEN_FROM_VALUES].into_iter();

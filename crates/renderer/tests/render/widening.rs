@@ -1135,6 +1135,32 @@ fn a_fixed_entry_of_a_table_of_rules_stays_open_however_the_table_is_built() {
 }
 
 #[test]
+fn a_comment_hides_no_restriction() {
+    let (with, names) = (
+        "{{- with .Object.spec.x }}\n",
+        "  resourceNames: {{ toJson . }}\n",
+    );
+    for fields in [
+        format!("{with}  resourceNames: # its own\n  {{{{- toYaml . | nindent 2 }}}}\n"),
+        format!("{with}{names}{{{{- else }}}}\n  resourceNames: [] # none\n"),
+        format!("{with}{names}{{{{- else }}}}\n  # note: none\n  resourceNames: []\n"),
+        format!(
+            "{with}  # note: its own\n{names}{{{{- else }}}}\n# pods only\n- resources: [pods]\n"
+        ),
+        "  resourceNames:{{ range .Object.spec.x }}\n  - {{ . }}{{ else }} [] # none\n".into(),
+    ] {
+        let template = format!("{ROLE}{RULE}{fields}{{{{- end }}}}\n");
+        assert_guards(
+            GO,
+            &template,
+            json!(["a"]),
+            &[json!({"x": []})],
+            "resourceNames",
+        );
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

@@ -11,7 +11,7 @@ use super::built::{Built, BuiltId};
 use super::candidates::Candidates;
 use super::shape::{
     CHOSEN_FROM_VALUES, FROM_VALUES, SUBJECT_NAME, SUBJECT_NAMESPACE, Shape, fits, is_literal,
-    is_subjects_choice,
+    is_subjects_choice, starts_with_item, without_comments,
 };
 use crate::lookup::Query;
 use crate::widening;
@@ -225,7 +225,7 @@ impl<'a> Evaluator<'a> {
 
     /// One list may hold each form of a loop's item, so its pattern must too.
     fn with_every_item(&mut self, body: Shape) -> Shape {
-        let is_item = |text: &str| text.trim().is_empty() || text.trim_start().starts_with("- ");
+        let is_item = |text: &str| starts_with_item(text) || text.trim().is_empty();
         if !body.first_text().is_some_and(is_item) {
             return body;
         }
@@ -416,11 +416,12 @@ impl<'a> Evaluator<'a> {
 }
 
 fn states_only(branch: &Shape, values: &[&str]) -> bool {
-    (branch.fixed_text()).is_some_and(|text| widening::states_only(text, values))
+    (branch.fixed_text()).is_some_and(|text| widening::states_only(&without_comments(text), values))
 }
 
 /// Whether the text holds a restriction, and is fields or a whole object and not a list's item.
 fn is_field_with_restriction(text: &str) -> bool {
+    let text = &without_comments(text);
     let start = text.trim_start().trim_start_matches([',', ' ']);
     let is_item =
         start.starts_with('-') || (start.starts_with('{') && !text.contains("apiVersion"));

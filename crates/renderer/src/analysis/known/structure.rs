@@ -5,7 +5,7 @@ use nsconfig_gotemplate::{List, Value};
 use super::{Evaluator, Known, Ways};
 use crate::analysis::built::{BuiltId, Content};
 use crate::analysis::candidates::Candidates;
-use crate::analysis::shape::{CHOSEN_FROM_VALUES, Shape};
+use crate::analysis::shape::{CHOSEN_FROM_VALUES, Shape, starts_with_item};
 use crate::widening;
 
 /// Functions and filters whose result holds nothing but what their arguments hold.
@@ -112,9 +112,9 @@ impl Evaluator<'_> {
         before: usize,
         turns: &[Shape],
     ) -> Option<Vec<(Known, Known)>> {
-        let start = turns.first()?.first_text()?.trim_start();
+        let start = turns.first()?.first_text()?;
         if self.foreign_choices() == before
-            || !start.starts_with("- ")
+            || !starts_with_item(start)
             || matches!(list, Known::Unknown)
         {
             return None;
