@@ -100,11 +100,14 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
             }
             WatcherState::Listing => {
                 let version = self.list().await?;
-                let changes = cluster.changes(selection, &version, duration).await?;
-                (self.sink)(WatchEvent::ListEnded(self.version)).await;
-                self.state = WatcherState::Watching(version);
-                self.has_listed = true;
-                changes
+                let changes = cluster.changes(selection, &version, duration).await;
+                // While the server fails only the watches, its lists stand in for them.
+                if !changes.as_ref().is_err_and(ApiError::is_refusal) {
+                    (self.sink)(WatchEvent::ListEnded(self.version)).await;
+                    self.state = WatcherState::Watching(version);
+                    self.has_listed = true;
+                }
+                changes?
             }
         };
         self.watch(changes, end).await
@@ -176,7 +179,8 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
         }
         // Not every server says that a version has expired. And one that was out of reach may have
         // been restored, and have passed our version again.
-        let may_have_missed_changes = is_watching && !error.is_throttled() && !error.is_refusal();
+        let is_briefly_throttled = error.is_throttled() && !is_news;
+        let may_have_missed_changes = is_watching && !is_briefly_throttled && !error.is_refusal();
         if error.is_expired() || may_have_missed_changes {
             self.state = WatcherState::Listing;
         } else if is_news && !is_told && (error.is_refusal() || !is_watching) {
@@ -225,6 +229,7 @@ impl<F: Future<Output = ()>, S: Fn(WatchEvent) -> F> Watcher<'_, S> {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
     use std::sync::{Arc, Mutex};
 
     use bytes::Bytes;
@@ -271,6 +276,56 @@ mod tests {
         }
 
         fn report_restore(&self) {}
+    }
+
+    /// It answers lists, and fails every watch with this code.
+    struct Unwatchable(u16);
+
+    impl Transport for Unwatchable {
+        fn send<'a>(
+            &'a self,
+            _: Request<'a>,
+            _: Option<&'a Account>,
+        ) -> BoxFuture<'a, Result<Bytes, ApiError>> {
+            ready(Ok(
+                r#"{"metadata": {"resourceVersion": "5"}, "items": []}"#.into()
+            ))
+            .boxed()
+        }
+
+        fn watch<'a>(
+            &'a self,
+            _: &'a Selection,
+            _: &'a str,
+            _: Duration,
+            _: Option<&'a Account>,
+        ) -> BoxFuture<'a, Result<Events, ApiError>> {
+            let status = serde_json::from_value(json!({"code": self.0})).unwrap();
+            ready(Err(ApiError::Status(status))).boxed()
+        }
+
+        fn report_restore(&self) {}
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn lists_stand_in_for_a_watch_that_fails_but_not_for_one_that_is_forbidden() {
+        for (code, is_polled) in [(500, true), (429, true), (403, false)] {
+            let cluster = Cluster::new(Arc::new(Unwatchable(code)));
+            let selection = Selection::all(Resource::namespaces(), Detail::Whole);
+            let (reconnect, lists) = (Notify::new(), Cell::new(0));
+            let following = follow(&cluster, &selection, &reconnect, |event| {
+                lists.update(|count| count + u32::from(matches!(event, WatchEvent::ListEnded(_))));
+                ready(())
+            });
+            timeout(Duration::from_secs(60), following)
+                .await
+                .unwrap_err();
+            assert_eq!(
+                (lists.get() > 0, lists.get() > 5),
+                (is_polled, is_polled),
+                "{code}"
+            );
+        }
     }
 
     #[tokio::test(start_paused = true)]

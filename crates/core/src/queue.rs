@@ -107,7 +107,8 @@ impl<G: Clone + Eq + Hash, K: Clone + Eq + Hash> FairQueue<G, K> {
         let order = (0..3).map(|offset| Priority::ALL[(first + offset) % 3]);
         let mut order = order.filter(|priority| is_open(*priority));
         let popped = order.find_map(|priority| self.pop_from(priority, &has_room))?;
-        self.turn += 1;
+        // A priority that has no room keeps its turn, or it might never have both at once.
+        self.turn += u64::from(first == 0 || is_open(Priority::ALL[first]));
         Some(popped)
     }
 
@@ -204,6 +205,19 @@ mod tests {
             Priority::ALL.map(|priority| served.iter().filter(|p| **p == priority).count()),
             [56, 7, 1]
         );
+    }
+
+    #[test]
+    fn a_priority_that_has_room_only_every_other_time_does_not_starve() {
+        let mut queue = queue_of((0..200).map(|key| (0, key, Priority::ALL[key % 2])));
+        let mut pop = |turn: usize| {
+            queue.pop(
+                |it| it == Priority::Live || turn.is_multiple_of(2),
+                |_, _| true,
+            )
+        };
+        let served = (0..64).map(|turn| pop(turn).unwrap().priority);
+        assert!(served.filter(|it| *it == Priority::Rollout).count() >= 6);
     }
 
     #[test]

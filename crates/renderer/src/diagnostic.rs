@@ -41,6 +41,7 @@ pub(crate) enum Cause {
     LookupPending,
     LookupFailed,
     LookupForbidden,
+    LookupUnavailable,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -177,7 +178,15 @@ impl Diagnostic {
 
     /// Whether a lookup was answered with an error.
     pub fn is_lookup_failure(&self) -> bool {
-        matches!(self.0.cause, Cause::LookupFailed | Cause::LookupForbidden)
+        matches!(
+            self.0.cause,
+            Cause::LookupFailed | Cause::LookupForbidden | Cause::LookupUnavailable
+        )
+    }
+
+    /// Whether a lookup failed because the server is busy or away.
+    pub fn is_unavailable(&self) -> bool {
+        self.0.cause == Cause::LookupUnavailable
     }
 
     /// Whether a lookup was refused for lack of a right.
@@ -236,7 +245,7 @@ impl Diagnostic {
     pub fn cause(&self) -> String {
         let parts = &*self.0;
         let what = match parts.cause {
-            Cause::LookupFailed | Cause::LookupForbidden => "a lookup",
+            Cause::LookupFailed | Cause::LookupForbidden | Cause::LookupUnavailable => "a lookup",
             _ => &parts.summary,
         };
         format!("{}, line {}: {what}", parts.field, self.line().unwrap_or(0))

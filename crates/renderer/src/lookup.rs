@@ -35,6 +35,8 @@ pub enum LookupError {
     Pending,
     /// Refused for lack of a right.
     Forbidden(String),
+    /// The server is busy or away.
+    Unavailable(String),
     Failed(String),
 }
 
@@ -269,6 +271,7 @@ impl<'a> Lookups<'a> {
                     (Cause::LookupPending, "is not answered yet".to_owned())
                 }
                 Err(LookupError::Forbidden(why)) => (Cause::LookupForbidden, self.failed(&why)),
+                Err(LookupError::Unavailable(why)) => (Cause::LookupUnavailable, self.failed(&why)),
                 Err(LookupError::Failed(why)) => (Cause::LookupFailed, self.failed(&why)),
             },
         };

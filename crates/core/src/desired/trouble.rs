@@ -142,6 +142,8 @@ impl Trouble {
 pub(super) fn problem_of(diagnostic: &Diagnostic, otherwise: Reason) -> Problem {
     let reason = if diagnostic.is_forbidden() {
         Reason::Forbidden
+    } else if diagnostic.is_unavailable() {
+        Reason::Unavailable
     } else if diagnostic.is_lookup_failure() {
         Reason::LookupFailed
     } else {

@@ -32,8 +32,15 @@ pub struct Check {
 pub struct VolumeClaimOwners {
     /// Of the UIDs of all that own a claim, directly or through others.
     pub uids: BTreeSet<Digest>,
-    /// Objects whose claims could not be searched, each with why.
-    pub unknown: BTreeMap<ObjectKey, String>,
+    /// Objects whose claims could not be searched.
+    pub unknown: BTreeMap<ObjectKey, SearchFailure>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SearchFailure {
+    pub why: String,
+    /// The server was busy or away. Otherwise a right is missing.
+    pub may_pass: bool,
 }
 
 impl Names {

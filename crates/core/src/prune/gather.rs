@@ -95,9 +95,16 @@ pub fn gather(
 /// Why a confirmed release cannot go ahead.
 fn obstacle(stray: &Stray, release: &Release) -> Option<String> {
     match &stray.stage {
-        StrayStage::Unsearched(why, _) => Some(format!(
-            "it may own a volume claim, and {why}; grant that right, or state a deletionPolicy"
-        )),
+        StrayStage::Unsearched(failure, _) => {
+            let advice = match failure.may_pass {
+                true => "that is tried again",
+                false => "grant that right, or state a deletionPolicy",
+            };
+            Some(format!(
+                "it may own a volume claim, and {}; {advice}",
+                failure.why
+            ))
+        }
         _ if release.purpose == Purpose::Recreate && stray.circumstances.owns_volume_claim => Some(
             "it owns a volume claim, so it is not made again unless its deletionPolicy is Delete"
                 .into(),

@@ -14,7 +14,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use budget::{Budget, Expense};
-pub use check::{Check, CheckId, Names, VolumeClaimOwners};
+pub use check::{Check, CheckId, Names, SearchFailure, VolumeClaimOwners};
 pub use dropouts::Dropout;
 use dropouts::Exemptions;
 pub use facts::{Barrier, Circumstances, DeletionTerms, Departures, StrayFacts};
@@ -281,8 +281,8 @@ impl Prune {
         {
             stray.stage = match owners.map(|owners| owners.unknown.get(key)) {
                 None => StrayStage::Unconfirmed,
-                Some(Some(why)) if !key.kind.is_passive() => {
-                    StrayStage::Unsearched(why.as_str().into(), now + SEARCH_PAUSE)
+                Some(Some(failure)) if failure.may_pass || !key.kind.is_passive() => {
+                    StrayStage::Unsearched(Box::new(failure.clone()), now + SEARCH_PAUSE)
                 }
                 Some(_) => StrayStage::Confirmed,
             };

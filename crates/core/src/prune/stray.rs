@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use nsconfig_object::{ConfigId, Digest, Name, ObjectKey, Pair, Purpose, Time};
 
-use super::check::CheckId;
+use super::check::{CheckId, SearchFailure};
 use super::facts::{Barrier, Circumstances, DeletionTerms, Departures, StrayFacts};
 use super::review::is_deletion;
 
@@ -22,7 +22,7 @@ pub enum StrayStage {
     /// It waits for its config's budget.
     Confirmed,
     /// Its volume claims could not be searched, for this reason. That is tried again.
-    Unsearched(Box<str>, Time),
+    Unsearched(Box<SearchFailure>, Time),
     /// Its next turn may withdraw or retain, and where `may_delete`, delete.
     Released { may_delete: bool },
 }

@@ -1,6 +1,6 @@
 //! Telling people how things stand: status, tenants' Events and metrics.
 
-use nsconfig_object::{ConfigId, Pair};
+use nsconfig_object::{ConfigId, Pair, Reason};
 
 use super::situation::situation;
 use super::tally::problems;
@@ -45,7 +45,9 @@ impl Router {
         config: &'a ConfigId,
     ) -> impl Iterator<Item = (Audience, TenantsFailure<'a>)> {
         let view = self.view();
-        problems(self, config).flat_map(move |(subject, key, problem)| {
+        // A tenant has no part in a server that is busy or away.
+        let lasting = problems(self, config).filter(|(.., it)| it.reason != Reason::Unavailable);
+        lasting.flat_map(move |(subject, key, problem)| {
             let pair = Pair::new(config.clone(), subject.clone());
             let audiences = audiences(view, &pair, key);
             let told = audiences.into_iter().map(|about| {

@@ -78,6 +78,7 @@ pub fn situation(id: &ConfigId, router: &Router) -> Option<Situation> {
             .prune()
             .summary(id)
             .is_some_and(|strays| strays.releasing > 0),
+        is_throttled: view.schedule.places().is_shut_out(),
         is_busy: stored.compiled.is_ok() && (is_busy(router, id) || !is_listed || is_saving),
     })
 }

@@ -27,6 +27,7 @@ use crate::queue::{FairQueue, Priority, has_room_to_spare};
 
 /// A failure that may pass by itself is reported only once it has been tried again this often.
 const QUIET_FAILURES: u32 = 2;
+const COST_OF_REFUSAL: Duration = Duration::from_secs(1);
 
 pub struct Turn {
     pub key: ObjectKey,
@@ -388,7 +389,9 @@ impl Schedule {
             return false;
         };
         let WorkStage::InFlight {
-            priority, again, ..
+            mut priority,
+            again,
+            ..
         } = work.stage
         else {
             return false;
@@ -397,14 +400,21 @@ impl Schedule {
         // unless the server takes another's request sooner.
         let throttled_for = verdict.was_throttled.then_some(verdict.retry_after);
         if let Some(pause) = throttled_for {
-            let waits = !pause.is_zero() && !self.places.was_overtaken(key);
+            let is_singled_out = self.places.is_singled_out(&key.kind, now);
+            let waits = !pause.is_zero() && (is_singled_out || !self.places.was_overtaken(key));
             let end = waits.then(|| now + pause);
             while self
                 .throttled
                 .pop_front_if(|earlier| *earlier <= now)
                 .is_some()
             {}
-            self.throttled.extend(end);
+            self.throttled.extend(end.filter(|_| !is_singled_out));
+            // A refusal takes no time, so its config would otherwise keep every turn.
+            self.queue
+                .charge(&work.lane(), priority, pause.max(COST_OF_REFUSAL));
+            if self.places.is_refused(&key.kind, now) {
+                priority = priority.max(Priority::Rollout);
+            }
             verdict = TurnResult {
                 is_unfinished: true,
                 waits_for: end.map(Waiting::Time),

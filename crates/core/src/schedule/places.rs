@@ -12,6 +12,8 @@ use super::window::Window;
 use crate::queue::Priority;
 
 const HANGS_AFTER: Duration = Duration::from_millis(500);
+/// Under a limit that all kinds share, each gets a request through sooner.
+const A_WHILE: Duration = Duration::from_secs(1);
 
 /// What a config's turn is taken to cost until one has ended.
 const FIRST_GUESS: Duration = Duration::from_millis(10);
@@ -30,6 +32,8 @@ pub struct Places {
     fastest_turns: BTreeMap<Lane, Duration>,
     /// When the server last took the request of a turn.
     last_served: Time,
+    /// The kinds of which the server has taken no request since it refused one, each with since when.
+    refused: BTreeMap<Kind, Time>,
 }
 
 impl Places {
@@ -42,6 +46,7 @@ impl Places {
             turn_times: BTreeMap::new(),
             fastest_turns: BTreeMap::new(),
             last_served: Time::default(),
+            refused: BTreeMap::new(),
         }
     }
 
@@ -98,6 +103,23 @@ impl Places {
     pub(super) fn was_overtaken(&self, key: &ObjectKey) -> bool {
         let began = self.taken.get(key).map(|(_, began)| *began);
         began.is_some_and(|began| began < self.last_served)
+    }
+
+    /// Whether the server has refused every request of this kind for a while.
+    pub(super) fn is_refused(&self, kind: &Kind, now: Time) -> bool {
+        self.refused
+            .get(kind)
+            .is_some_and(|since| now.since(*since) >= A_WHILE)
+    }
+
+    /// The same while it takes other kinds, as under a FlowSchema for one group.
+    pub(super) fn is_singled_out(&self, kind: &Kind, now: Time) -> bool {
+        self.is_refused(kind, now) && now.since(self.last_served) < A_WHILE
+    }
+
+    /// Whether the server has taken no request for a while, and refuses them all.
+    pub fn is_shut_out(&self) -> bool {
+        self.window.is_shut()
     }
 
     pub(super) fn note_served(&mut self, now: Time) {
@@ -185,9 +207,14 @@ impl Places {
             self.count_hanging(now);
         }
         if let Some(retry_after) = throttled_for {
-            self.window.note_refusal(began, retry_after, now);
+            match self.is_singled_out(&key.kind, now) {
+                true => self.window.forget_limit(),
+                false => self.window.note_refusal(began, retry_after, now),
+            }
+            self.refused.entry(key.kind.clone()).or_insert(now);
             return Some(lane);
         }
+        self.refused.remove(&key.kind);
         let average = (self.turn_time(&lane) * 7 + now.since(began)) / 8;
         self.turn_times.insert(lane.clone(), average);
         let fastest = self
@@ -264,6 +291,20 @@ mod tests {
                 assert!(places.holders().count() <= 3 * width + hanging_kinds * width.div_ceil(4));
             }
         }
+    }
+
+    #[test]
+    fn refusals_of_one_kind_narrow_nothing_while_others_are_taken() {
+        let other = ObjectKey::new(Kind::new("", "Secret"), "", "a");
+        let mut places = Places::new(32);
+        for round in 0..500 {
+            for (key, refusal, end) in [(&key(0), Some(Duration::ZERO), 1), (&other, None, 2)] {
+                places.take(key, &None, at(10 * round));
+                places.give_up(key, refusal, at(10 * round + end));
+            }
+            places.note_served(at(10 * round + 2));
+        }
+        assert!(places.width() == 32 && places.is_singled_out(&Kind::namespace(), at(5000)));
     }
 
     #[test]

@@ -46,6 +46,10 @@ impl Window {
         self.refused_width.is_finite()
     }
 
+    pub fn is_shut(&self) -> bool {
+        self.pause >= LONGEST_PAUSE
+    }
+
     pub fn pause_end(&self) -> Option<Time> {
         self.paused_until
     }
@@ -73,8 +77,12 @@ impl Window {
         };
         self.width = self.ceiling.min(self.width + step);
         if self.width > self.refused_width + 2.0 {
-            self.refused_width = f64::INFINITY;
+            self.forget_limit();
         }
+    }
+
+    pub fn forget_limit(&mut self) {
+        self.refused_width = f64::INFINITY;
     }
 
     /// Requests that were sent together are refused together, which counts once.

@@ -237,9 +237,12 @@ fn size_of_answer(value: &Result<Found, LookupError>) -> usize {
 
 fn lookup_error(error: &ApiError) -> LookupError {
     let message = format!("{}: {error}", error.problem().reason);
-    match error.is_forbidden() {
-        true => LookupError::Forbidden(message),
-        false => LookupError::Failed(message),
+    if error.is_forbidden() {
+        LookupError::Forbidden(message)
+    } else if error.is_transient() {
+        LookupError::Unavailable(error.to_string())
+    } else {
+        LookupError::Failed(message)
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Situation {
     pub obstacle: Option<Problem>,
     pub is_suspended: bool,
     pub is_busy: bool,
+    /// The server refuses every write as one too many.
+    pub is_throttled: bool,
     /// The reason and message, where it waits for a wave or for health.
     pub awaited: Option<(&'static str, String)>,
     pub rollout: Option<RolloutStatus>,
@@ -65,6 +67,13 @@ impl Situation {
                 ),
             ),
             (_, Some((reason, message))) => (Some("Reconciling"), said(reason, &message)),
+            _ if self.is_busy && self.is_throttled => (
+                Some("Reconciling"),
+                said(
+                    "Progressing",
+                    "objects wait, as the API server answers 429 Too Many Requests",
+                ),
+            ),
             _ if self.is_busy => (
                 Some("Reconciling"),
                 said("Progressing", "objects are being written or removed"),

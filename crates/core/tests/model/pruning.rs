@@ -1,6 +1,6 @@
 //! The path of a deletion: unwanted, grace, confirmed, budget, released.
 
-use nsconfig_core::prune::{Names, VolumeClaimOwners};
+use nsconfig_core::prune::{Names, SearchFailure, VolumeClaimOwners};
 use nsconfig_object::{Digest, Pair};
 use serde_json::json;
 
@@ -202,6 +202,28 @@ fn a_failing_config_holds_back_only_what_it_may_render() {
         rig.namespace("n0", &["b"]);
         rig.run_for(40);
         assert_eq!(rig.objects.len(), left, "{template}");
+    }
+}
+
+#[test]
+fn a_config_map_waits_for_a_busy_servers_claims_and_not_for_a_missing_right() {
+    for may_pass in [true, false] {
+        let mut rig = with_objects(1);
+        let failure = SearchFailure {
+            why: "no".into(),
+            may_pass,
+        };
+        let unknown = rig.objects.keys().map(|key| (key.clone(), failure.clone()));
+        rig.readings = Some(VolumeClaimOwners {
+            unknown: unknown.collect(),
+            ..VolumeClaimOwners::default()
+        });
+        rig.namespace("n0", &[]);
+        rig.run_for(100);
+        assert_eq!(rig.objects.len(), usize::from(may_pass));
+        rig.readings = Some(VolumeClaimOwners::default());
+        rig.run_for(100);
+        assert_eq!(rig.objects.len(), 0);
     }
 }
 

@@ -141,6 +141,8 @@ pub fn update_unread(goal: &Goal, desired: &DesiredObject, observed: &Observed) 
         && holding.mark.digest != mark.digest
         && holding.intact
         && holding.complete
+        // A plain creation leaves the fields with another manager.
+        && !holding.fields.is_empty()
         && desired.generate.is_empty()
         && holding.mark.generated_keys().next().is_none()
         && !observed.traits.overlapped

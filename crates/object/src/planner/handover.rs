@@ -10,7 +10,8 @@ use super::originals;
 use super::step::{Purpose, Step};
 use crate::desired_object::DesiredObject;
 use crate::digest::Digest;
-use crate::marks::{ManagedFields, RELEASED_MANAGER, RETAINED_LABEL, Role, Seal};
+use crate::fields::field;
+use crate::marks::{ManagedFields, RELEASED_MANAGER, RESET_MANAGER, RETAINED_LABEL, Role, Seal};
 use crate::observed::{Holding, Observed};
 
 /// Whether another's mark has nothing left to say beside `desired`, and would only keep its fields or the object.
@@ -68,7 +69,16 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
             .any(|former| live.metadata.annotations.contains_key(&former.annotation));
     let takes_back =
         role == Role::Owner && !live.object["metadata"]["labels"][RETAINED_LABEL].is_null();
-    if predecessors.is_empty() && !has_old_names && !takes_back {
+    // A server that refuses a version at creation gets a plain one, and its apply may never have followed.
+    let mark_path = ["metadata", "annotations", &seals[0].annotation].map(field);
+    let is_creator = |entry: &ManagedFields| {
+        entry.manager == RESET_MANAGER && entry.fields.at(&mark_path).is_some()
+    };
+    let managers = &live.metadata.managed_fields;
+    let is_unapplied = own.is_some()
+        && managers.iter().any(is_creator)
+        && managers.iter().all(|it| it.manager != manager);
+    if predecessors.is_empty() && !has_old_names && !takes_back && !is_unapplied {
         return None;
     }
 
@@ -78,6 +88,10 @@ pub fn take_over(live: &Live, contribution: Contribution) -> Option<Step> {
     }
     if let Some(own) = edit.take_fields(&desired.pair) {
         edit.give_fields(own, &manager, "Apply");
+    }
+    if let Some(index) = edit.managers.iter().position(is_creator) {
+        let created = edit.managers.remove(index);
+        edit.give_fields(created, &manager, "Apply");
     }
     let mut mark = mark_for(goal, contribution, Some(live.observed), Some(live.object));
     // The object is not yet as the desired object has it.

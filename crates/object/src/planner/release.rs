@@ -36,7 +36,7 @@ pub fn deletion(pair: &Pair, uid: String, resource_version: String, purpose: Pur
         RELEASED_MANAGER,
         Action::Delete {
             uid,
-            resource_version,
+            resource_version: Some(resource_version),
         },
         purpose,
     )

@@ -22,7 +22,7 @@ pub enum Purpose {
     Recreate,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// A forced server-side apply.
     Apply(Value),
@@ -30,7 +30,7 @@ pub enum Action {
     Patch(Value),
     Delete {
         uid: String,
-        resource_version: String,
+        resource_version: Option<String>,
     },
 }
 
@@ -54,6 +54,28 @@ pub struct Step {
 }
 
 impl Step {
+    /// The same for any version of this very object. None where the step keeps or rewrites what it has read.
+    pub fn for_any_version(&self) -> Option<Self> {
+        let mut step = self.clone();
+        match (&mut step.action, self.purpose) {
+            (
+                Action::Delete {
+                    resource_version, ..
+                },
+                Purpose::Delete,
+            ) => *resource_version = None,
+            (Action::Apply(object), Purpose::Update | Purpose::Repair)
+                if self.stores.is_none() && object["metadata"]["uid"].is_string() =>
+            {
+                object["metadata"]
+                    .as_object_mut()?
+                    .remove("resourceVersion");
+            }
+            _ => return None,
+        }
+        Some(step)
+    }
+
     pub(crate) fn new(pair: &Pair, manager: &str, action: Action, purpose: Purpose) -> Self {
         Self {
             pair: pair.clone(),

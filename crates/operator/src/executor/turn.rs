@@ -16,6 +16,10 @@ use super::server::ObjectServer;
 /// Enough for every step of every contributor, and for a few races.
 const STEPS_PER_PAIR: usize = 16;
 
+/// An object that changes more often than a request takes would never be written. So a step that has
+/// lost this many races, and that each new read has left as it was, no longer names a version.
+const RACES_BEFORE_INSISTING: usize = 3;
+
 /// Why a step was not taken.
 enum Setback {
     /// The object is not as it was read.
@@ -117,6 +121,7 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
                 return Ok(());
             }
         }
+        let mut outraced: Vec<Step> = Vec::new();
         for _ in 0..STEPS_PER_PAIR * (1 + self.planner.goal().pairs().count()) {
             let step = self.next_step().await?;
             if let Some((pair, field)) = self.planner.stuck_field() {
@@ -136,10 +141,15 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
                 self.report.outcome.is_unfinished = true;
                 return Ok(());
             }
+            let step = insisting(step, &outraced);
             let result = match self.send(&step).await {
                 Ok(()) => Ok(()),
                 Err(error) => self.remedy(&step, error).await,
             };
+            match result {
+                Err(Setback::Race) => outraced.extend(step.for_any_version()),
+                _ => outraced.clear(),
+            }
             self.take_in(&step.pair, result)?;
         }
         Err(ApiError::Contended)
@@ -362,6 +372,14 @@ impl<'a, S: ObjectServer> StepLoop<'a, S> {
     }
 }
 
+fn insisting(step: Step, outraced: &[Step]) -> Step {
+    let Some(latest) = outraced.last_chunk::<RACES_BEFORE_INSISTING>() else {
+        return step;
+    };
+    let is_unchanged = |next: &Step| latest.iter().all(|it| it.action == next.action);
+    step.for_any_version().filter(is_unchanged).unwrap_or(step)
+}
+
 /// None where only generated values were `rotated`, which is done by removing them.
 fn undone(before: &Value, after: &Value, rotated: &[String]) -> Option<Drift> {
     let mut drifted = before.clone();
@@ -377,4 +395,42 @@ fn undone(before: &Value, after: &Value, rotated: &[String]) -> Option<Drift> {
 
 fn is_invalid(error: &ApiError) -> bool {
     error.is_immutable_field() || error.invalid_fields().is_some()
+}
+
+#[cfg(test)]
+mod tests {
+    use nsconfig_api::ConfigKind;
+    use nsconfig_object::ConfigId;
+
+    use super::*;
+
+    fn deletion(uid: &str, version: Option<&str>) -> Step {
+        Step {
+            pair: Pair::new(ConfigId::new(ConfigKind::Namespace, "a"), "shop".into()),
+            manager: String::new(),
+            action: Action::Delete {
+                uid: uid.into(),
+                resource_version: version.map(str::to_owned),
+            },
+            purpose: Purpose::Delete,
+            is_tentative: false,
+            stores: None,
+            forgets: Vec::new(),
+            leaves_only_defaults: false,
+            clears_nulls: false,
+        }
+    }
+
+    #[test]
+    fn a_step_drops_its_version_only_after_it_has_lost_three_races_unchanged() {
+        for (lost, version) in [
+            (&["a", "a"][..], Some("9")),
+            (&["a", "b", "a"], Some("9")),
+            (&["b", "a", "a", "a"], None),
+        ] {
+            let outraced = Vec::from_iter(lost.iter().map(|uid| deletion(uid, None)));
+            let step = insisting(deletion("a", Some("9")), &outraced);
+            assert_eq!(step.action, deletion("a", version).action, "{lost:?}");
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures::{StreamExt, stream};
 use nsconfig_api::ConfigKind;
 use nsconfig_client::{Cluster, Survey};
-use nsconfig_core::prune::VolumeClaimOwners;
+use nsconfig_core::prune::{SearchFailure, VolumeClaimOwners};
 use nsconfig_core::watches::Watched;
 use nsconfig_core::{MAX_SINGLE_READS, Readings, Reads};
 use nsconfig_object::{Digest, Name, ObjectKey};
@@ -94,7 +94,7 @@ struct VolumeClaimSearch<'a> {
     may_span: bool,
     uids: BTreeSet<Digest>,
     /// The namespaces that could not be searched to the end. None stands for the whole cluster.
-    failures: BTreeMap<Option<Name>, String>,
+    failures: BTreeMap<Option<Name>, SearchFailure>,
     resources: HashMap<String, HashMap<String, Resource>>,
 }
 
@@ -147,12 +147,20 @@ impl<'a> VolumeClaimSearch<'a> {
         };
         let result = owners_in(self.cluster, &selection, |_| true).await;
         if let Err(error) = &result {
-            self.failures.insert(
-                namespace.cloned(),
-                format!("the claims cannot be listed ({error})"),
-            );
+            self.fail(namespace.cloned(), "the claims cannot be listed", error);
         }
         result.ok()
+    }
+
+    /// A failure that may pass keeps more, so no other takes its place.
+    fn fail(&mut self, place: Option<Name>, what: &str, error: &ApiError) {
+        if self.failures.get(&place).is_none_or(|it| !it.may_pass) {
+            let failure = SearchFailure {
+                why: format!("{what} ({error})"),
+                may_pass: error.is_transient(),
+            };
+            self.failures.insert(place, failure);
+        }
     }
 
     /// Notes these owners, and returns theirs.
@@ -172,11 +180,10 @@ impl<'a> VolumeClaimSearch<'a> {
                 match reply {
                     Ok(owners) => above.push((namespace, owners)),
                     Err(error) => {
-                        let why = format!(
-                            "the owners of the claims in {namespace} cannot be read ({error})"
-                        );
-                        self.failures.entry(None).or_insert_with(|| why.clone());
-                        self.failures.insert(Some(namespace), why);
+                        let what =
+                            format!("the owners of the claims in {namespace} cannot be read");
+                        self.fail(None, &what, &error);
+                        self.fail(Some(namespace), &what, &error);
                     }
                 }
             }

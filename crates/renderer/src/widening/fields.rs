@@ -80,12 +80,16 @@ pub(super) fn filled_in(text: &str) -> impl Iterator<Item = &str> {
     filled.map(|(word, _)| word)
 }
 
-/// The lists whose key `text` holds as a string, which it may print or put into a map.
+/// The lists whose key `text` holds as a string or an argument's name, which it may print or put into a map.
 pub(super) fn quoted_in(text: &str) -> impl Iterator<Item = &'static str> {
     let is_quoted = |key: &&str| {
-        ["\"", "'"]
-            .iter()
-            .any(|it| text.contains(&format!("{it}{key}{it}")))
+        let forms = [
+            format!("\"{key}\""),
+            format!("'{key}'"),
+            format!("{key}="),
+            format!("{key} ="),
+        ];
+        forms.iter().any(|it| text.contains(it))
     };
     LISTS.into_iter().chain(OF_PEERS).filter(is_quoted)
 }

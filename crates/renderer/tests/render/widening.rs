@@ -1161,6 +1161,18 @@ fn a_comment_hides_no_restriction() {
 }
 
 #[test]
+fn a_restriction_that_is_an_arguments_name_is_expected_of_a_rule_with_computed_keys() {
+    let rule = "-\n{% for k, v in dict(resources=['secrets'], resourceNames=object.spec.x) | items if v %}\n  {{ k }}: {{ v }}\n{% endfor %}";
+    assert_guards(
+        JINJA,
+        &format!("{ROLE}{rule}"),
+        json!(["a"]),
+        &[json!({"x": []})],
+        "resourceNames",
+    );
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

@@ -233,3 +233,50 @@ fn a_confirmation_ends_when_another_pair_leaves_though_a_third_has_come() {
         assert_eq!(later.holding(&a.pair).unwrap().confirmed, stays_confirmed);
     }
 }
+
+#[test]
+fn an_edit_drops_a_field_of_a_plain_creation_that_no_apply_followed() {
+    let mut object = created(&desired(SETTINGS)).object().clone();
+    let creator = json!({"manager": crate::marks::RESET_MANAGER, "operation": "Update"});
+    merge(&mut object["metadata"]["managedFields"][0], creator);
+    let edited = desired(&SETTINGS.replace("size", "shape"));
+    let mut goal = wanting(&[&edited]);
+    goal.remembered = Some(Observed::read(&goal.key, &object, &keyring(), None, |_| {
+        true
+    }));
+    let planner = Planner::new(goal);
+    assert!(planner.shortcut().is_none());
+    let turn = Played::carry_on(planner, Some(object));
+    assert_eq!(turn.object()["data"], json!({"shape": "small"}));
+}
+
+#[test]
+fn only_a_step_that_keeps_nothing_it_has_read_may_go_without_its_version() {
+    let settings = desired(SETTINGS);
+    let made = created(&settings).object;
+    let first = |goal: Goal, object: Option<&Value>| Planner::new(goal).next(object).unwrap();
+    assert!(
+        first(wanting(&[&settings]), None)
+            .for_any_version()
+            .is_none()
+    );
+
+    let edited = desired(&SETTINGS.replace("small", "large"));
+    let update = first(wanting(&[&edited]), made.as_ref());
+    let Action::Apply(applied) = update.for_any_version().unwrap().action else {
+        panic!("{update:?}");
+    };
+    assert!(
+        applied["metadata"]["resourceVersion"].is_null() && applied["metadata"]["uid"].is_string()
+    );
+
+    let deletion = first(leaving(&[&settings]), made.as_ref());
+    let action = deletion.for_any_version().unwrap().action;
+    assert!(matches!(
+        action,
+        Action::Delete {
+            resource_version: None,
+            ..
+        }
+    ));
+}
