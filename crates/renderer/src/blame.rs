@@ -24,25 +24,62 @@ pub enum Blame<E> {
 }
 
 /// `render` takes ascending indices below `count`. Where two fail only together, as under one key, the later is blamed.
-pub fn blame<E: Clone>(count: usize, render: impl Fn(&[usize]) -> PartialRender<E>) -> Blame<E> {
+pub fn blame<E: Clone + PartialEq>(
+    count: usize,
+    render: impl Fn(&[usize]) -> PartialRender<E>,
+) -> Blame<E> {
     let began = Instant::now();
-    let (mut unblamed, mut blamed) = (Vec::from_iter(0..count), Vec::new());
+    let (mut groups, mut blamed) = (vec![Vec::from_iter(0..count)], Vec::new());
+    // One who fails as a list of nobody does may only lack company, as where all fill one list.
+    let of_nobody = match render(&[]) {
+        PartialRender::Fails(error) => Some(error),
+        _ => None,
+    };
     // Parts are cheap to render by themselves, and that finds nearly every fault.
     for is_cumulative in [false, true] {
-        let mut sieve = Sieve::new([unblamed].into_iter());
+        let mut sieve = Sieve::new(groups.into_iter());
         while let Some(suspects) = sieve.suspects() {
             if began.elapsed() > SEARCH_TIME {
                 return Blame::Unknown;
             }
             let company = if is_cumulative { sieve.cleared() } else { &[] };
-            match render(&[company, suspects].concat()) {
+            let mut indices = [company, suspects].concat();
+            indices.sort_unstable();
+            match render(&indices) {
                 PartialRender::Passes => sieve.judge(None),
                 PartialRender::Fails(error) => sieve.judge(Some(error)),
                 PartialRender::Pending => return Blame::Pending,
             }
         }
-        unblamed = sieve.cleared().to_vec();
-        blamed.extend_from_slice(sieve.blamed());
+        let failed = sieve.blamed().iter().cloned();
+        let (lonely, faulty): (Vec<_>, Vec<_>) =
+            failed.partition(|(_, error)| !is_cumulative && of_nobody.as_ref() == Some(error));
+        groups = vec![
+            sieve.cleared().to_vec(),
+            lonely.into_iter().map(|(index, _)| index).collect(),
+        ];
+        blamed.extend(faulty);
     }
     Blame::Subjects(blamed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_who_adds_nothing_to_a_shared_list_is_not_blamed_beside_one_who_spoils_it() {
+        for (filler, spoiler) in [(0, 7), (7, 0), (3, 4)] {
+            let render = |indices: &[usize]| match indices.contains(&filler)
+                && !indices.contains(&spoiler)
+            {
+                true => PartialRender::Passes,
+                false => PartialRender::Fails("empty"),
+            };
+            let Blame::Subjects(blamed) = blame(8, render) else {
+                panic!("no verdict");
+            };
+            assert_eq!(blamed, [(spoiler, "empty")]);
+        }
+    }
 }

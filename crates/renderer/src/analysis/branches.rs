@@ -1,6 +1,6 @@
 //! A branch that writes something else in place of a computed restriction does not excuse its absence.
 
-use super::shape::{Shape, is_subjects_choice, leading_key, uncommented};
+use super::shape::{Shape, UNKNOWN, is_subjects_choice, leading_key, uncommented};
 use crate::widening;
 
 /// Where one branch gives a rule a computed restriction, adds that branch to those that give it no other.
@@ -22,6 +22,10 @@ pub(super) fn expect_in_all(branches: &mut [Shape], bytes_left: &mut usize) {
     for branch in branches {
         let start = Start::of(branch);
         if start.keys.iter().any(|it| widening::stands_for(it, &key)) {
+            // An empty list beside other fields is no whole rule either.
+            for empty in ["[]", "null"] {
+                *branch = branch.replaced(&format!("{key}: {empty}"), &format!("{key}: {UNKNOWN}"));
+            }
             continue;
         }
         let Some(left) = bytes_left.checked_sub(restriction.size()) else {

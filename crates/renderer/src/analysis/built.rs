@@ -127,7 +127,7 @@ impl Built {
             match parts.pop() {
                 None => return Some(entries),
                 Some(Known::Constant(Value::List(list))) if list.len() <= MAX_SEARCHED => {
-                    let items = list.to_vec().into_iter();
+                    let items = list.iter().cloned();
                     entries.extend(items.map(|it| (Known::FromValues, Known::Constant(it))));
                 }
                 Some(Known::Built(id)) if self.0[id.0].len() <= MAX_SEARCHED => {

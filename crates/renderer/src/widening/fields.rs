@@ -65,7 +65,7 @@ pub(crate) fn are_mentioned_in(text: &str) -> bool {
 /// Whether the text is nothing but one of these values, alone or under the key of such a field.
 pub(crate) fn states_only(text: &str, values: &[&str]) -> bool {
     let value = leading_key(text)
-        .filter(|key| narrows_some_kind(key))
+        .filter(|key| narrows_some_kind(key) || ["matchLabels", "matchExpressions"].contains(key))
         .and(text.split_once(':'))
         .map_or(text, |(_, value)| value);
     values.contains(&value.trim().trim_end_matches(','))

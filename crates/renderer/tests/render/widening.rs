@@ -1173,6 +1173,43 @@ fn a_restriction_that_is_an_arguments_name_is_expected_of_a_rule_with_computed_k
 }
 
 #[test]
+fn an_else_with_an_empty_field_is_no_whole_rule() {
+    let choice = |filled: &str, empty: &str| {
+        format!(
+            "{{{{- with .Object.spec.x }}}}\n{filled}: {{{{ toJson . }}}}\n{{{{- else }}}}\n{empty}\n{{{{- end }}}}\n"
+        )
+    };
+    for (head, fields, key) in [
+        (
+            format!("{ROLE}{RULE}"),
+            choice("  resourceNames", "  resourceNames:"),
+            "resourceNames",
+        ),
+        (
+            format!("{ROLE}- resources: [secrets]\n"),
+            choice(
+                "  verbs: [update]\n  resourceNames",
+                "  verbs: [get]\n  resourceNames: []",
+            ),
+            "resourceNames",
+        ),
+        (
+            format!("{POLICY}  podSelector:\n"),
+            choice("    matchExpressions", "    matchExpressions: []"),
+            "podSelector",
+        ),
+    ] {
+        assert_guards(
+            GO,
+            &(head + &fields),
+            json!(["a"]),
+            &[json!({"x": []})],
+            key,
+        );
+    }
+}
+
+#[test]
 fn one_empty_item_opens_a_list() {
     let ports = format!("{POLICY}  ingress:\n  - ports: {{{{ toJson .Object.spec.x }}}}\n");
     assert_guards(

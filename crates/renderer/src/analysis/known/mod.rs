@@ -257,8 +257,9 @@ impl<'a> Evaluator<'a> {
                 .iter()
                 .all(|branch| branch.is_void() || is_whole_restriction(branch));
         if is_filled {
-            branches
-                .retain(|branch| !branch.is_void() && !states_only(branch, &["[]", "null", "~"]));
+            branches.retain(|branch| {
+                !branch.is_void() && !states_only(branch, &["", "[]", "null", "~"])
+            });
             for branch in &mut branches {
                 branch.fill(&is_field_with_restriction);
             }

@@ -153,7 +153,7 @@ impl Evaluator<'_> {
     ) -> Known {
         let values = earlier.into_iter().chain([now, &Known::Unknown]);
         let values = Vec::from_iter(values.map(|value| self.read(value)));
-        let has_rules = |value: &Known| matches!(value, Known::Constant(Value::List(list)) if list.to_vec().iter().any(|it| matches!(it, Value::Map(_))));
+        let has_rules = |value: &Known| matches!(value, Known::Constant(Value::List(list)) if list.iter().any(|it| matches!(it, Value::Map(_))));
         match self.ways == Ways::Filled && values.iter().any(has_rules) {
             true => self.built.union(&values),
             false => self.any_of(&values),
