@@ -471,7 +471,7 @@ fn a_policy_fails_when_it_would_leave_egress_alone() {
     );
     let types = "  policyTypes: [Ingress{{ if .Object.spec.x }}, Egress{{ end }}]\n";
     let unnamed = rendered(GO, &format!("{template}{types}"), empty.clone());
-    assert_says(&unnamed.unwrap_err(), ".spec.egress");
+    assert_says(unnamed.unwrap_err(), ".spec.egress");
     rendered(GO, &format!("{template}  policyTypes: [Egress]\n"), empty).unwrap();
 }
 
