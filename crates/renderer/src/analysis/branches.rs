@@ -32,8 +32,19 @@ pub(super) fn expect_in_all(branches: &mut [Shape], bytes_left: &mut usize) {
             return;
         };
         *bytes_left = left;
-        // An item this deep belongs to the field before the choice.
-        if start.keys.is_empty() && start.margin >= margin {
+        if !branch.holds(&['\n']) && !restriction.holds(&['\n']) {
+            // Each is the one field after a dash, and only braces can hold two on a line.
+            let rest = std::mem::replace(branch, Shape::text("{"));
+            for part in [
+                restriction.clone(),
+                Shape::text(", "),
+                rest,
+                Shape::text("}"),
+            ] {
+                branch.push(part);
+            }
+        } else if start.keys.is_empty() && start.margin >= margin {
+            // An item this deep belongs to the field before the choice.
             branch.push(restriction.clone());
         } else {
             let rest = std::mem::replace(branch, restriction.clone());

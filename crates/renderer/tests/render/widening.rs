@@ -1194,6 +1194,11 @@ fn an_else_with_an_empty_field_is_no_whole_rule() {
             "resourceNames",
         ),
         (
+            format!("{POLICY}  ingress:\n"),
+            "  - {{ with .Object.spec.x }}from: [{podSelector: {matchLabels: {a: {{ first . }} } } }]{{ else }}ports: [{port: 80}]{{ end }}\n".into(),
+            "from",
+        ),
+        (
             format!("{POLICY}  podSelector:\n"),
             choice("    matchExpressions", "    matchExpressions: []"),
             "podSelector",
